@@ -1,0 +1,1 @@
+"""What a CI change will do to wall time, machine time and the bill."""

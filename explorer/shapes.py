@@ -1,0 +1,128 @@
+"""The frames that sources hand to the store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+DEFAULT_PIPELINE = "default"
+UNKNOWN_QUEUE = "unknown"
+
+TIME = pl.Datetime("us")  # UTC
+
+JOB_STATES = (
+    "blocked",
+    "waiting",
+    "running",
+    "skipped",
+    "canceled",
+    "timed_out",
+    "failed",
+    "passed",
+)
+
+BUILDS = pl.Schema(
+    {
+        "pipeline": pl.String,
+        "build": pl.String,
+        "service": pl.String,  # buildkite, github, gitlab or synthetic; null for a table
+        "branch": pl.String,
+        "default_branch": pl.String,
+        "commit": pl.String,
+        "pull_request": pl.String,
+        "url": pl.String,
+        "state": pl.String,  # running, passed, failed or canceled; null where not told
+        "created_at": TIME,
+        "finished_at": TIME,
+        "as_of": TIME,  # the latest moment that this state of the build knows of
+    }
+)
+
+JOBS = pl.Schema(
+    {
+        "pipeline": pl.String,
+        "build": pl.String,
+        "step": pl.String,  # as names.step_label gives it
+        "step_key": pl.String,
+        "job": pl.String,  # the name as the service shows it
+        "queue": pl.String,
+        "shard": pl.Int32,  # from 1
+        "shards": pl.Int32,  # null: the highest shard of the run
+        "attempt": pl.Int32,  # from 1; null: a batch's repeats of a job are its attempts
+        "state": pl.String,  # one of JOB_STATES
+        "soft_failed": pl.Boolean,
+        "manual": pl.Boolean,  # a person retried or unblocked it
+        "priority": pl.Int32,
+        "exit_status": pl.Int32,
+        "failure_reason": pl.String,
+        "runnable_at": TIME,
+        "started_at": TIME,
+        "finished_at": TIME,
+        "duration_seconds": pl.Float64,  # null until the job has finished on a machine
+        "wait_seconds": pl.Float64,
+        "setup_seconds": pl.Float64,
+        "test_seconds": pl.Float64,
+        "timeout_seconds": pl.Float64,
+        "tests_passed": pl.Int32,
+        "tests_failed": pl.Int32,
+        "tests_skipped": pl.Int32,
+        "depends_on": pl.List(pl.String),
+        "exact": pl.Boolean,  # the service's own record, which beats a table's rounded copy
+    }
+)
+
+TESTS = pl.Schema(
+    {
+        "pipeline": pl.String,
+        "build": pl.String,
+        "step": pl.String,
+        "queue": pl.String,
+        "shard": pl.Int32,
+        "attempt": pl.Int32,  # of the job
+        "command": pl.String,
+        "test": pl.String,
+        "file": pl.String,
+        "kind": pl.String,  # test, or file or command where a source times nothing finer
+        "position": pl.Int32,  # in the order of the run
+        "outcome": pl.String,  # passed, failed, skipped or flaky
+        "seconds": pl.Float64,  # of the last try, without shared set-ups
+        "rerun_seconds": pl.Float64,  # spent on earlier tries inside the same job
+        "message": pl.String,
+        "shared": pl.List(pl.Struct({"name": pl.String, "seconds": pl.Float64})),
+    }
+)
+
+Frame = pl.DataFrame | pl.LazyFrame
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What one file or reply says. A frame may lack any column but its key.
+
+    A lazy frame is streamed into the store, so a file need not fit in memory. A job or test whose
+    build is in no frame of builds gets a bare one.
+    """
+
+    builds: Frame | None = None
+    jobs: Frame | None = None
+    tests: Frame | None = None
+    marks: Mapping[str, str] = field(default_factory=dict)  # a sync's progress, saved with its data
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What the user says of a file, where the file does not."""
+
+    pipeline: str | None = None
+    step: str | None = None
+    queue: str | None = None
+    build: str | None = None
+
+
+def conform(frame: Frame, shape: pl.Schema) -> pl.LazyFrame:
+    """`frame` with just the columns of `shape`, those it lacks as nulls."""
+    has = frame.collect_schema()
+    return frame.lazy().select(
+        (pl.col(name) if name in has else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in shape.items()
+    )
