@@ -13,6 +13,7 @@ class Case:
     seconds: float
     needs: tuple[str, ...] = ()
     command: str = ""
+    timed: bool = True  # False where `seconds` is a guess; other tools make guesses of their own
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,92 @@
+"""A suite as bare numbers, in whole ticks so that sums and comparisons are exact."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+TICKS_PER_SECOND = 10**9
+
+Needs = tuple[int, ...]
+Placement = list[int]  # each unit's shard, from 0
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Units that each take `ticks` and need some set-ups, which each take `costs`.
+
+    A unit's needs ascend, and a costlier set-up has a lower number.
+    """
+
+    ticks: Sequence[int]
+    needs: Sequence[Needs]
+    costs: Sequence[int]
+
+    @cached_property
+    def kinds(self) -> dict[Needs, list[int]]:
+        """The units that have the same needs."""
+        kinds: dict[Needs, list[int]] = {}
+        for unit, needs in enumerate(self.needs):
+            kinds.setdefault(needs, []).append(unit)
+        return kinds
+
+    @cached_property
+    def alone(self) -> list[int]:
+        """What each unit takes on a shard of its own."""
+        shared = {needs: self.cost(needs) for needs in self.kinds}
+        return [ticks + shared[needs] for ticks, needs in zip(self.ticks, self.needs, strict=True)]
+
+    @cached_property
+    def total(self) -> int:
+        """What one shard takes for everything: the least machine time."""
+        return sum(self.ticks) + sum(self.costs[need] for need in set().union(*self.kinds))
+
+    def cost(self, needs: Needs) -> int:
+        return sum(map(self.costs.__getitem__, needs))
+
+    def loads(self, placement: Placement, shards: int) -> list[int]:
+        """What each shard takes."""
+        loads = [0] * shards
+        for shard, ticks in zip(placement, self.ticks, strict=True):
+            loads[shard] += ticks
+        paid: list[set[int]] = [set() for _ in loads]
+        for needs, units in self.kinds.items():
+            for shard in set(map(placement.__getitem__, units)):
+                paid[shard].update(needs)
+        return [load + self.cost(tuple(needs)) for load, needs in zip(loads, paid, strict=True)]
+
+    def score(self, placement: Placement, shards: int) -> tuple[int, int]:
+        """Wall time, then machine time: the lower the better."""
+        loads = self.loads(placement, shards)
+        return max(loads), sum(loads)
+
+    def merged(self, groups: Sequence[Sequence[int]]) -> "Problem":
+        """The problem in which each group of units stays together."""
+        ticks = [sum(map(self.ticks.__getitem__, group)) for group in groups]
+        needs = [tuple(sorted(set().union(*{self.needs[u] for u in group}))) for group in groups]
+        return Problem(ticks, needs, self.costs)
+
+    def simplified(self) -> "Problem":
+        """The same loads with fewer set-ups: one that a single unit needs is part of that unit."""
+        users: Counter[int] = Counter()
+        for needs, units in self.kinds.items():
+            for need in needs:
+                users[need] += len(units)
+        kept = {
+            needs: tuple(need for need in needs if users[need] > 1 and self.costs[need])
+            for needs in self.kinds
+        }
+        if all(before == after for before, after in kept.items()):
+            return self
+        own = {needs: self.cost(needs) - self.cost(kept[needs]) for needs in kept}
+        ticks = [t + own[needs] for t, needs in zip(self.ticks, self.needs, strict=True)]
+        return Problem(ticks, [kept[needs] for needs in self.needs], self.costs)
+
+
+def spread(groups: Sequence[Sequence[int]], placement: Placement) -> Placement:
+    """Each member's shard, given each group's."""
+    members = [0] * sum(map(len, groups))
+    for group, shard in zip(groups, placement, strict=True):
+        for member in group:
+            members[member] = shard
+    return members
