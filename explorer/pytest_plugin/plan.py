@@ -1,0 +1,96 @@
+"""A plan file, and the shard that it gives to any test, known to it or not."""
+
+from __future__ import annotations
+
+import json
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+MAX_BYTES = 256 * 2**20
+
+
+class Plan:
+    """A test's shard depends on its id and the plan alone, so that every job agrees on it."""
+
+    def __init__(self, tests: list[list[str]], seconds: list[float]) -> None:
+        self.shards = len(tests)
+        self._listed: dict[str, int] = {}
+        self._holders: dict[str, set[int]] = {}  # the shards that hold part of a file or function
+        for shard, names in enumerate(tests, 1):
+            for name in names:
+                file, separator, rest = name.partition("::")
+                file = file.replace("\\", "/").removeprefix("./")
+                name = file + separator + rest
+                self._listed.setdefault(name, shard)
+                for whole in (file, file + separator + rest.partition("[")[0]):
+                    self._holders.setdefault(whole, set()).add(shard)
+        self._by_file = bool(self._listed) and not any("::" in name for name in self._listed)
+        self._files = {name.partition("::")[0] for name in self._listed}
+        self._ending_in: dict[str, list[str]] = {}
+        for file in self._files:
+            for tail in _tails(file):
+                self._ending_in.setdefault(tail, []).append(file)
+        busy = 1.05 * sum(seconds) / self.shards
+        self._with_room = {shard for shard, load in enumerate(seconds, 1) if load <= busy}
+
+    @staticmethod
+    def read(path: Path) -> Plan:
+        try:
+            if path.stat().st_size > MAX_BYTES:
+                raise _refusal(path, f"it is over {MAX_BYTES >> 20} MiB")
+            content = json.loads(path.read_bytes())
+        except OSError as error:
+            raise _refusal(path, error.strerror) from None
+        except (ValueError, RecursionError) as error:
+            raise _refusal(path, f"it is not JSON ({error})") from None
+        shards = content.get("shards") if isinstance(content, dict) else None
+        if not isinstance(shards, list) or not shards:
+            raise _refusal(path, 'it has no list of "shards"')
+        for number, shard in enumerate(shards, 1):
+            tests = shard.get("tests") if isinstance(shard, dict) else None
+            if not isinstance(tests, list) or not all(isinstance(test, str) for test in tests):
+                raise _refusal(path, f'shard {number} has no list of names under "tests"')
+        return Plan([shard["tests"] for shard in shards], [_seconds(shard) for shard in shards])
+
+    def spelling(self, file: str) -> str:
+        """The plan's name for a file, which differs if the timings came from another root."""
+        if file in self._files:
+            return file
+        longer = self._ending_in.get(file, [])
+        if len(longer) == 1:
+            return longer[0]
+        return next((tail for tail in _tails(file) if tail in self._files), file)
+
+    def shard_of(self, node_id: str) -> tuple[int, bool]:
+        """A test's shard, from 1, and whether the plan lists it."""
+        file, separator, rest = node_id.partition("::")
+        file = self.spelling(file)
+        test, function = file + separator + rest, file + separator + rest.partition("[")[0]
+        for name in (test, function, file):
+            if name in self._listed:
+                return self._listed[name], True
+        # A new test joins its relatives, whose shards already pay for the fixtures that it needs.
+        shards = sorted(self._holders.get(function) or self._holders.get(file) or self._with_room)
+        digest = sha256((file if self._by_file else test).encode(errors="replace")).digest()
+        return shards[int.from_bytes(digest, "little") % len(shards)], False
+
+
+def _tails(file: str) -> list[str]:
+    """A path without its first folder, without its first two, and so on."""
+    parts = file.split("/")
+    return ["/".join(parts[start:]) for start in range(max(1, len(parts) - 32), len(parts))]
+
+
+def _seconds(shard: dict[str, Any]) -> float:
+    seconds = shard.get("seconds")
+    return seconds if isinstance(seconds, int | float) and 0 < seconds < 1e12 else 0.0
+
+
+def _refusal(path: Path, cause: str | None) -> pytest.UsageError:
+    return pytest.UsageError(
+        f"Cannot use the plan {path}: {cause}. `ci-explorer plan STEP --shards N --out FILE` "
+        "writes one."
+    )

@@ -1,0 +1,103 @@
+"""Times each test in the process that runs it, and puts the result on the test's last report."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import Any
+
+import pytest
+
+from explorer.pytest_plugin.setups import SetUps, fixtures_of, now
+
+REPORT_KEY = "ci_explorer_timing"
+
+_Wrapper = Generator[None, Any, None]
+
+
+@dataclass
+class Timing:
+    """One test's run. It holds only what xdist can send from a worker."""
+
+    test: str
+    position: int
+    outcome: str = "passed"
+    message: str = ""
+    seconds: float = 0.0  # of the last try, without shared set-ups
+    rerun_seconds: float = 0.0
+    needs: list[str] = field(default_factory=list)
+    paid: list[tuple[str, float, bool]] = field(default_factory=list)  # as in SetUps.paid
+
+
+class Stopwatch:
+    def __init__(self, on_worker: bool) -> None:
+        # A worker repeats a set-up by the luck of scheduling, which says nothing about a shard.
+        self._set_ups = SetUps(number_repeats=not on_worker)
+        self._ids: dict[pytest.Item, str] = {}
+        self._positions: dict[pytest.Item, int] = {}
+        self._item: pytest.Item | None = None
+        self._timing = Timing("", 0)
+        self._has_failed = False
+        self._started = 0.0
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._ids[item] = item.nodeid  # before xdist's loadgroup alters it
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._positions = {item: position for position, item in enumerate(session.items)}
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> _Wrapper:
+        # Outside a class, a class fixture lasts for one test.
+        if isinstance(request.node, pytest.Item):
+            yield
+        else:
+            with self._set_ups.setting_up(fixturedef, request):
+                yield
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        self._set_ups.torn_down(fixturedef)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> _Wrapper:
+        timing = self._timing
+        if item is self._item:  # a rerun
+            self._has_failed |= timing.outcome == "failed"
+            timing.rerun_seconds += timing.seconds
+            timing.outcome = "passed"
+        else:
+            self._item, self._has_failed = item, False
+            position = self._positions.get(item, len(self._positions))
+            self._timing = Timing(self._ids.get(item, item.nodeid), position)
+        self._started = now()
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> _Wrapper:
+        report = (yield).get_result()
+        if item is not self._item:
+            return
+        self._note_outcome(report)
+        if report.when != "teardown":
+            fixtures = fixtures_of(getattr(item, "_request", None))
+            needs = self._set_ups.needs(list(fixtures.values()))
+            self._timing.needs = sorted(needs.union(self._timing.needs))
+            return
+        timing, paid = self._timing, self._set_ups.paid
+        timing.seconds = max(0.0, now() - self._started - sum(seconds for _, seconds, _ in paid))
+        timing.paid += paid
+        paid.clear()
+        if self._has_failed and timing.outcome == "passed":
+            timing.outcome = "flaky"
+        setattr(report, REPORT_KEY, dict(vars(timing)))
+
+    def _note_outcome(self, report: pytest.TestReport) -> None:
+        timing = self._timing
+        if timing.outcome == "failed":
+            return
+        if report.failed:
+            crash = getattr(report.longrepr, "reprcrash", None)
+            timing.outcome, timing.message = "failed", str(getattr(crash, "message", ""))
+        elif report.when != "teardown":
+            # Subtests report first, so that one which is skipped does not speak for the test.
+            timing.outcome = "skipped" if report.skipped else "passed"
