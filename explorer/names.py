@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from explorer.errors import ExplorerError, suggest
 
 MIRROR_PREFIX = "AMD: "
+MAX_SHARDS = 1_000
 
 _EMOJI = re.compile(r"(?<![\w:])(?::[a-z][a-z0-9_+-]*:)+(?!\w)|[\U0001f000-\U0001faff☀-➿️]")
 _DEVICE_PREFIX = re.compile(r"([\w.-]+): (?=\S)")
 _DEVICE_SUFFIX = re.compile(r" \(([\w.-]+)\)$")
 
 
-def step_label(job: str, queue: str = "", shard: int | None = None, shards: int = 0) -> str:
+def step_label(
+    job: str, queue: str = "", shard: int | None = None, shards: int | None = None
+) -> str:
     """The step that a job belongs to: its name less the queue it names and its shard number.
 
     Pass `shard` only for a job that is known to be one: "Models (Extended) 2" may be a step.
@@ -33,11 +36,11 @@ def _is_device_of(device: str, queue: str) -> bool:
     return any(map(str.isdigit, device)) and f"_{queue}".endswith(f"_{device}")
 
 
-def _without_shard_number(label: str, shard: int, shards: int) -> str:
+def _without_shard_number(label: str, shard: int, shards: int | None) -> str:
     # Buildkite fills %N from 1 and %n from 0, %t with the count; a label may have none of them.
     for number in (f"{shard}|%[Nn]", shard - 1):
         pattern = rf"(?<![^\s(\[#_-])(?:(?i:shard) |#)?(?:{number})"
-        pattern += rf"(?: ?(?:/|of) ?(?:{shards}|%t))?(?![^\s)\]:,])"
+        pattern += rf"(?: ?(?:/|of) ?(?:{shards or '[0-9]+'}|%t))?(?![^\s)\]:,])"
         if matches := list(re.finditer(pattern, label)):
             before, after = label[: matches[-1].start()], label[matches[-1].end() :]
             if before[-1:] + after[:1] in ("()", "[]"):

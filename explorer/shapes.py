@@ -21,76 +21,72 @@ JOB_STATES = (
     "passed",
 )
 
-BUILDS = pl.Schema(
-    {
-        "pipeline": pl.String,
-        "build": pl.String,
-        "service": pl.String,  # buildkite, github, gitlab or synthetic; null for a table
-        "branch": pl.String,
-        "default_branch": pl.String,
-        "commit": pl.String,
-        "pull_request": pl.String,
-        "url": pl.String,
-        "state": pl.String,  # running, passed, failed or canceled; null where not told
-        "created_at": TIME,
-        "finished_at": TIME,
-        "as_of": TIME,  # the latest moment that this state of the build knows of
-    }
-)
+Shape = Mapping[str, pl.DataType | type[pl.DataType]]
 
-JOBS = pl.Schema(
-    {
-        "pipeline": pl.String,
-        "build": pl.String,
-        "step": pl.String,  # as names.step_label gives it
-        "step_key": pl.String,
-        "job": pl.String,  # the name as the service shows it
-        "queue": pl.String,
-        "shard": pl.Int32,  # from 1
-        "shards": pl.Int32,  # null: the highest shard of the run
-        "attempt": pl.Int32,  # from 1; null: a batch's repeats of a job are its attempts
-        "state": pl.String,  # one of JOB_STATES
-        "soft_failed": pl.Boolean,
-        "manual": pl.Boolean,  # a person retried or unblocked it
-        "priority": pl.Int32,
-        "exit_status": pl.Int32,
-        "failure_reason": pl.String,
-        "runnable_at": TIME,
-        "started_at": TIME,
-        "finished_at": TIME,
-        "duration_seconds": pl.Float64,  # null until the job has finished on a machine
-        "wait_seconds": pl.Float64,
-        "setup_seconds": pl.Float64,
-        "test_seconds": pl.Float64,
-        "timeout_seconds": pl.Float64,
-        "tests_passed": pl.Int32,
-        "tests_failed": pl.Int32,
-        "tests_skipped": pl.Int32,
-        "depends_on": pl.List(pl.String),
-        "exact": pl.Boolean,  # the service's own record, which beats a table's rounded copy
-    }
-)
+BUILDS: Shape = {
+    "pipeline": pl.String,
+    "build": pl.String,
+    "service": pl.String,  # buildkite, github, gitlab or synthetic; null for a table
+    "branch": pl.String,
+    "default_branch": pl.String,
+    "commit": pl.String,
+    "pull_request": pl.String,
+    "url": pl.String,
+    "state": pl.String,  # running, passed, failed or canceled; null where not told
+    "created_at": TIME,
+    "finished_at": TIME,
+    "as_of": TIME,  # the latest moment that this state of the build knows of
+}
 
-TESTS = pl.Schema(
-    {
-        "pipeline": pl.String,
-        "build": pl.String,
-        "step": pl.String,
-        "queue": pl.String,
-        "shard": pl.Int32,
-        "attempt": pl.Int32,  # of the job
-        "command": pl.String,
-        "test": pl.String,
-        "file": pl.String,
-        "kind": pl.String,  # test, or file or command where a source times nothing finer
-        "position": pl.Int32,  # in the order of the run
-        "outcome": pl.String,  # passed, failed, skipped or flaky
-        "seconds": pl.Float64,  # of the last try, without shared set-ups
-        "rerun_seconds": pl.Float64,  # spent on earlier tries inside the same job
-        "message": pl.String,
-        "shared": pl.List(pl.Struct({"name": pl.String, "seconds": pl.Float64})),
-    }
-)
+JOBS: Shape = {
+    "pipeline": pl.String,
+    "build": pl.String,
+    "step": pl.String,  # as names.step_label gives it
+    "step_key": pl.String,
+    "job": pl.String,  # the name as the service shows it
+    "queue": pl.String,
+    "shard": pl.Int32,  # from 1
+    "shards": pl.Int32,  # null: the highest shard of the run
+    "attempt": pl.Int32,  # from 1; null: a batch's repeats of a job are its attempts
+    "state": pl.String,  # one of JOB_STATES
+    "soft_failed": pl.Boolean,
+    "manual": pl.Boolean,  # a person retried or unblocked it
+    "priority": pl.Int32,
+    "exit_status": pl.Int32,
+    "failure_reason": pl.String,
+    "runnable_at": TIME,
+    "started_at": TIME,
+    "finished_at": TIME,
+    "duration_seconds": pl.Float64,  # null until the job has finished on a machine
+    "wait_seconds": pl.Float64,
+    "setup_seconds": pl.Float64,
+    "test_seconds": pl.Float64,
+    "timeout_seconds": pl.Float64,
+    "tests_passed": pl.Int32,
+    "tests_failed": pl.Int32,
+    "tests_skipped": pl.Int32,
+    "depends_on": pl.List(pl.String),
+    "exact": pl.Boolean,  # the service's own record, which beats a table's rounded copy
+}
+
+TESTS: Shape = {
+    "pipeline": pl.String,
+    "build": pl.String,
+    "step": pl.String,
+    "queue": pl.String,
+    "shard": pl.Int32,
+    "attempt": pl.Int32,  # of the job
+    "command": pl.String,
+    "test": pl.String,
+    "file": pl.String,
+    "kind": pl.String,  # test, or file or command where a source times nothing finer
+    "position": pl.Int32,  # in the order of the run
+    "outcome": pl.String,  # passed, failed, skipped or flaky
+    "seconds": pl.Float64,  # of the last try, without shared set-ups
+    "rerun_seconds": pl.Float64,  # spent on earlier tries inside the same job
+    "message": pl.String,
+    "shared": pl.List(pl.Struct({"name": pl.String, "seconds": pl.Float64})),
+}
 
 Frame = pl.DataFrame | pl.LazyFrame
 
@@ -119,7 +115,7 @@ class Defaults:
     build: str | None = None
 
 
-def conform(frame: Frame, shape: pl.Schema) -> pl.LazyFrame:
+def conform(frame: Frame, shape: Shape) -> pl.LazyFrame:
     """`frame` with just the columns of `shape`, those it lacks as nulls."""
     has = frame.collect_schema()
     return frame.lazy().select(

@@ -1,0 +1,35 @@
+"""The command line: arguments and printing only. Heavy imports wait until a command runs."""
+
+import sys
+
+import typer
+
+from explorer.cli import accuracy, builds, data, failures, pipelines, plans, serve, shards, sync
+from explorer.cli.common import Demo, Prices, Store
+from explorer.errors import ExplorerError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _group in (serve, data, sync, shards, plans, builds, accuracy, pipelines, failures):
+    app.add_typer(_group.commands)
+
+
+@app.callback()
+def _before(store: Store = None, prices: Prices = None, demo: Demo = False) -> None:
+    """What a CI change will do to wall time, machine time and the bill."""
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="ci-explorer")
+    except ExplorerError as error:
+        from explorer.report.words import one_line
+
+        typer.echo("Error: " + "\n".join(map(one_line, str(error).splitlines())), err=True)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Pure functions on frozen values. Nothing here knows of SQL, files, clocks or charts."""

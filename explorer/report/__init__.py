@@ -1,0 +1,1 @@
+"""Results: each answer as a sentence, a table, a chart, Markdown, JSON and a card."""

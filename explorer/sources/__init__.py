@@ -1,0 +1,1 @@
+"""One module a format or service. Each turns what it reads into batches for the store."""

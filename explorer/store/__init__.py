@@ -1,0 +1,1 @@
+"""The DuckDB file: its format, atomic writes, and every query."""

@@ -1,0 +1,1 @@
+"""The Streamlit app: widgets only. Each page is a file in `views/`."""

@@ -1,0 +1,5 @@
+"""`streamlit run app.py` opens CI Explorer."""
+
+from explorer.ui.main import run
+
+run()

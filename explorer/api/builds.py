@@ -1,0 +1,7 @@
+"""What-ifs on whole builds."""
+
+from explorer.api.workspace import Questions
+
+
+class BuildQuestions(Questions):
+    pass

@@ -1,0 +1,7 @@
+"""Fetching history from a service."""
+
+from explorer.api.workspace import Questions
+
+
+class SyncQuestions(Questions):
+    pass

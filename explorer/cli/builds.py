@@ -1,0 +1,5 @@
+"""What-ifs on whole builds."""
+
+import typer
+
+commands = typer.Typer()

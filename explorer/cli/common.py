@@ -1,0 +1,125 @@
+"""What all commands share: finding the store, and the ways to give an answer."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import explorer
+from explorer.errors import ExplorerError
+
+if TYPE_CHECKING:
+    from explorer import Explorer, Result
+
+Store = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="Default: $CI_EXPLORER_STORE, else ./ci-explorer.duckdb."),
+]
+Prices = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="TOML that overrides the price book.")
+]
+Demo = Annotated[bool, typer.Option("--demo", help="Use the synthetic demo, not a store.")]
+Pipeline = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Needed only where it is ambiguous.")
+]
+Step = Annotated[str, typer.Argument(help="A key or a label, in any letter case.")]
+Setup = Annotated[
+    str | None, typer.Option(metavar="TIME", help="What each job pays first: 90, 4m, 1m30s.")
+]
+
+_OUTPUT = {
+    "json": (Annotated[bool, typer.Option("--json", help="Print JSON.")], False),
+    "markdown": (Annotated[bool, typer.Option("--markdown", help="Print Markdown.")], False),
+}
+_PNG = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the PR card.")]
+
+
+@dataclass(frozen=True)
+class Where:
+    """The store and prices that the user chose, before the command's name or after it."""
+
+    store: Path | None
+    prices: Path | None
+    demo: bool
+
+    @classmethod
+    def of(
+        cls, context: typer.Context, store: Path | None, prices: Path | None, demo: bool
+    ) -> "Where":
+        before = context.find_root().params
+        where = cls(store or before["store"], prices or before["prices"], demo or before["demo"])
+        if where.demo and where.store:
+            raise ExplorerError("Give --demo or --store, not both.")
+        return where
+
+    def open(self, *, writes: bool) -> "Explorer":
+        from explorer.api.workspace import DEFAULT_STORE, falls_back_on_demo
+
+        if writes and self.demo:
+            raise ExplorerError("The demo keeps nothing. Leave out --demo to write to a store.")
+        if not writes and not self.demo and falls_back_on_demo(self.store):
+            typer.echo(
+                f"There is no {DEFAULT_STORE} here, so this is the synthetic demo.", err=True
+            )
+            return explorer.demo(prices=self.prices)
+        if self.demo:
+            return explorer.demo(prices=self.prices)
+        return explorer.open(self.store, prices=self.prices)
+
+
+def question(
+    *,
+    picture: bool = True,
+    writes: bool = False,
+    needs_store: bool = True,
+    exit_code: Callable[["Result", dict[str, Any]], int] | None = None,
+) -> Callable[[Callable[..., "Result"]], Callable[..., None]]:
+    """Make a command of a function from an Explorer and its own options to a result.
+
+    It gains --store, --prices, --demo, --json, --markdown and, with a `picture`, --png. One that
+    `writes`, or does not need a store, never falls back on the demo. `exit_code` sees the result
+    and the command's own options once the answer is printed.
+    """
+    shared = {"store": (Store, None), "prices": (Prices, None), "demo": (Demo, False), **_OUTPUT}
+    shared |= {"png": (_PNG, None)} if picture else {}
+
+    def decorate(ask: Callable[..., "Result"]) -> Callable[..., None]:
+        @wraps(ask)
+        def command(context: typer.Context, **options: Any) -> None:
+            from explorer.cli.printing import give
+
+            where = Where.of(context, *(options.pop(n) for n in ("store", "prices", "demo")))
+            as_json, as_markdown = options.pop("json"), options.pop("markdown")
+            png = options.pop("png", None)
+            if as_json and as_markdown:
+                raise ExplorerError("Give --json or --markdown, not both.")
+            if needs_store or where.demo:
+                ci = where.open(writes=writes)
+            else:
+                ci = explorer.open(where.store, prices=where.prices)
+            result = ask(ci, **options)
+            give(result, as_json=as_json, as_markdown=as_markdown, png=png)
+            if exit_code and (code := exit_code(result, options)):
+                raise typer.Exit(code)
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters = [
+            inspect.Parameter("context", keyword, annotation=typer.Context),
+            *(
+                p.replace(kind=keyword)
+                for p in list(inspect.signature(ask).parameters.values())[1:]
+            ),
+            *(
+                inspect.Parameter(name, keyword, annotation=kind, default=default)
+                for name, (kind, default) in shared.items()
+            ),
+        ]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in parameters}
+        return command
+
+    return decorate

@@ -1,0 +1,5 @@
+"""Planning a step's shards from its tests."""
+
+import typer
+
+commands = typer.Typer()

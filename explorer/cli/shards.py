@@ -1,0 +1,85 @@
+"""Shards against queues for one step."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from explorer.cli.common import Pipeline, Setup, Step, question
+from explorer.errors import ExplorerError
+
+if TYPE_CHECKING:
+    from explorer import Explorer, Result
+
+commands = typer.Typer()
+
+Splitter = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="optimal, longest-first, chunks, hash, round-robin, vllm or even."
+    ),
+]
+Unit = Annotated[str | None, typer.Option(metavar="file|test", help="What a splitter moves.")]
+
+
+@commands.command()
+@question()
+def shards(
+    ci: "Explorer",
+    step: Step,
+    pipeline: Pipeline = None,
+    from_queue: Annotated[
+        str | None, typer.Option(metavar="QUEUE", help="Default: where the step last ran.")
+    ] = None,
+    queue: Annotated[
+        list[str] | None,
+        typer.Option("--queue", metavar="QUEUE", help="A queue to try; repeat for more."),
+    ] = None,
+    shards: Annotated[
+        str | None, typer.Option(metavar="COUNTS", help="3, 1-8 or 2,4,6. Default: 1-8.")
+    ] = None,
+    setup: Setup = None,
+    speed: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[QUEUE=]X", help="Test time on another queue, as a multiple of today's."
+        ),
+    ] = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The wall time to meet: 19m, 1h30m.")
+    ] = None,
+    splitter: Splitter = None,
+    unit: Unit = None,
+) -> "Result":
+    """What more shards or another queue do to a step."""
+    return ci.shards(
+        step,
+        pipeline=pipeline,
+        from_queue=from_queue,
+        queues=queue or (),
+        shards=None if shards is None else _counts(shards),
+        setup=setup,
+        speed=_speed(speed or []),
+        budget=budget,
+        splitter=splitter,
+        unit=unit,
+    )
+
+
+def _counts(text: str) -> Iterator[int]:
+    for part in text.split(","):
+        match = re.fullmatch(r" *([0-9]{1,9})(?: *[-–] *([0-9]{1,9}))? *", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ExplorerError(f'--shards must be like 3, 1-8 or 2,4,6; got "{text}".')
+        yield from range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+def _speed(given: list[str]) -> float | dict[str, float] | None:
+    try:
+        speeds = {queue: float(x) for queue, _, x in (text.rpartition("=") for text in given)}
+    except ValueError:
+        raise ExplorerError(f"--speed must be like 0.8 or h200=0.8; got {given}.") from None
+    if "" in speeds and len(speeds) > 1:
+        raise ExplorerError("Give one --speed for all queues, or one for each as QUEUE=0.8.")
+    return speeds.get("", speeds or None)

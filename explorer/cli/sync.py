@@ -1,0 +1,5 @@
+"""Fetching history from a service."""
+
+import typer
+
+commands = typer.Typer()

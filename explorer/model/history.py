@@ -1,0 +1,58 @@
+"""A pipeline's complete, passed runs: all that predictions are made from."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One step in one build on one queue: the last attempt of each of its shards."""
+
+    step: str
+    queue: str
+    build: str
+    place: int  # of the build in its pipeline: a later build has a higher one
+    created_at: datetime | None
+    trunk: bool
+    shard_seconds: tuple[float, ...]
+    setup_seconds: float | None = None  # measured, for one job
+    test_seconds: float | None = None  # as reported, for all shards
+    tests_passed: int | None = None
+    timeout_seconds: float | None = None
+
+    @property
+    def shards(self) -> int:
+        return len(self.shard_seconds)
+
+    @property
+    def machine_seconds(self) -> float:
+        return sum(self.shard_seconds)
+
+    @property
+    def wall_seconds(self) -> float:
+        return max(self.shard_seconds)
+
+    def work_seconds(self, setup_seconds: float) -> float:
+        """Machine time less each job's setup."""
+        return max(0.0, self.machine_seconds - self.shards * setup_seconds)
+
+
+@dataclass(frozen=True)
+class History:
+    pipeline: str
+    runs: tuple[Run, ...]  # oldest first
+
+    def before(self, place: int) -> "History":
+        """What was known before the build at `place`."""
+        return History(self.pipeline, tuple(run for run in self.runs if run.place < place))
+
+    def series(self) -> dict[str, dict[str, list[Run]]]:
+        """The runs of each step on each queue. Pull requests count only where trunk has too few."""
+        grouped: dict[str, dict[str, list[Run]]] = {}
+        for run in self.runs:
+            grouped.setdefault(run.step, {}).setdefault(run.queue, []).append(run)
+        for queues in grouped.values():
+            for queue, runs in queues.items():
+                if len(trunk := [run for run in runs if run.trunk]) >= 3:
+                    queues[queue] = trunk
+        return grouped

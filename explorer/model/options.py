@@ -1,0 +1,197 @@
+"""The prediction itself: one step, as so many shards, on some queue."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+
+from explorer.durations import format_duration
+from explorer.errors import ExplorerError
+from explorer.model import imbalance, setups, speeds
+from explorer.model.estimate import Basis, Estimate, Spread, log_ratio, weakest
+from explorer.model.fleet import Fleet
+from explorer.model.level import WINDOW
+from explorer.model.prices import PriceBook
+from explorer.model.profile import Profile
+from explorer.names import MAX_SHARDS
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """One shard's job."""
+
+    setup_seconds: float
+    shared_seconds: float
+    test_seconds: float
+
+    @property
+    def seconds(self) -> float:
+        return self.setup_seconds + self.shared_seconds + self.test_seconds
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the user says, in place of what was learned."""
+
+    setup_seconds: float | None = None
+    speeds: Mapping[str, float] = field(default_factory=dict)  # by queue
+    even: bool = False  # the ideal split
+    # From test timings: for a shard count, each shard's shared set-ups and tests on today's queue.
+    split: Callable[[int], Sequence[tuple[float, float]]] | None = None
+
+
+@dataclass(frozen=True)
+class Option:
+    """One way to run a step: so many shards on one queue."""
+
+    queue: str
+    loads: tuple[Load, ...]
+    wall: Estimate
+    machine: Estimate
+    basis: Basis
+
+    @property
+    def shards(self) -> int:
+        return len(self.loads)
+
+    @property
+    def job_seconds(self) -> tuple[float, ...]:
+        return tuple(load.seconds for load in self.loads)
+
+    def cost_usd(self, book: PriceBook) -> float | None:
+        return book.cost_usd(self.queue, self.job_seconds)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A step on one queue, ready to be cut into any number of shards."""
+
+    queue: str
+    today: Profile
+    anchor: Profile  # the runs that the figures start from: on `queue` if it has any, else today's
+    anchor_setup: setups.Setup
+    setup: setups.Setup
+    speed: speeds.Speed | None  # None where the anchor is on `queue`
+    imbalance: imbalance.Imbalance
+    noise: Spread
+    overrides: Overrides
+
+    def option(self, shards: int) -> Option:
+        if not 1 <= shards <= MAX_SHARDS:
+            raise ExplorerError(f"Shards must be from 1 to {MAX_SHARDS:,}; got {shards}.")
+        loads = self._loads(shards)
+        wall, machine = _totals(loads)
+        wall_doubt = machine_doubt = self.noise
+        for lower, higher in self._doubts(shards):
+            walls, machines = zip(_totals(lower), _totals(higher), strict=True)
+            wall_doubt += Spread.between(wall, *walls)
+            machine_doubt += Spread.between(machine, *machines)
+        return Option(
+            self.queue,
+            loads,
+            wall_doubt.around(wall),
+            machine_doubt.around(machine),
+            self._basis(shards),
+        )
+
+    def _is_as_run(self, shards: int) -> bool:
+        resplit = self.overrides.split is not None or (self.overrides.even and shards > 1)
+        return shards == self.anchor.shards and not resplit
+
+    def _basis(self, shards: int) -> Basis:
+        if self.speed:
+            return weakest(self.speed.basis, self.setup.basis)
+        if shards == self.anchor.shards and (shards == 1 or self._is_as_run(shards)):
+            return "measured"
+        return weakest("estimated", self.setup.basis)
+
+    def _loads(
+        self, shards: int, setup_by: float = 1, speed_by: float = 1, lumpiness_by: float = 1
+    ) -> tuple[Load, ...]:
+        """The shards' jobs, with any of the three things in doubt off by a factor."""
+        paid = min(self.anchor_setup.seconds * setup_by, self.anchor.wall_seconds)
+        setup = self.setup.seconds * setup_by if self.speed else paid
+        factor = self.speed.factor * speed_by if self.speed else 1.0
+        work = self.anchor.work_seconds(paid) * factor
+        if split := self.overrides.split:
+            timed = self.today.work_seconds(self._setup_today() * setup_by)
+            scale = work / timed if timed else factor
+            return tuple(Load(setup, a * scale, b * scale) for a, b in split(shards))
+        if self._is_as_run(shards):
+            return tuple(
+                Load(setup * min(1, job / paid) if paid else setup, 0, max(0, job - paid) * factor)
+                for job in self.anchor.shard_seconds
+            )
+        share = imbalance.slowest_share(self.imbalance.lumpiness * lumpiness_by, shards)
+        if count := None if self.overrides.even else self.today.test_count():
+            share = max(share, math.ceil(count / shards) / count)
+        rest = Load(setup, 0, work * (1 - share) / max(1, shards - 1))
+        return (Load(setup, 0, work * share), *[rest] * (shards - 1))
+
+    def _setup_today(self) -> float:
+        given = self.overrides.setup_seconds
+        return self.today.setup.seconds if given is None else given
+
+    def _doubts(self, shards: int) -> list[tuple[tuple[Load, ...], tuple[Load, ...]]]:
+        doubts = {
+            "setup_by": self.setup.doubt,
+            "speed_by": self.speed.doubt if self.speed else Spread(),
+            "lumpiness_by": self.imbalance.doubt,
+        }
+        return [
+            (
+                self._loads(shards, **{name: math.exp(-doubt.down)}),
+                self._loads(shards, **{name: math.exp(doubt.up)}),
+            )
+            for name, doubt in doubts.items()
+            if doubt != Spread()
+        ]
+
+
+def place(
+    fleet: Fleet, today: Profile, queue: str, overrides: Overrides | None = None
+) -> Placement:
+    """How the step that runs as `today` would run on `queue`."""
+    overrides = overrides or Overrides()
+    given = overrides.setup_seconds
+    if given is not None and given > today.wall_seconds:
+        raise ExplorerError(
+            f'A setup of {format_duration(given)} is longer than the whole job: "{today.step}" '
+            f"takes {format_duration(today.wall_seconds)} on {today.queue}."
+        )
+    own = fleet.profiles[today.step].get(queue)
+    anchor, speed = today, None
+    if queue != today.queue:
+        if queue in overrides.speeds:
+            speed = speeds.given(overrides.speeds[queue])
+        elif own and not own.hollow:
+            anchor = own
+        else:
+            speed = fleet.speed(today.queue, queue)
+    setup = anchor_setup = anchor.setup if given is None else setups.given(given)
+    if speed and given is None and anchor_setup.basis != "assumed":
+        setup = fleet.queue_setups.get(queue) or replace(
+            anchor_setup, source=f"as on {today.queue}"
+        )
+    noise = fleet.noise.spread(anchor.misses)
+    if anchor is not today:
+        noise += Spread.between(1, math.exp(drift(today, anchor)))
+    lumpy = imbalance.EVEN if overrides.even else imbalance.of_step(anchor, fleet.imbalance)
+    return Placement(queue, today, anchor, anchor_setup, setup, speed, lumpy, noise, overrides)
+
+
+def drift(today: Profile, earlier: Profile) -> float:
+    """The log of how far the step has moved on today's queue since its last run on another."""
+    place = earlier.runs[-1].place
+    then = sorted(today.sound_runs, key=lambda run: abs(run.place - place))[: WINDOW // 2]
+    if today.hollow or not then:
+        return 0.0
+    setup = today.setup.seconds
+    return log_ratio(
+        setup + today.work_seconds(setup), setup + median(r.work_seconds(setup) for r in then)
+    )
+
+
+def _totals(loads: Sequence[Load]) -> tuple[float, float]:
+    seconds = [load.seconds for load in loads]
+    return max(seconds), sum(seconds)

@@ -1,0 +1,88 @@
+"""What a job pays before its first test."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from explorer.model.estimate import Basis, Spread, quantile
+from explorer.model.history import Run
+from explorer.model.level import WINDOW
+
+ENOUGH_STEPS = 4
+PRIOR_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    seconds: float
+    basis: Basis
+    source: str  # in words, for the reader
+    doubt: Spread = Spread()  # noqa: RUF009 (frozen)
+
+    def at_most(self, seconds: float) -> "Setup":
+        return replace(self, seconds=min(self.seconds, seconds))
+
+
+def given(seconds: float) -> Setup:
+    return Setup(seconds, "estimated", "as given")
+
+
+def of_queues(series: Mapping[str, Mapping[str, Sequence[Run]]]) -> dict[str, Setup]:
+    """The setup of each queue whose steps give it away."""
+    by_queue: dict[str, list[Sequence[Run]]] = {}
+    for queues in series.values():
+        for queue, runs in queues.items():
+            by_queue.setdefault(queue, []).append(runs[-WINDOW:])
+    setups = {queue: _of_queue(steps) for queue, steps in by_queue.items()}
+    return {queue: setup for queue, setup in setups.items() if setup}
+
+
+def _of_queue(steps: list[Sequence[Run]]) -> Setup | None:
+    source, doubt = "from the queue's other steps", Spread(0.3, 0.3)
+    if measured := [s for runs in steps if (s := _measured(runs)) is not None]:
+        return Setup(median(measured), "estimated", source, doubt)
+    jobs = sorted(_job_seconds(runs) for runs in steps)
+    gaps = [(gap, _job_seconds(runs)) for runs in steps if (gap := _gap(runs)) is not None]
+    if len(gaps) >= ENOUGH_STEPS:
+        # Each gap is an upper bound, so the truth is near the bottom of them.
+        return Setup(quantile(sorted(gap for gap, _ in gaps), 0.1), "estimated", source, doubt)
+    if credible := [gap for gap, job in gaps if gap <= job / 2]:
+        return Setup(min(credible), "estimated", source, doubt)
+    if len(jobs) >= ENOUGH_STEPS and jobs[0] <= median(jobs) / 3:
+        return Setup(jobs[0], "estimated", "from the queue's shortest step", Spread(0.7, 0.2))
+    return None
+
+
+def of_step(runs: Sequence[Run], queue_setup: Setup | None) -> Setup:
+    """The best that is known of the setup of a step, from its runs on one queue."""
+    runs = runs[-WINDOW:]
+    job_seconds, gap = _job_seconds(runs), _gap(runs)
+    if (measured := _measured(runs)) is not None:
+        setup = Setup(measured, "measured", "measured", Spread(0.1, 0.1))
+    elif queue_setup is None:
+        seconds = min(PRIOR_SECONDS, job_seconds / 10)
+        setup = Setup(seconds, "assumed", "assumed, for want of any evidence", Spread(1.5, 1.5))
+    elif gap is not None and gap <= 1.5 * queue_setup.seconds + 30:
+        setup = Setup(gap, "measured", "job time less test time", Spread(0.2, 0.1))
+    else:  # a far larger gap means that the test time covers only some of the step's commands
+        setup = queue_setup
+    return setup.at_most(median(min(run.shard_seconds) for run in runs))
+
+
+def _job_seconds(runs: Sequence[Run]) -> float:
+    return median(run.machine_seconds / run.shards for run in runs)
+
+
+def _measured(runs: Sequence[Run]) -> float | None:
+    known = [run.setup_seconds for run in runs if run.setup_seconds is not None]
+    return median(known) if known else None
+
+
+def _gap(runs: Sequence[Run]) -> float | None:
+    """Job time less test time. Tests run by several workers add up to more, and tell nothing."""
+    gaps = [
+        (run.machine_seconds - run.test_seconds) / run.shards
+        for run in runs
+        if run.test_seconds is not None and run.test_seconds <= run.machine_seconds
+    ]
+    return median(gaps) if gaps else None

@@ -1,0 +1,98 @@
+"""What a reader must know to trust a shards-and-queues answer."""
+
+import math
+
+from explorer.durations import format_duration
+from explorer.model.options import Option, Placement, drift
+from explorer.model.prices import PriceBook
+from explorer.model.profile import Profile
+from explorer.model.recommend import meets
+from explorer.model.sweep import Sweep
+from explorer.report.words import change, days, money, plural
+
+NOTABLE_DRIFT = math.log(1.2)
+
+
+def warnings(sweep: Sweep, chosen: Option) -> list[str]:
+    found = [_too_fast(profile) for profile in sweep.suspects]
+    budget = sweep.budget_seconds
+    if budget is not None and not any(meets(option, budget) for option in sweep.options):
+        found.append(f"No option here meets the {format_duration(budget)} budget.")
+    elif budget is not None and meets(chosen, budget) and chosen.wall.high > budget:
+        safe = [
+            o.shards for o in sweep.options if o.queue == chosen.queue and o.wall.high <= budget
+        ]
+        found.append(
+            f"It may miss the budget: the 80% range reaches {format_duration(chosen.wall.high)}."
+            + (f" With {plural(safe[0], 'shard')} the whole range is within it." if safe else "")
+        )
+    if why := sweep.objections.get(chosen.queue):
+        found.append(f"A move to {chosen.queue} is not advised: {why}.")
+    return found
+
+
+def _too_fast(profile: Profile) -> str:
+    flag = profile.too_fast
+    assert flag is not None
+    run = flag.run
+    sign = "about its setup time"
+    if flag.usual_passed and run.tests_passed is not None:
+        sign = (
+            f"with {plural(run.tests_passed, 'passed test')} where it had {flag.usual_passed:.0f}"
+        )
+    return (
+        f"Too fast to be true: on {run.queue} the step fell from "
+        f"{format_duration(flag.usual_seconds)} to {format_duration(run.machine_seconds)} "
+        f"(build {run.build}), {sign}. Check that it still runs its tests."
+    )
+
+
+def notes(sweep: Sweep, chosen: Option, book: PriceBook) -> list[str]:
+    today, placement = sweep.today, sweep.placements[chosen.queue]
+    setup = placement.setup
+    assumed = f"Each job pays {format_duration(setup.seconds)} of setup ({setup.source})"
+    if chosen.shards not in (1, placement.anchor.shards) and placement.overrides.split is None:
+        assumed += f"; {placement.imbalance.source}"
+    return [
+        f"Today: {plural(today.shards, 'shard')} on {today.queue}, {runs(sweep.profile)}.",
+        *(
+            _other_queue(other, sweep.objections.get(queue))
+            for queue, other in sweep.placements.items()
+            if queue != today.queue
+        ),
+        f"Basis: {chosen.basis}. {assumed}.",
+        prices(list(dict.fromkeys([today.queue, *sweep.placements])), book)
+        + " Waiting for a machine is not included.",
+    ]
+
+
+def runs(profile: Profile) -> str:
+    """Which runs a profile is made from."""
+    first, last = profile.runs[0], profile.runs[-1]
+    builds = f"build {last.build}" if first is last else f"builds {first.build} to {last.build}"
+    when = days(first.created_at, last.created_at)
+    return f"from {plural(len(profile.runs), 'passed run')} ({builds}{when})"
+
+
+def prices(queues: list[str], book: PriceBook) -> str:
+    """The prices behind a cost."""
+    rates = ", ".join(f"{queue} {money(book.of(queue).usd_per_hour)}" for queue in queues)
+    text = f"Prices an hour: {rates}."
+    priced = list(map(book.is_priced, queues))
+    if not priced[0] and any(priced):
+        text += f" To rank queues, {queues[0]} is taken at {money(book.ranking_rate(queues[0]))}."
+    return text
+
+
+def _other_queue(placement: Placement, objection: str | None) -> str:
+    if (speed := placement.speed) is None:
+        text = runs(placement.anchor)
+        moved = drift(placement.today, placement.anchor)
+        if abs(moved) > NOTABLE_DRIFT:
+            by = change(1, math.exp(moved))
+            text += f"; its time on {placement.today.queue} has since changed by {by}"
+    elif speed.factor == 1 and speed.basis == "assumed":
+        text = speed.source if "assumed" in speed.source else f"the same speed, {speed.source}"
+    else:
+        text = f"tests take {speed.factor:.2f} times as long ({speed.source})"
+    return f"On {placement.queue}: {text}." + (f" Not advised: {objection}." if objection else "")

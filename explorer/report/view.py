@@ -1,0 +1,34 @@
+"""A result as plain text, which each front end lays out and escapes in its own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A headline number: `value`, or `before` and after."""
+
+    label: str
+    value: str
+    before: str = ""
+    change: str = ""  # as words.change gives it; less is better
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: tuple[int, ...] = (0,)  # set left; the others hold figures and are set right
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class View:
+    headline: str  # the answer, in one sentence
+    subject: str = ""  # what it is about: the pipeline, the step, the build
+    figures: Sequence[Figure] = ()
+    tables: Sequence[Table] = ()
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()  # the builds, dates and assumptions behind it
+    synthetic: bool = False

@@ -1,0 +1,64 @@
+"""Figures in the words that every front end uses."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+from explorer.durations import format_duration
+from explorer.model.estimate import Estimate
+
+SYNTHETIC = "Synthetic demo data: generated, not measured."
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
+
+
+def money(usd: float | None) -> str:
+    if usd is None:
+        return "unpriced"
+    size = abs(usd)
+    digits = 0 if size >= 100 or size < 0.0005 else 2 if size >= 0.1 else 3
+    return f"{'−' if usd <= -0.0005 else ''}${size:,.{digits}f}"
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+def change(before: float | None, after: float | None) -> str:
+    """`+12%`, `−60%` or `no change`; nothing where either side is unknown."""
+    if before is None or after is None or not before:
+        return ""
+    points = round((after / before - 1) * 100)
+    return f"{points:+,}%".replace("-", "−") if points else "no change"
+
+
+def span(estimate: Estimate) -> str:
+    return f"{format_duration(estimate.low)} to {format_duration(estimate.high)}"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def days(first: datetime | None, last: datetime | None) -> str:
+    """`, 5 Apr to 12 Apr 2026`, to follow a list of builds; nothing without dates."""
+    if first is None or last is None:
+        return ""
+    if first.date() == last.date():
+        return f", {day(last)}"
+    return f", {day(first).removesuffix(f' {last.year}')} to {day(last)}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def one_line(text: str) -> str:
+    """Users' text without line breaks, colour codes or other control characters."""
+    return _CONTROL.sub(lambda found: " " if found[0].isspace() else "", text)

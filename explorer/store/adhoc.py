@@ -1,0 +1,72 @@
+"""A user's own SQL, which may read the store and nothing else."""
+
+import threading
+
+import duckdb
+import polars as pl
+
+from explorer.errors import ExplorerError
+from explorer.store.database import Connection
+
+MAX_SECONDS = 20
+MAX_ROWS = 100_000
+MAX_CHARACTERS = 100_000
+MAX_RESULT_BYTES = 200_000_000
+
+
+def select(con: Connection, query: str) -> pl.DataFrame:
+    """Run one SELECT. The connection is locked down for good, so close it afterwards."""
+    if len(query) > MAX_CHARACTERS:
+        raise ExplorerError(f"A query may have {MAX_CHARACTERS:,} characters; got {len(query):,}.")
+    con.execute("""
+        SET python_enable_replacements = false; SET autoload_known_extensions = false;
+        SET max_temp_directory_size = '2GB'; SET enable_external_access = false;
+        SET lock_configuration = true""")
+    timer = threading.Timer(MAX_SECONDS, con.interrupt)
+    timer.start()
+    try:
+        statements = con.extract_statements(query)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise ExplorerError(
+                "Give exactly one SELECT: SQL here only reads. "
+                "The tables are builds, jobs, steps and tests."
+            )
+        return _fetch(con, con.sql(statements[0].query))
+    except duckdb.InterruptException:
+        raise ExplorerError(f"The query was stopped after {MAX_SECONDS} s. Narrow it.") from None
+    except duckdb.Error as error:
+        raise ExplorerError(f"The query failed. {str(error).split('LINE ')[0].strip()}") from None
+    finally:
+        timer.cancel()
+
+
+def _fetch(con: Connection, rows: duckdb.DuckDBPyRelation) -> pl.DataFrame:
+    # Held by DuckDB first, under its memory limit, and measured before Polars gets a copy.
+    con.register("asked", rows.limit(MAX_ROWS + 1))
+    con.execute("CREATE TEMP TABLE answer AS FROM asked")
+    [(count, size)] = con.sql(
+        "SELECT count(*), coalesce(sum(strlen(answer::VARCHAR)), 0) FROM answer"
+    ).fetchall()
+    if count > MAX_ROWS or size > MAX_RESULT_BYTES:
+        raise ExplorerError(
+            f"The answer is over {MAX_ROWS:,} rows or {MAX_RESULT_BYTES // 10**6} MB. "
+            "Add a LIMIT, or use `ci-explorer export`."
+        )
+    answer = con.table("answer")
+    columns = [
+        _readable(f"#{number}", str(kind)) + ' AS "' + name.replace('"', '""') + '"'
+        for number, (name, kind) in enumerate(zip(answer.columns, answer.types, strict=True), 1)
+    ]
+    return con.sql(f"SELECT {', '.join(columns)} FROM answer").pl()
+
+
+def _readable(column: str, kind: str) -> str:
+    """The column in a type that Polars and JSON can hold."""
+    if kind == "INTERVAL":
+        return f"epoch({column})"
+    if kind == "HUGEINT":
+        return f"{column}::BIGINT"
+    if kind.startswith("DECIMAL"):
+        return f"{column}::DOUBLE"
+    odd = ("INTERVAL", "BLOB", "BIT", "UNION", "VARIANT", "BIGNUM", "GEOMETRY", "MAP", "TIME WITH")
+    return f"{column}::VARCHAR" if any(name in kind for name in odd) else column

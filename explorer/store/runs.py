@@ -1,0 +1,63 @@
+"""The runs that the model learns from."""
+
+from explorer.model.history import History, Run
+from explorer.store.catalog import NEWEST_FIRST
+from explorer.store.database import Connection
+
+# A fixed window keeps a question as quick on ten million jobs as on ten thousand. Trunk has its
+# own, or a day of pull requests would push out the steps that only run at night.
+RECENT_BUILDS = 500
+RECENT_TRUNK_BUILDS = 200
+RUNS_PER_QUEUE = 60
+
+RECENT = f"""(
+    (FROM builds WHERE pipeline = $pipeline ORDER BY {NEWEST_FIRST} LIMIT {RECENT_BUILDS})
+    UNION
+    (FROM builds WHERE pipeline = $pipeline AND trunk
+     ORDER BY {NEWEST_FIRST} LIMIT {RECENT_TRUNK_BUILDS})
+)"""
+
+_RUNS = """
+WITH chosen AS (
+    SELECT build_id, build, created_at, trunk, -row_number() OVER (ORDER BY {order}) AS place
+    FROM {builds}
+),
+last_attempts AS (
+    SELECT build_id, s.step, queue, shard, shards, state, duration_seconds, setup_seconds,
+        test_seconds, tests_passed, timeout_seconds
+    FROM job_records j JOIN steps s ON s.pipeline = $pipeline AND s.label = j.step
+    WHERE build_id IN (SELECT build_id FROM chosen) AND ($step IS NULL OR s.step = $step)
+    QUALIFY attempt = max(attempt) OVER (PARTITION BY build_id, j.step, queue, shard)
+),
+complete AS (
+    SELECT build_id, step, queue, list(duration_seconds ORDER BY shard) AS shard_seconds,
+        avg(setup_seconds) AS setup_seconds,
+        CASE WHEN count(test_seconds) = count(*) THEN sum(test_seconds) END AS test_seconds,
+        CASE WHEN count(tests_passed) = count(*) THEN sum(tests_passed)::INT END AS tests_passed,
+        max(timeout_seconds) AS timeout_seconds
+    FROM last_attempts GROUP BY ALL
+    HAVING count(*) FILTER (state = 'passed' AND duration_seconds IS NOT NULL) = max(shards)
+        AND count(*) = max(shards)
+)
+SELECT step, queue, build, place, created_at, trunk, shard_seconds, setup_seconds, test_seconds,
+    tests_passed, timeout_seconds
+FROM complete JOIN chosen USING (build_id)
+QUALIFY row_number() OVER (PARTITION BY step, queue, trunk ORDER BY place DESC) <= {kept}
+ORDER BY place, step, queue
+"""
+
+
+def history(con: Connection, pipeline: str, old_step: str | None = None) -> History:
+    """The complete, passed runs of recent builds; for `old_step`, its runs of any age too."""
+    runs = _runs(con, RECENT, pipeline, None)
+    if old_step is not None:
+        every_build = "builds WHERE pipeline = $pipeline"
+        older = _runs(con, every_build, pipeline, old_step)
+        runs = older + [run for run in runs if run.step != old_step]
+    return History(pipeline, tuple(runs))
+
+
+def _runs(con: Connection, builds: str, pipeline: str, step: str | None) -> list[Run]:
+    query = _RUNS.format(order=NEWEST_FIRST, builds=builds, kept=RUNS_PER_QUEUE)
+    rows = con.sql(query, params={"pipeline": pipeline, "step": step}).fetchall()
+    return [Run(*row[:6], tuple(row[6]), *row[7:]) for row in rows]  # type: ignore[call-arg]

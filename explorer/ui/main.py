@@ -1,0 +1,29 @@
+"""The app's frame: its pages, and what they all show."""
+
+import streamlit as st
+
+from explorer.errors import ExplorerError
+from explorer.report.markdown import escape
+from explorer.ui import navigation
+
+_ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16" fill="#0072B2">
+<path d="M1 2h14v3H1zM1 6.5h8v3H1zM1 11h5v3H1z"/></svg>"""
+_CSS = """<style>
+[data-testid="stMainBlockContainer"] { padding-top: 4.5rem; max-width: 84rem; }
+[data-testid="stMetricValue"] { font-size: clamp(1.15rem, 2vw, 1.6rem); }
+</style>"""
+
+
+def run() -> None:
+    st.set_page_config(page_icon=_ICON, layout="wide")
+    st.html(_CSS)
+    page = st.navigation(navigation.pages(), position="top")
+    st.set_page_config(page_title=f"{page.title} · CI Explorer")
+    try:
+        page.run()
+    except ExplorerError as error:
+        st.error(escape(str(error)))
+
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,36 @@
+"""The pages, and links from one question to the next."""
+
+from pathlib import Path
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from explorer.report.markdown import escape
+
+_VIEWS = Path(__file__).parent / "views"
+
+TITLES = {
+    "shards": "Shards and queues",
+    "spend": "Spend",
+    "build": "Build",
+    "scenario": "Scenario",
+    "pipeline": "Pipeline",
+    "failures": "Failures",
+    "accuracy": "Accuracy",
+    "data": "Data",
+}
+
+
+def pages() -> list[StreamlitPage]:
+    return [page(name) for name in TITLES if (_VIEWS / f"{name}.py").exists()]
+
+
+def page(name: str) -> StreamlitPage:
+    return st.Page(_VIEWS / f"{name}.py", title=TITLES[name], default=name == "shards")
+
+
+def link(name: str, label: str, **state: str) -> None:
+    """A link to another page, opened on the widget values in `state`."""
+    st.page_link(
+        page(name), label=escape(label), icon=":material/arrow_forward:", query_params=state
+    )

@@ -1,0 +1,7 @@
+"""The sections of the Data page."""
+
+from explorer.ui.panels import prices, sql, upload
+
+# A read-only app leaves these out.
+WRITING = {"Upload": upload.show}
+READING = {"Prices and agents": prices.show, "SQL": sql.show}

@@ -1,0 +1,26 @@
+"""A box for read-only SQL."""
+
+import streamlit as st
+
+from explorer.report.markdown import escape
+from explorer.report.result import spreadsheet
+from explorer.ui import state
+
+_EXAMPLE = """SELECT queue, count(*) AS jobs, round(median(wait_seconds)) AS median_wait_seconds
+FROM jobs GROUP BY queue ORDER BY jobs DESC"""
+
+
+def show() -> None:
+    with st.form("sql"):
+        query = st.text_area(
+            "One SELECT over builds, jobs, steps and tests", _EXAMPLE, key="q", bind="query-params"
+        )
+        st.form_submit_button("Run", type="primary")
+    if state.space().pipelines().is_empty():
+        return
+    result = state.ci().sql(query)
+    st.caption(escape(result.headline))
+    st.dataframe(result.frame(), hide_index=True, placeholder="")
+    st.download_button(
+        "Download CSV", lambda: spreadsheet(result.frame()), "query.csv", on_click="ignore"
+    )

@@ -1,0 +1,39 @@
+"""What the store holds, and the ways to add to it."""
+
+import streamlit as st
+
+from explorer.report.markdown import escape
+from explorer.report.view import Table
+from explorer.report.words import days, plural
+from explorer.ui import panels, state, widgets
+
+space = state.space()
+pipelines = space.pipelines()
+builds = plural(sum(pipelines["builds"]), "build")
+if pipelines.is_empty():
+    holds = f"{space.name} has no builds yet."
+elif space.is_demo:
+    holds = f"You are looking at a synthetic demo of {builds}."
+else:
+    holds = f"The store holds {builds} of {plural(pipelines.height, 'pipeline')}."
+st.subheader(escape(holds), anchor=False)
+if note := st.session_state.pop("data-note", None):
+    st.success(escape(note))
+
+rows = [
+    (row["pipeline"], f"{row['builds']:,}", days(row["first_at"], row["last_at"]).lstrip(", "))
+    for row in pipelines.iter_rows(named=True)
+]
+widgets.table(Table(("Pipeline", "Builds", "Dates"), rows, (0, 2)))
+
+shown = panels.READING if state.is_read_only() else panels.WRITING | panels.READING
+tab = st.segmented_control(
+    "Section",
+    list(shown),
+    default=next(iter(shown)),
+    required=True,
+    key="tab",
+    bind="query-params",
+    label_visibility="collapsed",
+)
+shown[tab]()

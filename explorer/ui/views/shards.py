@@ -1,0 +1,84 @@
+"""What more shards or another queue do to one step."""
+
+import streamlit as st
+
+from explorer.api.shards import ranked_steps
+from explorer.ui import state, widgets
+
+BEST = "Best"
+MOST_SHARDS = 16
+
+top = st.container()
+controls = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+pipeline = widgets.pipeline(controls)
+steps = ranked_steps(state.space(), pipeline)
+if not steps:
+    st.subheader("No step of this pipeline has a complete, passed run yet.", anchor=False)
+    st.stop()
+
+step = controls.selectbox("Step", steps, key="step", bind="query-params", width=340)
+shards = controls.select_slider(
+    "Shards",
+    [BEST, *map(str, range(1, MOST_SHARDS + 1))],
+    key="shards",
+    bind="query-params",
+    width=240,
+)
+budget = controls.text_input(
+    "Wall-time budget", placeholder="such as 20m", key="budget", bind="query-params", width=130
+)
+with controls.popover("Queues and assumptions", icon=":material/tune:"):
+    known = state.space().queues()
+    queues = st.multiselect(
+        "Queues to compare",
+        sorted({*known, *state.space().prices().queues}, key=lambda q: (q not in known, q)),
+        placeholder="Today's, and others that fit",
+        key="queue",
+        bind="query-params",
+    )
+    shown_queue = st.selectbox(
+        "Queue for the card",
+        queues or known,
+        index=None,
+        placeholder="The recommended one",
+        key="on",
+        bind="query-params",
+    )
+    from_queue = st.selectbox(
+        "Today's queue",
+        list(state.space().fleet(pipeline).profiles.get(step, ())),
+        index=None,
+        placeholder="Where the step last ran",
+        key="from",
+        bind="query-params",
+    )
+    setup = st.text_input(
+        "Setup of each job",
+        placeholder="As learned, or such as 4m",
+        key="setup",
+        bind="query-params",
+    )
+    speed = st.number_input(
+        "Test time on the other queues, as a multiple of today's",
+        0.01,
+        100.0,
+        value=None,
+        step=0.05,
+        placeholder="As learned, or such as 0.8",
+        key="speed",
+        bind="query-params",
+    )
+
+result = state.ci().shards(
+    step,
+    pipeline=pipeline,
+    from_queue=from_queue,
+    queues=queues,
+    setup=setup.strip() or None,
+    speed=speed,
+    budget=budget.strip() or None,
+    show_shards=None if shards == BEST else int(shards),
+    show_queue=shown_queue,
+)
+widgets.headline(result, top)
+widgets.answer(result, "shards")
