@@ -1,0 +1,40 @@
+# `make app` and `make test` need only Python 3.11 or later: they set up .venv on first use.
+PYTHON ?= $(firstword $(foreach p,python3.11 python3,$(shell command -v $(p))))
+BIN := .venv/bin
+
+.PHONY: app test check lock screenshots
+
+app: .venv/.app
+	$(BIN)/ci-explorer app
+
+test: .venv/.dev
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+check: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+screenshots: .venv/.dev
+	$(BIN)/python docs/screenshots.py
+
+# After a change to the dependencies in pyproject.toml.
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make lock" pyproject.toml -o requirements.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make lock" pyproject.toml --extra dev -c requirements.txt \
+		-o tests/requirements.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/.app: requirements.txt pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt -e .
+	touch $@
+
+.venv/.dev: tests/requirements.txt .venv/.app
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r tests/requirements.txt
+	touch $@
