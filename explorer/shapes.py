@@ -7,6 +7,7 @@ import polars as pl
 
 DEFAULT_PIPELINE = "default"
 UNKNOWN_QUEUE = "unknown"
+EXPORT_MARK = "ci_explorer_table"  # the Parquet metadata key that names an exported table
 
 TIME = pl.Datetime("us")  # UTC
 

@@ -11,7 +11,7 @@ from explorer.report.plain import Moved, Rows
 from explorer.report.result import Result
 from explorer.report.summary import Summary
 from explorer.shapes import Defaults
-from explorer.store import adhoc, spend
+from explorer.store import adhoc, export, spend
 
 
 class DataQuestions(Questions):
@@ -60,6 +60,14 @@ class DataQuestions(Questions):
         synthetic = self._space.is_synthetic()
         with self._space.store.read() as con:
             return Rows(adhoc.select(con, query), synthetic)
+
+    def export(self, folder: str | Path) -> Result:
+        """Write the whole store as Parquet files, which `add` reads back."""
+        self._space.require_data()
+        with self._space.store.read() as con:
+            counts = export.export(con, Path(folder).expanduser())
+        del counts["settings"]
+        return Moved("Exported", counts, f"to {folder}")
 
 
 def add_files(space: Workspace, files: Iterable[tuple[Path, str]], defaults: Defaults) -> Result:

@@ -46,3 +46,10 @@ def summary(
 def sql(ci: "Explorer", query: Annotated[str, typer.Argument(help="One SELECT.")]) -> "Result":
     """Query builds, jobs, steps and tests, read-only."""
     return ci.sql(query)
+
+
+@commands.command()
+@question(picture=False)
+def export(ci: "Explorer", folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> "Result":
+    """Write the store as Parquet that import reads back."""
+    return ci.export(folder)

@@ -51,7 +51,7 @@ def learn(history: History) -> Fleet:
         pipeline=history.pipeline,
         profiles=profiles,
         queue_setups=queue_setups,
-        links=speeds.links(profiles.values()),
+        links=speeds.links(profiles.values(), queue_setups),
         imbalance=imbalance.of_pipeline(map(_current, profiles.values())),
         noise=Noise.learn(p.misses for queues in profiles.values() for p in queues.values()),
     )

@@ -44,8 +44,11 @@ def _of_queue(steps: list[Sequence[Run]]) -> Setup | None:
     jobs = sorted(_job_seconds(runs) for runs in steps)
     gaps = [(gap, _job_seconds(runs)) for runs in steps if (gap := _gap(runs)) is not None]
     if len(gaps) >= ENOUGH_STEPS:
-        # Each gap is an upper bound, so the truth is near the bottom of them.
-        return Setup(quantile(sorted(gap for gap, _ in gaps), 0.1), "estimated", source, doubt)
+        # Each gap is an upper bound. Those that are all setup cluster at the bottom.
+        low = quantile(sorted(gap for gap, _ in gaps), 0.1)
+        return Setup(
+            median(gap for gap, _ in gaps if _is_near(gap, low)), "estimated", source, doubt
+        )
     if credible := [gap for gap, job in gaps if gap <= job / 2]:
         return Setup(min(credible), "estimated", source, doubt)
     if len(jobs) >= ENOUGH_STEPS and jobs[0] <= median(jobs) / 3:
@@ -62,11 +65,15 @@ def of_step(runs: Sequence[Run], queue_setup: Setup | None) -> Setup:
     elif queue_setup is None:
         seconds = min(PRIOR_SECONDS, job_seconds / 10)
         setup = Setup(seconds, "assumed", "assumed, for want of any evidence", Spread(1.5, 1.5))
-    elif gap is not None and gap <= 1.5 * queue_setup.seconds + 30:
+    elif gap is not None and _is_near(gap, queue_setup.seconds):
         setup = Setup(gap, "measured", "job time less test time", Spread(0.2, 0.1))
     else:  # a far larger gap means that the test time covers only some of the step's commands
         setup = queue_setup
     return setup.at_most(median(min(run.shard_seconds) for run in runs))
+
+
+def _is_near(gap: float, setup_seconds: float) -> bool:
+    return gap <= 1.5 * setup_seconds + 30
 
 
 def _job_seconds(runs: Sequence[Run]) -> float:

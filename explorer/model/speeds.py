@@ -9,6 +9,7 @@ from statistics import median
 from explorer.model.estimate import Basis, Spread
 from explorer.model.level import WINDOW
 from explorer.model.profile import Profile
+from explorer.model.setups import Setup
 
 _PRIOR_DOUBT = Spread(0.45, 0.45)  # steps differ this much in what they gain from a queue
 _PRIOR_STEPS = 3
@@ -33,14 +34,18 @@ def given(factor: float) -> Speed:
     return Speed(factor, "assumed", "as given", Spread())
 
 
-def links(steps: Iterable[Mapping[str, Profile]]) -> Links:
-    """For each pair of queues, the log ratio of work of each step that ran on both."""
+def links(steps: Iterable[Mapping[str, Profile]], setups: Mapping[str, Setup]) -> Links:
+    """For each pair of queues, the log ratio of work of each step that ran on both.
+
+    It takes out each queue's setup, not the step's own, since that is all that a step which has
+    yet to move will have on the other side.
+    """
     found: dict[str, dict[str, list[float]]] = {}
     for profiles in steps:
         for one, other in combinations([p for p in profiles.values() if p.sound_runs], 2):
             # Tests change, so compare the runs nearest to when the step was last on both.
             place = min(one.sound_runs[-1].place, other.sound_runs[-1].place)
-            here, there = _work_near(one, place), _work_near(other, place)
+            here, there = (_work_near(each, place, setups) for each in (one, other))
             if here and there:
                 ratio = math.log(there / here)
                 found.setdefault(one.queue, {}).setdefault(other.queue, []).append(ratio)
@@ -48,11 +53,12 @@ def links(steps: Iterable[Mapping[str, Profile]]) -> Links:
     return found
 
 
-def _work_near(profile: Profile, place: int) -> float | None:
+def _work_near(profile: Profile, place: int, setups: Mapping[str, Setup]) -> float | None:
     """None for a step that is nearly all setup: its ratio would be the setup's noise."""
     runs = sorted(profile.sound_runs, key=lambda run: abs(run.place - place))[:WINDOW]
-    work = median(run.work_seconds(profile.setup.seconds) for run in runs)
-    return work if work > profile.setup.seconds / 4 else None
+    setup = setups.get(profile.queue, profile.setup).seconds
+    work = median(run.work_seconds(setup) for run in runs)
+    return work if work > setup / 4 else None
 
 
 def speed(known: Links, source: str, target: str) -> Speed:

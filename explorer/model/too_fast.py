@@ -20,17 +20,21 @@ class TooFast:
     run: Run
     usual_seconds: float
     usual_passed: float | None
+    lost_tests: bool  # otherwise it collapsed to about its setup time
 
 
 def find(queues: Mapping[str, Sequence[Run]], setups: Mapping[str, Setup]) -> dict[Run, TooFast]:
     """Of one step's runs on all its queues, those that are no real speed-up."""
     found: dict[Run, TooFast] = {}
     sound: dict[str, list[Run]] = {}
+    last_count: dict[str, int] = {}
     latest_queue = ""
     for run in sorted((run for runs in queues.values() for run in runs), key=lambda r: r.place):
         # On a new queue there is only the old queue to compare with.
         usual = (sound.get(run.queue) or sound.get(latest_queue, []))[-WINDOW:]
-        if usual and (flag := _compare(run, usual, setups)):
+        if run.tests_passed is not None:
+            last_count[run.queue] = run.tests_passed
+        if usual and (flag := _compare(run, last_count.get(run.queue), usual, setups)):
             found[run] = flag
         else:
             sound.setdefault(run.queue, []).append(run)
@@ -38,7 +42,11 @@ def find(queues: Mapping[str, Sequence[Run]], setups: Mapping[str, Setup]) -> di
     return found
 
 
-def _compare(run: Run, usual: Sequence[Run], setups: Mapping[str, Setup]) -> TooFast | None:
+def _compare(
+    run: Run, passed: int | None, usual: Sequence[Run], setups: Mapping[str, Setup]
+) -> TooFast | None:
+    """`passed` is the latest count on the run's queue: a blank one neither accuses nor clears."""
+
     def setup_of(run: Run) -> float:
         return setups[run.queue].seconds if run.queue in setups else 0.0
 
@@ -52,10 +60,11 @@ def _compare(run: Run, usual: Sequence[Run], setups: Mapping[str, Setup]) -> Too
     counts = [other.tests_passed for other in usual if other.tests_passed is not None]
     usual_passed = median(counts) if counts else None
     lost_tests = kept_tests = False
-    if usual_passed and run.tests_passed is not None:
-        lost_tests = run.tests_passed <= FAR_FEWER_TESTS * usual_passed
-        kept_tests = run.tests_passed >= usual_passed
+    if usual_passed and passed is not None:
+        lost_tests = passed <= FAR_FEWER_TESTS * usual_passed
+        kept_tests = run.tests_passed is not None and passed >= usual_passed
     near_setup = work / run.shards <= max(120.0, setup_of(run) / 2)
     if lost_tests or (near_setup and work <= COLLAPSED * usual_work and not kept_tests):
-        return TooFast(run, median(other.machine_seconds for other in usual), usual_passed)
+        usual_seconds = median(other.machine_seconds for other in usual)
+        return TooFast(run, usual_seconds, usual_passed, lost_tests)
     return None

@@ -41,7 +41,8 @@ def _name(column: Column) -> pl.Expr:
     number = text.str.replace_all(r"[,\s]", "").cast(pl.Float64, strict=False)
     respelled = text.str.contains(r"^(\d+\.0|\d{1,3}([,\s]\d{3})+|\d\.\d+[eE]\+?\d\d?)$")
     whole = number.round().cast(pl.Int64, strict=False).cast(pl.String)
-    return pl.when(respelled).then(whole).otherwise(text)
+    spreadsheet_error = text.str.contains(r"^#[A-Z]")
+    return pl.when(respelled).then(whole).when(~spreadsheet_error).then(text)
 
 
 def _number(column: Column) -> pl.Expr:

@@ -75,7 +75,7 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
     else:
         rows = _with_builds(rows.collect()).lazy()
     _refuse_rivals(file, rows)
-    builds = rows.group_by("pipeline", "build").agg(
+    builds = rows.group_by("pipeline", "build", maintain_order=True).agg(
         pl.col("branch", "commit").max(),
         created_at=pl.coalesce(pl.col("created_at").min(), pl.col("started_at").min()),
     )

@@ -29,13 +29,13 @@ class _Header:
 
 def columns(file: File, known: Collection[str]) -> set[str]:
     """Those of the `known` columns that the file has: none, if it is no table."""
-    with _explained(file):
+    with explained(file):
         return set(_header(file, known).names) & set(known)
 
 
 def read(file: File, cells: Mapping[str, Cell]) -> pl.LazyFrame:
     """The columns of `cells` that the file has, parsed, and `row`. A bad cell is an error."""
-    with _explained(file):
+    with explained(file):
         header = _header(file, cells)
         for name in cells:
             if header.names.count(name) > 1:
@@ -172,7 +172,8 @@ def _problem(raw: pl.LazyFrame, name: str, cell: Cell, parsed: pl.Expr) -> pl.Ex
 
 
 @contextmanager
-def _explained(file: File) -> Iterator[None]:
+def explained(file: File) -> Iterator[None]:
+    """Turn what Polars says of a bad file into a message that names it."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+from polars.exceptions import PolarsError
 
 from explorer import shapes
 from explorer.errors import ExplorerError
@@ -43,7 +44,7 @@ def add(store: Store, batches: Iterable[shapes.Batch]) -> Added:
     with tempfile.TemporaryDirectory(prefix="ci-explorer-") as folder:
         try:
             staged = stage(batches, Path(folder))
-        except (OSError, duckdb.IOException) as error:
+        except (OSError, duckdb.IOException, PolarsError) as error:
             raise ExplorerError(
                 f"Cannot prepare the import: {error}. Nothing was changed."
             ) from None
@@ -80,16 +81,16 @@ def _merge_builds(con: Connection, file: Path) -> int:
             SELECT *, -1 AS batch FROM build_records SEMI JOIN incoming USING (pipeline, build)
         ),
         merged AS (
-            SELECT pipeline, build, max(build_id) AS build_id, min(created_at) AS first_created_at,
+            SELECT pipeline, build, max(build_id) AS build_id, min((batch, line)) AS arrival,
                 arg_max_null(finished_at, {rank}) AS finished_at,
                 {_best(shapes.BUILDS, rank, but=["finished_at"])}
             FROM records GROUP BY pipeline, build
         )
-        SELECT * EXCLUDE (first_created_at) REPLACE (coalesce(
+        SELECT * EXCLUDE (arrival) REPLACE (coalesce(
             build_id,
             (SELECT coalesce(max(build_id), 0) FROM build_records) + row_number() OVER (
                 PARTITION BY build_id IS NULL
-                ORDER BY first_created_at, try_cast(build AS BIGINT), pipeline, build
+                ORDER BY created_at, try_cast(build AS BIGINT), arrival, pipeline, build
             )
         ) AS build_id) FROM merged""")
     con.execute("DELETE FROM build_records WHERE build_id IN (SELECT build_id FROM touched)")

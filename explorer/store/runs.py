@@ -61,3 +61,29 @@ def _runs(con: Connection, builds: str, pipeline: str, step: str | None) -> list
     query = _RUNS.format(order=NEWEST_FIRST, builds=builds, kept=RUNS_PER_QUEUE)
     rows = con.sql(query, params={"pipeline": pipeline, "step": step}).fetchall()
     return [Run(*row[:6], tuple(row[6]), *row[7:]) for row in rows]  # type: ignore[call-arg]
+
+
+def runs_a_month(con: Connection, pipeline: str) -> dict[tuple[str, str], float]:
+    """How often each step ran on each queue, passed or not, since it first did in recent builds.
+
+    Empty where the builds have no dates, or span less than a day.
+    """
+    rows = con.sql(
+        f"""
+        WITH recent AS (FROM {RECENT}),
+        ran AS (
+            SELECT DISTINCT s.step, queue, build_id
+            FROM job_records j JOIN steps s ON s.pipeline = $pipeline AND s.label = j.step
+            WHERE build_id IN (SELECT build_id FROM recent) AND duration_seconds IS NOT NULL
+        ),
+        -- Trunk and pull requests have windows of their own, so each has its own rate.
+        rates AS (
+            SELECT step, queue, count(*) - 1 AS gaps,
+                epoch((SELECT max(created_at) FROM recent) - min(created_at)) AS seconds
+            FROM ran JOIN recent USING (build_id) GROUP BY step, queue, trunk
+        )
+        SELECT step, queue, sum(gaps * 30 * 86400 / seconds) FROM rates
+        WHERE seconds >= 86400 OR gaps >= 20 AND seconds > 0 GROUP BY ALL""",
+        params={"pipeline": pipeline},
+    ).fetchall()
+    return {(step, queue): rate for step, queue, rate in rows}

@@ -44,7 +44,7 @@ CREATE TABLE settings (name VARCHAR NOT NULL, value VARCHAR NOT NULL);
 CREATE VIEW builds AS
 SELECT *, try_cast(build AS BIGINT) AS number,
     pull_request IS NULL
-        AND coalesce(branch = default_branch, branch IN ('main', 'master'), true) AS trunk
+        AND coalesce(branch = default_branch, lower(branch) IN ('main', 'master'), true) AS trunk
 FROM build_records;
 
 -- A label that keeps its key through a rename is the same step, under its latest label.

@@ -1,4 +1,6 @@
-"""Where machine time and money go."""
+"""Where machine time and money go, and what got slower."""
+
+from collections.abc import Iterable
 
 import streamlit as st
 
@@ -25,7 +27,18 @@ widgets.headline(result, top)
 widgets.answer(result, "spend")
 
 predictable = set(ranked_steps(state.space(), pipeline))
-costly = [s for s in state.ci().summary(pipeline=pipeline).frame()["step"] if s in predictable]
-with st.container(horizontal=True):
-    for step in costly[:LINKED_STEPS]:
-        navigation.link("shards", f"What if: {display(step)}", pipeline=pipeline, step=step)
+
+
+def what_if_links(steps: Iterable[str]) -> None:
+    with st.container(horizontal=True):
+        for step in [step for step in dict.fromkeys(steps) if step in predictable][:LINKED_STEPS]:
+            navigation.link("shards", f"What if: {display(step)}", pipeline=pipeline, step=step)
+
+
+what_if_links(state.ci().summary(pipeline=pipeline).frame()["step"])
+
+st.divider()
+slower = state.ci().regressions(pipeline=pipeline)
+widgets.headline(slower, st.container())
+widgets.answer(slower, "regressions")
+what_if_links(slower.frame()["step"])
