@@ -76,7 +76,7 @@ def whole(low: int, high: int = 2**31 - 1) -> Cell:
         return pl.when(fits).then(number).cast(pl.Int32, strict=False)
 
     limit = f" to {high:,}" if high < 2**31 - 1 else ""
-    return Cell(parse, f"a whole number from {low}{limit}")
+    return Cell(parse, f"a whole number from {low}{limit}" if low >= 0 else "a whole number")
 
 
 def one_of(meanings: dict[str, str] | dict[str, bool], expected: str) -> Cell:

@@ -35,13 +35,14 @@ CELLS = {
     **dict.fromkeys(("tests_passed", "tests_failed", "tests_skipped"), cells.COUNT),
     **dict.fromkeys(("shard", "shards"), cells.whole(1, MAX_SHARDS)),
     **dict.fromkeys(("soft_failed", "manual"), cells.FLAG),
-    "build": cells.NAME,
+    **dict.fromkeys(("build", "pull_request"), cells.NAME),
+    **dict.fromkeys(("exit_status", "priority"), cells.whole(-(2**31))),
     "attempt": cells.whole(1),
     "state": cells.one_of(_STATES, f"one of {', '.join(JOB_STATES)}"),
     "depends_on": cells.LIST,
 }
 
-_BUILD_COLUMNS = ("branch", "commit", "created_at")
+_BUILD_COLUMNS = ("branch", "commit", "pull_request", "created_at")
 _ROWS: Shape = {"row": pl.UInt32, **JOBS, **{name: BUILDS[name] for name in _BUILD_COLUMNS}}
 
 
@@ -76,7 +77,7 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
         rows = _with_builds(rows.collect()).lazy()
     _refuse_rivals(file, rows)
     builds = rows.group_by("pipeline", "build", maintain_order=True).agg(
-        pl.col("branch", "commit").max(),
+        pl.col("branch", "commit", "pull_request").max(),
         created_at=pl.coalesce(pl.col("created_at").min(), pl.col("started_at").min()),
     )
     return Batch(builds=builds, jobs=rows)

@@ -37,7 +37,10 @@ class Step:
     mirror: str | None = None
     timed: bool = False
     nightly_only: bool = False
+    optional: bool = False
     soft_fail: bool = False
+    timeout: float | None = None
+    hangs: float = 0.0
     flaky: float = 0.0
     broken_on: int | None = None
     moves_on: int | None = None
