@@ -50,7 +50,7 @@ class DataQuestions(Questions):
             builds = space.ask(spend.build_walls, pipeline, build)
             with space.store.read() as con:
                 rows = spend.spend(con, book, by, pipeline, build)
-            return Summary(by, spend.GROUPS[by], rows, builds, synthetic)
+            return Summary(by, spend.GROUPS[by], rows, builds, book, synthetic)
 
         return space.remember(("summary", by, pipeline, build), compute)
 

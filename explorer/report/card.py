@@ -31,7 +31,7 @@ def svg(view: View, specs: Sequence[dict[str, Any]]) -> str:
     page.text("CI Explorer", WIDTH - MARGIN, page.y + 12, 12, _MUTED, 'text-anchor="end"')
     page.paragraph(textwrap.shorten(view.subject, 100, placeholder="…"), 12, _MUTED)
     page.y += 4
-    page.paragraph(view.headline, 21, _INK, bold=True)
+    page.paragraph(view.headline, 20, _INK, bold=True)
     if view.synthetic:
         page.paragraph(SYNTHETIC, 13, _WORSE)
     page.figures(view.figures)
@@ -58,7 +58,7 @@ def _first(lines: Sequence[str]) -> list[str]:
 
 def _wrap(text: str, size: float, width: float, bold: bool = False) -> list[str]:
     # The mean width of a letter in this font, with room to spare.
-    letters = int(width / (size * (0.53 if bold else 0.475)))
+    letters = int(width / (size * (0.51 if bold else 0.47)))
     return textwrap.wrap(one_line(text), letters, max_lines=6, break_on_hyphens=False)
 
 

@@ -18,6 +18,7 @@ from explorer.report import style
 from explorer.report.words import money, plural, span
 
 HEIGHT = 270
+NARROWEST = 330  # the plot on the card
 MAX_BARS = 24
 # The one that may be missing comes last, so that the others keep their colours.
 PARTS = {"Setup": style.GREY, "Tests": style.BLUE, "Shared set-up": style.ORANGE}
@@ -64,15 +65,11 @@ def _curve(sweep: Sweep, chosen: Option, book: PriceBook) -> dict[str, Any]:
             "Cost": money(option.cost_usd(book)),
         }
 
-    marked: dict[tuple[str, int], dict[str, Any]] = {}
-    for name, option in (
-        ("chosen", chosen),
-        ("today", sweep.today),
-        ("recommended", sweep.recommended),
-    ):
-        mark = marked.setdefault((option.queue, option.shards), {**point(option), "text": name})
-        if mark["text"] != name:
-            mark["text"] = name if mark["text"] == "chosen" else f"{mark['text']}, {name}"
+    names: dict[tuple[str, int], list[str]] = {(chosen.queue, chosen.shards): []}
+    for name, option in (("today", sweep.today), ("recommended", sweep.recommended)):
+        names.setdefault((option.queue, option.shards), []).append(name)
+    ringed = {(o.queue, o.shards): o for o in (chosen, sweep.today, sweep.recommended)}
+    marked = [{**point(o), "text": ", ".join(names[at]) or "shown"} for at, o in ringed.items()]
     shown = [*sweep.options, sweep.today]
     walls = [chosen.wall.high, *(option.wall.expected for option in shown)]
     machines = [option.machine.expected for option in shown]
@@ -81,7 +78,7 @@ def _curve(sweep: Sweep, chosen: Option, book: PriceBook) -> dict[str, Any]:
     y_ticks = style.duration_ticks(max(machines) + margin, max(0, min(machines) - margin))
     data = {
         "options": _numbered([point(option) for option in sweep.options], x_ticks, y_ticks),
-        "marked": list(marked.values()),
+        "marked": _apart(marked, x_ticks, y_ticks),
         "chosen": [point(chosen)],
         "budget": _budget(sweep.budget_seconds),
     }
@@ -89,17 +86,37 @@ def _curve(sweep: Sweep, chosen: Option, book: PriceBook) -> dict[str, Any]:
     return _filled(_curve_template(), data, x_ticks=x_ticks, y_ticks=y_ticks, queues=queues)
 
 
+def _position(point: dict[str, Any], x_ticks: list[float], y_ticks: list[float]) -> complex:
+    """Roughly in pixels, for telling whether two labels would touch."""
+    height = (point["machine"] - y_ticks[0]) / (y_ticks[-1] - y_ticks[0])
+    return complex(NARROWEST * point["wall"] / x_ticks[-1], HEIGHT * height)
+
+
 def _numbered(
     points: list[dict[str, Any]], x_ticks: list[float], y_ticks: list[float]
 ) -> list[dict[str, Any]]:
     """Write the shard count by each point that leaves room for it."""
-    taken: list[tuple[float, float]] = []
+    taken: list[complex] = []
     for point in points:
-        x, y = point["wall"] / x_ticks[-1], point["machine"] / (y_ticks[-1] - y_ticks[0])
-        clear = all(abs(x - u) > 0.03 or abs(y - v) > 0.045 for u, v in taken)
+        at = _position(point, x_ticks, y_ticks)
+        clear = all(abs(at - other) > 11 for other in taken)
         point["number"] = str(point["shards"]) if clear else ""
-        taken += [(x, y)] * clear
+        taken += [at] * clear
     return points
+
+
+def _apart(
+    marks: list[dict[str, Any]], x_ticks: list[float], y_ticks: list[float]
+) -> list[dict[str, Any]]:
+    """Lift each label over those to its right that it would run into."""
+    taken: list[complex] = []
+    for mark in sorted(marks, key=lambda mark: -mark["wall"]):
+        at, lift = _position(mark, x_ticks, y_ticks), 15
+        while any(o.real - at.real < 130 and abs(o.imag - at.imag - lift) < 14 for o in taken):
+            lift += 2
+        taken.append(at + lift * 1j)
+        mark["lift"] = lift
+    return marks
 
 
 @cache
@@ -117,7 +134,7 @@ def _curve_template() -> dict[str, Any]:
         axis=style.duration_axis(alt.ExprRef("y_ticks")),
     )
     queues = alt.ExprRef("queues")
-    legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=200)
+    legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=200, symbolOpacity=1)
     colours = alt.Scale(domain=queues, range=style.PALETTE)
     colour = alt.Color("queue:N", scale=colours, legend=legend)
     shape = alt.Shape("queue:N", scale=alt.Scale(domain=queues), legend=legend)
@@ -133,18 +150,20 @@ def _curve_template() -> dict[str, Any]:
         chosen.mark_rule(strokeWidth=10, opacity=0.25, strokeCap="round").encode(colour),
         options.mark_line(strokeWidth=2).encode(colour, order="shards:Q"),
         options.mark_point(filled=True, size=60, opacity=1).encode(colour, shape, tooltip=tooltip),
-        options.mark_text(dx=-11, dy=7, fontSize=11, color=style.INK).encode(text="number:N"),
-        marked.mark_point(size=230, strokeWidth=1.5, color=style.INK).encode(tooltip=tooltip),
+        options.mark_text(dx=-10, dy=12, fontSize=11, color=style.INK).encode(text="number:N"),
+        marked.mark_point(size=190, strokeWidth=1.5, color=style.INK).encode(tooltip=tooltip),
         marked.mark_text(
             align=alt.ExprRef(f"{on_the_right} ? 'right' : 'left'"),
-            dx=alt.ExprRef(f"{on_the_right} ? 0 : 9"),
-            dy=-15,
+            dx=alt.ExprRef(f"{on_the_right} ? 0 : 5"),
+            dy=alt.ExprRef("-datum.lift"),
             fontSize=12,
             fontWeight="bold",
             color=style.INK,
         ).encode(text="text:N"),
     )
-    return layers.properties(height=HEIGHT, title="Each point is a number of shards").to_dict()
+    return layers.properties(
+        height=HEIGHT, title="A point for each shard count; the band is the 80% range"
+    ).to_dict()
 
 
 def _budget_layers(x: alt.X) -> list[alt.Chart]:
@@ -175,18 +194,25 @@ def shard_bars(
             piece = {"job": job, "part": part, "start": start, "wall": start + seconds}
             pieces += [{**piece, "Time": format_duration(seconds)}] * (seconds > 0)
             start += seconds
+    longest = max(budget_seconds or 0, *(load.seconds for load in jobs.values()))
+    x_ticks = style.duration_ticks(longest * 1.3, most=5)
+
+    def label_start(end: float) -> float:
+        """After the bar, or after the budget's line where that would strike it through."""
+        crossed = budget_seconds and 0 < budget_seconds - end < x_ticks[-1] / 4
+        return budget_seconds if budget_seconds and crossed else end
+
     totals = [
-        {"job": job, "wall": load.seconds, "text": format_duration(load.seconds)}
+        {"job": job, "wall": label_start(load.seconds), "text": format_duration(load.seconds)}
         for job, load in jobs.items()
     ]
-    longest = max(budget_seconds or 0, *(load.seconds for load in jobs.values()))
     parts = list(PARTS)[: 3 if any(load.shared_seconds for load in jobs.values()) else 2]
     if len(loads) > MAX_BARS:
         title += f" (the first {MAX_BARS})"
     spec = _filled(
         _bars_template(),
         {"pieces": pieces, "totals": totals, "budget": _budget(budget_seconds)},
-        x_ticks=style.duration_ticks(longest * 1.3, most=4),
+        x_ticks=x_ticks,
         jobs=list(jobs),
         parts=parts,
         thickness=min(26, 0.7 * HEIGHT / len(jobs)),

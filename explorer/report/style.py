@@ -38,7 +38,9 @@ def duration_ticks(high: float, low: float = 0, most: int = 6) -> list[float]:
 
 def duration_axis(ticks: Sequence[float] | alt.ExprRef, **more: Any) -> alt.Axis:
     """An axis over seconds that reads `20 min`, `1 h 30 min`."""
-    return alt.Axis(values=ticks, labelExpr=_DURATION_LABEL, labelOverlap=True, **more)
+    return alt.Axis(
+        values=ticks, labelExpr=_DURATION_LABEL, labelOverlap=True, labelSeparation=6, **more
+    )
 
 
 def duration_scale(high: float) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from explorer.durations import format_duration
+from explorer.model.prices import PriceBook
 from explorer.names import display
 from explorer.report.result import Result
 from explorer.report.view import Figure, Table, View
-from explorer.report.words import day, days, listed, money, percent, plural
+from explorer.report.words import billing, day, days, listed, money, percent, plural
 
 if TYPE_CHECKING:
     from explorer.report.style import Chart
@@ -28,6 +29,7 @@ class Summary(Result):
     _keys: tuple[str, ...]
     _spend: pl.DataFrame  # a row for each of `_keys` on each queue
     _builds: pl.DataFrame  # those that it covers, with their wall times
+    _book: PriceBook
     _synthetic: bool
 
     @cached_property
@@ -121,7 +123,7 @@ class Summary(Result):
         unpriced = unpriced.filter(pl.col("unpriced_seconds") > 0)
         if queues := unpriced.sort("unpriced_seconds", "queue", descending=True)["queue"].to_list():
             notes.append(f"No price is known for {listed(queues)}.")
-        return notes
+        return notes + billing(self._spend["queue"].unique(), self._book)
 
     def _names(self, rows: pl.DataFrame) -> pl.Series:
         several = "pipeline" in rows.columns and self._builds["pipeline"].n_unique() > 1

@@ -1,11 +1,12 @@
 """Figures in the words that every front end uses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from explorer.durations import format_duration
 from explorer.model.estimate import Estimate
+from explorer.model.prices import PriceBook
 
 SYNTHETIC = "Synthetic demo data: generated, not measured."
 
@@ -16,7 +17,7 @@ def money(usd: float | None) -> str:
     if usd is None:
         return "unpriced"
     size = abs(usd)
-    digits = 0 if size >= 100 or size < 0.0005 else 2 if size >= 0.1 else 3
+    digits = 0 if size >= 100 or size < 0.0005 else 2 if size >= 0.0995 else 3
     return f"{'−' if usd <= -0.0005 else ''}${size:,.{digits}f}"
 
 
@@ -57,6 +58,16 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     """`a, b and c`, or `a, b and 7 more`."""
     shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def billing(queues: Iterable[str], book: PriceBook) -> list[str]:
+    """A note, if any of the queues bills each job rounded up, as GitHub's runners do."""
+    rounded = sorted({queue for queue in queues if book.of(queue).round_up_seconds})
+    note = (
+        f"Each job on {listed(rounded, 3)} is billed rounded up. Built-in prices are list prices: "
+        "GitHub's standard runners are free for public repositories."
+    )
+    return [note] if rounded else []
 
 
 def one_line(text: str) -> str:

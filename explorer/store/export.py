@@ -16,7 +16,7 @@ _TABLES = {
     "builds": "SELECT * EXCLUDE (build_id) FROM build_records ORDER BY build_id",
     "jobs": _OF_BUILD.format("job_records"),
     "tests": _OF_BUILD.format("test_records"),
-    "settings": "FROM settings",
+    "settings": "FROM settings WHERE NOT starts_with(name, 'sync ')",
 }
 
 

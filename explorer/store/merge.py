@@ -16,6 +16,7 @@ from explorer import shapes
 from explorer.errors import ExplorerError
 from explorer.store.database import Connection, Store, literal
 from explorer.store.staging import stage
+from explorer.store.synced import drop_copies
 
 _UNKNOWN = literal(shapes.UNKNOWN_QUEUE)
 
@@ -52,14 +53,16 @@ def add(store: Store, batches: Iterable[shapes.Batch]) -> Added:
             builds = _merge_builds(con, staged.builds)
             jobs = sum(_merge_jobs(con, chunk) for chunk in staged.job_chunks)
             tests = sum(_merge_tests(con, chunk) for chunk in staged.test_chunks)
-            save_settings(con, staged.marks)
+            _save_settings(con, staged.marks)
     return Added(builds, jobs, tests)
 
 
-def save_settings(con: Connection, values: Mapping[str, str]) -> None:
-    for name, value in values.items():
-        con.execute("DELETE FROM settings WHERE name = ?", [name])
-        con.execute("INSERT INTO settings VALUES (?, ?)", [name, value])
+def _save_settings(con: Connection, values: Mapping[str, str]) -> None:
+    con.execute("DELETE FROM settings WHERE name IN (SELECT unnest(?::VARCHAR[]))", [list(values)])
+    con.execute(
+        "INSERT INTO settings SELECT unnest(?::VARCHAR[]), unnest(?::VARCHAR[])",
+        [list(values), list(values.values())],
+    )
 
 
 def _best(shape: shapes.Shape, rank: str, *, but: Iterable[str]) -> str:
@@ -116,6 +119,7 @@ def _merge_jobs(con: Connection, chunk: Path) -> int:
             )) AS attempt
         ) FROM sharded"""
     count = _merge(con, "job_records", shapes.JOBS, chunk, incoming, _JOB_KEY, _JOB_RANK)
+    drop_copies(con)
     con.execute("""
         CREATE OR REPLACE TEMP TABLE seen AS
         SELECT pipeline, job, label, step_key, bool_or(shared_key) AS shared_key,

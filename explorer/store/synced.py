@@ -1,0 +1,26 @@
+"""What a sync has stored already."""
+
+from explorer.store.database import Connection
+
+
+def marks(con: Connection, names: list[str]) -> dict[str, str]:
+    """The saved value of each of `names` that has one."""
+    query = "SELECT name, value FROM settings WHERE name IN (SELECT unnest(?::VARCHAR[]))"
+    return dict(con.sql(query, params=[names]).fetchall())
+
+
+def drop_copies(con: Connection) -> None:
+    """Of the jobs just `merged`, drop each that GitHub copied into a re-run with its old times."""
+    copies = con.sql("""
+        SELECT build_id, step, queue, shard, attempt FROM merged
+        WHERE exact AND duration_seconds > 0
+            AND build_id IN (SELECT build_id FROM touched WHERE service = 'github')
+        QUALIFY attempt > min(attempt) OVER (
+            PARTITION BY build_id, step, queue, shard, started_at, finished_at
+        )""").to_arrow_table()
+    if copies.num_rows:
+        con.register("copies", copies)
+        con.execute("""
+            DELETE FROM job_records j USING copies c
+            WHERE (j.build_id, j.step, j.queue, j.shard, j.attempt)
+                = (c.build_id, c.step, c.queue, c.shard, c.attempt)""")
