@@ -1,0 +1,105 @@
+"""Before and after for a whole build, as a picture."""
+
+from typing import Any
+
+import altair as alt
+
+from explorer.durations import format_duration
+from explorer.model.replay.outcome import Outcome
+from explorer.model.replay.timeline import Timeline
+from explorer.report import style
+
+MOST_STEPS = 12
+
+_Key = tuple[str, str]
+
+
+def last_steps(before: Outcome, after: Outcome) -> style.Chart:
+    """When the steps that end last run, before and after, in the build of median wall time."""
+    old = before.typical
+    same = [each for each in after.timelines if each.build.name == old.build.name]
+    new = same[0] if same else after.typical
+    sides = {"Before": _spans(old, new), "After": _spans(new, old)}
+    shown = _chosen(sides["Before"], sides["After"])
+    rows = [
+        {
+            "place": place,
+            "step": name,
+            "side": side,
+            "start": spans[name, queue][0],
+            "end": spans[name, queue][1],
+            "ends after": format_duration(spans[name, queue][1]),
+        }
+        for side, spans in sides.items()
+        for place, (name, queue) in enumerate(shown)
+        if (name, queue) in spans
+    ]
+    walls = [
+        {"side": "Before", "end": old.wall_seconds},
+        {"side": "After", "end": new.wall_seconds},
+    ]
+    x: dict[str, Any] = style.duration_scale(max(old.wall_seconds, new.wall_seconds))
+    colour = alt.Color(
+        "side:N",
+        scale=alt.Scale(domain=list(sides), range=[style.GREY, style.BLUE]),
+        legend=alt.Legend(title=None, orient="top", symbolType="square"),
+    )
+    names = [name for name, _ in shown]
+    labels = [f"{n} ({q})" if q and names.count(n) > 1 else n for n, q in shown]
+    bars = (
+        alt.Chart(style.rows(rows))
+        .mark_bar(cornerRadius=2)
+        .encode(
+            x=alt.X("start:Q", title=f"Time since build {old.build.name} began", **x),
+            x2="end:Q",
+            y=alt.Y(
+                "place:O",
+                title=None,
+                axis=style.named_axis(labels),
+                scale=alt.Scale(paddingInner=0.3),
+            ),
+            yOffset=alt.YOffset("side:N", sort=list(sides)),
+            color=colour,
+            tooltip=["step:N", "side:N", "ends after:N"],
+        )
+    )
+    ends = (
+        alt.Chart(style.rows(walls))
+        .mark_rule(strokeDash=[4, 3], strokeWidth=1.5)
+        .encode(x="end:Q", color=colour)
+    )
+    return alt.layer(bars, ends, title="The steps that changed or end last").properties(
+        height=max(70, 25 * len(shown))
+    )
+
+
+def _spans(timeline: Timeline, other: Timeline) -> dict[_Key, tuple[float, float]]:
+    """Each step's first start and last end. Its queue tells it apart only if it runs on several."""
+    several = set()
+    for each in (timeline, other):
+        first: dict[str, str] = {}
+        steps = (bar.step for bar in each.bars)
+        several |= {s.name for s in steps if first.setdefault(s.name, s.queue) != s.queue}
+    spans: dict[_Key, tuple[float, float]] = {}
+    for bar in timeline.bars:
+        key = bar.step.name, bar.step.queue if bar.step.name in several else ""
+        start, end = spans.get(key, (bar.start, bar.end))
+        spans[key] = min(start, bar.start), max(end, bar.end)
+    return spans
+
+
+def _chosen(
+    old: dict[_Key, tuple[float, float]], new: dict[_Key, tuple[float, float]]
+) -> list[_Key]:
+    def length(spans: dict[_Key, tuple[float, float]], key: _Key) -> float:
+        start, end = spans.get(key, (0, 0))
+        return end - start
+
+    def end(key: _Key) -> float:
+        return max(old.get(key, (0, 0))[1], new.get(key, (0, 0))[1])
+
+    keys = sorted({**old, **new}, key=end, reverse=True)
+    changed = [key for key in keys if abs(length(old, key) - length(new, key)) >= 1]
+    last_after = sorted(new, key=lambda key: -new[key][1])[:2]
+    wanted = dict.fromkeys([*keys[:2], *last_after, *changed, *keys])
+    return sorted(list(wanted)[:MOST_STEPS], key=end, reverse=True)
