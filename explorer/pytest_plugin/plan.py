@@ -29,10 +29,9 @@ class Plan:
                     self._holders.setdefault(whole, set()).add(shard)
         self._by_file = bool(self._listed) and not any("::" in name for name in self._listed)
         self._files = {name.partition("::")[0] for name in self._listed}
-        self._ending_in: dict[str, list[str]] = {}
-        for file in self._files:
-            for tail in _tails(file):
-                self._ending_in.setdefault(tail, []).append(file)
+        # Of the files that end alike, the one with the shortest prefix wins.
+        longest_first = sorted(self._files, key=lambda file: (-len(file), file))
+        self._ending_in = {tail: file for file in longest_first for tail in _tails(file)}
         busy = 1.05 * sum(seconds) / self.shards
         self._with_room = {shard for shard, load in enumerate(seconds, 1) if load <= busy}
 
@@ -59,9 +58,8 @@ class Plan:
         """The plan's name for a file, which differs if the timings came from another root."""
         if file in self._files:
             return file
-        longer = self._ending_in.get(file, [])
-        if len(longer) == 1:
-            return longer[0]
+        if file in self._ending_in:
+            return self._ending_in[file]
         return next((tail for tail in _tails(file) if tail in self._files), file)
 
     def shard_of(self, node_id: str) -> tuple[int, bool]:

@@ -60,6 +60,13 @@ class Selector:
         self._collected = 0
         self._notes: list[str] = []
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self) -> Generator[None, Any, None]:
+        """Every job meets a module that skips itself. One reports it, so that the counts add up."""
+        report = (yield).get_result()
+        if report.skipped and self._plan.shard_of(report.nodeid)[0] != self._shard:
+            report.outcome, report.longrepr = "passed", None
+
     # The outermost wrapper sees the tests last: after -k, -m and any reordering.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(

@@ -38,7 +38,8 @@ class Stopwatch:
         self._item: pytest.Item | None = None
         self._timing = Timing("", 0)
         self._has_failed = False
-        self._started = 0.0
+        self._mark = 0.0  # the time up to here is booked
+        self._unbooked = 0.0
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._ids[item] = item.nodeid  # before xdist's loadgroup alters it
@@ -59,6 +60,15 @@ class Stopwatch:
         self._set_ups.torn_down(fixturedef)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self) -> _Wrapper:
+        # pytest's own work after a test's last report goes to the next test. It grows with the
+        # number of tests, so it must not pass for setup, which every shard pays in full.
+        started = self._mark = now() - self._unbooked
+        yield
+        # Where another plugin ran the test in a child process, nothing was booked here.
+        self._unbooked = now() - self._mark if self._mark != started else 0.0
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> _Wrapper:
         timing = self._timing
         if item is self._item:  # a rerun
@@ -69,7 +79,6 @@ class Stopwatch:
             self._item, self._has_failed = item, False
             position = self._positions.get(item, len(self._positions))
             self._timing = Timing(self._ids.get(item, item.nodeid), position)
-        self._started = now()
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -84,7 +93,8 @@ class Stopwatch:
             self._timing.needs = sorted(needs.union(self._timing.needs))
             return
         timing, paid = self._timing, self._set_ups.paid
-        timing.seconds = max(0.0, now() - self._started - sum(seconds for _, seconds, _ in paid))
+        started, self._mark = self._mark, now()
+        timing.seconds = max(0.0, self._mark - started - sum(seconds for _, seconds, _ in paid))
         timing.paid += paid
         paid.clear()
         if self._has_failed and timing.outcome == "passed":

@@ -10,7 +10,7 @@ def exact(
     problem: Problem, shards: int, start: Placement, bound: int, work: float
 ) -> tuple[Placement, bool]:
     """The best split found from `start` within `work` steps, and whether its wall time is least."""
-    tree = _Tree(problem, shards, start, work)
+    tree = _Tree(problem, min(shards, len(start)), start, work)
     wall, _ = problem.score(start, shards)
     while wall > bound and tree.find(wall - 1, inf):
         wall, _ = problem.score(tree.best, shards)

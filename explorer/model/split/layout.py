@@ -52,3 +52,6 @@ class Layout:
             for shard in self.users[need]:
                 unpaid[shard] -= cost
         return unpaid
+
+    def score(self) -> tuple[int, int]:
+        return max(self.loads), sum(self.loads)

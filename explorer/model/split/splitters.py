@@ -1,19 +1,18 @@
 """The table of splitters, and the one function that runs any of them."""
 
-from collections.abc import Callable
-
 from explorer.errors import ExplorerError, suggest
 from explorer.model.split import classic
 from explorer.model.split.bound import lower_bound
-from explorer.model.split.optimal import optimal
-from explorer.model.split.problem import TICKS_PER_SECOND, Placement
+from explorer.model.split.optimal import Splitter, optimal
+from explorer.model.split.problem import TICKS_PER_SECOND
 from explorer.model.split.result import Floor, Shard, Split
 from explorer.model.split.units import Units
 from explorer.model.split.vllm import vllm
 from explorer.model.suite import Suite
+from explorer.names import MAX_SHARDS
 
 # `optimal` starts from the best of these, so a new line here can never beat it.
-_RIVALS: dict[str, Callable[[Units, int], Placement]] = {
+_RIVALS: dict[str, Splitter] = {
     "longest-first": classic.longest_first,
     "chunks": classic.chunks,
     "hash": classic.by_hash,
@@ -23,8 +22,8 @@ _RIVALS: dict[str, Callable[[Units, int], Placement]] = {
 
 SPLITTERS = ("optimal", *_RIVALS, "even")
 UNITS = ("file", "test")
-MAX_SHARDS = 1_000
 
+# Times are rounded to ticks, so a wall time within a microsecond of the bound has met it.
 _PROOF_TICKS = TICKS_PER_SECOND // 1_000_000
 
 
@@ -46,8 +45,7 @@ def split(
     if splitter == "even":
         return _even(units, shards)
     if splitter == "optimal":
-        rivals = (rival(units, shards) for rival in _RIVALS.values())
-        placement, bound = optimal(units, shards, rivals)
+        placement, bound = optimal(units, shards, _RIVALS.values())
     else:
         placement = _RIVALS[splitter](units, shards)
         bound = lower_bound(units.problem.simplified(), shards)

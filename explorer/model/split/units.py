@@ -1,7 +1,7 @@
 """The pieces that a splitter places: a suite's tests, or its files."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from explorer.errors import ExplorerError
@@ -31,6 +31,11 @@ class Units:
         groups = grouped(keys)
         members = list(groups.values())
         return Units(suite, unit, setup_seconds, list(groups), members, by_case, shared_names)
+
+    def by_file(self) -> "Units":
+        """Each file's units as one."""
+        members = [[c for unit in file for c in self.members[unit]] for file in self.files.values()]
+        return replace(self, unit="file", names=list(self.files), members=members)
 
     @cached_property
     def problem(self) -> Problem:

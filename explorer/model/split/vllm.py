@@ -68,7 +68,7 @@ def _weights(units: Units) -> list[float]:
     cases = units.suite.cases
     seconds = [case.seconds for case in cases]
     if not all(case.timed for case in cases):
-        files = [[c for unit in file for c in units.members[unit]] for file in units.files.values()]
+        files = units.by_file().members
         timed = [sum(seconds[c] for c in f) for f in files if any(cases[c].timed for c in f)]
         usual = max(median(timed or [0.0]), UNTIMED_FILE_SECONDS)
         for file in files:
