@@ -1,0 +1,17 @@
+# Synthetic: the demo's invented pipeline, as main has it.
+group: Build
+steps:
+  - label: Build image
+    key: image-build
+    device: cpu
+    timeout_in_minutes: 600
+    commands:
+      - docker build --tag demo .
+
+  - label: Lint
+    key: lint
+    device: cpu-small
+    timeout_in_minutes: 10
+    source_file_dependencies: [src, tests]
+    commands:
+      - ruff check .

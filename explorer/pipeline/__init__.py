@@ -1,0 +1,1 @@
+"""Pipeline definitions: read them, select their steps, and compare two."""
