@@ -48,6 +48,8 @@ class DataQuestions(Questions):
         def compute() -> Summary:
             book, synthetic = space.prices(), space.is_synthetic(pipeline)
             builds = space.ask(spend.build_walls, pipeline, build)
+            if builds.is_empty():
+                raise ExplorerError("There are only test timings here, and no jobs to add up.")
             with space.store.read() as con:
                 rows = spend.spend(con, book, by, pipeline, build)
             return Summary(by, spend.GROUPS[by], rows, builds, book, synthetic)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from explorer.shapes import Batch, Defaults
-from explorer.sources import buildkite, exported, job_table
+from explorer.sources import buildkite, exported, github, gitlab, job_table, timings
 from explorer.sources.files import File
 
 
@@ -21,6 +21,9 @@ class Format(Protocol):
 # The first that recognises a file reads it.
 FORMATS: tuple[Format, ...] = (
     exported,
+    timings,
+    github,
+    gitlab,
     buildkite,
     job_table,
 )

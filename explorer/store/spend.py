@@ -62,12 +62,12 @@ def build_walls(con: Connection, pipeline: str | None, build: str | None) -> pl.
         walls AS (
             SELECT *, CASE WHEN timed AND NOT coalesce(state = 'running', open, false)
                 THEN epoch(coalesce(created_at, first_at)) END AS began
-            FROM builds LEFT JOIN ends USING (build_id) WHERE true {_only(pipeline, build)}
+            FROM builds JOIN ends USING (build_id)
         )
         SELECT pipeline, build, created_at, state, trunk, epoch(last_at) - began AS wall_seconds,
             epoch(last_unaided_at) - began AS unaided_wall_seconds
         FROM walls""",
-        params=[value for value in (pipeline, build) if value is not None] * 2,
+        params=[value for value in (pipeline, build) if value is not None],
     ).pl()
 
 
