@@ -38,6 +38,9 @@ class Overrides:
     even: bool = False  # the ideal split
     # From test timings: for a shard count, each shard's shared set-ups and tests on today's queue.
     split: Callable[[int], Sequence[tuple[float, float]]] | None = None
+    today_setup: setups.Setup | None = None  # as test timings show it
+    untimed_seconds: float = 0.0  # work on today's queue that `split` leaves out
+    saved_setup_seconds: float = 0.0  # of each job, by commands that are dropped
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,10 @@ class Placement:
             self._basis(shards),
         )
 
+    def job_loads(self, shards: int) -> tuple[Load, ...]:
+        """An option's jobs without its ranges, which take most of the time to work out."""
+        return self._loads(shards)
+
     def _is_as_run(self, shards: int) -> bool:
         resplit = self.overrides.split is not None or (self.overrides.even and shards > 1)
         return shards == self.anchor.shards and not resplit
@@ -113,20 +120,35 @@ class Placement:
         setup = self.setup.seconds * setup_by if self.speed else paid
         factor = self.speed.factor * speed_by if self.speed else 1.0
         work = self.anchor.work_seconds(paid) * factor
+        lumpiness = self.imbalance.lumpiness * lumpiness_by
         if split := self.overrides.split:
             timed = self.today.work_seconds(self._setup_today() * setup_by)
             scale = work / timed if timed else factor
-            return tuple(Load(setup, a * scale, b * scale) for a, b in split(shards))
+            setup = max(0.0, setup - self.overrides.saved_setup_seconds)
+            parts = self._with_untimed(split(shards), timed, lumpiness)
+            return tuple(Load(setup, a * scale, b * scale) for a, b in parts)
         if self._is_as_run(shards):
             return tuple(
                 Load(setup * min(1, job / paid) if paid else setup, 0, max(0, job - paid) * factor)
                 for job in self.anchor.shard_seconds
             )
-        share = imbalance.slowest_share(self.imbalance.lumpiness * lumpiness_by, shards)
+        share = imbalance.slowest_share(lumpiness, shards)
         if count := None if self.overrides.even else self.today.test_count():
             share = max(share, math.ceil(count / shards) / count)
         rest = Load(setup, 0, work * (1 - share) / max(1, shards - 1))
         return (Load(setup, 0, work * share), *[rest] * (shards - 1))
+
+    def _with_untimed(
+        self, parts: Sequence[tuple[float, float]], work: float, lumpiness: float
+    ) -> Sequence[tuple[float, float]]:
+        """Work that no report times splits as unevenly as that of a step with no timings."""
+        if not (untimed := self.overrides.untimed_seconds):
+            return parts
+        untimed = max(0.0, untimed + work - self.today.work_seconds(self._setup_today()))
+        share = imbalance.slowest_share(lumpiness, len(parts))
+        added = [untimed * (1 - share) / max(1, len(parts) - 1)] * len(parts)
+        added[max(range(len(parts)), key=lambda shard: sum(parts[shard]))] = untimed * share
+        return [(shared, tests + more) for (shared, tests), more in zip(parts, added, strict=True)]
 
     def _setup_today(self) -> float:
         given = self.overrides.setup_seconds
@@ -154,6 +176,8 @@ def place(
     """How the step that runs as `today` would run on `queue`."""
     overrides = overrides or Overrides()
     given = overrides.setup_seconds
+    if overrides.today_setup:
+        today = replace(today, setup=overrides.today_setup)
     if given is not None and given > today.wall_seconds:
         raise ExplorerError(
             f'A setup of {format_duration(given)} is longer than the whole job: "{today.step}" '

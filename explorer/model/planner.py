@@ -1,0 +1,61 @@
+"""A step's fitted tests under one splitter, as the prediction takes them."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+from explorer.model.dropping import Dropped
+from explorer.model.fit import Fit, loads
+from explorer.model.options import Overrides
+from explorer.model.split import Shard, Split, split
+
+_SPLITS_KEPT = 80
+
+Parts = list[tuple[float, float]]  # each shard's shared set-ups and tests
+
+
+class Planner:
+    """It remembers its splits, since a search takes far longer than the rest of an answer."""
+
+    def __init__(self, fit: Fit, splitter: str, unit: str, dropped: Dropped) -> None:
+        self.fit, self.splitter, self.unit, self.dropped = fit, splitter, unit, dropped
+        kept = tuple(case for case in fit.suite.cases if case not in dropped.cases)
+        self.suite = replace(fit.suite, cases=kept)
+        self.split = lru_cache(_SPLITS_KEPT)(self._split)
+        self._parts = lru_cache(_SPLITS_KEPT)(self._parts_of)
+
+    def overrides(self, base: Overrides, *, resplit: bool = True) -> Overrides:
+        """Without `resplit`, at today's count each test stays on the shard that has it."""
+        fit = self.fit
+        base = replace(base, today_setup=fit.setup, saved_setup_seconds=self.dropped.setup_seconds)
+        if not resplit:
+            parts = self._as_it_runs()
+            return replace(base, split=lambda _: parts)
+        even = self.splitter == "even"
+        return replace(base, split=self._parts, even=even, untimed_seconds=fit.untimed_seconds)
+
+    def _split(self, shards: int) -> Split:
+        return split(self.suite, shards, self.splitter, self.unit, self.fit.setup.seconds)
+
+    def _parts_of(self, shards: int) -> Parts:
+        return [(s.shared_seconds, self._test_seconds(s)) for s in self.split(shards).shards]
+
+    def _test_seconds(self, shard: Shard) -> float:
+        """Workers shorten a shard, but not its longest test."""
+        fit = self.fit
+        if not fit.overlapping or not shard.cases:
+            return shard.test_seconds
+        longest = max(case.seconds for case in shard.cases) / fit.scale
+        return max(shard.test_seconds, min(longest, fit.today.wall_seconds - fit.setup.seconds))
+
+    def _as_it_runs(self) -> Parts:
+        """Today's jobs, the slowest first, less what the dropped tests take in each."""
+        fit = self.fit
+        placed = list(zip(fit.suite.cases, fit.shards, strict=True))
+        kept = [(case, shard) for case, shard in placed if case not in self.dropped.cases]
+        before, after = (loads(fit.suite, cases, fit.today.shards) for cases in (placed, kept))
+        pairs = sorted(zip(before, after, strict=True), key=lambda pair: -sum(pair[0]))
+        parts = []
+        for job, (old, new) in zip(fit.today.shard_seconds, pairs, strict=True):
+            work = max(0.0, job - fit.setup.seconds - (sum(old) - sum(new)))
+            parts.append((min(new[0], work), max(0.0, work - new[0])))
+        return parts

@@ -1,0 +1,156 @@
+"""The test results that steps are planned from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from explorer.model.timings import RUNS_READ, Report
+from explorer.shapes import UNKNOWN_QUEUE
+from explorer.store.catalog import NEWEST_FIRST
+from explorer.store.database import Connection
+from explorer.store.runs import RECENT_BUILDS, RECENT_TRUNK_BUILDS
+
+
+@dataclass(frozen=True)
+class Source:
+    """A name under which some of a step's tests were reported, and the shard that it tells."""
+
+    pipeline: str
+    name: str
+    shard: int | None = None
+
+
+def index(con: Connection) -> tuple[pl.DataFrame, dict[tuple[str, str], str]]:
+    """Which recent builds have tests under which name; and the step of each job's name."""
+    reported = con.sql(f"""
+        WITH recent AS (
+            FROM builds QUALIFY row_number() OVER (
+                PARTITION BY pipeline ORDER BY {NEWEST_FIRST}
+            ) <= {RECENT_BUILDS} OR trunk AND row_number() OVER (
+                PARTITION BY pipeline, trunk ORDER BY {NEWEST_FIRST}
+            ) <= {RECENT_TRUNK_BUILDS}
+        ),
+        held AS (
+            SELECT build_id, step AS name, count(seconds) > 0 AS timed FROM test_records
+            WHERE build_id IN (SELECT build_id FROM recent) GROUP BY ALL
+        )
+        SELECT pipeline, name, timed, build_id, trunk, number, created_at
+        FROM held JOIN recent USING (build_id)""").pl()
+    jobs = con.sql("""
+        SELECT pipeline, job, min(step) FROM job_names JOIN steps USING (pipeline, label)
+        GROUP BY ALL""").fetchall()
+    return reported, {(pipeline, job): step for pipeline, job, step in jobs}
+
+
+def latest_builds(reported: pl.DataFrame) -> tuple[int, ...]:
+    """Of rows of the index. Runs of only failures, or of pull requests, push out no others."""
+    builds = reported.group_by("build_id", "trunk", "number", "created_at").agg(pl.any("timed"))
+    newest = _newest_first(builds)
+    return tuple(newest.group_by("trunk", "timed").head(RUNS_READ)["build_id"].sort())
+
+
+def _newest_first(builds: pl.DataFrame) -> pl.DataFrame:
+    """A build with no number comes right after those that the store had when it was imported."""
+    after = pl.col("number").fill_null(pl.col("number").cum_max().forward_fill()).fill_null(-1)
+    return builds.sort("build_id").sort(after, "created_at", "build_id", descending=True)
+
+
+_ROWS = """(
+    SELECT t.* REPLACE (coalesce(t.shard, named.shard) AS shard), b.build, b.trunk, b.number,
+        b.created_at
+    FROM test_records t JOIN builds b USING (build_id)
+    JOIN (SELECT unnest($pipelines) AS pipeline, unnest($names) AS name,
+        unnest($shards::INTEGER[]) AS shard) named
+        ON named.pipeline = b.pipeline AND named.name = t.step
+    WHERE t.build_id IN ({builds})
+)"""
+
+
+def _rows_of(sources: tuple[Source, ...], builds: tuple[int, ...]) -> tuple[str, dict[str, object]]:
+    return _ROWS.format(builds=", ".join(map(str, builds)) or "NULL"), {
+        "pipelines": [source.pipeline for source in sources],
+        "names": [source.name for source in sources],
+        "shards": [source.shard for source in sources],
+    }
+
+
+def reports(
+    con: Connection, pipeline: str, step: str, sources: tuple[Source, ...], builds: tuple[int, ...]
+) -> list[Report]:
+    """What each of these builds reported of a step on each queue, newest first."""
+    rows, params = _rows_of(sources, builds)
+    found = con.sql(
+        f"""
+        SELECT build, queue, max(build_id) AS build_id, list(DISTINCT build_id) AS build_ids,
+            max(number) AS number, max(created_at) AS created_at, bool_and(trunk) AS trunk,
+            count(DISTINCT test) FILTER (kind <> 'setup') AS tests,
+            count(seconds) FILTER (kind <> 'setup') > 0 AS timed,
+            count(*) FILTER (outcome = 'passed') > 0 AS passes,
+            count(*) FILTER (outcome = 'failed') > 0 AS failures,
+            coalesce(list(DISTINCT shard) FILTER (shard IS NOT NULL), []) AS shards,
+            max(message) FILTER (kind = 'setup') AS gap
+        FROM {rows} GROUP BY build, queue ORDER BY queue""",
+        params=params,
+    ).pl()
+    jobs = _jobs(con, pipeline, step, found["build"].to_list())
+    return [_report(row, jobs) for row in _newest_first(found).iter_rows(named=True)]
+
+
+def _jobs(con: Connection, pipeline: str, step: str, builds: list[str]) -> pl.DataFrame:
+    query = """
+        SELECT build, queue, shard, shards, state, duration_seconds FROM jobs
+        WHERE pipeline = $pipeline AND step = $step AND build_id IN (
+            SELECT build_id FROM builds WHERE pipeline = $pipeline AND build IN $builds::VARCHAR[]
+        )
+        QUALIFY attempt = max(attempt) OVER (PARTITION BY build_id, queue, shard) ORDER BY shard"""
+    return con.sql(query, params={"pipeline": pipeline, "step": step, "builds": builds}).pl()
+
+
+def _report(row: dict[str, Any], jobs: pl.DataFrame) -> Report:
+    jobs, queue = jobs.filter(pl.col("build") == row["build"]), row["queue"]
+    if queue == UNKNOWN_QUEUE and jobs["queue"].n_unique() == 1:
+        queue = jobs["queue"][0]
+    jobs = jobs.filter(pl.col("queue") == queue)
+    return Report(
+        build=row["build"],
+        key=(tuple(sorted(row["build_ids"])), row["queue"]),
+        queue=queue,
+        created_at=row["created_at"],
+        trunk=row["trunk"],
+        tests=row["tests"],
+        timed=row["timed"],
+        passes=row["passes"],
+        failures=row["failures"],
+        shards=tuple(sorted(row["shards"])),
+        log_gap=row["gap"],
+        job_shards=max(jobs["shards"], default=None),
+        job_states=tuple(jobs["state"]),
+        job_seconds=tuple(jobs["duration_seconds"]),
+    )
+
+
+def results(con: Connection, sources: tuple[Source, ...], chosen: list[Report]) -> pl.DataFrame:
+    """The rows of these reports. `run` is a report's place among them."""
+    runs = [
+        {"build_id": build_id, "queue": report.key[1], "run": place}
+        for place, report in enumerate(chosen)
+        for build_id in report.key[0]
+    ]
+    rows, params = _rows_of(sources, tuple(build for each in chosen for build in each.key[0]))
+    query = f"""
+        SELECT run, shard, attempt, command, test, file, kind, "position", outcome, seconds,
+            rerun_seconds, shared
+        FROM {rows} JOIN (SELECT unnest($runs, recursive := true)) USING (build_id, queue)"""
+    return con.sql(query, params={**params, "runs": runs}).pl()
+
+
+def ran_under(
+    con: Connection, builds: tuple[int, ...], tests: list[str]
+) -> list[tuple[int, str, list[str]]]:
+    """Those of `tests` that these builds ran, by build and by the name that reported them."""
+    con.register("wanted", pl.DataFrame({"test": tests}, {"test": pl.String}).to_arrow())
+    return con.sql(f"""
+        SELECT build_id, step, list(DISTINCT test) FROM test_records SEMI JOIN wanted USING (test)
+        WHERE build_id IN ({", ".join(map(str, builds)) or "NULL"})
+            AND outcome IS DISTINCT FROM 'skipped' GROUP BY ALL""").fetchall()
