@@ -56,6 +56,7 @@ RIVALS = {
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    cpu_seconds: float  # well under `seconds` if something else had the core
     counts: Counter[str]
 
 
@@ -78,17 +79,22 @@ class Bench:
         command = [str(self.python), "-m", "pytest", "-q", "--rootdir=.", "-p", "no:cacheprovider"]
         command += ["-p", "explorer.pytest_plugin", *self.arguments, *flags]
         one_core = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
-        started = time.perf_counter()
+        started, cpu_before = time.perf_counter(), _children_cpu_seconds()
         done = subprocess.run(
             command, cwd=self.packages, env=os.environ | one_core, capture_output=True, text=True
         )
-        seconds = time.perf_counter() - started
+        seconds, cpu = time.perf_counter() - started, _children_cpu_seconds() - cpu_before
         if done.returncode not in (0, 1, 5):
             sys.exit(done.stdout[-2000:] + done.stderr)
         summary = done.stdout.strip().splitlines()[-1]
-        print(f"{seconds:6.1f} s, load {os.getloadavg()[0]:.1f}:", *flags, summary, file=sys.stderr)
+        print(f"{seconds:6.1f} s, {cpu / seconds:.0%} on a CPU:", *flags, summary, file=sys.stderr)
         found = re.findall(r"(\d+) (passed|skipped|failed|error)", summary)
-        return Run(seconds, Counter({outcome: int(count) for count, outcome in found}))
+        return Run(seconds, cpu, Counter({outcome: int(count) for count, outcome in found}))
+
+
+def _children_cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def read_recording(path: Path) -> Suite:
@@ -109,7 +115,9 @@ def print_row(name: str, runs: list[Run], predicted: tuple[float, float] | None 
         cells += [f"{seconds:.1f}", f"{guess:.1f} ({guess / seconds - 1:+.1%})" if guess else ""]
     counts = sum((run.counts for run in runs), Counter[str]())
     cells += [str(n) for n in (counts["passed"], counts["skipped"])]
-    print("|", " | ".join([*cells, str(counts["failed"] + counts["error"])]), "|", flush=True)
+    cells += [str(counts["failed"] + counts["error"])]
+    cells += [f"{min(run.cpu_seconds / run.seconds for run in runs):.0%}"]
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def measure(name: str, work: Path, counts: list[int], rivals: list[str]) -> None:
@@ -127,7 +135,7 @@ def measure(name: str, work: Path, counts: list[int], rivals: list[str]) -> None
         f"{len(recorded.shared)} shared set-ups {recorded.shared_seconds:.1f} s, "
         f"and setup {setup:.1f} s.\n\n"
         "| shards | splitter | wall s | predicted | machine s | predicted "
-        "| passed | skipped | failed |\n" + "| --- " * 9 + "|"
+        "| passed | skipped | failed | least CPU share |\n" + "| --- " * 10 + "|"
     )
     print_row("unsharded", [whole])
     for count in counts:

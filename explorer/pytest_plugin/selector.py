@@ -72,9 +72,10 @@ class Selector:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, Any, None]:
-        ids = {item: item.nodeid for item in items}  # xdist's loadgroup is about to alter them
+        # Plugins may alter a test's node id here, as xdist's loadgroup does, and its hash with it.
+        first_ids = {id(item): item.nodeid for item in items}
         yield
-        places = [self._plan.shard_of(ids.get(item, item.nodeid)) for item in items]
+        places = [self._place(first_ids.get(id(item), item.nodeid), item.nodeid) for item in items]
         mine: list[pytest.Item] = []
         others: list[pytest.Item] = []
         for item, (shard, _) in zip(items, places, strict=True):
@@ -94,6 +95,13 @@ class Selector:
         items[:] = mine
         if others:
             config.hook.pytest_deselected(items=others)
+
+    def _place(self, first_id: str, last_id: str) -> tuple[int, bool]:
+        """A recording has a test's first id, and other tools' reports its last."""
+        shard, listed = self._plan.shard_of(first_id)
+        if not listed and last_id != first_id and (other := self._plan.shard_of(last_id))[1]:
+            return other
+        return shard, listed
 
     def _other_root(self, items: list[pytest.Item]) -> list[str]:
         for file in dict.fromkeys(item.nodeid.partition("::")[0] for item in items):

@@ -33,7 +33,7 @@ class Stopwatch:
     def __init__(self, on_worker: bool) -> None:
         # A worker repeats a set-up by the luck of scheduling, which says nothing about a shard.
         self._set_ups = SetUps(number_repeats=not on_worker)
-        self._ids: dict[pytest.Item, str] = {}
+        self._ids: dict[int, str] = {}
         self._positions: dict[pytest.Item, int] = {}
         self._item: pytest.Item | None = None
         self._timing = Timing("", 0)
@@ -42,7 +42,8 @@ class Stopwatch:
         self._unbooked = 0.0
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self._ids[item] = item.nodeid  # before xdist's loadgroup alters it
+        # Plugins may yet alter the node id, as xdist's loadgroup does, and the item's hash with it.
+        self._ids[id(item)] = item.nodeid
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._positions = {item: position for position, item in enumerate(session.items)}
@@ -78,7 +79,7 @@ class Stopwatch:
         else:
             self._item, self._has_failed = item, False
             position = self._positions.get(item, len(self._positions))
-            self._timing = Timing(self._ids.get(item, item.nodeid), position)
+            self._timing = Timing(self._ids.get(id(item), item.nodeid), position)
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

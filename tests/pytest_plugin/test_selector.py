@@ -48,6 +48,21 @@ def test_the_shard_comes_from_the_service_and_xdist_runs_it(project):
     assert "shard 2 of 2 has 1 of 6 tests" in output
 
 
+def test_a_test_whose_id_a_plugin_alters_is_found_under_either_and_recorded_under_its_own(project):
+    project.write(
+        "conftest.py",
+        """
+        def pytest_collection_modifyitems(items):
+            for item in items:
+                altered = {"nodeid": f"{item.nodeid}@group", "__hash__": lambda self: 0}
+                item.__class__ = type("Altered", (type(item),), altered)
+        """,
+    )
+    project.plan([A[0], f"{A[1]}@group"], [A[2], *B])
+    rows = project.record("--ci-plan=plan.json", "--ci-shard=1")
+    assert [row["test"] for row in rows.values()] == A[:2]
+
+
 @pytest.mark.parametrize("xdist", [(), ("-p", "xdist", "-n1")])
 def test_an_empty_shard_passes(project, xdist):
     project.plan(A + B, [])
