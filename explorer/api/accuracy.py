@@ -7,7 +7,7 @@ from explorer.model import backtest, regressions
 from explorer.report.backtest import Backtest
 from explorer.report.regressions import Regressions
 from explorer.report.result import Result
-from explorer.store import runs
+from explorer.store import replays, runs
 
 
 class AccuracyQuestions(Questions):
@@ -33,4 +33,6 @@ class AccuracyQuestions(Questions):
 
 def _trials(space: Workspace, pipeline: str) -> list[backtest.Trial]:
     history = space.history(pipeline)
-    return backtest.step_trials(history, backtest.known_before(history))
+    known = backtest.known_before(history)
+    builds = space.ask(replays.recent, pipeline, backtest.MAX_BUILDS)
+    return backtest.step_trials(history, known) + backtest.build_trials(history, known, builds)

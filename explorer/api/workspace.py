@@ -114,10 +114,16 @@ class Workspace:
     def pipeline(self, wanted: str | None) -> str:
         """The pipeline that was named, or the only one."""
         self.require_data()
-        known = self.pipelines()["pipeline"].to_list()
-        if wanted is None and len(known) > 1:
+        if wanted is not None:
+            return _one_of(wanted, self.pipelines()["pipeline"].to_list(), "pipeline")
+        if len(known := self.main_pipelines()) > 1:
             raise ExplorerError(f"Name a pipeline with --pipeline: {', '.join(sorted(known))}.")
-        return str(known[0]) if wanted is None else _one_of(wanted, known, "pipeline")
+        return known[0]
+
+    def main_pipelines(self) -> list[str]:
+        """The busiest first. One that only holds stray test reports counts if it is alone."""
+        known = self.pipelines().sort("builds", "pipeline", descending=[True, False])
+        return known.filter("has_jobs")["pipeline"].to_list() or known["pipeline"].to_list()
 
     def is_synthetic(self, pipeline: str | None = None) -> bool:
         marked = self.pipelines().filter("synthetic")["pipeline"].to_list()
@@ -150,11 +156,13 @@ class Workspace:
         found = self.ask(catalog.builds_named, str(wanted).removeprefix("#"))
         if pipeline is not None:
             found = found.filter(pl.col("pipeline") == self.pipeline(pipeline))
+        elif found.height > 1:
+            found = found.filter(pl.col("pipeline").is_in(self.main_pipelines()))
         if found.height > 1:
             names = " and ".join(found["pipeline"])
             raise ExplorerError(f"{names} each have a build {wanted}. Name one with --pipeline.")
         if found.is_empty():
-            name = self.pipeline(pipeline or self.pipelines()["pipeline"][0])
+            name = self.pipeline(pipeline or self.main_pipelines()[0])
             latest = ", ".join(self.ask(catalog.builds, name, 3)["build"])
             raise ExplorerError(f"No build {wanted} in the store. The latest of {name}: {latest}.")
         return found["pipeline"][0], found["build"][0]

@@ -152,7 +152,7 @@ class Backtest(Result):
         header = ("Step", "Queue", "Build", "Prediction", "Predicted", "80% range", "Actual")
         rows = [
             (
-                display(trial.step),
+                display(trial.step) or "The whole build",
                 trial.queue,
                 f"{pipeline}-{trial.build}" if len(self._trials) > 1 else trial.build,
                 TITLES[trial.kind],

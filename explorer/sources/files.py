@@ -2,8 +2,10 @@
 
 import gzip
 import os
+import shutil
 import tempfile
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,6 +71,10 @@ def open_file(path: Path, scratch: Path, name: str | None = None) -> File:
             path = _unpacked(path, scratch, name)
         with path.open("rb") as stream:
             start = stream.read(HEAD_BYTES)
+            if start.startswith((BOM_UTF8 + b"[", BOM_UTF8 + b"{")):  # JSON readers refuse a BOM
+                stream.seek(len(BOM_UTF8))
+                with (path := _new_file(scratch, "")).open("wb") as plain:
+                    shutil.copyfileobj(stream, plain)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"it is cut off or damaged ({error})"
         raise ExplorerError(f"{name}: cannot read it: {cause}.") from None

@@ -21,9 +21,9 @@ class Format(Protocol):
 # The first that recognises a file reads it.
 FORMATS: tuple[Format, ...] = (
     exported,
-    timings,
     github,
     gitlab,
+    timings,
     buildkite,
     job_table,
 )

@@ -13,7 +13,10 @@ def with_step(jobs: pl.LazyFrame) -> pl.LazyFrame:
     `shard` must be null, or `shards` 1, for a job that is not a shard.
     """
     names = jobs.select(_NAMING).unique().collect(engine="streaming")
-    labels = [_label(*name) for name in names.iter_rows()]
+    # Shards that all have one name carry no number: the 2 of "Tests (2 GPUs)" is part of it.
+    repeated = pl.col("shard").n_unique().over("job", "queue", "shards") > 1
+    numbered = pl.when(~repeated | pl.col("job").str.contains("%[Nn]")).then("shard")
+    labels = [_label(*name) for name in names.with_columns(numbered).iter_rows()]
     names = names.with_columns(label=pl.Series(labels, dtype=pl.String))
     joined = jobs.join(
         names.lazy(), on=_NAMING, how="left", nulls_equal=True, maintain_order="left"

@@ -13,7 +13,8 @@ def pipelines(con: Connection) -> pl.DataFrame:
     return con.sql("""
         SELECT pipeline, count(*) AS builds, min(created_at) AS first_at,
             max(created_at) AS last_at, count(*) FILTER (trunk) AS trunk_builds,
-            coalesce(bool_or(service = 'synthetic'), false) AS synthetic
+            coalesce(bool_or(service = 'synthetic'), false) AS synthetic,
+            pipeline IN (SELECT pipeline FROM job_names) AS has_jobs
         FROM builds GROUP BY pipeline ORDER BY last_at DESC, pipeline""").pl()
 
 

@@ -128,22 +128,13 @@ class Store:
             raise ExplorerError(
                 f"{self.path} has been busy for {LOCK_WAIT_SECONDS} s. Try again later."
             ) from None
-        except _STORAGE_ERRORS as error:
+        except (OSError, sqlite3.Error, duckdb.Error) as error:
+            if isinstance(error, duckdb.ProgrammingError | duckdb.DataError):
+                raise  # a fault in our SQL, not in the file
             cause = str(error).splitlines()[0]
             raise ExplorerError(
                 f"Cannot {verb} the store {self.path}: {cause} {_advice(cause)}"
             ) from None
-
-
-_STORAGE_ERRORS = (
-    OSError,
-    sqlite3.Error,
-    duckdb.IOException,
-    duckdb.SerializationException,
-    duckdb.TransactionException,
-    duckdb.FatalException,
-    duckdb.InternalException,
-)
 
 
 def _advice(cause: str) -> str:

@@ -31,8 +31,9 @@ last_attempts AS (
 ),
 complete AS (
     SELECT build_id, step, queue, list(duration_seconds ORDER BY shard) AS shard_seconds,
-        avg(setup_seconds) AS setup_seconds,
-        CASE WHEN count(test_seconds) = count(*) THEN sum(test_seconds) END AS test_seconds,
+        median(setup_seconds) AS setup_seconds,
+        CASE WHEN count(test_seconds) = count(*) THEN sum(test_seconds ORDER BY shard) END
+            AS test_seconds,
         CASE WHEN count(tests_passed) = count(*) THEN sum(tests_passed)::INT END AS tests_passed,
         max(timeout_seconds) AS timeout_seconds
     FROM last_attempts GROUP BY ALL

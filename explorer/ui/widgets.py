@@ -27,10 +27,9 @@ def require_data() -> None:
 def pipeline(where: DeltaGenerator) -> str:
     """The pipeline that the page is about: a choice, where there are several."""
     require_data()
-    known = state.space().pipelines().sort("builds", "pipeline", descending=[True, False])
-    names = known["pipeline"].to_list()
+    names = state.space().main_pipelines()
     if len(names) == 1:
-        return str(names[0])
+        return names[0]
     return str(
         where.selectbox(
             "Pipeline",

@@ -1,0 +1,71 @@
+import random
+from datetime import datetime, timedelta
+
+import pytest
+
+import explorer
+from explorer.synthetic.truth import truth
+
+
+def daily(step, seconds, queue="gpu_1_queue", start=0):
+    return [
+        {"build": n, "created_at": datetime(2026, 1, 1) + timedelta(n), "step": step,
+         "queue": queue, "duration_seconds": each}
+        for n, each in enumerate(seconds, start)
+    ]  # fmt: skip
+
+
+def record(result):
+    return {(row["kind"], row["pipeline"]): row for row in result.to_dict()["rows"]}
+
+
+def test_a_run_is_predicted_only_from_those_before_it(ci, write):
+    ci.add(write("jobs.csv", daily("a", [100, 200, 400])))
+    row = record(ci.backtest())["next_run", "default"]
+    # 100 for 200 misses by 50%, and 150 for 400 by 62.5%.
+    assert (row["cases"], row["median_error"], row["baseline_error"]) == (2, 0.5625, 0.5625)
+
+
+def test_a_move_is_predicted_without_the_steps_own_runs_there(ci, write):
+    ci.add(write("jobs.csv", daily("a", [1000] * 3) + daily("a", [2000] * 3, "h200_18gb", 3)))
+    rows = record(ci.backtest())
+    assert rows["queue_move", "default"]["median_error"] == pytest.approx(0.5)
+    assert rows["first_move", "default"]["median_error"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.25])
+def test_the_ranges_hold_four_in_five_whatever_the_noise(ci, write, noise):
+    rng = random.Random(8)
+    steps = [daily(f"s{n}", [rng.lognormvariate(7, noise) for _ in range(30)]) for n in range(40)]
+    ci.add(write("jobs.csv", [job for step in steps for job in step]))
+    assert 0.75 <= record(ci.backtest())["next_run", "default"]["coverage"] <= 0.85
+
+
+def test_the_record_on_real_history(ci, shared):
+    ci.add(shared / "vllm/jobs.csv")
+    rows = record(ci.backtest())
+    assert rows["next_run", "ci"]["median_error"] <= 0.030
+    assert rows["queue_move", "ci"]["median_error"] <= 0.24
+    for key in (("next_run", "ci"), ("next_run", "amd-ci"), ("queue_move", "ci")):
+        assert rows[key]["median_error"] < rows[key]["baseline_error"]
+        assert 0.75 <= rows[key]["coverage"] <= 0.85
+
+
+def test_a_regression_names_its_first_build_and_its_cost_a_month(ci, write):
+    rng = random.Random(9)
+    noisy = daily("noisy", [rng.uniform(1000, 1600) for _ in range(20)])
+    mended = daily("mended", [1800] * 8 + [3600] * 5 + [1800] * 7)
+    ci.add(write("jobs.csv", daily("a", [1800] * 12 + [3600] * 8) + noisy + mended))
+    [row] = ci.regressions().to_dict()["rows"]
+    assert (row["step"], row["since_build"]) == ("a", "12")
+    assert row["monthly_cost_usd"] == pytest.approx(30 * 0.5 * 1.3232)
+
+
+def test_the_demos_hidden_regression_is_found(demo):
+    [slower] = [step.label for step in truth().steps if step.slower_on]
+    assert demo.regressions().frame()["step"].to_list() == [slower]
+
+
+def test_an_empty_store_says_what_to_do(ci):
+    with pytest.raises(explorer.ExplorerError, match="ci-explorer import"):
+        ci.backtest()

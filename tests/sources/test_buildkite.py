@@ -1,0 +1,178 @@
+import gzip
+import json
+from datetime import datetime, timedelta
+from itertools import permutations
+
+import pytest
+
+import explorer
+
+START = datetime(2026, 3, 1)
+
+
+def at(seconds):
+    return None if seconds is None else (START + timedelta(seconds=seconds)).isoformat() + "Z"
+
+
+def job(name, start=10, end=110, state="passed", queue="gpu_1_queue", runnable=0, **more):
+    return {
+        "type": "script", "name": name, "state": state, "agent_query_rules": [f"queue={queue}"],
+        "runnable_at": at(runnable), "started_at": at(start), "finished_at": at(end), **more,
+    }  # fmt: skip
+
+
+def build(*jobs, number=1, state="passed", finished=None):
+    return {
+        "number": number, "state": state, "branch": "main", "pipeline": {"slug": "ci"},
+        "created_at": at(0), "finished_at": at(finished), "jobs": jobs,
+    }  # fmt: skip
+
+
+def rows(ci, columns):
+    return ci.sql(f"SELECT {columns} FROM jobs ORDER BY ALL").frame().rows()
+
+
+def test_only_finished_script_jobs_are_machine_time(ci, write):
+    jobs = [
+        job("done"),
+        job("soft", state="failed", soft_failed=True),
+        job("running", end=None, state="running"),
+        job("blocked", None, None, "blocked", runnable=None),
+        job("dropped", None, 50, "canceled"),
+        {"type": "manual", "label": "Deploy?", "state": "blocked"},
+        {"type": "waiter"},
+    ]
+    ci.add(write("b.json", build(*jobs, state="failing")))
+    total = ci.summary().to_dict()
+    assert (total["jobs"], total["machine_seconds"], total["wall_seconds"]) == (2, 200, None)
+
+
+def test_wait_starts_when_a_job_is_runnable(ci, write):
+    ci.add(write("b.json", build(job("a", 700, 800, runnable=600, scheduled_at=at(0)))))
+    assert ci.summary().to_dict()["wait_seconds"] == 100
+
+
+def test_a_state_that_buildkite_adds_later_is_read_from_the_times(ci, write):
+    jobs = [job("a", state="novel", exit_status=0), job("b", end=None, state="novel")]
+    ci.add(write("b.json", build(*jobs, job("c", None, None, "novel"))))
+    assert rows(ci, "step, state") == [("a", "passed"), ("b", "running"), ("c", "waiting")]
+
+
+def test_retries_are_attempts_even_without_a_count(ci, write):
+    tries = [job("a", 0, 60, "failed", retried=True), job("a", 70, 90, "failed", retried=True)]
+    ci.add(write("b.json", build(*tries, job("a", 100, 150))))
+    assert rows(ci, "step, attempt, duration_seconds") == [("a", 1, 60), ("a", 2, 20), ("a", 3, 50)]
+
+
+def test_two_steps_with_one_label_both_count(ci, write):
+    ci.add(write("b.json", build(job("a"), job("a", 0, 30))))
+    assert rows(ci, "step, duration_seconds") == [("a", 100), ("a #2", 30)]
+
+
+def test_wall_time_is_shown_with_and_without_what_people_started(ci, write):
+    jobs = [
+        job("a", 0, 100, "failed", retried=True),
+        job("a", 5000, 5100, retries_count=1, retry_source={"retry_type": "manual"}),
+        {"type": "manual", "state": "unblocked", "unblocked_at": at(8000)},
+        job("deploy", 8010, 8100, runnable=8001),
+    ]
+    ci.add(write("b.json", build(*jobs)))
+    total = ci.summary(build=1).to_dict()
+    assert (total["wall_seconds"], total["unaided_wall_seconds"]) == (8100, 100)
+
+
+def test_a_later_state_wins_in_any_order(tmp_path, write):
+    failed = job("a", 10, 100, "failed")
+    states = [
+        build(job("a", 10, None, "running"), state="running"),
+        build(failed, state="failed", finished=100),
+        build(failed, job("a", 900, None, "running", retries_count=1), state="running"),
+    ]
+    files = [write(f"{n}.json", state) for n, state in enumerate(states)]
+    for n, order in enumerate(permutations(files)):
+        ci = explorer.open(tmp_path / f"{n}.duckdb")
+        for file in order:
+            ci.add(file)
+        assert rows(ci, "attempt, state") == [(1, "failed"), (2, "running")]
+        assert ci.sql("SELECT state, finished_at FROM builds").frame().rows() == [("running", None)]
+
+
+def test_a_step_survives_the_arrival_of_its_key_and_then_a_rename(ci, write):
+    builds = [
+        build(job("Old"), number=1),
+        build(job("Old", step_key="k"), number=2),
+        build(job("New", step_key="k"), number=3) | {"created_at": at(5)},
+    ]
+    ci.add(write("b.json", builds))
+    assert rows(ci, "step, build") == [("New", "1"), ("New", "2"), ("New", "3")]
+    assert ci.shards("old").to_dict()["step"] == ci.shards("K").to_dict()["step"] == "New"
+
+
+def test_a_matrix_shares_a_key_but_is_several_steps(ci, write):
+    ci.add(write("b.json", build(job("py3.11", step_key="t"), job("py3.12", step_key="t"))))
+    assert rows(ci, "step") == [("py3.11",), ("py3.12",)]
+
+
+def test_shards_count_from_one(ci, write):
+    jobs = [job(f"T {i + 1}", parallel_group_index=i, parallel_group_total=2) for i in (0, 1)]
+    ci.add(write("b.json", build(*jobs)))
+    assert rows(ci, "step, shard, shards") == [("T", 1, 2), ("T", 2, 2)]
+
+
+def test_a_number_in_the_name_is_not_taken_for_one_shards_number(ci, write):
+    jobs = [job("TP (2 GPUs)", parallel_group_index=i, parallel_group_total=4) for i in range(4)]
+    ci.add(write("b.json", build(*jobs)))
+    assert set(rows(ci, "step")) == {("TP (2 GPUs)",)}
+
+
+def test_a_folder_gzip_and_odd_names_are_read(ci, write):
+    write("in/a [1]*.json.gz", gzip.compress(json.dumps(build(job("a"))).encode()))
+    write("in/deep/b [2].JSON", "\ufeff" + json.dumps([build(job("a"), number=2)]))
+    readme = write("in/README.md", "Not data.")
+    assert ci.add(readme.parent).to_dict()["builds"] == 2
+
+
+BUILD_TABLE = {
+    ("ci", 57431): (168, 254_630.1, 179_909, 8_722, 0),
+    ("ci", 57502): (168, 260_248.0, 45_292, 7_371, 0),
+    ("ci", 57650): (172, 266_948.7, 149_791, 14_316, 1),
+    ("ci", 60060): (189, 292_129.8, 69_167, 23_747, 11),
+    ("ci", 60513): (192, 296_036.0, 39_852, None, 15),
+    ("amd-ci", 6780): (211, 421_042.3, 77_073, 11_340, 0),
+    ("amd-ci", 6809): (215, 461_411.6, 251_508, 41_819, 4),
+}
+
+
+def figures(ci):
+    return {
+        (row["pipeline"], int(row["build"])): (
+            row["jobs"],
+            round(row["machine_seconds"], 1),
+            round(row["wait_seconds"]),
+            row["wall_seconds"] and round(row["wall_seconds"]),
+            row["retried"],
+        )
+        for row in ci.summary(by="build").to_dict()["rows"]
+    }
+
+
+def test_real_builds_give_the_same_figures_in_any_order(tmp_path, shared):
+    found = []
+    for n, order in enumerate([["builds"], ["earlier", "builds"], ["builds", "builds", "earlier"]]):
+        ci = explorer.open(tmp_path / f"{n}.duckdb")
+        for folder in order:
+            ci.add(shared / "vllm" / folder)
+        found.append(figures(ci))
+    assert found[0] == found[1] == found[2]
+    assert {build: found[0][build] for build in BUILD_TABLE} == BUILD_TABLE
+
+
+@pytest.mark.parametrize("order", [("builds", "jobs.csv"), ("jobs.csv", "builds")])
+def test_a_real_job_in_two_sources_counts_once_with_its_exact_times(ci, shared, order):
+    for name in order:
+        ci.add(shared / "vllm" / name)
+    found = figures(ci)
+    assert found["ci", 60513][0] == 193
+    finished = {build: row for build, row in BUILD_TABLE.items() if row[3]}
+    assert {build: found[build] for build in finished} == finished
+    assert ci.summary().to_dict()["machine_seconds"] / 3600 == pytest.approx(8238.6, abs=0.1)

@@ -1,0 +1,78 @@
+import random
+
+import polars as pl
+import pytest
+
+import explorer
+from explorer.store import staging
+
+EVERYTHING = {
+    table: f"SELECT * EXCLUDE (build_id) FROM {table} ORDER BY ALL"
+    for table in ("builds", "jobs", "tests")
+}
+
+
+def dump(ci):
+    return {table: ci.sql(query).frame().rows() for table, query in EVERYTHING.items()}
+
+
+def some_jobs(seed):
+    rng = random.Random(seed)
+    return [
+        {"build": build, "step": step, "attempt": 1, "duration_seconds": rng.randint(1, 999)}
+        for build in range(12)
+        for step in "abcde"
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_overlapping_files_in_any_order_give_what_one_file_gives(tmp_path, write, seed):
+    rng, jobs = random.Random(seed), some_jobs(seed)
+    whole, pieces = (explorer.open(tmp_path / name) for name in ("whole", "pieces"))
+    whole.add(write("all.csv", jobs))
+    rng.shuffle(jobs)
+    for part in (jobs[25:], jobs[:30], rng.sample(jobs, 20)):
+        pieces.add(write("part.csv", part))
+    assert dump(pieces) == dump(whole)
+
+
+def test_an_import_in_chunks_gives_the_same(tmp_path, write, monkeypatch):
+    jobs = some_jobs(0)
+    random.Random(0).shuffle(jobs)
+    whole, chunked = (explorer.open(tmp_path / name) for name in ("whole", "chunked"))
+    whole.add(write("all.csv", jobs))
+    monkeypatch.setattr(staging, "ROWS_PER_CHUNK", 16)
+    chunked.add(write("all.csv", jobs))
+    assert dump(chunked) == dump(whole)
+
+
+def test_a_corrected_file_corrects_the_store_and_blanks_are_kept(ci, write):
+    ci.add(write("a.csv", "build,step,queue,duration_seconds,test_seconds\n1,a,gpu,100,80\n"))
+    ci.add(write("a.csv", "build,step,duration_seconds\n1,a,110\n"))
+    query = "SELECT queue, duration_seconds, test_seconds FROM jobs"
+    assert ci.sql(query).frame().rows() == [("gpu", 110, 80)]
+
+
+def test_one_bad_file_keeps_all_of_an_import_out(ci, write):
+    ci.add(write("first.csv", some_jobs(1)))
+    before = ci._space.store.path.read_bytes()
+    with pytest.raises(explorer.ExplorerError):
+        ci.add(write("good.csv", some_jobs(2)), write("bad.csv", "step,duration_seconds\na,-1\n"))
+    assert ci._space.store.path.read_bytes() == before
+
+
+def test_an_open_notebook_sees_another_importers_builds(ci, write):
+    ci.add(write("a.csv", "build,step,duration_seconds\n1,a,100\n"))
+    assert ci.summary().to_dict()["jobs"] == 1
+    explorer.open().add(write("b.csv", "build,step,duration_seconds\n2,a,100\n"))
+    assert ci.summary().to_dict()["jobs"] == 2
+
+
+def test_an_export_is_read_back_whole(demo, ci, tmp_path):
+    demo.export(tmp_path / "out")
+    ci.add(tmp_path / "out")
+    assert dump(ci) == dump(demo)
+    assert ci.shards("Language Models").to_dict() == demo.shards("Language Models").to_dict()
+    assert pl.read_parquet(tmp_path / "out/jobs.parquet")[
+        "duration_seconds"
+    ].sum() == pytest.approx(demo.summary().to_dict()["machine_seconds"])

@@ -1,0 +1,69 @@
+"""A store of each released format, made by a fixed script, must give the same answers for ever."""
+
+from pathlib import Path
+
+import duckdb
+import pytest
+
+import explorer
+from explorer.store import schema
+
+SCRIPTS = sorted(Path(__file__).parent.glob("format_*.sql"))
+
+
+def made_by(script, tmp_path):
+    path = tmp_path / "old.duckdb"
+    with duckdb.connect(path) as con:
+        con.execute(script.read_text())
+    return path
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+def test_a_released_store_opens_whole(script, tmp_path):
+    ci = explorer.open(made_by(script, tmp_path))
+    total = ci.summary().to_dict()
+    assert (total["jobs"], total["machine_seconds"], total["wait_seconds"]) == (3, 4200, 30)
+    assert total["cost_usd"] == pytest.approx(4200 / 3600 * 6)  # the price saved in it
+    assert ci.summary(build=2).to_dict()["wall_seconds"] == 2420
+    assert ci.shards("Old name", shards=1).to_dict()["options"][0]["wall_seconds"] == 1800
+    assert ci.sql("SELECT step, test, seconds FROM tests").frame().rows() == [
+        ("Unit", "a.py::t", 1500)
+    ]
+
+
+def test_every_format_has_its_script_and_today_s_matches_the_code(tmp_path):
+    assert len(SCRIPTS) == len(schema.MIGRATIONS)
+    definitions = """SELECT sql FROM duckdb_tables() UNION ALL
+        SELECT sql FROM duckdb_views() WHERE NOT internal ORDER BY ALL"""
+    with duckdb.connect() as fresh, duckdb.connect(made_by(SCRIPTS[-1], tmp_path)) as scripted:
+        schema.migrate(fresh, 0)
+        assert scripted.sql(definitions).fetchall() == fresh.sql(definitions).fetchall()
+
+
+def test_an_older_store_is_brought_up_to_date_on_first_use(tmp_path, monkeypatch):
+    ci = explorer.open(made_by(SCRIPTS[-1], tmp_path))
+    step = "ALTER TABLE settings ADD COLUMN note VARCHAR DEFAULT 'migrated'"
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, step])
+    assert ci.sql("SELECT note FROM settings").frame().rows() == [("migrated",)]
+    assert ci.summary().to_dict()["jobs"] == 3
+
+
+def test_a_failed_migration_leaves_the_old_format(tmp_path, monkeypatch):
+    path = made_by(SCRIPTS[-1], tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(duckdb.Error):
+        patch.setattr(
+            schema, "MIGRATIONS", [*schema.MIGRATIONS, "DELETE FROM job_records; FROM nowhere"]
+        )
+        explorer.open(path).summary()
+    assert explorer.open(path).summary().to_dict()["jobs"] == 3
+
+
+def test_a_store_from_a_newer_version_is_refused_and_left_alone(tmp_path, write):
+    path = made_by(SCRIPTS[-1], tmp_path)
+    with duckdb.connect(path) as con:
+        con.execute("UPDATE ci_explorer SET format = 99")
+    before, ci = path.read_bytes(), explorer.open(path)
+    for use in (ci.summary, lambda: ci.add(write("a.csv", "step,duration_seconds\na,1\n"))):
+        with pytest.raises(explorer.ExplorerError, match="newer version"):
+            use()
+    assert path.read_bytes() == before
