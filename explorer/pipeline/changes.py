@@ -80,7 +80,10 @@ def compare(old: Definition, new: Definition, trigger: Trigger | None = None) ->
     outcomes = [outcome(each) for each in ([trigger] if trigger else _standard(old, new, touched))]
     # A run-all pattern or the ROCm base moves many steps at once, and is reported once.
     for each in outcomes if trigger else outcomes[:2]:
-        for keys, runs in ((each.started, True), (map(became.get, each.stopped), False)):
+        for keys, runs in (
+            (each.started, True),
+            ([became.get(k, "") for k in each.stopped], False),
+        ):
             for key in keys:
                 if key in differing:
                     differing[key].setdefault("runs", (not runs, runs))

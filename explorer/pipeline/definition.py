@@ -20,7 +20,7 @@ _SHARD_NUMBER = re.compile("%[Nn]")
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A `job` runs on a machine. A `wait` passes when all it needs has; a `block` needs a person."""
+    """A `job` runs on a machine. A `wait` passes once its needs do; a `block` needs a person."""
 
     key: str
     label: str

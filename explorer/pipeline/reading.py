@@ -43,6 +43,10 @@ def read(source: str | Path, devices: Devices, repository: Path = Path()) -> Def
     return buildkite.read(name, tree, text, top)
 
 
+def has_definition(folder: Path) -> bool:
+    return any(map(Folder(folder).has, _ENTRIES))
+
+
 def _locate(name: str, repository: Path) -> tuple[Tree, str]:
     """The repository's files, and the place among them that was named."""
     path = DEMOS.get(name, Path(os.path.expanduser(name)))  # noqa: PTH111 (Path's may raise)

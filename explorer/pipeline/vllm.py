@@ -54,7 +54,7 @@ def _job_files(
     tree: Tree, config_path: str, config: Fields, warnings: dict[str, str]
 ) -> dict[str, str]:
     """Each job file, with its path in the repository: a copy of .buildkite may have any name."""
-    home, files = posixpath.dirname(config_path), {}
+    home, files = posixpath.dirname(config_path), dict[str, str]()
     for given in config.texts("job_dirs"):
         folder = posixpath.normpath(given)
         if folder.split("/")[0] in ("", ".."):
@@ -129,8 +129,8 @@ class _Reader:
             queue, trunk_queue = self.devices.image_queues(label)
         elif queue is None:
             self.warnings[device] = (
-                f'{fields.file}, line {fields.line_of("device")}: the device table has no "{device}"'
-                ", so it is taken for the queue's name. Add it with --devices."
+                f"{fields.file}, line {fields.line_of('device')}: the device table has no "
+                f'"{device}", so it is taken for the name of a queue. Add it with --devices.'
             )
         if _AMD_GPU.match(device):
             self.on_amd.add(key)

@@ -153,7 +153,7 @@ class Loader:
         anchors: dict[str, _Node] = {}
         stack = [_Node([], 1)]
         for event in yaml.parse(text, _LOADER):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             if (tag := getattr(event, "tag", None)) and not _PLAIN_TAG.fullmatch(tag):
                 raise error_at(file, line, f"the tag {tag[:60]} is not allowed.")
             if isinstance(event, yaml.ScalarEvent):

@@ -35,6 +35,6 @@ steps:
     device: mi300_1
     optional: true
     timeout_in_minutes: 60
-    source_file_dependencies: [src/sampling, docker/Dockerfile.rocm_base, tests/samplers]
+    source_file_dependencies: [src/sampling, tests/samplers]
     commands:
       - pytest -v samplers

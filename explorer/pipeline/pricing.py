@@ -1,0 +1,109 @@
+"""The steps that a trigger runs, as a build to replay."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from explorer.model.estimate import Basis
+from explorer.model.options import Overrides
+from explorer.model.replay.build import Build
+from explorer.model.replay.outcome import Outcome, World, outcome
+from explorer.model.replay.planned import Planned, planned_build
+from explorer.pipeline.definition import Definition, Step
+from explorer.pipeline.eligibility import obstacle
+from explorer.pipeline.enrollment import shards_for
+from explorer.pipeline.records import Records
+from explorer.pipeline.work import Work
+
+
+@dataclass(frozen=True)
+class Figures:
+    shards: int
+    wall_seconds: float
+    machine_seconds: float
+    cost_usd: float | None
+    basis: Basis
+
+
+@dataclass(frozen=True)
+class Total:
+    machine_seconds: float
+    cost_usd: float | None  # None if all of it is unpriced
+    unpriced_seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Every step of a definition as it would run. One that the store cannot tell of is left out.
+
+    That keeps a step on a dead queue from counting as spend. Those in `assumed` are taken for their
+    queue's median step instead, so that a new step is not free.
+    """
+
+    definition: Definition
+    records: Records
+    on_trunk: bool
+    work: Mapping[str, Work]
+    assumed: Collection[str] = ()
+
+    @cached_property
+    def _planned(self) -> dict[str, Planned]:
+        return {key: self._plan(step) for key, step in self.definition.steps.items()}
+
+    @cached_property
+    def _build(self) -> Build:
+        by_key = [replace(planned, label=key) for key, planned in self._planned.items()]
+        return planned_build(by_key, self.records.fleet, self.records.waits)
+
+    @cached_property
+    def figures(self) -> dict[str, Figures]:
+        return {
+            step.name: Figures(
+                len(step.shards),
+                max(step.job_seconds),
+                sum(step.job_seconds),
+                self.records.book.cost_usd(step.queue, step.job_seconds),
+                "assumed"
+                if step.name in self.work and self.work[step.name].guessed
+                else step.basis,
+            )
+            for step in self._build.steps
+            if step.shards
+        }
+
+    def total(self, keys: Collection[str]) -> Total:
+        known = [self.figures[key] for key in sorted(keys) if key in self.figures]
+        costs = [each.cost_usd for each in known if each.cost_usd is not None]
+        return Total(
+            sum(each.machine_seconds for each in known),
+            sum(costs) if costs or not known else None,
+            sum(each.machine_seconds for each in known if each.cost_usd is None),
+        )
+
+    def outcome(self, keys: Collection[str]) -> Outcome:
+        """The replay of a build that runs `keys`."""
+        steps = (s if s.name in keys else s._replace(shards=()) for s in self._build.steps)
+        return outcome(World([replace(self._build, steps=tuple(steps))], self.records.book))
+
+    def _plan(self, step: Step) -> Planned:
+        queue = step.queue_on(self.on_trunk)
+        planned = Planned(step.key, "", queue, 0, step.needs)
+        if step.kind != "job":
+            return planned
+        if not (work := self.work.get(step.key) or self._usual(step)):
+            return replace(planned, shards=step.shards * (step.key in self.assumed))
+        profile = work.profile
+        planned = replace(planned, step=profile.step, shards=step.shards, work=work.share)
+        if not step.automatic_shard or obstacle(step):
+            return planned
+        timed = self.records.timed(profile.step, profile.queue)
+        overrides = timed.overrides if timed else Overrides(even=True)
+        return replace(planned, shards=shards_for(profile, timed, work.share), overrides=overrides)
+
+    def _usual(self, step: Step) -> Work | None:
+        if profile := self.records.profile(step):
+            return Work(profile)
+        mirrored = self.definition.steps.get(step.mirror_of)
+        if mirrored and step.key in self.assumed and (profile := self.records.profile(mirrored)):
+            return Work(profile)
+        return None

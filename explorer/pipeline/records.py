@@ -1,0 +1,75 @@
+"""What a store knows of a definition's steps."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+
+from explorer.model.fleet import Fleet
+from explorer.model.options import Overrides
+from explorer.model.prices import PriceBook
+from explorer.model.profile import Profile
+from explorer.model.split import split
+from explorer.model.suite import Suite
+from explorer.names import display
+from explorer.pipeline.definition import Step
+
+
+@dataclass(frozen=True)
+class Timed:
+    """A step's test timings on one queue."""
+
+    suite: Suite
+    setup_seconds: float
+    overrides: Overrides  # to predict it as vLLM's planner would split it
+
+    def scaled(self, factor: float, setup_seconds: float) -> "Timed":
+        """The same tests where they take `factor` times as long."""
+        suite = Suite(
+            tuple(replace(case, seconds=case.seconds * factor) for case in self.suite.cases),
+            {name: seconds * factor for name, seconds in self.suite.shared_seconds.items()},
+        )
+
+        @cache
+        def loads(count: int) -> list[tuple[float, float]]:
+            shards = split(suite, count, "vllm", "test", setup_seconds).shards
+            return [(shard.shared_seconds, shard.test_seconds) for shard in shards]
+
+        return Timed(suite, setup_seconds, Overrides(setup_seconds, split=loads))
+
+
+class Names:
+    """Finds a step among a store's, by label and then by key."""
+
+    def __init__(self, known: Mapping[str, tuple[str, ...]]) -> None:
+        self._known = known
+        self._others: dict[str, str | None] = {}  # None for a name that several steps have
+        for step, others in known.items():
+            for name in {_plain(name) for name in (step, *others)}:
+                self._others[name] = None if name in self._others else step
+
+    def of(self, step: Step) -> str | None:
+        if step.name in self._known:
+            return step.name
+        names = (step.name,) if step.matrix_key else (step.name, step.key)
+        return next(filter(None, (self._others.get(_plain(name)) for name in names)), None)
+
+
+def _plain(name: str) -> str:
+    return display(name).casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    fleet: Fleet
+    names: Names
+    book: PriceBook
+    waits: Mapping[str, float]  # the usual wait on each queue
+    timed: Callable[[str, str], Timed | None]  # by step and queue
+    synthetic: bool
+
+    def profile(self, step: Step) -> Profile | None:
+        """The step's runs on its queue, or else where it last ran."""
+        name = self.names.of(step) or ""
+        if not (queues := self.fleet.profiles.get(name)):
+            return None
+        return queues.get(step.queue) or queues.get(step.trunk_queue) or self.fleet.today(name)

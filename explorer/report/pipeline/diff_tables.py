@@ -1,0 +1,112 @@
+"""The tables of a comparison of two definitions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from explorer.durations import format_duration
+from explorer.names import display
+from explorer.pipeline.changes import Change, Comparison, Outcome
+from explorer.pipeline.coverage import Loss
+from explorer.pipeline.pricing import Figures, Forecast
+from explorer.report.pipeline import words
+from explorer.report.view import Table
+from explorer.report.words import listed, money
+
+MOST_TRIGGERS = 10
+
+Sides = tuple[Forecast, Forecast]
+Pair = tuple[Figures | None, Figures | None]
+
+_LISTS = ("commands", "triggers", "depends_on", "run_all_patterns", "run_all_exclude_patterns")
+
+
+def described(fields: Mapping[str, tuple[Any, Any]]) -> str:
+    """`queue gpu_1_queue → h200_18gb; commands − pytest a.py`."""
+    return "; ".join(_field(name, *values) for name, values in fields.items())
+
+
+def _field(name: str, old: Any, new: Any) -> str:
+    if name == "runs":
+        return "starts to run" if new else "stops running"
+    if name == "env":
+        return f"env {listed([n for n in {**old, **new} if old.get(n) != new.get(n)], 3)}"
+    if name == "timeout_seconds":
+        name, old, new = "timeout", old and format_duration(old), new and format_duration(new)
+    if name in _LISTS:
+        parts = [
+            f"{sign} {listed([words.short(item, 70) for item in only], 2)}"
+            for sign, ours, theirs in (("−", old, set(new)), ("+", new, set(old)))
+            if (only := [item for item in ours if item not in theirs])
+        ]
+        return f"{name} {' '.join(parts) or 'reordered or repeated'}"
+    if isinstance(new, bool):
+        return f"{name} {'on' if new else 'off'}"
+    return f"{name} {'none' if old is None else old} → {'none' if new is None else new}"
+
+
+def arrow(old: str, new: str) -> str:
+    return old if old == new else f"{old} → {new}"
+
+
+def changes(rows: Sequence[tuple[Change, Pair]], *, priced: bool) -> Table:
+    def cells(change: Change, pair: Pair) -> list[str]:
+        what = described(change.fields) or f"on {change.step.queue}"
+        if "automatic_shard" in change.fields and pair[0] and pair[1]:
+            what += f" (shards {arrow(str(pair[0].shards), str(pair[1].shards))})"
+        start = [display(change.step.name), change.kind, what]
+        if not priced or not any(pair):
+            return start + ["", ""] * priced
+        times = (format_duration(side.machine_seconds) if side else "none" for side in pair)
+        costs = (money(side.cost_usd) if side else "none" for side in pair)
+        return [*start, arrow(*times), arrow(*costs)]
+
+    header = ["Step", "Change", "What", *["Machine time", "Cost"] * priced]
+    return Table(header, [cells(*row) for row in rows], (0, 1, 2), "Steps")
+
+
+def coverage(losses: Sequence[Loss]) -> list[Table]:
+    def table(title: str, verdict: str) -> Table:
+        rows = [
+            (words.short(loss.target), listed(loss.steps, 2), words.short(loss.detail, 160))
+            for loss in losses
+            if loss.verdict == verdict
+        ]
+        width = 3 if any(row[2] for row in rows) else 2
+        header = ("Tests", "Ran in", "Detail")[:width]
+        return Table(header, [row[:width] for row in rows], (0, 1, 2), title)
+
+    by_step: dict[tuple[str, str], list[str]] = {}
+    for loss in losses:
+        if loss.verdict == "lost_hardware":
+            by_step.setdefault((listed(loss.steps, 2), loss.detail), []).append(loss.target)
+    moved = [(words.short(listed(targets, 2)), *where) for where, targets in by_step.items()]
+    return [
+        table("Tests that no job runs any more", "lost"),
+        table("Cannot tell whether these still run", "cannot_tell"),
+        Table(
+            ("Tests", "Ran in", "Detail"), moved, (0, 1, 2), "Tests that lose one kind of hardware"
+        ),
+        table("Tests that were deleted", "deleted"),
+    ]
+
+
+def triggers(comparison: Comparison, outcomes: Sequence[tuple[Outcome, Sides | None]]) -> Table:
+    """The first two triggers, and those of the others under which other steps run."""
+    rows = []
+    for place, (each, sides) in enumerate(outcomes):
+        if place > 1 and not each.started and not each.stopped:
+            continue
+        row = [
+            words.sentence(words.trigger_name(each.trigger)),
+            words.names(comparison.new, each.started, 2),
+            words.names(comparison.old, each.stopped, 2),
+            arrow(str(len(each.before)), str(len(each.after))),
+        ]
+        if sides:
+            totals = sides[0].total(each.before), sides[1].total(each.after)
+            row.append(arrow(*(format_duration(total.machine_seconds) for total in totals)))
+            row.append(arrow(*(money(total.cost_usd) for total in totals)))
+        rows.append(row)
+    header = ["Trigger", "Starts", "Stops", "Steps", "Machine time", "Cost"][: len(rows[0])]
+    more = f": the first {MOST_TRIGGERS} of {len(rows)} that differ" * (len(rows) > MOST_TRIGGERS)
+    return Table(header, rows[:MOST_TRIGGERS], (0, 1, 2), f"Triggers{more}")
