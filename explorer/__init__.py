@@ -13,12 +13,14 @@ from explorer.errors import ExplorerError
 if TYPE_CHECKING:
     from explorer.api.explorer import Explorer
     from explorer.report.result import Result
+    from explorer.sources.scenario import Scenario
 
-__all__ = ["Explorer", "ExplorerError", "Result", "demo", "open"]
+__all__ = ["Explorer", "ExplorerError", "Result", "Scenario", "demo", "open"]
 
 _HOMES = {
     "Explorer": "explorer.api.explorer",
     "Result": "explorer.report.result",
+    "Scenario": "explorer.sources.scenario",
 }
 
 

@@ -59,7 +59,7 @@ def known_before(history: History) -> KnownBefore:
 
 
 def step_trials(history: History, known: KnownBefore) -> list[Trial]:
-    trials = (*_next_runs(history, known), *_shard_changes(history, known), *_moves(history, known))
+    trials = (*_next_runs(history, known), *_shard_changes(history, known), *_moves(history))
     return [trial for trial in trials if trial.actual_seconds > 0]
 
 
@@ -97,7 +97,7 @@ def _shard_changes(history: History, known: KnownBefore) -> Iterator[Trial]:
         yield _trial("shard_change", first, predicted, today.machine_seconds / first.shards, actual)
 
 
-def _moves(history: History, known: KnownBefore) -> Iterator[Trial]:
+def _moves(history: History) -> Iterator[Trial]:
     """Machine time on a new queue, against the same as before.
 
     `first_move` knows only earlier builds: for a queue that is new, nothing of it. `queue_move`
@@ -109,6 +109,7 @@ def _moves(history: History, known: KnownBefore) -> Iterator[Trial]:
         for old, new in pairwise(sorted(queues.values(), key=lambda runs: runs[0].place))
         if old[-1].place < new[0].place
     }
+    arrivals = {(run.step, run.queue): run.place for run in reversed(history.runs)}
     for after in _latest([runs for _, runs in moves.values()]):
         first, source = after[0], moves[after[0]][0]
         others = tuple(
@@ -117,11 +118,11 @@ def _moves(history: History, known: KnownBefore) -> Iterator[Trial]:
             if run.step != first.step or (run.place < first.place and run.queue != first.queue)
         )
         actual = median(run.machine_seconds for run in after)
-        fleets = {
-            "queue_move": learn(History(history.pipeline, others)),
-            "first_move": known(first.place),
-        }
-        for kind, fleet in fleets.items():
+        earlier = tuple(run for run in others if run.place < arrivals[first.step, first.queue])
+        for kind, runs in (("queue_move", others), ("first_move", earlier)):
+            fleet = learn(History(history.pipeline, runs))
+            if source not in fleet.profiles.get(first.step, ()):
+                continue
             today = fleet.today(first.step, source)
             predicted = place(fleet, today, first.queue).option(first.shards).machine
             baseline = median(run.machine_seconds for run in today.runs)
