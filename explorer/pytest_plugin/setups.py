@@ -15,6 +15,10 @@ from typing import Any
 # Libraries that freeze time replace every module's `perf_counter`, but not one held like this.
 now = partial(time.perf_counter)
 
+# The fixtures that pytest makes for xunit-style set-ups get back the names that their authors know.
+_CLASS_METHOD = re.compile(r"::_(?:xunit|unittest)_(setup_class|setUpClass)_fixture_.*")
+_MODULE_FUNCTION = re.compile(r"::_xunit_setup_module_fixture_.*")
+
 
 @dataclass(eq=False)
 class _SetUp:
@@ -68,6 +72,7 @@ class SetUps:
             parameters[fixture] = _label(request.param, request.param_index)
         place = request.node.nodeid or fixture.baseid
         name = fixture.argname if place in ("", ".") else f"{place}::{fixture.argname}"
+        name = _CLASS_METHOD.sub(r".\1", _MODULE_FUNCTION.sub("::setup_module", name))
         # A fixture may build on the one of the same name that it overrides.
         if fixture.argname in fixture.argnames:
             name += f"@{fixture.baseid}"

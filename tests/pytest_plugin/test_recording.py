@@ -164,7 +164,7 @@ def test_fixtures_fetched_by_name_overridden_or_from_unittest_are_shared(project
     found, shared = hours(project.record()), {"test_a.py::model": 5, "test_a.py::weights": 40}
     assert (found["test_fetches"], found["test_cached"]) == ((1, shared), (2, shared))
     assert sorted(found["test_both"][1].values()) == [7, 40]
-    assert (found["test_old"][0], [*found["test_old"][1].values()]) == (3, [9])
+    assert found["test_old"] == (3, {"test_a.py::TestOld.setUpClass": 9})
 
 
 def test_outcomes_and_messages_are_recorded(project):

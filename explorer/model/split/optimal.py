@@ -18,6 +18,7 @@ from explorer.model.split.units import Units
 Splitter = Callable[[Units, int], Placement]
 
 _ALWAYS_EXACT = 14  # units
+_OFTEN_EXACT = 20
 _SELDOM_EXACT = 40
 _UNBUNDLED = 100
 _BUNDLES_A_SHARD = 30
@@ -25,7 +26,7 @@ _COMPARED_WITH_FILES = 10_000
 
 # A million steps take about two seconds.
 _SEARCH_STEPS, _SEARCH_STEPS_A_UNIT = 150_000, 2_000
-_EXACT_STEPS = 300_000
+_EXACT_STEPS = ((_ALWAYS_EXACT, inf), (_OFTEN_EXACT, 300_000), (_SELDOM_EXACT, 50_000))
 
 
 def optimal(units: Units, shards: int, rivals: Collection[Splitter]) -> tuple[Placement, int]:
@@ -50,7 +51,7 @@ def optimal(units: Units, shards: int, rivals: Collection[Splitter]) -> tuple[Pl
             best = min(best, whole, key=score)
 
     if len(best) <= _SELDOM_EXACT:
-        steps = inf if len(best) <= _ALWAYS_EXACT else _EXACT_STEPS
+        steps = next(steps for most, steps in _EXACT_STEPS if len(best) <= most)
         best, proven = exact(problem, shards, best, bound, steps)
         best = balance(problem, shards, best)
         if proven:
