@@ -1,5 +1,123 @@
 """What-ifs on whole builds."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from explorer.cli.common import Pipeline, question
+from explorer.errors import ExplorerError
+
+if TYPE_CHECKING:
+    from explorer import Explorer, Result
+
 commands = typer.Typer()
+
+Build = Annotated[
+    str | None, typer.Option(metavar="N", help="Replay this build, not the recent ones.")
+]
+Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Only this branch's builds.")]
+Last = Annotated[int | None, typer.Option(metavar="N", help="How many recent builds. Default: 20.")]
+Rate = Annotated[
+    float | None, typer.Option(metavar="N", help="For the cost a month. Default: as in the store.")
+]
+Agents = Annotated[
+    list[str] | None,
+    typer.Option(metavar="QUEUE=N", help="Limit a queue and simulate its waits; repeat for more."),
+]
+
+
+@commands.command()
+@question()
+def build(
+    ci: "Explorer",
+    build: Annotated[str | None, typer.Argument(help="Default: the latest finished one.")] = None,
+    pipeline: Pipeline = None,
+    agents: Agents = None,
+    manual: Annotated[
+        bool, typer.Option("--manual", help="Also draw what people retried or unblocked.")
+    ] = False,
+) -> "Result":
+    """One build's timeline: waits, retries and the critical path."""
+    return ci.build(build, pipeline=pipeline, agents=_agents(agents), manual=manual)
+
+
+@commands.command()
+@question()
+def whatif(
+    ci: "Explorer",
+    scenario: Annotated[Path, typer.Argument(help="A scenario, as TOML.")],
+    build: Build = None,
+    pipeline: Pipeline = None,
+    branch: Branch = None,
+    last: Last = None,
+    builds_per_day: Rate = None,
+) -> "Result":
+    """What a scenario does to the whole build."""
+    return ci.whatif(
+        scenario,
+        build=build,
+        pipeline=pipeline,
+        branch=branch,
+        last=last,
+        builds_per_day=builds_per_day,
+    )
+
+
+@commands.command()
+@question()
+def optimize(
+    ci: "Explorer",
+    target: Annotated[str, typer.Option(metavar="TIME", help="The wall time to meet: 45m, 1h.")],
+    build: Build = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the proposal as a scenario.")
+    ] = None,
+    pipeline: Pipeline = None,
+    branch: Branch = None,
+    last: Last = None,
+    builds_per_day: Rate = None,
+    objective: Annotated[
+        str, typer.Option(metavar="cost|machine", help="What to minimise.")
+    ] = "cost",
+    assumed_price: Annotated[
+        float | None, typer.Option(metavar="USD", help="An hour a device, to rank unpriced queues.")
+    ] = None,
+    agents: Agents = None,
+    max_shards: Annotated[int, typer.Option(metavar="N", help="The most shards of a step.")] = 16,
+    splitter: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For steps with test timings. Default: longest-first."),
+    ] = None,
+    moves: Annotated[bool, typer.Option(help="Whether steps may change queue.")] = True,
+    merges: Annotated[bool, typer.Option(help="Whether steps may get fewer shards.")] = True,
+) -> "Result":
+    """The cheapest changes that meet a wall-time target."""
+    result = ci.optimize(
+        target,
+        build=build,
+        pipeline=pipeline,
+        branch=branch,
+        last=last,
+        builds_per_day=builds_per_day,
+        objective=objective,
+        assumed_price=assumed_price,
+        agents=_agents(agents),
+        max_shards=max_shards,
+        splitter=splitter,
+        moves=moves,
+        merges=merges,
+    )
+    if out:
+        typer.echo(f"Wrote {result.scenario.save(out)}.", err=True)
+    return result
+
+
+def _agents(given: list[str] | None) -> dict[str, int]:
+    limits = {}
+    for text in given or ():
+        queue, _, count = text.rpartition("=")
+        if not (queue and count.isdecimal() and len(count) < 9 and int(count)):
+            raise ExplorerError(f'--agents must be like gpu_1_queue=40, from 1; got "{text}".')
+        limits[queue] = int(count)
+    return limits

@@ -72,7 +72,7 @@ def price(before: Outcome, after: Outcome) -> str:
         extra = sum(side.cost.expected * by for side, by in ((after, 1), (before, -1)) if side.cost)
         if abs(extra) >= 0.0005:
             parts.append(f"{money(abs(extra))} {_more(extra)} a build")
-        if abs(unpriced) >= 1:
+        if abs(unpriced) >= max(1, 0.01 * before.machine.expected * bool(parts)):
             parts.append(f"{format_duration(abs(unpriced))} {_more(unpriced)} on unpriced queues")
         return f"for {' and '.join(parts)}" if parts else "at the same cost"
     if abs(extra_seconds) < 1:

@@ -5,9 +5,11 @@ from typing import Any
 import altair as alt
 
 from explorer.durations import format_duration
+from explorer.model.optimize.optimum import Optimum
 from explorer.model.replay.outcome import Outcome
 from explorer.model.replay.timeline import Timeline
 from explorer.report import style
+from explorer.report.words import money
 
 MOST_STEPS = 12
 
@@ -103,3 +105,50 @@ def _chosen(
     last_after = sorted(new, key=lambda key: -new[key][1])[:2]
     wanted = dict.fromkeys([*keys[:2], *last_after, *changed, *keys])
     return sorted(list(wanted)[:MOST_STEPS], key=end, reverse=True)
+
+
+def frontier(found: Optimum, target_seconds: float) -> style.Chart:
+    """The least that each wall time costs, with today, the proposal and the target."""
+    in_dollars = found.maker.rules.objective == "cost"
+    reach = 1.25 * max(found.today[0], found.chosen[0])
+    curve = [point for point in found.frontier if point[0] <= reach]
+    curve.append((reach, curve[-1][1]))
+    marked = {"Today": found.today, "Proposal": found.chosen}
+    if found.today == found.chosen:
+        del marked["Proposal"]
+
+    def row(point: tuple[float, float], **more: str) -> dict[str, Any]:
+        shown = money(point[1]) if in_dollars else format_duration(point[1] * 3600)
+        said = {"wall time": format_duration(point[0]), "spend": shown}
+        return {"wall": point[0], "cost": point[1], **said, **more}
+
+    x = alt.X("wall:Q", title="Wall time", **style.duration_scale(reach))
+    title = "Cost a build, unpriced queues at the assumed price" if in_dollars else "Machine hours"
+    if in_dollars and found.all_priced:
+        title = "Cost a build"
+    axis = alt.Axis(format="$,.3~r" if in_dollars else ",.3~r", tickCount=5)
+    y = alt.Y("cost:Q", title=None, axis=axis, scale=alt.Scale(zero=False, padding=16))
+    tooltip = ["wall time:N", "spend:N"]
+    best = alt.Chart(style.rows([row(point) for point in curve])).encode(x=x, y=y)
+    marks = alt.Chart(style.rows([row(p, name=name) for name, p in marked.items()])).encode(
+        x=x, y=y
+    )
+    colour = alt.Color(
+        "name:N",
+        scale=alt.Scale(domain=["Today", "Proposal"], range=[style.GREY, style.ORANGE]),
+        legend=None,
+    )
+    goal = alt.Chart(style.rows([{"wall": target_seconds}] * (target_seconds <= reach))).encode(x=x)
+    layers = [
+        best.mark_line(interpolate="step-after", color=style.BLUE, strokeWidth=2),
+        best.mark_point(opacity=0, size=120).encode(tooltip=tooltip),
+        goal.mark_rule(strokeDash=[4, 3], color=style.INK),
+        goal.mark_text(text="Target", align="left", dx=5, dy=-8, color=style.INK).encode(
+            y=alt.value(alt.ExprRef("height"))
+        ),
+        marks.mark_circle(size=130, opacity=1).encode(color=colour, tooltip=tooltip),
+        marks.mark_text(align="left", dx=8, dy=-10, color=style.INK, fontWeight="bold").encode(
+            text="name:N"
+        ),
+    ]
+    return alt.layer(*layers, title=title).properties(height=240)

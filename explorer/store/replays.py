@@ -59,9 +59,9 @@ def recent(con: Connection, pipeline: str, count: int, branch: str | None = None
     return _builds(con, [row[0] for row in whole[:count]])
 
 
-def names(con: Connection, pipeline: str) -> list[tuple[str, bool, bool]]:
-    """Recent builds that can be replayed, newest first: name, whether whole, whether linked."""
-    return [row[1:4] for row in _candidates(con, pipeline, None, RECENT_BUILDS)]
+def names(con: Connection, pipeline: str) -> list[tuple[str, bool]]:
+    """Recent builds that can be replayed, newest first: the name, and whether it is whole."""
+    return [row[1:3] for row in _candidates(con, pipeline, None, RECENT_BUILDS)]
 
 
 def named(con: Connection, pipeline: str, build: str) -> list[Build]:

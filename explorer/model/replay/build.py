@@ -76,12 +76,12 @@ class Build:
         steps: list[Step] = []
         held: set[int] = set()
         for place, step in enumerate(self.steps):
-            own = unaided_shards(step.shards)
+            own = _unaided_shards(step.shards)
             if (step.shards and not own) or held.intersection(step.needs):
                 held.add(place)
             steps.append(step._replace(shards=() if place in held else own))
         if not any(step.shards for step in steps):  # all of it was behind one block
-            steps = [step._replace(shards=_let_go(step.shards)) for step in self.steps]
+            steps = [step._replace(shards=let_go(step.shards)) for step in self.steps]
         return replace(self, steps=tuple(steps))
 
     def retimed(
@@ -107,14 +107,15 @@ class Build:
         return replace(self, steps=tuple(steps))
 
 
-def unaided_shards(shards: Sequence[Shard]) -> tuple[Shard, ...]:
+def _unaided_shards(shards: Sequence[Shard]) -> tuple[Shard, ...]:
     """Each shard's attempts up to the first that a person started."""
     cut = (s[: next((i for i, job in enumerate(s) if job.manual), len(s))] for s in shards)
     return tuple(filter(None, cut))
 
 
-def _let_go(shards: Sequence[Shard]) -> tuple[Shard, ...]:
-    return unaided_shards(
+def let_go(shards: Sequence[Shard]) -> tuple[Shard, ...]:
+    """The shards as if no block had held them, and nobody had retried them."""
+    return _unaided_shards(
         [
             (first._replace(manual=False, delay_seconds=0.0) if first.manual else first, *retries)
             for first, *retries in shards

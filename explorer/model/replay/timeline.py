@@ -21,6 +21,10 @@ class Bar(NamedTuple):
     end: float
 
     @property
+    def name(self) -> tuple[str, str, int, int]:
+        return self.step.name, self.step.queue, self.shard, self.attempt
+
+    @property
     def wait_seconds(self) -> float:
         return self.start - self.runnable
 

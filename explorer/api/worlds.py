@@ -1,0 +1,191 @@
+"""From a user's choice of builds and names to what the replay needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from explorer.api import suites
+from explorer.api.workspace import Workspace
+from explorer.errors import ExplorerError, suggest
+from explorer.model.options import Overrides
+from explorer.model.profile import Profile
+from explorer.model.replay.build import Build
+from explorer.model.replay.editor import Editor
+from explorer.model.replay.engine import wall_seconds
+from explorer.model.replay.outcome import World, usual_waits
+from explorer.model.replay.timeline import alone, peaks
+from explorer.model.scenario import Change, Proposal, Retirement, StepChange, check
+from explorer.names import find_step
+from explorer.store import catalog, replays
+
+USUAL_BUILDS = 20
+
+
+def resolved(space: Workspace, proposal: Proposal) -> Proposal:
+    """The proposal with its pipeline, and with each name as the store spells it."""
+    space.require_data()
+    build, pipeline = proposal.build, proposal.pipeline
+    if build is not None:
+        pipeline, build = space.build(build, pipeline or _pipeline_of_steps(space, proposal, build))
+    else:
+        pipeline = space.pipeline(pipeline or _pipeline_of_steps(space, proposal))
+
+    def queue(name: str) -> str:
+        return name if name in proposal.prices else space.queue(name)
+
+    def change(old: Change) -> Change:
+        if isinstance(old, Retirement):
+            return Retirement(space.queue(old.queue), old.move_to and queue(old.move_to))
+        return replace(
+            old,
+            step=find_step(old.step, space.step_names(pipeline), pipeline),
+            from_queue=old.from_queue and space.queue(old.from_queue),
+            queue=old.queue and queue(old.queue),
+        )
+
+    changes, place = [], proposal.source
+    moves = {c.queue if isinstance(c, StepChange) else c.move_to for c in proposal.changes}
+    try:
+        # A queue that nothing has run on is new if steps move to it, and a slip if none do.
+        place = f"{proposal.source}, prices"
+        prices = {
+            q if q in moves and q not in _known(space) else space.queue(q): rate
+            for q, rate in proposal.prices.items()
+        }
+        place = f"{proposal.source}, agents"
+        agents = {queue(name): count for name, count in proposal.agents.items()}
+        if len(agents) < len(proposal.agents):
+            raise ExplorerError("a queue is there twice, in two spellings.")
+        for index, old in enumerate(proposal.changes):
+            place = proposal.place(index)
+            changes.append(change(old))
+    except ExplorerError as error:
+        raise ExplorerError(f"{place}: {error}") from None
+    proposal = replace(
+        proposal,
+        pipeline=pipeline,
+        build=build,
+        changes=tuple(changes),
+        agents=agents,
+        prices=prices,
+    )
+    check(proposal)
+    return proposal
+
+
+def _known(space: Workspace) -> set[str]:
+    return {*space.queues(), *space.prices().queues}
+
+
+def _pipeline_of_steps(
+    space: Workspace, proposal: Proposal, build: str | None = None
+) -> str | None:
+    """The one pipeline that has the most of the proposal's steps, unless a build tells it."""
+    names = space.pipelines()["pipeline"].to_list()
+    if len(names) == 1 or (build and space.ask(catalog.builds_named, build).height <= 1):
+        return None
+    steps = [change.step for change in proposal.changes if isinstance(change, StepChange)][:20]
+
+    def has(pipeline: str, step: str) -> bool:
+        try:
+            return bool(find_step(step, space.step_names(pipeline), pipeline))
+        except ExplorerError:
+            return False
+
+    counts = {name: sum(has(name, step) for step in steps) for name in names}
+    best = [name for name, count in counts.items() if count == max(counts.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def recent(space: Workspace, pipeline: str) -> list[Build]:
+    """Builds to learn waits and peaks from; none, if a cycle keeps them from being replayed."""
+    try:
+        return space.ask(replays.recent, pipeline, USUAL_BUILDS, None)
+    except ExplorerError:
+        return []
+
+
+def world(space: Workspace, proposal: Proposal) -> World:
+    """The builds that a resolved proposal is about, under today's prices and limits."""
+    pipeline, book = str(proposal.pipeline), space.prices()
+    if proposal.build is not None:
+        builds = space.ask(replays.named, pipeline, proposal.build)
+        subject = f"Build {proposal.build} of {pipeline} has no"
+    else:
+        builds = space.ask(replays.recent, pipeline, proposal.last or USUAL_BUILDS, proposal.branch)
+        on = f' on branch "{proposal.branch}"' if proposal.branch else ""
+        subject = f"Pipeline {pipeline} has no build{on} with a"
+    if not any(step.shards for build in builds for step in build.steps):
+        raise ExplorerError(f"{subject} finished job to replay.")
+    _check_from_queues(proposal, builds)
+    agents = {queue: price.agents for queue, price in book.queues.items() if price.agents}
+    limits = {**agents, **proposal.agents}
+    others = [
+        other
+        for other in (overlapping(space, builds, limits) if limits else ())
+        if other.pipeline == pipeline or any(step.queue in limits for step in other.steps)
+    ]
+    return World(builds, book, agents, others)
+
+
+def _check_from_queues(proposal: Proposal, builds: Sequence[Build]) -> None:
+    for index, change in enumerate(proposal.changes):
+        if isinstance(change, StepChange) and change.from_queue:
+            queues = {s.queue for build in builds for s in build.steps if s.name == change.step}
+            if queues and change.from_queue not in queues:
+                raise ExplorerError(
+                    f'{proposal.place(index)}: "{change.step}" does not run on '
+                    f'"{change.from_queue}". {suggest(change.from_queue, queues)}'
+                )
+
+
+def overlapping(
+    space: Workspace, builds: Sequence[Build], agents: Mapping[str, int]
+) -> list[Build]:
+    """Other builds, of any pipeline, that were under way at the same time as one of these."""
+
+    def span(build: Build, began: datetime) -> tuple[datetime, datetime]:
+        seconds = max(wall_seconds(build), wall_seconds(build, agents))
+        return began, began + timedelta(seconds=seconds)
+
+    spans = [span(build, build.created_at) for build in builds if build.created_at]
+    if not spans:
+        return []
+    own = {(build.pipeline, build.name) for build in builds}
+    found = []
+    for other in space.ask(replays.between, min(spans)[0], max(end for _, end in spans)):
+        if other.created_at and (other.pipeline, other.name) not in own:
+            start, end = span(other, other.created_at)
+            if any(start < its_end and its_start < end for its_start, its_end in spans):
+                found.append(other)
+    return found
+
+
+def observed_peaks(space: Workspace, builds: Sequence[Build]) -> dict[str, int]:
+    """The most jobs at once on each queue, in these builds and the pipeline's recent ones."""
+    every = {(b.pipeline, b.name): b for b in (*recent(space, builds[0].pipeline), *builds)}
+    return peaks(map(alone, every.values()))
+
+
+def editor(space: Workspace, pipeline: str) -> Editor:
+    fleet, timed = space.fleet(pipeline), set(suites.timed_steps(space, pipeline))
+
+    def overrides(today: Profile, change: StepChange) -> Overrides:
+        found = Overrides(change.setup, even=change.splitter == "even")
+        can_split = today.step in timed and today.queue in fleet.profiles.get(today.step, ())
+        if can_split or change.drop_tests or change.unit or change.splitter not in (None, "even"):
+            found = suites.overrides_for(
+                space,
+                pipeline,
+                today,
+                splitter=change.splitter,
+                unit=change.unit,
+                setup_seconds=change.setup,
+                drop_tests=change.drop_tests,
+                resplit=bool(change.shards or change.splitter),
+            )
+        if change.queue and change.speed:
+            return replace(found, speeds={change.queue: change.speed})
+        return found
+
+    return Editor(fleet, overrides, usual_waits(recent(space, pipeline)))

@@ -1,0 +1,212 @@
+"""The exact trade of cost against wall time, where no job lacks an agent.
+
+Each step has a curve: its options that no other beats on both time and cost. Two curves side by
+side, or one after the other, make one. Where the graph is not built of those two alone, a first
+step is fixed at each of its points in turn, which frees the steps that it holds together.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+MAX_POINTS = 300  # of each of two curves in a row
+MAX_BRANCHES = 2_000  # divided by the square root of the steps
+
+# Seconds, cost, and how it is reached: None, a pick, other points, or curves side by side.
+Point = tuple[float, float, Any]
+Curve = list[Point]  # fastest first, and so dearest first
+
+_SECONDS = itemgetter(0)
+
+
+@dataclass(frozen=True, slots=True)
+class _Pick:
+    step: int
+    option: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Beside:
+    curves: Sequence[Curve]
+
+
+@dataclass(frozen=True)
+class Frontier:
+    points: Curve
+    exact: bool
+
+
+def frontier(
+    options: Sequence[Sequence[tuple[float, float]]], needs: Sequence[Sequence[int]]
+) -> Frontier:
+    """From each step's seconds and cost by option. A step needs only steps before it."""
+    solver = _Solver()
+    graph = _Graph()
+    for step, (choices, direct) in enumerate(zip(options, _direct(needs), strict=True)):
+        graph.add(pareto((s, c, _Pick(step, i)) for i, (s, c) in enumerate(choices)), direct)
+    points = solver.solve(graph, MAX_BRANCHES / max(1, len(options)) ** 0.5)
+    return Frontier(points, solver.exact)
+
+
+def picks(point: Point, steps: int) -> tuple[int, ...]:
+    """The option of each step that a point of the frontier stands for."""
+    chosen, open_points = [0] * steps, [point]
+    while open_points:
+        seconds, _, how = open_points.pop()
+        if isinstance(how, _Pick):
+            chosen[how.step] = how.option
+        elif isinstance(how, _Beside):
+            open_points += [c[bisect_right(c, seconds, key=_SECONDS) - 1] for c in how.curves]
+        elif how:
+            open_points += how
+    return tuple(chosen)
+
+
+def pareto(points: Iterable[Point]) -> Curve:
+    kept: Curve = []
+    for point in sorted(points, key=itemgetter(0, 1)):
+        if not kept or point[1] < kept[-1][1]:
+            kept.append(point)
+    return kept
+
+
+def thinned(curve: Curve, most: int) -> Curve:
+    """At most so many points, evenly taken, with both ends."""
+    if len(curve) <= most:
+        return curve
+    return [curve[round(i * (len(curve) - 1) / max(1, most - 1))] for i in range(most)]
+
+
+def _direct(needs: Sequence[Sequence[int]]) -> list[frozenset[int]]:
+    """Each step's needs, less those that its other needs imply."""
+    ancestors: list[int] = []  # a bit a step
+    known: dict[tuple[int, ...], tuple[int, frozenset[int]]] = {}
+    direct = []
+    for each in map(tuple, needs):
+        if each not in known:
+            implied = 0
+            for need in each:
+                implied |= ancestors[need]
+            own = frozenset(need for need in each if not implied >> need & 1)
+            known[each] = implied | sum(1 << need for need in own), own
+        ancestors.append(known[each][0])
+        direct.append(known[each][1])
+    return direct
+
+
+def _beside(curves: Sequence[Curve]) -> Curve:
+    fastest = max(curve[0][0] for curve in curves)
+    cost = sum(curve[0][1] for curve in curves)
+    savings = sorted(
+        (curve[i][0], curve[i - 1][1] - curve[i][1])
+        for curve in curves
+        for i in range(1, len(curve))
+    )
+    how = _Beside(curves)
+    merged: Curve = [(fastest, cost, how)]
+    for seconds, saving in savings:
+        cost -= saving
+        if seconds <= merged[-1][0]:
+            merged[-1] = (merged[-1][0], cost, how)
+        else:
+            merged.append((seconds, cost, how))
+    return merged
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.curves: dict[int, Curve] = {}
+        self.before: dict[int, set[int]] = {}
+        self.after: dict[int, set[int]] = {}
+        self.count = 0
+
+    def add(self, curve: Curve, needs: Iterable[int] = ()) -> int:
+        node, self.count = self.count, self.count + 1
+        self.curves[node], self.before[node], self.after[node] = curve, set(needs), set()
+        for need in self.before[node]:
+            self.after[need].add(node)
+        return node
+
+    def drop(self, node: int) -> Curve:
+        for other in self.before.pop(node):
+            self.after[other].remove(node)
+        for other in self.after.pop(node):
+            self.before[other].remove(node)
+        return self.curves.pop(node)
+
+    def fix(self, node: int, point: Point) -> None:
+        """Give each step after a first one its own copy of it, at no cost."""
+        followers = sorted(self.after[node])
+        self.drop(node)
+        self.add([point])
+        for follower in followers:
+            copy = self.add([(point[0], 0.0, None)])
+            self.after[copy].add(follower)
+            self.before[follower].add(copy)
+
+    def copy(self) -> "_Graph":
+        other = _Graph()
+        other.curves, other.count = dict(self.curves), self.count
+        other.before = {node: set(nodes) for node, nodes in self.before.items()}
+        other.after = {node: set(nodes) for node, nodes in self.after.items()}
+        return other
+
+
+class _Solver:
+    def __init__(self) -> None:
+        self.exact = True
+
+    def solve(self, graph: _Graph, branches: float) -> Curve:
+        while True:
+            while self._join_beside(graph) | self._join_in_a_row(graph):
+                pass
+            if len(graph.curves) <= 1:
+                return next(iter(graph.curves.values()), [(0.0, 0.0, None)])
+            firsts = [n for n in graph.curves if not graph.before[n] and len(graph.after[n]) > 1]
+            node = min(firsts, key=lambda n: len(graph.curves[n]))
+            points = self._at_most(graph.curves[node], max(1, int(branches)))
+            if len(points) == 1:
+                graph.fix(node, points[0])
+                continue
+            found = []
+            for point in points:
+                branch = graph.copy()
+                branch.fix(node, point)
+                found += self.solve(branch, branches / len(points))
+            return pareto(found)
+
+    def _at_most(self, curve: Curve, most: int) -> Curve:
+        self.exact &= len(curve) <= most
+        return thinned(curve, most)
+
+    def _join_beside(self, graph: _Graph) -> bool:
+        twins: dict[tuple[frozenset[int], frozenset[int]], list[int]] = {}
+        for node in graph.curves:
+            key = frozenset(graph.before[node]), frozenset(graph.after[node])
+            twins.setdefault(key, []).append(node)
+        count = len(graph.curves)
+        for first, *others in twins.values():
+            if others:
+                graph.curves[first] = _beside([graph.curves[first], *map(graph.drop, others)])
+        return len(graph.curves) < count
+
+    def _join_in_a_row(self, graph: _Graph) -> bool:
+        count = len(graph.curves)
+        for node in list(graph.curves):
+            if len(graph.before[node]) == 1:
+                [first] = graph.before[node]
+                if len(graph.after[first]) == 1:
+                    followers = set(graph.after[node])
+                    graph.curves[first] = self._in_a_row(graph.curves[first], graph.drop(node))
+                    graph.after[first] = followers
+                    for follower in followers:
+                        graph.before[follower].add(first)
+        return len(graph.curves) < count
+
+    def _in_a_row(self, one: Curve, other: Curve) -> Curve:
+        short, long = sorted((one, other), key=len)
+        short = self._at_most(short, MAX_POINTS // 3)
+        long = self._at_most(long, max(MAX_POINTS, 30 * MAX_POINTS // len(short)))
+        return pareto((a[0] + b[0], a[1] + b[1], (a, b)) for a in short for b in long)

@@ -1,0 +1,148 @@
+"""What the optimiser may do to each step, and what each option takes and costs."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from explorer.model import recommend
+from explorer.model.fleet import Fleet
+from explorer.model.prices import PriceBook
+from explorer.model.replay.build import Build, Shard, Step, let_go, span_seconds
+from explorer.model.replay.editor import Editor
+from explorer.model.scenario import StepChange
+
+Objective = Literal["cost", "machine"]
+
+_BUILDS_SOMETHING = re.compile(
+    r"(?<![a-z])(?:build|image|docker|bootstrap|upload|publish|deploy|release|lint|wheels?"
+    r"|compile|checkout|install|package|setup)(?![a-z])"
+)
+_TESTS_SOMETHING = re.compile(r"test|spec|e2e|eval")
+_NAMES_HARDWARE = re.compile(
+    r"(?<![a-z])(?:g?[abh]\d00|l40?s?|t4|a10g?|mi\d{3}x?|\d+ ?(?:gpu|node)s?)s?(?![a-z\d])"
+)
+# Between options that cost the same, the one with no change and then with fewer jobs.
+_CHANGE_TOLL, _JOB_TOLL = 1e-7, 1e-8
+
+
+@dataclass(frozen=True)
+class Rules:
+    objective: Objective = "cost"
+    max_shards: int = 16
+    moves: bool = True
+    merges: bool = True
+
+    def cost(self, book: PriceBook, queue: str, job_seconds: Sequence[float]) -> float:
+        """Dollars, with unpriced queues at the assumed price; or else machine hours."""
+        if self.objective == "machine":
+            return sum(job_seconds) / 3600
+        return book.ranking_usd(queue, job_seconds)
+
+
+class Choice(NamedTuple):
+    """One way to run a step. None leaves the count or the queue as it is."""
+
+    shards: int | None
+    queue: str | None
+    seconds: float  # from the end of what it needs to its own end, with agents to spare
+    cost: float
+    limited_hours: float  # of machine time on a queue that has a limit
+
+    @property
+    def toll(self) -> float:
+        changes = (self.shards is not None) + (self.queue is not None)
+        return _CHANGE_TOLL * changes + _JOB_TOLL * (self.shards or 0)
+
+
+@dataclass(frozen=True)
+class Menus:
+    """All that decides a step's menu."""
+
+    editor: Editor
+    book: PriceBook
+    limited: frozenset[str]
+    twins: frozenset[str]  # steps that run on several queues in one build
+    rules: Rules
+    splitters: Mapping[str, str]  # by step, where it is not the default
+
+    def change(self, step: Step, shards: int | None, queue: str | None) -> StepChange:
+        from_queue = step.queue if step.name in self.twins else None
+        splitter = self.splitters.get(step.name) if shards else None
+        return StepChange(step.name, from_queue, shards, queue, splitter)
+
+    def menu(self, build: Build, step: Step, *, timed: bool) -> list[Choice]:
+        """The step as it is, first. One that is not `timed` has no part in the wall time."""
+        menu = [self._choice(None, None, step.queue, step.shards, timed=timed)]
+        if not step.shards or not timed:
+            return menu
+        today, most = len(step.shards), self._most_shards(step)
+        counts = [n for n in range(1 if self.rules.merges else today, most + 1) if n != today]
+        limit = self._time_limit(step)
+        for queue in (None, *self._queues(build, step)):
+            cuts: list[tuple[int | None, tuple[Shard, ...]]] = []
+            if queue:
+                moved = self.editor.template(build, step, self.change(step, None, queue))
+                cuts.append((None, moved.shards(today)))
+            if counts:
+                template = self.editor.template(build, step, self.change(step, counts[0], queue))
+                cuts += ((count, template.shards(count)) for count in counts)
+            menu += (
+                self._choice(count, queue, queue or step.queue, shards, timed=True)
+                for count, shards in cuts
+                if limit is None or all(shard[-1].seconds <= limit for shard in shards)
+            )
+        return menu
+
+    def price(self, queue: str, shards: Sequence[Shard], *, timed: bool) -> tuple[float, float]:
+        """The seconds and the cost of a step that runs as these jobs."""
+        jobs = [job for shard in shards for job in shard]
+        own = let_go(shards) if any(job.manual for job in jobs) else shards
+        seconds = span_seconds(own, waits=queue not in self.limited) if timed else 0.0
+        return seconds, self.rules.cost(self.book, queue, [job.seconds for job in jobs])
+
+    def _choice(
+        self, count: int | None, to: str | None, queue: str, shards: Sequence[Shard], *, timed: bool
+    ) -> Choice:
+        limited = queue in self.limited
+        hours = sum(job.seconds for shard in shards for job in shard) / 3600 if limited else 0.0
+        return Choice(count, to, *self.price(queue, shards, timed=timed), hours)
+
+    def _most_shards(self, step: Step) -> int:
+        return max(
+            len(step.shards), 1 if why_whole(self.editor.fleet, step) else self.rules.max_shards
+        )
+
+    def _queues(self, build: Build, step: Step) -> Iterator[str]:
+        """Those that fit: the step has passed there, or others of its queue have."""
+        fleet = self.editor.fleet
+        known = fleet.profiles.get(step.name, {})
+        if not self.rules.moves or step.name in self.twins or step.queue not in known:
+            return
+        linked = (
+            () if _NAMES_HARDWARE.search(step.name.lower()) else fleet.links.get(step.queue, ())
+        )
+        for queue in sorted({*known, *linked} - {step.queue}):
+            if self.book.is_priced(queue) and not (queue in known and known[queue].too_fast):
+                moved = self.editor.template(build, step, self.change(step, None, queue))
+                if not recommend.objection(moved.placement, self.book):
+                    yield queue
+
+    def _time_limit(self, step: Step) -> float | None:
+        """A job must stay inside its timeout, unless it is no longer than today's."""
+        profile = self.editor.fleet.profiles.get(step.name, {}).get(step.queue)
+        timeout = profile.runs[-1].timeout_seconds if profile else None
+        return max(timeout, step.wall_seconds) if timeout else None
+
+
+def why_whole(fleet: Fleet, step: Step) -> str | None:
+    """Why the step is not cut into more shards, if there is a reason."""
+    profile = fleet.profiles.get(step.name, {}).get(step.queue)
+    runs = profile.runs if profile else ()
+    name = step.name.lower()
+    has_tests = len(step.shards) > 1 or any(run.tests_passed for run in runs)
+    if not has_tests and _BUILDS_SOMETHING.search(name) and not _TESTS_SOMETHING.search(name):
+        return "by its name it runs no tests, so it is not sharded"
+    if profile and profile.test_count() == 1:
+        return "it is one test"
+    return None
