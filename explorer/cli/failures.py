@@ -1,5 +1,38 @@
 """Whose failure it is, and what failures cost."""
 
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from explorer.cli.common import Pipeline, question
+
+if TYPE_CHECKING:
+    from explorer import Explorer, Result
+
 commands = typer.Typer()
+
+
+@commands.command()
+@question()
+def triage(
+    ci: "Explorer",
+    build: Annotated[
+        str | None, typer.Argument(help="Default: the latest pull request with a failure.")
+    ] = None,
+    pipeline: Pipeline = None,
+) -> "Result":
+    """My pull request, or main? A verdict for each failed job and test."""
+    return ci.triage(build, pipeline=pipeline)
+
+
+@commands.command()
+@question()
+def waste(
+    ci: "Explorer",
+    pipeline: Annotated[str | None, typer.Option(metavar="NAME", help="Default: all.")] = None,
+    days: Annotated[
+        int, typer.Option(metavar="N", help="How far to look back from the latest build.")
+    ] = 90,
+) -> "Result":
+    """Machine time and money that bought nothing, with what to do."""
+    return ci.waste(pipeline=pipeline, days=days)

@@ -1,0 +1,64 @@
+"""A triage as cards, since a table would cut off the evidence."""
+
+import polars as pl
+import streamlit as st
+
+from explorer.names import display
+from explorer.report.markdown import escape
+from explorer.report.result import Result, specs_of, view_of
+from explorer.report.triage import TITLES
+from explorer.report.view import Table
+from explorer.ui import widgets
+
+MOST_CARDS = 30
+MOST_LISTED_TESTS = 20
+
+_BADGES = {
+    "new": "red",
+    "unknown": "violet",
+    "broken_on_main": "blue",
+    "flaky": "orange",
+    "infrastructure": "gray",
+}
+
+
+def answer(result: Result) -> None:
+    view = view_of(result)
+    widgets.figures(view.figures)
+    for warning in view.warnings:
+        st.warning(escape(warning), icon=":material/warning:")
+    widgets.charts(specs_of(result))
+    widgets.share(result, "triage")
+    rows = result.frame().with_columns(nth=pl.col("test").is_null().cum_sum())
+    for job in rows.filter(pl.col("nth") <= MOST_CARDS).partition_by("nth"):
+        _card(job)
+    jobs = view.tables[0]
+    widgets.table(Table(jobs.header, jobs.rows[MOST_CARDS:], jobs.text_columns, "More jobs"))
+    if view.notes:
+        st.caption("  \n".join(map(escape, view.notes)))
+
+
+def _card(rows: pl.DataFrame) -> None:
+    """A job's row, followed by its tests'."""
+    job, *tests = rows.iter_rows(named=True)
+    card = st.container(border=True, gap="xsmall")
+    about = job["queue"] + ", soft fail" * job["soft_failed"]
+    name = escape(display(job["job"]))
+    card.markdown(f"{_badge(job['verdict'])} **{name}** &nbsp; :gray[{escape(about)}]")
+    card.markdown(escape(job["evidence"]))
+    if len(tests) == 1:
+        card.caption("  \n".join(escape(tests[0][key] or "") for key in ("test", "message")))
+    elif tests:
+        with card.expander(f"{len(tests):,} failed tests"):
+            for test in tests[:MOST_LISTED_TESTS]:
+                st.markdown(f"{_badge(test['verdict'])} {escape(test['test'])}")
+                st.caption("  \n".join(escape(test[key] or "") for key in ("message", "evidence")))
+            rest = [
+                (TITLES[test["verdict"]], test["test"], test["evidence"])
+                for test in tests[MOST_LISTED_TESTS:]
+            ]
+            widgets.table(Table(("Verdict", "Test", "Evidence"), rest, (0, 1, 2)))
+
+
+def _badge(verdict: str) -> str:
+    return f":{_BADGES[verdict]}-badge[{TITLES[verdict]}]"
