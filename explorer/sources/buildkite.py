@@ -24,8 +24,9 @@ _COLUMNS = {
     "pipeline": "STRUCT(slug VARCHAR, default_branch VARCHAR)",
     "pull_request": "STRUCT(id VARCHAR)",
     "jobs": """STRUCT(
-        type VARCHAR, name VARCHAR, step_key VARCHAR, state VARCHAR, agent_query_rules VARCHAR[],
-        soft_failed BOOLEAN, exit_status INTEGER, signal_reason VARCHAR,
+        id VARCHAR, type VARCHAR, name VARCHAR, step_key VARCHAR, state VARCHAR,
+        agent_query_rules VARCHAR[], soft_failed BOOLEAN, exit_status INTEGER,
+        signal_reason VARCHAR,
         priority STRUCT(number INTEGER), retried BOOLEAN, retries_count INTEGER,
         retry_source STRUCT(retry_type VARCHAR), parallel_group_index INTEGER,
         parallel_group_total INTEGER, created_at TIMESTAMPTZ, runnable_at TIMESTAMPTZ,
@@ -62,6 +63,16 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
 
 
 def _batch(files: Sequence[File], defaults: Defaults) -> Batch:
+    builds, jobs = frames(files, defaults)
+    backwards = jobs.filter(pl.col("duration_seconds") < 0).head(1)
+    for index, build, job in backwards.select("file", "build", "job").rows():
+        place = f'build {build}, job "{job}"'
+        raise files[index].error("it finishes before it starts, a negative duration.", place)
+    return Batch(builds=builds, jobs=jobs)
+
+
+def frames(files: Sequence[File], defaults: Defaults) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The builds and their jobs, each job with its `id`."""
     replies = _parse(files).with_row_index("reply")
     replies = replies.with_columns(
         pipeline=pl.col("pipeline").struct.field("slug").fill_null(pl.lit(defaults.pipeline)),
@@ -74,12 +85,7 @@ def _batch(files: Sequence[File], defaults: Defaults) -> Batch:
             raise files[index].error(f'a build has no "{column}". Save the whole REST reply.')
     entries = replies.select("reply", "file", "pipeline", "build", "jobs").explode("jobs")
     entries = entries.unnest("jobs").with_columns(_utc())
-    jobs = _jobs(entries, defaults)
-    backwards = jobs.filter(pl.col("duration_seconds") < 0).head(1)
-    for index, build, job in backwards.select("file", "build", "job").rows():
-        place = f'build {build}, job "{job}"'
-        raise files[index].error("it finishes before it starts, a negative duration.", place)
-    return Batch(builds=_builds(replies.with_columns(_utc()), entries), jobs=jobs)
+    return _builds(replies.with_columns(_utc()), entries), _jobs(entries, defaults)
 
 
 def _parse(files: Sequence[File]) -> pl.DataFrame:

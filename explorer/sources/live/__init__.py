@@ -1,0 +1,1 @@
+"""Fetching history from running services."""

@@ -1,0 +1,65 @@
+"""How far a history has been stored."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+BEGINNING = datetime(2010, 1, 1)  # before any of the services had builds
+SECOND = timedelta(seconds=1)
+STUCK = timedelta(days=35)  # the longest that GitHub lets a run last
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A build as a service's list shows it."""
+
+    build: str
+    created_at: datetime
+    updated_at: datetime
+    version: str  # changes when the build does, along with `updated_at`
+    is_open: bool
+    reply: Any  # whatever the service needs to fetch the rest
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """Every build created from `reached` to `newest` is stored as it was at `updated`, or later.
+
+    All times are the service's own, so that this machine's clock cannot lose a build.
+    """
+
+    since: datetime = BEGINNING  # how far back the user asked to go
+    reached: datetime | None = None
+    newest: datetime = BEGINNING
+    updated: datetime = BEGINNING
+    open: dict[str, datetime] = field(default_factory=dict)  # unfinished builds' creation times
+    extras: tuple[str, ...] = ()  # of junit and logs
+
+    def topped(self, first_page: list[Listed]) -> "Bookmark":
+        """Whatever changes after a walk's first page was read is later than all that it holds."""
+        return replace(
+            self,
+            newest=max([self.newest, *(listed.created_at for listed in first_page)]),
+            updated=max([self.updated, *(listed.updated_at for listed in first_page)]),
+        )
+
+    def dump(self) -> str:
+        return json.dumps(asdict(self), default=datetime.isoformat)
+
+    @classmethod
+    def parse(cls, text: str) -> "Bookmark":
+        saved, time = json.loads(text), datetime.fromisoformat
+        return cls(
+            since=time(saved["since"]),
+            reached=saved["reached"] and time(saved["reached"]),
+            newest=time(saved["newest"]),
+            updated=time(saved["updated"]),
+            open={build: time(created_at) for build, created_at in saved["open"].items()},
+            extras=tuple(saved["extras"]),
+        )
+
+
+def iso(moment: datetime) -> str:
+    """In whole seconds, rounded down, as all the services take it."""
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,50 @@
+"""Fetching history from a service, with the tokens and addresses that the app was started with.
+
+A visitor gives no address, so a token goes only where its owner pointed it.
+"""
+
+import streamlit as st
+
+from explorer.api.explorer import Explorer
+from explorer.report.markdown import escape
+from explorer.report.result import view_of
+from explorer.sources.live.services import SERVICES, token_variable
+from explorer.ui import state
+
+
+def show() -> None:
+    space = state.own_space()
+    names = {service.name: key for key, service in SERVICES.items()}
+    name = st.radio("Service", list(names), horizontal=True, key="service", bind="query-params")
+    service = SERVICES[names[name]]
+    with st.form("sync"):
+        left, right = st.columns([2, 1])
+        target = left.text_input(service.holds.capitalize(), placeholder=service.target)
+        since = right.text_input("Since", "30d", help="A date, or an age such as 30d")
+        junit = st.checkbox("Fetch JUnit reports too")
+        logs = name == "Buildkite" and st.checkbox("Read job logs too (a request for each job)")
+        submitted = st.form_submit_button("Sync", type="primary")
+    variable = token_variable(service)
+    token = f"Uses the token in {variable}."
+    if variable is None:
+        token = f"No token is set: start the app with {service.token_variables[0]}."
+    hosted = f"For a self-hosted instance, start it with {service.url_variable}."
+    st.caption(escape(f"Goes into {space.name}. {token} {hosted}"))
+    if not submitted:
+        return
+    line = st.empty()
+
+    def show_progress(text: str) -> None:
+        line.caption(escape(text))
+
+    with st.spinner("Syncing. If you leave this page, the next sync goes on from here."):
+        result = Explorer(space).sync(
+            name,
+            target,
+            since=since.strip() or None,
+            junit=junit,
+            logs=logs,
+            progress=show_progress,
+        )
+    st.session_state["data-note"] = " ".join([result.headline, *view_of(result).warnings])
+    st.rerun()
