@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import islice
 
+from explorer.api import suites
 from explorer.api.workspace import Questions, Workspace
 from explorer.durations import parse_duration
 from explorer.errors import ExplorerError
 from explorer.model import recommend
-from explorer.model.options import Option, Overrides
+from explorer.model.options import Option, Overrides, place
+from explorer.model.planner import Planner
+from explorer.model.split import SPLITTERS
 from explorer.model.sweep import Sweep, suggested_queues, sweep
 from explorer.names import MAX_SHARDS
 from explorer.report.result import Result
 from explorer.report.shards import ShardsResult
+from explorer.report.timings_notes import Compared
 
 USUAL_SHARDS = 8
 MAX_COUNTS = 64
 MAX_QUEUES = 8
+MAX_COMPARED_TESTS = 20_000
 
 
 class ShardQuestions(Questions):
@@ -33,6 +39,8 @@ class ShardQuestions(Questions):
         budget: str | float | None = None,
         splitter: str | None = None,
         unit: str | None = None,
+        timeout: str | float | None = None,
+        compare: bool = True,
         show_shards: int | None = None,
         show_queue: str | None = None,
     ) -> Result:
@@ -40,47 +48,91 @@ class ShardQuestions(Questions):
 
         `speed` is test time on another queue as a multiple of today's, for all or by queue.
         The headline and the card are about the recommendation, or about `show_shards` and
-        `show_queue`.
+        `show_queue`. With test timings, `compare` sets the splitters side by side for it.
         """
         space = self._space
-        pipeline, step = space.step(step, pipeline)
-        fleet, book = space.fleet(pipeline, step), space.prices()
-        today = fleet.today(step, from_queue and space.queue(from_queue))
-        asked = [space.queue(q) for q in ([queues] if isinstance(queues, str) else queues)]
+        of = subject(space, step, pipeline, from_queue, setup)
+        fleet, today, book = of.fleet, of.today, space.prices()
+
+        def queue_of(name: str) -> str:
+            return today.queue if name.casefold() == today.queue.casefold() else space.queue(name)
+
+        asked = [queue_of(q) for q in ([queues] if isinstance(queues, str) else queues)]
         named = [space.queue(q) for q in speed] if isinstance(speed, Mapping) else []
-        shown = [space.queue(show_queue)] if show_queue else []
+        shown = [queue_of(show_queue)] if show_queue else []
         asked = list(
             dict.fromkeys([*(asked or suggested_queues(fleet, today, book)), *named, *shown])
         )
         if len(asked) > MAX_QUEUES:
             raise ExplorerError(f"Compare at most {MAX_QUEUES} queues at once; got {len(asked)}.")
-        if splitter not in (None, "even") or unit is not None:
-            raise ExplorerError(f'"{step}" has no test timings, so the splitter can only be even.')
-        overrides = Overrides(
-            setup_seconds=None if setup is None else parse_duration(setup, "The setup"),
-            speeds=_speeds(space, speed, [queue for queue in asked if queue != today.queue]),
-            even=splitter == "even",
-        )
-        counts = _counts(shards, today.shards, show_shards)
-        budget_seconds = None if budget is None else parse_duration(budget, "The budget")
-        found = sweep(fleet, today, book, asked, counts, budget_seconds, overrides)
+        planner = suites.planner(space, of, splitter, unit)
+        speeds = _speeds(space, speed, [queue for queue in asked if queue != today.queue])
+        overrides = replace(suites.overrides(of, planner, splitter), speeds=speeds)
+        tried = counts(shards, today.shards, show_shards)
+        found = sweep(fleet, today, book, asked, tried, seconds(budget, "The budget"), overrides)
         chosen = _chosen(found, shown[0] if shown else found.recommended.queue, show_shards)
-        return ShardsResult(pipeline, found, chosen, book, space.is_synthetic(pipeline))
+        return ShardsResult(
+            of.pipeline,
+            found,
+            chosen,
+            book,
+            space.is_synthetic(of.pipeline),
+            of.fit,
+            planner,
+            side_by_side(space, of, planner, chosen, overrides) if compare else {},
+            timeout_seconds(of, timeout),
+        )
 
 
-def _counts(shards: int | Iterable[int] | None, today: int, shown: int | None) -> list[int]:
+def subject(
+    space: Workspace, step: str, pipeline: str | None, queue: str | None, setup: str | float | None
+) -> suites.Subject:
+    """The step that a user means, as it runs today."""
+    pipeline, step = suites.find(space, step, pipeline)
+    if queue and step in space.step_names(pipeline):
+        queue = space.queue(queue)
+    return suites.subject(space, pipeline, step, queue or None, seconds(setup, "The setup"))
+
+
+def seconds(duration: str | float | None, what: str) -> float | None:
+    return None if duration is None else parse_duration(duration, what)
+
+
+def timeout_seconds(of: suites.Subject, given: str | float | None) -> float | None:
+    return seconds(given, "The timeout") or of.today.runs[-1].timeout_seconds
+
+
+def side_by_side(
+    space: Workspace,
+    of: suites.Subject,
+    planner: Planner | None,
+    option: Option,
+    overrides: Overrides,
+) -> Compared:
+    """Each real splitter with the option's shards, on its queue."""
+    if planner is None or option.shards == 1 or len(planner.suite.cases) > MAX_COMPARED_TESTS:
+        return {}
+    compared = {}
+    for name in SPLITTERS:
+        if name != "even" and (other := suites.planner(space, of, name, planner.unit)):
+            placement = place(of.fleet, of.today, option.queue, other.overrides(overrides))
+            compared[name] = placement.option(option.shards), other.split(option.shards)
+    return compared
+
+
+def counts(shards: int | Iterable[int] | None, today: int, shown: int | None) -> list[int]:
     if shards is None:
         top = max(USUAL_SHARDS, min(today + 2, MAX_SHARDS))
-        counts = [*range(1, top + 1, math.ceil(top / (MAX_COUNTS - 1))), today]
+        tried = [*range(1, top + 1, math.ceil(top / (MAX_COUNTS - 1))), today]
     else:
-        counts = list(islice(shards, MAX_COUNTS + 1)) if isinstance(shards, Iterable) else [shards]
-    if not 1 <= len(counts) <= MAX_COUNTS:
+        tried = list(islice(shards, MAX_COUNTS + 1)) if isinstance(shards, Iterable) else [shards]
+    if not 1 <= len(tried) <= MAX_COUNTS:
         raise ExplorerError(f"Give from 1 to {MAX_COUNTS} shard counts to compare.")
-    counts += [] if shown is None else [shown]
-    for count in counts:
+    tried += [] if shown is None else [shown]
+    for count in tried:
         if not hasattr(count, "__index__") or not 1 <= count <= MAX_SHARDS:
             raise ExplorerError(f"Shards must be from 1 to {MAX_SHARDS:,}; got {count!r}.")
-    return [int(count) for count in counts]
+    return [int(count) for count in tried]
 
 
 def _speeds(
@@ -118,6 +170,7 @@ def ranked_steps(space: Workspace, pipeline: str) -> list[str]:
         profiles.sort(
             key=lambda p: (p.runs[-1].place < lately, not priced(p.queue), -p.wall_seconds)
         )
-        return [profile.step for profile in profiles]
+        only_tests = [s for s in suites.timed_steps(space, pipeline) if s not in fleet.profiles]
+        return [profile.step for profile in profiles] + only_tests
 
     return space.remember(("ranked steps", pipeline), rank)

@@ -17,7 +17,7 @@ from explorer.model.planner import Planner
 from explorer.model.profile import Profile
 from explorer.model.split import SPLITTERS, UNITS
 from explorer.model.suite import Suite
-from explorer.model.timings import Report, choose
+from explorer.model.timings import choose
 from explorer.model.weights import Timings, weigh
 from explorer.names import find_step
 from explorer.shapes import DEFAULT_PIPELINE
@@ -117,12 +117,6 @@ def find(space: Workspace, wanted: str, pipeline: str | None) -> tuple[str, str]
     return found[0]
 
 
-def reports(space: Workspace, pipeline: str, step: str) -> list[Report]:
-    """The step's latest reports, newest first."""
-    where = reported(space).get((pipeline, step))
-    return space.ask(stored.reports, pipeline, step, where.sources, where.builds) if where else []
-
-
 def _timings(
     space: Workspace, pipeline: str, step: str, queue: str | None, shards: int | None
 ) -> Timings | None:
@@ -131,7 +125,8 @@ def _timings(
         return None
 
     def compute() -> Timings | None:
-        if not (chosen := choose(reports(space, pipeline, step), queue, shards)):
+        reports = space.ask(stored.reports, pipeline, step, where.sources, where.builds)
+        if not (chosen := choose(reports, queue, shards)):
             return None
         with space.store.read() as con:
             rows = stored.results(con, where.sources, chosen)
@@ -157,7 +152,7 @@ def subject(
             fleet = replace(fleet, profiles=profiles)
             return Subject(pipeline, fleet, fleet.today(step, queue), only, setup_seconds)
         if step not in space.step_names(pipeline):
-            raise no_timings(step, "it has no jobs either")
+            raise no_timings(step, "no jobs either")
         today = fleet.today(step, queue)
         timings = _timings(space, pipeline, step, today.queue, today.shards)
         fit = fitting.to_jobs(timings, fleet, today, setup_seconds) if timings else None
@@ -223,13 +218,22 @@ def overrides_for(
 
     Without `resplit` the step keeps today's shards, and only today's count may be asked for.
     """
-    plain = Overrides(setup_seconds, even=resplit and str(splitter).lower() == "even")
     patterns = tuple(drop_tests)
     if not resplit and not patterns:
-        return plain
+        return Overrides(setup_seconds)
     of = subject(space, pipeline, today.step, today.queue, setup_seconds)
-    found = planner(space, of, splitter, unit, patterns)
+    return overrides(of, planner(space, of, splitter, unit, patterns), splitter, resplit=resplit)
+
+
+def overrides(
+    of: Subject, found: Planner | None, splitter: str | None, *, resplit: bool = True
+) -> Overrides:
+    plain = Overrides(of.given_setup, even=resplit and is_even(splitter))
     return found.overrides(plain, resplit=resplit) if found else plain
+
+
+def is_even(splitter: str | None) -> bool:
+    return _one_of(splitter, SPLITTERS, "splitter") == "even"
 
 
 def suite_of(space: Workspace, pipeline: str, step: str) -> Suite | None:

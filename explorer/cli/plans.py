@@ -1,5 +1,97 @@
 """Planning a step's shards from its tests."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from explorer.cli.common import Pipeline, Setup, Step, question
+from explorer.cli.shards import Budget, FromQueue, Splitter, Timeout, Unit
+from explorer.errors import ExplorerError
+
+if TYPE_CHECKING:
+    from explorer import Explorer, Result
+
 commands = typer.Typer()
+
+
+@commands.command()
+@question()
+def plan(
+    ci: "Explorer",
+    step: Step,
+    shards: Annotated[
+        int | None, typer.Option(metavar="N", help="Default: the recommended count.")
+    ] = None,
+    pipeline: Pipeline = None,
+    from_queue: FromQueue = None,
+    setup: Setup = None,
+    splitter: Splitter = None,
+    unit: Unit = None,
+    budget: Budget = None,
+    timeout: Timeout = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the plan, for pytest --ci-plan.")
+    ] = None,
+) -> "Result":
+    """Which tests go on which shard."""
+    from explorer.api.suites import is_even
+    from explorer.report.result import write_file
+
+    if out and is_even(splitter):
+        raise ExplorerError("even is an ideal that places no test. For --out, choose another.")
+    result = ci.plan(
+        step,
+        shards=shards,
+        pipeline=pipeline,
+        from_queue=from_queue,
+        setup=setup,
+        splitter=splitter,
+        unit=unit,
+        budget=budget,
+        timeout=timeout,
+    )
+    if out:
+        write_file(out, f"{result.json()}\n".encode())
+        typer.echo(f"Wrote {out}.", err=True)
+    return result
+
+
+@commands.command()
+@question()
+def drop(
+    ci: "Explorer",
+    step: Step,
+    tests: Annotated[list[str], typer.Argument(help="Tests, files, folders, globs or commands.")],
+    pipeline: Pipeline = None,
+    from_queue: FromQueue = None,
+    setup: Setup = None,
+) -> "Result":
+    """What dropping tests saves, and what is then not tested."""
+    return ci.drop(step, tests, pipeline=pipeline, from_queue=from_queue, setup=setup)
+
+
+def _differs(result: "Result", options: dict[str, Any]) -> int:
+    return int(options["strict"] and not result.to_dict()["same"])
+
+
+@commands.command()
+@question(picture=False, exit_code=_differs)
+def check(
+    ci: "Explorer",
+    step: Step,
+    build: Annotated[
+        str | None, typer.Option(metavar="N", help="The sharded run. Default: the latest.")
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="N", help="Default: the latest unsharded run.")
+    ] = None,
+    plan: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The plan that the shards ran.")
+    ] = None,
+    pipeline: Pipeline = None,
+    setup: Setup = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if the tests differ.")] = False,
+) -> "Result":
+    """Whether a sharded run tested the same, in the time predicted."""
+    return ci.check(step, build=build, against=against, plan=plan, pipeline=pipeline, setup=setup)

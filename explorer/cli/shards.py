@@ -21,6 +21,15 @@ Splitter = Annotated[
     ),
 ]
 Unit = Annotated[str | None, typer.Option(metavar="file|test", help="What a splitter moves.")]
+FromQueue = Annotated[
+    str | None, typer.Option(metavar="QUEUE", help="Default: where the step last ran.")
+]
+Budget = Annotated[
+    str | None, typer.Option(metavar="TIME", help="The wall time to meet: 19m, 1h30m.")
+]
+Timeout = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Each job's limit. Default: as last seen.")
+]
 
 
 @commands.command()
@@ -29,9 +38,7 @@ def shards(
     ci: "Explorer",
     step: Step,
     pipeline: Pipeline = None,
-    from_queue: Annotated[
-        str | None, typer.Option(metavar="QUEUE", help="Default: where the step last ran.")
-    ] = None,
+    from_queue: FromQueue = None,
     queue: Annotated[
         list[str] | None,
         typer.Option("--queue", metavar="QUEUE", help="A queue to try; repeat for more."),
@@ -46,11 +53,10 @@ def shards(
             metavar="[QUEUE=]X", help="Test time on another queue, as a multiple of today's."
         ),
     ] = None,
-    budget: Annotated[
-        str | None, typer.Option(metavar="TIME", help="The wall time to meet: 19m, 1h30m.")
-    ] = None,
+    budget: Budget = None,
     splitter: Splitter = None,
     unit: Unit = None,
+    timeout: Timeout = None,
 ) -> "Result":
     """What more shards or another queue do to a step."""
     return ci.shards(
@@ -64,6 +70,7 @@ def shards(
         budget=budget,
         splitter=splitter,
         unit=unit,
+        timeout=timeout,
     )
 
 

@@ -42,6 +42,10 @@ class Overrides:
     untimed_seconds: float = 0.0  # work on today's queue that `split` leaves out
     saved_setup_seconds: float = 0.0  # of each job, by commands that are dropped
 
+    def as_it_runs(self) -> "Overrides":
+        """Only what is told of the step as it is today."""
+        return Overrides(self.setup_seconds, self.speeds, today_setup=self.today_setup)
+
 
 @dataclass(frozen=True)
 class Option:

@@ -1,7 +1,7 @@
 """Shards against queues for one step: every option, and the one to take."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from explorer.model import recommend
 from explorer.model.fleet import Fleet
@@ -39,10 +39,9 @@ def sweep(
     # Where the user asked only for queues that are not advised, the best of those is the answer.
     eligible = [queue for queue in queues if queue not in objections] or queues
     best = {queue: recommend.on_one_queue(options[queue], budget_seconds) for queue in eligible}
-    as_it_runs = replace(overrides, even=False, split=None)
     return Sweep(
         profile=profile,
-        today=place(fleet, profile, profile.queue, as_it_runs).option(profile.shards),
+        today=place(fleet, profile, profile.queue, overrides.as_it_runs()).option(profile.shards),
         placements=placements,
         options=tuple(option for each in options.values() for option in each),
         recommended=recommend.among_queues(best, profile.queue, book, budget_seconds),

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from explorer.durations import format_duration
+from explorer.model.fit import Fit
 from explorer.model.options import Option
+from explorer.model.planner import Planner
 from explorer.model.prices import PriceBook
 from explorer.model.recommend import meets
 from explorer.model.sweep import Sweep
 from explorer.names import display
-from explorer.report import shards_notes
+from explorer.report import before_after, shards_notes, timings_notes
 from explorer.report.result import Result
-from explorer.report.view import Figure, Table, View
+from explorer.report.view import Table, View
 from explorer.report.words import change, money, plural, span
 
 if TYPE_CHECKING:
@@ -27,6 +29,10 @@ class ShardsResult(Result):
     _chosen: Option  # what the headline and the card are about
     _book: PriceBook
     _synthetic: bool
+    _fit: Fit | None  # the step's test timings
+    _planner: Planner | None  # None where they are not used
+    _compared: timings_notes.Compared
+    _timeout_seconds: float | None
 
     def frame(self) -> pl.DataFrame:
         rows = [self._row(option) for option in self._sweep.options]
@@ -48,7 +54,7 @@ class ShardsResult(Result):
         }
 
     def _data(self) -> dict[str, Any]:
-        sweep = self._sweep
+        sweep, planner = self._sweep, self._planner
         return {
             "pipeline": self._pipeline,
             "step": sweep.profile.step,
@@ -57,16 +63,26 @@ class ShardsResult(Result):
             "recommended_queue": sweep.recommended.queue,
             "today": self._row(sweep.today),
             "options": [self._row(option) for option in sweep.options],
+            "splitter": planner and planner.splitter,
+            "unit": planner and planner.unit,
+            "floor_seconds": planner
+            and timings_notes.floor_seconds(planner, planner.split(self._chosen.shards)),
+            "splitters": timings_notes.compared_rows(self._compared, self._book),
         }
 
     def _describe(self) -> View:
+        sweep, chosen, book, planner = self._sweep, self._chosen, self._book, self._planner
         return View(
             headline=self._headline(),
             subject=f"Pipeline {self._pipeline} · shards and queues",
-            figures=self._figures(),
-            tables=[self._table()],
-            warnings=shards_notes.warnings(self._sweep, self._chosen),
-            notes=shards_notes.notes(self._sweep, self._chosen, self._book),
+            figures=before_after.figures(sweep.today, chosen, book),
+            tables=[self._table(), *timings_notes.compared_tables(self._compared, book)],
+            warnings=[
+                *shards_notes.warnings(sweep, chosen),
+                *timings_notes.timeouts(chosen, self._timeout_seconds),
+                *shards_notes.of_timings(sweep, chosen, self._fit, planner),
+            ],
+            notes=shards_notes.notes(sweep, chosen, book, planner),
             synthetic=self._synthetic,
         )
 
@@ -83,8 +99,12 @@ class ShardsResult(Result):
     def _headline(self) -> str:
         today, chosen, budget = self._sweep.today, self._chosen, self._sweep.budget_seconds
         step, wall = display(self._sweep.profile.step), format_duration(chosen.wall.expected)
-        how = f"{plural(chosen.shards, 'shard')} on {chosen.queue}"
-        fit = ""
+        how = f"{plural(chosen.shards, 'shard')}{timings_notes.on(chosen.queue)}"
+        fit = floor = ""
+        if planner := self._planner:
+            split = planner.split(chosen.shards)
+            if timings_notes.is_at_floor(planner, split) and chosen.queue == today.queue:
+                floor = f"; {timings_notes.floor_cause(split)}, so more shards cannot help"
         if budget is not None:
             side = "within" if meets(chosen, budget) else "over"
             fit = f", {side} the {format_duration(budget)} budget"
@@ -94,9 +114,11 @@ class ShardsResult(Result):
         ):
             is_advice = chosen is self._sweep.recommended and len(self._sweep.options) > 1
             verb = "is best left as it is" if is_advice else "runs today"
-            return f"{step} {verb}: {wall} as {how}{fit}."
+            return f"{step} {verb}: {wall} as {how}{fit}{floor}."
         before = format_duration(today.wall.expected)
-        return f"{step} goes from {before} to {wall} as {how}{fit}, {self._price()}."
+        if planner and chosen.shards == today.shards > 1:
+            how += f", split by {planner.splitter}"
+        return f"{step} goes from {before} to {wall} as {how}{fit}, {self._price()}{floor}."
 
     def _price(self) -> str:
         today, chosen = self._sweep.today, self._chosen
@@ -110,36 +132,16 @@ class ShardsResult(Result):
         word = "more" if extra_seconds >= 0 else "less"
         return f"for {format_duration(abs(extra_seconds))} {word} machine time"
 
-    def _figures(self) -> list[Figure]:
-        today, chosen = self._sweep.today, self._chosen
-        before, after = today.cost_usd(self._book), chosen.cost_usd(self._book)
-        times = (
-            ("Wall time", today.wall, chosen.wall),
-            ("Machine time", today.machine, chosen.machine),
-        )
-        cost_range = ""
-        if after is not None and chosen.machine.expected:
-            low, high = (
-                after * s / chosen.machine.expected
-                for s in (chosen.machine.low, chosen.machine.high)
-            )
-            cost_range = f"80% range: {money(low)} to {money(high)}"
-        return [
-            *(
-                Figure(
-                    label,
-                    format_duration(new.expected),
-                    format_duration(old.expected),
-                    change(old.expected, new.expected),
-                    f"80% range: {span(new)}",
-                )
-                for label, old, new in times
-            ),
-            Figure("Cost a run", money(after), money(before), change(before, after), cost_range),
-        ]
+    def _marks(self, option: Option) -> str:
+        sweep, planner = self._sweep, self._planner
+        today = "today's count" if planner and option.shards > 1 else "today"
+        marked = {today: sweep.today, "recommended": sweep.recommended}
+        marks = [mark for mark, other in marked.items() if _same(option, other)]
+        if planner and (empty := planner.split(option.shards).empty_shards):
+            marks.append(f"{len(empty)} empty")
+        return ", ".join(marks)
 
     def _table(self) -> Table:
-        marks = {"today": self._sweep.today, "recommended": self._sweep.recommended}
         rows = [
             (
                 option.queue,
@@ -149,7 +151,7 @@ class ShardsResult(Result):
                 format_duration(option.machine.expected),
                 money(option.cost_usd(self._book)),
                 option.basis,
-                ", ".join(mark for mark, marked in marks.items() if _same(option, marked)),
+                self._marks(option),
             )
             for option in self._sweep.options
         ]

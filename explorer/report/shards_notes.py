@@ -3,12 +3,15 @@
 import math
 
 from explorer.durations import format_duration
+from explorer.model.fit import Fit
 from explorer.model.options import Option, Placement, drift
+from explorer.model.planner import Planner
 from explorer.model.prices import PriceBook
 from explorer.model.profile import Profile
 from explorer.model.recommend import meets
 from explorer.model.sweep import Sweep
-from explorer.report.words import change, days, money, plural
+from explorer.report import timings_notes
+from explorer.report.words import billing, change, days, money, plural
 
 NOTABLE_DRIFT = math.log(1.2)
 
@@ -47,22 +50,49 @@ def _too_fast(profile: Profile) -> str:
     )
 
 
-def notes(sweep: Sweep, chosen: Option, book: PriceBook) -> list[str]:
-    today, placement = sweep.today, sweep.placements[chosen.queue]
+def of_timings(sweep: Sweep, chosen: Option, fit: Fit | None, planner: Planner | None) -> list[str]:
+    """The warnings that test timings give."""
+    if fit is None:
+        return []
+    found = timings_notes.doubts(fit)
+    if planner is None:
+        return [" ".join([*found, "So this answer rests on job totals alone."])]
+    split, budget = planner.split(chosen.shards), sweep.budget_seconds
+    least = timings_notes.floor_seconds(planner, split)
+    if budget is not None and least and least > budget and not meets(chosen, budget):
+        found.append(
+            f"It is over budget at any count of shards: {timings_notes.floor_cause(split)}, "
+            f"after {format_duration(fit.setup.seconds)} of setup."
+        )
+    return found + timings_notes.empty_shards(split)
+
+
+def basis(placement: Placement, chosen: Option, planner: Planner | None) -> str:
     setup = placement.setup
     assumed = f"Each job pays {format_duration(setup.seconds)} of setup ({setup.source})"
-    if chosen.shards not in (1, placement.anchor.shards) and placement.overrides.split is None:
+    if planner and chosen.shards > 1:
+        assumed += f"; tests are {timings_notes.how(planner)}"
+    elif chosen.shards not in (1, placement.anchor.shards):
         assumed += f"; {placement.imbalance.source}"
+    return f"Basis: {chosen.basis}. {assumed}."
+
+
+def notes(sweep: Sweep, chosen: Option, book: PriceBook, planner: Planner | None) -> list[str]:
+    today = sweep.today
+    known = runs(sweep.profile) if not planner or planner.fit.has_jobs else "from its tests alone"
+    queues = list(dict.fromkeys([today.queue, *sweep.placements]))
     return [
-        f"Today: {plural(today.shards, 'shard')} on {today.queue}, {runs(sweep.profile)}.",
+        *(timings_notes.floor(planner, planner.split(chosen.shards)) if planner else ()),
+        f"Today: {plural(today.shards, 'shard')}{timings_notes.on(today.queue)}, {known}.",
+        *(timings_notes.notes(planner.fit) if planner else ()),
         *(
             _other_queue(other, sweep.objections.get(queue))
             for queue, other in sweep.placements.items()
             if queue != today.queue
         ),
-        f"Basis: {chosen.basis}. {assumed}.",
-        prices(list(dict.fromkeys([today.queue, *sweep.placements])), book)
-        + " Waiting for a machine is not included.",
+        basis(sweep.placements[chosen.queue], chosen, planner),
+        f"{prices(queues, book)} Waiting for a machine is not included.",
+        *billing(queues, book),
     ]
 
 

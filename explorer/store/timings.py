@@ -44,10 +44,14 @@ def index(con: Connection) -> tuple[pl.DataFrame, dict[tuple[str, str], str]]:
 
 
 def latest_builds(reported: pl.DataFrame) -> tuple[int, ...]:
-    """Of rows of the index. Runs of only failures, or of pull requests, push out no others."""
+    """Of rows of the index, the latest timed one on trunk first.
+
+    Runs of only failures, or of pull requests, push out no others.
+    """
     builds = reported.group_by("build_id", "trunk", "number", "created_at").agg(pl.any("timed"))
-    newest = _newest_first(builds)
-    return tuple(newest.group_by("trunk", "timed").head(RUNS_READ)["build_id"].sort())
+    newest = _newest_first(builds).sort("timed", "trunk", descending=True, maintain_order=True)
+    is_recent = pl.int_range(pl.len()).over("timed", "trunk") < RUNS_READ
+    return tuple(newest.filter(is_recent)["build_id"])
 
 
 def _newest_first(builds: pl.DataFrame) -> pl.DataFrame:

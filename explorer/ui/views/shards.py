@@ -3,7 +3,8 @@
 import streamlit as st
 
 from explorer.api.shards import ranked_steps
-from explorer.ui import state, widgets
+from explorer.api.suites import timed_steps
+from explorer.ui import planning, state, widgets
 
 BEST = "Best"
 MOST_SHARDS = 16
@@ -16,7 +17,9 @@ if not steps:
     st.subheader("No step of this pipeline has a complete, passed run yet.", anchor=False)
     st.stop()
 
-step = controls.selectbox("Step", steps, key="step", bind="query-params", width=340)
+step = controls.selectbox(
+    "Step", steps, key="step", bind="query-params", on_change=planning.forget, width=340
+)
 shards = controls.select_slider(
     "Shards",
     [BEST, *map(str, range(1, MOST_SHARDS + 1))],
@@ -27,6 +30,8 @@ shards = controls.select_slider(
 budget = controls.text_input(
     "Wall-time budget", placeholder="such as 20m", key="budget", bind="query-params", width=130
 )
+is_timed = step in timed_steps(state.space(), pipeline)
+splitter, unit = planning.controls(controls) if is_timed else (None, None)
 with controls.popover("Queues and assumptions", icon=":material/tune:"):
     known = state.space().queues()
     queues = st.multiselect(
@@ -69,16 +74,22 @@ with controls.popover("Queues and assumptions", icon=":material/tune:"):
         bind="query-params",
     )
 
+asked = planning.Asked(step, pipeline, from_queue, setup.strip() or None, splitter, unit)
 result = state.ci().shards(
     step,
     pipeline=pipeline,
     from_queue=from_queue,
     queues=queues,
-    setup=setup.strip() or None,
+    setup=asked.setup,
     speed=speed,
     budget=budget.strip() or None,
+    splitter=splitter,
+    unit=unit,
+    compare=False,
     show_shards=None if shards == BEST else int(shards),
     show_queue=shown_queue,
 )
 widgets.headline(result, top)
 widgets.answer(result, "shards")
+if is_timed:
+    planning.panels(asked, result, None if shards == BEST else int(shards))

@@ -1,0 +1,117 @@
+"""The parts of the shards page that need test timings."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from explorer.api import shards as sweeping
+from explorer.errors import ExplorerError
+from explorer.model.split import SPLITTERS, UNITS
+from explorer.report.markdown import escape
+from explorer.report.result import Result, view_of
+from explorer.ui import state, widgets
+
+MOST_CHOICES = 300
+PLAN, DROP = "Plan and splitters", "Drop tests"
+
+
+@dataclass(frozen=True)
+class Asked:
+    step: str
+    pipeline: str
+    from_queue: str | None
+    setup: str | None
+    splitter: str | None
+    unit: str | None
+
+
+def controls(where: DeltaGenerator) -> tuple[str | None, str | None]:
+    """The splitter and the unit, each None while it is the default."""
+    splitter = where.selectbox(
+        "Splitter", SPLITTERS, key="splitter", bind="query-params", width=150
+    )
+    unit = where.selectbox("By", UNITS[::-1], key="unit", bind="query-params", width=90)
+    return None if splitter == "optimal" else splitter, None if unit == "test" else unit
+
+
+def forget() -> None:
+    """One step's tests are not another's."""
+    if st.session_state.get("drop"):
+        st.session_state["drop"] = []
+
+
+def panels(asked: Asked, result: Result, shards: int | None) -> None:
+    """Each is worked out only while it is open."""
+    opened = st.segmented_control(
+        "From its test timings", (PLAN, DROP), key="panel", bind="query-params"
+    )
+    try:
+        if opened == PLAN:
+            _plan(asked, shards or result.to_dict()["recommended_shards"])
+        elif opened == DROP:
+            _drop(asked)
+    except ExplorerError as error:
+        st.error(escape(str(error)))
+
+
+def _plan(asked: Asked, shards: int) -> None:
+    plan = state.ci().plan(
+        asked.step,
+        shards=shards,
+        pipeline=asked.pipeline,
+        from_queue=asked.from_queue,
+        setup=asked.setup,
+        splitter=asked.splitter,
+        unit=asked.unit,
+    )
+    st.markdown(f"**{escape(plan.headline)}**")
+    for table in view_of(plan).tables:
+        widgets.table(table)
+    widgets.share(plan, "plan")
+    if asked.splitter != "even":
+        st.download_button(
+            "Download plan.json",
+            plan.json,
+            "plan.json",
+            "application/json",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        st.caption("Each job then runs `pytest --ci-plan=plan.json`.")
+
+
+def _drop(asked: Asked) -> None:
+    choices = _costliest(asked)
+    picked = st.multiselect(
+        "Tests, files, folders or commands to drop",
+        choices,
+        placeholder="The longest test, until you choose or type others",
+        accept_new_options=True,
+        key="drop",
+        bind="query-params",
+    )
+    longest = [name for name in choices if "::" in name][:1] or choices[:1]
+    dropped = state.ci().drop(
+        asked.step,
+        picked or longest,
+        pipeline=asked.pipeline,
+        from_queue=asked.from_queue,
+        setup=asked.setup,
+    )
+    st.markdown(f"**{escape(dropped.headline)}**")
+    widgets.answer(dropped, "drop")
+
+
+def _costliest(asked: Asked) -> list[str]:
+    """The step's commands, files and tests, those that take longest first."""
+    of = sweeping.subject(state.space(), asked.step, asked.pipeline, asked.from_queue, asked.setup)
+
+    def rank() -> list[str]:
+        seconds: dict[str, float] = {}
+        for case in of.fit.suite.cases if of.fit else ():
+            for name in {case.command, case.file, case.id} - {""}:
+                seconds[name] = seconds.get(name, 0.0) + case.seconds
+        return sorted(seconds, key=lambda name: (-seconds[name], name))[:MOST_CHOICES]
+
+    return state.space().remember(("costliest", of.fit), rank)
