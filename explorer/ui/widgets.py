@@ -65,7 +65,9 @@ def answer(result: Result, name: str) -> None:
 
 
 def figures(shown: Sequence[Figure]) -> None:
-    for column, figure in zip(st.columns(len(shown)) if shown else (), shown, strict=True):
+    across = len(shown) if len(shown) <= 4 else 3
+    columns = [column for _ in shown[:: across or 1] for column in st.columns(across)]
+    for column, figure in zip(columns, shown, strict=False):
         moved = figure.change[:1] in ("+", "−")
         column.metric(
             escape(figure.label),
