@@ -51,8 +51,12 @@ def reported(space: Workspace) -> dict[tuple[str, str], Reported]:
     def compute() -> dict[tuple[str, str], Reported]:
         index, jobs = space.ask(stored.index)
         held: dict[tuple[str, str], dict[Source, pl.DataFrame]] = {}
-        for (pipeline, name), rows in index.partition_by("pipeline", "name", as_dict=True).items():
+        spelled: dict[tuple[str, str], tuple[str, str]] = {}
+        by_name = index.sort("build_id", "name").partition_by("pipeline", "name", as_dict=True)
+        for (pipeline, name), rows in by_name.items():
             owner, shard = _owner(space, jobs, pipeline, name)
+            if owner[1] not in space.step_names(owner[0]):  # --step Unit, then --step unit
+                owner = spelled.setdefault((owner[0], owner[1].casefold()), owner)
             held.setdefault(owner, {})[Source(pipeline, name, shard)] = rows
         found = {}
         for owner, parts in held.items():

@@ -52,6 +52,7 @@ def check(
         files = list({test.partition("::")[0] for tests in plan.tests for test in tests}) or files
     rows = rerooted(rows, files)
     old_rows, new_rows = rows.filter(run=1).with_columns(run=0), rows.filter(run=0)
+    repeated = _repeated(new_rows)
     if plan and new_rows["shard"].is_null().all():
         new_rows = new_rows.with_columns(shard=_planned_shard(plan))
     old, new = _outcomes(old_rows), _outcomes(new_rows)
@@ -71,7 +72,7 @@ def check(
         },
         missing=[test for test in old if test not in new],
         added=[test for test in new if test not in old],
-        repeated=_repeated(new_rows),
+        repeated=repeated,
         changed=[
             (test, was, now)
             for test, was in old.items()
@@ -117,10 +118,9 @@ def _outcomes(rows: pl.DataFrame) -> dict[str, str | None]:
 def _repeated(rows: pl.DataFrame) -> list[str]:
     """Every shard reports a module that skips itself, and a retry runs a shard's tests again."""
     ran = rows.filter(pl.col("kind") == "test", pl.col("outcome").ne_missing("skipped"))
-    has_failures = bool((ran["outcome"] == "failed").any())
     is_twice = pl.col("shard").n_unique() > 1
-    if not has_failures:
-        is_twice |= pl.len() > 1
+    if ran["shard"].has_nulls() and "failed" not in ran["outcome"]:
+        is_twice = pl.len() > 1
     found = ran.group_by("command", "test").agg(twice=is_twice).filter("twice")
     return found["test"].unique().sort().to_list()
 

@@ -197,6 +197,10 @@ def place(
         else:
             speed = fleet.speed(today.queue, queue)
     setup = anchor_setup = anchor.setup if given is None else setups.given(given)
+    is_learned = speed is not None and speed.basis == "estimated" and given is None
+    if is_learned and {queue, today.queue} <= fleet.queue_setups.keys():
+        # The speed was learned with each queue's setup taken out, so the rest of the step's moves.
+        anchor_setup = fleet.queue_setups[today.queue].at_most(today.shard_seconds[-1])
     if speed and given is None and anchor_setup.basis != "assumed":
         setup = fleet.queue_setups.get(queue) or replace(
             anchor_setup, source=f"as on {today.queue}"

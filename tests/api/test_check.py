@@ -1,0 +1,85 @@
+import pytest
+from pytest import approx
+
+from explorer import ExplorerError
+
+
+def row(name, seconds, outcome="passed", **more):
+    return {"test": f"a.py::{name}", "seconds": seconds, "outcome": outcome, **more}
+
+
+def junit(**times):
+    cases = "".join(f'<testcase classname="a" name="{n}" time="{t}"/>' for n, t in times.items())
+    return f'<testsuite name="pytest">{cases}</testsuite>'
+
+
+@pytest.fixture
+def whole(ci, write):
+    tests = [row("x", 100, shared="db=50"), row("y", 60, shared="db=50"), row("z", 0, "skipped")]
+    ci.add(write("whole.csv", tests), step="Unit", build=1)
+
+
+def test_a_sound_run_has_the_same_counts_and_its_times_are_held_to_the_prediction(
+    cli, write, whole
+):
+    first = write("1.csv", [row("x", 110, "flaky", shared="db=50", shard=1)])
+    second = write(
+        "2.csv", [row("y", 57, shared="db=48", shard=2), row("z", 0, "skipped", shard=2)]
+    )
+    cli("import", first, second, "--step", "Unit", "--build", 2)
+    answer = cli("check", "unit", "--setup", 10, "--strict", "--json").json
+    assert answer["same"]
+    assert [answer["after"][name] for name in ("tests", "passed", "skipped")] == [3, 2, 1]
+    assert answer["before"]["wall_seconds"] == 220
+    times = [(s["predicted_seconds"], s["actual_seconds"]) for s in answer["shards"]]
+    assert times == [(160, 170), (120, 115)]
+    assert "| Skipped | 1 | 1 | same |" in cli("check", "unit", "--markdown").out
+
+
+def test_every_kind_of_difference_is_named(cli, ci, write, whole):
+    tests = [row("x", 1, shard=1), row("x", 1, shard=2), row("z", 1, shard=2), row("w", 1, shard=1)]
+    ci.add(write("sharded.csv", tests), step="Unit")
+    answer = cli("check", "unit", "--json").json
+    assert not answer["same"]
+    assert [answer[key] for key in ("missing", "added", "repeated")] == [
+        [f"a.py::{name}"] for name in "ywx"
+    ]
+    assert answer["changed"] == [{"test": "a.py::z", "before": "skipped", "after": "passed"}]
+    assert cli("check", "unit", "--strict").code == 1
+
+
+def test_a_module_that_every_shard_skips_and_a_retry_are_not_repeats(ci, write, whole):
+    tests = [
+        *(row("z", 0, "skipped", shard=shard, attempt=1) for shard in (1, 2)),
+        *(row("x", 100, shard=1, attempt=attempt) for attempt in (1, 2)),
+        row("y", 60, shard=2, attempt=1),
+    ]
+    ci.add(write("sharded.csv", tests), step="Unit", build=2)
+    assert ci.check("unit").to_dict()["same"]
+
+
+def test_a_plan_tells_the_shards_of_reports_that_do_not(ci, write, tmp_path):
+    ci.add(write("whole.xml", junit(x=100, y=60, z=30)), step="Unit")
+    plan = ci.plan("unit", shards=2, setup=20).save(tmp_path / "plan.json")
+    ci.add(write("1.xml", junit(x=105)), write("2.xml", junit(y=61, z=31)), step="Unit")
+    assert "give --plan" in ci.check("unit").markdown()
+    answer = ci.check("unit", plan=plan).to_dict()
+    assert answer["predicted"] == {"wall_seconds": 120, "machine_seconds": 230}
+    assert (answer["after"]["wall_seconds"], answer["after"]["machine_seconds"]) == (125, 237)
+
+
+def test_the_jobs_give_the_actual_times(demo):
+    answer = demo.check("Language Models", build=1136, against=1130).to_dict()
+    query = "SELECT max(duration_seconds) FROM jobs WHERE build = '1136' AND step LIKE 'Language%'"
+    assert answer["same"] and answer["after"]["wall_seconds"] == demo.sql(query).frame().item()
+    assert answer["predicted"]["wall_seconds"] == approx(answer["after"]["wall_seconds"], rel=0.1)
+
+
+def test_a_check_needs_two_runs_and_a_real_plan(ci, write, whole):
+    with pytest.raises(ExplorerError, match="needs two runs"):
+        ci.check("unit")
+    ci.add(write("again.csv", [row("x", 1)]), step="Unit", build=2)
+    with pytest.raises(ExplorerError, match=r"Build 7 has no list .* These do: 2, 1"):
+        ci.check("unit", build=7)
+    with pytest.raises(ExplorerError, match=r"plan\.json: not a plan"):
+        ci.check("unit", plan=write("plan.json", [1]))

@@ -1,0 +1,69 @@
+import pytest
+from pytest import approx
+
+from explorer import ExplorerError
+
+TESTS = [
+    ("pytest unit", "tests/unit/test_a.py::TestA::test_x[1]", 100, "", 1),
+    ("pytest unit", "tests/unit/test_a.py::TestA::test_x[2]", 50, "", 2),
+    ("pytest unit", "tests/unit/test_a.py::test_xy", 20, "small=30", 2),
+    ("pytest 'big' -x", "tests/big/test_b.py::test_b", 400, "large=200|small=30", 1),
+]
+
+
+@pytest.fixture
+def step(ci, write):
+    """Two jobs with 60 s of setup: one of 60 + 730, one of 60 + 100."""
+    where = {"build": 1, "step": "Unit", "queue": "gpu_1_queue"}
+    names = ("command", "test", "seconds", "shared", "shard")
+    jobs = [{**where, "shard": n, "duration_seconds": s} for n, s in ((1, 790), (2, 160))]
+    tests = [{**where, **dict(zip(names, row, strict=True))} for row in TESTS]
+    other = {**where, "step": "Nightly", "test": TESTS[1][1], "seconds": 50}
+    ci.add(write("jobs.csv", jobs), write("tests.csv", [*tests, other]))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "wall", "machine"),
+    [
+        ("tests/unit/test_a.py::TestA::test_x[2]", 0, 50),
+        ("test_x", 100, 150),
+        ("TestA", 100, 150),
+        ("test_xy", 0, 50),
+        ("unit/test_a.py", 100, 200),
+        ("repo/tests/unit/", 100, 200),
+        ("*test_x[1]", 100, 100),
+        ("pytest big -x", 630, 630),
+        ("pytest -v tests/big", 630, 630),
+    ],
+)
+def test_a_drop_saves_its_tests_and_the_setups_only_they_need(ci, step, pattern, wall, machine):
+    saved = ci.drop("unit", pattern).to_dict()["saved"]
+    cost = machine / 3600 * 1.3232
+    assert saved == approx({"wall_seconds": wall, "machine_seconds": machine, "cost_usd": cost})
+
+
+def test_a_test_that_another_step_runs_is_not_lost(cli, step):
+    answer = cli("drop", "unit", "test_x", "test_b", "--json").json
+    assert answer["lost_tests"] == [TESTS[3][1], TESTS[0][1]]
+    assert [row["still_run_by"] for row in answer["rows"]] == [[], [], ["Nightly"]]
+    assert answer["freed_setups"] == ["large"]
+
+
+def test_dropping_everything_leaves_the_setup(ci, step):
+    result = ci.drop("unit", "tests")
+    assert result.to_dict()["after"]["machine_seconds"] == approx(120)
+    assert "No test is left" in result.markdown() and result.png().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("patterns", "said"),
+    [
+        (["tests/big/test_c.py"], 'Did you mean "tests/big/test_b.py"'),
+        (["pytest tests/unit -k x"], "filters cannot be applied"),
+        ([""], "No test, file or command"),
+        ([], "at least one"),
+    ],
+)
+def test_a_name_that_matches_nothing_is_refused(ci, step, patterns, said):
+    with pytest.raises(ExplorerError, match=said):
+        ci.drop("unit", patterns)

@@ -1,0 +1,378 @@
+"""Planning, through the command line and the notebook API."""
+
+import json
+import random
+import subprocess
+import sys
+from statistics import median
+
+import pytest
+from pytest import approx
+
+from explorer import ExplorerError
+
+POOLING = (400, 290, 360, 330, 450, 240)
+
+
+def rows(*seconds, shared="", **more):
+    return [
+        {"test": f"test_{n}.py::test_it", "seconds": time, "shared": shared, **more}
+        for n, time in enumerate(seconds)
+    ]
+
+
+def job(seconds, **more):
+    return {"step": "Unit", "queue": "gpu_1_queue", "build": 1, "duration_seconds": seconds, **more}
+
+
+@pytest.fixture
+def load(ci, write):
+    """load(tests, jobs) imports both for the step Unit."""
+
+    def load(tests=(), jobs=(), **flags):
+        if jobs:
+            ci.add(write("jobs.csv", list(jobs)))
+        if tests:
+            ci.add(write("tests.csv", list(tests)), **{"step": "Unit", **flags})
+
+    return load
+
+
+def walls(answer):
+    return [option["wall_seconds"] for option in answer["options"]]
+
+
+def seconds(plan):
+    return [shard["seconds"] for shard in plan["shards"]]
+
+
+def listed(plan):
+    return sorted(test for shard in plan["shards"] for test in shard["tests"])
+
+
+def test_more_shards_can_be_slower_by_hash(cli, load):
+    times = {"a": 60, "b": 10, "c": 10, "d": 50}
+    load({"test": f"test_k.py::test_{name}", "seconds": s} for name, s in times.items())
+    answer = cli("shards", "unit", "--shards", "2-4", "--splitter", "hash", "--json").json
+    assert walls(answer) == [120, 70, 110]
+    plan = cli("plan", "unit", "--shards", 4, "--splitter", "hash", "--json").json
+    assert plan["wall_seconds"] == 110
+
+
+def test_an_empty_shard_is_warned_of(cli, load):
+    load(rows(10, 10, 10, 90))
+    for command in ("shards", "plan"):
+        chunks = cli(command, "unit", "--shards", 2, "--splitter", "chunks", "--json")
+        assert "Shard 2 is empty" in chunks.err
+    assert seconds(chunks.json) == [120, 0]
+    optimal = cli("plan", "unit", "--shards", 2, "--json")
+    assert sorted(seconds(optimal.json)) == [30, 90]
+    assert optimal.json["proven_optimal"] and optimal.json["lower_bound_seconds"] == 90
+    assert not optimal.err
+
+
+def test_each_shard_pays_a_shared_setup(cli, load):
+    load(rows(20, 20, shared="db=100"))
+    plan = cli("plan", "unit", "--shards", 2, "--json").json
+    assert (plan["wall_seconds"], plan["machine_seconds"]) == (120, 240)
+    assert cli("shards", "unit", "--budget", 150, "--json").json["recommended_shards"] == 1
+
+
+def test_tests_that_share_a_setup_stay_together(ci, load):
+    needs = {"A": (100, 95, 60, 55), "B": (90, 85, 70, 65)}
+    load(
+        {"test": f"t.py::test_{time}", "seconds": time, "shared": f"{model}=300"}
+        for model, times in needs.items()
+        for time in times
+    )
+    assert ci.plan("unit", shards=2, splitter="longest-first").to_dict()["wall_seconds"] == 910
+    plan = ci.plan("unit", shards=2).to_dict()
+    assert plan["wall_seconds"] == 610
+    assert sorted(shard["shared"] for shard in plan["shards"]) == [["A"], ["B"]]
+    compared = {row["splitter"]: row["wall_seconds"] for row in plan["splitters"]}
+    assert (compared["optimal"], compared["longest-first"]) == (610, 910)
+
+
+@pytest.mark.parametrize(
+    ("jobs", "told", "flags"),
+    [
+        ([], {}, ["--setup", 180]),
+        ([], {"pipeline": "ci", "build": 9, "queue": "mine"}, ["--setup", "3m", "--unit", "file"]),
+        ([job(2490)], {}, ["--setup", 180]),
+        ([job(2490)], {"build": 1}, []),
+        ([job(2490, pipeline="ci")], {}, []),
+        ([job(2490, setup_seconds=180)], {"queue": "gpu_1_queue"}, []),
+    ],
+)
+def test_extended_pooling_takes_three_shards(cli, load, jobs, told, flags):
+    load(rows(*POOLING, shared="model=240", **told), jobs)
+    ran = cli("shards", "unit", "--budget", 1140, *flags, "--json")
+    one, _, three = ran.json["options"][:3]
+    assert ran.json["recommended_shards"] == 3
+    assert (one["wall_seconds"], three["wall_seconds"]) == approx((2490, 1110))
+    assert (one["machine_seconds"], three["machine_seconds"]) == approx((2490, 3330))
+    plan = cli("plan", "unit", "--budget", 1140, *flags, "--json")
+    assert seconds(plan.json) == approx([1110] * 3)
+    assert "cover only" not in plan.err
+
+
+def test_one_long_evaluation_stays_whole(cli, load):
+    load([{"test": "e.py::test_gsm8k", "seconds": 1100}, {"test": "e.py::test_b", "seconds": 5}])
+    ran = cli("shards", "unit", "--setup", 180, "--budget", 1140, "--json")
+    one, two = ran.json["options"][:2]
+    assert ran.json["recommended_shards"] == 1
+    assert one["wall_seconds"] - two["wall_seconds"] == 5
+    assert two["machine_seconds"] - one["machine_seconds"] == 180
+    assert "over budget at any count of shards: test_gsm8k takes 18 min" in ran.err
+    assert "more shards cannot help" in ran.json["headline"]
+
+
+def test_a_stale_plan_from_another_root_still_runs_each_test_once(cli, ci, load, write, tmp_path):
+    load({"test": f"tests/a.py::test_{name}", "seconds": 5} for name in ("one", "two", "gone"))
+    cli("plan", "unit", "--shards", 2, "--out", tmp_path / "plan.json")
+    write("a.py", "".join(f"def test_{name}(): pass\n" for name in ("one", "two", "new")))
+    for shard in (1, 2):
+        flags = ["--ci-plan=plan.json", f"--ci-shard={shard}", f"--ci-record=ran/{shard}.csv"]
+        command = [sys.executable, "-m", "pytest", "a.py", *flags]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    ci.add(tmp_path / "ran", step="unit")
+    checked = ci.check("unit", plan=tmp_path / "plan.json").to_dict()
+    assert checked["after"]["passed"] == 3 and not checked["repeated"]
+    assert checked["missing"] == ["tests/a.py::test_gone"]
+    assert checked["added"] == ["tests/a.py::test_new"]
+
+
+def test_earlier_runs_steady_times_under_any_root(ci, load):
+    runs = [("tests/a.py::t", 10), ("tests/a.py::t", 12), ("a.py::t", 90)]
+    load({"test": test, "seconds": s, "build": n} for n, (test, s) in enumerate(runs, 1))
+    plan = ci.plan("unit", shards=1).to_dict()
+    assert (listed(plan), plan["wall_seconds"]) == (["a.py::t"], 12)
+
+
+def test_a_lasting_change_in_a_tests_time_is_followed(ci, load):
+    load(rows(time, build=n)[0] for n, time in enumerate((10, 10, 10, 10, 10, 50, 52), 1))
+    assert ci.plan("unit", shards=1).to_dict()["wall_seconds"] == 50
+
+
+def test_the_latest_run_says_which_tests_there_are(ci, load):
+    runs = {
+        1: [("gone", 70, "passed"), ("off", 80, "passed"), ("on", 0, "skipped")],
+        2: [("new", 5, "passed"), ("off", 0.5, "skipped"), ("on", 30, "passed")],
+    }
+    load(
+        {"build": build, "test": f"a.py::{name}", "seconds": time, "outcome": outcome}
+        for build, tests in runs.items()
+        for name, time, outcome in tests
+    )
+    plan = ci.plan("unit", shards=1).to_dict()
+    assert (listed(plan), plan["wall_seconds"]) == (["a.py::new", "a.py::off", "a.py::on"], 35.5)
+
+
+@pytest.mark.parametrize(
+    ("untimed", "guess"),
+    [("b.py::old", 77), ("a.py::f[3]", 15), ("a.py::h", 20), ("c.py::i", 30)],
+)
+def test_a_test_with_no_time_is_guessed_from_its_nearest_relatives(ci, load, untimed, guess):
+    timed = {"a.py::f[1]": 10, "a.py::f[2]": 20, "a.py::g": 40, "b.py::j": 100}
+    load(
+        [{"build": 1, "test": "moved.py::old", "seconds": 77, "outcome": "passed"}]
+        + [{"build": 2, "test": t, "seconds": s} for t, s in {**timed, untimed: ""}.items()]
+    )
+    assert ci.plan("unit", shards=1).to_dict()["wall_seconds"] == 170 + guess
+
+
+def test_a_run_that_stopped_at_a_failure_or_is_of_a_branch_is_passed_over(ci, load):
+    load(
+        rows(10, 20, 30, build=1, outcome="passed", branch="main")
+        + rows(1, build=2, outcome="failed", branch="main")
+        + rows(5, 5, 5, 5, build=3, outcome="passed", branch="feature")
+    )
+    assert ci.plan("unit", shards=1).to_dict()["wall_seconds"] == 60
+
+
+def test_a_list_of_failures_is_no_list_of_tests(ci, load):
+    load([{"test": "a.py::t", "outcome": "failed", "build": 2}], [job(600), job(600, build=2)])
+    assert ci.shards("unit").to_dict()["splitter"] is None
+    with pytest.raises(ExplorerError, match="no test timings"):
+        ci.plan("unit", shards=2)
+    load(rows(250, 250, build=1))
+    assert len(listed(ci.plan("unit", shards=2).to_dict())) == 2
+
+
+@pytest.mark.parametrize("failures_first", [True, False])
+def test_vllms_failed_tests_find_their_steps_and_change_no_prediction(ci, shared, failures_first):
+    paths = [shared / "vllm/failed_tests.csv", shared / "vllm/jobs.csv"]
+    assert ci.add(paths[0] if failures_first else paths[1])
+    ci.add(paths[1] if failures_first else paths[0])
+    assert ci.sql("SELECT count(*) FROM tests").frame().item() == 862
+    steps = ci.sql("SELECT DISTINCT step FROM tests WHERE reported_as LIKE 'Kernels MoE%'")
+    assert steps.frame().item() == "Kernels MoE Test"
+    answer = ci.shards("Kernels MoE Test", pipeline="ci").to_dict()
+    assert answer["splitter"] is None and answer["today"]["shards"] == 5
+
+
+SHARDED = [job(1100, job=f"Unit {n}", shard=n, shards=2) for n in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("jobs", "told", "sign"),
+    [
+        (SHARDED, {"build": 1, "shard": 1}, "1 of 2 shards"),
+        (SHARDED, {"step": "Unit 2"}, "1 of 2 shards"),
+        (SHARDED, {}, "cover only"),
+        ([job(2200)], {"build": 1}, "cover only"),
+    ],
+)
+def test_a_part_does_not_pass_for_the_whole_step(ci, load, jobs, told, sign):
+    load(rows(500, 450, **told), jobs)
+    for result in (ci.shards("unit", shards=1), ci.plan("unit", shards=1)):
+        answer = result.to_dict()
+        assert answer.get("options", [answer])[0]["machine_seconds"] > 2000
+        assert sign in " ".join(answer["warnings"])
+
+
+def test_work_that_no_report_times_is_kept_and_split_too(ci, load):
+    load(rows(400, 400), [job(1300, setup_seconds=100)])
+    plan = ci.plan("unit", shards=2).to_dict()
+    assert (plan["machine_seconds"], plan["untimed_seconds"]) == approx((1400, 400))
+    assert 700 < plan["wall_seconds"] < 900 and not plan["proven_optimal"]
+
+
+def test_a_large_gap_taken_as_setup_is_said(ci, load):
+    load(rows(300, 300), [job(1000)])
+    plan = ci.plan("unit", shards=2).to_dict()
+    assert plan["wall_seconds"] == 700 and "taken as setup" in plan["warnings"][0]
+
+
+def test_an_earlier_whole_run_beats_a_later_part(ci, load):
+    whole = [{**row, "shard": n} for n, row in enumerate(rows(1000, 1000, build=1), 1)]
+    load(whole + rows(1000, build=2, shard=1), SHARDED + [{**j, "build": 2} for j in SHARDED])
+    plan = ci.plan("unit", shards=1).to_dict()
+    assert (plan["wall_seconds"], plan["warnings"]) == (2100, [])
+
+
+def test_reports_are_one_run_only_if_imported_in_one_go(ci, write):
+    files = [write(f"{n}.csv", [row]) for n, row in enumerate(rows(10, 20))]
+    ci.add(*files, step="together")
+    assert ci.plan("together", shards=1).to_dict()["wall_seconds"] == 30
+    for file in files:
+        ci.add(file, step="apart")
+    assert "import them in one go" in ci.plan("apart", shards=1).to_dict()["warnings"][0]
+
+
+def test_tests_that_ran_side_by_side_are_fitted_to_the_job_but_keep_their_length(ci, load):
+    load(rows(500, *[50] * 70), [job(1100, setup_seconds=100)])
+    assert walls(ci.shards("unit", shards=[1, 8]).to_dict()) == approx([1100, 600])
+
+
+def test_timings_from_the_queue_that_a_step_left_are_brought_to_todays(ci, load):
+    jobs = [job(1100, setup_seconds=100), job(600, setup_seconds=100, build=2, queue="h200_18gb")]
+    load(rows(600, 400, build=1), jobs)
+    assert sorted(seconds(ci.plan("unit", shards=2).to_dict())) == approx([300, 400])
+
+
+def test_a_shard_near_its_timeout_is_warned_of(ci, load):
+    load(rows(500, 500), [job(1100, timeout_seconds=1150)])
+    assert "near the 19 min timeout" in ci.plan("unit", shards=1).to_dict()["warnings"][0]
+    assert not ci.plan("unit", shards=2).to_dict()["warnings"]
+    assert "would pass" in ci.shards("unit", shards=2, timeout="5m").to_dict()["warnings"][0]
+
+
+def test_an_even_plan_needs_no_timings_and_is_no_plan_file(cli, load, tmp_path):
+    load(jobs=[job(2700)])
+    asked = ("plan", "unit", "--shards", 3, "--setup", 450, "--splitter", "even")
+    plan = cli(*asked, "--json").json
+    assert (plan["wall_seconds"], plan["machine_seconds"]) == approx((1200, 3600))
+    assert cli(*asked, "--out", tmp_path / "plan.json").code == 2
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        (["unti"], 'Did you mean "Unit"'),
+        (["unit", "--shards", 0], "from 1 to 1,000"),
+        (["unit", "--splitter", "hsah"], 'Did you mean "hash"'),
+        (["unit", "--unit", "class"], 'No unit "class"'),
+        (["unit", "--out", "no/such/plan.json"], "cannot write it"),
+        (["unit", "--from-queue", "other"], 'no passed run on "other"'),
+    ],
+)
+def test_a_mistake_gets_one_message(cli, load, asked, said):
+    load(rows(1, 2))
+    ran = cli("plan", *asked)
+    assert ran.code == 2 and said in ran.err
+
+
+def test_a_plan_adds_up_whatever_the_suite(ci, load):
+    rng = random.Random(1)
+    loads = {"a": 30, "b": 45, "c": 7}
+    tests = {
+        (step, f"f{rng.randrange(4)}.py::t{n}"): (
+            [rng.randint(100, 104) * (n + 1) / 100 for _ in range(3)],
+            rng.sample(sorted(loads), rng.randrange(3)),
+        )
+        for step in "xyz"
+        for n in range(rng.randint(1, 9))
+    }
+    load(
+        {
+            "step": step,
+            "build": build,
+            "test": test,
+            "seconds": times[build],
+            "shared": "|".join(f"{name}={loads[name]}" for name in needs),
+        }
+        for build in range(3)
+        for (step, test), (times, needs) in tests.items()
+    )
+    for step in "xyz":
+        for splitter in ("optimal", "longest-first", "chunks", "hash", "round-robin", "vllm"):
+            plan = ci.plan(step, shards=rng.randint(1, 5), splitter=splitter, setup=9).to_dict()
+            assert listed(plan) == sorted(test for of, test in tests if of == step)
+            for shard in plan["shards"]:
+                held = [tests[step, test] for test in shard["tests"]]
+                shared = sum(loads[name] for name in {n for _, needs in held for n in needs})
+                assert shard["seconds"] == approx(9 + shared + sum(median(t) for t, _ in held))
+            assert plan["lower_bound_seconds"] <= plan["wall_seconds"] == max(seconds(plan))
+
+
+@pytest.mark.parametrize(
+    ("suite", "total", "count", "ratios"),
+    [
+        ("sbi", 3087.2, 4, (1.313, 1.365, 1.000, 1.551)),
+        ("sbi", 3087.2, 8, (1.645, 1.690, 1.000, 3.101)),
+        ("mlcg", 1125.3, 8, (1.587, 1.340, 1.011, 2.369)),
+        ("mlcg", 1125.3, 12, (2.445, 1.972, 1.014, 3.486)),
+    ],
+)
+def test_real_durations_split_as_the_originals_do(ci, shared, suite, total, count, ratios):
+    path = shared / f"durations/{suite}.test_durations"
+    times = json.loads(path.read_text()).values()
+    assert ci.add(path).to_dict()["tests"] == len(times)
+    bound = max(sum(times) / count, *times)
+    ways = [("hash", "test"), ("chunks", "test"), *(("longest-first", u) for u in ("test", "file"))]
+    for (splitter, unit), ratio in zip(ways, ratios, strict=True):
+        answer = ci.shards("tests", shards=count, splitter=splitter, unit=unit, compare=False)
+        [option] = answer.to_dict()["options"]
+        assert option["wall_seconds"] / bound == approx(ratio, abs=0.0005)
+        assert option["machine_seconds"] == approx(total, abs=0.05)
+
+
+def test_the_demos_loads_and_setup_are_found_again(demo):
+    plan = demo.plan("Multi-Modal Pooling", shards=1).to_dict()
+    [shard] = plan["shards"]
+    assert shard["shared"] == ["colpali", "clip", "siglip"] and not plan["warnings"]
+    parts = [shard[f"{part}_seconds"] for part in ("setup", "shared", "test")]
+    assert parts == approx([260, 620, 3300], rel=0.05)
+
+
+def test_hash_at_todays_count_gives_what_the_demo_measured(demo):
+    answer = demo.shards("Language Models", queues="gpu_1_queue", shards=2, splitter="hash")
+    assert walls(answer.to_dict()) == approx([answer.to_dict()["today"]["wall_seconds"]], rel=0.02)
+
+
+def test_a_plan_has_a_table_a_chart_and_a_card(demo):
+    plan = demo.plan("Language Models", shards=3)
+    assert plan.frame()["tests"].list.len().sum() == 64
+    assert "Shared set-up" in plan.chart().to_json(validate=False)
+    assert plan.png().startswith(b"\x89PNG") and "longest-first" in plan.markdown()
