@@ -17,6 +17,7 @@ from explorer.report import triage_evidence
 from explorer.report.result import Result
 from explorer.report.view import Figure, Table, View
 from explorer.report.words import billing, days, listed, plural
+from explorer.shapes import Shape
 
 if TYPE_CHECKING:
     from explorer.report.style import Chart
@@ -25,7 +26,7 @@ TITLES = {verdict: verdict.replace("_", " ").capitalize() for verdict in VERDICT
 # These keep the Markdown within the length of a comment on GitHub.
 NAME_LENGTH, MESSAGE_LENGTH = 140, 100
 
-_COLUMNS = {
+_COLUMNS: Shape = {
     **dict.fromkeys(("step", "test", "verdict", "evidence", "job", "queue"), pl.String),
     "shard": pl.Int32,
     **dict.fromkeys(("soft_failed", "passed_on_retry", "message_matches"), pl.Boolean),

@@ -50,7 +50,9 @@ def record(findings: Sequence[Finding], names: Sequence[str]) -> style.Chart:
         "column:O",
         title=title,
         scale=alt.Scale(domain=list(range(len(places)))),
-        axis=style.named_axis(builds, labelAngle=0, labelOverlap=True, labelSeparation=8),
+        axis=style.named_axis(
+            builds, labelAngle=0, labelFlush=False, labelOverlap=True, labelSeparation=8
+        ),
     )
     rows = names[:MOST_JOBS]
     y = alt.Y("row:O", title=None, axis=style.named_axis(rows, grid=True))

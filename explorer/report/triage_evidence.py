@@ -40,7 +40,7 @@ def price(bill: Bill) -> str:
 def _build(mark: Mark) -> str:
     build = mark.build
     commit = (build.commit or "")[:COMMIT_LENGTH]
-    details = ", ".join(filter(None, (build.created_at and day(build.created_at), commit)))
+    details = ", ".join(filter(None, (day(build.created_at) if build.created_at else "", commit)))
     return f"build {build.name}" + (f" ({details})" if details else "")
 
 
@@ -179,7 +179,7 @@ def _other_changes(finding: Finding) -> Iterator[str]:
     ran = {mark.build.change for mark in finding.track.others}
     others = f"{len(ran):,} other branch{'es' * (len(ran) > 1)}"
     if hit := hit_changes(finding.track):
-        yield f"It also hit {len(hit):,} of {others} within a week ({listed(hit, 3)})."
+        yield f"It also hit {len(hit):,} of {others} around then ({listed(hit, 3)})."
     elif ran:
         yield f"It passed on {others}."
 

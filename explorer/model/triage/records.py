@@ -125,13 +125,14 @@ class StepRun:
         names = {job.name for job in self.jobs}
         reports = sorted(self.reports, key=lambda report: report.attempt)
         queues = {job.queue for job in self.jobs} - {UNKNOWN_QUEUE}
+        shards = {job.shard for job in self.jobs}
         return {
             job: tuple(
                 report
                 for report in reports
                 if (report.name == job.name or report.name not in names)
                 and (report.queue == job.queue or report.queue not in queues)
-                and report.shard in (None, job.shard)
+                and (report.shard == job.shard or report.shard not in shards)
             )
             for job in self.jobs
         }

@@ -71,7 +71,8 @@ def whole_build(dossier: Dossier, book: PriceBook) -> Bill:
 
 def _needed(job: Job, dossier: Dossier) -> list[Job]:
     runs = {run.step: run for run in dossier.steps}
-    seen, needed, waiting = {job.step}, [], list(job.depends_on or ())
+    needed: list[Job] = []
+    seen, waiting = {job.step}, list(job.depends_on or ())
     while waiting:
         name = waiting.pop()
         step = name if name in runs else dossier.keys.get(name, name)
