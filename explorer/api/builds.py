@@ -13,14 +13,14 @@ from explorer.errors import ExplorerError, suggest
 from explorer.model.optimize.menu import Rules, why_whole
 from explorer.model.optimize.optimum import optimum
 from explorer.model.replay.whatif import compare
-from explorer.model.scenario import Proposal
+from explorer.model.scenario import Proposal, StepChange
 from explorer.model.split import SPLITTERS
 from explorer.names import MAX_SHARDS
 from explorer.report.build import BuildResult
 from explorer.report.optimize import OptimizeResult
 from explorer.report.result import Result
 from explorer.report.whatif import WhatIf, WhatIfResult
-from explorer.sources.scenario import Scenario, proposal_of, with_settings
+from explorer.sources.scenario import Scenario, proposal_of, scenario_of, with_settings
 from explorer.store import catalog, replays
 
 MAX_SEARCHED_SHARDS = 64
@@ -164,18 +164,19 @@ def build_names(space: Workspace, pipeline: str, wanted: str | None = None) -> l
 
 
 def first_scenario(space: Workspace, pipeline: str, build: str | None) -> Scenario:
-    """One to start from: more shards for the step that most often holds the build up."""
+    """One to start from: more shards for the steps that most hold the build up."""
     found = what_if(space, Proposal(pipeline=pipeline, build=build))
     held: Counter[tuple[str, str, int]] = Counter()
     for timeline in found.comparison.before.timelines:
         for bar in timeline.critical_path:
             if bar.job.state != "timed_out" and not why_whole(found.fleet, bar.step):
                 held[bar.step.name, bar.step.queue, len(bar.step.shards)] += round(bar.job.seconds)
-    for (step, queue, shards), _ in held.most_common(1):
-        latest = found.comparison.old.builds[-1].steps
-        from_queue = queue if sum(each.name == step for each in latest) > 1 else None
-        return Scenario().shard(step, min(shards + 2, MAX_SHARDS), from_queue=from_queue)
-    return Scenario()
+    latest = Counter(step.name for step in found.comparison.old.builds[-1].steps)
+    changes = {
+        step: StepChange(step, queue if latest[step] > 1 else None, min(shards + 2, MAX_SHARDS))
+        for (step, queue, shards), _ in held.most_common(3)
+    }
+    return scenario_of(Proposal(tuple(changes.values())))
 
 
 def _asked(scenario: Scenario, agents: Mapping[str, int] | None = None, **given: Any) -> Proposal:

@@ -39,7 +39,7 @@ def timeline(shown: Timeline, critical_path: Sequence[Bar]) -> style.Chart:
         values=middles,
         labelExpr=f"{names}[indexof({json.dumps(middles)}, datum.value)]",
         grid=False,
-        labelLimit=200,
+        labelLimit=alt.ExprRef("containerSize()[0] < 520 ? 84 : 200"),
         labelOverlap=False,
     )
     y = alt.Y("top:Q", title=None, axis=axis, scale=alt.Scale(domain=[height, 0], nice=False))

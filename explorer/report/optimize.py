@@ -154,8 +154,8 @@ class OptimizeResult(WhatIfResult):
     def _warnings(self) -> list[str]:
         high = self._whatif.comparison.after.wall.high
         crosses = (
-            f"The target is met on the expected times, with little to spare: one build in ten may "
-            f"take {format_duration(high)} or more. Ask for a lower target to leave a margin."
+            f"The target is met as expected, but one build in ten may take {format_duration(high)} "
+            "or more. A lower target leaves a margin."
         )
         is_close = self._is_met() and self._optimum.changes and high > 1.05 * self._target_seconds
         return [*[crosses] * bool(is_close), *super()._warnings()]

@@ -143,8 +143,8 @@ def frontier(found: Optimum, target_seconds: float) -> style.Chart:
         best.mark_line(interpolate="step-after", color=style.BLUE, strokeWidth=2),
         best.mark_point(opacity=0, size=120).encode(tooltip=tooltip),
         goal.mark_rule(strokeDash=[4, 3], color=style.INK),
-        goal.mark_text(text="Target", align="left", dx=5, dy=-8, color=style.INK).encode(
-            y=alt.value(alt.ExprRef("height"))
+        goal.mark_text(text="Target", align="left", dx=5, dy=8, color=style.INK).encode(
+            y=alt.value(0)
         ),
         marks.mark_circle(size=130, opacity=1).encode(color=colour, tooltip=tooltip),
         marks.mark_text(align="left", dx=8, dy=-10, color=style.INK, fontWeight="bold").encode(

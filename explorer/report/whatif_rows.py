@@ -128,7 +128,7 @@ def table(rows: Sequence[Row], title: str) -> Table:
         "Step or queue",
         "Change",
         "Its wall time",
-        "Build's",
+        "Build's wall time",
         "Machine time",
         "Cost",
         "Basis",

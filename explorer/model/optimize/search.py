@@ -6,7 +6,7 @@ from contextlib import suppress
 from heapq import heappop, heappush
 from itertools import product
 
-from explorer.model.optimize.frontier import Curve, pareto
+from explorer.model.optimize.frontier import Curve, pareto, thinned
 from explorer.model.optimize.menu import Choice
 
 Picks = tuple[int, ...]
@@ -73,9 +73,12 @@ class Search:
         for step in sorted(range(len(now)), key=lambda step: -savings[step]):
             self._cheapen(step)
         for step in sorted(range(len(now)), key=lambda step: -now[step].seconds) if late else ():
-            for option, choice in enumerate(self._menus[step]):
-                if choice.seconds < now[step].seconds:
-                    self._try(self._with(step, option))
+            menu = self._menus[step]
+            quicker = [
+                (c.seconds, c.cost, i) for i, c in enumerate(menu) if c.seconds < now[step].seconds
+            ]
+            for _, _, option in thinned(pareto(quicker), 3):
+                self._try(self._with(step, option))
         return self._best != start
 
     def _cheapen(self, step: int) -> None:

@@ -7,6 +7,7 @@ import streamlit as st
 from explorer.api.builds import build_names, first_scenario, what_if
 from explorer.durations import format_duration
 from explorer.errors import ExplorerError
+from explorer.model.scenario import Proposal
 from explorer.report.markdown import escape
 from explorer.report.whatif import WhatIf, WhatIfResult
 from explorer.report.whatif_rows import side_by_side
@@ -35,8 +36,8 @@ if not slots["A"].text:
     slots["A"] = Slot("a", first_scenario(space, pipeline, build).toml())
 slot = slots[shown]
 
-today = state.ci().whatif(first_scenario(space, pipeline, build), pipeline=pipeline, build=build)
-peaks = today.to_dict()["suggested_agents"]
+today = what_if(space, Proposal(pipeline=pipeline, build=build))
+peaks = dict(today.peaks)
 queues = sorted({*space.queues(), *space.prices().queues}, key=lambda q: (q not in peaks, q))
 with controls.popover("Change a step", icon=":material/call_split:"):
     scenario_editor.step_form(slot, list(space.step_names(pipeline)), queues)
@@ -79,7 +80,7 @@ if shown in answers:
 st.divider()
 lead = st.container()
 asks = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
-three_quarters = format_duration(round(today.to_dict()["before"]["wall_seconds"] * 0.75))
+three_quarters = format_duration(round(today.comparison.before.wall.expected * 0.75))
 target = asks.text_input(
     "Wall-time target",
     placeholder=f"such as {three_quarters}",
