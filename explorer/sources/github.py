@@ -132,7 +132,7 @@ def job_of(job: Reply, default_queue: str | None = None) -> Row:
         "url": (job.text("html_url") or "").partition("/job/")[0] or None,
         "created_at": created_at,
         "is_copy": is_copy,
-        "job": job.needed("name"),
+        "job": job.text("name") or "(unnamed)",
         "queue": _queue(job) or default_queue,
         "attempt": int(job.number("run_attempt", MAX_ATTEMPTS) or 1),
         "state": state,

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from explorer.durations import MAX_SECONDS
 from explorer.shapes import Batch, Defaults
 from explorer.sources import matrix
 from explorer.sources.files import File
@@ -93,12 +92,12 @@ def job_of(job: Reply, default_queue: str | None = None) -> Row:
     state = _JOB_STATES.get(job.needed("status"), "waiting")
     reason = job.text("failure_reason") if state == "failed" else None
     started_at, finished_at = job.time("started_at"), job.time("finished_at")
-    seconds = job.number("duration", MAX_SECONDS)
+    seconds = job.seconds("duration")
     if seconds is None:
         seconds = seconds_between(started_at, finished_at)
     # A running job has a duration too: the time so far.
     ended = state in ("passed", "failed", "canceled")
-    wait = job.number("queued_duration", MAX_SECONDS) if started_at else None
+    wait = job.seconds("queued_duration") if started_at else None
     # Tags say which runners may take a job. The runner itself differs from job to job.
     untagged = default_queue or ("untagged" if "tag_list" in job.fields else None)
     return {

@@ -41,9 +41,9 @@ def _places(names: frozenset[str]) -> dict[str, Place]:
         for before, index, total, after in _numbers(found[name].step):
             families.setdefault((before, after, total), {})[name] = index
     taken: set[str] = set()
-    readings = [r for family, members in families.items() if (r := _reading(*family, members))]
-    # A name may hold two numbers that both count from 1. The surer, then the longer run wins.
-    for _, reading in sorted(readings, key=lambda r: (r[0], len(r[1])), reverse=True):
+    # Two numbers of a name may both count from 1. The surer, longer, then later one is the shard.
+    for family in sorted(families, key=lambda f: (f[2], len(families[f]), len(f[0])), reverse=True):
+        reading = _reading(*family, families[family])
         if taken.isdisjoint(reading):
             taken.update(reading)
             found.update(reading)
@@ -59,21 +59,18 @@ def _numbers(name: str) -> Iterator[tuple[str, int, int, str]]:
             yield before, int(match["index"]), int(match["total"] or 0), after
 
 
-def _reading(
-    before: str, after: str, total: int, members: dict[str, int]
-) -> tuple[bool, dict[str, Place]] | None:
-    """Whether the names state their count, and their places; None if they are no shards."""
+def _reading(before: str, after: str, total: int, members: dict[str, int]) -> dict[str, Place]:
+    """The places of names that differ in one number; none, if they are no shards."""
     indexes = set(members.values())
     first = min(*indexes, 1)
     count = total or len(indexes)
     stated = re.match(rf", {count}(?=[,)\]])", after) if not total else None
     if max(indexes) - first >= count or count > MAX_SHARDS or len(indexes) < len(members):
-        return None
+        return {}
     if count == 1 and not (total or stated):
-        return None
+        return {}
     step = _joined(before, after[stated.end() :] if stated else after)
-    shards = {name: Place(step, index - first + 1, count) for name, index in members.items()}
-    return bool(total or stated), shards
+    return {name: Place(step, index - first + 1, count) for name, index in members.items()}
 
 
 def _joined(before: str, after: str) -> str:

@@ -57,6 +57,11 @@ class Reply:
             raise self._wrong(key, f"a number from 0{f' to {most:,.0f}' * (most < math.inf)}")
         return value
 
+    def seconds(self, key: str) -> float | None:
+        """Clocks disagree, so a negative one is 0."""
+        value = self._get(key, (int, float), "a number of seconds")
+        return 0.0 if value is not None and value < 0 else self.number(key, 10**9)
+
     def time(self, key: str) -> datetime | None:
         if not (value := self._get(key, (str,), "a time")):
             return None

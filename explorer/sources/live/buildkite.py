@@ -1,25 +1,14 @@
-"""A Buildkite pipeline's builds. The list holds their jobs, so a hundred builds are one request."""
+"""A Buildkite pipeline's builds, with their jobs' artifacts and logs."""
 
-import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 from urllib.parse import quote
 
-import httpx
-import polars as pl
-
-from explorer.shapes import BUILDS, JOBS, Defaults
-from explorer.sources import buildkite
-from explorer.sources.files import HEAD_BYTES, File
-from explorer.sources.live.bookmark import BEGINNING, SECOND, Bookmark, Listed, iso
-from explorer.sources.live.client import PER_PAGE, Client, Query, RefusedError, next_url
+from explorer.sources.live import buildkite_pages
+from explorer.sources.live.bookmark import SECOND, Bookmark, Listed, iso
+from explorer.sources.live.client import Client, Query
 from explorer.sources.live.reports import Extras, Reports, ended_since, reports_of
 from explorer.sources.replies import Build, Reply, Row
-
-MAX_PAGE_BYTES = 10**9
-PAGES_DEEP = 10  # Buildkite refuses very deep pages, so the walk starts again from a date
 
 _OPEN_STATES = ["creating", "scheduled", "running", "failing", "canceling"]
 
@@ -27,8 +16,8 @@ _OPEN_STATES = ["creating", "scheduled", "running", "failing", "canceling"]
 class Feed:
     def __init__(self, client: Client, extras: Extras) -> None:
         self._client, self._extras = client, extras
-        organisation, self._slug = client.access.target.split("/")
-        self._builds = f"/organizations/{organisation}/pipelines/{self._slug}/builds"
+        organisation, slug = client.access.target.split("/")
+        self._builds = f"/organizations/{organisation}/pipelines/{slug}/builds"
 
     def created(self, low: datetime, high: datetime | None) -> Iterator[list[Listed]]:
         return self._walk(low, high and high + SECOND, {})
@@ -49,59 +38,7 @@ class Feed:
             yield from self._walk(created_at, created_at + SECOND, {})
 
     def _walk(self, low: datetime, before: datetime | None, only: Query) -> Iterator[list[Listed]]:
-        while True:
-            query = {**only, "include_retried_jobs": "true", "per_page": PER_PAGE}
-            query |= {"created_from": iso(low)} if low > BEGINNING else {}
-            query |= {"created_to": iso(before)} if before else {}
-            page, link = self._page(self._builds, query)
-            seen: set[httpx.URL] = set()
-            while True:
-                yield page
-                if not page or link is None:
-                    return
-                again = (min(listed.created_at for listed in page) + SECOND).replace(microsecond=0)
-                can_restart = before is None or again < before.replace(microsecond=0)
-                if link in seen:
-                    raise self._client.in_circles(link)
-                seen.add(link)
-                if can_restart and len(seen) >= PAGES_DEEP:
-                    break
-                try:
-                    page, link = self._page(link, None)
-                except RefusedError as error:
-                    if error.status == 400 and can_restart:
-                        break
-                    raise
-            before = again
-
-    def _page(
-        self, where: str | httpx.URL, query: Query | None
-    ) -> tuple[list[Listed], httpx.URL | None]:
-        # A page of large builds is some 60 MB, which DuckDB reads from disk in little memory.
-        with tempfile.TemporaryDirectory(prefix="ci-explorer-") as folder:
-            path = Path(folder, "builds.json")
-            with path.open("w+b") as body:
-                response = self._client.download(where, body, MAX_PAGE_BYTES, query)
-                body.seek(0)
-                head = body.read(HEAD_BYTES).decode(errors="replace")
-            if not head.lstrip().startswith("["):
-                raise self._client.not_json(response)
-            if "".join(head.split()) == "[]":
-                return [], None
-            file = File(self._client.place(response.url), path, head, Path(folder))
-            builds, jobs = buildkite.frames([file], Defaults(pipeline=self._slug))
-        if builds["created_at"].has_nulls():
-            raise file.error('a build has no "created_at".')
-        # One job with its times the wrong way round must not stop every later sync.
-        jobs = jobs.with_columns(pl.col("duration_seconds").clip(0))
-        of_reply: dict[int, list[Row]] = {}
-        for job in jobs.select(pl.selectors.by_name("reply", "id", *JOBS, require_all=False)).rows(
-            named=True
-        ):
-            of_reply.setdefault(job["reply"], []).append(job)
-        rows = builds.select("reply", *BUILDS).rows(named=True)
-        listed = [_listed(Build(row, of_reply.get(row["reply"], []))) for row in rows]
-        return listed, next_url(response)
+        return buildkite_pages.walk(self._client, self._builds, low, before, only)
 
     def fetch(self, listed: Listed, known_until: datetime) -> Build:
         build: Build = listed.reply
@@ -131,10 +68,3 @@ class Feed:
         if self._extras.logs:
             log = reports.download(f"{path}/log", f"the log of {job['job']}")
             reports.add(job, log, tests=not has_tests)
-
-
-def _listed(build: Build) -> Listed:
-    row, states = build.row, Counter(job["state"] for job in build.jobs)
-    version = " ".join([str(row["state"]), *(f"{s}={n}" for s, n in sorted(states.items()))])
-    is_open = row["state"] == "running" or "running" in states
-    return Listed(row["build"], row["created_at"], row["as_of"], version, is_open, build)

@@ -61,7 +61,7 @@ class Client:
     def __init__(self, access: Access, gate: Gate) -> None:
         self.access, self.gate = access, gate
         self.requests = 0
-        self._roots = list(access.roots)
+        self._roots = access.roots
         self._answers = 0
         self._http = httpx.Client(timeout=TIMEOUT, headers={"User-Agent": "ci-explorer"})
 
@@ -111,20 +111,33 @@ class Client:
         self, where: str | httpx.URL, into: IO[bytes], limit: int, query: Query | None = None
     ) -> httpx.Response:
         """Write the reply's body to `into`. `where` is a path of the API, or a link from it."""
-        while True:
-            url = httpx.URL(self._roots[0] + where) if isinstance(where, str) else where
-            url = url.copy_merge_params(query) if query else url
-            for _ in range(MAX_REDIRECTS + 1):
-                response, message = self._persist(url, into, limit)
-                if not response.has_redirect_location:
-                    break
-                url = _link(response, response.headers["location"])
-            if response.is_success:
-                del self._roots[1:]
-                return response
-            if response.status_code != 404 or len(self._roots) == 1:
-                raise self._refusal(response, message)
-            del self._roots[0]
+        if isinstance(where, httpx.URL):
+            return self._follow(where, into, limit)
+        root, *others = self._roots
+        try:
+            response = self._follow(httpx.URL(root + where, params=query), into, limit)
+        except RefusedError as first:
+            if first.status != 404 or not others:
+                raise
+            root = others[0]
+            try:
+                response = self._follow(httpx.URL(root + where, params=query), into, limit)
+            except RefusedError as second:
+                raise (second if second.denies_token else first) from None
+            if "html" in response.headers.get("content-type", ""):  # the web site, not its API
+                raise
+        self._roots = (root,)
+        return response
+
+    def _follow(self, url: httpx.URL, into: IO[bytes], limit: int) -> httpx.Response:
+        for _ in range(MAX_REDIRECTS + 1):
+            response, message = self._persist(url, into, limit)
+            if not response.has_redirect_location:
+                break
+            url = _link(response, response.headers["location"])
+        if not response.is_success:
+            raise self._refusal(response, message)
+        return response
 
     def _persist(self, url: httpx.URL, into: IO[bytes], limit: int) -> tuple[httpx.Response, str]:
         """Ask until the answer is neither a fault of the server's nor a rate limit."""
@@ -207,6 +220,18 @@ def next_url(response: httpx.Response) -> httpx.URL | None:
         return _link(response, link["url"])
     page = response.headers.get("x-next-page")  # GitLab's, where a proxy drops the link
     return response.url.copy_set_param("page", page) if page else None
+
+
+def urls_to_last(response: httpx.Response, most: int) -> list[httpx.URL]:
+    """The next pages, as many as the reply says that there are."""
+    if (following := next_url(response)) is None:
+        return []
+    last = _link(response, response.links.get("last", {}).get("url", ""))
+    numbers = [url.params.get("page", "")[:9] for url in (following, last)]
+    if not all(map(str.isdecimal, numbers)):
+        return [following]
+    later = range(int(numbers[0]) + 1, int(numbers[1]) + 1)[: most - 1]
+    return [following, *(following.copy_set_param("page", number) for number in later)]
 
 
 def _link(response: httpx.Response, target: str) -> httpx.URL:

@@ -1,0 +1,38 @@
+from contextlib import closing
+
+import pytest
+
+from tests.sources.live import servers
+
+
+@pytest.fixture
+def github(monkeypatch):
+    with closing(servers.GitHub()) as server:
+        monkeypatch.setenv("GITHUB_API_URL", server.url)
+        monkeypatch.setenv("GITHUB_TOKEN", servers.TOKEN)
+        server.put(1, 0)
+        yield server
+
+
+def submit(page, target):
+    page.text_input[0].set_value(target)
+    page.text_input[1].set_value("2026-01-01")
+    return page.button[0].click().run()
+
+
+def test_the_data_page_syncs_into_the_store(app, github, ci):
+    page = submit(app("data", tab="Sync", service="GitHub"), "acme/app")
+    assert "Synced 1 build and 1 job" in page.success[0].value
+    assert ci.summary().to_dict()["machine_seconds"] == 60
+
+
+def test_a_visitor_cannot_give_an_address(app, github):
+    page = app("data", tab="Sync", service="GitHub", api_url=f"{github.url}/other")
+    assert [box.label for box in page.text_input] == ["Repository", "Since"]
+    assert "OWNER/REPO" in submit(page, f"{github.url}/acme/app").error[0].value
+    assert not github.requests
+
+
+def test_a_read_only_app_has_no_sync(app):
+    page = app("data", flags=["--read-only"], tab="Sync")
+    assert "Sync" not in [button.label for button in page.button]
