@@ -166,9 +166,9 @@ def _attempts(finding: Finding) -> Iterator[str]:
     if finding.test or job.passed or not job.failures:
         return
     if (last := job.failures[-1]).state == "timed_out":
-        yield f"It timed out{f' after {format_duration(last.seconds)}' * bool(last.seconds)}."
+        yield f"Here it timed out{f' after {format_duration(last.seconds)}' * bool(last.seconds)}."
     if len(job.failures) > 1:
-        yield f"It failed on {len(job.failures)} attempts."
+        yield f"Here it failed on {len(job.failures)} attempts."
     if job.attempts[-1].state in ("waiting", "running"):
         yield "A retry has not finished."
 

@@ -30,7 +30,7 @@ def ranked(rows: Sequence[Mapping[str, Any]], kinds: Mapping[str, str]) -> style
     colour = alt.Color(
         "Kind:N",
         scale=alt.Scale(domain=drawn, range=[colours[kind] for kind in drawn]),
-        legend=alt.Legend(orient="top", title=None, columns=3, labelLimit=200),
+        legend=alt.Legend(orient="top", title=None, columns=4, labelLimit=200),
     )
     base = alt.Chart(style.rows(bars)).encode(
         alt.X("seconds:Q", title="Machine time", **style.duration_scale(bars[0]["seconds"] * 1.15)),
