@@ -86,7 +86,7 @@ def speed(folder: Path) -> None:
 
 def memory(folder: Path) -> None:
     for kind in KINDS:
-        for count in (1_000, 4_000, 16_000):
+        for count in (1_000, 3_000, 9_000):
             with closing(filled(kind, count)) as server:
                 builds, seconds, _, peak = run(server, folder / f"{server.service}-{count}.duckdb")
             print(

@@ -105,7 +105,7 @@ def _pull_request(run: Reply) -> str | None:
 
 
 def _state(reply: Reply) -> str:
-    status, conclusion = reply.text("status"), reply.text("conclusion")
+    status, conclusion = reply.word("status"), reply.word("conclusion")
     if status == "completed" or (status is None and conclusion):
         return _ENDINGS.get(conclusion or "stale", "failed")
     return "running" if status == "in_progress" else "waiting"
@@ -137,7 +137,7 @@ def job_of(job: Reply, default_queue: str | None = None) -> Row:
         "attempt": int(job.number("run_attempt", MAX_ATTEMPTS) or 1),
         "state": state,
         "failure_reason": "startup_failure"
-        if job.text("conclusion") == "startup_failure"
+        if job.word("conclusion") == "startup_failure"
         else reason,
         "runnable_at": None if is_copy or state == "skipped" else created_at,
         "started_at": started_at,

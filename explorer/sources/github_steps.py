@@ -25,7 +25,7 @@ _RUNNER_STEPS = ("Set up job", "Set up runner", "Initialize containers")
 def setup_seconds(steps: list[Reply], started_at: datetime | None) -> float | None:
     """Until the first step that tests, or else the first that does more than prepare."""
     ran = [
-        (step.text("name") or "", step) for step in steps if step.text("conclusion") != "skipped"
+        (step.text("name") or "", step) for step in steps if step.word("conclusion") != "skipped"
     ]
     work = [(name, step) for name, step in ran if not _PREPARES.search(name)]
     tests = [(name, step) for name, step in work if _TESTS.search(name) and not _BUILDS.match(name)]
@@ -36,4 +36,4 @@ def setup_seconds(steps: list[Reply], started_at: datetime | None) -> float | No
 
 def runner_failed(steps: list[Reply]) -> bool:
     """Whether the job failed before any step of the workflow's own."""
-    return any(s.text("conclusion") == "failure" and s.text("name") in _RUNNER_STEPS for s in steps)
+    return any(s.word("conclusion") == "failure" and s.text("name") in _RUNNER_STEPS for s in steps)

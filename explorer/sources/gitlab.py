@@ -62,7 +62,7 @@ def _newer(known: Row | None, row: Row) -> Row:
 
 
 def pipeline_of(pipeline: Reply) -> Row:
-    status, ref = pipeline.text("status"), pipeline.text("ref")
+    status, ref = pipeline.word("status"), pipeline.text("ref")
     state = status and _BUILD_STATES.get(status, "running")
     request = re.fullmatch(r"refs/merge-requests/(\d+)/\w+", ref or "")
     finished_at = pipeline.time("finished_at") or pipeline.time("updated_at")
@@ -89,7 +89,7 @@ def _project(reply: Reply) -> str | None:
 
 def job_of(job: Reply, default_queue: str | None = None) -> Row:
     """What a job says by itself. `build_of` gives it its step, shard and attempt."""
-    state = _JOB_STATES.get(job.needed("status"), "waiting")
+    state = _JOB_STATES.get(job.needed("status").lower(), "waiting")
     reason = job.text("failure_reason") if state == "failed" else None
     started_at, finished_at = job.time("started_at"), job.time("finished_at")
     seconds = job.seconds("duration")

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -42,9 +43,16 @@ class Reply:
         return self.error(f'"{key}" must be {expected}; got {json.dumps(self.fields[key])[:60]}.')
 
     def text(self, key: str) -> str | None:
-        value = self._get(key, (str, int), "text")
+        value = self._get(key, (str, int), "text or a whole number")
+        if value is None:
+            return None
         # JSON can spell half a character, which no table can hold.
-        return None if value is None else str(value).encode(errors="replace").decode() or None
+        whole = str(value).encode(errors="replace").decode()
+        return unicodedata.normalize("NFC", whole).replace("\xa0", " ").strip() or None
+
+    def word(self, key: str) -> str | None:
+        """A keyword, such as a status."""
+        return (self.text(key) or "").lower() or None
 
     def needed(self, key: str) -> str:
         if (value := self.text(key)) is None:

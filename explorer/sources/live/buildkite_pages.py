@@ -45,7 +45,8 @@ class _Pages:
         """A list's pages, `most` fetched at once. Ends with the date to start again from."""
         query = {**query, "created_to": iso(before)} if before else query
         pool = ThreadPoolExecutor(self._client.gate.width)
-        coming, seen = deque([pool.submit(self._download, path, query)]), set()
+        coming = deque([pool.submit(self._download, path, query)])
+        seen: set[httpx.URL] = set()
         again = top = None
         try:
             while coming:

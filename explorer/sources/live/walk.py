@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Protocol, TypeVar
 
+from explorer.errors import ExplorerError
 from explorer.shapes import DEFAULT_PIPELINE, Batch
 from explorer.sources.live.bookmark import BEGINNING, SECOND, STUCK, Bookmark, Listed
 from explorer.sources.live.client import Client, RefusedError
@@ -142,11 +143,11 @@ class Walk:
         lister = ThreadPoolExecutor(1)
         try:
             coming = lister.submit(next, pages, None)
-            while (page := self._await(coming)) is not None:
+            while (page := self._await(coming, collecting=True)) is not None:
                 coming = lister.submit(next, pages, None)
                 yield page
-        except Exception:
-            # The list has failed, but the builds that it named may still come.
+        except ExplorerError:
+            # The builds that the list has named may still come.
             wait([item[2] for item in self._waiting if isinstance(item, tuple)], timeout=10)
             raise
         finally:
@@ -195,8 +196,10 @@ class Walk:
             if len(self._builds) >= BUILDS_PER_BATCH or jobs >= JOBS_PER_BATCH:
                 self._save()
 
-    def _await(self, future: Future[T]) -> T:
+    def _await(self, future: Future[T], *, collecting: bool = False) -> T:
         while True:
+            if collecting:
+                self._collect(len(self._waiting))
             if self._builds and time.monotonic() - self._saved_at > SECONDS_PER_BATCH:
                 self._save()
             self._tick()
