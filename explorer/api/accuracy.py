@@ -4,6 +4,7 @@ from functools import partial
 
 from explorer.api.workspace import Questions, Workspace
 from explorer.model import backtest, regressions
+from explorer.model.backtest_builds import build_trials
 from explorer.report.backtest import Backtest
 from explorer.report.regressions import Regressions
 from explorer.report.result import Result
@@ -35,4 +36,4 @@ def _trials(space: Workspace, pipeline: str) -> list[backtest.Trial]:
     history = space.history(pipeline)
     known = backtest.known_before(history)
     builds = space.ask(replays.recent, pipeline, backtest.MAX_BUILDS)
-    return backtest.step_trials(history, known) + backtest.build_trials(history, known, builds)
+    return backtest.step_trials(history, known) + build_trials(history, known, builds)

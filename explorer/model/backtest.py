@@ -6,22 +6,15 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 from statistics import median
 
-from explorer.model.estimate import Estimate, Spread, log_ratio
+from explorer.model.estimate import Estimate
 from explorer.model.fleet import Fleet, learn
 from explorer.model.history import History, Run
 from explorer.model.level import WINDOW
 from explorer.model.options import place
-from explorer.model.replay.build import Build
-from explorer.model.replay.engine import wall_seconds
-from explorer.model.replay.outcome import usual_waits
 
 # The model is learned afresh for each event, so only the latest are taken.
 MAX_BUILDS = 50
 MAX_CHANGES = 40
-
-KINDS = ("next_run", "shard_change", "queue_move", "first_move", "build_wall")
-
-_BUILD_PRIOR = Spread(0.15, 0.5)  # a build ends with its unluckiest job
 
 KnownBefore = Callable[[int], Fleet]
 
@@ -127,46 +120,6 @@ def _moves(history: History) -> Iterator[Trial]:
             predicted = place(fleet, today, first.queue).option(first.shards).machine
             baseline = median(run.machine_seconds for run in today.runs)
             yield _trial(kind, first, predicted, baseline, actual)
-
-
-def build_trials(history: History, known: KnownBefore, builds: Sequence[Build]) -> list[Trial]:
-    """Each build's wall time from predicted jobs and waits, against the median of the last seven.
-
-    Only which steps it ran is taken from the build. The range comes from the earlier misses.
-    """
-    places = {run.build: run.place for run in history.runs}
-    walls = [wall_seconds(build.unaided()) for build in builds]
-    trials, misses = [], []
-    for index, build in enumerate(builds):
-        if not index or build.name not in places or not walls[index]:
-            continue
-        profiles = known(places[build.name]).profiles
-        earlier = builds[max(0, index - WINDOW) : index]
-        # A step that has never passed, such as one that fails softly, takes what it last took.
-        seconds: dict[tuple[str, str], Sequence[float]] = {
-            (step.name, step.queue): [shard[-1].seconds for shard in step.shards]
-            for each in earlier
-            for step in each.steps
-            if step.shards
-        }
-        seconds |= {(s, q): p.shard_seconds for s in profiles for q, p in profiles[s].items()}
-        unheard_of = [median(map(max, seconds.values()))] if seconds else [0.0]
-        usual = usual_waits(earlier)
-        expected = wall_seconds(
-            build.retimed(
-                {
-                    (s.name, s.queue): seconds.get((s.name, s.queue), unheard_of)
-                    for s in build.steps
-                },
-                {step.queue: usual.get(step.queue, 0.0) for step in build.steps},
-            )
-        )
-        spread = Spread.of_errors(misses) if len(misses) >= WINDOW else _BUILD_PRIOR
-        baseline = median(walls[max(0, index - WINDOW) : index])
-        predicted = spread.around(expected)
-        trials.append(Trial("build_wall", "", "", build.name, predicted, baseline, walls[index]))
-        misses.append(log_ratio(walls[index], expected))
-    return trials
 
 
 def _latest(changes: Sequence[list[Run]]) -> list[list[Run]]:

@@ -88,4 +88,5 @@ def _doubt(ratios: list[float]) -> Spread:
     middle = median(ratios)
     seen = Spread.of_errors([ratio - middle for ratio in ratios])
     weight = (len(ratios) - 1) / (len(ratios) - 1 + _PRIOR_STEPS)
-    return seen * math.sqrt(weight) + _PRIOR_DOUBT * math.sqrt(1 - weight)
+    scatter = seen * math.sqrt(weight) + _PRIOR_DOUBT * math.sqrt(1 - weight)
+    return scatter + scatter * math.sqrt(math.pi / 2 / len(ratios))  # the median's own error

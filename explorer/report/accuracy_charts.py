@@ -17,7 +17,7 @@ _LOG_TICKS = (1, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 28800, 8640
 
 def predicted_against_actual(trials: Sequence[Trial], titles: Mapping[str, str]) -> style.Chart:
     next_runs = [trial for trial in trials if trial.kind == "next_run"]
-    changes = [trial for trial in trials if trial.kind not in ("next_run", "first_move")]
+    changes = [trial for trial in trials if trial.kind != "next_run"]
     stride = len(next_runs) // MOST_NEXT_RUNS + 1
     points = [
         {

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from explorer.durations import format_duration
-from explorer.model.backtest import KINDS, Trial
+from explorer.model.backtest import Trial
 from explorer.names import display
 from explorer.report.result import Result
 from explorer.report.view import Figure, Table, View
@@ -21,19 +21,15 @@ if TYPE_CHECKING:
 WORST_SHOWN = 10
 FEW_CASES = 10
 
-TITLES = dict(
-    zip(
-        KINDS,
-        (
-            "Next run",
-            "New shard count",
-            "Queue move",
-            "Queue move, no hindsight",
-            "Build wall time",
-        ),
-        strict=True,
-    )
-)
+TITLES = {
+    "next_run": "Next run",
+    "shard_change": "New shard count",
+    "queue_move": "Queue move",
+    "first_move": "Queue move, no hindsight",
+    "build_wall": "Build wall time",
+    "planned_build": "Build from its step list",
+}
+_SECOND_LOOKS = ("first_move", "planned_build")  # at events that another kind already shows
 _METHODS = {
     "next_run": "each passed job, from earlier builds; the baseline is the median of its last 7",
     "shard_change": "wall time; the baseline is machine time over the new count",
@@ -41,8 +37,10 @@ _METHODS = {
     "steps' runs there known; the baseline is the same time as before",
     "first_move": "the same moves from earlier builds alone, even where nothing had run on the "
     "new queue",
-    "build_wall": "a replay of the build on predicted times and waits, without manual retries; "
-    "the baseline is the median of the last 7 builds",
+    "build_wall": "the median replay of the last 20 builds, as in a what-if, without manual "
+    "retries; the baseline is the build before",
+    "planned_build": "its steps on their usual times and waits, as for a pipeline diff. That "
+    "leaves out bad luck, so it runs low; the range is from its earlier misses",
 }
 _COLUMNS = {
     **dict.fromkeys(("kind", "pipeline"), pl.String),
@@ -68,7 +66,7 @@ class Backtest(Result):
                 "coverage": fmean(trial.covered for trial in cases),
             }
             for pipeline, trials in self._trials.items()
-            for kind in KINDS
+            for kind in TITLES
             if (cases := [trial for trial in trials if trial.kind == kind])
         ]
 
@@ -78,7 +76,7 @@ class Backtest(Result):
         every = [(p, t) for p, trials in self._trials.items() for t in trials]
         worst: dict[tuple[str, str], tuple[str, Trial]] = {}
         for pipeline, trial in sorted(every, key=lambda each: -each[1].missed_seconds):
-            if trial.kind != "first_move":
+            if trial.kind not in _SECOND_LOOKS:
                 worst.setdefault((pipeline, trial.step), (pipeline, trial))
         return list(worst.values())[:WORST_SHOWN]
 
@@ -103,7 +101,7 @@ class Backtest(Result):
     def _charts(self) -> list["Chart"]:
         from explorer.report import accuracy_charts
 
-        trials = [trial for trials in self._trials.values() for trial in trials]
+        trials = [t for each in self._trials.values() for t in each if t.kind not in _SECOND_LOOKS]
         return [accuracy_charts.predicted_against_actual(trials, TITLES)] if trials else []
 
     def _describe(self) -> View:
@@ -128,7 +126,7 @@ class Backtest(Result):
                     f"baseline {percent(row['baseline_error'])}",
                 )
                 for row in self._rows
-                if row["pipeline"] == main["pipeline"] and row["kind"] != "first_move"
+                if row["pipeline"] == main["pipeline"] and row["kind"] not in _SECOND_LOOKS
             ],
             tables=[self._record(), self._misses()],
             notes=[

@@ -40,7 +40,12 @@ def scratch_connection() -> Iterator[Connection]:
         }
         with closing(duckdb.connect(config=settings)) as con:  # type: ignore[arg-type]
             con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            yield con
+            try:
+                yield con
+            except RuntimeError as error:
+                if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C
+                    raise KeyboardInterrupt from None
+                raise
 
 
 @dataclass(frozen=True)
