@@ -24,7 +24,7 @@ from explorer.pipeline.pricing import Forecast
 from explorer.pipeline.reading import read
 from explorer.pipeline.records import Names
 from explorer.pipeline.selection import Selector
-from explorer.pipeline.work import work_of
+from explorer.pipeline.work import to_assume, work_of
 from explorer.report.pipeline.audit import AuditResult
 from explorer.report.pipeline.diff import DiffResult
 from explorer.report.pipeline.enroll import EnrollResult
@@ -93,13 +93,12 @@ class PipelineQuestions(Questions):
         steps = [*before.jobs.values(), *after.jobs.values()]
         if not (records := lookup.priced_by(self._space, steps, pipeline)):
             return DiffResult(comparison, {})
-        was, now = work_of(comparison, records)
-        added = [c.step for c in comparison.changes if not c.old and not records.profile(c.step)]
-        assumed = {step.key for step in added}
+        work = work_of(comparison, records)
+        assumed = to_assume(comparison, records)
         forecasts = {
             on_trunk: (
-                Forecast(before, records, on_trunk, was),
-                Forecast(after, records, on_trunk, now, assumed),
+                Forecast(before, records, on_trunk, {}),
+                Forecast(after, records, on_trunk, work, assumed),
             )
             for on_trunk in (True, False)
         }

@@ -173,7 +173,9 @@ def _depends_on(fields: Fields) -> tuple[str, ...]:
 def _queue(fields: Fields) -> str:
     if isinstance(agents := fields.values.get("agents"), Fields):
         return agents.text("queue")
-    rules = (rule.partition("=") for rule in fields.texts("agents"))
+    rules = [rule.partition("=") for rule in fields.texts("agents")]
+    if not all(equals for _, equals, _ in rules):
+        raise fields.wrong("agents", "a mapping, or a list such as [queue=gpu]")
     return next((value.strip() for name, _, value in rules if name.strip() == "queue"), "")
 
 

@@ -97,13 +97,15 @@ class Forecast:
         if not step.automatic_shard or obstacle(step):
             return planned
         timed = self.records.timed(profile.step, profile.queue)
+        if (shards := shards_for(profile, timed, work.share)) == 1:
+            return planned
         overrides = timed.overrides if timed else Overrides(even=True)
-        return replace(planned, shards=shards_for(profile, timed, work.share), overrides=overrides)
+        return replace(planned, shards=shards, overrides=overrides)
 
     def _usual(self, step: Step) -> Work | None:
         if profile := self.records.profile(step):
             return Work(profile)
         mirrored = self.definition.steps.get(step.mirror_of)
-        if mirrored and step.key in self.assumed and (profile := self.records.profile(mirrored)):
-            return Work(profile)
+        if mirrored and step.key in self.assumed:
+            return self.work.get(mirrored.key) or self._usual(mirrored)
         return None

@@ -12,6 +12,8 @@ from explorer.pipeline.shell import Parts, Target, parts_of
 from explorer.pipeline.trees import Tree
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
+# pytest's own norecursedirs, and a name that would be taken for a pattern.
+_PASSED_OVER = re.compile(r"/(\.[^/]*|[^/]*\.egg|build|dist|node_modules|venv)/|[*?]")
 
 
 class Gap(NamedTuple):
@@ -92,7 +94,9 @@ class Reach:
     def _files(self, old: Target) -> list[str]:
         found = self._tree.below("/".join(_fixed(old.parts))) if self._tree else []
         tests = (file for file in found if _TEST_FILE.fullmatch(file.rpartition("/")[2]))
-        return [file for file in tests if "*" not in file and _runs(old, parts_of(file))]
+        start = len("/".join(_fixed(old.parts)))
+        collected = (file for file in tests if not _PASSED_OVER.search(f"/{file[start:]}"))
+        return [file for file in collected if _runs(old, parts_of(file))]
 
 
 def _filter(target: Target) -> tuple[str, str]:

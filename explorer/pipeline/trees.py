@@ -42,6 +42,8 @@ class Folder(Tree):
         return os.path.isfile(self._top / path)  # noqa: PTH113 (never raises, unlike Path's)
 
     def below(self, folder: str) -> list[str]:
+        if "\0" in folder or folder.startswith("/"):
+            return []
         return sorted(
             (Path(parent) / name).relative_to(self._top).as_posix()
             for parent, _, names in os.walk(self._top / folder)

@@ -1,7 +1,7 @@
 """How much of a step's test time is left after its commands change, and whose it takes on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from explorer.model.profile import Profile
 from explorer.model.suite import Case, Suite
@@ -23,33 +23,32 @@ class Work:
     guessed: bool = False  # by counting commands, for want of test timings
 
 
-def work_of(comparison: Comparison, records: Records) -> tuple[dict[str, Work], dict[str, Work]]:
-    """For each side, by key, the steps that are not simply what the store has under their name."""
-    old, new = comparison.old.jobs, comparison.new.jobs
+def work_of(comparison: Comparison, records: Records) -> dict[str, Work]:
+    """By key, the new steps that are not simply what the store has under their name."""
     donors = {
         (step.queue.startswith("amd"), command): step
-        for step in reversed(old.values())
+        for step in reversed(comparison.old.jobs.values())
         if records.profile(step)
         for command in _commands(step)
     }
-    has_landed = _has_landed(comparison, records)
-    before, after = dict[str, Work](), dict[str, Work]()
+    has_landed, found = _has_landed(comparison, records), dict[str, Work]()
     for change in (*comparison.changes, *comparison.elsewhere):
         if (step := change.new) is None:
             continue
         own, was = records.profile(step), change.old and records.profile(change.old)
-        if own and (not was or own.step != was.step):
-            continue  # it has run under its new name, so its runs already tell
-        if not (work := _estimate(change.old if was else None, step, donors, records)):
-            continue
-        if not has_landed or not own:
-            after[step.key] = work
-        elif own is was and work.share and change.old:
-            before[change.old.key] = replace(work, share=1 / work.share)
-    for key, step in new.items():
-        if step.mirror_of in after and key not in after and not records.profile(step):
-            after[key] = after[step.mirror_of]
-    return before, after
+        if own and (has_landed or not was or own.step != was.step):
+            continue  # its runs are already those of its new commands
+        if work := _estimate(change.old if was else None, step, donors, records):
+            found[step.key] = work
+    return found
+
+
+def to_assume(comparison: Comparison, records: Records) -> set[str]:
+    """The added steps that have not run, unless they join others on a queue where none has."""
+    old = comparison.old.jobs.values()
+    dead = {step.queue for step in old} - {step.queue for step in old if records.profile(step)}
+    added = (change.step for change in comparison.changes if change.kind == "added")
+    return {step.key for step in added if not records.profile(step) and step.queue not in dead}
 
 
 def _has_landed(comparison: Comparison, records: Records) -> bool:

@@ -59,7 +59,7 @@ def paired(
     )
     marks = base.mark_bar(cornerRadius=2).encode(colour, tooltip=["name:N", "side:N", "text:N"])
     text = base.mark_text(align="left", dx=5, color=style.INK, fontSize=11).encode(text="text:N")
-    return alt.layer(marks, text, title=title).properties(height=max(50, 34 * len(pairs)))
+    return alt.layer(marks, text, title=title).properties(height=max(50, 36 * len(pairs)))
 
 
 def counted(counts: Sequence[tuple[str, int]], title: str) -> style.Chart:

@@ -22,6 +22,8 @@ from explorer.report.words import listed, money, plural
 if TYPE_CHECKING:
     from explorer.report.style import Chart
 
+CHARTED = 10
+
 _VERBS = {"added": "adds", "removed": "removes", "changed": "changes"}
 
 
@@ -124,11 +126,12 @@ class DiffResult(Result):
         outcomes = [(o, self._forecasts.get(o.trigger.on_trunk)) for o in comparison.outcomes]
         lost, *others = diff_tables.coverage(comparison.losses)
         steps = diff_tables.changes(self._priced, priced=bool(builds))
+        moves = diff_tables.moves(comparison, self._sides)
         return View(
             headline=self._headline(),
             subject=f"{comparison.old.name} → {comparison.new.name}",
             figures=outcome.figures(*builds) if builds else (),
-            tables=[lost, steps, *others, diff_tables.triggers(comparison, outcomes)],
+            tables=[lost, moves, steps, *others, diff_tables.triggers(comparison, outcomes)],
             warnings=self._warnings(),
             notes=self._notes(),
             synthetic=bool(self._sides and self._sides[0].records.synthetic),
@@ -144,6 +147,9 @@ class DiffResult(Result):
             return f"No step changes{under}{but}."
         done = [f"{verb} {count:,}" for verb, count in counts]
         done[0] = f"{counts[0][0]} {plural(counts[0][1], 'step')}"
+        moves = Counter(c.step.queue for c in comparison.changes if "queue" in c.fields)
+        for queue, count in moves.most_common(1):
+            done[-1] += f" ({count:,} moved to {queue})"
         if lost := self._targets("lost"):
             done.append(f"loses {plural(len(lost), 'test target')}")
         effect = f": {name} {outcome.effect(*self._builds)}" if self._builds else ""
@@ -155,8 +161,10 @@ class DiffResult(Result):
             said.append(f"No job runs {listed([words.short(t) for t in lost], 3)} any more.")
         if unsure := self._targets("cannot_tell"):
             said.append(
-                f"Cannot tell if {plural(len(unsure), 'test target')} can still run in full."
+                f"Cannot tell if {plural(len(unsure), 'test target')} will still run in full."
             )
+        if self._sides:
+            said += words.too_fast(self._sides[1], self._keys("added") + self._keys("changed"))
         jobs = comparison.new.jobs
         alone = (jobs[key] for key in comparison.standalone)
         if keys := [step.key for step in alone if step.optional or ROCM_BASE not in step.paths]:
@@ -165,10 +173,6 @@ class DiffResult(Result):
 
     def _notes(self) -> list[str]:
         comparison, said = self._comparison, []
-        moves = Counter(c.fields["queue"] for c in comparison.changes if "queue" in c.fields)
-        if moves:
-            each = [f"{plural(n, 'step')} from {a} to {b}" for (a, b), n in moves.most_common()]
-            said.append(f"Moved: {listed(each, 3)}.")
         if comparison.settings:
             said.append(f"Settings: {diff_tables.described(comparison.settings)}.")
         if comparison.standalone:
@@ -187,17 +191,13 @@ class DiffResult(Result):
                 f"New, with no passed run: {words.names(comparison.new, new)}. A mirror is timed "
                 "by its step, any other by its queue's median step."
             )
-        guessed = [
-            words.names(side.definition, keys)
-            for side in self._sides
-            if (keys := [key for key, work in side.work.items() if work.guessed])
-        ]
-        if guessed:
-            said.append(f"With no test timings, each command of {guessed[-1]} counts the same.")
+        if guessed := words.names(comparison.new, (k for k, w in after.work.items() if w.guessed)):
+            said.append(f"With no test timings, each command of {guessed} counts the same.")
         queues = (step.queue for side in self._sides for step in side.definition.jobs.values())
         return [
             *said,
             *words.left_out(before, main.before),
+            *words.left_out(after, main.started, "new step"),
             *outcome.unpriced_note(*self._builds),
             *words.basis_notes(after.records, queues),
         ]
@@ -222,7 +222,9 @@ class DiffResult(Result):
             if _difference(pair)
         ]
         if pairs:
-            return [charts.paired(pairs, "The steps that change the most", "Machine time")]
+            return [
+                charts.paired(pairs[:CHARTED], "The steps that change the most", "Machine time")
+            ]
         counts = [(kind.capitalize(), len(self._keys(kind))) for kind in _VERBS]
         return [charts.counted(counts, "Steps")] if self._comparison.changes else []
 

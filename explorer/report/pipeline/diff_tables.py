@@ -1,6 +1,6 @@
 """The tables of a comparison of two definitions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from explorer.durations import format_duration
@@ -10,7 +10,7 @@ from explorer.pipeline.coverage import Loss
 from explorer.pipeline.pricing import Figures, Forecast
 from explorer.report.pipeline import words
 from explorer.report.view import Table
-from explorer.report.words import listed, money
+from explorer.report.words import listed, money, plural
 
 MOST_TRIGGERS = 10
 
@@ -50,9 +50,9 @@ def arrow(old: str, new: str) -> str:
 
 def changes(rows: Sequence[tuple[Change, Pair]], *, priced: bool) -> Table:
     def cells(change: Change, pair: Pair) -> list[str]:
-        what = described(change.fields) or f"on {change.step.queue}"
+        what = words.short(described(change.fields), 240) or f"on {change.step.queue}"
         if "automatic_shard" in change.fields and pair[0] and pair[1]:
-            what += f" (shards {arrow(str(pair[0].shards), str(pair[1].shards))})"
+            what += f", as {plural(pair[1].shards, 'shard')}"
         start = [display(change.step.name), change.kind, what]
         if not priced or not any(pair):
             return start + ["", ""] * priced
@@ -62,6 +62,28 @@ def changes(rows: Sequence[tuple[Change, Pair]], *, priced: bool) -> Table:
 
     header = ["Step", "Change", "What", *["Machine time", "Cost"] * priced]
     return Table(header, [cells(*row) for row in rows], (0, 1, 2), "Steps")
+
+
+def moves(comparison: Comparison, sides: Sides | None) -> Table:
+    """The steps that change queue, summed for each pair of queues."""
+    groups: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for change in comparison.changes:
+        if change.old and "queue" in change.fields:
+            groups.setdefault(change.fields["queue"], []).append((change.old.key, change.step.key))
+    rows = []
+    for queues, keys in sorted(groups.items(), key=lambda group: -len(group[1])):
+        totals = _totals(sides, [old for old, _ in keys], [new for _, new in keys])
+        rows.append([*queues, str(len(keys)), *totals])
+    header = ["From", "To", "Steps", *["Machine time", "Cost"] * bool(sides)]
+    return Table(header, rows, (0, 1), "Moves")
+
+
+def _totals(sides: Sides | None, before: Collection[str], after: Collection[str]) -> list[str]:
+    if not sides:
+        return []
+    totals = sides[0].total(before), sides[1].total(after)
+    times = (format_duration(total.machine_seconds) for total in totals)
+    return [arrow(*times), arrow(*(money(total.cost_usd) for total in totals))]
 
 
 def coverage(losses: Sequence[Loss]) -> list[Table]:
@@ -102,11 +124,7 @@ def triggers(comparison: Comparison, outcomes: Sequence[tuple[Outcome, Sides | N
             words.names(comparison.old, each.stopped, 2),
             arrow(str(len(each.before)), str(len(each.after))),
         ]
-        if sides:
-            totals = sides[0].total(each.before), sides[1].total(each.after)
-            row.append(arrow(*(format_duration(total.machine_seconds) for total in totals)))
-            row.append(arrow(*(money(total.cost_usd) for total in totals)))
-        rows.append(row)
+        rows.append(row + _totals(sides, each.before, each.after))
     header = ["Trigger", "Starts", "Stops", "Steps", "Machine time", "Cost"][: len(rows[0])]
     more = f": the first {MOST_TRIGGERS} of {len(rows)} that differ" * (len(rows) > MOST_TRIGGERS)
     return Table(header, rows[:MOST_TRIGGERS], (0, 1, 2), f"Triggers{more}")

@@ -78,16 +78,27 @@ class EnrollResult(Result):
         }
 
     def _describe(self) -> View:
-        barred = (each for each in self._enrollments if each.obstacle)
         return View(
             headline=self._headline(),
             subject=f"Pipeline {self._records.fleet.pipeline} · automatic sharding",
             figures=self._figures() if self._enrollments else (),
             tables=[self._table()],
-            warnings=[f"{display(e.step)} cannot be enrolled: {e.obstacle}." for e in barred],
+            warnings=self._warnings(),
             notes=self._notes(),
             synthetic=self._records.synthetic,
         )
+
+    def _warnings(self) -> list[str]:
+        said = []
+        for each in self._enrollments:
+            name, own = display(each.step), each.own
+            if each.obstacle:
+                said.append(f"{name} cannot be enrolled: {each.obstacle}.")
+            elif len(own.after) > len(own.before) and not own.gains:
+                saved = format_duration(max(0, max(own.before) - max(own.after)))
+                extra = format_duration(sum(own.after) - sum(own.before))
+                said.append(f"{name} is better left as it is: shards save {saved} and add {extra}.")
+        return said
 
     def _headline(self) -> str:
         steps = self._enrollments

@@ -77,6 +77,7 @@ class StepsResult(Result):
         warnings, notes = list(self._definition.warnings), [words.NO_STORE]
         if forecast and side:
             warnings += words.left_out(forecast, self._running)
+            warnings += words.too_fast(forecast, self._running)
             notes = words.basis_notes(forecast.records, (r["queue"] for r in self._rows.values()))
             notes += ["Wall time includes each queue's usual wait."]
             notes += words.unpriced(side.unpriced_seconds)

@@ -62,11 +62,19 @@ def cost(total: Total) -> str:
     return money(total.cost_usd) + " + unpriced" * bool(is_part)
 
 
-def left_out(forecast: Forecast, keys: Iterable[str]) -> list[str]:
+def left_out(forecast: Forecast, keys: Iterable[str], noun: str = "step") -> list[str]:
     """A warning that names the steps among `keys` that the totals do not hold."""
     missing = [key for key in keys if key not in forecast.figures]
-    text = f"The figures leave out {plural(len(missing), 'step')} with no passed run in the store"
+    text = f"The figures leave out {plural(len(missing), noun)} with no passed run in the store"
     return [f"{text}: {names(forecast.definition, missing)}."] * bool(missing)
+
+
+def too_fast(forecast: Forecast, keys: Iterable[str]) -> list[str]:
+    """A warning that names the steps among `keys` whose runs seem to test nothing."""
+    jobs = forecast.definition.jobs
+    found = [key for key in keys if (p := forecast.records.profile(jobs[key])) and p.hollow]
+    text = "Counted as they now run, but so fast that their tests may not be running"
+    return [f"{text}: {names(forecast.definition, found)}."] * bool(found)
 
 
 def unpriced(seconds: float) -> list[str]:

@@ -1,0 +1,34 @@
+import pytest
+
+VIEWS = {
+    "change": "This adds",
+    "steps": "A nightly build runs",
+    "paths": "Short of a run-all",
+    "audit": "The audit finds",
+    "enroll": "Enrolling",
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_each_view_opens_on_an_answer(app, demo_store, view):
+    page = app("pipeline", demo_store, show=view)
+    assert not page.error
+    assert page.subheader[0].value.startswith(VIEWS[view])
+
+
+def test_a_link_names_definitions_unless_the_app_is_read_only(app, demo_store, define, step):
+    state = {"old": str(define(step("A"))), "new": str(define())}
+    assert "removes 1 step" in app("pipeline", demo_store, **state).subheader[0].value
+    page = app("pipeline", demo_store, flags=["--read-only"], **state)
+    assert page.subheader[0].value.startswith("This adds") and not page.text_input
+
+
+def test_an_empty_store_shows_the_demo_and_says_so(app, ci, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    assert "demo's definitions" in app("pipeline").info[0].value
+
+
+def test_each_answer_has_a_card_and_a_frame(demo, ci):
+    priced = [demo.diff("demo:before", "demo:after"), demo.paths("demo:after"), demo.enroll()]
+    for result in (*priced, ci.steps("demo:after", nightly=True), ci.audit("demo:after")):
+        assert result.png().startswith(b"\x89PNG") and result.frame().height

@@ -1,0 +1,152 @@
+import pytest
+from pytest import approx
+
+from explorer.synthetic.truth import truth
+
+RATE = 1.3232 / 3600  # of gpu_1_queue
+
+
+@pytest.fixture
+def record(ci, write):
+    """record(A=600): three builds in which the step took so long, with a setup of 100."""
+
+    def record(queue="gpu_1_queue", setup=100, **seconds):
+        jobs = [
+            {"build": build, "step": name, "queue": queue, "duration_seconds": each}
+            | {"setup_seconds": setup}
+            for build in (1, 2, 3)
+            for name, each in seconds.items()
+        ]
+        ci.add(write("jobs.csv", jobs), pipeline="ci")
+
+    return record
+
+
+def test_a_build_takes_its_longest_chain_and_all_its_machine_time(ci, record, write):
+    record(A=600, B=300, C=200)
+    text = "agents: {queue: gpu_1_queue}\nsteps: [{label: A}, {label: B}, wait, {label: C}]"
+    found = ci.steps(write("pipeline.yml", text)).to_dict()
+    assert (found["wall_seconds"], found["machine_seconds"]) == approx((800, 1100))
+    assert found["cost_usd"] == approx(1100 * RATE)
+
+
+def test_a_store_of_other_steps_gives_no_figures(ci, record, define, step):
+    record(Other=600)
+    assert ci.steps(define(step("A")), nightly=True).to_dict()["machine_seconds"] is None
+
+
+def machine(result):
+    found = result.to_dict()
+    return approx((found["before"]["machine_seconds"], found["after"]["machine_seconds"]))
+
+
+def test_a_step_that_never_ran_saves_nothing_and_a_new_one_is_not_free(ci, record, define, step):
+    record(A=600)
+    assert machine(ci.diff(define(step("A"), step("D", device="a100")), define(step("A")))) == (
+        600,
+        600,
+    )
+    assert machine(ci.diff(define(step("A")), define(step("A"), step("New")))) == (600, 1200)
+
+
+def test_a_renamed_step_keeps_its_history(ci, record, define, step):
+    record(A=600, B=200, C=200)
+    assert machine(ci.diff(define(step("A", "pytest x")), define(step("Z", "pytest x")))) == (
+        600,
+        600,
+    )
+
+
+def test_without_timings_each_command_counts_the_same(ci, record, define, step):
+    record(A=1000)
+    commands = ["export X=1", "pytest x", "pytest y", "pytest z"]
+    result = ci.diff(define(step("A", *commands)), define(step("A", *commands[:3])))
+    assert machine(result) == (1000, 700)
+    assert result.to_dict()["rows"][0]["after"]["basis"] == "assumed"
+
+
+def test_splitting_a_step_in_two_costs_one_more_setup(ci, record, define, step):
+    record(A=1000)
+    new = define(step("A", "pytest x"), step("B", "pytest y"))
+    assert machine(ci.diff(define(step("A", "pytest x", "pytest y")), new)) == (1000, 1100)
+
+
+def test_with_timings_a_command_saves_its_tests_and_their_set_up(ci, record, define, step, write):
+    record(A=1000)
+    tests = [
+        {"test": "tests/x.py::t", "seconds": 700, "shared": ""},
+        {"test": "tests/y.py::t", "seconds": 150, "shared": "model=50"},
+    ]
+    ci.add(write("tests.csv", tests), pipeline="ci", step="A", build="3", queue="gpu_1_queue")
+    old, new = define(step("A", "pytest x.py", "pytest y.py")), define(step("A", "pytest x.py"))
+    assert machine(ci.diff(old, new)) == (1000, 800)
+
+
+def test_paths_are_ranked_by_what_they_set_off(ci, record, define, step):
+    record(A=600, B=300)
+    top = define(
+        step("A", source_file_dependencies=["src/a"]), step("B", source_file_dependencies=["src"])
+    )
+    found = [(row["path"], row["machine_seconds"]) for row in ci.paths(top).to_dict()["rows"]]
+    assert found == [("csrc", 900), ("src/a", 900), ("src", 300)]
+
+
+def test_enrolling_extended_pooling_gives_three_shards(ci, record, write, cli):
+    record(setup=180, **{"Pooling": 2490})
+    record("amd_mi300_1", 180, **{"AMD: Pooling": 1300})
+    tests = [
+        {"test": f"f{n}.py::t", "seconds": seconds, "shared": "model=240"}
+        for n, seconds in enumerate([400, 290, 360, 330, 450, 240])
+    ]
+    ci.add(write("tests.csv", tests), pipeline="ci", step="Pooling", build="3", queue="gpu_1_queue")
+    [row] = cli("enroll", "pooling", "--json").json["rows"]
+    assert (row["step"], row["shards"], row["mirror_shards"]) == ("Pooling", 3, 2)
+    assert (row["after"]["wall_seconds"], row["after"]["machine_seconds"]) == approx((1110, 3330))
+
+
+def test_one_long_evaluation_stays_whole_even_if_known_only_by_its_tests(ci, write):
+    tests = [{"test": "e.py::long", "seconds": 1100}, {"test": "f.py::short", "seconds": 5}]
+    ci.add(write("one.csv", tests[:1]), step="Eval")
+    ci.add(write("two.csv", tests), step="Pair")
+    assert "save 5 s and add 3 min" in ci.enroll("pair", setup=180).to_dict()["warnings"][0]
+    [row] = ci.enroll("eval", setup=180).to_dict()["rows"]
+    assert (row["shards"], row["mirror_shards"]) == (1, None)
+    assert row["after"]["wall_seconds"] == approx(1280)
+
+
+def test_all_that_would_gain_leaves_out_the_short_the_enrolled_and_the_ineligible(
+    ci, record, define, step
+):
+    record(Long=3000, Short=600, Done=3000, Torch=3000)
+    top = define(
+        step("Long"),
+        step("Short"),
+        step("Done", automatic_shard=True),
+        step("Torch", "torchrun x.py"),
+    )
+    [row] = ci.enroll(definition=top).to_dict()["rows"]
+    assert (row["step"], row["shards"]) == ("Long", 3)  # 2,900 s of tests, 1,040 s of room a job
+    assert "torchrun" in ci.enroll("torch", definition=top).to_dict()["warnings"][0]
+
+
+def test_the_demo_definitions_match_its_history(demo):
+    nightly = demo.steps("demo:before", nightly=True).to_dict()["steps"]
+    defined = {(r["step"], r["queue"], r["shards"]) for r in nightly if r["queue"] != "a100_queue"}
+    expected = set()
+    for each in (each for each in truth().steps if not each.optional):
+        shards = each.reshard_to if each.reshard_on else each.shards
+        expected |= {(each.label, each.moves_to or each.queue, shards)}
+        expected |= {(f"AMD: {each.label}", each.mirror, shards)} if each.mirror else set()
+    assert defined == expected
+
+
+def test_the_demo_tells_the_three_stories(demo):
+    found = demo.diff("demo:before", "demo:after").to_dict()
+    assert found["removed"] == ["kernels-moe-a100", "samplers-a100"]
+    assert found["now_standalone"] == ["amd-samplers-a100"]
+    assert found["lost_tests"] == ["tests/distributed/test_batching.py"]
+    row = next(row for row in found["rows"] if row["key"] == "distributed-4-gpus")
+    cases = next(each.cases for each in truth().steps if each.folder == "distributed")
+    saved = row["before"]["machine_seconds"] - row["after"]["machine_seconds"]
+    assert saved == approx(sum(case.seconds for case in cases if "batching" in case.file), rel=0.1)
+    assert found["after"]["wall_seconds"] < found["before"]["wall_seconds"]
