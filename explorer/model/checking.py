@@ -8,7 +8,7 @@ import polars as pl
 from explorer.model.fit import loads
 from explorer.model.suite import Case, Suite
 from explorer.model.timings import Report
-from explorer.model.weights import last_attempts, rerooted, weigh
+from explorer.model.weights import NAME, last_attempts, rerooted, weigh
 
 OUTCOMES = ("passed", "skipped", "failed")
 
@@ -112,16 +112,16 @@ def _outcomes(rows: pl.DataFrame) -> dict[str, str | None]:
     """A flaky test passed. One that several commands run has its worst outcome."""
     tests = last_attempts(rows.filter(pl.col("kind") != "setup"))
     outcome = pl.col("outcome").replace("flaky", "passed").min()
-    return dict(tests.group_by("test", maintain_order=True).agg(outcome).iter_rows())
+    return dict(tests.group_by(NAME, maintain_order=True).agg(outcome).iter_rows())
 
 
 def _repeated(rows: pl.DataFrame) -> list[str]:
     """Every shard reports a module that skips itself, and a retry runs a shard's tests again."""
     ran = rows.filter(pl.col("kind") == "test", pl.col("outcome").ne_missing("skipped"))
-    is_twice = pl.col("shard").n_unique() > 1
+    name, is_twice = NAME, pl.col("shard").n_unique() > 1
     if ran["shard"].has_nulls() and "failed" not in ran["outcome"]:
-        is_twice = pl.len() > 1
-    found = ran.group_by("command", "test").agg(twice=is_twice).filter("twice")
+        name, is_twice = pl.col("test"), pl.len() > 1
+    found = ran.group_by("command", name).agg(twice=is_twice).filter("twice")
     return found["test"].unique().sort().to_list()
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from statistics import median
 
 from explorer.durations import format_duration
@@ -39,12 +40,13 @@ class Overrides:
     # From test timings: for a shard count, each shard's shared set-ups and tests on today's queue.
     split: Callable[[int], Sequence[tuple[float, float]]] | None = None
     today_setup: setups.Setup | None = None  # as test timings show it
+    today_shared: tuple[float, ...] = ()  # the shared set-ups in today's shards, slowest first
     untimed_seconds: float = 0.0  # work on today's queue that `split` leaves out
     saved_setup_seconds: float = 0.0  # of each job, by commands that are dropped
 
     def as_it_runs(self) -> "Overrides":
         """Only what is told of the step as it is today."""
-        return Overrides(self.setup_seconds, self.speeds, today_setup=self.today_setup)
+        return replace(self, even=False, split=None, untimed_seconds=0.0, saved_setup_seconds=0.0)
 
 
 @dataclass(frozen=True)
@@ -132,10 +134,16 @@ class Placement:
             parts = self._with_untimed(split(shards), timed, lumpiness)
             return tuple(Load(setup, a * scale, b * scale) for a, b in parts)
         if self._is_as_run(shards):
-            return tuple(
-                Load(setup * min(1, job / paid) if paid else setup, 0, max(0, job - paid) * factor)
-                for job in self.anchor.shard_seconds
-            )
+            known = self.overrides.today_shared if self.anchor is self.today else ()
+            loads = []
+            for job, shared in zip_longest(self.anchor.shard_seconds, known, fillvalue=0.0):
+                rest_seconds, own = (
+                    max(0, job - paid),
+                    setup * min(1, job / paid) if paid else setup,
+                )
+                shared = min(shared, rest_seconds)
+                loads.append(Load(own, shared * factor, (rest_seconds - shared) * factor))
+            return tuple(loads)
         share = imbalance.slowest_share(lumpiness, shards)
         if count := None if self.overrides.even else self.today.test_count():
             share = max(share, math.ceil(count / shards) / count)

@@ -1,7 +1,7 @@
 """A step's fitted tests under one splitter, as the prediction takes them."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from explorer.model.dropping import Dropped
 from explorer.model.fit import Fit, loads
@@ -10,7 +10,8 @@ from explorer.model.split import Shard, Split, split
 
 _SPLITS_KEPT = 80
 
-Parts = list[tuple[float, float]]  # each shard's shared set-ups and tests
+Part = tuple[float, float]  # a shard's shared set-ups and its tests
+Parts = list[Part]
 
 
 class Planner:
@@ -26,7 +27,12 @@ class Planner:
     def overrides(self, base: Overrides, *, resplit: bool = True) -> Overrides:
         """Without `resplit`, at today's count each test stays on the shard that has it."""
         fit = self.fit
-        base = replace(base, today_setup=fit.setup, saved_setup_seconds=self.dropped.setup_seconds)
+        base = replace(
+            base,
+            today_setup=fit.setup,
+            today_shared=tuple(before[0] for before, _ in self._today),
+            saved_setup_seconds=self.dropped.setup_seconds,
+        )
         if not resplit:
             parts = self._as_it_runs()
             return replace(base, split=lambda _: parts)
@@ -47,15 +53,19 @@ class Planner:
         longest = max(case.seconds for case in shard.cases) / fit.scale
         return max(shard.test_seconds, min(longest, fit.today.wall_seconds - fit.setup.seconds))
 
-    def _as_it_runs(self) -> Parts:
-        """Today's jobs, the slowest first, less what the dropped tests take in each."""
+    @cached_property
+    def _today(self) -> list[tuple[Part, Part]]:
+        """Today's shards, the slowest first, with the dropped tests and without."""
         fit = self.fit
         placed = list(zip(fit.suite.cases, fit.shards, strict=True))
         kept = [(case, shard) for case, shard in placed if case not in self.dropped.cases]
         before, after = (loads(fit.suite, cases, fit.today.shards) for cases in (placed, kept))
-        pairs = sorted(zip(before, after, strict=True), key=lambda pair: -sum(pair[0]))
-        parts = []
-        for job, (old, new) in zip(fit.today.shard_seconds, pairs, strict=True):
+        return sorted(zip(before, after, strict=True), key=lambda pair: -sum(pair[0]))
+
+    def _as_it_runs(self) -> Parts:
+        """Today's jobs, less what the dropped tests take in each."""
+        fit, parts = self.fit, []
+        for job, (old, new) in zip(fit.today.shard_seconds, self._today, strict=True):
             work = max(0.0, job - fit.setup.seconds - (sum(old) - sum(new)))
             parts.append((min(new[0], work), max(0.0, work - new[0])))
         return parts

@@ -11,6 +11,7 @@ from explorer.model.suite import Case, Suite
 from explorer.model.timings import REPEAT, Report
 
 _REPEAT = r"\d+".join(map(re.escape, REPEAT.split("{}"))).replace("\\ ", " ") + "$"
+NAME = pl.col("test").str.replace(_REPEAT, "")  # as its runner knows it
 _SPENT = pl.col("seconds") + pl.col("rerun_seconds").fill_null(0)
 
 
@@ -103,24 +104,29 @@ def _with_steady_times(latest: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame
     # A command's text changes more often than its tests, so it counts only to tell two apart.
     twice = latest.filter(pl.col("test").is_duplicated())["test"].implode()
     within = pl.when(pl.col("test").is_in(twice)).then("command").otherwise(pl.lit(""))
-    key = ("test", "within")
-    seen = rows.with_columns(
-        within=within, spent=_SPENT, failed=pl.col("outcome").eq_missing("failed")
+    key = pl.struct("test", within).hash().alias("key")  # a number is far lighter to group by
+    seen = rows.select(
+        key,
+        "run",
+        "attempt",
+        "outcome",
+        spent=_SPENT,
+        failed=pl.col("outcome").eq_missing("failed"),
     )
     seen = seen.filter(pl.col("spent").is_not_null(), pl.col("outcome").ne_missing("skipped"))
-    seen = seen.filter(~pl.col("failed") | pl.col("failed").all().over(key))
-    times = seen.sort("run", -pl.col("attempt")).group_by(key).agg(pl.col("spent").head(WINDOW))
+    seen = seen.drop("outcome").filter(~pl.col("failed") | pl.col("failed").all().over("key"))
+    times = seen.sort("run", -pl.col("attempt")).group_by("key").agg(pl.col("spent").head(WINDOW))
     spent = pl.col("spent").list
     usual, last_two = spent.median(), spent.head(2).list
     shifted = (last_two.min() > usual * SHIFT) | (last_two.max() < usual / SHIFT)
     level = pl.when(shifted).then(spent.head(3).list.median()).otherwise(usual)
-    cases = latest.with_columns(within=within).join(
-        times.select(*key, level=level), on=key, how="left", maintain_order="left"
+    cases = latest.with_columns(key).join(
+        times.select("key", level=level), on="key", how="left", maintain_order="left"
     )
     is_skipped = pl.col("outcome") == "skipped"
     return cases.with_columns(
         weight=pl.when(is_skipped).then(_SPENT.fill_null(0)).otherwise("level"),
-        id=pl.col("test").str.replace(_REPEAT, ""),
+        id=NAME,
     )
 
 

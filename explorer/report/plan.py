@@ -114,16 +114,17 @@ class PlanResult(Result):
         option, planner, split = self._option, self._planner, self._split
         text = f"{display(self._placement.today.step)} takes "
         text += f"{format_duration(option.wall.expected)} as {plural(option.shards, 'shard')}"
+        text += timings_notes.on(option.queue)
         if planner is None or split is None or planner.splitter == "even":
             return f"{text}, if its work splits evenly."
         bound, proven = self._bound()
-        text += f" {timings_notes.how(planner)}"
+        text += f", {timings_notes.how(planner)}" * (option.shards > 1)
         if timings_notes.is_at_floor(planner, split):
             return f"{text}; {timings_notes.floor_cause(split)}, so more shards cannot help."
         if proven:
-            return f"{text}, the least that is possible."
+            return f"{text}; no split is quicker."
         if option.wall.expected <= bound * 1.01:
-            return f"{text}, within 1% of the least that is possible."
+            return f"{text}; no split is over 1% quicker."
         return f"{text}; no split can take less than {format_duration(bound)}."
 
     def _table(self) -> Table:

@@ -62,6 +62,7 @@ class ShardsResult(Result):
             "recommended_shards": sweep.recommended.shards,
             "recommended_queue": sweep.recommended.queue,
             "today": self._row(sweep.today),
+            "shown": self._row(self._chosen),
             "options": [self._row(option) for option in sweep.options],
             "splitter": planner and planner.splitter,
             "unit": planner and planner.unit,

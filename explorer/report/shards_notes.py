@@ -39,7 +39,9 @@ def _too_fast(profile: Profile) -> str:
     assert flag is not None
     run = flag.run
     sign = "about its setup time"
-    if flag.usual_passed and run.tests_passed is not None:
+    if flag.lost_tests and run.tests_passed is None:
+        sign = "with far fewer passed tests"
+    elif flag.usual_passed and run.tests_passed is not None:
         sign = (
             f"with {plural(run.tests_passed, 'passed test')} where it had {flag.usual_passed:.0f}"
         )

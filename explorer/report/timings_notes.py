@@ -66,7 +66,7 @@ def empty_shards(split: Split) -> list[str]:
     )
     return [
         f"{which} empty when {split.splitter} makes {len(split.shards)}. An empty shard still "
-        "pays for its setup, and pytest exits with an error when it has no test to run."
+        "pays for its setup."
     ]
 
 

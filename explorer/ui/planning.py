@@ -9,11 +9,11 @@ from explorer.api import shards as sweeping
 from explorer.errors import ExplorerError
 from explorer.model.split import SPLITTERS, UNITS
 from explorer.report.markdown import escape
-from explorer.report.result import Result, view_of
+from explorer.report.result import Result, specs_of, view_of
 from explorer.ui import state, widgets
 
 MOST_CHOICES = 300
-PLAN, DROP = "Plan and splitters", "Drop tests"
+OPTIONS, PLAN, DROP = "Options", "Plan and splitters", "Drop tests"
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,15 @@ class Asked:
     unit: str | None
 
 
-def controls(where: DeltaGenerator) -> tuple[str | None, str | None]:
-    """The splitter and the unit, each None while it is the default."""
-    splitter = where.selectbox(
-        "Splitter", SPLITTERS, key="splitter", bind="query-params", width=150
-    )
-    unit = where.selectbox("By", UNITS[::-1], key="unit", bind="query-params", width=90)
-    return None if splitter == "optimal" else splitter, None if unit == "test" else unit
+def splitter(where: DeltaGenerator) -> str | None:
+    """None while it is the default, which leaves partial timings unused."""
+    chosen = where.selectbox("Splitter", SPLITTERS, key="splitter", bind="query-params", width=140)
+    return None if chosen == "optimal" else chosen
+
+
+def unit() -> str | None:
+    chosen = st.selectbox("What the splitter moves", UNITS[::-1], key="unit", bind="query-params")
+    return None if chosen == "test" else chosen
 
 
 def forget() -> None:
@@ -41,16 +43,31 @@ def forget() -> None:
         st.session_state["drop"] = []
 
 
-def panels(asked: Asked, result: Result, shards: int | None) -> None:
-    """Each is worked out only while it is open."""
+def answer(asked: Asked, result: Result, shards: int) -> None:
+    """As widgets.answer, with a choice of what stands below the charts. Only that is worked out."""
+    view = view_of(result)
+    widgets.figures(view.figures)
+    for warning in view.warnings:
+        st.warning(escape(warning), icon=":material/warning:")
+    widgets.charts(specs_of(result))
+    widgets.share(result, "shards")
     opened = st.segmented_control(
-        "From its test timings", (PLAN, DROP), key="panel", bind="query-params"
+        "Details",
+        (OPTIONS, PLAN, DROP),
+        default=OPTIONS,
+        required=True,
+        label_visibility="collapsed",
+        key="panel",
+        bind="query-params",
     )
     try:
         if opened == PLAN:
-            _plan(asked, shards or result.to_dict()["recommended_shards"])
+            _plan(asked, shards)
         elif opened == DROP:
             _drop(asked)
+        else:
+            widgets.table(view.tables[0])
+            st.caption("  \n".join(map(escape, view.notes)))
     except ExplorerError as error:
         st.error(escape(str(error)))
 
@@ -66,7 +83,7 @@ def _plan(asked: Asked, shards: int) -> None:
         unit=asked.unit,
     )
     st.markdown(f"**{escape(plan.headline)}**")
-    for table in view_of(plan).tables:
+    for table in reversed(view_of(plan).tables):
         widgets.table(table)
     widgets.share(plan, "plan")
     if asked.splitter != "even":

@@ -4,6 +4,7 @@ import polars as pl
 
 from explorer.durations import MAX_SECONDS
 from explorer.names import MAX_SHARDS
+from explorer.shapes import TESTS
 from explorer.sources import cells, tables
 from explorer.sources.files import File
 
@@ -19,14 +20,26 @@ OUTCOMES = {word: each for each, words in _SYNONYMS.items() for word in (each, *
 def _shared(column: cells.Column) -> pl.Expr:
     if column.sample.dtype == pl.List(pl.Struct):
         return column.cells
+    return column.cells.cast(pl.String).map_batches(_pairs, TESTS["shared"], is_elementwise=True)
+
+
+def _pairs(texts: pl.Series) -> pl.Series:
+    """Most tests need what their neighbours need, so each distinct cell is parsed once."""
+    distinct = texts.unique().to_frame("text")
     pair = pl.element().str.extract_groups(r"^(.*\S)\s*=\s*([^=]*)$")
     number = pair.struct[1].str.replace(r"^(\d+),(\d{1,2}|\d{4,})$", "$1.$2")
     seconds = number.cast(pl.Float64, strict=False)
     parsed = pl.when(seconds.is_between(0, MAX_SECONDS)).then(
         pl.struct(name=pair.struct[0], seconds=seconds)
     )
-    pairs = cells.LIST.parse(column).list.eval(parsed)
-    return pl.when(pairs.list.drop_nulls().list.len() == pairs.list.len()).then(pairs)
+    listed = cells.LIST.parse(cells.Column(pl.col("text"), distinct["text"], False))
+    pairs = pl.col("pairs")
+    distinct = distinct.with_columns(pairs=listed.list.eval(parsed)).with_columns(
+        pl.when(pairs.list.drop_nulls().list.len() == pairs.list.len()).then(pairs)
+    )
+    return texts.to_frame("text").join(distinct, on="text", how="left", maintain_order="left")[
+        "pairs"
+    ]
 
 
 CELLS = {

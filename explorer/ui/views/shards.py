@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from explorer import Scenario
 from explorer.api.shards import ranked_steps
 from explorer.api.suites import timed_steps
-from explorer.ui import planning, state, widgets
+from explorer.ui import navigation, planning, state, widgets
 
 BEST = "Best"
 MOST_SHARDS = 16
@@ -18,20 +19,20 @@ if not steps:
     st.stop()
 
 step = controls.selectbox(
-    "Step", steps, key="step", bind="query-params", on_change=planning.forget, width=340
+    "Step", steps, key="step", bind="query-params", on_change=planning.forget, width=290
 )
 shards = controls.select_slider(
     "Shards",
     [BEST, *map(str, range(1, MOST_SHARDS + 1))],
     key="shards",
     bind="query-params",
-    width=240,
+    width=200,
 )
 budget = controls.text_input(
     "Wall-time budget", placeholder="such as 20m", key="budget", bind="query-params", width=130
 )
 is_timed = step in timed_steps(state.space(), pipeline)
-splitter, unit = planning.controls(controls) if is_timed else (None, None)
+splitter = planning.splitter(controls) if is_timed else None
 with controls.popover("Queues and assumptions", icon=":material/tune:"):
     known = state.space().queues()
     queues = st.multiselect(
@@ -57,6 +58,7 @@ with controls.popover("Queues and assumptions", icon=":material/tune:"):
         key="from",
         bind="query-params",
     )
+    unit = planning.unit() if is_timed else None
     setup = st.text_input(
         "Setup of each job",
         placeholder="As learned, or such as 4m",
@@ -90,6 +92,16 @@ result = state.ci().shards(
     show_queue=shown_queue,
 )
 widgets.headline(result, top)
-widgets.answer(result, "shards")
+answered = result.to_dict()
+count, queue = answered["shown"]["shards"], answered["shown"]["queue"]
 if is_timed:
-    planning.panels(asked, result, None if shards == BEST else int(shards))
+    planning.answer(asked, result, count)
+else:
+    widgets.answer(result, "shards")
+if step in state.space().step_names(pipeline):
+    scenario = Scenario().shard(
+        step, count, splitter=splitter, unit=unit, setup=asked.setup, from_queue=from_queue
+    )
+    if queue != answered["today"]["queue"]:
+        scenario = scenario.move(step, queue, speed=speed, from_queue=from_queue)
+    navigation.link("scenario", "See it in the whole build", pipeline=pipeline, a=scenario.toml())
