@@ -5,7 +5,7 @@ import streamlit as st
 
 from explorer.names import display
 from explorer.report.markdown import escape
-from explorer.report.result import Result, specs_of, view_of
+from explorer.report.result import Result, view_of
 from explorer.report.triage import TITLES
 from explorer.report.view import Table
 from explorer.ui import widgets
@@ -23,19 +23,13 @@ _BADGES = {
 
 
 def answer(result: Result) -> None:
-    view = view_of(result)
-    widgets.figures(view.figures)
-    for warning in view.warnings:
-        st.warning(escape(warning), icon=":material/warning:")
-    widgets.charts(specs_of(result))
-    widgets.share(result, "triage")
+    widgets.picture(result, "triage")
     rows = result.frame().with_columns(nth=pl.col("test").is_null().cum_sum())
     for job in rows.filter(pl.col("nth") <= MOST_CARDS).partition_by("nth"):
         _card(job)
-    jobs = view.tables[0]
+    jobs = view_of(result).tables[0]
     widgets.table(Table(jobs.header, jobs.rows[MOST_CARDS:], jobs.text_columns, "More jobs"))
-    if view.notes:
-        st.caption("  \n".join(map(escape, view.notes)))
+    widgets.notes(result)
 
 
 def _card(rows: pl.DataFrame) -> None:

@@ -52,16 +52,25 @@ def headline(result: Result, where: DeltaGenerator) -> None:
 
 def answer(result: Result, name: str) -> None:
     """All of a result below its headline. `name` tells it from others on the page."""
+    picture(result, name)
+    for each in view_of(result).tables:
+        table(each)
+    notes(result)
+
+
+def picture(result: Result, name: str) -> None:
+    """What comes before a result's tables, for a page that has its own way with those."""
     view = view_of(result)
     figures(view.figures)
     for warning in view.warnings:
         st.warning(escape(warning), icon=":material/warning:")
     charts(specs_of(result))
     share(result, name)
-    for each in view.tables:
-        table(each)
-    if view.notes:
-        st.caption("  \n".join(map(escape, view.notes)))
+
+
+def notes(result: Result) -> None:
+    if lines := view_of(result).notes:
+        st.caption("  \n".join(map(escape, lines)))
 
 
 def figures(shown: Sequence[Figure]) -> None:

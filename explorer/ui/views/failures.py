@@ -15,12 +15,6 @@ from explorer.ui import navigation, state, verdicts, widgets
 TRIAGE, WASTE = "My PR or main?", "Waste"
 LINKED_STEPS = 3
 
-# On a phone the job names would leave the charts no room, so these scroll sideways instead.
-st.html("""<style>@media (max-width: 700px) {
-[data-testid="stElementContainer"]:has(.stVegaLiteChart) { overflow: auto hidden; }
-[data-testid="stFullScreenFrame"]:has(.stVegaLiteChart) { min-width: 640px; }
-}</style>""")
-
 top = st.container()
 controls = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
 pipeline = widgets.pipeline(controls)
