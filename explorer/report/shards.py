@@ -130,6 +130,8 @@ class ShardsResult(Result):
             extra = money(abs(after - before))
             return f"for {extra} {'more' if after > before else 'less'} a run"
         extra_seconds = chosen.machine.expected - today.machine.expected
+        if abs(extra_seconds) < 0.05:
+            return "for the same machine time"
         word = "more" if extra_seconds >= 0 else "less"
         return f"for {format_duration(abs(extra_seconds))} {word} machine time"
 

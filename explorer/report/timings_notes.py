@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from explorer.durations import format_duration
-from explorer.model.fit import Fit
+from explorer.model.fit import NOISE, Fit
 from explorer.model.options import Option
 from explorer.model.planner import Planner
 from explorer.model.prices import PriceBook
+from explorer.model.setups import given
 from explorer.model.split import Split
 from explorer.report.view import Table
 from explorer.report.words import change, days, listed, money, percent, plural
@@ -39,7 +40,7 @@ def doubts(fit: Fit) -> list[str]:
         found.append(f"The test timings (build {build}) are incomplete: {fit.gap}.")
     elif timings.reports[0].shards == (1,) and not fit.has_jobs:
         found.append(f"The test timings (build {build}) are of shard 1 alone. Are there others?")
-    elif timings.gone > MANY_GONE * (timings.reports[1].tests if timings.gone else 0):
+    elif _has_shrunk(fit):
         found.append(
             f"The latest report (build {build}) lacks {plural(timings.gone, 'test')} of the one "
             "before. If each is of one shard or command, import them in one go."
@@ -55,7 +56,25 @@ def doubts(fit: Fit) -> list[str]:
             f"Each job takes {format_duration(fit.setup.seconds)} more than its tests, which is "
             "taken as setup. If a command or a shard has no report, give the real one with --setup."
         )
+    if fit.setup == given(fit.setup.seconds) and _is_squeezed(fit):
+        found.append(
+            f"The given setup and the tests do not fit in today's jobs, so test times are changed "
+            f"by {change(1, fit.scale)}. The setup is a part of each job's time."
+        )
     return found
+
+
+def _is_squeezed(fit: Fit) -> bool:
+    is_from_here = fit.timings.reports[0].queue in (fit.today.queue, UNKNOWN_QUEUE)
+    return is_from_here and fit.scale < 1 - NOISE and not fit.overlapping
+
+
+def _has_shrunk(fit: Fit) -> bool:
+    """Far fewer tests than the run before had, and no job to show that they are all."""
+    timings = fit.timings
+    if not timings.gone or timings.reports[0].job_states:
+        return False
+    return timings.gone > MANY_GONE * timings.reports[1].tests
 
 
 def empty_shards(split: Split) -> list[str]:

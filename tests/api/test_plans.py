@@ -244,6 +244,18 @@ def test_a_large_gap_taken_as_setup_is_said(ci, load):
     assert plan["wall_seconds"] == 700 and "taken as setup" in plan["warnings"][0]
 
 
+def test_a_setup_that_leaves_no_room_for_the_tests_is_said(ci, load):
+    load(rows(300, 300), [job(700)])
+    assert "do not fit" in ci.plan("unit", shards=2, setup=400).to_dict()["warnings"][0]
+
+
+def test_tests_that_were_removed_are_gone_at_once(ci, load):
+    jobs = [job(time, build=n) for n, time in enumerate((1100, 1100, 1100, 600), 1)]
+    load(rows(500, 500, build=3) + rows(500, build=4), jobs)
+    plan = ci.plan("unit", shards=1).to_dict()
+    assert (plan["wall_seconds"], plan["warnings"]) == (600, [])
+
+
 def test_an_earlier_whole_run_beats_a_later_part(ci, load):
     whole = [{**row, "shard": n} for n, row in enumerate(rows(1000, 1000, build=1), 1)]
     load(whole + rows(1000, build=2, shard=1), SHARDED + [{**j, "build": 2} for j in SHARDED])
