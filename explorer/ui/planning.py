@@ -9,7 +9,7 @@ from explorer.api import shards as sweeping
 from explorer.errors import ExplorerError
 from explorer.model.split import SPLITTERS, UNITS
 from explorer.report.markdown import escape
-from explorer.report.result import Result, specs_of, view_of
+from explorer.report.result import Result, view_of
 from explorer.ui import state, widgets
 
 MOST_CHOICES = 300
@@ -45,12 +45,7 @@ def forget() -> None:
 
 def answer(asked: Asked, result: Result, shards: int) -> None:
     """As widgets.answer, with a choice of what stands below the charts. Only that is worked out."""
-    view = view_of(result)
-    widgets.figures(view.figures)
-    for warning in view.warnings:
-        st.warning(escape(warning), icon=":material/warning:")
-    widgets.charts(specs_of(result))
-    widgets.share(result, "shards")
+    widgets.picture(result, "shards")
     opened = st.segmented_control(
         "Details",
         (OPTIONS, PLAN, DROP),
@@ -66,8 +61,8 @@ def answer(asked: Asked, result: Result, shards: int) -> None:
         elif opened == DROP:
             _drop(asked)
         else:
-            widgets.table(view.tables[0])
-            st.caption("  \n".join(map(escape, view.notes)))
+            widgets.table(view_of(result).tables[0])
+            widgets.notes(result)
     except ExplorerError as error:
         st.error(escape(str(error)))
 
