@@ -80,7 +80,7 @@ def _known(space: Workspace) -> set[str]:
 def _pipeline_of_steps(
     space: Workspace, proposal: Proposal, build: str | None = None
 ) -> str | None:
-    """The one pipeline that has the most of the proposal's steps, unless a build tells it."""
+    """The one pipeline that has the proposal's steps and queues, unless a build tells it."""
     names = space.pipelines()["pipeline"].to_list()
     if len(names) == 1 or (build and space.ask(catalog.builds_named, build).height <= 1):
         return None
@@ -94,7 +94,14 @@ def _pipeline_of_steps(
 
     counts = {name: sum(has(name, step) for step in steps) for name in names}
     best = [name for name, count in counts.items() if count == max(counts.values())]
+    if len(best) > 1 and (queues := _queues_named(proposal)):
+        used = {n: {step.queue for each in recent(space, n) for step in each.steps} for n in best}
+        best = [name for name in best if queues <= used[name]]
     return best[0] if len(best) == 1 else None
+
+
+def _queues_named(proposal: Proposal) -> set[str]:
+    return {*proposal.agents, *filter(None, (change.queue for change in proposal.changes))}
 
 
 def recent(space: Workspace, pipeline: str) -> list[Build]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import altair as alt
@@ -147,6 +148,9 @@ def _label(row: Sequence[Bar], middle: float, full_seconds: float) -> Row:
         "after": (full_seconds - row[-1].end, row[-1].end, full_seconds - row[-1].end),
         "before": (row[0].runnable, row[0].runnable, row[0].runnable),
     }
+    for first, second in pairwise(row):
+        if (gap := second.runnable - first.end) > places["after"][0]:
+            places["after"] = gap, first.end, gap
     where = max(places, key=places.__getitem__)
     _, start, room = places[where]
     text = style.label(job_name(longest), 60)

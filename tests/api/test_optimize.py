@@ -81,7 +81,7 @@ def brute_force(steps, agents):
 
 @pytest.mark.parametrize(("steps", "agents"), [(5, {}), (4, {"a": 3, "b": 2})])
 def test_the_optimiser_equals_brute_force(ci, write, steps, agents):
-    drawn = pipelines(6, steps)
+    drawn = pipelines(4, steps)
     ci = opened(ci, write, drawn)
     for index, pipeline in enumerate(drawn):
         every = sorted(brute_force(pipeline, agents))

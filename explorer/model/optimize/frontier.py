@@ -5,14 +5,16 @@ side, or one after the other, make one. Where the graph is not built of those tw
 step is fixed at each of its points in turn, which frees the steps that it holds together.
 """
 
-from bisect import bisect_right
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
-MAX_POINTS = 300  # of each of two curves in a row
-MAX_BRANCHES = 2_000  # divided by the square root of the steps
+# Past these, curves are thinned. The more steps a graph has, the less each may take.
+MAX_PAIRS = 300_000
+MAX_BRANCHES = 15_000
 
 # Seconds, cost, and how it is reached: None, a pick, other points, or curves side by side.
 Point = tuple[float, float, Any]
@@ -42,11 +44,12 @@ def frontier(
     options: Sequence[Sequence[tuple[float, float]]], needs: Sequence[Sequence[int]]
 ) -> Frontier:
     """From each step's seconds and cost by option. A step needs only steps before it."""
-    solver = _Solver()
+    steps = max(1, len(options))
+    solver = _Solver(max(1_000, MAX_PAIRS // steps))
     graph = _Graph()
     for step, (choices, direct) in enumerate(zip(options, _direct(needs), strict=True)):
         graph.add(pareto((s, c, _Pick(step, i)) for i, (s, c) in enumerate(choices)), direct)
-    points = solver.solve(graph, MAX_BRANCHES / max(1, len(options)) ** 0.5)
+    points = solver.solve(graph, MAX_BRANCHES / steps**1.5)
     return Frontier(points, solver.exact)
 
 
@@ -73,10 +76,16 @@ def pareto(points: Iterable[Point]) -> Curve:
 
 
 def thinned(curve: Curve, most: int) -> Curve:
-    """At most so many points, evenly taken, with both ends."""
+    """At most so many points, evenly spread along the curve, from the fastest to the cheapest."""
     if len(curve) <= most:
         return curve
-    return [curve[round(i * (len(curve) - 1) / max(1, most - 1))] for i in range(most)]
+    (fastest, dearest, _), (slowest, cheapest, _) = curve[0], curve[-1]
+    along = [
+        (seconds - fastest) / (slowest - fastest) + (dearest - cost) / ((dearest - cheapest) or 1)
+        for seconds, cost, _ in curve
+    ]
+    places = (bisect_left(along, along[-1] * (i / max(1, most - 1))) for i in range(most))
+    return [curve[place] for place in dict.fromkeys(places)]
 
 
 def _direct(needs: Sequence[Sequence[int]]) -> list[frozenset[int]]:
@@ -155,8 +164,8 @@ class _Graph:
 
 
 class _Solver:
-    def __init__(self) -> None:
-        self.exact = True
+    def __init__(self, pairs: int) -> None:
+        self.exact, self._pairs = True, pairs
 
     def solve(self, graph: _Graph, branches: float) -> Curve:
         while True:
@@ -207,6 +216,6 @@ class _Solver:
 
     def _in_a_row(self, one: Curve, other: Curve) -> Curve:
         short, long = sorted((one, other), key=len)
-        short = self._at_most(short, MAX_POINTS // 3)
-        long = self._at_most(long, max(MAX_POINTS, 30 * MAX_POINTS // len(short)))
+        short = self._at_most(short, math.isqrt(self._pairs))
+        long = self._at_most(long, self._pairs // len(short) if len(short) > 1 else len(long))
         return pareto((a[0] + b[0], a[1] + b[1], (a, b)) for a in short for b in long)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from explorer.model import recommend
@@ -13,6 +13,8 @@ from explorer.model.replay.editor import Editor
 from explorer.model.scenario import StepChange
 
 Objective = Literal["cost", "machine"]
+
+MANY_STEPS = 50
 
 _BUILDS_SOMETHING = re.compile(
     r"(?<![a-z])(?:build|image|docker|bootstrap|upload|publish|deploy|release|lint|wheels?"
@@ -33,12 +35,6 @@ class Rules:
     moves: bool = True
     merges: bool = True
 
-    def cost(self, book: PriceBook, queue: str, job_seconds: Sequence[float]) -> float:
-        """Dollars, with unpriced queues at the assumed price; or else machine hours."""
-        if self.objective == "machine":
-            return sum(job_seconds) / 3600
-        return book.ranking_usd(queue, job_seconds)
-
 
 class Choice(NamedTuple):
     """One way to run a step. None leaves the count or the queue as it is."""
@@ -46,7 +42,7 @@ class Choice(NamedTuple):
     shards: int | None
     queue: str | None
     seconds: float  # from the end of what it needs to its own end, with agents to spare
-    cost: float
+    cost: float  # dollars, with unpriced queues at the assumed price; or else machine hours
     limited_hours: float  # of machine time on a queue that has a limit
 
     @property
@@ -65,6 +61,7 @@ class Menus:
     twins: frozenset[str]  # steps that run on several queues in one build
     rules: Rules
     splitters: Mapping[str, str]  # by step, where it is not the default
+    _rates: dict[str, float] = field(default_factory=dict)
 
     def change(self, step: Step, shards: int | None, queue: str | None) -> StepChange:
         from_queue = step.queue if step.name in self.twins else None
@@ -73,11 +70,13 @@ class Menus:
 
     def menu(self, build: Build, step: Step, *, timed: bool) -> list[Choice]:
         """The step as it is, first. One that is not `timed` has no part in the wall time."""
-        menu = [self._choice(None, None, step.queue, step.shards, timed=timed)]
+        menu = [self.choice(None, None, step.queue, step.shards, timed=timed)]
         if not step.shards or not timed:
             return menu
         today, most = len(step.shards), self._most_shards(step)
         counts = [n for n in range(1 if self.rules.merges else today, most + 1) if n != today]
+        if self.is_coarse(build):
+            counts = [n for n in counts if n <= 4 or n in (6, 8, 12, most) or n % 16 == 0]
         limit = self._time_limit(step)
         for queue in (None, *self._queues(build, step)):
             cuts: list[tuple[int | None, tuple[Shard, ...]]] = []
@@ -88,25 +87,36 @@ class Menus:
                 template = self.editor.template(build, step, self.change(step, counts[0], queue))
                 cuts += ((count, template.shards(count)) for count in counts)
             menu += (
-                self._choice(count, queue, queue or step.queue, shards, timed=True)
+                self.choice(count, queue, queue or step.queue, shards, timed=True)
                 for count, shards in cuts
                 if limit is None or all(shard[-1].seconds <= limit for shard in shards)
             )
         return menu
 
-    def price(self, queue: str, shards: Sequence[Shard], *, timed: bool) -> tuple[float, float]:
-        """The seconds and the cost of a step that runs as these jobs."""
-        jobs = [job for shard in shards for job in shard]
-        own = let_go(shards) if any(job.manual for job in jobs) else shards
-        seconds = span_seconds(own, waits=queue not in self.limited) if timed else 0.0
-        return seconds, self.rules.cost(self.book, queue, [job.seconds for job in jobs])
+    def is_coarse(self, build: Build) -> bool:
+        """A large build under limits cannot be searched through, so it gets fewer counts to try."""
+        return bool(self.limited) and len(build.steps) > MANY_STEPS
 
-    def _choice(
+    def choice(
         self, count: int | None, to: str | None, queue: str, shards: Sequence[Shard], *, timed: bool
     ) -> Choice:
-        limited = queue in self.limited
-        hours = sum(job.seconds for shard in shards for job in shard) / 3600 if limited else 0.0
-        return Choice(count, to, *self.price(queue, shards, timed=timed), hours)
+        """Of a step that runs as these jobs on `queue`."""
+        seconds = [job.seconds for shard in shards for job in shard]
+        hours, limited, distinct = sum(seconds) / 3600, queue in self.limited, set(shards)
+        if self.rules.objective == "machine":
+            cost = hours
+        elif queue in self.book.queues and self.book.queues[queue].round_up_seconds:
+            cost = self.book.ranking_usd(queue, seconds)
+        else:
+            cost = hours * self._rate(queue)
+        own = let_go(shards) if any(j.manual for s in distinct for j in s) else list(distinct)
+        span = span_seconds(own, waits=not limited) if timed else 0.0
+        return Choice(count, to, span, cost, hours * limited)
+
+    def _rate(self, queue: str) -> float:
+        if queue not in self._rates:
+            self._rates[queue] = self.book.ranking_rate(queue)
+        return self._rates[queue]
 
     def _most_shards(self, step: Step) -> int:
         return max(

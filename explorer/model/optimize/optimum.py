@@ -1,7 +1,7 @@
 """From builds and a target to the changes that meet it most cheaply."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from explorer.model.optimize import frontier
@@ -50,12 +50,14 @@ def optimum(
         menus[place] = [choice for choice in menus[place] if choice.seconds <= longest]
     trial = Trial(world, maker, steps, menus)
     today = trial.replay((0,) * len(menus))
-    if is_exact := len(world.builds) == 1 and not world.agents:
-        found = _frontier(steps, menus)
-        curve, proven = found.points, found.exact
-    else:
+    found = _frontier(steps, menus)
+    curve, proven = found.points, found.exact
+    if not (is_exact := found.exact and len(world.builds) == 1 and not world.agents):
         search = Search(menus, trial.replay, _replays(world), target_seconds)
-        starts = _starts(steps, menus, rare, target_seconds)
+        guides = [(curve, STARTS)]
+        guides += [(_frontier(steps, menus, 0, rare).points, STARTS)] if rare else []
+        guides += [(_frontier(steps, menus, rent, rare).points, 4) for rent in _rents(menus)]
+        starts = _starts(menus, guides, target_seconds)
         curve, proven = search.run(starts, bounds_hold=len(world.builds) == 1), search.proven
     goal = max(target_seconds, curve[0][0]) + SLACK_SECONDS
     best = [point for point in curve if point[0] <= goal][-1]
@@ -68,7 +70,7 @@ def optimum(
         frontier=[(round(wall, 6), round(cost, 6)) for wall, cost, _ in curve],
         chosen=best[:2] if changes else today,
         today=today,
-        proven=proven,
+        proven=proven and not any(map(maker.is_coarse, world.builds)),
         all_priced=all(world.book.is_priced(step.queue) for step in steps if step.shards),
         maker=maker,
     )
@@ -97,7 +99,7 @@ def _frontier(
     steps: Sequence[Step],
     menus: Sequence[Sequence[Choice]],
     rent: float = 0.0,
-    untimed: frozenset[int] = frozenset(),
+    untimed: Collection[int] = (),
 ) -> frontier.Frontier:
     """With `rent` added to the cost of each hour on a queue that has a limit."""
     options = [
@@ -111,19 +113,18 @@ def _frontier(
 
 
 def _starts(
-    steps: Sequence[Step], menus: Sequence[Sequence[Choice]], rare: set[int], target_seconds: float
+    menus: Sequence[Sequence[Choice]],
+    guides: Sequence[tuple[frontier.Curve, int]],
+    target_seconds: float,
 ) -> Iterator[Picks]:
     """Points of frontiers that each leave something out, for the search to replay in full."""
     yield tuple(min(range(len(m)), key=[c.seconds for c in m].__getitem__) for m in menus)
-    common = frozenset(rare)
-    guides = [(0.0, common), *[(0.0, frozenset[int]())] * bool(rare)]
-    for rent, untimed in (*guides, *((rent, common) for rent in _rents(menus))):
-        curve = _frontier(steps, menus, rent, untimed).points
+    for curve, count in guides:
         # Points short of the target leave room for waits and for noise.
         for share in (1, 0.95, 0.85, 0.7, 0.5):
             within = [point for point in curve if point[0] <= share * target_seconds]
             yield frontier.picks(within[-1] if within else curve[0], len(menus))
-        for point in frontier.thinned(curve, 4 if rent else STARTS):
+        for point in frontier.thinned(curve, count):
             yield frontier.picks(point, len(menus))
 
 
@@ -136,7 +137,7 @@ def _rents(menus: Sequence[Sequence[Choice]]) -> list[float]:
         for least in [min(menu, key=lambda c: (c.limited_hours, c.cost))]
         if cheapest.limited_hours > least.limited_hours
     )
-    shares = (0.2, 0.4, 0.6, 0.8, 0.999) if turning else ()
+    shares = (0.25, 0.5, 0.75, 0.999) if turning else ()
     return sorted({turning[int(share * len(turning))] * 1.001 for share in shares})
 
 
@@ -145,7 +146,8 @@ def _replays(world: World) -> int:
     builds = (*world.builds, *world.others)
     jobs = sum(len(shard) for build in builds for step in build.steps for shard in step.shards)
     # With no limit on agents, a replay is only a longest path.
-    fewest = 1_000 if not world.agents else 300 if len(world.builds) > 1 else 120
+    alone, among_others = (100, 300) if world.agents else (4_000, 1_000)
+    fewest = alone if len(world.builds) == 1 else among_others
     return min(MOST_REPLAYS, max(fewest, 4_000_000 // jobs**2))
 
 

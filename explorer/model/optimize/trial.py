@@ -57,8 +57,8 @@ class Trial:
             if change:
                 step = self._maker.editor.apply(build, step, change, ranges=False)
             timed = self._timed[index][place]
-            price = self._maker.price(step.queue, step.shards, timed=timed)
-            self._known[index, place, option] = (step, *price)
+            choice = self._maker.choice(None, None, step.queue, step.shards, timed=timed)
+            self._known[index, place, option] = step, choice.seconds, choice.cost
         self._steps[index][place], self._seconds[index][place], self._costs[index][place] = (
             self._known[index, place, option]
         )

@@ -41,15 +41,18 @@ class Template:
             setup, work = loads[0].setup_seconds * self.setup_share, self.work_share
             seconds = [setup + (load.shared_seconds + load.test_seconds) * work for load in loads]
             seconds.sort(reverse=True)
-        shards: list[Shard] = []
-        for index, time in enumerate(seconds):
-            attempts, whole = self.patterns[index % len(self.patterns)]
-            first = attempts[0]
-            if index >= len(self.patterns) or (len(attempts) == 1 and first.state == "passed"):
-                wait = first.wait_seconds if self.wait_seconds is None else self.wait_seconds
-                shards.append((Job(time, wait, first.delay_seconds, "passed", first.manual),))
+        old = len(self.patterns)
+        shards = [
+            tuple(self._scaled(job, time, whole) for job in attempts)
+            for time, (attempts, whole) in zip(seconds, self.patterns, strict=False)
+        ]
+        # A further shard waits as one of today's did, and passes at once. Most are alike.
+        for index in range(old, count):
+            if index >= 2 * old and seconds[index] == seconds[index - old]:
+                shards.append(shards[index - old])
             else:
-                shards.append(tuple(self._scaled(job, time, whole) for job in attempts))
+                first = shards[index % old][0]
+                shards.append((Job(seconds[index], *first[1:3], "passed", first.manual),))
         return tuple(shards)
 
     def changed(self, count: int) -> Step:
@@ -74,10 +77,10 @@ class Template:
     def _scaled(self, job: Job, seconds: float, whole: float) -> Job:
         wait = job.wait_seconds if self.wait_seconds is None else self.wait_seconds
         if job.state == "timed_out":  # a hang lasts until the timeout, however small the shard
-            return job._replace(wait_seconds=wait)
-        return job._replace(
-            seconds=seconds * (job.seconds / whole if whole else 1), wait_seconds=wait
-        )
+            seconds = job.seconds
+        elif whole:
+            seconds *= job.seconds / whole
+        return Job(seconds, wait, job.delay_seconds, job.state, job.manual)
 
 
 class Editor:

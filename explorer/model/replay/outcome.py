@@ -4,9 +4,10 @@ import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from statistics import NormalDist, fmean, median
 
-from explorer.model.estimate import Estimate, Spread, quantile
+from explorer.model.estimate import Estimate, quantile
 from explorer.model.fleet import Fleet
 from explorer.model.prices import PriceBook
 from explorer.model.replay.build import Build, Step
@@ -129,13 +130,20 @@ class _Draws:
         profile = self.fleet and self.fleet.profiles.get(step.name, {}).get(step.queue)
         if not step.shards or not (step.doubt or profile):
             return None
-        rng = random.Random(f"{SEED} {build.name} {step.name}")
+        seed = f"{SEED} {build.name} {step.name}"
         if step.doubt:
             spread = step.doubt.wall if wall else step.doubt.machine
-            return [_factor(spread, rng.gauss()) for _ in range(self.rounds)]
+            return [
+                math.exp(luck * (spread.up if luck > 0 else spread.down))
+                for luck in _luck(seed, self.rounds)
+            ]
         runs = [run.machine_seconds for run in profile.runs] if profile else []
         usual = median(runs)
-        return rng.choices([run / usual for run in runs], k=self.rounds) if usual else None
+        return (
+            random.Random(seed).choices([run / usual for run in runs], k=self.rounds)
+            if usual
+            else None
+        )
 
     def walls(self, world: World) -> list[float]:
         found = []
@@ -171,8 +179,11 @@ class _Draws:
         return machines, dollars
 
 
-def _factor(spread: Spread, luck: float) -> float:
-    return math.exp(luck / _Z_90 * (spread.up if luck > 0 else spread.down))
+@lru_cache(maxsize=4096)
+def _luck(seed: str, rounds: int) -> tuple[float, ...]:
+    """Normal draws, of which four in five lie between -1 and 1."""
+    rng = random.Random(seed)
+    return tuple(rng.gauss() / _Z_90 for _ in range(rounds))
 
 
 def usual_waits(builds: Sequence[Build]) -> dict[str, float]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from explorer.api.builds import build_names, first_scenario, what_if
+from explorer.api.shards import ranked_steps
 from explorer.durations import format_duration
 from explorer.errors import ExplorerError
 from explorer.model.scenario import Proposal
@@ -40,7 +41,8 @@ today = what_if(space, Proposal(pipeline=pipeline, build=build))
 peaks = dict(today.peaks)
 queues = sorted({*space.queues(), *space.prices().queues}, key=lambda q: (q not in peaks, q))
 with controls.popover("Change a step", icon=":material/call_split:"):
-    scenario_editor.step_form(slot, list(space.step_names(pipeline)), queues)
+    steps = dict.fromkeys([*ranked_steps(space, pipeline), *space.step_names(pipeline)])
+    scenario_editor.step_form(slot, list(steps), queues)
 with controls.popover("Change a queue", icon=":material/dns:"):
     scenario_editor.queue_form(slot, queues, peaks)
 with controls.popover("TOML", icon=":material/code:"):
