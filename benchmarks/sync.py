@@ -73,11 +73,14 @@ def speed(folder: Path) -> None:
         with closing(filled(kind, 1_000)) as server:
             server.latency = LATENCY_SECONDS
             store = folder / f"{server.service}.duckdb"
+            cpu = -sum(os.times()[2:4])
             builds, seconds, requests, _ = run(server, store)
+            cpu += sum(os.times()[2:4])
             _, again, again_requests, _ = run(server, store)
             _, serial, _, _ = run(server, store.with_suffix(".serial"), "--workers", "1")
         print(
-            f"{server.service}: {builds:,} builds, {requests:,} requests, {seconds:.1f} s; "
+            f"{server.service}: {builds:,} builds, {requests:,} requests, {seconds:.1f} s "
+            f"({cpu:.1f} s of CPU, load {os.getloadavg()[0]:.0f}); "
             f"one at a time {serial:.1f} s ({serial / seconds:.1f} times); "
             f"second sync {again_requests} requests, {again:.1f} s",
             flush=True,

@@ -134,12 +134,9 @@ def _from_service(
             walk.Walk(feed, client, shelf, extras.names, tally, tick).run(since)
         except (ExplorerError, OSError) as error:
             raise ExplorerError(f"{error}{_kept(tally)}") from None
-        except (KeyboardInterrupt, RuntimeError) as error:
-            # DuckDB turns a Ctrl-C during a query into a RuntimeError.
-            if isinstance(error, RuntimeError) and str(error) != "Query interrupted":
-                raise
+        except KeyboardInterrupt:
             say(f"Stopped.{_kept(tally)}")
-            raise KeyboardInterrupt from None
+            raise
     return _result(space, access, extras, tally)
 
 

@@ -80,6 +80,7 @@ class Walk:
         # A bookmark waits its turn behind the builds that it speaks for.
         self._waiting: deque[tuple[str, str, Future[Build]] | Bookmark] = deque()
         self._builds: list[Build] = []
+        self._held = 0  # the memory of `_builds`, counted in jobs
         self._marks: dict[str, str] = {}
         self._unsaved: dict[str, str] = {}
         self._open: dict[str, datetime] = {}
@@ -192,8 +193,7 @@ class Walk:
                         raise
                     self._tally.gone += 1
             self._waiting.popleft()
-            jobs = sum(len(b.jobs) + sum(map(len, b.tests)) // 10 for b in self._builds)
-            if len(self._builds) >= BUILDS_PER_BATCH or jobs >= JOBS_PER_BATCH:
+            if len(self._builds) >= BUILDS_PER_BATCH or self._held >= JOBS_PER_BATCH:
                 self._save()
 
     def _await(self, future: Future[T], *, collecting: bool = False) -> T:
@@ -207,7 +207,8 @@ class Walk:
                 return future.result()
 
     def _keep(self, name: str, stamp: str, future: Future[Build]) -> None:
-        self._builds.append(future.result())
+        self._builds.append(build := future.result())
+        self._held += len(build.jobs) + sum(map(len, build.tests)) // 10
         self._marks[name] = stamp
 
     def _save(self) -> None:
@@ -221,7 +222,7 @@ class Walk:
             if owners.setdefault(pipeline, self._source) != self._source:
                 build.row["pipeline"] = f"{self._source}: {pipeline}"
         self._shelf.add(replace(batch_of(builds), marks=marks | {_OWNERS: json.dumps(owners)}))
-        self._builds, self._marks, self._saved_at = [], {}, time.monotonic()
+        self._builds, self._held, self._marks, self._saved_at = [], 0, {}, time.monotonic()
         self._unsaved = {n: stamp for n, stamp in self._unsaved.items() if marks.get(n) != stamp}
         tally = self._tally
         for build in builds:
