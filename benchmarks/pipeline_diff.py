@@ -15,6 +15,7 @@ from statistics import median
 import yaml
 
 import explorer
+from explorer.model.replay import outcome
 from explorer.pipeline import filters, shell
 
 ROUNDS = 7
@@ -61,6 +62,8 @@ def seconds(run: Callable[[], object]) -> float:
     times = []
     for _ in range(ROUNDS):
         shell.targets.cache_clear()
+        shell.parts_of.cache_clear()
+        outcome._luck.cache_clear()
         filters.share_kept.cache_clear()
         began = time.process_time()
         run()

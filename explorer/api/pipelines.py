@@ -93,16 +93,12 @@ class PipelineQuestions(Questions):
         steps = [*before.jobs.values(), *after.jobs.values()]
         if not (records := lookup.priced_by(self._space, steps, pipeline)):
             return DiffResult(comparison, {})
-        work = work_of(comparison, records)
-        assumed = to_assume(comparison, records)
-        forecasts = {
-            on_trunk: (
-                Forecast(before, records, on_trunk, {}),
-                Forecast(after, records, on_trunk, work, assumed),
-            )
-            for on_trunk in (True, False)
-        }
-        return DiffResult(comparison, forecasts)
+        on_trunk = comparison.outcomes[0].trigger.on_trunk
+        work, assumed = work_of(comparison, records), to_assume(comparison, records)
+        was = Forecast(before, records, on_trunk, {})
+        now = Forecast(after, records, on_trunk, work, assumed)
+        others = was.on_other_branch(), now.on_other_branch()
+        return DiffResult(comparison, {on_trunk: (was, now), not on_trunk: others})
 
     def audit(
         self,

@@ -1,6 +1,6 @@
 """The steps that a trigger runs, as a build to replay."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -45,29 +45,37 @@ class Forecast:
     on_trunk: bool
     work: Mapping[str, Work]
     assumed: Collection[str] = ()
+    twin: "Forecast | None" = None  # of the other branch, where nearly every step is the same
 
-    @cached_property
-    def _planned(self) -> dict[str, Planned]:
-        return {key: self._plan(step) for key, step in self.definition.steps.items()}
+    def on_other_branch(self) -> "Forecast":
+        return replace(self, on_trunk=not self.on_trunk, twin=self)
 
     @cached_property
     def _build(self) -> Build:
-        by_key = [replace(planned, label=key) for key, planned in self._planned.items()]
-        return planned_build(by_key, self.records.fleet, self.records.waits)
+        return self._built(self.definition.steps.values())
+
+    def _built(self, steps: Iterable[Step]) -> Build:
+        planned = [replace(self._plan(step), label=step.key) for step in steps]
+        return planned_build(planned, self.records.fleet, self.records.waits)
 
     @cached_property
     def figures(self) -> dict[str, Figures]:
+        if self.twin is None:
+            return self._figures(self._build)
+        differing = (step for step in self.definition.jobs.values() if step.trunk_queue)
+        return self.twin.figures | self._figures(self._built(differing))
+
+    def _figures(self, build: Build) -> dict[str, Figures]:
+        guessed = {key for key, work in self.work.items() if work.guessed}
         return {
             step.name: Figures(
                 len(step.shards),
                 max(step.job_seconds),
                 sum(step.job_seconds),
                 self.records.book.cost_usd(step.queue, step.job_seconds),
-                "assumed"
-                if step.name in self.work and self.work[step.name].guessed
-                else step.basis,
+                "assumed" if step.name in guessed else step.basis,
             )
-            for step in self._build.steps
+            for step in build.steps
             if step.shards
         }
 

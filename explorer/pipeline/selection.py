@@ -17,6 +17,9 @@ class Verdict(NamedTuple):
     holds_others: bool = False  # a blocked step does; a skipped one counts as passed
 
 
+_UNTOUCHED = Verdict(False, "blocked: none of its source files changed", True)
+
+
 class Selector:
     """Answers for many triggers on one definition."""
 
@@ -100,7 +103,7 @@ class Selector:
             if step.mirror_of in matched:
                 doubt = "though some versions of vLLM's generator add its step's"
                 return Verdict(False, f"blocked: it lists its own source files, {doubt}", True)
-            return Verdict(False, "blocked: none of its source files changed", True)
+            return _UNTOUCHED
 
         return {key: verdict(key, step) for key, step in steps.items()}
 

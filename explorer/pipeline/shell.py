@@ -11,6 +11,7 @@ from typing import Literal
 WORKSPACE = "/vllm-workspace"  # where vLLM's image keeps the repository
 DEFAULT_DIR = "tests"  # and where its steps start
 MAX_NESTING = 3
+MAX_COMMAND = 20_000  # characters; a longer command is not read
 
 Parts = tuple[str, ...]
 
@@ -67,6 +68,7 @@ class Target:
         return " ".join([self.path or ".", *chosen, *self.options])
 
 
+@lru_cache(maxsize=65_536)
 def parts_of(path: str) -> Parts:
     """Folders, file, class, function, parameters: one is inside another if it starts with it."""
     file, _, node = path.partition("::")
@@ -93,7 +95,9 @@ def targets(commands: tuple[str, ...], folder: str | None) -> tuple[tuple[Target
 
 
 def split(script: str) -> list[list[str] | str] | None:
-    """The words of each simple command, and the operators between; None if a quote is open."""
+    """The words of each simple command, and the operators between; None if it cannot be read."""
+    if len(script) > MAX_COMMAND:
+        return None
     pieces: list[list[str] | str] = [[]]
     for token in _TOKEN.finditer(script.replace("\\\n", " ")):
         if token["stray"]:

@@ -46,6 +46,7 @@ UNSURE = "cannot tell"
         ("pytest a.py --config=x.txt", "pytest a.py --config=y.txt", UNSURE),
         ("pytest a", "pytest $$FOLDER", UNSURE),
         ("pytest a", "bash run_all.sh", UNSURE),
+        pytest.param("pytest a", "pytest b " * 5000, UNSURE, id="too long to read"),
         ("make check\npytest a", "pytest a", UNSURE),
     ],
 )

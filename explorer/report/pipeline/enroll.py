@@ -115,7 +115,7 @@ class EnrollResult(Result):
         if after["cost_usd"] is not None:
             usd = after["cost_usd"] - before["cost_usd"]
             price += f" and {money(abs(usd))} {'more' if usd >= 0 else 'less'} a run"
-        why = ", since each shard repeats the job's setup" * (extra > 0)
+        why = ", since each shard repeats the setup" * (extra > 0)
         slowest = (
             "the slowest job"
             if len(changed) == len(self._plannings)
