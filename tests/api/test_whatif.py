@@ -95,6 +95,12 @@ def test_a_move_takes_the_steps_own_runs_and_the_queues_waits(load):
     assert after(ci, Scenario().move("a", "fast"), build=2)["wall_seconds"] == pytest.approx(430)
 
 
+def test_a_slow_day_on_the_old_queue_does_not_scale_the_runs_on_the_new(load):
+    old = [job("a", s, "old", build=n, setup_seconds=100) for n, s in enumerate((600, 150, 150))]
+    ci = load([*old, job("a", 2000, "new", build=3, setup_seconds=100)])
+    assert after(ci, Scenario().move("a", "new"), build=0)["wall_seconds"] == pytest.approx(2000)
+
+
 def test_a_priced_queue_may_be_new(load):
     ci = load([job("a", 1100, setup_seconds=100)])
     found = after(ci, Scenario().price("next", 3.6).move("a", "next", speed=0.5))

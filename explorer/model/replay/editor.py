@@ -71,7 +71,8 @@ class Template:
         paid = _paid(self.placement)
         works = [max(0.0, whole - paid) for _, whole in self.patterns]
         total = sum(load.shared_seconds + load.test_seconds for load in loads) * self.work_share
-        pace = total / sum(works) if any(works) else 0.0
+        works = works if any(works) else [1.0] * len(works)
+        pace = total / sum(works)
         return [loads[0].setup_seconds * self.setup_share + work * pace for work in works]
 
     def _scaled(self, job: Job, seconds: float, whole: float) -> Job:
@@ -116,6 +117,12 @@ class Editor:
         setup = _paid(placement)
         paid = sum(min(setup, whole) for whole in wholes)
         work = placement.today.work_seconds(setup)
+        setup_share = paid / (setup * len(wholes)) if setup else 1.0
+        work_share = (sum(wholes) - paid) / work if work else 1.0
+        if placement.anchor.queue != step.queue:
+            # Its runs on the new queue beat a slow day on the old. An early failure stays early.
+            passed = all(shard[-1].state == "passed" for shard in step.shards)
+            setup_share, work_share = (1.0, 1.0) if passed else (setup_share, min(1.0, work_share))
         patterns = sorted(zip(step.shards, wholes, strict=True), key=_longest, reverse=True)
         return Template(
             step=step,
@@ -123,8 +130,8 @@ class Editor:
             learned=learned or usual is not None,
             wait_seconds=self._wait(build, step, change.queue) if change.queue else None,
             patterns=patterns,
-            setup_share=paid / (setup * len(wholes)) if setup else 1.0,
-            work_share=(sum(wholes) - paid) / work if work else 1.0,
+            setup_share=setup_share,
+            work_share=work_share,
         )
 
     def _placed(self, today: Profile, change: StepChange) -> Placement:
