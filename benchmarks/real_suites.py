@@ -4,7 +4,7 @@
 
 Each suite is installed from PyPI in a virtual environment of its own under --work. The shards run
 one after another, so that each has a core to itself, as it would have a machine in CI. A split's
-wall time is its slowest shard's process, and its machine time the sum. Allow 35 minutes a suite.
+wall time is its slowest shard's process, and its machine time the sum. Allow 40 minutes a suite.
 """
 
 import argparse
