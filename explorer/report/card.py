@@ -109,7 +109,7 @@ class _Page:
         colour = {"+": _WORSE, "−": _BETTER}.get(figure.change[:1], _MUTED)
         right = 'text-anchor="end" font-weight="bold"'
         self.text(figure.change, x + room, self.y + 22, 13, colour, right)
-        before = f"{figure.before} → " if figure.before else ""
+        before = figure.lead_in
         size = min(21, room / (0.53 * max(1, len(before + figure.value))))
         self.parts.append(
             f'<text x="{x}" y="{self.y + 49}" font-size="{size}" fill="{_MUTED}">{escape(before)}'

@@ -16,6 +16,7 @@ from explorer.model.prices import PriceBook
 from explorer.model.sweep import Sweep
 from explorer.report import style
 from explorer.report.words import money, plural, span
+from explorer.shapes import UNKNOWN_QUEUE
 
 HEIGHT = 270
 NARROWEST = 330  # the plot on the card
@@ -25,7 +26,8 @@ PARTS = {"Setup": style.GREY, "Tests": style.BLUE, "Shared set-up": style.ORANGE
 
 
 def specs(sweep: Sweep, chosen: Option, book: PriceBook) -> list[dict[str, Any]]:
-    title = f"{plural(chosen.shards, 'shard')} on {style.label(chosen.queue, 28)}"
+    title = plural(chosen.shards, "shard")
+    title += f" on {style.label(chosen.queue, 28)}" * (chosen.queue != UNKNOWN_QUEUE)
     return [
         _curve(sweep, chosen, book),
         shard_bars(chosen.loads, title, sweep.budget_seconds, before=sweep.today.loads),

@@ -14,6 +14,12 @@ class Figure:
     change: str = ""  # as words.change gives it; less is better
     detail: str = ""
 
+    @property
+    def lead_in(self) -> str:
+        """`41 min → `, to stand before the value; nothing if there is no before, or no figure."""
+        is_word = self.before == self.value and not any(map(str.isdigit, self.value))
+        return f"{self.before} → " if self.before and not is_word else ""
+
 
 @dataclass(frozen=True)
 class Table:

@@ -170,7 +170,10 @@ def _with_builds(rows: pl.DataFrame) -> pl.DataFrame:
     job = ("pipeline", "created_at", "step", "job", "queue", "shard")
     after_failure = pl.col("state").shift().is_in(["failed", "timed_out"]).fill_null(False)
     is_retry = (pl.col("attempt") > 1).fill_null(after_failure)
-    rows = rows.with_columns(nth=(~is_retry).cum_sum().clip(1).over(job))
+    unnamed_shards = pl.when(pl.col("shard").is_null()).then("shards").fill_null(1)
+    rows = rows.with_columns(
+        nth=((~is_retry).cum_sum().clip(1).over(job) - 1) // unnamed_shards + 1
+    )
     content = pl.concat_str(
         *job, "started_at", "duration_seconds", separator="|", ignore_nulls=True
     )

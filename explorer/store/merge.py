@@ -102,20 +102,29 @@ def _merge_builds(con: Connection, file: Path) -> int:
 
 
 def _merge_jobs(con: Connection, chunk: Path) -> int:
+    one_step = "PARTITION BY batch, build_id, step, queue"
     incoming = f"""
-        WITH sharded AS (
-            SELECT * REPLACE (
-                coalesce(queue, {_UNKNOWN}) AS queue, coalesce(exact, false) AS exact,
-                -- Differently named jobs of one step are its shards.
-                coalesce(shard, dense_rank() OVER (
-                    PARTITION BY batch, build_id, step, queue ORDER BY length(job), job
-                )) AS shard
-            ) FROM arrived
+        WITH marked AS (
+            -- Jobs of one step are its shards, unless one repeats a job that did not pass.
+            SELECT *, row_number() OVER step AS nth, row_number() OVER step = 1
+                OR job IS DISTINCT FROM lag(job) OVER step
+                OR (attempt IS NULL AND lag(state) OVER step = 'passed') AS is_next_shard
+            FROM arrived WHERE shard IS NULL
+            WINDOW step AS ({one_step} ORDER BY length(job), job, started_at, line)
+        ),
+        sharded AS (
+            SELECT * REPLACE (coalesce(queue, {_UNKNOWN}) AS queue, coalesce(exact, false) AS exact)
+            FROM (
+                FROM arrived WHERE shard IS NOT NULL UNION ALL BY NAME
+                SELECT * EXCLUDE (nth, is_next_shard)
+                    REPLACE (count(*) FILTER (is_next_shard) OVER ({one_step} ORDER BY nth) AS shard)
+                FROM marked
+            )
         )
         SELECT * REPLACE (
-            coalesce(shards, max(shard) OVER (PARTITION BY batch, build_id, step, queue)) AS shards,
+            coalesce(shards, max(shard) OVER ({one_step})) AS shards,
             coalesce(attempt, row_number() OVER (
-                PARTITION BY batch, build_id, step, queue, shard ORDER BY started_at, line
+                {one_step}, shard ORDER BY started_at, line
             )) AS attempt
         ) FROM sharded"""
     count = _merge(con, "job_records", shapes.JOBS, chunk, incoming, _JOB_KEY, _JOB_RANK)
@@ -164,9 +173,7 @@ def _merge(
         SELECT build_id, r.* EXCLUDE (pipeline, build)
         FROM read_parquet({literal(chunk)}, hive_partitioning = false) r
         JOIN touched USING (pipeline, build)""")
-    [(count, low, high)] = con.sql(
-        "SELECT count(*), min(build_id), max(build_id) FROM arrived"
-    ).fetchall()
+    [(low, high)] = con.sql("SELECT min(build_id), max(build_id) FROM arrived").fetchall()
     same_builds = (
         f"build_id BETWEEN {low} AND {high} AND build_id IN (SELECT build_id FROM arrived)"
     )
@@ -184,8 +191,10 @@ def _merge(
             SELECT records.* REPLACE (coalesce(only_queue.only, queue) AS queue), {rank} AS rank
             FROM records LEFT JOIN only_queue USING (build_id, step)
         )
-        SELECT build_id, {", ".join(key)}, {_best(shape, "rank", but=key)}
+        SELECT build_id, {", ".join(key)}, {_best(shape, "rank", but=key)},
+            max(batch) >= 0 AS imported
         FROM placed GROUP BY ALL;
         DELETE FROM {table} WHERE {same_builds};
-        INSERT INTO {table} BY NAME FROM merged ORDER BY build_id, step""")
-    return int(count)
+        INSERT INTO {table} BY NAME
+        SELECT * EXCLUDE (imported) FROM merged ORDER BY build_id, step""")
+    return int(con.sql("SELECT count(*) FROM merged WHERE imported").fetchall()[0][0])

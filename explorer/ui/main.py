@@ -11,10 +11,12 @@ _ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16" fill="#00
 _CSS = """<style>
 [data-testid="stMainBlockContainer"] { padding-top: 4.5rem; max-width: 84rem; }
 [data-testid="stMetricValue"] { font-size: clamp(1.15rem, 2vw, 1.6rem); }
+[data-testid="stMetric"] div:has(> [data-testid="stMetricDelta"]) { flex-wrap: wrap; }
 /* On a phone, labels would leave a chart no room, so it scrolls sideways instead. */
 @media (max-width: 700px) {
   [data-testid="stElementContainer"]:has(.stVegaLiteChart) { overflow: auto hidden; }
   [data-testid="stFullScreenFrame"]:has(.stVegaLiteChart) { min-width: 560px; }
+  [data-testid="stHorizontalBlock"] { gap: 0.75rem; }
   h3 { font-size: 1.25rem !important; }
 }
 </style>"""

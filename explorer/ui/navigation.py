@@ -22,7 +22,7 @@ TITLES = {
 
 
 def pages() -> list[StreamlitPage]:
-    return [page(name) for name in TITLES if (_VIEWS / f"{name}.py").exists()]
+    return [page(name) for name in TITLES]
 
 
 def page(name: str) -> StreamlitPage:

@@ -74,13 +74,13 @@ def notes(result: Result) -> None:
 
 
 def figures(shown: Sequence[Figure]) -> None:
-    across = len(shown) if len(shown) <= 4 else 3
+    across = len(shown) if len(shown) <= 5 else 3
     columns = [column for _ in shown[:: across or 1] for column in st.columns(across)]
     for column, figure in zip(columns, shown, strict=False):
         moved = figure.change[:1] in ("+", "−")
         column.metric(
             escape(figure.label),
-            escape(f"{figure.before} → {figure.value}" if figure.before else figure.value),
+            escape(figure.lead_in + figure.value),
             delta=figure.change.replace("−", "-") if moved else figure.change or None,
             delta_color={"+": "orange", "−": "blue"}.get(figure.change[:1], "off"),  # type: ignore[arg-type]
             delta_arrow="auto" if moved else "off",
@@ -111,7 +111,8 @@ def _for_app(spec: dict[str, Any]) -> dict[str, Any]:
 
     # A height that counts the plot alone, as it does on the card.
     single = not spec.keys() & {"vconcat", "hconcat", "facet"}
-    fit = {"autosize": {"type": "fit-x", "contains": "padding"}} if single else {}
+    fit: dict[str, Any] = {"autosize": {"type": "fit-x", "contains": "padding"}} if single else {}
+    fit["padding"] = {"left": 8, "right": 4, "top": 2, "bottom": 8}  # or long labels lose a letter
     return {**inlined(spec), **fit, "usermeta": {"embedOptions": {"actions": False}}}
 
 

@@ -140,6 +140,14 @@ def test_without_builds_a_repeat_is_the_next_run_unless_it_follows_a_failure(ci,
     assert ci.summary().to_dict()["builds"] == 3
 
 
+@pytest.mark.parametrize("columns", ["build", "shards"])
+def test_a_repeat_in_one_run_is_a_shard_unless_it_follows_a_failure(ci, write, columns):
+    jobs = "a,10,passed,3\na,20,failed,3\na,30,passed,3\na,40,passed,3\n"
+    ci.add(write("jobs.csv", f"{HEADER},state,{columns}\n{jobs}"))
+    found = rows(ci, "duration_seconds, shard, attempt, shards")
+    assert found == [(10, 1, 1, 3), (20, 2, 1, 3), (30, 2, 2, 3), (40, 3, 1, 3)]
+
+
 def test_flags_fill_only_what_the_file_leaves_out(ci, write):
     file = write("jobs.csv", f"{HEADER},queue\na,5,gpu\nb,5,\n")
     ci.add(file, pipeline="p", queue="cpu", build=9, step="unused")

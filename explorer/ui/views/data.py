@@ -11,8 +11,8 @@ space = state.space()
 pipelines = space.pipelines()
 builds = plural(sum(pipelines["builds"]), "build")
 if pipelines.is_empty():
-    holds = f"{space.name} has no builds yet."
-elif space.is_demo:
+    holds = "This store has no builds yet: upload files, or sync from your CI."
+elif all(pipelines["synthetic"]):
     holds = f"You are looking at a synthetic demo of {builds}."
 else:
     holds = f"The store holds {builds} of {plural(pipelines.height, 'pipeline')}."
