@@ -68,5 +68,10 @@ def _readable(column: str, kind: str) -> str:
         return f"{column}::BIGINT"
     if kind.startswith("DECIMAL"):
         return f"{column}::DOUBLE"
-    odd = ("INTERVAL", "BLOB", "BIT", "UNION", "VARIANT", "BIGNUM", "GEOMETRY", "MAP", "TIME WITH")
+    if kind in ("DATE", "TIMESTAMP") or kind.startswith(("TIMESTAMP_", "TIMESTAMP W")):
+        # Python has no date for 'infinity', or for the year 10000.
+        return f"CASE WHEN year({column}) BETWEEN 1 AND 9999 THEN {column} END"
+    if "TIME" in kind or "DATE" in kind:
+        return f"{column}::VARCHAR"
+    odd = ("INTERVAL", "BLOB", "BIT", "UNION", "VARIANT", "BIGNUM", "GEOMETRY", "MAP")
     return f"{column}::VARCHAR" if any(name in kind for name in odd) else column

@@ -116,8 +116,8 @@ def _merge_jobs(con: Connection, chunk: Path) -> int:
             SELECT * REPLACE (coalesce(queue, {_UNKNOWN}) AS queue, coalesce(exact, false) AS exact)
             FROM (
                 FROM arrived WHERE shard IS NOT NULL UNION ALL BY NAME
-                SELECT * EXCLUDE (nth, is_next_shard)
-                    REPLACE (count(*) FILTER (is_next_shard) OVER ({one_step} ORDER BY nth) AS shard)
+                SELECT * EXCLUDE (nth, is_next_shard, shard),
+                    count(*) FILTER (is_next_shard) OVER ({one_step} ORDER BY nth) AS shard
                 FROM marked
             )
         )

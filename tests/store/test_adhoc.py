@@ -10,6 +10,10 @@ def test_a_select_is_answered_in_types_that_json_can_hold(demo):
     assert list(demo.sql(query).to_dict()["rows"][0].values())[:4] == [1, 180, 1.5, None]
 
 
+def test_a_date_that_python_cannot_hold_is_null(demo):
+    assert demo.sql("SELECT 'infinity'::TIMESTAMP AS t").to_dict()["rows"] == [{"t": None}]
+
+
 @pytest.mark.parametrize(
     "query",
     ["DELETE FROM job_records", "SELECT 1; SELECT 2", "", "COPY jobs TO 'out.csv'",
