@@ -14,6 +14,8 @@ from explorer.sources.steps import with_step
 
 NAME = "jobs as CSV, Parquet or JSON Lines (columns step and duration_seconds)"
 
+MAX_ROWS_WITHOUT_BUILDS = 100_000  # each may become a build, named in memory
+
 _SYNONYMS = {
     "passed": "pass success succeeded successful ok finished",
     "failed": "fail failure error errored failing soft_failed",
@@ -74,6 +76,8 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
     if "build" in has or defaults.build is not None:
         tables.refuse(file, rows, pl.col("build").is_null(), "the build is blank.")
     else:
+        cause = f"a table of over {MAX_ROWS_WITHOUT_BUILDS:,} rows needs a column build."
+        tables.refuse(file, rows.slice(MAX_ROWS_WITHOUT_BUILDS), pl.lit(True), cause)
         rows = _with_builds(rows.collect()).lazy()
     _refuse_rivals(file, rows)
     builds = rows.group_by("pipeline", "build", maintain_order=True).agg(
@@ -135,9 +139,13 @@ def _shard_numbers(jobs: list[str]) -> dict[str, int]:
 
 def _check(file: File, rows: pl.LazyFrame) -> None:
     seconds = pl.col("duration_seconds")
+    between = (pl.col("finished_at") - pl.col("started_at")).dt.total_seconds()
     causes = {
         "the step is blank": pl.col("step").is_null(),
         "it finishes before it starts, a negative duration": seconds < 0,
+        "duration_seconds is far from finished_at less started_at, as if in another unit": (
+            (seconds - between).abs() > 120 + between / 2
+        ),
         "its shard is higher than its number of shards": pl.col("shard") > pl.col("shards"),
         "setup_seconds is longer than the job": pl.col("setup_seconds") > seconds,
         "this is a row of totals, not a job. Remove it": pl.coalesce("job", "step")

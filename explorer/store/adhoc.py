@@ -20,7 +20,7 @@ def select(con: Connection, query: str) -> pl.DataFrame:
         raise ExplorerError(f"A query may have {MAX_CHARACTERS:,} characters; got {len(query):,}.")
     con.execute("""
         SET python_enable_replacements = false; SET autoload_known_extensions = false;
-        SET max_temp_directory_size = '2GB'; SET enable_external_access = false;
+        SET max_temp_directory_size = '1GB'; SET enable_external_access = false;
         SET lock_configuration = true""")
     timer = threading.Timer(MAX_SECONDS, con.interrupt)
     timer.start()
@@ -34,6 +34,8 @@ def select(con: Connection, query: str) -> pl.DataFrame:
         return _fetch(con, con.sql(statements[0].query))
     except duckdb.InterruptException:
         raise ExplorerError(f"The query was stopped after {MAX_SECONDS} s. Narrow it.") from None
+    except duckdb.OutOfMemoryException:
+        raise ExplorerError("The query needs too much memory. Narrow it.") from None
     except duckdb.Error as error:
         raise ExplorerError(f"The query failed. {str(error).split('LINE ')[0].strip()}") from None
     finally:

@@ -88,6 +88,7 @@ BAD = {
     f"{HEADER},state\na,5,purple\n": "row 2: state must be one of",
     f"{HEADER},setup_seconds\na,5,6\n": "row 2: setup_seconds is longer than the job",
     f"{HEADER},build,attempt\na,5,1,1\na,6,1,1\n": "row 3: the same job and attempt as row 2",
+    f"{HEADER},started_at,finished_at\na,60,2026-01-01 10:00,2026-01-01 11:00\n": "another unit",
     "step,started_at,finished_at\na,2026-01-02,2026-01-01\n": "row 2: .*negative duration",
 }
 
@@ -108,6 +109,11 @@ def test_a_file_that_unpacks_out_of_all_proportion_is_refused(ci, write):
     bomb = gzip.compress(CLEAN.encode()) + gzip.compress(b"\n" * 10**6) * 60
     with pytest.raises(ExplorerError, match="unpacks to more than 50 MB"):
         ci.add(write("jobs.csv.gz", bomb))
+
+
+def test_a_very_long_table_must_name_its_builds(ci, write):
+    with pytest.raises(ExplorerError, match="over 100,000 rows needs a column build"):
+        ci.add(write("jobs.csv", f"{HEADER}\n" + "a,1\n" * 100_001))
 
 
 def test_the_duration_may_come_from_start_and_finish(ci, write):

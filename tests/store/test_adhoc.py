@@ -1,7 +1,8 @@
 import pytest
 
 from explorer import ExplorerError
-from explorer.store import adhoc
+from explorer.store import adhoc, adhoc_process
+from explorer.store.database import Store
 
 
 def test_a_select_is_answered_in_types_that_json_can_hold(demo):
@@ -45,3 +46,12 @@ def test_an_endless_query_is_stopped(demo, monkeypatch):
 def test_a_huge_answer_is_refused(demo):
     with pytest.raises(ExplorerError, match="Add a LIMIT"):
         demo.sql("FROM range(1000000000)")
+
+
+def test_a_visitors_query_runs_apart_and_is_held_to_its_memory(demo_store):
+    store = Store(demo_store)
+    assert adhoc_process.select(store, "SELECT 'é' AS a").rows() == [("é",)]
+    with pytest.raises(ExplorerError, match="exactly one SELECT"):
+        adhoc_process.select(store, "DROP TABLE job_records")
+    with pytest.raises(ExplorerError, match="The query was stopped"):
+        adhoc_process.select(store, "SELECT repeat('x', 1500000000)")

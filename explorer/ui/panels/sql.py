@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from explorer.api import visitor_sql
 from explorer.report.markdown import escape
 from explorer.report.result import spreadsheet
 from explorer.ui import state
@@ -18,7 +19,7 @@ def show() -> None:
         st.form_submit_button("Run", type="primary")
     if state.space().pipelines().is_empty():
         return
-    result = state.ci().sql(query)
+    result = visitor_sql.select(state.space(), query)
     st.caption(escape(result.headline))
     st.dataframe(result.frame(), hide_index=True, placeholder="")
     st.download_button(
