@@ -8,6 +8,7 @@ import duckdb
 import polars as pl
 
 from explorer.shapes import Batch, Defaults
+from explorer.sources.documents import has_keys
 from explorer.sources.files import File
 from explorer.sources.steps import with_step
 
@@ -43,12 +44,9 @@ _JOB_STATES = {
 
 
 def recognises(file: File) -> bool:
-    def has(key: str) -> bool:
-        return re.search(rf'"{key}"\s*:', file.head) is not None
-
-    is_json = file.head.lstrip().startswith(("{", "["))
-    marks = has("agent_query_rules") or has("graphql_id") or has("parallel_group_index")
-    return is_json and (marks or (has("number") and (has("slug") or '"script"' in file.head)))
+    marks = (("agent_query_rules",), ("graphql_id",), ("parallel_group_index",), ("number", "slug"))
+    has_scripts = '"script"' in file.head and has_keys(file, "number")
+    return has_scripts or any(has_keys(file, *keys) for keys in marks)
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:

@@ -8,8 +8,9 @@ from itertools import groupby
 
 from explorer.shapes import Batch, Defaults
 from explorer.sources import github_steps, matrix
+from explorer.sources.batches import Build, Row, batches_of
 from explorer.sources.files import File
-from explorer.sources.replies import Build, Reply, Row, batches_of, mentions, saved, seconds_between
+from explorer.sources.replies import Reply, mentions, saved, seconds_between
 
 NAME = "GitHub Actions runs and jobs (JSON)"
 

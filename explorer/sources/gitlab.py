@@ -10,8 +10,9 @@ from datetime import timedelta
 
 from explorer.shapes import Batch, Defaults
 from explorer.sources import matrix
+from explorer.sources.batches import Build, Row, batches_of
 from explorer.sources.files import File
-from explorer.sources.replies import Build, Reply, Row, batches_of, mentions, saved, seconds_between
+from explorer.sources.replies import Reply, mentions, saved, seconds_between
 
 NAME = "GitLab pipelines and jobs (JSON)"
 

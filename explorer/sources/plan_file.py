@@ -4,8 +4,8 @@ from pathlib import Path
 
 from explorer.model.checking import Planned
 from explorer.names import MAX_SHARDS
+from explorer.sources.documents import documents, objects, seconds, text
 from explorer.sources.files import open_file
-from explorer.sources.timings.documents import documents, objects, seconds, text
 
 
 def load(path: Path, scratch: Path) -> Planned:

@@ -1,33 +1,23 @@
-"""A service's JSON, saved or live, and the builds that are made of it."""
+"""A service's JSON, saved or live, read field by field."""
 
 import json
 import math
-import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-import polars as pl
-
 from explorer.errors import ExplorerError
-from explorer.shapes import BUILDS, JOBS, TESTS, Batch, conform
-from explorer.sources.files import File, read_text
-
-MAX_SAVED_BYTES = 200 * 10**6
-JOBS_PER_BATCH = 20_000
-
-Row = dict[str, Any]
-
-_BLANKS = re.compile(r"\s*")
+from explorer.sources import documents
+from explorer.sources.files import File
 
 
 @dataclass(frozen=True)
 class Reply:
     """One JSON object. A field may be missing or null, but never of the wrong kind."""
 
-    fields: Row
+    fields: dict[str, Any]
     place: str  # for messages
 
     def error(self, cause: str) -> ExplorerError:
@@ -43,12 +33,8 @@ class Reply:
         return self.error(f'"{key}" must be {expected}; got {json.dumps(self.fields[key])[:60]}.')
 
     def text(self, key: str) -> str | None:
-        value = self._get(key, (str, int), "text or a whole number")
-        if value is None:
-            return None
-        # JSON can spell half a character, which no table can hold.
-        whole = str(value).encode(errors="replace").decode()
-        return unicodedata.normalize("NFC", whole).replace("\xa0", " ").strip() or None
+        text = documents.text(self._get(key, (str, int), "text or a whole number"))
+        return text and unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
     def word(self, key: str) -> str | None:
         """A keyword, such as a status."""
@@ -112,63 +98,10 @@ def objects(value: Any, place: str) -> list[Reply]:
 
 def saved(file: File) -> Iterator[Reply]:
     """The objects in a file of one reply or many, as `gh api --paginate` writes them."""
-    try:
-        text = read_text(file.path, MAX_SAVED_BYTES)
-    except ExplorerError as error:
-        raise ExplorerError(str(error).replace(str(file.path), file.name, 1)) from None
-    decoder, at = json.JSONDecoder(), 0
-    while (at := _BLANKS.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-        try:
-            value, at = decoder.raw_decode(text, at)
-        except json.JSONDecodeError as error:
-            cause = f"it is cut off or not JSON ({error.msg.removesuffix(' at')})."
-            raise file.error(cause, f"line {error.lineno}") from None
-        except (RecursionError, ValueError):
-            raise file.error("it nests too deeply, or holds too long a number.") from None
-        yield from objects(value, file.name)
+    for document in documents.documents(file):
+        yield from objects(document, file.name)
 
 
 def mentions(file: File, *keys: str) -> bool:
     """Whether the file is JSON with all of `keys` near its start, and no table of jobs."""
-
-    def has(key: str) -> bool:
-        return re.search(rf'"{key}"\s*:', file.head) is not None
-
-    is_json = file.head.lstrip().startswith(("{", "["))
-    return is_json and all(map(has, keys)) and not has("duration_seconds")
-
-
-@dataclass(frozen=True)
-class Build:
-    """One build in the store's shapes. Its jobs and tests take their pipeline and build from it."""
-
-    row: Row
-    jobs: list[Row]
-    tests: list[pl.DataFrame] = field(default_factory=list)
-
-
-def batch_of(builds: list[Build]) -> Batch:
-    rows, jobs, tests = [], [], []
-    for build in builds:
-        key = {name: build.row[name] for name in ("pipeline", "build")}
-        rows.append(build.row)
-        jobs += [job | key for job in build.jobs]
-        named = [pl.lit(value, pl.String).alias(name) for name, value in key.items()]
-        tests += [conform(frame.with_columns(named), TESTS) for frame in build.tests]
-    return Batch(
-        builds=pl.DataFrame(rows, schema=BUILDS),
-        jobs=pl.DataFrame(jobs, schema=JOBS),
-        tests=pl.concat(tests) if tests else None,
-    )
-
-
-def batches_of(builds: Iterable[Build]) -> Iterator[Batch]:
-    group: list[Build] = []
-    jobs = 0
-    for build in builds:
-        group.append(build)
-        jobs += len(build.jobs)
-        if jobs >= JOBS_PER_BATCH:
-            yield batch_of(group)
-            group, jobs = [], 0
-    yield batch_of(group)
+    return documents.has_keys(file, *keys) and not documents.has_keys(file, "duration_seconds")

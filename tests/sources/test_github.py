@@ -173,7 +173,7 @@ def test_pages_saved_together_are_one_run(ci, write, save):
             'jobs.json, id 5: "started_at" must be a time',
         ),
         (reply(), "lists no runs and no jobs"),
-        ('{"total_count": 1, "jobs": ' + "[" * 100_000, "nests too deeply"),
+        ('{"total_count": 1, "jobs": ' + "[" * 100_000, "nested too deeply"),
     ],
 )
 def test_a_bad_reply_names_file_place_and_cause(ci, write, content, message):

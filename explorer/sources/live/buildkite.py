@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from urllib.parse import quote
 
+from explorer.sources.batches import Build, Row
 from explorer.sources.live import buildkite_pages
 from explorer.sources.live.bookmark import SECOND, Bookmark, Listed, iso
 from explorer.sources.live.client import Client, Query
 from explorer.sources.live.reports import Extras, Reports, ended_since, reports_of
-from explorer.sources.replies import Build, Reply, Row
+from explorer.sources.replies import Reply
 
 _OPEN_STATES = ["creating", "scheduled", "running", "failing", "canceling"]
 

@@ -12,10 +12,10 @@ import polars as pl
 
 from explorer.shapes import BUILDS, JOBS, Defaults
 from explorer.sources import buildkite
+from explorer.sources.batches import Build, Row
 from explorer.sources.files import HEAD_BYTES, File
 from explorer.sources.live.bookmark import BEGINNING, SECOND, Listed, iso
 from explorer.sources.live.client import PER_PAGE, Client, Query, RefusedError, urls_to_last
-from explorer.sources.replies import Build, Row
 
 MAX_PAGE_BYTES = 10**9
 PAGES_DEEP = 10  # Buildkite refuses very deep pages, so the walk starts again from a date

@@ -8,11 +8,12 @@ from functools import cached_property
 from urllib.parse import quote
 
 from explorer.sources import github
+from explorer.sources.batches import Build, Row
 from explorer.sources.files import File
 from explorer.sources.live.bookmark import BEGINNING, SECOND, Bookmark, Listed, iso
 from explorer.sources.live.client import PER_PAGE, Client, RefusedError
 from explorer.sources.live.reports import MAX_DOWNLOAD_BYTES, Extras, ended_since, reports_of
-from explorer.sources.replies import Build, Reply, Row
+from explorer.sources.replies import Reply
 
 LIST_CAP = 1_000  # runs that one filtered list gives
 RERUN_WINDOW = timedelta(days=30)  # how long after its start a run can be re-run

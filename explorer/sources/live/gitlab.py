@@ -8,10 +8,11 @@ from functools import cached_property
 from urllib.parse import quote
 
 from explorer.sources import gitlab
-from explorer.sources.live.bookmark import BEGINNING, Bookmark, Listed, iso
+from explorer.sources.batches import Build, Row
+from explorer.sources.live.bookmark import BEGINNING, SECOND, Bookmark, Listed, iso
 from explorer.sources.live.client import Client, RefusedError
 from explorer.sources.live.reports import Extras, ended_since, reports_of
-from explorer.sources.replies import Build, Reply, Row
+from explorer.sources.replies import Reply
 from explorer.sources.timings.junit import identity
 
 SLACK = timedelta(minutes=1)  # its lists may lag its records
@@ -34,7 +35,7 @@ class Feed:
 
     def _updated(self, low: datetime) -> Iterator[list[Listed]]:
         # In the default order, by id, a pipeline that changes during the walk keeps its place.
-        query = {"updated_after": iso(low - timedelta(seconds=1))} if low > BEGINNING else {}
+        query = {"updated_after": iso(low - SECOND)} if low > BEGINNING else {}
         path = f"{self._project}/pipelines"
         for page in self._client.pages(path, query):
             yield [self._listed(pipeline) for pipeline in page.items()]
@@ -86,14 +87,14 @@ class Feed:
         except RefusedError as error:
             if error.denies_token:
                 raise
-            return self._extras.pass_over(f"build {build.row['build']}: HTTP {error.status}.")
+            self._extras.pass_over(f"build {build.row['build']}: HTTP {error.status}.")
+            return
         with reports_of(self._client, self._extras, build) as reports:
             for suite in suites:
                 name = suite.text("name") or ""
                 if name in jobs:
                     cases = "\n".join(json.dumps(_case(c)) for c in suite.parts("test_cases"))
                     reports.add(jobs[name], reports.written(cases.encode(), f"the tests of {name}"))
-        return None
 
 
 def _case(case: Reply) -> Row:

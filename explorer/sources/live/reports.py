@@ -11,9 +11,9 @@ from pathlib import Path
 
 from explorer.errors import ExplorerError
 from explorer.sources import timings
+from explorer.sources.batches import Build, Row
 from explorer.sources.files import File, open_file
 from explorer.sources.live.client import Client, RefusedError
-from explorer.sources.replies import Build, Row
 
 MAX_DOWNLOAD_BYTES = 200 * 10**6
 MAX_UNPACKED_BYTES = 500 * 10**6

@@ -15,9 +15,9 @@ from typing import Protocol, TypeVar
 
 from explorer.errors import ExplorerError
 from explorer.shapes import DEFAULT_PIPELINE, Batch
+from explorer.sources.batches import JOBS_PER_BATCH, Build, batch_of
 from explorer.sources.live.bookmark import BEGINNING, SECOND, STUCK, Bookmark, Listed
 from explorer.sources.live.client import Client, RefusedError
-from explorer.sources.replies import JOBS_PER_BATCH, Build, batch_of
 
 AHEAD = 200  # builds being fetched, or fetched and not yet in a batch
 BUILDS_PER_BATCH = 500

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-Row = dict[str, Any]
+from explorer.sources.batches import Row
 
 # Every shard would repeat these.
 _PREPARES = re.compile(

@@ -4,8 +4,9 @@ import re
 
 import polars as pl
 
+from explorer.sources import documents
 from explorer.sources.files import File
-from explorer.sources.timings import documents, run
+from explorer.sources.timings import run
 
 # Early versions of pytest-split wrote a list of pairs.
 _START = re.compile(r'\s*(\{|\[\s*\[)\s*"(?:[^"\\]|\\.)*?(::|\.py")')

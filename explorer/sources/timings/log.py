@@ -10,8 +10,9 @@ from functools import partial
 import polars as pl
 
 from explorer.durations import MAX_SECONDS
+from explorer.sources import documents
 from explorer.sources.files import File
-from explorer.sources.timings import commands, documents, run
+from explorer.sources.timings import commands, run
 from explorer.sources.timings.pytest_output import PytestOutput
 
 MAX_BYTES = 500 * 10**6

@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from explorer.sources.batches import Row
+from explorer.sources.documents import documents, has_keys, objects, seconds, text
 from explorer.sources.files import File
 from explorer.sources.timings import commands, run
-from explorer.sources.timings.documents import documents, has_keys, objects, seconds, text
 from explorer.sources.timings.table import OUTCOMES
 
 # The first attribute that a job's spans have fills each column.
@@ -51,7 +52,7 @@ def rows(file: File) -> pl.LazyFrame:
     return run.frame(row for job in jobs.values() for row in _job(job))
 
 
-def _job(spans: list[_Span]) -> Iterator[commands.Row]:
+def _job(spans: list[_Span]) -> Iterator[Row]:
     ran: dict[str | None, commands.Command] = {}
     for span in spans:
         if span.name == "ci.command" or span.first("ci.span.kind") == "command":

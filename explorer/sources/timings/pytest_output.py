@@ -2,8 +2,8 @@
 
 import re
 
+from explorer.sources.batches import Row
 from explorer.sources.timings import run
-from explorer.sources.timings.commands import Row
 from explorer.sources.timings.table import OUTCOMES
 
 _WORD = r"(PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS|RERUN)"

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from explorer.sources.documents import documents, has_keys, objects, seconds, text
 from explorer.sources.files import File
 from explorer.sources.timings import commands, run
-from explorer.sources.timings.documents import documents, has_keys, objects, seconds, text
 
 
 def recognises(file: File) -> bool:

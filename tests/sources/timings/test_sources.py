@@ -1,3 +1,4 @@
+import gzip
 import json
 import random
 from contextlib import suppress
@@ -248,3 +249,8 @@ def test_damaged_input_is_read_or_refused_and_never_crashes(read, sample):
         with suppress(ExplorerError):
             rows = read("file", damaged)
             assert not rows["test"].has_nulls() and (rows["seconds"] >= 0).all()
+
+
+def test_a_packed_file_that_is_not_text_is_called_by_its_own_name(read):
+    with pytest.raises(ExplorerError, match=r"^times\.json\.gz, line 1: not UTF-8"):
+        read("times.json.gz", gzip.compress(b'{"a.py::t\xe9": 1}'))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from explorer.durations import MAX_SECONDS
+from explorer.errors import ExplorerError
 from explorer.sources.files import File, read_text
 
 MAX_BYTES = 200 * 10**6
@@ -14,6 +15,7 @@ _SPACE = re.compile(r"\s*")
 
 
 def has_keys(file: File, *keys: str) -> bool:
+    """Whether the file is JSON with all of `keys` near its start."""
     is_json = file.head.lstrip().startswith(("{", "["))
     return is_json and all(re.search(rf'"{key}"\s*:', file.head) for key in keys)
 
@@ -21,13 +23,17 @@ def has_keys(file: File, *keys: str) -> bool:
 def documents(file: File) -> Iterator[Any]:
     """The file's one document, or each of several in a row."""
     if file.path.stat().st_size > MAX_BYTES:
-        raise file.error(f"over the limit of {MAX_BYTES // 10**6} MB for timings. Split it.")
-    text, at = read_text(file.path, MAX_BYTES), 0
+        raise file.error(f"over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+    try:
+        text = read_text(file.path, MAX_BYTES)
+    except ExplorerError as error:  # the path may be that of an unpacked copy
+        raise ExplorerError(str(error).replace(str(file.path), file.name, 1)) from None
+    decoder, at = json.JSONDecoder(), 0
     while (space := _SPACE.match(text, at)) and space.end() < len(text):
         try:
-            document, at = json.JSONDecoder().raw_decode(text, space.end())
+            document, at = decoder.raw_decode(text, space.end())
         except json.JSONDecodeError as error:
-            cause = f"it is cut off or malformed JSON: {error.msg}."
+            cause = f"it is cut off or malformed JSON: {error.msg.removesuffix(' at')}."
             raise file.error(cause, f"line {error.lineno}") from None
         except (RecursionError, ValueError):
             raise file.error("it is nested too deeply, or has a number too long.") from None
