@@ -1,6 +1,6 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -20,3 +20,12 @@ def suggest(wanted: str, known: Iterable[str]) -> str:
         return "There are none."
     shown = ", ".join(f'"{name}"' for name in list(names.values())[:8])
     return f"Known: {shown}" + (f" and {len(names) - 8} more." if len(names) > 8 else ".")
+
+
+def one_of(wanted: str, known: Collection[str], noun: str, place: str = "") -> str:
+    """The word of `known` that a user means, in any letter case and with _ for -."""
+    word = str(wanted).strip().lower().replace("_", "-")
+    if word not in known:
+        start = f"{place}: no" if place else "No"
+        raise ExplorerError(f'{start} {noun} "{wanted}". {suggest(word, known)}')
+    return word

@@ -9,7 +9,7 @@ from typing import Any
 from explorer.api import suites, worlds
 from explorer.api.workspace import Questions, Workspace
 from explorer.durations import parse_duration
-from explorer.errors import ExplorerError, suggest
+from explorer.errors import ExplorerError, one_of
 from explorer.model.optimize.menu import Rules, why_whole
 from explorer.model.optimize.optimum import optimum
 from explorer.model.replay.whatif import compare
@@ -66,7 +66,7 @@ class BuildQuestions(Questions):
     ) -> Result:
         """Replay one `build`, or the `last` 20, before and after a Scenario or its TOML file."""
         if isinstance(scenario, str | Path):
-            scenario = Scenario.load(Path(scenario).expanduser())
+            scenario = Scenario.load(scenario)
         if not isinstance(scenario, Scenario):
             raise ExplorerError(f"whatif takes a Scenario or the path of one; got {scenario!r}.")
         asked = _asked(
@@ -191,8 +191,7 @@ def _asked(scenario: Scenario, agents: Mapping[str, int] | None = None, **given:
 
 
 def _rules(objective: str, max_shards: int, moves: bool, merges: bool) -> Rules:
-    if objective not in ("cost", "machine"):
-        raise ExplorerError(f'The objective must be cost or machine; got "{objective}".')
+    objective = one_of(objective, ("cost", "machine"), "objective")
     if not hasattr(max_shards, "__index__") or not 1 <= max_shards <= MAX_SEARCHED_SHARDS:
         raise ExplorerError(
             f"The most shards must be from 1 to {MAX_SEARCHED_SHARDS}; got {max_shards!r}."
@@ -202,8 +201,7 @@ def _rules(objective: str, max_shards: int, moves: bool, merges: bool) -> Rules:
 
 def _splitters(space: Workspace, pipeline: str, splitter: str | None) -> dict[str, str]:
     """`even` suits any step; the others, those with test timings."""
-    if splitter is not None and splitter not in SPLITTERS:
-        raise ExplorerError(f'No splitter "{splitter}". {suggest(splitter, SPLITTERS)}')
+    splitter = None if splitter is None else one_of(splitter, SPLITTERS, "splitter")
     if splitter == "even":
         return dict.fromkeys(space.step_names(pipeline), splitter)
     timed = [s for s in suites.timed_steps(space, pipeline) if suites.suite_of(space, pipeline, s)]

@@ -12,6 +12,7 @@ from explorer.errors import ExplorerError
 from explorer.model import recommend
 from explorer.model.options import Option, Overrides, place
 from explorer.model.planner import Planner
+from explorer.model.speeds import MAX_FACTOR, MIN_FACTOR
 from explorer.model.split import SPLITTERS
 from explorer.model.sweep import Sweep, suggested_queues, sweep
 from explorer.names import MAX_SHARDS
@@ -145,9 +146,10 @@ def _speeds(
     if not speeds or not set(speeds) <= set(others):
         raise ExplorerError("A speed is relative to today's queue, so give it for another queue.")
     for factor in speeds.values():
-        if not isinstance(factor, int | float) or not 0.01 <= factor <= 100:
+        if not isinstance(factor, int | float) or not MIN_FACTOR <= factor <= MAX_FACTOR:
             raise ExplorerError(
-                f"A speed must be from 0.01 to 100, where 0.5 halves the test time; got {factor}."
+                f"A speed must be from {MIN_FACTOR} to {MAX_FACTOR}, where 0.5 halves the test "
+                f"time; got {factor}."
             )
     return speeds
 

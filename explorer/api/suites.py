@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from explorer.api.workspace import Workspace
-from explorer.errors import ExplorerError, suggest
+from explorer.errors import ExplorerError, one_of
 from explorer.model import fit as fitting
 from explorer.model.dropping import Dropped, dropped
 from explorer.model.fit import Fit
@@ -180,7 +180,8 @@ def planner(
     drop_tests: Iterable[str] = (),
 ) -> Planner | None:
     """None where job totals must do: without timings, or with ones that are only of a part."""
-    splitter, unit = _one_of(splitter, SPLITTERS, "splitter"), _one_of(unit, UNITS, "unit")
+    splitter = None if splitter is None else one_of(splitter, SPLITTERS, "splitter")
+    unit = None if unit is None else one_of(unit, UNITS, "unit")
     patterns, step, fit = tuple(drop_tests), of.today.step, of.fit
     if fit is None:
         if patterns:
@@ -198,13 +199,6 @@ def planner(
     return space.remember(
         ("planner", fit, splitter or "optimal", unit or "test", patterns), compute
     )
-
-
-def _one_of(wanted: str | None, known: tuple[str, ...], noun: str) -> str | None:
-    name = wanted if wanted is None else str(wanted).strip().lower().replace("_", "-")
-    if name is not None and name not in known:
-        raise ExplorerError(f'No {noun} "{wanted}". {suggest(name, known)}')
-    return name
 
 
 def overrides_for(
@@ -237,7 +231,7 @@ def overrides(
 
 
 def is_even(splitter: str | None) -> bool:
-    return _one_of(splitter, SPLITTERS, "splitter") == "even"
+    return splitter is not None and one_of(splitter, SPLITTERS, "splitter") == "even"
 
 
 def suite_of(space: Workspace, pipeline: str, step: str) -> Suite | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from explorer.api.workspace import Questions, Workspace
 from explorer.durations import parse_duration
-from explorer.errors import ExplorerError, suggest
+from explorer.errors import ExplorerError, one_of
 from explorer.report import words
 from explorer.report.result import Result
 from explorer.report.synced import Synced
@@ -49,9 +49,7 @@ class SyncQuestions(Questions):
         `since` is a date, or an age such as `30d`. Tokens come from the environment. `progress`
         takes each line of progress; by default they go to standard error.
         """
-        name = service.strip().lower()
-        if name not in SERVICES:
-            raise ExplorerError(f'No service "{service}". {suggest(service, SERVICES)}')
+        name = one_of(service, SERVICES, "service")
         for flag, is_given, owners in (
             ("--junit", junit, SERVICES[:3]),
             ("--logs", logs, ("buildkite",)),

@@ -36,7 +36,7 @@ def plan(
 ) -> "Result":
     """Which tests go on which shard."""
     from explorer.api.suites import is_even
-    from explorer.report.result import write_file
+    from explorer.sources.saving import write_file
 
     if out and is_even(splitter):
         raise ExplorerError("even is an ideal that places no test. For --out, choose another.")

@@ -11,6 +11,7 @@ from explorer.model.level import WINDOW
 from explorer.model.profile import Profile
 from explorer.model.setups import Setup
 
+MIN_FACTOR, MAX_FACTOR = 0.01, 100  # of a speed that a user gives
 _PRIOR_DOUBT = Spread(0.45, 0.45)  # steps differ this much in what they gain from a queue
 _PRIOR_STEPS = 3
 

@@ -12,6 +12,7 @@ import polars as pl
 from explorer.errors import ExplorerError
 from explorer.report import markdown
 from explorer.report.view import View
+from explorer.sources.saving import write_file
 
 if TYPE_CHECKING:  # Altair is slow to import, and a table or JSON does not need it.
     from explorer.report.style import Chart
@@ -83,8 +84,7 @@ class Result(ABC):
         }
         if path.suffix.lower() not in formats:
             raise ExplorerError(f"{path}: the name must end in {', '.join(formats)}.")
-        write_file(path, formats[path.suffix.lower()]())
-        return path
+        return write_file(path, formats[path.suffix.lower()]())
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         # One Markdown output with the picture inside: a notebook shows only one kind of a bundle.
@@ -108,13 +108,6 @@ def view_of(result: Result) -> View:
 def specs_of(result: Result) -> list[dict[str, Any]]:
     """The result's charts as Vega-Lite, for the front ends."""
     return result._specs()
-
-
-def write_file(path: Path, content: bytes) -> None:
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise ExplorerError(f"{path}: cannot write it: {error.strerror}.") from None
 
 
 def spreadsheet(frame: pl.DataFrame) -> str:

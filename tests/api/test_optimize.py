@@ -186,3 +186,10 @@ def test_a_real_build_is_halved_by_sharding_a_few_test_steps(vllm):
 def test_a_wrong_option_is_refused(demo, options):
     with pytest.raises(ExplorerError, match=str(next(iter(options.values())))):
         demo.optimize("1h", **options)
+
+
+def test_a_splitter_is_spelled_as_freely_as_for_a_plan(ci, write):
+    ci.add(write("jobs.csv", [{"step": "a", "queue": "gpu_1_queue", "duration_seconds": 3000}]))
+    found = ci.optimize("30m", splitter="Even", objective="Machine").to_dict()
+    assert (found["objective"], found["rows"][0]["shards"]) == ("machine", 2)
+    assert 'splitter = "even"' in found["scenario"]

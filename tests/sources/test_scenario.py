@@ -111,3 +111,10 @@ def test_a_damaged_file_is_read_or_refused():
         else:
             assert Scenario.from_toml(scenario.toml()) == scenario
     assert 0 < refused < 600
+
+
+def test_a_path_may_start_at_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    scenario = Scenario().shard("a", 2)
+    assert scenario.save("~/s.toml") == tmp_path / "s.toml"
+    assert Scenario.load("~/s.toml") == scenario
