@@ -2,13 +2,14 @@
 
 from functools import partial
 
+from explorer.api import worlds
 from explorer.api.workspace import Questions, Workspace
 from explorer.model import backtest, regressions
 from explorer.model.backtest_builds import build_trials
 from explorer.report.backtest import Backtest
 from explorer.report.regressions import Regressions
 from explorer.report.result import Result
-from explorer.store import replays, runs
+from explorer.store import runs
 
 
 class AccuracyQuestions(Questions):
@@ -35,5 +36,5 @@ class AccuracyQuestions(Questions):
 def _trials(space: Workspace, pipeline: str) -> list[backtest.Trial]:
     history = space.history(pipeline)
     known = backtest.known_before(history)
-    builds = space.ask(replays.recent, pipeline, backtest.MAX_BUILDS)
+    builds = worlds.recent(space, pipeline, backtest.MAX_BUILDS)
     return backtest.step_trials(history, known) + build_trials(history, known, builds)

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from explorer.api import suites
+from explorer.api import suites, worlds
 from explorer.api.workspace import Workspace
 from explorer.errors import ExplorerError
-from explorer.model.replay.outcome import usual_waits
 from explorer.names import MIRROR_PREFIX
 from explorer.pipeline import enrollment
 from explorer.pipeline.conditions import Trigger
@@ -18,10 +17,8 @@ from explorer.pipeline.enrollment import Enrollment, Planning
 from explorer.pipeline.reading import has_definition
 from explorer.pipeline.records import Names, Records, Timed
 from explorer.pipeline.trees import Revision
-from explorer.store import replays
 
 MAX_CHANGED = 50_000
-BUILDS_FOR_WAITS = 20
 RIVALS = 3  # the pipelines whose queues are compared, of those with the most steps in common
 
 
@@ -79,15 +76,11 @@ def pipeline_of(space: Workspace, steps: Sequence[Step], wanted: str | None) -> 
 
 
 def records_of(space: Workspace, pipeline: str) -> Records:
-    waits = space.remember(
-        ("usual waits", pipeline),
-        lambda: usual_waits(space.ask(replays.recent, pipeline, BUILDS_FOR_WAITS)),
-    )
     return Records(
         space.fleet(pipeline),
         Names(space.step_names(pipeline)),
         space.prices(),
-        waits,
+        worlds.waits(space, pipeline),
         lambda step, queue: _timed(space, pipeline, step, queue, None),
         space.is_synthetic(pipeline),
     )

@@ -12,6 +12,7 @@ from explorer.api import suites
 from explorer.api.workspace import Questions, Workspace
 from explorer.durations import parse_duration
 from explorer.errors import ExplorerError
+from explorer.model.history import current_from
 from explorer.names import MIRROR_PREFIX
 from explorer.pipeline.audit import Activity, audit
 from explorer.pipeline.changes import compare
@@ -32,8 +33,6 @@ from explorer.report.pipeline.paths import PathsResult
 from explorer.report.pipeline.steps import StepsResult
 from explorer.report.result import Result
 from explorer.store import activity
-
-CURRENT_BUILDS = 10  # a step that passed in none of the latest so many of main has been retired
 
 
 class PipelineQuestions(Questions):
@@ -185,13 +184,12 @@ def _unsharded(
 ) -> list[str]:
     """The steps that run as one job today, mirrors apart."""
     fleet = space.fleet(pipeline)
-    places = sorted({run.place for run in space.history(pipeline).runs if run.trunk})
-    lately = min(places[-CURRENT_BUILDS:], default=None)
+    lately = current_from(run for run in space.history(pipeline).runs if run.trunk)
     return [
         today.step
         for today in map(fleet.today, fleet.profiles)
         if today.shards == 1
         and today.wall_seconds > least_seconds
         and (is_defined or not today.step.startswith(MIRROR_PREFIX))
-        and (is_defined or lately is None or today.runs[-1].place >= lately)
+        and (is_defined or today.runs[-1].place >= lately)
     ]

@@ -10,6 +10,7 @@ from explorer.api.workspace import Questions, Workspace
 from explorer.durations import parse_duration
 from explorer.errors import ExplorerError
 from explorer.model import recommend
+from explorer.model.history import current_from
 from explorer.model.options import Option, Overrides, place
 from explorer.model.planner import Planner
 from explorer.model.speeds import MAX_FACTOR, MIN_FACTOR
@@ -167,8 +168,7 @@ def ranked_steps(space: Workspace, pipeline: str) -> list[str]:
     def rank() -> list[str]:
         fleet, priced = space.fleet(pipeline), space.prices().is_priced
         profiles = [fleet.today(step) for step in fleet.profiles]
-        places = sorted({run.place for run in space.history(pipeline).runs})
-        lately = places[-10:][0] if places else 0
+        lately = current_from(space.history(pipeline).runs)
         profiles.sort(
             key=lambda p: (p.runs[-1].place < lately, not priced(p.queue), -p.wall_seconds)
         )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from explorer.api import suites
 from explorer.api.workspace import Workspace
@@ -12,13 +13,13 @@ from explorer.model.profile import Profile
 from explorer.model.replay.build import Build
 from explorer.model.replay.editor import Editor
 from explorer.model.replay.engine import wall_seconds
-from explorer.model.replay.outcome import World, usual_waits
+from explorer.model.replay.outcome import USUAL_BUILDS, World, usual_waits
 from explorer.model.replay.timeline import alone, peaks
 from explorer.model.scenario import Change, Proposal, Retirement, StepChange, check
 from explorer.names import find_step
 from explorer.store import catalog, replays
 
-USUAL_BUILDS = 20
+T = TypeVar("T")
 
 
 def resolved(space: Workspace, proposal: Proposal) -> Proposal:
@@ -30,8 +31,18 @@ def resolved(space: Workspace, proposal: Proposal) -> Proposal:
     else:
         pipeline = space.pipeline(pipeline or _pipeline_of_steps(space, proposal))
 
+    # A priced queue that nothing has run on is new if steps move to it, and a slip if none do.
+    moves = {c.queue if isinstance(c, StepChange) else c.move_to for c in proposal.changes}
+    new = {name for name in proposal.prices if name in moves and not _is_known(space, name)}
+
     def queue(name: str) -> str:
-        return name if name in proposal.prices else space.queue(name)
+        return name if name in new else space.queue(name)
+
+    def by_queue(table: Mapping[str, T]) -> dict[str, T]:
+        spelled = {queue(name): value for name, value in table.items()}
+        if len(spelled) < len(table):
+            raise ExplorerError("a queue is there twice, in two spellings.")
+        return spelled
 
     def change(old: Change) -> Change:
         if isinstance(old, Retirement):
@@ -44,18 +55,11 @@ def resolved(space: Workspace, proposal: Proposal) -> Proposal:
         )
 
     changes, place = [], proposal.source
-    moves = {c.queue if isinstance(c, StepChange) else c.move_to for c in proposal.changes}
     try:
-        # A queue that nothing has run on is new if steps move to it, and a slip if none do.
         place = f"{proposal.source}, prices"
-        prices = {
-            q if q in moves and q not in _known(space) else space.queue(q): rate
-            for q, rate in proposal.prices.items()
-        }
+        prices = by_queue(proposal.prices)
         place = f"{proposal.source}, agents"
-        agents = {queue(name): count for name, count in proposal.agents.items()}
-        if len(agents) < len(proposal.agents):
-            raise ExplorerError("a queue is there twice, in two spellings.")
+        agents = by_queue(proposal.agents)
         for index, old in enumerate(proposal.changes):
             place = proposal.place(index)
             changes.append(change(old))
@@ -73,8 +77,8 @@ def resolved(space: Workspace, proposal: Proposal) -> Proposal:
     return proposal
 
 
-def _known(space: Workspace) -> set[str]:
-    return {*space.queues(), *space.prices().queues}
+def _is_known(space: Workspace, queue: str) -> bool:
+    return queue.casefold() in map(str.casefold, (*space.queues(), *space.prices().queues))
 
 
 def _pipeline_of_steps(
@@ -104,12 +108,17 @@ def _queues_named(proposal: Proposal) -> set[str]:
     return {*proposal.agents, *filter(None, (change.queue for change in proposal.changes))}
 
 
-def recent(space: Workspace, pipeline: str) -> list[Build]:
-    """Builds to learn waits and peaks from; none, if a cycle keeps them from being replayed."""
+def recent(space: Workspace, pipeline: str, count: int = USUAL_BUILDS) -> list[Build]:
+    """Builds to learn from; none, if a cycle keeps them from being replayed."""
     try:
-        return space.ask(replays.recent, pipeline, USUAL_BUILDS, None)
+        return space.ask(replays.recent, pipeline, count, None)
     except ExplorerError:
         return []
+
+
+def waits(space: Workspace, pipeline: str) -> dict[str, float]:
+    """The usual wait on each queue."""
+    return space.remember(("usual waits", pipeline), lambda: usual_waits(recent(space, pipeline)))
 
 
 def world(space: Workspace, proposal: Proposal) -> World:
@@ -195,4 +204,4 @@ def editor(space: Workspace, pipeline: str) -> Editor:
             return replace(found, speeds={change.queue: change.speed})
         return found
 
-    return Editor(fleet, overrides, usual_waits(recent(space, pipeline)))
+    return Editor(fleet, overrides, waits(space, pipeline))

@@ -10,9 +10,7 @@ from explorer.model.history import History
 from explorer.model.level import WINDOW
 from explorer.model.replay.build import Build
 from explorer.model.replay.engine import wall_seconds
-from explorer.model.replay.outcome import usual_waits
-
-REPLAYED = 20  # as many as a what-if replays
+from explorer.model.replay.outcome import USUAL_BUILDS, usual_waits
 
 _PRIOR = Spread(0.15, 0.5)  # a build ends with its unluckiest job
 
@@ -26,7 +24,7 @@ def build_trials(history: History, known: KnownBefore, builds: Sequence[Build]) 
     for index, (build, actual) in enumerate(zip(builds, walls, strict=True)):
         if not index or build.name not in places or not actual:
             continue
-        recent = walls[max(0, index - REPLAYED) : index]
+        recent = walls[max(0, index - USUAL_BUILDS) : index]
         usual = median(recent)
         planned = _planned(build, known(places[build.name]), builds[max(0, index - WINDOW) : index])
         predictions = {

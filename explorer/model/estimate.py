@@ -58,6 +58,14 @@ def log_ratio(actual: float, predicted: float) -> float:
 
 def quantile(ordered: Sequence[float], share: float) -> float:
     """Of sorted values, at the rank where `share` of further values would fall below."""
-    rank = min(max(share * (len(ordered) + 1) - 1, 0), len(ordered) - 1)
+    return _at(ordered, min(max(share * (len(ordered) + 1) - 1, 0), len(ordered) - 1))
+
+
+def percentile(ordered: Sequence[float], share: float) -> float:
+    """Of sorted values, at the rank where `share` of these very values are below."""
+    return _at(ordered, share * (len(ordered) - 1))
+
+
+def _at(ordered: Sequence[float], rank: float) -> float:
     below = ordered[math.floor(rank)]
     return below + (ordered[math.ceil(rank)] - below) * (rank % 1)

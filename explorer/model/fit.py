@@ -18,7 +18,6 @@ NOISE = 0.1  # of the work: a difference between jobs and tests that needs no ot
 USUAL_SETUP_SECONDS = 300
 ENOUGH = 0.5  # of the work: timings that explain less are not used unless asked for
 
-_FROM_GAP = "job time less test time"
 _NO_SETUP = Setup(0.0, "assumed", "none is known: give it with --setup")
 
 
@@ -52,7 +51,7 @@ class Fit:
     @property
     def has_doubtful_setup(self) -> bool:
         """Job time less test time may hide a command that has no report."""
-        return self.setup.source == _FROM_GAP and self.setup.basis != "measured"
+        return self.setup.source == setups.FROM_GAP and self.setup.basis != "measured"
 
 
 def loads(
@@ -144,7 +143,7 @@ def _speed(fleet: Fleet, today: Profile, queue: str) -> float:
 
 
 def _measured(timings: Timings) -> Setup:
-    return Setup(sum(timings.setups.values()), "measured", "measured", Spread(0.1, 0.1))
+    return setups.measured(sum(timings.setups.values()))
 
 
 def _setup(
@@ -156,10 +155,9 @@ def _setup(
     if today.setup.basis == "measured" or gap < -1e-6:
         return today.setup
     job = jobs.machine_seconds / jobs.shards
-    setup = Setup(max(0.0, gap), "measured", _FROM_GAP, Spread(0.2, 0.1))
-    setup = setup.at_most(today.shard_seconds[-1])
+    setup = setups.from_gap(max(0.0, gap)).at_most(today.shard_seconds[-1])
     if known := fleet.queue_setups.get(today.queue):
-        return setup if gap <= 1.5 * known.seconds + 30 else today.setup
+        return setup if setups.is_near(gap, known.seconds) else today.setup
     is_one_shard = jobs.shards > 1 and not timings.shards and reported <= jobs.wall_seconds
     if is_one_shard or timings.reports[0].gap(today.shards):
         return today.setup

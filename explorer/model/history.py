@@ -1,7 +1,10 @@
 """A pipeline's complete, passed runs: all that predictions are made from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+
+CURRENT_BUILDS = 10  # a step that passed in none of the latest so many has been retired
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,3 +59,8 @@ class History:
                 if len(trunk := [run for run in runs if run.trunk]) >= 3:
                     queues[queue] = trunk
         return grouped
+
+
+def current_from(runs: Iterable[Run]) -> float:
+    """The first place among the latest builds of `runs`. Without any, every place is current."""
+    return min(sorted({run.place for run in runs})[-CURRENT_BUILDS:], default=float("-inf"))

@@ -128,7 +128,7 @@ class Placement:
         work = self.anchor.work_seconds(paid) * factor
         lumpiness = self.imbalance.lumpiness * lumpiness_by
         if split := self.overrides.split:
-            timed = self.today.work_seconds(self._setup_today() * setup_by)
+            timed = self.today.work_seconds(self.today_setup_seconds * setup_by)
             scale = work / timed if timed else factor
             setup = max(0.0, setup - self.overrides.saved_setup_seconds)
             parts = self._with_untimed(split(shards), timed, lumpiness)
@@ -156,13 +156,15 @@ class Placement:
         """Work that no report times splits as unevenly as that of a step with no timings."""
         if not (untimed := self.overrides.untimed_seconds):
             return parts
-        untimed = max(0.0, untimed + work - self.today.work_seconds(self._setup_today()))
+        untimed = max(0.0, untimed + work - self.today.work_seconds(self.today_setup_seconds))
         share = imbalance.slowest_share(lumpiness, len(parts))
         added = [untimed * (1 - share) / max(1, len(parts) - 1)] * len(parts)
         added[max(range(len(parts)), key=lambda shard: sum(parts[shard]))] = untimed * share
         return [(shared, tests + more) for (shared, tests), more in zip(parts, added, strict=True)]
 
-    def _setup_today(self) -> float:
+    @property
+    def today_setup_seconds(self) -> float:
+        """What each job pays on today's queue."""
         given = self.overrides.setup_seconds
         return self.today.setup.seconds if given is None else given
 

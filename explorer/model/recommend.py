@@ -19,9 +19,14 @@ def on_one_queue(options: Sequence[Option], budget_seconds: float | None) -> Opt
         # The knee: a shard must save more wall time than it adds machine time, and a bit.
         toll = KNEE * options[0].wall.expected
         return min(options, key=lambda o: o.wall.expected + o.machine.expected + toll * o.shards)
-    best = min(option.wall.expected for option in options)
-    enough = budget_seconds if best <= budget_seconds + 1e-6 else best * NEAR_BEST
-    return next(option for option in options if meets(option, enough))
+    return _quick_enough(options, budget_seconds)[0]
+
+
+def _quick_enough(options: Sequence[Option], budget_seconds: float) -> list[Option]:
+    """Those in budget; if there are none, those about as quick as the quickest."""
+    fastest = min(options, key=lambda option: option.wall.expected)
+    enough = budget_seconds if meets(fastest, budget_seconds) else fastest.wall.expected * NEAR_BEST
+    return [option for option in options if meets(option, enough)]
 
 
 def objection(placement: Placement, book: PriceBook) -> str | None:
@@ -44,9 +49,7 @@ def among_queues(
     """Of each eligible queue's best option: the cheapest in budget, else among the fastest."""
     options = list(best.values())
     if budget_seconds is not None:
-        fastest = min(option.wall.expected for option in options)
-        enough = budget_seconds if fastest <= budget_seconds + 1e-6 else fastest * NEAR_BEST
-        options = [option for option in options if meets(option, enough)]
+        options = _quick_enough(options, budget_seconds)
     return min(
         options,
         key=lambda o: (book.ranking_usd(o.queue, o.job_seconds), o.queue != today_queue, o.queue),

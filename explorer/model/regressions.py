@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from statistics import median
 
 from explorer.model.fleet import Fleet
-from explorer.model.history import Run
+from explorer.model.history import Run, current_from
 from explorer.model.level import WINDOW, level
 from explorer.model.profile import Profile
 
 MIN_RUNS = 3  # on each side of the change
 MIN_FACTOR = 1.15
 MIN_SECONDS = 60.0
-CURRENT_BUILDS = 10  # a step that is in none of the latest builds no longer costs anything
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class Regression:
 
 def find(fleet: Fleet) -> list[Regression]:
     lines = [line for queues in fleet.profiles.values() for line in _lines(queues)]
-    places = sorted({run.place for line in lines for run in line})
-    current = [line for line in lines if line[-1].place >= places[-CURRENT_BUILDS:][0]]
+    lately = current_from(run for line in lines for run in line)
+    current = [line for line in lines if line[-1].place >= lately]
     return [found for line in current if (found := _latest_rise(line))]
 
 

@@ -10,6 +10,7 @@ from explorer.model.level import WINDOW
 
 ENOUGH_STEPS = 4
 PRIOR_SECONDS = 60.0
+FROM_GAP = "job time less test time"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,14 @@ def given(seconds: float) -> Setup:
     return Setup(seconds, "estimated", "as given")
 
 
+def measured(seconds: float) -> Setup:
+    return Setup(seconds, "measured", "measured", Spread(0.1, 0.1))
+
+
+def from_gap(seconds: float) -> Setup:
+    return Setup(seconds, "measured", FROM_GAP, Spread(0.2, 0.1))
+
+
 def of_queues(series: Mapping[str, Mapping[str, Sequence[Run]]]) -> dict[str, Setup]:
     """The setup of each queue whose steps give it away."""
     by_queue: dict[str, list[Sequence[Run]]] = {}
@@ -39,15 +48,15 @@ def of_queues(series: Mapping[str, Mapping[str, Sequence[Run]]]) -> dict[str, Se
 
 def _of_queue(steps: list[Sequence[Run]]) -> Setup | None:
     source, doubt = "from the queue's other steps", Spread(0.3, 0.3)
-    if measured := [s for runs in steps if (s := _measured(runs)) is not None]:
-        return Setup(median(measured), "estimated", source, doubt)
+    if known := [s for runs in steps if (s := _measured(runs)) is not None]:
+        return Setup(median(known), "estimated", source, doubt)
     jobs = sorted(_job_seconds(runs) for runs in steps)
     gaps = [(gap, _job_seconds(runs)) for runs in steps if (gap := _gap(runs)) is not None]
     if len(gaps) >= ENOUGH_STEPS:
         # Each gap is an upper bound. Those that are all setup cluster at the bottom.
         low = quantile(sorted(gap for gap, _ in gaps), 0.1)
         return Setup(
-            median(gap for gap, _ in gaps if _is_near(gap, low)), "estimated", source, doubt
+            median(gap for gap, _ in gaps if is_near(gap, low)), "estimated", source, doubt
         )
     if credible := [gap for gap, job in gaps if gap <= job / 2]:
         return Setup(min(credible), "estimated", source, doubt)
@@ -60,19 +69,19 @@ def of_step(runs: Sequence[Run], queue_setup: Setup | None) -> Setup:
     """The best that is known of the setup of a step, from its runs on one queue."""
     runs = runs[-WINDOW:]
     job_seconds, gap = _job_seconds(runs), _gap(runs)
-    if (measured := _measured(runs)) is not None:
-        setup = Setup(measured, "measured", "measured", Spread(0.1, 0.1))
+    if (known := _measured(runs)) is not None:
+        setup = measured(known)
     elif queue_setup is None:
         seconds = min(PRIOR_SECONDS, job_seconds / 10)
         setup = Setup(seconds, "assumed", "assumed, for want of any evidence", Spread(1.5, 1.5))
-    elif gap is not None and _is_near(gap, queue_setup.seconds):
-        setup = Setup(gap, "measured", "job time less test time", Spread(0.2, 0.1))
+    elif gap is not None and is_near(gap, queue_setup.seconds):
+        setup = from_gap(gap)
     else:  # a far larger gap means that the test time covers only some of the step's commands
         setup = queue_setup
     return setup.at_most(median(min(run.shard_seconds) for run in runs))
 
 
-def _is_near(gap: float, setup_seconds: float) -> bool:
+def is_near(gap: float, setup_seconds: float) -> bool:
     return gap <= 1.5 * setup_seconds + 30
 
 

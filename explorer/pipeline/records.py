@@ -1,9 +1,10 @@
 """What a store knows of a definition's steps."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
+from explorer.model import fit
 from explorer.model.fleet import Fleet
 from explorer.model.options import Overrides
 from explorer.model.prices import PriceBook
@@ -24,10 +25,7 @@ class Timed:
 
     def scaled(self, factor: float, setup_seconds: float) -> "Timed":
         """The same tests where they take `factor` times as long."""
-        suite = Suite(
-            tuple(replace(case, seconds=case.seconds * factor) for case in self.suite.cases),
-            {name: seconds * factor for name, seconds in self.suite.shared_seconds.items()},
-        )
+        suite = fit.scaled(self.suite, factor)
 
         @cache
         def loads(count: int) -> list[tuple[float, float]]:

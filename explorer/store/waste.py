@@ -7,6 +7,7 @@ import polars as pl
 
 from explorer.model.prices import PriceBook
 from explorer.model.triage.causes import FAULT_REASONS, FAULT_STATUSES
+from explorer.shapes import UNKNOWN_QUEUE
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.spend import COST_USD, register_prices
@@ -83,7 +84,8 @@ reruns AS (
 job_reruns AS (
     SELECT build_id, step, queue, shard, attempt, sum(seconds) AS rerun_seconds FROM (
         SELECT r.*, min(j.queue) AS queue FROM reruns r JOIN spent j
-        USING (build_id, step, shard, attempt) WHERE on_queue IN (j.queue, 'unknown') GROUP BY ALL
+        USING (build_id, step, shard, attempt)
+        WHERE on_queue IN (j.queue, '{UNKNOWN_QUEUE}') GROUP BY ALL
     ) GROUP BY ALL
 ),
 judged AS (
@@ -131,12 +133,12 @@ SELECT kind, step, fsum(seconds) AS machine_seconds, fsum(usd) AS cost_usd,
     arg_max_null(mended_build, (mended_build IS NULL, place, queue)) AS mended_build
 FROM parts WHERE kind IS NOT NULL AND seconds > 0 GROUP BY kind, step"""
 
-_TOTALS = f"""
+_TOTALS = """
 SELECT (SELECT count(*) FROM scope WHERE counted) AS builds,
     (SELECT count(*) FROM scope WHERE counted AND trunk) AS trunk_builds,
     min(created_at) AS first_at, max(created_at) AS last_at,
-    coalesce(fsum(duration_seconds), 0) AS machine_seconds, fsum({COST_USD}) AS cost_usd
-FROM spent LEFT JOIN prices USING (queue) WHERE counted"""
+    coalesce(fsum(duration_seconds), 0) AS machine_seconds
+FROM spent WHERE counted"""
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,3 +69,9 @@ def test_the_demos_hidden_regression_is_found(demo):
 def test_an_empty_store_says_what_to_do(ci):
     with pytest.raises(explorer.ExplorerError, match="ci-explorer import"):
         ci.backtest()
+
+
+def test_a_dependency_cycle_does_not_keep_steps_from_being_checked(ci, write):
+    jobs = daily("a", [100, 200, 400]) + daily("b", [50] * 3)
+    ci.add(write("jobs.csv", [{**j, "depends_on": "b" if j["step"] == "a" else "a"} for j in jobs]))
+    assert record(ci.backtest())["next_run", "default"]["cases"] == 4

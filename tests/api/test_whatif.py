@@ -206,3 +206,11 @@ def test_ranges_are_the_same_each_time(demo, demo_store):
     one, other = (after(ci, scenario, build=build) for ci in (demo, explorer.open(demo_store)))
     assert one == other
     assert one["machine_low_seconds"] < one["machine_seconds"] < one["machine_high_seconds"]
+
+
+def test_a_priced_queue_in_another_letter_case_is_not_a_new_one(load):
+    ci = load(FAN_OUT)
+    limited = after(ci, Scenario().price("GPU", 3.6).agents("GPU", 2))
+    assert (limited["wall_seconds"], limited["cost_usd"]) == (1800, pytest.approx(2.4))
+    moved = ci.whatif(Scenario().price("CPU", 3.6).move("A", "CPU")).to_dict()
+    assert {row["queue"] for row in moved["rows"]} == {"cpu"}

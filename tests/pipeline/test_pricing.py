@@ -150,3 +150,9 @@ def test_the_demo_tells_the_three_stories(demo):
     saved = row["before"]["machine_seconds"] - row["after"]["machine_seconds"]
     assert saved == approx(sum(case.seconds for case in cases if "batching" in case.file), rel=0.1)
     assert found["after"]["wall_seconds"] < found["before"]["wall_seconds"]
+
+
+def test_a_cycle_in_the_history_does_not_keep_a_definition_from_being_priced(ci, write):
+    ci.add(write("jobs.csv", "step,duration_seconds,depends_on\nA,600,B\nB,300,A\n"))
+    text = "agents: {queue: unknown}\nsteps: [{label: A}, {label: B}]"
+    assert ci.steps(write("pipeline.yml", text)).to_dict()["machine_seconds"] == approx(900)

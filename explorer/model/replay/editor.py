@@ -68,7 +68,7 @@ class Template:
         return self.placement.overrides.even or self.placement.overrides.split is not None
 
     def _each_its_own(self, loads: Sequence[Load]) -> list[float]:
-        paid = _paid(self.placement)
+        paid = self.placement.today_setup_seconds
         works = [max(0.0, whole - paid) for _, whole in self.patterns]
         total = sum(load.shared_seconds + load.test_seconds for load in loads) * self.work_share
         works = works if any(works) else [1.0] * len(works)
@@ -111,10 +111,10 @@ class Editor:
             change = replace(change, shards=len(step.shards))  # today's split does not fit it
         wholes = [_whole_seconds(shard, usual) for shard in step.shards]
         placement = self._placed(usual, change) if usual and not usual.hollow else None
-        learned = bool(placement and placement.today.work_seconds(_paid(placement)))
+        learned = bool(placement and placement.today.work_seconds(placement.today_setup_seconds))
         if not placement or not learned:
             placement = self._placed_by_itself(step, wholes, change)
-        setup = _paid(placement)
+        setup = placement.today_setup_seconds
         paid = sum(min(setup, whole) for whole in wholes)
         work = placement.today.work_seconds(setup)
         setup_share = paid / (setup * len(wholes)) if setup else 1.0
@@ -169,12 +169,6 @@ def effective(step: Step, change: StepChange) -> StepChange:
         queue=None if stays else change.queue,
         speed=None if stays else change.speed,
     )
-
-
-def _paid(placement: Placement) -> float:
-    """The setup of each job on today's queue."""
-    given = placement.overrides.setup_seconds
-    return placement.today.setup.seconds if given is None else given
 
 
 def _whole_seconds(shard: Shard, usual: Profile | None) -> float:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import NormalDist, fmean, median
 
-from explorer.model.estimate import Estimate, quantile
+from explorer.model.estimate import Estimate, percentile, quantile
 from explorer.model.fleet import Fleet
 from explorer.model.prices import PriceBook
 from explorer.model.replay.build import Build, Step
 from explorer.model.replay.engine import Network
 from explorer.model.replay.timeline import Timeline, timeline
 
+USUAL_BUILDS = 20  # the latest that are replayed, and that waits are learned from
 DRAWS = 200
 ENOUGH_BUILDS = 5  # with this many, the builds themselves show how runs vary
 SEED = 0
@@ -89,7 +90,7 @@ def outcome(world: World, fleet: Fleet | None = None) -> Outcome:
     cost = _around(math.fsum(filter(None, costs)) / count, dollars)
     return Outcome(
         wall=_around(median(walls), draws.walls(world)),
-        wall_p90_seconds=_percentile(walls, 0.9),
+        wall_p90_seconds=percentile(walls, 0.9),
         wall_with_manual_seconds=median(each.wall_seconds for each in whole),
         machine=_around(machine_seconds(steps) / count, machines),
         wait_seconds=fmean(sum(bar.wait_seconds for bar in each.bars) for each in whole),
@@ -101,12 +102,6 @@ def outcome(world: World, fleet: Fleet | None = None) -> Outcome:
 
 def machine_seconds(steps: Sequence[Step]) -> float:
     return math.fsum(seconds for step in steps for seconds in step.job_seconds)
-
-
-def _percentile(ordered: Sequence[float], share: float) -> float:
-    rank = share * (len(ordered) - 1)
-    below = ordered[math.floor(rank)]
-    return below + (ordered[math.ceil(rank)] - below) * (rank % 1)
 
 
 def _around(expected: float, drawn: list[float]) -> Estimate:

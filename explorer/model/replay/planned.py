@@ -23,23 +23,20 @@ class Planned:
     depends_on: tuple[str, ...] = ()  # keys; one that is not planned is passed over
     label: str = ""  # to show, if not `step`
     work: float = 1.0  # the share of its tests' time that it keeps
-    priority: int = 0
     overrides: Overrides | None = None
 
 
-def planned_build(
-    planned: Sequence[Planned], fleet: Fleet, waits: Mapping[str, float], name: str = "planned"
-) -> Build:
+def planned_build(planned: Sequence[Planned], fleet: Fleet, waits: Mapping[str, float]) -> Build:
     """A step with no passed run is taken as its queue's median step, and marked as assumed."""
     places = {each.key: index for index, each in enumerate(planned)}
     steps = []
     for each in planned:
         needs = tuple(places[key] for key in each.depends_on if key in places)
-        step = Step(each.label or each.step, each.queue, (), needs, each.priority)
+        step = Step(each.label or each.step, each.queue, (), needs)
         if each.shards and fleet.profiles:
             step = _predicted(step, each, fleet, waits.get(each.queue, 0.0))
         steps.append(step)
-    return Build(fleet.pipeline, name, in_order(steps, f"Pipeline {fleet.pipeline}"))
+    return Build(fleet.pipeline, "planned", in_order(steps, f"Pipeline {fleet.pipeline}"))
 
 
 def _predicted(step: Step, planned: Planned, fleet: Fleet, wait_seconds: float) -> Step:
