@@ -5,6 +5,7 @@ import re
 from explorer.errors import ExplorerError
 
 MAX_SECONDS = 366 * 86_400
+DAYS_A_MONTH = 30
 
 _NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 _TYPED = re.compile(

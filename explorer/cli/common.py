@@ -61,12 +61,12 @@ class Where:
 
         if writes and self.demo:
             raise ExplorerError("The demo keeps nothing. Leave out --demo to write to a store.")
-        if not writes and not self.demo and falls_back_on_demo(self.store):
+        falls_back = not (writes or self.demo) and falls_back_on_demo(self.store)
+        if falls_back:
             typer.echo(
                 f"There is no {DEFAULT_STORE} here, so this is the synthetic demo.", err=True
             )
-            return explorer.demo(prices=self.prices)
-        if self.demo:
+        if self.demo or falls_back:
             return explorer.demo(prices=self.prices)
         return explorer.open(self.store, prices=self.prices)
 

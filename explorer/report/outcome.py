@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from explorer.durations import format_duration
+from explorer.durations import DAYS_A_MONTH, format_duration
 from explorer.model.estimate import Estimate
 from explorer.model.replay.outcome import Outcome
 from explorer.report.view import Figure
-from explorer.report.words import change, money
-
-DAYS_A_MONTH = 30
+from explorer.report.words import change, money, more_or_less
 
 
 def data(outcome: Outcome, builds_a_day: float | None = None) -> dict[str, Any]:
@@ -71,17 +69,13 @@ def price(before: Outcome, after: Outcome) -> str:
     if before.cost or after.cost:
         extra = sum(side.cost.expected * by for side, by in ((after, 1), (before, -1)) if side.cost)
         if abs(extra) >= 0.0005:
-            parts.append(f"{money(abs(extra))} {_more(extra)} a build")
+            parts.append(f"{more_or_less(extra, money)} a build")
         if abs(unpriced) >= max(1, 0.01 * before.machine.expected * bool(parts)):
-            parts.append(f"{format_duration(abs(unpriced))} {_more(unpriced)} on unpriced queues")
+            parts.append(f"{more_or_less(unpriced, format_duration)} on unpriced queues")
         return f"for {' and '.join(parts)}" if parts else "at the same cost"
     if abs(extra_seconds) < 1:
         return "with the same machine time"
-    return f"for {format_duration(abs(extra_seconds))} {_more(extra_seconds)} machine time"
-
-
-def _more(difference: float) -> str:
-    return "more" if difference > 0 else "less"
+    return f"for {more_or_less(extra_seconds, format_duration)} machine time"
 
 
 def unpriced_note(before: Outcome, after: Outcome) -> list[str]:

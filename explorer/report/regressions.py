@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from explorer.durations import format_duration
+from explorer.durations import DAYS_A_MONTH, format_duration
 from explorer.model.history import Run
 from explorer.model.prices import PriceBook
 from explorer.model.regressions import MIN_FACTOR, MIN_RUNS, Regression
 from explorer.names import display
 from explorer.report.result import Result
 from explorer.report.view import Table, View
-from explorer.report.words import change, days, money, plural
+from explorer.report.words import billing, change, days, money, plural
 
 if TYPE_CHECKING:
     from explorer.report.style import Chart
@@ -106,8 +106,9 @@ class Regressions(Result):
             tables=[Table(_HEADER, rows, (0, 1, 2, 8))],
             notes=[
                 f"A step counts once its machine time is up by {MIN_FACTOR - 1:.0%} and a minute "
-                f"for {MIN_RUNS} passed runs or more. A month is 30 days at the rate of the "
-                "store's recent builds; builds that it lacks would add to it."
+                f"for {MIN_RUNS} passed runs or more. A month is {DAYS_A_MONTH} days at the rate "
+                "of the store's recent builds; builds that it lacks would add to it.",
+                *billing((row["queue"] for _, row in self._ranked), self._book),
             ],
             synthetic=self._synthetic,
         )

@@ -16,7 +16,7 @@ from explorer.names import display
 from explorer.report import before_after, shards_notes, timings_notes
 from explorer.report.result import Result
 from explorer.report.view import Table, View
-from explorer.report.words import change, money, plural, span
+from explorer.report.words import change, money, more_or_less, plural, span
 
 if TYPE_CHECKING:
     from explorer.report.style import Chart
@@ -127,13 +127,11 @@ class ShardsResult(Result):
         if before is not None and after is not None:
             if money(after) == money(before):
                 return "at the same cost"
-            extra = money(abs(after - before))
-            return f"for {extra} {'more' if after > before else 'less'} a run"
+            return f"for {more_or_less(after - before, money)} a run"
         extra_seconds = chosen.machine.expected - today.machine.expected
         if abs(extra_seconds) < 0.05:
             return "for the same machine time"
-        word = "more" if extra_seconds >= 0 else "less"
-        return f"for {format_duration(abs(extra_seconds))} {word} machine time"
+        return f"for {more_or_less(extra_seconds, format_duration)} machine time"
 
     def _marks(self, option: Option) -> str:
         sweep, planner = self._sweep, self._planner

@@ -11,7 +11,7 @@ from explorer.model.prices import PriceBook
 from explorer.model.setups import given
 from explorer.model.split import Split
 from explorer.report.view import Table
-from explorer.report.words import change, days, listed, money, percent, plural
+from explorer.report.words import change, days, listed, money, percent, plural, shortened
 from explorer.shapes import UNKNOWN_QUEUE
 
 NEAR_TIMEOUT = 0.9
@@ -29,7 +29,7 @@ def short(test: str) -> str:
     """A test's name without its file, or a file's path, short enough for a sentence."""
     path, bracket, parameters = test.partition("[")
     name = path.rpartition("::")[2] + bracket + parameters
-    return name if len(name) <= 70 else f"{name[:45]}…{name[-24:]}"
+    return shortened(name, 70, tail=24)
 
 
 def doubts(fit: Fit) -> list[str]:

@@ -16,7 +16,7 @@ from explorer.names import display
 from explorer.report import triage_evidence
 from explorer.report.result import Result
 from explorer.report.view import Figure, Table, View
-from explorer.report.words import billing, days, listed, plural
+from explorer.report.words import billing, days, listed, plural, shortened
 from explorer.shapes import Shape
 
 if TYPE_CHECKING:
@@ -173,12 +173,12 @@ class Triage(Result):
             title, name = TITLES[finding.verdict], self._name(finding.job)
             if finding.test is None:
                 soft = " (soft fail)" * finding.job.soft_failed
-                jobs.append((title, _cut(name, NAME_LENGTH) + soft, row["evidence"]))
+                jobs.append((title, _cut(name) + soft, row["evidence"]))
             else:
                 blamed = row["first_bad_build"] or ""
                 line = (row["message"] or "").strip().partition("\n")[0]
                 message = line[:MESSAGE_LENGTH] + "…" * (len(line) > MESSAGE_LENGTH)
-                tests.append((title, _cut(finding.test, NAME_LENGTH), name, blamed, message))
+                tests.append((title, _cut(finding.test), name, blamed, message))
         tests.sort(key=lambda cells: list(TITLES.values()).index(cells[0]))
         header = ("Verdict", "Test", "Job", "First bad build", "Message")
         return [
@@ -216,5 +216,5 @@ class Triage(Result):
             yield "Without test results, a job that is broken on main can hide a new failure."
 
 
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: length - 41]}…{text[-40:]}"
+def _cut(name: str) -> str:
+    return shortened(name, NAME_LENGTH, tail=40)

@@ -11,7 +11,7 @@ from explorer.model.prices import PriceBook
 from explorer.names import display
 from explorer.report.result import Result
 from explorer.report.view import Figure, Table, View
-from explorer.report.words import billing, days, listed, money, percent, plural
+from explorer.report.words import billing, cost, days, listed, money, percent, plural
 
 if TYPE_CHECKING:
     from explorer.report.style import Chart
@@ -88,10 +88,10 @@ class WasteResult(Result):
             headline = f"No waste was found in {scope}."
             return View(headline, "Waste", notes=self._notes(), synthetic=self._synthetic)
         top, unpriced = self._rows.row(0, named=True), totals["unpriced_seconds"]
-        cost = "" if totals["cost_usd"] is None else f" and {'over ' * (unpriced > 0)}"
-        cost += cost and money(totals["cost_usd"])
+        price = "" if totals["cost_usd"] is None else f" and {'over ' * (unpriced > 0)}"
+        price += price and money(totals["cost_usd"])
         return View(
-            headline=f"{format_duration(seconds)}{cost} bought nothing in {scope}; the largest "
+            headline=f"{format_duration(seconds)}{price} bought nothing in {scope}; the largest "
             f"part is {display(top['step'])} ({KINDS[top['kind']].lower()}).",
             subject="Waste",
             figures=[
@@ -141,8 +141,7 @@ class WasteResult(Result):
 
 
 def _cost(row: dict[str, Any]) -> str:
-    partly = row["cost_usd"] is not None and row["unpriced_seconds"] > 0
-    return money(row["cost_usd"]) + " + unpriced" * partly
+    return cost(row["cost_usd"], row["unpriced_seconds"])
 
 
 def _action(row: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from explorer.durations import format_duration
+from explorer.durations import DAYS_A_MONTH, format_duration
 from explorer.model.fleet import Fleet
 from explorer.model.replay.whatif import Comparison
 from explorer.report import outcome, replay_notes, whatif_rows
@@ -136,8 +136,8 @@ class WhatIfResult(Result):
             )
         if self._whatif.builds_a_day and both.proposal.builds_per_day is None and both.after.cost:
             notes.append(
-                "A month is 30 days at the rate of the builds in the store: a lower bound, if it "
-                "has only some of them."
+                f"A month is {DAYS_A_MONTH} days at the rate of the builds in the store: a lower "
+                "bound, if it has only some of them."
             )
         queues = (step.queue for build in both.new.builds for step in build.steps if step.shards)
         return [

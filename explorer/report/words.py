@@ -1,7 +1,7 @@
 """Figures in the words that every front end uses."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from explorer.durations import format_duration
@@ -19,6 +19,20 @@ def money(usd: float | None) -> str:
     size = abs(usd)
     digits = 0 if size >= 100 or size < 0.0005 else 2 if size >= 0.0995 else 3
     return f"{'−' if usd <= -0.0005 else ''}${size:,.{digits}f}"
+
+
+def cost(usd: float | None, unpriced_seconds: float) -> str:
+    """`$12`, `unpriced`, or `$12 + unpriced`."""
+    return money(usd) + " + unpriced" * (usd is not None and unpriced_seconds > 0)
+
+
+def more_or_less(difference: float, show: Callable[[float], str]) -> str:
+    """`$3 more`, `5 min less`."""
+    return f"{show(abs(difference))} {'more' if difference >= 0 else 'less'}"
+
+
+def arrow(old: str, new: str) -> str:
+    return old if old == new else f"{old} → {new}"
 
 
 def plural(count: float, noun: str) -> str:
@@ -58,6 +72,11 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     """`a, b and c`, or `a, b and 7 more`."""
     shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def shortened(text: str, most: int, tail: int = 0) -> str:
+    """At most so many characters, the last `tail` of them from the text's end."""
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[len(text) - tail :]}"
 
 
 def billing(queues: Iterable[str], book: PriceBook) -> list[str]:

@@ -10,7 +10,7 @@ from explorer.pipeline.coverage import Loss
 from explorer.pipeline.pricing import Figures, Forecast
 from explorer.report.pipeline import words
 from explorer.report.view import Table
-from explorer.report.words import listed, money, plural
+from explorer.report.words import arrow, listed, money, plural
 
 MOST_TRIGGERS = 10
 
@@ -42,10 +42,6 @@ def _field(name: str, old: Any, new: Any) -> str:
     if isinstance(new, bool):
         return f"{name} {'on' if new else 'off'}"
     return f"{name} {'none' if old is None else old} → {'none' if new is None else new}"
-
-
-def arrow(old: str, new: str) -> str:
-    return old if old == new else f"{old} → {new}"
 
 
 def changes(rows: Sequence[tuple[Change, Pair]], *, priced: bool) -> Table:

@@ -12,10 +12,9 @@ from explorer.names import display
 from explorer.pipeline.enrollment import Enrollment, Planning
 from explorer.pipeline.records import Records
 from explorer.report.pipeline import words
-from explorer.report.pipeline.diff_tables import arrow
 from explorer.report.result import Result
 from explorer.report.view import Figure, Table, View
-from explorer.report.words import change, listed, money, plural
+from explorer.report.words import arrow, change, listed, money, more_or_less, plural
 
 if TYPE_CHECKING:
     from explorer.report.style import Chart
@@ -111,10 +110,10 @@ class EnrollResult(Result):
         before, after = self._totals(changed).values()
         was, now = (format_duration(side["wall_seconds"]) for side in (before, after))
         extra = after["machine_seconds"] - before["machine_seconds"]
-        price = f"{format_duration(abs(extra))} {'more' if extra >= 0 else 'less'} machine time"
+        price = f"{more_or_less(extra, format_duration)} machine time"
         if after["cost_usd"] is not None:
             usd = after["cost_usd"] - before["cost_usd"]
-            price += f" and {money(abs(usd))} {'more' if usd >= 0 else 'less'} a run"
+            price += f" and {more_or_less(usd, money)} a run"
         why = ", since each shard repeats the setup" * (extra > 0)
         slowest = (
             "the slowest job"

@@ -9,11 +9,11 @@ import polars as pl
 from explorer.durations import format_duration
 from explorer.pipeline.definition import Definition
 from explorer.pipeline.paths import SetOff
-from explorer.pipeline.pricing import Forecast
+from explorer.pipeline.pricing import Forecast, Total
 from explorer.report.pipeline import words
 from explorer.report.result import Result
 from explorer.report.view import Table, View
-from explorer.report.words import listed, money, plural
+from explorer.report.words import cost, listed, money, plural
 
 if TYPE_CHECKING:
     from explorer.report.style import Chart
@@ -58,7 +58,7 @@ class PathsResult(Result):
             header += ["Machine time", "Cost"]
             for row, (_, keys) in zip(rows, self._shown(), strict=True):
                 total = forecast.total(keys)
-                row += [format_duration(total.machine_seconds), words.cost(total)]
+                row += [format_duration(total.machine_seconds), _cost(total)]
             steps = self._definition.jobs.values()
             notes += words.basis_notes(forecast.records, (step.queue for step in steps))
             warnings += words.left_out(forecast, set().union(*(each.keys for each in self._found)))
@@ -94,4 +94,8 @@ class PathsResult(Result):
         if not shown or not self._forecast:
             return [charts.counted([(n, len(keys)) for n, keys in shown], title)] if shown else []
         totals = [(name, self._forecast.total(keys)) for name, keys in shown]
-        return [charts.ranked([(n, t.machine_seconds, words.cost(t)) for n, t in totals], title)]
+        return [charts.ranked([(n, t.machine_seconds, _cost(t)) for n, t in totals], title)]
+
+
+def _cost(total: Total) -> str:
+    return cost(total.cost_usd, total.unpriced_seconds)

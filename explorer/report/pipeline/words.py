@@ -12,7 +12,7 @@ from explorer.pipeline.definition import Definition
 from explorer.pipeline.pricing import Figures, Forecast, Total
 from explorer.pipeline.records import Records
 from explorer.report import outcome
-from explorer.report.words import billing, days, listed, money, plural
+from explorer.report.words import billing, days, listed, plural, shortened
 
 NO_STORE = "The store has no passed run of these steps, so there are no times or costs."
 FIGURE_KEYS = [field.name for field in fields(Figures) if field.name != "shards"]
@@ -32,8 +32,7 @@ def sentence(text: str) -> str:
 
 
 def short(text: str, most: int = 120) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    return shortened(" ".join(text.split()), most)
 
 
 def names(definition: Definition, keys: Iterable[str], most: int = 4) -> str:
@@ -55,11 +54,6 @@ def figure_data(figures: Figures | None) -> dict[str, Any]:
 
 def total_data(total: Total | None) -> dict[str, Any]:
     return asdict(total) if total else dict.fromkeys(field.name for field in fields(Total))
-
-
-def cost(total: Total) -> str:
-    is_part = total.cost_usd is not None and total.unpriced_seconds
-    return money(total.cost_usd) + " + unpriced" * bool(is_part)
 
 
 def left_out(forecast: Forecast, keys: Iterable[str], noun: str = "step") -> list[str]:
