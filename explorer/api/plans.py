@@ -124,7 +124,7 @@ class PlanQuestions(Questions):
         where = suites.reported(space).get((pipeline, step))
         if where is None:
             raise suites.no_timings(step, "so there is nothing to compare")
-        named = [None if b is None else str(b).removeprefix("#") for b in (build, against)]
+        named = [None if b is None else _number(space, pipeline, b) for b in (build, against)]
         older = [n for b in named if b for n in space.ask(catalog.builds_named, b)["build_id"]]
         found = space.ask(stored.reports, pipeline, step, where.sources, (*where.builds, *older))
         after, before = _pair([report for report in found if report.lists_tests], step, *named)
@@ -134,6 +134,13 @@ class PlanQuestions(Questions):
             rows = stored.results(con, where.sources, [after, before])
         checked = checking.check(rows, before, after, planned, sweeping.seconds(setup, "The setup"))
         return CheckResult(pipeline, step, checked, plan is not None, space.is_synthetic(pipeline))
+
+
+def _number(space: Workspace, pipeline: str, build: str | int) -> str:
+    """As the store has it, where it is given as `#12` or `ci-12`."""
+    name = str(build).removeprefix("#")
+    found = space.ask(catalog.builds_named, name)["build"]
+    return name if name in found else name.removeprefix(f"{pipeline}-")
 
 
 def _elsewhere(space: Workspace, pipeline: str, planner: Planner) -> dict[str, list[str]]:

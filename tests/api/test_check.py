@@ -83,3 +83,9 @@ def test_a_check_needs_two_runs_and_a_real_plan(ci, write, whole):
         ci.check("unit", build=7)
     with pytest.raises(ExplorerError, match=r"plan\.json: not a plan"):
         ci.check("unit", plan=write("plan.json", [1]))
+
+
+def test_a_build_may_be_named_with_its_pipeline(ci, write, whole):
+    ci.add(write("again.csv", [row("x", 100)]), step="Unit", build=2)
+    answer = ci.check("Unit", build="default-2", against="#1").to_dict()
+    assert (answer["after"]["build"], answer["before"]["build"]) == ("2", "1")
