@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from explorer.api import definitions as lookup
-from explorer.api import suites
+from explorer.api import reported
 from explorer.api.workspace import Questions, Workspace
 from explorer.durations import parse_duration
 from explorer.errors import ExplorerError
@@ -143,7 +143,7 @@ class PipelineQuestions(Questions):
 
         if steps:
             by_key = {step.key: stored for stored, (_, step) in defined.items()}
-            wanted = (suites.find(space, by_key.get(step) or step, name)[1] for step in steps)
+            wanted = (reported.find(space, by_key.get(step) or step, name)[1] for step in steps)
             rows = [one(step) for step in dict.fromkeys(wanted)]
         else:
             open_to_it = {
@@ -171,7 +171,7 @@ def _shared_pipeline(space: Workspace, steps: Iterable[str], pipeline: str | Non
     misses = []
     for step in () if pipeline else steps:
         try:
-            return suites.find(space, step, None)[0]
+            return reported.find(space, step, None)[0]
         except ExplorerError as miss:
             misses.append(miss)
     if misses:

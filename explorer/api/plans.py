@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from explorer.api import reported, suites
 from explorer.api import shards as sweeping
-from explorer.api import suites
 from explorer.api.workspace import Questions, Workspace
 from explorer.errors import ExplorerError
 from explorer.model import checking, recommend
@@ -120,8 +120,8 @@ class PlanQuestions(Questions):
         from explorer.sources import plan_file
 
         space = self._space
-        pipeline, step = suites.find(space, step, pipeline)
-        where = suites.reported(space).get((pipeline, step))
+        pipeline, step = reported.find(space, step, pipeline)
+        where = reported.by_step(space).get((pipeline, step))
         if where is None:
             raise suites.no_timings(step, "so there is nothing to compare")
         named = [None if b is None else _number(space, pipeline, b) for b in (build, against)]
@@ -150,7 +150,7 @@ def _elsewhere(space: Workspace, pipeline: str, planner: Planner) -> dict[str, l
     found = {test: {step} for test in gone & {case.id for case in planner.suite.cases}}
     latest = {
         (where.builds[0], source.name): other
-        for (owner, other), where in suites.reported(space).items()
+        for (owner, other), where in reported.by_step(space).items()
         if owner == pipeline and other != step and where.timed
         for source in where.sources
     }

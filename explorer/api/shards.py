@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
 
-from explorer.api import suites
+from explorer.api import reported, suites
 from explorer.api.workspace import Questions, Workspace
 from explorer.durations import parse_duration
 from explorer.errors import ExplorerError
@@ -90,7 +90,7 @@ def subject(
     space: Workspace, step: str, pipeline: str | None, queue: str | None, setup: str | float | None
 ) -> suites.Subject:
     """The step that a user means, as it runs today."""
-    pipeline, step = suites.find(space, step, pipeline)
+    pipeline, step = reported.find(space, step, pipeline)
     if queue and step in space.step_names(pipeline):
         queue = space.queue(queue)
     return suites.subject(space, pipeline, step, queue or None, seconds(setup, "The setup"))
