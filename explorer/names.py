@@ -61,8 +61,9 @@ def display(label: str) -> str:
 
 def find_step(wanted: str, keys: Mapping[str, tuple[str, ...]], pipeline: str) -> str:
     """The step that a user means. `keys` gives each step's keys and former labels."""
-    if wanted in keys:
-        return wanted
+    for exact in (wanted, " ".join(wanted.split())):  # an import folds white space too
+        if exact in keys:
+            return exact
     for spelling in (str.casefold, _loose):
         found = [
             step

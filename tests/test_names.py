@@ -66,3 +66,7 @@ def test_a_step_is_found_by_key_or_label_in_any_case(wanted, step):
 def test_a_miss_names_the_nearest():
     with pytest.raises(ExplorerError, match=r'in pipeline ci\. Did you mean "Kernels MoE Test"'):
         find_step("kernel moe", STEPS, "ci")
+
+
+def test_a_step_is_found_by_the_white_space_that_it_was_imported_with():
+    assert find_step("a\nb", {"a b": (), "a|b": ()}, "ci") == "a b"

@@ -31,6 +31,11 @@ def resolved(space: Workspace, proposal: Proposal) -> Proposal:
     else:
         pipeline = space.pipeline(pipeline or _pipeline_of_steps(space, proposal))
 
+    if not space.step_names(pipeline):
+        raise ExplorerError(
+            f"Pipeline {pipeline} has only test timings or empty builds, and no finished job to "
+            "replay. Import its jobs, or ask `shards` about one step."
+        )
     # A priced queue that nothing has run on is new if steps move to it, and a slip if none do.
     moves = {c.queue if isinstance(c, StepChange) else c.move_to for c in proposal.changes}
     new = {name for name in proposal.prices if name in moves and not _is_known(space, name)}

@@ -98,7 +98,8 @@ class DropResult(Result):
         saved, lost = self._saved(), len(self._lost())
         what = plural(len(self._rows), "test") if self._rows else "that command"
         if len(self._rows) == 1:
-            what = timings_notes.short(self._rows[0]["test"])
+            every = (case.id for case in self._planner.fit.suite.cases)
+            what = timings_notes.short(self._rows[0]["test"], every)
         price = "" if saved["cost_usd"] is None else f" ({money(saved['cost_usd'])})"
         loss = f"{plural(lost, 'test')} would run nowhere" if lost else "nothing goes untested"
         return (

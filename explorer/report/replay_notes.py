@@ -2,15 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from statistics import median
 
+from explorer.durations import format_duration
 from explorer.model.fleet import Fleet
 from explorer.model.replay.build import Build
-from explorer.model.replay.outcome import World
+from explorer.model.replay.outcome import Outcome, World
 from explorer.model.replay.timeline import peaks
 from explorer.model.replay.whatif import Comparison, Limit, Repricing, Row
 from explorer.model.scenario import Retirement
 from explorer.names import display
 from explorer.report.words import days, listed, plural
+
+SHIFTED_BUILDS, SHIFT = 4, 1.25  # so many in a row, this far to one side of the median
 
 _LINKS = {
     "inferred": "Dependencies{} are inferred from when each job became runnable.",
@@ -54,6 +59,19 @@ def build_warnings(builds: Sequence[Build]) -> Iterator[str]:
     if unknown := list(dict.fromkeys(name for build in builds for name in build.unknown_needs)):
         names = listed([f'"{name}"' for name in unknown])
         yield f"depends_on names {names}, which the build does not have. Nothing waits for that."
+
+
+def shift_warning(before: Outcome) -> Iterator[str]:
+    """The median of many builds lags behind a change that the latest already show."""
+    usual, walls = before.wall.expected, [each.wall_seconds for each in before.timelines][::-1]
+    slower = list(takewhile(lambda wall: wall > usual * SHIFT, walls))
+    latest = slower or list(takewhile(lambda wall: wall < usual / SHIFT, walls))
+    if len(latest) >= SHIFTED_BUILDS:
+        yield (
+            f"The latest {len(latest)} builds took about {format_duration(median(latest))}, far "
+            f"from the median of {format_duration(usual)}. To start from those, give "
+            f"--last {len(latest)}."
+        )
 
 
 def change_warnings(

@@ -113,7 +113,7 @@ class Summary(Result):
     def _notes(self) -> list[str]:
         builds = self._builds
         first, last = builds.select(first=pl.min("created_at"), last=pl.max("created_at")).row(0)
-        covers = f"Covers the {plural(builds.height, 'build')} asked for{days(first, last)}."
+        covers = f"Covers one build{days(first, last)}."
         if builds.height > 1:
             covers = f"Covers the {builds.height:,} builds in the store{days(first, last)}."
             if builds["trunk"].all():

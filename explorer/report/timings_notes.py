@@ -1,6 +1,6 @@
 """What a reader must know to trust an answer that rests on test timings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from explorer.durations import format_duration
@@ -25,10 +25,12 @@ def on(queue: str) -> str:
     return "" if queue == UNKNOWN_QUEUE else f" on {queue}"
 
 
-def short(test: str) -> str:
-    """A test's name without its file, or a file's path, short enough for a sentence."""
+def short(test: str, among: Iterable[str] = ()) -> str:
+    """A test or a file, short enough for a sentence. A test's file tells it from a namesake."""
     path, bracket, parameters = test.partition("[")
     name = path.rpartition("::")[2] + bracket + parameters
+    ending = f"::{name}"
+    name = test if any(other != test and other.endswith(ending) for other in among) else name
     return shortened(name, 70, tail=24)
 
 
@@ -109,7 +111,8 @@ def floor_cause(split: Split) -> str:
     floor = split.floor
     assert floor is not None
     shared = f" with its {format_duration(floor.shared_seconds)} of shared set-up"
-    return f"{short(floor.name)} takes {format_duration(floor.seconds)}" + (
+    name = short(floor.name, (test for shard in split.shards for test in shard.tests))
+    return f"{name} takes {format_duration(floor.seconds)}" + (
         shared if floor.shared_seconds else ""
     )
 

@@ -119,6 +119,7 @@ class WhatIfResult(Result):
     def _warnings(self) -> list[str]:
         whatif, both = self._whatif, self._whatif.comparison
         return [
+            *replay_notes.shift_warning(both.before),
             *replay_notes.change_warnings(both, whatif.fleet, whatif.peaks),
             *replay_notes.build_warnings(both.old.builds),
         ]

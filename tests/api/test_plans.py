@@ -388,3 +388,12 @@ def test_a_plan_has_a_table_a_chart_and_a_card(demo):
     assert plan.frame()["tests"].list.len().sum() == 64
     assert "Shared set-up" in plan.chart().to_json(validate=False)
     assert plan.png().startswith(b"\x89PNG") and "longest-first" in plan.markdown()
+
+
+@pytest.mark.parametrize(
+    ("other", "named"), [("b.py::t", "; a.py::t takes"), ("b.py::u", "; t takes")]
+)
+def test_the_longest_test_is_named_with_its_file_if_it_has_a_namesake(ci, write, other, named):
+    tests = [{"test": "a.py::t", "seconds": 600}, {"test": other, "seconds": 60}]
+    ci.add(write("tests.csv", tests), step="P")
+    assert named in ci.plan("P", shards=2).headline

@@ -214,3 +214,17 @@ def test_a_priced_queue_in_another_letter_case_is_not_a_new_one(load):
     assert (limited["wall_seconds"], limited["cost_usd"]) == (1800, pytest.approx(2.4))
     moved = ci.whatif(Scenario().price("CPU", 3.6).move("A", "CPU")).to_dict()
     assert {row["queue"] for row in moved["rows"]} == {"cpu"}
+
+
+@pytest.mark.parametrize(("old", "new"), [(100, 1000), (1000, 100), (1000, 1100)])
+def test_a_median_that_the_latest_builds_have_left_behind_gets_a_warning(load, old, new):
+    ci = load([job("a", seconds, build=n) for n, seconds in enumerate([old] * 9 + [new] * 8)])
+    warnings = ci.whatif(Scenario()).to_dict()["warnings"]
+    assert any("--last 8" in each for each in warnings) == (new != 1100)
+    assert not ci.whatif(Scenario(), last=8).to_dict()["warnings"]
+
+
+def test_a_step_with_only_test_timings_is_told_to_have_no_job(ci, write):
+    ci.add(write("tests.csv", [{"test": "a.py::t", "seconds": 5}]), step="P")
+    with pytest.raises(ExplorerError, match="only test timings"):
+        ci.whatif(Scenario().shard("P", 2))
