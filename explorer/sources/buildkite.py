@@ -7,9 +7,11 @@ from contextlib import closing
 import duckdb
 import polars as pl
 
+from explorer.names import MAX_SHARDS
 from explorer.shapes import Batch, Defaults
 from explorer.sources.documents import has_keys
 from explorer.sources.files import File
+from explorer.sources.replies import mentions
 from explorer.sources.steps import with_step
 
 NAME = "Buildkite builds (JSON)"
@@ -46,7 +48,8 @@ _JOB_STATES = {
 def recognises(file: File) -> bool:
     marks = (("agent_query_rules",), ("graphql_id",), ("parallel_group_index",), ("number", "slug"))
     has_scripts = '"script"' in file.head and has_keys(file, "number")
-    return has_scripts or any(has_keys(file, *keys) for keys in marks)
+    is_bare = mentions(file, "number", "jobs")
+    return has_scripts or is_bare or any(has_keys(file, *keys) for keys in marks)
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
@@ -62,10 +65,13 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
 
 def _batch(files: Sequence[File], defaults: Defaults) -> Batch:
     builds, jobs = frames(files, defaults)
-    backwards = jobs.filter(pl.col("duration_seconds") < 0).head(1)
-    for index, build, job in backwards.select("file", "build", "job").rows():
-        place = f'build {build}, job "{job}"'
-        raise files[index].error("it finishes before it starts, a negative duration.", place)
+    faults = {
+        "it finishes before it starts, a negative duration.": pl.col("duration_seconds") < 0,
+        f"it has over {MAX_SHARDS:,} shards, which is the limit.": pl.col("shards") > MAX_SHARDS,
+    }
+    for cause, wrong in faults.items():
+        for index, build, job in jobs.filter(wrong).head(1).select("file", "build", "job").rows():
+            raise files[index].error(cause, f'build {build}, job "{job}"')
     return Batch(builds=builds, jobs=jobs)
 
 
@@ -132,9 +138,9 @@ def _jobs(entries: pl.DataFrame, defaults: Defaults) -> pl.DataFrame:
     name = pl.col("name").str.strip_chars().replace("", None)
     # Jobs do not say what they waited for, but one that an unblock let go is runnable right then.
     unblocks = entries.select("reply", "unblocked_at").drop_nulls().sort("unblocked_at")
-    scripts = (
-        entries.drop("unblocked_at").with_row_index("order").filter(pl.col("type") == "script")
-    )
+    # In a reply that was trimmed of its types, whatever has started is a job.
+    is_script = (pl.col("type") == "script").fill_null(pl.col("started_at").is_not_null())
+    scripts = entries.drop("unblocked_at").with_row_index("order").filter(is_script)
     released = (
         scripts.drop_nulls("runnable_at")
         .sort("runnable_at")
@@ -171,7 +177,8 @@ def _jobs(entries: pl.DataFrame, defaults: Defaults) -> pl.DataFrame:
 
 def _job_state() -> pl.Expr:
     """Buildkite adds states now and then, so an unknown one is read from the job's times."""
-    by_exit = pl.when(pl.col("exit_status") == 0).then(pl.lit("passed")).otherwise(pl.lit("failed"))
+    passed = (pl.col("exit_status") == 0).fill_null(pl.col("state").is_null())
+    by_exit = pl.when(passed).then(pl.lit("passed")).otherwise(pl.lit("failed"))
     return pl.coalesce(
         pl.col("state").replace_strict(_JOB_STATES, default=None),
         pl.when(pl.col("started_at").is_null())

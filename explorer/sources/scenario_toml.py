@@ -76,11 +76,9 @@ def read_change(entry: Fields) -> Change:
 
 
 def _step_change(step: str, entry: Fields) -> StepChange:
-    shards, speed = entry.count("shards"), entry.number("speed")
+    shards, speed = entry.count("shards", MAX_SHARDS), entry.number("speed")
     tests, remove = entry.values.get("drop_tests", []), entry.values.get("remove", False)
     tests = [tests] if isinstance(tests, str) else tests
-    if (shards or 0) > MAX_SHARDS:
-        raise entry.wrong("shards", f"from 1 to {MAX_SHARDS:,}")
     if speed is not None and not (MIN_FACTOR <= speed <= MAX_FACTOR and "queue" in entry.values):
         raise entry.wrong(
             "speed", f"from {MIN_FACTOR} to {MAX_FACTOR}, and go with a queue to move to"

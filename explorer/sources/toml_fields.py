@@ -1,6 +1,7 @@
 """Typed reading of TOML that a person wrote, with errors that name the entry."""
 
 import math
+import re
 import tomllib
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,6 +9,11 @@ from typing import Any
 
 from explorer.durations import parse_duration
 from explorer.errors import ExplorerError, suggest
+
+MAX_KEY_PARTS = 32  # tomllib takes time and memory by the square of a dotted key's length
+_LONG_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}"""
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,9 @@ class Fields:
 
     @classmethod
     def parse(cls, text: str, name: str) -> "Fields":
+        if long := _LONG_KEY.search(text):
+            line = text.count("\n", 0, long.start()) + 1
+            raise ExplorerError(f"{name}, line {line}: a key of over {MAX_KEY_PARTS} dotted parts.")
         try:
             return cls(tomllib.loads(text), name)
         except tomllib.TOMLDecodeError as error:
@@ -60,12 +69,12 @@ class Fields:
             raise self.wrong(key, "a number, 0 or more, without quotes")
         return float(value)
 
-    def count(self, key: str) -> int | None:
+    def count(self, key: str, most: int = 10**9 - 1) -> int | None:
         value = self.values.get(key)
         if value is None:
             return None
-        if type(value) not in (int, float) or not 1 <= value < 1e9 or value != int(value):
-            raise self.wrong(key, "a whole number from 1, without quotes")
+        if type(value) not in (int, float) or not 1 <= value <= most or value != int(value):
+            raise self.wrong(key, f"a whole number from 1 to {most:,}, without quotes")
         return int(value)
 
     def duration(self, key: str) -> float | None:

@@ -6,6 +6,7 @@ from itertools import permutations
 import pytest
 
 import explorer
+from explorer import ExplorerError
 
 START = datetime(2026, 3, 1)
 
@@ -176,3 +177,18 @@ def test_a_real_job_in_two_sources_counts_once_with_its_exact_times(ci, shared, 
     finished = {build: row for build, row in BUILD_TABLE.items() if row[3]}
     assert {build: found[build] for build in finished} == finished
     assert ci.summary().to_dict()["machine_seconds"] / 3600 == pytest.approx(8238.6, abs=0.1)
+
+
+BARE = {"name": "a", "started_at": "2026-03-11T06:00:00Z", "finished_at": "2026-03-11T06:01:00Z"}
+
+
+def test_a_build_trimmed_to_its_number_and_its_jobs_times_is_read(ci, write):
+    ci.add(write("1.json", {"number": 1, "jobs": []}))
+    ci.add(write("2.json", {"number": 2, "jobs": [BARE]}))
+    assert rows(ci, "build, state, duration_seconds") == [("2", "passed", 60)]
+
+
+def test_more_shards_than_the_limit_are_refused(ci, write):
+    job = {**BARE, "parallel_group_index": 0, "parallel_group_total": 10**9}
+    with pytest.raises(ExplorerError, match='job "a": it has over 1,000 shards'):
+        ci.add(write("1.json", {"number": 1, "jobs": [job]}))

@@ -118,3 +118,14 @@ def test_a_path_may_start_at_the_home_folder(monkeypatch, tmp_path):
     scenario = Scenario().shard("a", 2)
     assert scenario.save("~/s.toml") == tmp_path / "s.toml"
     assert Scenario.load("~/s.toml") == scenario
+
+
+@pytest.mark.parametrize("part", ["a.", '"a" . ', "'a'."])
+def test_a_key_of_very_many_parts_is_refused_before_it_is_parsed(part):
+    with pytest.raises(ExplorerError, match="line 2: a key of over 32 dotted parts"):
+        Scenario.from_toml('title = "a.b"\n' + part * 20_000 + "a = 1")
+
+
+def test_a_count_past_its_limit_is_told_the_limit():
+    with pytest.raises(ExplorerError, match="shards must be a whole number from 1 to 1,000"):
+        Scenario().shard("a", 10**9)
