@@ -133,7 +133,12 @@ class CheckResult(Result):
 
     def _times(self) -> Table:
         rows = [
-            (str(shard), format_duration(foreseen), format_duration(took), _miss(foreseen, took))
+            (
+                str(shard),
+                format_duration(foreseen),
+                format_duration(took),
+                change(foreseen, took, same="0%"),
+            )
             for shard, foreseen, took in self.frame().iter_rows()
         ]
         return Table(("Shard", "Predicted", "Actual", "Off by"), rows, ())
@@ -160,7 +165,3 @@ def _totals(jobs: Sequence[float] | None) -> dict[str, float | None]:
         "wall_seconds": max(jobs) if jobs else None,
         "machine_seconds": sum(jobs) if jobs else None,
     }
-
-
-def _miss(predicted: float | None, actual: float | None) -> str:
-    return change(predicted, actual).replace("no change", "0%")

@@ -109,10 +109,7 @@ class ShardsResult(Result):
         if budget is not None:
             side = "within" if meets(chosen, budget) else "over"
             fit = f", {side} the {format_duration(budget)} budget"
-        if (
-            _same(chosen, today)
-            and change(today.wall.expected, chosen.wall.expected) == "no change"
-        ):
+        if _same(chosen, today) and not change(today.wall.expected, chosen.wall.expected, same=""):
             is_advice = chosen is self._sweep.recommended and len(self._sweep.options) > 1
             verb = "is best left as it is" if is_advice else "runs today"
             return f"{step} {verb}: {wall} as {how}{fit}{floor}."

@@ -183,7 +183,7 @@ def compared_tables(compared: Compared, book: PriceBook) -> Sequence[Table]:
         (
             row["splitter"],
             format_duration(row["wall_seconds"]),
-            change(best.wall.expected, row["wall_seconds"]).replace("no change", ""),
+            change(best.wall.expected, row["wall_seconds"], same=""),
             format_duration(row["machine_seconds"]),
             format_duration(row["shared_seconds"]),
             money(row["cost_usd"]),

@@ -1,5 +1,6 @@
 """Figures in the words that every front end uses."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -43,12 +44,14 @@ def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
 
 
-def change(before: float | None, after: float | None) -> str:
-    """`+12%`, `−60%` or `no change`; nothing where either side is unknown."""
+def change(before: float | None, after: float | None, same: str | None = None) -> str:
+    """`+12%` or `−60%`, and `same` for what rounds to 0%; nothing where a side is unknown."""
     if before is None or after is None or not before:
         return ""
     points = round((after / before - 1) * 100)
-    return f"{points:+,}%".replace("-", "−") if points else "no change"
+    if same is None:
+        same = "no change" if math.isclose(before, after, rel_tol=1e-6) else "about the same"
+    return f"{points:+,}%".replace("-", "−") if points else same
 
 
 def span(estimate: Estimate) -> str:
