@@ -8,7 +8,7 @@ from explorer.model.fleet import Fleet
 from explorer.model.options import Overrides, place
 from explorer.model.profile import Profile
 from explorer.model.split import vllm_shards
-from explorer.model.split.vllm import BUDGET_SECONDS, MAX_SETUP_SECONDS, MAX_SHARDS
+from explorer.model.split.vllm import MAX_SHARDS, room_seconds
 from explorer.pipeline.records import Timed
 
 WORTHWHILE = 0.1  # the share of its wall time that a step must gain
@@ -59,7 +59,7 @@ def shards_for(
     if timed and share == 1:
         return vllm_shards(timed.suite, timed.setup_seconds)
     setup = profile.setup.seconds if setup_seconds is None else setup_seconds
-    room = BUDGET_SECONDS - min(setup, MAX_SETUP_SECONDS)
+    room = room_seconds(setup)
     most = min(MAX_SHARDS, int(profile.test_count() or MAX_SHARDS))
     return max(1, min(most, math.ceil(profile.work_seconds(setup) * share / room)))
 

@@ -1,6 +1,6 @@
 """The table of splitters, and the one function that runs any of them."""
 
-from explorer.errors import ExplorerError, suggest
+from explorer.errors import ExplorerError, one_of
 from explorer.model.split import classic
 from explorer.model.split.bound import lower_bound
 from explorer.model.split.optimal import Splitter, optimal
@@ -35,10 +35,7 @@ def split(
     setup_seconds: float = 0.0,
 ) -> Split:
     """Divide `suite` among `shards` jobs that each pay `setup_seconds` first."""
-    if splitter not in SPLITTERS:
-        raise ExplorerError(f'No splitter "{splitter}". {suggest(splitter, SPLITTERS)}')
-    if unit not in UNITS:
-        raise ExplorerError(f'No unit "{unit}". {suggest(unit, UNITS)}')
+    splitter, unit = one_of(splitter, SPLITTERS, "splitter"), one_of(unit, UNITS, "unit")
     if not 1 <= shards <= MAX_SHARDS:
         raise ExplorerError(f"The number of shards must be from 1 to {MAX_SHARDS:,}; got {shards}.")
     units = Units.of(suite, unit, setup_seconds)

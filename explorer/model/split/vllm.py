@@ -32,12 +32,13 @@ def vllm_shards(suite: Suite, setup_seconds: float = 0.0) -> int:
         for shard, weight in zip(_pack(weights, shards), weights, strict=True):
             loads[shard] += weight
         walls.append(max(loads))
-    enough = max(_room(units), min(walls))
+    enough = max(room_seconds(units.setup_seconds), min(walls))
     return next(shards for shards, wall in enumerate(walls, 1) if wall <= enough)
 
 
-def _room(units: Units) -> float:
-    return BUDGET_SECONDS - min(units.setup_seconds, MAX_SETUP_SECONDS)
+def room_seconds(setup_seconds: float) -> float:
+    """What the budget leaves for a job's tests."""
+    return BUDGET_SECONDS - min(setup_seconds, MAX_SETUP_SECONDS)
 
 
 def _pack(weights: list[float], shards: int) -> Placement:
@@ -47,7 +48,7 @@ def _pack(weights: list[float], shards: int) -> Placement:
 
 def _pieces(units: Units) -> tuple[list[list[int]], list[float]]:
     """Files, but the functions of one over budget, and the cases of a function over budget."""
-    seconds, room = _weights(units), _room(units)
+    seconds, room = _weights(units), room_seconds(units.setup_seconds)
 
     def weight(piece: list[int]) -> float:
         return sum(map(seconds.__getitem__, piece))
