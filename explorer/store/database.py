@@ -37,6 +37,8 @@ def scratch_connection() -> Iterator[Connection]:
             "memory_limit": MEMORY_LIMIT,
             "temp_directory": spill,
             "autoinstall_known_extensions": False,
+            # Or the next small write would repack all that a bulk import left half full.
+            "max_vacuum_tasks": 2,
         }
         with closing(duckdb.connect(config=settings)) as con:  # type: ignore[arg-type]
             con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
