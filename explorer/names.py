@@ -1,7 +1,8 @@
 """Step names: what stays the same across shards, queues and mirrors, and what people are shown."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from explorer.errors import ExplorerError, suggest
 
@@ -57,6 +58,13 @@ def key_from_label(label: str) -> str:
 def display(label: str) -> str:
     """A label without emoji, which charts draw as boxes."""
     return " ".join(_EMOJI.sub("", label).split()) or label.strip(":")
+
+
+def displayed(labels: Iterable[str]) -> dict[str, str]:
+    """Each label as `display` has it, unless only its emoji tells it from another."""
+    shown = {label: display(label) for label in set(labels)}
+    counts = Counter(shown.values())
+    return {label: name if counts[name] == 1 else label for label, name in shown.items()}
 
 
 def find_step(wanted: str, keys: Mapping[str, tuple[str, ...]], pipeline: str) -> str:

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from explorer import ExplorerError
-from explorer.names import display, find_step, key_from_label, step_label
+from explorer.names import display, displayed, find_step, key_from_label, step_label
 
 
 @pytest.mark.parametrize(
@@ -70,3 +70,8 @@ def test_a_miss_names_the_nearest():
 
 def test_a_step_is_found_by_the_white_space_that_it_was_imported_with():
     assert find_step("a\nb", {"a b": (), "a|b": ()}, "ci") == "a b"
+
+
+def test_an_emoji_stays_where_it_alone_tells_two_steps_apart():
+    shown = displayed([":docker: Build", ":rust: Build", ":docker: Push", ":docker: Push"])
+    assert sorted(shown.values()) == [":docker: Build", ":rust: Build", "Push"]

@@ -102,6 +102,9 @@ def _doubts(row: Row, comparison: Comparison, fleet: Fleet) -> Iterator[tuple[st
     if not row.edits:
         name = entry.queue if isinstance(entry, Retirement) else entry.step
         yield name, "ran in none of the replayed builds, so the change has no effect here"
+    elif not isinstance(entry, Retirement) and 2 * len(row.edits) < len(comparison.old.builds):
+        count = f"{len(row.edits)} of the {len(comparison.old.builds)} replayed builds"
+        yield entry.step, f"ran in only {count}, so their median may not show the change"
     latest = comparison.old.builds[-1].steps
     needed = {latest[need].name for step in latest if step.shards for need in step.needs}
     for old, new in {old.name: (old, new) for old, new in row.edits}.values():

@@ -8,7 +8,7 @@ import polars as pl
 
 from explorer.durations import format_duration
 from explorer.model.prices import PriceBook
-from explorer.names import display
+from explorer.names import displayed
 from explorer.report.result import Result
 from explorer.report.view import Figure, Table, View
 from explorer.report.words import billing, day, days, listed, money, percent, plural
@@ -127,10 +127,8 @@ class Summary(Result):
 
     def _names(self, rows: pl.DataFrame) -> pl.Series:
         several = "pipeline" in rows.columns and self._builds["pipeline"].n_unique() > 1
-        names = [
-            "undated" if name is None else day(name) if self._by == "week" else display(name)
-            for name in rows[self._by]
-        ]
+        show = day if self._by == "week" else displayed(self._spend[self._by]).get
+        names = ["undated" if name is None else show(name) for name in rows[self._by]]
         named = pl.Series(names, dtype=pl.String)
         return rows["pipeline"] + ": " + named if several else named
 

@@ -37,6 +37,7 @@ _COLUMNS = {
     )[]""",
 }
 
+_NO_MACHINE = ("waiter", "manual", "trigger")  # the other types of entry
 _JOB_STATES = {
     **{state: state for state in ("passed", "failed", "timed_out", "canceled", "blocked")},
     **dict.fromkeys(("skipped", "broken", "waiting_failed"), "skipped"),
@@ -111,13 +112,17 @@ def _parse(files: Sequence[File]) -> pl.DataFrame:
         raise file.error(f"it is cut off or not a Buildkite build. {cause}") from None
 
 
+def _word(column: str) -> pl.Expr:
+    return pl.col(column).str.strip_chars().str.to_lowercase()
+
+
 def _utc() -> pl.Expr:
     return pl.selectors.datetime().dt.replace_time_zone(None)
 
 
 def _builds(replies: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
     latest = entries.group_by("reply").agg(as_of=pl.max_horizontal(pl.selectors.datetime().max()))
-    state = pl.col("state")
+    state = _word("state")
     # A build that waits at a manual block has ended, as far as its machines go.
     ended = state.is_in(["passed", "failed", "canceled", "skipped", "not_run", "blocked"])
     ended |= state.is_null() & pl.col("finished_at").is_not_null()
@@ -138,8 +143,9 @@ def _jobs(entries: pl.DataFrame, defaults: Defaults) -> pl.DataFrame:
     name = pl.col("name").str.strip_chars().replace("", None)
     # Jobs do not say what they waited for, but one that an unblock let go is runnable right then.
     unblocks = entries.select("reply", "unblocked_at").drop_nulls().sort("unblocked_at")
-    # In a reply that was trimmed of its types, whatever has started is a job.
-    is_script = (pl.col("type") == "script").fill_null(pl.col("started_at").is_not_null())
+    # An entry whose type is missing or unknown is a job if it has started.
+    kind, has_started = _word("type").fill_null(""), pl.col("started_at").is_not_null()
+    is_script = (kind == "script") | (has_started & ~kind.is_in(_NO_MACHINE))
     scripts = entries.drop("unblocked_at").with_row_index("order").filter(is_script)
     released = (
         scripts.drop_nulls("runnable_at")
@@ -180,7 +186,7 @@ def _job_state() -> pl.Expr:
     passed = (pl.col("exit_status") == 0).fill_null(pl.col("state").is_null())
     by_exit = pl.when(passed).then(pl.lit("passed")).otherwise(pl.lit("failed"))
     return pl.coalesce(
-        pl.col("state").replace_strict(_JOB_STATES, default=None),
+        _word("state").replace_strict(_JOB_STATES, default=None),
         pl.when(pl.col("started_at").is_null())
         .then(pl.lit("waiting"))
         .when(pl.col("finished_at").is_null())

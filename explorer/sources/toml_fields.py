@@ -58,7 +58,7 @@ class Fields:
     def text(self, key: str) -> str | None:
         value = self.values.get(key)
         if value is not None and not (isinstance(value, str) and value.strip()):
-            raise self.wrong(key, "text in quotes")
+            raise self.wrong(key, "text in quotes, and not blank")
         return value and value.strip()
 
     def number(self, key: str) -> float | None:

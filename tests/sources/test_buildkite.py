@@ -192,3 +192,9 @@ def test_more_shards_than_the_limit_are_refused(ci, write):
     job = {**BARE, "parallel_group_index": 0, "parallel_group_total": 10**9}
     with pytest.raises(ExplorerError, match='job "a": it has over 1,000 shards'):
         ci.add(write("1.json", {"number": 1, "jobs": [job]}))
+
+
+@pytest.mark.parametrize(("kind", "count"), [(" Script ", 1), ("command", 1), ("Trigger", 0)])
+def test_an_entry_that_ran_is_a_job_unless_its_type_takes_no_machine(ci, write, kind, count):
+    ci.add(write("1.json", {"number": 1, "jobs": [{**BARE, "type": kind, "state": "FAILED"}]}))
+    assert rows(ci, "state") == [("failed",)] * count
