@@ -1,6 +1,7 @@
 """Durations as people type and read them."""
 
 import re
+from datetime import timedelta
 
 from explorer.errors import ExplorerError
 
@@ -15,11 +16,13 @@ _TYPED = re.compile(
 _UNIT_SECONDS = (86_400, 3_600, 60, 1)
 
 
-def parse_duration(value: str | float, what: str = "A duration") -> float:
+def parse_duration(value: str | float | timedelta, what: str = "A duration") -> float:
     """Seconds, from a number or from text such as `90`, `19m` or `1h30m`."""
     seconds = float("nan")
     if isinstance(value, int | float) and not isinstance(value, bool):
         seconds = float(value)
+    elif isinstance(value, timedelta):
+        seconds = value.total_seconds()
     elif isinstance(value, str) and len(value) <= 40:
         match = _TYPED.fullmatch(re.sub(r"(?<!\d) | (?!\d)", "", value.lower()))
         # "1h30" could be 30 minutes or 30 seconds.

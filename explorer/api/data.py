@@ -1,11 +1,13 @@
 """Putting history in, and looking at it as it is."""
 
+import os
 import tempfile
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 from explorer.api.workspace import Questions, Workspace
+from explorer.arguments import flattened
 from explorer.errors import ExplorerError
 from explorer.report.plain import Moved, Rows
 from explorer.report.result import Result
@@ -26,8 +28,12 @@ class DataQuestions(Questions):
         """Import files and folders, all or none. The keywords fill in what a file does not say."""
         from explorer.sources.files import expand
 
-        if not paths:
+        if not (paths := flattened(paths)):
             raise ExplorerError("Give at least one file or folder to import.")
+        for path in paths:
+            if not isinstance(path, str | os.PathLike):
+                kind = type(path).__name__
+                raise ExplorerError(f"add takes paths; got a {kind}. Save it as CSV or Parquet.")
         files = [(file, str(file)) for path in paths for file in expand(Path(path).expanduser())]
         defaults = Defaults(pipeline, step, queue, None if build is None else str(build))
         return add_files(self._space, files, defaults)

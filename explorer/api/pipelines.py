@@ -10,6 +10,7 @@ from pathlib import Path
 from explorer.api import definitions as lookup
 from explorer.api import reported
 from explorer.api.workspace import Questions, Workspace
+from explorer.arguments import flattened
 from explorer.durations import parse_duration
 from explorer.errors import ExplorerError
 from explorer.model.history import current_from
@@ -128,7 +129,7 @@ class PipelineQuestions(Questions):
 
         `definition` tells which steps are eligible, and which are enrolled already.
         """
-        space = self._space
+        space, steps = self._space, flattened(steps)
         space.require_data()
         found = None if definition is None else _read(definition, devices, repository)
         seconds = None if setup is None else parse_duration(setup, "The setup")

@@ -70,6 +70,8 @@ def _owner(
 
 def find(space: Workspace, wanted: str, pipeline: str | None) -> tuple[str, str]:
     """As Workspace.step, which knows only the steps that have had a job."""
+    if not isinstance(wanted, str):
+        raise ExplorerError(f"A step is given by its key or label; got {wanted!r:.60}.")
     space.require_data()
     try:
         return space.step(wanted, pipeline)

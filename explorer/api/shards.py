@@ -1,7 +1,8 @@
 """Shards against queues for one step."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
@@ -35,7 +36,7 @@ class ShardQuestions(Questions):
         pipeline: str | None = None,
         from_queue: str | None = None,
         queues: str | Iterable[str] = (),
-        shards: int | Iterable[int] | None = None,
+        shards: int | str | Iterable[int] | None = None,
         setup: str | float | None = None,
         speed: float | Mapping[str, float] | None = None,
         budget: str | float | None = None,
@@ -122,7 +123,8 @@ def side_by_side(
     return compared
 
 
-def counts(shards: int | Iterable[int] | None, today: int, shown: int | None) -> list[int]:
+def counts(shards: int | str | Iterable[int] | None, today: int, shown: int | None) -> list[int]:
+    shards = _typed(shards) if isinstance(shards, str) else shards
     if shards is None:
         top = max(USUAL_SHARDS, min(today + 2, MAX_SHARDS))
         tried = [*range(1, top + 1, math.ceil(top / (MAX_COUNTS - 1))), today]
@@ -135,6 +137,14 @@ def counts(shards: int | Iterable[int] | None, today: int, shown: int | None) ->
         if not hasattr(count, "__index__") or not 1 <= count <= MAX_SHARDS:
             raise ExplorerError(f"Shards must be from 1 to {MAX_SHARDS:,}; got {count!r}.")
     return [int(count) for count in tried]
+
+
+def _typed(text: str) -> Iterator[int]:
+    for part in text.split(","):
+        match = re.fullmatch(r" *([0-9]{1,9})(?: *[-–] *([0-9]{1,9}))? *", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ExplorerError(f'--shards must be like 3, 1-8 or 2,4,6; got "{text}".')
+        yield from range(int(match[1]), int(match[2] or match[1]) + 1)
 
 
 def _speeds(

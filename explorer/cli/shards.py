@@ -1,7 +1,5 @@
 """Shards against queues for one step."""
 
-import re
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -64,7 +62,7 @@ def shards(
         pipeline=pipeline,
         from_queue=from_queue,
         queues=queue or (),
-        shards=None if shards is None else _counts(shards),
+        shards=shards,
         setup=setup,
         speed=_speed(speed or []),
         budget=budget,
@@ -72,14 +70,6 @@ def shards(
         unit=unit,
         timeout=timeout,
     )
-
-
-def _counts(text: str) -> Iterator[int]:
-    for part in text.split(","):
-        match = re.fullmatch(r" *([0-9]{1,9})(?: *[-–] *([0-9]{1,9}))? *", part)
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise ExplorerError(f'--shards must be like 3, 1-8 or 2,4,6; got "{text}".')
-        yield from range(int(match[1]), int(match[2] or match[1]) + 1)
 
 
 def _speed(given: list[str]) -> float | dict[str, float] | None:

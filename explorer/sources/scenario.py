@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from explorer.arguments import flattened
 from explorer.errors import ExplorerError
 from explorer.model.scenario import Proposal
 from explorer.sources import scenario_toml
@@ -65,8 +66,8 @@ class Scenario:
 
     def drop_tests(self, step: str, *tests: str, from_queue: str | None = None) -> "Scenario":
         """Stop running some of a step's tests."""
-        names = [n for test in tests for n in (test if isinstance(test, list | tuple) else [test])]
-        return self._add(step=step, from_queue=from_queue, drop_tests=names)
+
+        return self._add(step=step, from_queue=from_queue, drop_tests=list(flattened(tests)))
 
     def remove(self, step: str, *, from_queue: str | None = None) -> "Scenario":
         """Stop running a step."""
