@@ -73,7 +73,7 @@ def full_disk(folder: Path, disk: Path) -> None:
     store, ballast = disk / "full.duckdb", disk / "ballast"
     once(*CLI, "import", batch(folder, 0), "--store", store)
     codes = []
-    for room in (0, 10_000, 100_000, 300_000, 600_000, 1_200_000, 2_400_000):
+    for room in (0, 10_000, 300_000, 1_000_000, 3_000_000, 6_000_000, 12_000_000):
         before = imports_in(store)
         ballast.write_bytes(bytes(shutil.disk_usage(disk).free - room))
         command = [*CLI, "import", batch(folder, before), "--store", store]
@@ -82,7 +82,7 @@ def full_disk(folder: Path, disk: Path) -> None:
         assert imports_in(store) == before + (ran.returncode == 0), ran.stderr
         codes.append(ran.returncode)
         ballast.unlink()
-    print(f"full disk, with 0 to 2.4 MB of room: exit codes {codes}, each true to the store")
+    print(f"full disk, with 0 to 12 MB of room: exit codes {codes}, each true to the store")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from pathlib import Path
 import duckdb
 from filelock import ReadWriteLock, Timeout
 
+from explorer import duck
 from explorer.errors import ExplorerError
 from explorer.store import schema
 
@@ -33,15 +34,9 @@ def literal(text: str | Path) -> str:
 def scratch_connection() -> Iterator[Connection]:
     """A connection with no store attached, which spills to a folder of its own."""
     with tempfile.TemporaryDirectory(prefix="ci-explorer-") as spill:
-        settings = {
-            "memory_limit": MEMORY_LIMIT,
-            "temp_directory": spill,
-            "autoinstall_known_extensions": False,
-            # Or the next small write would repack all that a bulk import left half full.
-            "max_vacuum_tasks": 2,
-        }
-        with closing(duckdb.connect(config=settings)) as con:  # type: ignore[arg-type]
-            con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        # Without a bound on vacuuming, a small write would repack all that a bulk import left.
+        con = duck.connect(memory_limit=MEMORY_LIMIT, temp_directory=spill, max_vacuum_tasks=2)
+        with closing(con):
             try:
                 yield con
             except RuntimeError as error:
