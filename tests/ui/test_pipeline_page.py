@@ -16,8 +16,9 @@ def test_each_view_opens_on_an_answer(app, demo_store, view):
     assert page.subheader[0].value.startswith(VIEWS[view])
 
 
-def test_a_link_names_definitions_unless_the_app_is_read_only(app, demo_store, define, step):
-    state = {"old": str(define(step("A"))), "new": str(define())}
+def test_a_link_names_definitions_unless_the_app_is_read_only(app, demo_store, write):
+    sides = {"old": "steps: [{label: A}, {label: B}]", "new": "steps: [{label: B}]"}
+    state = {side: str(write(f"{side}/pipeline.yml", text)) for side, text in sides.items()}
     assert "removes 1 step" in app("pipeline", demo_store, **state).subheader[0].value
     page = app("pipeline", demo_store, flags=["--read-only"], **state)
     assert page.subheader[0].value.startswith("This adds") and not page.text_input
