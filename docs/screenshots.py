@@ -13,7 +13,7 @@ import explorer
 
 PORT = 8599
 IMAGES = Path(__file__).parent / "images"
-VIEWS = {"app": "?budget=25m", "build": "build"}
+VIEWS = {"app": "?budget=20m", "build": "build"}
 
 
 def visit(page: Page, path: str) -> None:
@@ -30,7 +30,7 @@ def visit(page: Page, path: str) -> None:
 
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
-    explorer.demo().shards("Multi-Modal Pooling", budget="25m").save(IMAGES / "card.png")
+    explorer.demo().shards("Multi-Modal Pooling", budget="20m").save(IMAGES / "card.png")
     command = [sys.executable, "-m", "explorer", "app", "--demo", f"--port={PORT}"]
     server = subprocess.Popen(command, env={**os.environ, "STREAMLIT_SERVER_HEADLESS": "true"})
     try:

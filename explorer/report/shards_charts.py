@@ -22,7 +22,7 @@ HEIGHT = 270
 NARROWEST = 330  # the plot on the card
 MAX_BARS = 24
 # The one that may be missing comes last, so that the others keep their colours.
-PARTS = {"Setup": style.GREY, "Tests": style.BLUE, "Shared set-up": style.ORANGE}
+PARTS = {"Setup": style.GREY, "Tests": style.GREEN, "Shared set-up": style.PINK}
 
 
 def specs(sweep: Sweep, chosen: Option, book: PriceBook) -> list[dict[str, Any]]:
