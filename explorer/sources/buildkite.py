@@ -7,6 +7,7 @@ from contextlib import closing
 import duckdb
 import polars as pl
 
+from explorer import duck
 from explorer.names import MAX_SHARDS
 from explorer.shapes import Batch, Defaults
 from explorer.sources.documents import has_keys
@@ -101,8 +102,7 @@ def _parse(files: Sequence[File]) -> pl.DataFrame:
     # DuckDB reads a path as a pattern.
     paths = [re.sub(r"([\[*?])", r"[\1]", str(file.path.absolute())) for file in files]
     try:
-        with closing(duckdb.connect()) as con:
-            con.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        with closing(duck.connect()) as con:
             params = {"paths": paths, "columns": _COLUMNS, "limit": MAX_BUILD_BYTES}
             return con.sql(query, params=params).pl()
     except duckdb.Error as error:

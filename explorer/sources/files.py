@@ -87,7 +87,7 @@ def open_file(path: Path, scratch: Path, name: str | None = None) -> File:
 def read_text(path: Path, max_bytes: int = 10**6) -> str:
     """A small file that a person typed, such as a price book."""
     try:
-        with path.open("rb") as stream:
+        with path.expanduser().open("rb") as stream:
             content = stream.read(max_bytes + 1)
         if len(content) > max_bytes:
             raise ExplorerError(f"{path}: over the limit of {max_bytes / 10**6:g} MB.")

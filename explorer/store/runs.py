@@ -1,5 +1,6 @@
 """The runs that the model learns from."""
 
+from explorer.durations import DAYS_A_MONTH
 from explorer.model.history import History, Run
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
@@ -83,7 +84,7 @@ def runs_a_month(con: Connection, pipeline: str) -> dict[tuple[str, str], float]
                 epoch((SELECT max(created_at) FROM recent) - min(created_at)) AS seconds
             FROM ran JOIN recent USING (build_id) GROUP BY step, queue, trunk
         )
-        SELECT step, queue, sum(gaps * 30 * 86400 / seconds) FROM rates
+        SELECT step, queue, sum(gaps * {DAYS_A_MONTH} * 86400 / seconds) FROM rates
         WHERE seconds >= 86400 OR gaps >= 20 AND seconds > 0 GROUP BY ALL""",
         params={"pipeline": pipeline},
     ).fetchall()
