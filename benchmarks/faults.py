@@ -39,19 +39,18 @@ def imports_in(store: Path) -> int:
 
 def kills(folder: Path) -> None:
     rng, store = random.Random(0), folder / "killed.duckdb"
-    once(*CLI, "import", batch(folder, 0), "--store", store)
+    whole = once(*CLI, "import", batch(folder, 0), "--store", store).seconds
     outcomes: Counter[str] = Counter()
-    for _ in range(KILLS):
+    while outcomes.total() < KILLS:
         before = imports_in(store)
-        whole = once(*CLI, "import", batch(folder, 0), "--store", store).seconds
         process = subprocess.Popen(
             [*CLI, "import", batch(folder, before), "--store", store],
             stdout=subprocess.DEVNULL,
         )
         time.sleep(whole * rng.uniform(0.5, 1.0))  # the first half only reads the file
         process.kill()
-        ended = "killed" if process.wait() else "finished first"
-        outcomes[f"{ended}, {'kept' if imports_in(store) > before else 'nothing kept'}"] += 1
+        if process.wait():  # otherwise it finished first
+            outcomes["all kept" if imports_in(store) > before else "nothing kept"] += 1
     print(f"{KILLS} kills: {dict(outcomes)}")
 
 

@@ -198,12 +198,9 @@ def _job_state() -> pl.Expr:
 def _told_apart(jobs: pl.DataFrame) -> pl.DataFrame:
     """Number the attempts, and the steps of one build that share a label and a queue."""
     same = ("reply", "step", "queue", "shard")
-    follows_retry = pl.col("retried").fill_null(False).shift(fill_value=False)
-    counted = (
-        pl.int_range(pl.len()) - pl.when(~follows_retry).then(pl.int_range(pl.len())).forward_fill()
-    )
-    retries = pl.coalesce("retries_count", counted.over(*same, "step_key"))
-    twin = pl.int_range(1, pl.len() + 1).over(*same, "attempt")
+    retried = pl.col("retried").fill_null(False).cast(pl.Int32)
+    retries = pl.coalesce("retries_count", retried.cum_sum().over(*same, "step_key") - retried)
+    twin = pl.col("order").cum_count().over(*same, "attempt")
     return jobs.with_columns(attempt=retries + 1).with_columns(
         pl.when(twin == 1).then("step").otherwise(pl.format("{} #{}", "step", twin)).alias("step"),
         pl.col("shard", "shards").fill_null(1),

@@ -16,8 +16,7 @@ _SPACE = re.compile(r"\s*")
 
 def has_keys(file: File, *keys: str) -> bool:
     """Whether the file is JSON with all of `keys` near its start."""
-    is_json = file.head.lstrip().startswith(("{", "["))
-    return is_json and all(re.search(rf'"{key}"\s*:', file.head) for key in keys)
+    return file.keys.issuperset(keys)
 
 
 def documents(file: File) -> Iterator[Any]:

@@ -2,12 +2,14 @@
 
 import gzip
 import os
+import re
 import shutil
 import tempfile
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from explorer.errors import ExplorerError
@@ -15,7 +17,7 @@ from explorer.errors import ExplorerError
 MAX_FILE_BYTES = 20 * 10**9
 MAX_PACKED_RATIO = 200  # real history packs some 10 to 40 times
 ALWAYS_UNPACKED_BYTES = 50 * 10**6
-HEAD_BYTES = 256 * 1024
+HEAD_BYTES = 64 * 1024
 
 # In a folder, any other file is passed over.
 DATA_SUFFIXES = (
@@ -32,6 +34,12 @@ class File:
     path: Path
     head: str  # its start, to recognise the format by
     scratch: Path  # a folder that lasts until the import ends
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """The keys near its start, at any depth, if it is JSON."""
+        is_json = self.head.lstrip().startswith(("{", "["))
+        return frozenset(re.findall(r'"(\w+)"\s*:', self.head) if is_json else ())
 
     def error(self, cause: str, place: str = "") -> ExplorerError:
         return ExplorerError(f"{self.name}{place and f', {place}'}: {cause}")
