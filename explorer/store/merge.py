@@ -51,7 +51,9 @@ def add(store: Store, batches: Iterable[shapes.Batch]) -> Added:
             ) from None
         with store.write() as con:
             builds = _merge_builds(con, staged.builds)
+            _note_held(con, "job_records")
             jobs = sum(_merge_jobs(con, chunk) for chunk in staged.job_chunks)
+            _note_held(con, "test_records")
             tests = sum(_merge_tests(con, chunk) for chunk in staged.test_chunks)
             _save_settings(con, staged.marks)
     return Added(builds, jobs, tests)
@@ -99,6 +101,21 @@ def _merge_builds(con: Connection, file: Path) -> int:
     con.execute("DELETE FROM build_records WHERE build_id IN (SELECT build_id FROM touched)")
     con.execute("INSERT INTO build_records BY NAME FROM touched ORDER BY build_id")
     return int(con.sql("SELECT count(*) FROM touched").fetchall()[0][0])
+
+
+def _note_held(con: Connection, table: str) -> None:
+    """Which touched builds have rows already, so that chunks of the others need not look."""
+    con.execute(f"""
+        CREATE OR REPLACE TEMP TABLE held AS
+        SELECT DISTINCT build_id FROM {table} WHERE {_among(con, "touched")}""")
+
+
+def _among(con: Connection, builds: str) -> str:
+    """A condition on build_id, with the bounds spelled out for the zone maps."""
+    [(low, high)] = con.sql(f"SELECT min(build_id), max(build_id) FROM {builds}").fetchall()
+    if low is None:
+        return "false"
+    return f"build_id BETWEEN {low} AND {high} AND build_id IN (SELECT build_id FROM {builds})"
 
 
 def _merge_jobs(con: Connection, chunk: Path) -> int:
@@ -173,10 +190,7 @@ def _merge(
         SELECT build_id, r.* EXCLUDE (pipeline, build)
         FROM read_parquet({literal(chunk)}, hive_partitioning = false) r
         JOIN touched USING (pipeline, build)""")
-    [(low, high)] = con.sql("SELECT min(build_id), max(build_id) FROM arrived").fetchall()
-    same_builds = (
-        f"build_id BETWEEN {low} AND {high} AND build_id IN (SELECT build_id FROM arrived)"
-    )
+    same_builds = _among(con, "(FROM held SEMI JOIN arrived USING (build_id))")
     con.execute(f"""
         CREATE OR REPLACE TEMP TABLE merged AS
         WITH records AS (
