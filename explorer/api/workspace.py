@@ -44,7 +44,6 @@ class Workspace:
         self.store = Store(path.absolute())
         self.name = str(path)
         self.file_prices = price_book.load(Path(prices_file)) if prices_file else PriceBook()
-        self.is_demo = False
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._lock = threading.Lock()
         self._revision: Hashable = None
@@ -57,9 +56,13 @@ class Workspace:
 
         folder = tempfile.TemporaryDirectory(prefix="ci-explorer-demo-")
         space = cls(Path(folder.name) / "demo.duckdb", prices_file)
-        space._folder, space.is_demo, space.name = folder, True, "the demo"
+        space._folder, space.name = folder, "the demo"
         space.add([generate()])
         return space
+
+    @property
+    def is_demo(self) -> bool:
+        return self._folder is not None
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, kept until the store changes. Never change what it gives."""

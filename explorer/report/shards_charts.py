@@ -43,8 +43,10 @@ def _filled(template: dict[str, Any], data: dict[str, Any], **params: Any) -> di
     return {**template, "datasets": data, "params": values}
 
 
-def _scale(ticks: str) -> alt.Scale:
-    return alt.Scale(domain=alt.ExprRef(f"extent({ticks})"), nice=False, zero=False)
+def _on_ticks(param: str) -> dict[str, Any]:
+    """The scale and axis of a channel of seconds whose ticks are in the parameter `param`."""
+    scale = alt.Scale(domain=alt.ExprRef(f"extent({param})"), nice=False, zero=False)
+    return {"scale": scale, "axis": style.duration_axis(alt.ExprRef(param))}
 
 
 def _budget(seconds: float | None) -> list[dict[str, Any]]:
@@ -123,18 +125,8 @@ def _apart(
 
 @cache
 def _curve_template() -> dict[str, Any]:
-    x = alt.X(
-        "wall:Q",
-        title="Wall time",
-        scale=_scale("x_ticks"),
-        axis=style.duration_axis(alt.ExprRef("x_ticks")),
-    )
-    y = alt.Y(
-        "machine:Q",
-        title="Machine time",
-        scale=_scale("y_ticks"),
-        axis=style.duration_axis(alt.ExprRef("y_ticks")),
-    )
+    x = alt.X("wall:Q", title="Wall time", **_on_ticks("x_ticks"))
+    y = alt.Y("machine:Q", title="Machine time", **_on_ticks("y_ticks"))
     queues = alt.ExprRef("queues")
     legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=200, symbolOpacity=1)
     colours = alt.Scale(domain=queues, range=style.PALETTE)
@@ -224,12 +216,7 @@ def shard_bars(
 
 @cache
 def _bars_template() -> dict[str, Any]:
-    x = alt.X(
-        "wall:Q",
-        title="Job time",
-        scale=_scale("x_ticks"),
-        axis=style.duration_axis(alt.ExprRef("x_ticks")),
-    )
+    x = alt.X("wall:Q", title="Job time", **_on_ticks("x_ticks"))
     y = alt.Y("job:N", title=None, scale=alt.Scale(domain=alt.ExprRef("jobs")))
     colour = alt.Color(
         "part:N",

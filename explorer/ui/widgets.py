@@ -24,6 +24,11 @@ def require_data() -> None:
         st.stop()
 
 
+def control_row() -> DeltaGenerator:
+    """A row for a page's controls, which wraps on a narrow screen."""
+    return st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+
+
 def pipeline(where: DeltaGenerator) -> str:
     """The pipeline that the page is about: a choice, where there are several."""
     require_data()

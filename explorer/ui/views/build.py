@@ -8,7 +8,7 @@ from explorer.names import display
 from explorer.ui import navigation, state, widgets
 
 top = st.container()
-controls = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+controls = widgets.control_row()
 pipeline = widgets.pipeline(controls)
 names = build_names(state.space(), pipeline, st.query_params.get("build"))
 if not names:

@@ -16,7 +16,7 @@ TRIAGE, WASTE = "My PR or main?", "Waste"
 LINKED_STEPS = 3
 
 top = st.container()
-controls = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+controls = widgets.control_row()
 pipeline = widgets.pipeline(controls)
 question = controls.segmented_control(
     "Question",

@@ -25,7 +25,7 @@ def _words(text: str) -> list[str]:
 
 
 top = st.container()
-controls = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+controls = widgets.control_row()
 view = controls.segmented_control(
     "Show",
     ["change", "steps", "paths", "audit", "enroll"],

@@ -81,7 +81,7 @@ if shown in answers:
 
 st.divider()
 lead = st.container()
-asks = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+asks = widgets.control_row()
 three_quarters = format_duration(round(today.comparison.before.wall.expected * 0.75))
 target = asks.text_input(
     "Wall-time target",

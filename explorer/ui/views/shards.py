@@ -11,7 +11,7 @@ BEST = "Best"
 MOST_SHARDS = 16
 
 top = st.container()
-controls = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+controls = widgets.control_row()
 pipeline = widgets.pipeline(controls)
 steps = ranked_steps(state.space(), pipeline)
 if not steps:

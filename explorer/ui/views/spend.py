@@ -11,7 +11,7 @@ from explorer.ui import navigation, state, widgets
 LINKED_STEPS = 3
 
 top = st.container()
-controls = st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+controls = widgets.control_row()
 pipeline = widgets.pipeline(controls)
 by = controls.segmented_control(
     "Group by",
