@@ -2,7 +2,7 @@
 PYTHON ?= $(firstword $(foreach p,python3.11 python3,$(shell command -v $(p))))
 BIN := .venv/bin
 
-.PHONY: app test check lock screenshots
+.PHONY: app test check goldens lock screenshots
 
 app: .venv/.app
 	$(BIN)/ci-explorer app
@@ -15,6 +15,9 @@ check: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+goldens: .venv/.dev
+	WRITE_GOLDENS=1 $(BIN)/pytest tests/golden
 
 screenshots: .venv/.dev
 	$(BIN)/python docs/screenshots.py
