@@ -15,7 +15,7 @@ from typing import Any
 
 from measure import CLI, Cost, once, typical
 
-from explorer.sources.buildkite import _COLUMNS
+from explorer.providers.buildkite.replies import _COLUMNS
 
 TARGET_BYTES = 200 * 10**6
 ROUNDS = 5

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean, median
 
-from explorer.api.workspace import Workspace
-from explorer.model.level import level
+from explorer.predict.level import level
+from explorer.questions.workspace import Workspace
 
 Values = Sequence[float]
 

@@ -15,8 +15,8 @@ from statistics import median
 import yaml
 
 import explorer
-from explorer.model.replay import outcome
-from explorer.pipeline import filters, shell
+from explorer.definitions import filters, shell
+from explorer.replay import outcome
 
 ROUNDS = 7
 STEPS_A_FILE = 10

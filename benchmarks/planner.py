@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from random import Random
 from statistics import mean, median
 
-from explorer.model.split import SPLITTERS, split
-from explorer.model.suite import Case, Suite
+from explorer.core.changes import SPLITTERS
+from explorer.predict.splitting import split
+from explorer.predict.suite import Case, Suite
 
 SHAPES = ("models", "modules", "tangled")
 SUITES = 30

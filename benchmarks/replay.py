@@ -10,19 +10,19 @@ from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 
-from explorer.model.fleet import learn
-from explorer.model.history import History, Run
-from explorer.model.optimize.menu import Rules
-from explorer.model.optimize.optimum import optimum
-from explorer.model.options import Overrides
-from explorer.model.prices import Price, PriceBook
-from explorer.model.replay.build import Build, Job, Step
-from explorer.model.replay.editor import Editor
-from explorer.model.replay.engine import Network
-from explorer.model.replay.outcome import World, outcome
+from explorer.predict.history import History, Run
+from explorer.predict.model import learn
+from explorer.predict.options import Overrides
+from explorer.replay.build import Build, Job, Step
+from explorer.replay.editor import Editor
+from explorer.replay.engine import Network
+from explorer.replay.optimize.choices import Rules
+from explorer.replay.optimize.optimum import optimum
+from explorer.replay.outcome import Workload, outcome
+from explorer.runners.prices import Price, PriceBook
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from tests.model.replay.simpy_replay import MIDNIGHT, simpy_ends
+from tests.replay.simpy_replay import MIDNIGHT, simpy_ends
 
 STEPS = 200
 BOOK = PriceBook(
@@ -80,14 +80,14 @@ def against_replays(agents: dict[str, int]) -> None:
             queue = "one" if step.queue == "cheap" and index % 2 and place < 3 else step.queue
             seconds = tuple(step.job_seconds)
             runs.append(Run(step.name, queue, str(place), place, None, True, seconds, 150))
-    fleet, world = learn(History("p", tuple(runs))), World([pipeline(6)], BOOK, agents)
-    target = 0.7 * world.walls()[0]
+    model, workload = learn(History("p", tuple(runs))), Workload([pipeline(6)], BOOK, agents)
+    target = 0.7 * workload.walls()[0]
 
     def search() -> object:
-        return optimum(world, Editor(fleet, lambda *_: Overrides(), {}), target, Rules(), {})
+        return optimum(workload, Editor(model, lambda *_: Overrides(), {}), target, Rules(), {})
 
     seconds = best(search, rounds=5)
-    timeline, whole = best(world.timelines, 50), best(lambda: outcome(world, fleet))
+    timeline, whole = best(workload.timelines, 50), best(lambda: outcome(workload, model))
     print(
         f"optimising {STEPS} steps, {'with' if agents else 'no'} limits: {seconds * 1000:.0f} ms = "
         f"{seconds / timeline:.0f} replays to a timeline ({timeline * 1000:.2f} ms each) = "

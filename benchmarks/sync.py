@@ -14,9 +14,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from explorer.sources.live.services import SERVICES
-from tests.sources import examples
-from tests.sources.live import servers
+from explorer.providers.services import SERVICES
+from tests.providers import examples
+from tests.providers.sync import servers
 
 KINDS = (servers.GitHub, servers.GitLab, servers.Buildkite)
 LATENCY_SECONDS = 0.1

@@ -8,19 +8,19 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 
 if TYPE_CHECKING:
-    from explorer.api.explorer import Explorer
-    from explorer.report.result import Result
-    from explorer.sources.scenario import Scenario
+    from explorer.api import Explorer
+    from explorer.core.scenario import Scenario
+    from explorer.render.result import Result
 
 __all__ = ["Explorer", "ExplorerError", "Result", "Scenario", "demo", "open"]
 
 _HOMES = {
-    "Explorer": "explorer.api.explorer",
-    "Result": "explorer.report.result",
-    "Scenario": "explorer.sources.scenario",
+    "Explorer": "explorer.api",
+    "Result": "explorer.render.result",
+    "Scenario": "explorer.core.scenario",
 }
 
 
@@ -29,16 +29,16 @@ def open(store: str | Path | None = None, *, prices: str | Path | None = None) -
 
     The first import creates it. `prices` is a TOML file that overrides the price book.
     """
-    from explorer.api.explorer import Explorer
-    from explorer.api.workspace import Workspace, store_path
+    from explorer.api import Explorer
+    from explorer.questions.workspace import Workspace, store_path
 
     return Explorer(Workspace(store_path(store), prices))
 
 
 def demo(*, prices: str | Path | None = None) -> "Explorer":
     """Six weeks of a synthetic GPU pipeline, in a temporary store."""
-    from explorer.api.explorer import Explorer
-    from explorer.api.workspace import Workspace
+    from explorer.api import Explorer
+    from explorer.questions.workspace import Workspace
 
     return Explorer(Workspace.demo(prices))
 

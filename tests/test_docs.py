@@ -12,8 +12,8 @@ import typer
 from nbclient import NotebookClient
 
 import explorer
-from explorer.api.workspace import Workspace
 from explorer.cli import app
+from explorer.questions.workspace import Workspace
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,7 +6,7 @@ import typer
 
 from explorer.cli import accuracy, builds, data, failures, pipelines, plans, serve, shards, sync
 from explorer.cli.common import Demo, Prices, Store
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -29,7 +29,7 @@ def main() -> None:
     try:
         app(prog_name="ci-explorer")
     except ExplorerError as error:
-        from explorer.report.words import one_line
+        from explorer.render.words import one_line
 
         typer.echo("Error: " + "\n".join(map(one_line, str(error).splitlines())), err=True)
         sys.exit(2)

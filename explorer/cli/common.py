@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import explorer
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 
 if TYPE_CHECKING:
     from explorer import Explorer, Result
@@ -57,7 +57,7 @@ class Where:
         return where
 
     def open(self, *, writes: bool) -> "Explorer":
-        from explorer.api.workspace import DEFAULT_STORE, falls_back_on_demo
+        from explorer.questions.workspace import DEFAULT_STORE, falls_back_on_demo
 
         if writes and self.demo:
             raise ExplorerError("The demo keeps nothing. Leave out --demo to write to a store.")

@@ -7,7 +7,7 @@ import typer
 
 from explorer.cli.common import Pipeline, Setup, Step, question
 from explorer.cli.shards import Budget, FromQueue, Splitter, Timeout, Unit
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 
 if TYPE_CHECKING:
     from explorer import Explorer, Result
@@ -35,8 +35,8 @@ def plan(
     ] = None,
 ) -> "Result":
     """Which tests go on which shard."""
-    from explorer.api.suites import is_even
-    from explorer.sources.saving import write_file
+    from explorer.core.files import write_file
+    from explorer.questions.suites import is_even
 
     if out and is_even(splitter):
         raise ExplorerError("even is an ideal that places no test. For --out, choose another.")

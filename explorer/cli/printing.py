@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from explorer.report.result import Result, view_of
-from explorer.report.view import Table, View
-from explorer.report.words import SYNTHETIC, one_line
-from explorer.sources.saving import write_file
+from explorer.core.files import write_file
+from explorer.render.result import Result, view_of
+from explorer.render.view import Table, View
+from explorer.render.words import SYNTHETIC, one_line
 
 PIPED_WIDTH = 240
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from explorer.bundled import DATA
 from explorer.cli.common import Demo, Prices, Store, Where
+from explorer.core.bundled import DATA
 
 commands = typer.Typer()
 
@@ -34,7 +34,7 @@ def app(
     """Open the app in a browser."""
     where = Where.of(context, store, prices, demo)
     if not where.demo:
-        from explorer.api.workspace import Workspace, store_path
+        from explorer.questions.workspace import Workspace, store_path
 
         Workspace(store_path(where.store), where.prices).pipelines()  # refuse a bad file here
     settings = tomllib.loads((DATA / "streamlit.toml").read_text("utf-8"))

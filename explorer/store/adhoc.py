@@ -5,7 +5,7 @@ import threading
 import duckdb
 import polars as pl
 
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 from explorer.store.database import Connection
 
 MAX_SECONDS = 20

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import polars as pl
 
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 from explorer.store import adhoc
 from explorer.store.database import Store
 

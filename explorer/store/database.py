@@ -15,8 +15,8 @@ from pathlib import Path
 import duckdb
 from filelock import ReadWriteLock, Timeout
 
-from explorer import duck
-from explorer.errors import ExplorerError
+from explorer.core import duck
+from explorer.core.errors import ExplorerError
 from explorer.store import schema
 
 Connection = duckdb.DuckDBPyConnection

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import duckdb
 
-from explorer import shapes
-from explorer.errors import ExplorerError
+from explorer.core import shapes
+from explorer.core.errors import ExplorerError
 from explorer.store.database import Connection, literal
 
 _OF_BUILD = (

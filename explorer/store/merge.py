@@ -12,8 +12,8 @@ from pathlib import Path
 import duckdb
 from polars.exceptions import PolarsError
 
-from explorer import shapes
-from explorer.errors import ExplorerError
+from explorer.core import shapes
+from explorer.core.errors import ExplorerError
 from explorer.store.database import Connection, Store, literal
 from explorer.store.staging import stage
 from explorer.store.synced import drop_copies

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from explorer.model.replay.build import Build
-from explorer.model.replay.observed import Record, Recorded, observe
+from explorer.replay.build import Build
+from explorer.replay.observed import Record, Recorded, observe
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.runs import RECENT_BUILDS

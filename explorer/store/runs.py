@@ -1,7 +1,7 @@
 """The runs that the model learns from."""
 
-from explorer.durations import DAYS_A_MONTH
-from explorer.model.history import History, Run
+from explorer.core.durations import DAYS_A_MONTH
+from explorer.predict.history import History, Run
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 

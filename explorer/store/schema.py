@@ -5,7 +5,7 @@ A released step never changes. A new format is one more step, which brings every
 
 import duckdb
 
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 
 # No table has an index, since keeping one costs more as the table grows. Rows are written in the
 # order of build_id instead, so DuckDB's zone maps find a build without reading the others.

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from explorer.model.prices import PriceBook
+from explorer.runners.prices import PriceBook
 from explorer.store.database import Connection
 
 # For any query that has `jobs LEFT JOIN prices USING (queue)`; null on an unpriced queue.

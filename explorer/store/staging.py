@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from explorer import shapes
+from explorer.core import shapes
 from explorer.store.database import Connection, literal, scratch_connection
 
 ROWS_PER_CHUNK = 250_000

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from explorer.model.timings import RUNS_READ, Report
-from explorer.shapes import UNKNOWN_QUEUE
+from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.predict.timings import RUNS_READ, Report
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.runs import RECENT_BUILDS, RECENT_TRUNK_BUILDS

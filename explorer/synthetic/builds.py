@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from explorer import shapes
-from explorer.model.suite import Case
-from explorer.names import MIRROR_PREFIX, key_from_label
+from explorer.core import shapes
+from explorer.core.names import MIRROR_PREFIX, key_from_label
+from explorer.predict.suite import Case
 from explorer.synthetic.calendar import Occasion, occasions
-from explorer.synthetic.truth import Step, Truth, truth
+from explorer.synthetic.truth import DemoStep, Truth, truth
 
 LOST_AGENT = 0.01  # of all first attempts
 UNLUCKY_STEP = "Basic Correctness"  # loses its agent in the unlucky build, and is not retried
@@ -20,7 +20,7 @@ Row = dict[str, Any]
 
 
 def generate() -> shapes.Batch:
-    builds = [_Build(truth(), occasion) for occasion in occasions(truth())]
+    builds = [_GeneratedBuild(truth(), occasion) for occasion in occasions(truth())]
     for build in builds:
         build.play()
 
@@ -34,20 +34,20 @@ def generate() -> shapes.Batch:
     )
 
 
-class _Build:
-    def __init__(self, world: Truth, occasion: Occasion) -> None:
-        self.world, self.occasion = world, occasion
+class _GeneratedBuild:
+    def __init__(self, demo: Truth, occasion: Occasion) -> None:
+        self.demo, self.occasion = demo, occasion
         self.nightly = occasion.pull_request is None
-        self.rng = random.Random(world.seed * 100_000 + occasion.number)
-        self.key = {"pipeline": world.pipeline, "build": str(occasion.number)}
-        self.free_at = {name: [0.0] * queue.agents for name, queue in world.queues.items()}
+        self.rng = random.Random(demo.seed * 100_000 + occasion.number)
+        self.key = {"pipeline": demo.pipeline, "build": str(occasion.number)}
+        self.free_at = {name: [0.0] * queue.agents for name, queue in demo.queues.items()}
         self.jobs: list[Row] = []
         self.tests: list[Row] = []
         self.failed = False
 
     def play(self) -> None:
         done: dict[str, float] = {}
-        for step in self.world.steps:
+        for step in self.demo.steps:
             if (step.nightly_only and not self.nightly) or (
                 step.optional and not self.occasion.unlucky
             ):
@@ -63,7 +63,7 @@ class _Build:
                 for shard in range(1, shards + 1):
                     self._run(step, self._job(step, step.mirror, shard, shards), ready)
 
-    def _job(self, step: Step, queue: str, shard: int, shards: int) -> Row:
+    def _job(self, step: DemoStep, queue: str, shard: int, shards: int) -> Row:
         is_mirror = queue == step.mirror
         label = MIRROR_PREFIX * is_mirror + step.label
         device = f" ({queue.removeprefix('amd_')})" * is_mirror
@@ -80,7 +80,7 @@ class _Build:
             "exact": True,
         }
 
-    def _run(self, step: Step, job: Row, ready: float) -> float:
+    def _run(self, step: DemoStep, job: Row, ready: float) -> float:
         """Run one shard, once more if it flakes or loses its agent. Gives when it ends."""
         agents, cancel = self.free_at[job["queue"]], self.occasion.canceled_after
         for attempt in (1, 2):
@@ -103,9 +103,9 @@ class _Build:
         self.failed |= outcome["state"] != "passed" and not step.soft_fail
         return ready
 
-    def _attempt(self, step: Step, job: Row) -> tuple[Row, list[Row], bool]:
+    def _attempt(self, step: DemoStep, job: Row) -> tuple[Row, list[Row], bool]:
         """How the job ends, what it reports of its tests, and whether it is retried."""
-        queue, cases = self.world.queues[job["queue"]], step.shard(job["shard"] - 1, job["shards"])
+        queue, cases = self.demo.queues[job["queue"]], step.shard(job["shard"] - 1, job["shards"])
         pace = queue.speed * self.rng.lognormvariate(0, 0.025)
         pace *= step.slower_by if self._since(step.slower_on) else 1
         loads = {name: step.loads[name] * pace for case in cases for name in case.needs}
@@ -132,7 +132,7 @@ class _Build:
         if cases:
             outcome |= {"test_seconds": work, "tests_passed": len(cases) - len(failures)}
         is_timed = step.timed and self.nightly and job["step"] == step.label
-        is_timed &= self._since(self.world.days - self.world.timed_nights)
+        is_timed &= self._since(self.demo.days - self.demo.timed_nights)
         tests = [
             {
                 **{name: job[name] for name in (*self.key, "step", "queue", "shard", "attempt")},
@@ -148,7 +148,7 @@ class _Build:
         ]
         return outcome, tests, bool(failures and step.flaky)
 
-    def _failures(self, step: Step, cases: list[Case], attempt: int) -> dict[str, str]:
+    def _failures(self, step: DemoStep, cases: list[Case], attempt: int) -> dict[str, str]:
         found = {}
         if self._since(step.broken_on):
             found[step.cases[2].id] = "KeyError: 'finish_reason'"

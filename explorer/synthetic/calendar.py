@@ -25,17 +25,17 @@ class Occasion:
     unlucky: bool = False
 
 
-def occasions(world: Truth) -> Iterator[Occasion]:
-    rng, numbers = random.Random(world.seed), count(1001)
-    tested = [s.label for s in world.steps if s.tests > 1 and not s.nightly_only and not s.optional]
-    for day in range(world.days):
-        midnight = datetime.combine(world.first_day + timedelta(day), time())
-        for slot in range(world.pull_requests_a_day):
+def occasions(demo: Truth) -> Iterator[Occasion]:
+    rng, numbers = random.Random(demo.seed), count(1001)
+    tested = [s.label for s in demo.steps if s.tests > 1 and not s.nightly_only and not s.optional]
+    for day in range(demo.days):
+        midnight = datetime.combine(demo.first_day + timedelta(day), time())
+        for slot in range(demo.pull_requests_a_day):
             number = next(numbers)
             push = Occasion(
                 number, day, midnight + timedelta(hours=9 + 5 * slot), str(number - 600)
             )
-            if (day, slot) == (world.days - 1, world.pull_requests_a_day - 1):
+            if (day, slot) == (demo.days - 1, demo.pull_requests_a_day - 1):
                 push = replace(push, unlucky=True, breaks="Engine")
             elif rng.random() < BAD_PULL_REQUEST:
                 push = replace(push, breaks=rng.choice(tested))

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cache, cached_property
 
-from explorer.bundled import DATA
-from explorer.model.suite import Case
+from explorer.core.bundled import DATA
+from explorer.predict.suite import Case
 
 _TOPICS = (
     *("basic", "batching", "cache", "dtypes", "limits", "long_context"),
@@ -17,14 +17,14 @@ _TOPICS = (
 
 
 @dataclass(frozen=True)
-class Queue:
+class DemoQueue:
     setup: float
     speed: float
     agents: int
 
 
 @dataclass(frozen=True)
-class Step:
+class DemoStep:
     label: str
     queue: str
     work: float
@@ -84,13 +84,13 @@ class Truth:
     days: int
     pull_requests_a_day: int
     timed_nights: int
-    queues: dict[str, Queue]
-    steps: list[Step]
+    queues: dict[str, DemoQueue]
+    steps: list[DemoStep]
 
 
 @cache
 def truth() -> Truth:
     told = tomllib.loads((DATA / "demo.toml").read_text(encoding="utf-8"))
-    told["queues"] = {name: Queue(**queue) for name, queue in told["queues"].items()}
-    told["steps"] = [Step(**step) for step in told["steps"]]
+    told["queues"] = {name: DemoQueue(**queue) for name, queue in told["queues"].items()}
+    told["steps"] = [DemoStep(**step) for step in told["steps"]]
     return Truth(**told)

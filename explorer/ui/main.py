@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from explorer.errors import ExplorerError
-from explorer.report.markdown import escape
+from explorer.core.errors import ExplorerError
+from explorer.render.markdown import escape
 from explorer.ui import navigation
 
 _ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16" fill="#0072B2">

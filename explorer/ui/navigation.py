@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from explorer.report.markdown import escape
+from explorer.render.markdown import escape
 
 _VIEWS = Path(__file__).parent / "views"
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from explorer.api import shards as sweeping
-from explorer.errors import ExplorerError
-from explorer.model.split import SPLITTERS, UNITS
-from explorer.report.markdown import escape
-from explorer.report.result import Result, view_of
+from explorer.core.changes import SPLITTERS, UNITS
+from explorer.core.errors import ExplorerError
+from explorer.questions.shards import ask as sweeping
+from explorer.render.markdown import escape
+from explorer.render.result import Result, view_of
 from explorer.ui import state, widgets
 
 MOST_CHOICES = 300

@@ -7,15 +7,14 @@ from typing import Any
 
 import streamlit as st
 
-from explorer.bundled import DATA
-from explorer.errors import ExplorerError
-from explorer.model.scenario import Retirement
-from explorer.model.split import SPLITTERS
-from explorer.names import MAX_SHARDS, display
-from explorer.report.markdown import escape
-from explorer.report.whatif_rows import said
-from explorer.report.words import money, plural
-from explorer.sources.scenario import Scenario, parse, proposal_of, scenario_of
+from explorer.core.bundled import DATA
+from explorer.core.changes import SPLITTERS, Retirement
+from explorer.core.errors import ExplorerError
+from explorer.core.names import MAX_SHARDS, display
+from explorer.core.scenario import Scenario, parse, proposal_of, scenario_of
+from explorer.questions.whatif.rows import said
+from explorer.render.markdown import escape
+from explorer.render.words import money, plural
 from explorer.ui import state
 
 MOST_CHIPS = 8

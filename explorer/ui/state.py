@@ -5,8 +5,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from explorer.api.explorer import Explorer
-from explorer.api.workspace import Workspace, falls_back_on_demo, store_path
+from explorer.api import Explorer
+from explorer.questions.workspace import Workspace, falls_back_on_demo, store_path
 
 
 def _options() -> argparse.Namespace:

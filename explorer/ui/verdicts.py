@@ -3,11 +3,11 @@
 import polars as pl
 import streamlit as st
 
-from explorer.names import display
-from explorer.report.markdown import escape
-from explorer.report.result import Result, view_of
-from explorer.report.triage import TITLES
-from explorer.report.view import Table
+from explorer.core.names import display
+from explorer.questions.triage.result import TITLES
+from explorer.render.markdown import escape
+from explorer.render.result import Result, view_of
+from explorer.render.view import Table
 from explorer.ui import widgets
 
 MOST_CARDS = 30

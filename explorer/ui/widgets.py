@@ -7,10 +7,10 @@ import pyarrow as pa
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from explorer.report.markdown import escape
-from explorer.report.result import Result, specs_of, view_of
-from explorer.report.view import Figure, Table
-from explorer.report.words import SYNTHETIC, one_line
+from explorer.render.markdown import escape
+from explorer.render.result import Result, specs_of, view_of
+from explorer.render.view import Figure, Table
+from explorer.render.words import SYNTHETIC, one_line
 from explorer.ui import navigation, state
 
 VISIBLE_ROWS = 16

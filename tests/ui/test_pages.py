@@ -2,7 +2,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 import explorer
-from explorer.report.markdown import escape
+from explorer.render.markdown import escape
 from explorer.ui.navigation import TITLES
 
 ONE_JOB = "step,queue,duration_seconds\nUnit,gpu_1_queue,600\n"

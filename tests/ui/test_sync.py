@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.sources.live import servers
+from tests.providers.sync import servers
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from explorer.model.prices import Price, PriceBook
-from explorer.sources import price_book
+from explorer.runners import price_book
+from explorer.runners.prices import Price, PriceBook
 from explorer.ui import state
 
 _NUMBER = st.column_config.NumberColumn

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from explorer.api import visitor_sql
-from explorer.report.markdown import escape
-from explorer.report.result import spreadsheet
+from explorer.questions.sql import visitor
+from explorer.render.markdown import escape
+from explorer.render.result import spreadsheet
 from explorer.ui import state
 
 _EXAMPLE = """SELECT queue, count(*) AS jobs, round(median(wait_seconds)) AS median_wait_seconds
@@ -19,7 +19,7 @@ def show() -> None:
         st.form_submit_button("Run", type="primary")
     if state.space().pipelines().is_empty():
         return
-    result = visitor_sql.select(state.space(), query)
+    result = visitor.select(state.space(), query)
     st.caption(escape(result.headline))
     st.dataframe(result.frame(), hide_index=True, placeholder="")
     st.download_button(

@@ -5,10 +5,10 @@ A visitor gives no address, so a token goes only where its owner pointed it.
 
 import streamlit as st
 
-from explorer.api.explorer import Explorer
-from explorer.report.markdown import escape
-from explorer.report.result import view_of
-from explorer.sources.live.services import SERVICES, token_variable
+from explorer.api import Explorer
+from explorer.providers.services import SERVICES, token_variable
+from explorer.render.markdown import escape
+from explorer.render.result import view_of
 from explorer.ui import state
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from explorer.api.data import add_files
-from explorer.report.markdown import escape
-from explorer.shapes import Defaults
+from explorer.core.shapes import Defaults
+from explorer.questions.importing.ask import add_files
+from explorer.render.markdown import escape
 from explorer.ui import state
 
 

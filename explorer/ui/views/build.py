@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from explorer.api.builds import build_names
-from explorer.api.shards import ranked_steps
-from explorer.names import display
+from explorer.core.names import display
+from explorer.questions.build.ask import build_names
+from explorer.questions.shards.ask import ranked_steps
 from explorer.ui import navigation, state, widgets
 
 top = st.container()

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from explorer.report.markdown import escape
-from explorer.report.view import Table
-from explorer.report.words import days, plural
+from explorer.render.markdown import escape
+from explorer.render.view import Table
+from explorer.render.words import days, plural
 from explorer.ui import panels, state, widgets
 
 space = state.space()

@@ -5,11 +5,12 @@ from contextlib import suppress
 import polars as pl
 import streamlit as st
 
-from explorer.api.failures import USUAL_DAYS, latest_builds, usual_build
-from explorer.errors import ExplorerError
-from explorer.names import display
-from explorer.report.markdown import escape
-from explorer.report.result import view_of
+from explorer.core.errors import ExplorerError
+from explorer.core.names import display
+from explorer.questions.triage.ask import latest_builds, usual_build
+from explorer.questions.waste.ask import USUAL_DAYS
+from explorer.render.markdown import escape
+from explorer.render.result import view_of
 from explorer.ui import navigation, state, verdicts, widgets
 
 TRIAGE, WASTE = "My PR or main?", "Waste"

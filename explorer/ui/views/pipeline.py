@@ -5,10 +5,10 @@ from typing import Any
 import streamlit as st
 
 import explorer
-from explorer.api.definitions import nearby
-from explorer.api.explorer import Explorer
-from explorer.api.shards import ranked_steps
-from explorer.names import display
+from explorer.api import Explorer
+from explorer.core.names import display
+from explorer.questions.definitions import nearby
+from explorer.questions.shards.ask import ranked_steps
 from explorer.ui import navigation, state, widgets
 
 DEMO = ("demo:before", "demo:after")

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import streamlit as st
 
-from explorer.api.builds import build_names, first_scenario, what_if
-from explorer.api.shards import ranked_steps
-from explorer.durations import format_duration
-from explorer.errors import ExplorerError
-from explorer.model.scenario import Proposal
-from explorer.report.markdown import escape
-from explorer.report.whatif import WhatIf, WhatIfResult
-from explorer.report.whatif_rows import side_by_side
-from explorer.sources.scenario import proposal_of, scenario_of, with_settings
+from explorer.core.changes import Proposal
+from explorer.core.durations import format_duration
+from explorer.core.errors import ExplorerError
+from explorer.core.scenario import proposal_of, scenario_of, with_settings
+from explorer.questions.build.ask import build_names
+from explorer.questions.shards.ask import ranked_steps
+from explorer.questions.whatif.ask import first_scenario, what_if
+from explorer.questions.whatif.result import WhatIf, WhatIfResult
+from explorer.questions.whatif.rows import side_by_side
+from explorer.render.markdown import escape
 from explorer.ui import navigation, scenario_editor, state, widgets
 from explorer.ui.scenario_editor import Slot
 

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from explorer import Scenario
-from explorer.api.shards import ranked_steps
-from explorer.api.suites import timed_steps
+from explorer.questions.shards.ask import ranked_steps
+from explorer.questions.suites import timed_steps
 from explorer.ui import navigation, planning, state, widgets
 
 BEST = "Best"
@@ -52,7 +52,7 @@ with controls.popover("Queues and assumptions", icon=":material/tune:"):
     )
     from_queue = st.selectbox(
         "Today's queue",
-        list(state.space().fleet(pipeline).profiles.get(step, ())),
+        list(state.space().model(pipeline).profiles.get(step, ())),
         index=None,
         placeholder="Where the step last ran",
         key="from",

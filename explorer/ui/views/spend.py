@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import streamlit as st
 
-from explorer.api.shards import ranked_steps
-from explorer.names import display
+from explorer.core.names import display
+from explorer.questions.shards.ask import ranked_steps
 from explorer.ui import navigation, state, widgets
 
 LINKED_STEPS = 3

@@ -1,0 +1,437 @@
+"""The one object that the notebook, the command line and the app ask.
+
+Each method imports its question when it is called, so that one answer does not load them all.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from explorer.questions.workspace import Workspace
+from explorer.render.result import Result
+
+if TYPE_CHECKING:
+    from explorer.core.scenario import Scenario
+    from explorer.questions.optimize.result import OptimizeResult
+
+
+class Explorer:
+    """A store to ask questions of. Get one from `explorer.open()` or `explorer.demo()`."""
+
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+
+    def __repr__(self) -> str:
+        return f"<Explorer on {self._space.name}>"
+
+    def add(
+        self,
+        *paths: str | Path,
+        pipeline: str | None = None,
+        step: str | None = None,
+        queue: str | None = None,
+        build: str | int | None = None,
+    ) -> Result:
+        """Import files and folders, all or none. The keywords fill in what a file does not say."""
+        from explorer.questions.importing.ask import answer
+
+        return answer(self._space, *paths, pipeline=pipeline, step=step, queue=queue, build=build)
+
+    def sync(
+        self,
+        service: str,
+        target: str,
+        *,
+        since: str | date | None = None,
+        api_url: str | None = None,
+        junit: bool = False,
+        logs: bool = False,
+        tests: str | None = None,
+        pipeline: str | None = None,
+        workers: int = 8,
+        progress: Callable[[str], None] | bool = True,
+    ) -> Result:
+        """Fetch what is new or changed on `buildkite`, `github`, `gitlab` or `clickhouse`.
+
+        `since` is a date, or an age such as `30d`. Tokens come from the environment. `progress`
+        takes each line of progress; by default they go to standard error.
+        """
+        from explorer.questions.sync.ask import answer
+
+        return answer(
+            self._space,
+            service,
+            target,
+            since=since,
+            api_url=api_url,
+            junit=junit,
+            logs=logs,
+            tests=tests,
+            pipeline=pipeline,
+            workers=workers,
+            progress=progress,
+        )
+
+    def export(self, folder: str | Path) -> Result:
+        """Write the whole store as Parquet files, which `add` reads back."""
+        from explorer.questions.export.ask import answer
+
+        return answer(self._space, folder)
+
+    def sql(self, query: str) -> Result:
+        """One read-only SELECT over `builds`, `jobs`, `steps` and `tests`."""
+        from explorer.questions.sql.ask import answer
+
+        return answer(self._space, query)
+
+    def summary(
+        self, *, pipeline: str | None = None, build: str | int | None = None, by: str = "step"
+    ) -> Result:
+        """Machine time, wait and cost by `step`, `queue`, `build` or `week`."""
+        from explorer.questions.summary.ask import answer
+
+        return answer(self._space, pipeline=pipeline, build=build, by=by)
+
+    def regressions(self, *, pipeline: str | None = None) -> Result:
+        """The steps that got slower and stayed so, and what that costs a month."""
+        from explorer.questions.regressions.ask import answer
+
+        return answer(self._space, pipeline=pipeline)
+
+    def waste(self, *, pipeline: str | None = None, days: int = 90) -> Result:
+        """Machine time that bought nothing, in the `days` up to each pipeline's latest build."""
+        from explorer.questions.waste.ask import answer
+
+        return answer(self._space, pipeline=pipeline, days=days)
+
+    def shards(
+        self,
+        step: str,
+        *,
+        pipeline: str | None = None,
+        from_queue: str | None = None,
+        queues: str | Iterable[str] = (),
+        shards: int | str | Iterable[int] | None = None,
+        setup: str | float | None = None,
+        speed: float | Mapping[str, float] | None = None,
+        budget: str | float | None = None,
+        splitter: str | None = None,
+        unit: str | None = None,
+        timeout: str | float | None = None,
+        compare: bool = True,
+        show_shards: int | None = None,
+        show_queue: str | None = None,
+    ) -> Result:
+        """Predict a step as each count of `shards` on each of `queues`, and recommend one.
+
+        `speed` is test time on another queue as a multiple of today's, for all or by queue.
+        The headline and the card are about the recommendation, or about `show_shards` and
+        `show_queue`. With test timings, `compare` sets the splitters side by side for it.
+        """
+        from explorer.questions.shards.ask import answer
+
+        return answer(
+            self._space,
+            step,
+            pipeline=pipeline,
+            from_queue=from_queue,
+            queues=queues,
+            shards=shards,
+            setup=setup,
+            speed=speed,
+            budget=budget,
+            splitter=splitter,
+            unit=unit,
+            timeout=timeout,
+            compare=compare,
+            show_shards=show_shards,
+            show_queue=show_queue,
+        )
+
+    def plan(
+        self,
+        step: str,
+        *,
+        shards: int | None = None,
+        pipeline: str | None = None,
+        from_queue: str | None = None,
+        setup: str | float | None = None,
+        splitter: str | None = None,
+        unit: str | None = None,
+        budget: str | float | None = None,
+        timeout: str | float | None = None,
+    ) -> Result:
+        """Put each of a step's tests on a shard. Saved as .json, it is the pytest plugin's plan.
+
+        Without `shards`, the count is the one recommended for `budget`.
+        """
+        from explorer.questions.plan.ask import answer
+
+        return answer(
+            self._space,
+            step,
+            shards=shards,
+            pipeline=pipeline,
+            from_queue=from_queue,
+            setup=setup,
+            splitter=splitter,
+            unit=unit,
+            budget=budget,
+            timeout=timeout,
+        )
+
+    def drop(
+        self,
+        step: str,
+        tests: str | Iterable[str],
+        *,
+        pipeline: str | None = None,
+        from_queue: str | None = None,
+        setup: str | float | None = None,
+    ) -> Result:
+        """What a step saves without some `tests`, and which of them then run nowhere.
+
+        Each is a test, function, class, file, folder, glob or command.
+        """
+        from explorer.questions.drop.ask import answer
+
+        return answer(
+            self._space, step, tests, pipeline=pipeline, from_queue=from_queue, setup=setup
+        )
+
+    def check(
+        self,
+        step: str,
+        *,
+        build: str | int | None = None,
+        against: str | int | None = None,
+        plan: str | Path | None = None,
+        pipeline: str | None = None,
+        setup: str | float | None = None,
+    ) -> Result:
+        """Whether a sharded `build` ran the same tests as `against`, in the time predicted.
+
+        By default they are the step's latest run and the latest unsharded one before it.
+        """
+        from explorer.questions.check.ask import answer
+
+        return answer(
+            self._space,
+            step,
+            build=build,
+            against=against,
+            plan=plan,
+            pipeline=pipeline,
+            setup=setup,
+        )
+
+    def build(
+        self,
+        build: str | int | None = None,
+        *,
+        pipeline: str | None = None,
+        agents: Mapping[str, int] | None = None,
+        manual: bool = False,
+    ) -> Result:
+        """One build's timeline and critical path; by default the latest finished build's.
+
+        `agents` limits queues. With `manual` the chart also has what people retried or unblocked.
+        """
+        from explorer.questions.build.ask import answer
+
+        return answer(self._space, build, pipeline=pipeline, agents=agents, manual=manual)
+
+    def whatif(
+        self,
+        scenario: "Scenario | str | Path",
+        *,
+        build: str | int | None = None,
+        pipeline: str | None = None,
+        branch: str | None = None,
+        last: int | None = None,
+        builds_per_day: float | None = None,
+    ) -> Result:
+        """Replay one `build`, or the `last` 20, before and after a Scenario or its TOML file."""
+        from explorer.questions.whatif.ask import answer
+
+        return answer(
+            self._space,
+            scenario,
+            build=build,
+            pipeline=pipeline,
+            branch=branch,
+            last=last,
+            builds_per_day=builds_per_day,
+        )
+
+    def optimize(
+        self,
+        target: str | float,
+        *,
+        build: str | int | None = None,
+        pipeline: str | None = None,
+        branch: str | None = None,
+        last: int | None = None,
+        builds_per_day: float | None = None,
+        objective: str = "cost",
+        assumed_price: float | None = None,
+        agents: Mapping[str, int] | None = None,
+        max_shards: int = 16,
+        splitter: str | None = None,
+        moves: bool = True,
+        merges: bool = True,
+    ) -> "OptimizeResult":
+        """The cheapest changes that bring the wall time within `target`.
+
+        `objective` is `cost` or `machine`. `assumed_price` ranks unpriced queues, in dollars an
+        hour for each device. The result's `.scenario` goes to `whatif`, or to a file.
+        """
+        from explorer.questions.optimize.ask import answer
+
+        return answer(
+            self._space,
+            target,
+            build=build,
+            pipeline=pipeline,
+            branch=branch,
+            last=last,
+            builds_per_day=builds_per_day,
+            objective=objective,
+            assumed_price=assumed_price,
+            agents=agents,
+            max_shards=max_shards,
+            splitter=splitter,
+            moves=moves,
+            merges=merges,
+        )
+
+    def steps(
+        self,
+        definition: str | Path,
+        *,
+        changed: str | Iterable[str] = (),
+        nightly: bool = False,
+        only: str | Iterable[str] = (),
+        run_all: bool = False,
+        branch: str | None = None,
+        pipeline: str | None = None,
+        devices: str | Path | None = None,
+        repository: str | Path = ".",
+    ) -> Result:
+        """Which steps a trigger runs and why, with the build's time and cost."""
+        from explorer.questions.steps.ask import answer
+
+        return answer(
+            self._space,
+            definition,
+            changed=changed,
+            nightly=nightly,
+            only=only,
+            run_all=run_all,
+            branch=branch,
+            pipeline=pipeline,
+            devices=devices,
+            repository=repository,
+        )
+
+    def paths(
+        self,
+        definition: str | Path,
+        *,
+        pipeline: str | None = None,
+        devices: str | Path | None = None,
+        repository: str | Path = ".",
+    ) -> Result:
+        """The source paths whose change sets off the most spend."""
+        from explorer.questions.paths.ask import answer
+
+        return answer(
+            self._space, definition, pipeline=pipeline, devices=devices, repository=repository
+        )
+
+    def diff(
+        self,
+        old: str | Path,
+        new: str | Path,
+        *,
+        changed: str | Iterable[str] = (),
+        nightly: bool = False,
+        only: str | Iterable[str] = (),
+        run_all: bool = False,
+        branch: str | None = None,
+        pipeline: str | None = None,
+        devices: str | Path | None = None,
+        repository: str | Path = ".",
+    ) -> Result:
+        """What `new` adds, removes, changes and stops testing, and what that costs.
+
+        With no trigger they are compared under a standard set, and priced as a nightly build.
+        """
+        from explorer.questions.diff.ask import answer
+
+        return answer(
+            self._space,
+            old,
+            new,
+            changed=changed,
+            nightly=nightly,
+            only=only,
+            run_all=run_all,
+            branch=branch,
+            pipeline=pipeline,
+            devices=devices,
+            repository=repository,
+        )
+
+    def audit(
+        self,
+        definition: str | Path,
+        *,
+        pipeline: str | None = None,
+        devices: str | Path | None = None,
+        repository: str | Path = ".",
+    ) -> Result:
+        """Steps and queues that never run, commands switched off, bad timeouts, and enrollment."""
+        from explorer.questions.audit.ask import answer
+
+        return answer(
+            self._space, definition, pipeline=pipeline, devices=devices, repository=repository
+        )
+
+    def enroll(
+        self,
+        *steps: str,
+        definition: str | Path | None = None,
+        setup: str | float | None = None,
+        pipeline: str | None = None,
+        devices: str | Path | None = None,
+        repository: str | Path = ".",
+    ) -> Result:
+        """What vLLM's automatic sharding would make of `steps`, or of all that would gain.
+
+        `definition` tells which steps are eligible, and which are enrolled already.
+        """
+        from explorer.questions.enroll.ask import answer
+
+        return answer(
+            self._space,
+            *steps,
+            definition=definition,
+            setup=setup,
+            pipeline=pipeline,
+            devices=devices,
+            repository=repository,
+        )
+
+    def triage(self, build: str | int | None = None, *, pipeline: str | None = None) -> Result:
+        """A verdict for each failed job and test of `build`, or of the latest failed PR."""
+        from explorer.questions.triage.ask import answer
+
+        return answer(self._space, build, pipeline=pipeline)
+
+    def backtest(self, *, pipeline: str | None = None) -> Result:
+        """Predict the store's own past from what was known then, for one pipeline or all."""
+        from explorer.questions.backtest.ask import answer
+
+        return answer(self._space, pipeline=pipeline)

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, durations, names, frame shapes, estimates and scenarios."""

@@ -1,0 +1,93 @@
+"""Step names: what stays the same across shards, queues and mirrors, and what people are shown."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from explorer.core.errors import ExplorerError, suggest
+
+MIRROR_PREFIX = "AMD: "
+MAX_SHARDS = 1_000
+
+_EMOJI = re.compile(r"(?<![\w:])(?::[a-z][a-z0-9_+-]*:)+(?!\w)|[\U0001f000-\U0001faff☀-➿️]")
+_DEVICE_PREFIX = re.compile(r"([\w.-]+): (?=\S)")
+_DEVICE_SUFFIX = re.compile(r" \(([\w.-]+)\)$")
+
+
+def step_label(
+    job: str, queue: str = "", shard: int | None = None, shards: int | None = None
+) -> str:
+    """The step that a job belongs to: its name less the queue it names and its shard number.
+
+    Pass `shard` only for a job that is known to be one: "Models (Extended) 2" may be a step.
+    """
+    label = " ".join(job.split())
+    if (prefix := _DEVICE_PREFIX.match(label)) and _is_device_of(prefix[1], queue):
+        label = label[prefix.end() :]
+    suffix = _DEVICE_SUFFIX.search(label)
+    if suffix and label.startswith(MIRROR_PREFIX) and _is_device_of(suffix[1], queue):
+        label = label[: suffix.start()]
+    if shard is not None:
+        label = _without_shard_number(label, shard, shards)
+    return label
+
+
+def _is_device_of(device: str, queue: str) -> bool:
+    # The digit keeps "Lint: docs" whole on a queue called "lint".
+    return any(map(str.isdigit, device)) and f"_{queue}".endswith(f"_{device}")
+
+
+def _without_shard_number(label: str, shard: int, shards: int | None) -> str:
+    # Buildkite fills %N from 1 and %n from 0, %t with the count; a label may have none of them.
+    for number in (f"{shard}|%[Nn]", shard - 1):
+        pattern = rf"(?<![^\s(\[#_-])(?:(?i:shard) |#)?(?:{number})"
+        pattern += rf"(?: ?(?:/|of) ?(?:{shards or '[0-9]+'}|%t))?(?![^\s)\]:,])"
+        if matches := list(re.finditer(pattern, label)):
+            before, after = label[: matches[-1].start()], label[matches[-1].end() :]
+            if before[-1:] + after[:1] in ("()", "[]"):
+                before, after = before[:-1], after[1:]
+            return (before.rstrip(" ,_-") + after).strip() or label
+    return label
+
+
+def key_from_label(label: str) -> str:
+    """The key that vLLM's generator gives a step that has none."""
+    return re.sub(r"[ ,+:./]", "-", re.sub(r"[()%]", "", label.lower()))
+
+
+def display(label: str) -> str:
+    """A label without emoji, which charts draw as boxes."""
+    return " ".join(_EMOJI.sub("", label).split()) or label.strip(":")
+
+
+def displayed(labels: Iterable[str]) -> dict[str, str]:
+    """Each label as `display` has it, unless only its emoji tells it from another."""
+    shown = {label: display(label) for label in set(labels)}
+    counts = Counter(shown.values())
+    return {label: name if counts[name] == 1 else label for label, name in shown.items()}
+
+
+def find_step(wanted: str, keys: Mapping[str, tuple[str, ...]], pipeline: str) -> str:
+    """The step that a user means. `keys` gives each step's keys and former labels."""
+    for exact in (wanted, " ".join(wanted.split())):  # an import folds white space too
+        if exact in keys:
+            return exact
+    for spelling in (str.casefold, _loose):
+        found = [
+            step
+            for step, others in keys.items()
+            if spelling(wanted) in map(spelling, (step, *others))
+        ]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            both = " or ".join(f'"{step}"' for step in sorted(found)[:5])
+            raise ExplorerError(f'"{wanted}" could be {both} in pipeline {pipeline}. Name one.')
+    if wanted.casefold().startswith(MIRROR_PREFIX.casefold()) and _DEVICE_SUFFIX.search(wanted):
+        return find_step(_DEVICE_SUFFIX.sub("", wanted), keys, pipeline)
+    raise ExplorerError(f'No step "{wanted}" in pipeline {pipeline}. {suggest(wanted, keys)}')
+
+
+def _loose(name: str) -> str:
+    """One spelling for a label and the key that would be made from it."""
+    return "-".join(re.findall(r"[^\W_]+", display(name.replace("%N", "")).casefold())) or name

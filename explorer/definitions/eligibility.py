@@ -1,0 +1,38 @@
+"""Which steps vLLM's planner can shard by itself."""
+
+import re
+from itertools import dropwhile
+
+from explorer.definitions.definition import DefinedStep
+from explorer.definitions.shell import ASSIGNMENT, split
+
+_SHELL_SYNTAX = re.compile(r"&&|\|\||[;|<>`$\n]")
+_SHARD_FLAG = re.compile(r"--(?:num-shards|shard-id)\b")
+
+
+def obstacle(step: DefinedStep) -> str | None:
+    """Why the step cannot be enrolled. Commands before the first pytest are setup, and may stay."""
+    programs = [_program(command) for command in step.commands]
+    if any(map(_SHARD_FLAG.search, step.commands)):
+        return "it has shard flags of its own"
+    if step.shards > 1:
+        return "it sets parallelism itself"
+    if (step.nodes or 1) > 1:
+        return "it runs on several nodes"
+    if "torchrun" in programs:
+        return "it uses torchrun"
+    if "pytest" not in programs:
+        is_hidden = any("pytest" in command for command in step.commands)
+        return "it runs pytest through a shell or script" if is_hidden else "it runs no pytest"
+    first = programs.index("pytest")
+    for program, command in zip(programs[first:], step.commands[first:], strict=True):
+        if syntax := _SHELL_SYNTAX.search(command):
+            return f"it uses shell syntax: {syntax[0].strip() or 'several lines'}"
+        if program != "pytest":
+            return f"it runs {program or 'another command'} after pytest"
+    return None
+
+
+def _program(command: str) -> str:
+    words = next(iter(split(command) or ()), [])
+    return next(dropwhile(ASSIGNMENT.match, words), "")

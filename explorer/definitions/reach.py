@@ -1,0 +1,143 @@
+"""Whether a set of test targets still runs all that another target ran."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from explorer.definitions.filters import share_kept
+from explorer.definitions.shell import Parts, Target, parts_of
+from explorer.definitions.trees import Tree
+
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
+# pytest's own norecursedirs, and a name that would be taken for a pattern.
+_PASSED_OVER = re.compile(r"/(\.[^/]*|[^/]*\.egg|build|dist|node_modules|venv)/|[*?]")
+
+
+class Gap(NamedTuple):
+    target: Target
+    doubt: str = ""  # why it cannot be told; blank where the target is surely not run
+
+
+class Reach:
+    """What `targets` run together. With the test files in `tree`, folders can be settled too."""
+
+    def __init__(self, targets: Iterable[Target], tree: Tree | None = None) -> None:
+        self._tree = tree
+        self._all = dict.fromkeys(targets)
+        self._scripts = {target.path for target in self._all if target.kind == "script"}
+        self._at: dict[Parts, list[Target]] = {}  # by the parts before any wildcard
+        for target in self._all:
+            if target.kind == "pytest":
+                self._at.setdefault(_fixed(target.parts), []).append(target)
+        self._places = sorted(self._at)
+
+    def gaps(self, old: Target) -> list[Gap]:
+        """The parts of `old` that are not run, or may not be."""
+        if old in self._all:
+            return []
+        if old.kind == "opaque":
+            return [Gap(old, "what this command runs is not known")]
+        above = self._above(old.parts)
+        if old.kind == "script":
+            collected = _TEST_FILE.fullmatch(old.parts[-1]) and any(
+                _runs(t, old.parts) for t in above
+            )
+            doubt = "pytest now collects it, but nothing runs it as a script" * bool(collected)
+            return [] if old.path in self._scripts else [Gap(old, doubt)]
+        cuts = {path for target in above for path in target.ignored if _runs(old, parts_of(path))}
+        return [
+            gap
+            for path in sorted({old.path, *cuts})
+            for gap in self._piece(replace(old, path=path, ignored=(*old.ignored, *cuts - {path})))
+        ]
+
+    def runs(self, parts: Parts) -> list[Target]:
+        """The targets that take in this file or test, before any -k or -m."""
+        return [target for target in self._above(parts) if _runs(target, parts)]
+
+    def _above(self, parts: Parts) -> list[Target]:
+        return [target for end in range(len(parts) + 1) for target in self._at.get(parts[:end], ())]
+
+    def _below(self, old: Target) -> Iterator[Target]:
+        fixed = _fixed(old.parts)
+        for place in self._places[bisect_left(self._places, fixed) :]:
+            if place[: len(fixed)] != fixed:
+                break
+            for target in self._at[place]:
+                is_apart = share_kept(_filter(old), (_filter(target),)) == "none"
+                if target.parts != old.parts and not is_apart and _may_meet(old, target):
+                    yield target
+
+    def _piece(self, old: Target) -> list[Gap]:
+        """For a target of which the others ignore either all or nothing, globs apart."""
+        size = len(old.parts)
+        inside = (p for p in old.ignored if p != old.path and parts_of(p)[:size] == old.parts)
+        old = replace(old, ignored=tuple(sorted(set(inside))))
+        over = self.runs(old.parts)
+        is_folder = ".py" not in old.path or "*" in old.path
+        whole = [t for t in over if not is_folder or set(t.ignored_globs) <= set(old.ignored_globs)]
+        alike = [target for target in whole if target.options == old.options]
+        if share_kept(_filter(old), _filters(alike)) == "all":
+            return []
+        below = next(self._below(old), None)
+        if is_folder and (below or whole != over) and (files := self._files(old)):
+            return [gap for file in files for gap in self._piece(replace(old, path=file))]
+        if share_kept(_filter(old), _filters(over)) != "none":
+            other = next(t for t in over if share_kept(_filter(old), (_filter(t),)) != "none")
+            globs = "".join(f" --ignore-glob={glob}" for glob in other.ignored_globs)
+            return [Gap(old, f"it is now run as {other}{globs}, which may pick fewer tests")]
+        return [Gap(old, f"only parts of it are now named, such as {below}" if below else "")]
+
+    def _files(self, old: Target) -> list[str]:
+        found = self._tree.below("/".join(_fixed(old.parts))) if self._tree else []
+        tests = (file for file in found if _TEST_FILE.fullmatch(file.rpartition("/")[2]))
+        start = len("/".join(_fixed(old.parts)))
+        collected = (file for file in tests if not _PASSED_OVER.search(f"/{file[start:]}"))
+        return [file for file in collected if _runs(old, parts_of(file))]
+
+
+def _filter(target: Target) -> tuple[str, str]:
+    return target.keywords, target.marks
+
+
+def _filters(targets: Iterable[Target]) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted(set(map(_filter, targets))))
+
+
+def _is_wild(part: str) -> bool:
+    return not part.startswith("::") and ("*" in part or "?" in part)
+
+
+def _fixed(parts: Parts) -> Parts:
+    return parts[: next((i for i, part in enumerate(parts) if _is_wild(part)), len(parts))]
+
+
+def _matches(pattern: str, part: str) -> bool:
+    return pattern == part or (_is_wild(pattern) and fnmatchcase(part, pattern))
+
+
+def _holds(outer: Parts, inner: Parts) -> bool:
+    return len(outer) <= len(inner) and all(map(_matches, outer, inner))
+
+
+def _ignores(target: Target, parts: Parts) -> bool:
+    if any(_holds(parts_of(path), parts) for path in target.ignored):
+        return True
+    files = [part for part in parts if not part.startswith("::")]
+    # pytest ignores nothing that it was given by name.
+    paths = ["/".join(files[:end]) for end in range(len(target.parts) + 1, len(files) + 1)]
+    return any(fnmatchcase(path, glob) for glob in target.ignored_globs for path in paths)
+
+
+def _runs(target: Target, parts: Parts) -> bool:
+    return _holds(target.parts, parts) and not _ignores(target, parts)
+
+
+def _may_meet(old: Target, other: Target) -> bool:
+    pairs = zip(old.parts, other.parts, strict=False)
+    agree = all(_matches(a, b) or _matches(b, a) or (_is_wild(a) and _is_wild(b)) for a, b in pairs)
+    is_narrower = len(other.parts) > len(old.parts) or not _holds(other.parts, old.parts)
+    return agree and is_narrower and not _ignores(old, other.parts)

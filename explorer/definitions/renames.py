@@ -1,0 +1,59 @@
+"""Which step of the new definition each old step became."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from difflib import SequenceMatcher
+
+from explorer.definitions.definition import DefinedStep
+
+ALIKE_LABELS = 0.75
+
+
+def successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) -> dict[str, str]:
+    """New keys by old key: the same key, else the same label, else the same work.
+
+    Only what tells one step from all others counts: ten steps may all run `make test`.
+    """
+    became = {key: key for key in old if key in new}
+
+    def pair(
+        marks: Callable[[DefinedStep], Iterable[Hashable]],
+        fits: Callable[[DefinedStep, DefinedStep], bool],
+    ) -> None:
+        if len(became) in (len(old), len(new)):
+            return
+        before, after, taken = _own(old, marks), _own(new, marks), set(became.values())
+        for mark, step in before.items():
+            other = after.get(mark)
+            if other and step.key not in became and other.key not in taken and fits(step, other):
+                became[step.key] = other.key
+                taken.add(other.key)
+
+    pair(lambda step: [step.name], lambda *_: True)
+    pair(lambda step: [(step.queue, step.commands)] if step.commands else [], lambda *_: True)
+    pair(lambda step: [] if step.mirror_of else [step.commands], _alike)
+    pair(lambda step: [(step.queue, command) for command in step.commands], _alike)
+    mirrors = {step.mirror_of: key for key, step in new.items() if step.mirror_of}
+    taken = set(became.values())
+    for key, step in old.items():
+        mirror = mirrors.get(became.get(step.mirror_of, ""))
+        if mirror and key not in became and mirror not in taken:
+            became[key] = mirror
+    return became
+
+
+def _own(
+    steps: Mapping[str, DefinedStep], marks: Callable[[DefinedStep], Iterable[Hashable]]
+) -> dict[Hashable, DefinedStep]:
+    pairs = [(mark, step) for step in steps.values() for mark in dict.fromkeys(marks(step))]
+    counts = Counter(mark for mark, _ in pairs)
+    return {mark: step for mark, step in pairs if counts[mark] == 1}
+
+
+def _alike(old: DefinedStep, new: DefinedStep) -> bool:
+    shared = len(set(old.commands) & set(new.commands))
+    if 2 * shared <= max(len(old.commands), len(new.commands)):
+        return False
+    if old.name.startswith("AMD") != new.name.startswith("AMD"):
+        return False
+    return SequenceMatcher(None, old.name[:200], new.name[:200]).ratio() >= ALIKE_LABELS

@@ -1,0 +1,124 @@
+"""How much of a step's test time is left after its commands change, and whose it takes on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from explorer.definitions.changes import Comparison
+from explorer.definitions.definition import DefinedStep
+from explorer.definitions.reach import Reach
+from explorer.definitions.records import Records
+from explorer.definitions.shell import DEFAULT_DIR, Target, parts_of, targets
+from explorer.predict.profile import Profile
+from explorer.predict.suite import Case, Suite
+
+Command = tuple[Target, ...]  # by what it tests, so that a new -v changes nothing
+
+
+@dataclass(frozen=True)
+class Work:
+    """A step's tests take `share` times those of `profile`."""
+
+    profile: Profile
+    share: float = 1.0
+    guessed: bool = False  # by counting commands, for want of test timings
+
+
+def work_of(comparison: Comparison, records: Records) -> dict[str, Work]:
+    """By key, the new steps that are not simply what the store has under their name."""
+    donors = {
+        (step.queue.startswith("amd"), command): step
+        for step in reversed(comparison.old.jobs.values())
+        if records.profile(step)
+        for command in _commands(step)
+    }
+    has_landed, found = _has_landed(comparison, records), dict[str, Work]()
+    for change in (*comparison.changes, *comparison.elsewhere):
+        if (step := change.new) is None:
+            continue
+        own, was = records.profile(step), change.old and records.profile(change.old)
+        if own and (has_landed or not was or own.step != was.step):
+            continue  # its runs are already those of its new commands
+        if work := _estimate(change.old if was else None, step, donors, records):
+            found[step.key] = work
+    return found
+
+
+def to_assume(comparison: Comparison, records: Records) -> set[str]:
+    """The added steps that have not run, unless they join others on a queue where none has."""
+    old = comparison.old.jobs.values()
+    dead = {step.queue for step in old} - {step.queue for step in old if records.profile(step)}
+    added = (change.step for change in comparison.changes if change.kind == "added")
+    return {step.key for step in added if not records.profile(step) and step.queue not in dead}
+
+
+def _has_landed(comparison: Comparison, records: Records) -> bool:
+    """Whether main's latest runs are of the new definition, going by what it adds and moves."""
+    votes = []
+    for change in comparison.changes:
+        if change.new and (not change.old or change.fields.keys() & {"queue", "shards"}):
+            step, profile = change.new, records.profile(change.new)
+            now = profile and records.model.today(profile.step)
+            is_so = (
+                now and now.queue in (step.queue, step.trunk_queue) and now.shards == step.shards
+            )
+            votes.append(bool(is_so and now and now.runs[-1].trunk))
+    return 2 * sum(votes) > len(votes)
+
+
+def _estimate(
+    old: DefinedStep | None,
+    new: DefinedStep,
+    donors: Mapping[tuple[bool, Command], DefinedStep],
+    records: Records,
+) -> Work | None:
+    had = set(_commands(old)) if old else set()
+    by_source: dict[DefinedStep | None, list[Command]] = {old: []} if old else {}
+    for command in _commands(new):
+        donor = None if command in had else donors.get((new.queue.startswith("amd"), command))
+        by_source.setdefault(donor or old, []).append(command)
+    unknown = by_source.pop(None, [])
+    shares = [_share(step, kept, records) for step, kept in by_source.items() if step]
+    if not (parts := [part for part in shares if part]):
+        return None
+    base = parts[0].profile
+    seconds = sum(part.share * _test_seconds(part.profile) for part in parts)
+    seconds *= 1 + len(unknown) / max(1, sum(map(len, by_source.values())))
+    share = seconds / _test_seconds(base) if _test_seconds(base) else 1.0
+    return Work(base, share, bool(unknown) or any(part.guessed for part in parts))
+
+
+def _share(step: DefinedStep, commands: Sequence[Command], records: Records) -> Work | None:
+    """What `commands` take, as a share of what the step's own do."""
+    own, profile = _commands(step), records.profile(step)
+    if not profile:
+        return None
+    if not own or sorted(map(str, own)) == sorted(map(str, commands)):
+        return Work(profile)
+    timed = records.timed(profile.step, profile.queue)
+    if timed and (lost := _lost_seconds(timed.suite, own, commands)):
+        return Work(profile, max(0.0, 1 - lost / (_test_seconds(profile) or lost)))
+    return Work(profile, len(commands) / len(own), guessed=len(commands) != len(own))
+
+
+def _lost_seconds(suite: Suite, old: Sequence[Command], new: Sequence[Command]) -> float:
+    """The time of the tests that `new` runs less often, and of the set-ups that only they need."""
+    before, after = (Reach(t for command in side for t in command) for side in (old, new))
+    lost, dropped, needed = 0.0, set[str](), set[str]()
+    for case in suite.cases:
+        kept = _times_run(after, case) / count if (count := _times_run(before, case)) else 1
+        lost += case.seconds * max(0, 1 - kept)
+        (needed if kept else dropped).update(case.needs)
+    return lost + sum(suite.shared_seconds.get(name, 0) for name in dropped - needed)
+
+
+def _times_run(reach: Reach, case: Case) -> int:
+    # A report's ids start at the repository's top, or at the folder of the tests.
+    return len(reach.runs(parts_of(case.id)) or reach.runs((DEFAULT_DIR, *parts_of(case.id))))
+
+
+def _commands(step: DefinedStep) -> list[Command]:
+    return [command for command in targets(step.commands, step.working_dir) if command]
+
+
+def _test_seconds(profile: Profile) -> float:
+    return profile.work_seconds(profile.setup.seconds)

@@ -1,0 +1,1 @@
+"""Files that no one service owns: job tables, test reports, logs, spans and exports."""

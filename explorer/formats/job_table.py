@@ -1,0 +1,197 @@
+"""Jobs as CSV, Parquet or JSON Lines."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from explorer.core.names import MAX_SHARDS
+from explorer.core.shapes import BUILDS, JOB_STATES, JOBS, Batch, Defaults, Shape, conform
+from explorer.formats import cells, tables
+from explorer.formats.files import File
+from explorer.formats.steps import with_step
+
+NAME = "jobs as CSV, Parquet or JSON Lines (columns step and duration_seconds)"
+
+MAX_ROWS_WITHOUT_BUILDS = 100_000  # each may become a build, named in memory
+
+_SYNONYMS = {
+    "passed": "pass success succeeded successful ok finished",
+    "failed": "fail failure error errored failing soft_failed",
+    "canceled": "cancelled aborted expired",
+    "timed_out": "timeout timedout",
+    "skipped": "broken not_run waiting_failed blocked_failed unblocked_failed",
+    "running": "in_progress timing_out canceling",
+    "waiting": "scheduled queued pending created assigned accepted reserved limited unblocked",
+    "blocked": "manual",
+}
+_STATES = {word: state for state, words in _SYNONYMS.items() for word in (state, *words.split())}
+
+CELLS = {
+    **dict.fromkeys(("step", "job", "step_key", "pipeline", "queue"), cells.TEXT),
+    **dict.fromkeys(("branch", "commit", "failure_reason"), cells.TEXT),
+    **dict.fromkeys(("created_at", "runnable_at", "started_at", "finished_at"), cells.MOMENT),
+    **dict.fromkeys(("duration_seconds", "wait_seconds", "setup_seconds"), cells.SECONDS),
+    **dict.fromkeys(("test_seconds", "timeout_seconds"), cells.SECONDS),
+    **dict.fromkeys(("tests_passed", "tests_failed", "tests_skipped"), cells.COUNT),
+    **dict.fromkeys(("shard", "shards"), cells.whole(1, MAX_SHARDS)),
+    **dict.fromkeys(("soft_failed", "manual"), cells.FLAG),
+    **dict.fromkeys(("build", "pull_request"), cells.NAME),
+    **dict.fromkeys(("exit_status", "priority"), cells.whole(-(2**31))),
+    "attempt": cells.whole(1),
+    "state": cells.one_of(_STATES, f"one of {', '.join(JOB_STATES)}"),
+    "depends_on": cells.LIST,
+}
+
+_BUILD_COLUMNS = ("branch", "commit", "pull_request", "created_at")
+_ROWS: Shape = {"row": pl.UInt32, **JOBS, **{name: BUILDS[name] for name in _BUILD_COLUMNS}}
+
+
+def recognises(file: File) -> bool:
+    has = tables.columns(file, CELLS)
+    return len(has) > 1 or bool(has & {"step", "job", "duration_seconds"})
+
+
+def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
+    for file in files:
+        yield from_rows(file, tables.read(file, CELLS), defaults)
+
+
+def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
+    """The batch of a table that has been parsed with CELLS."""
+    has = set(table.collect_schema())
+    if not has & {"step", "job"} and defaults.step is None:
+        raise file.error("no column step or job. Add one, or name the step with --step.")
+    if "duration_seconds" not in has and not has >= {"started_at", "finished_at"}:
+        raise file.error("no column duration_seconds, nor started_at and finished_at. Add either.")
+    rows = conform(table, _ROWS).with_columns(
+        pl.col("pipeline").fill_null(pl.lit(defaults.pipeline, pl.String)),
+        pl.col("queue").fill_null(pl.lit(defaults.queue, pl.String)),
+        pl.col("build").fill_null(pl.lit(defaults.build, pl.String)),
+        pl.col("state").fill_null("passed"),
+    )
+    rows = _with_steps(_with_times(rows), defaults)
+    _check(file, rows)
+    if "build" in has or defaults.build is not None:
+        tables.refuse(file, rows, pl.col("build").is_null(), "the build is blank.")
+    else:
+        cause = f"a table of over {MAX_ROWS_WITHOUT_BUILDS:,} rows needs a column build."
+        tables.refuse(file, rows.slice(MAX_ROWS_WITHOUT_BUILDS), pl.lit(True), cause)
+        rows = _with_builds(rows.collect()).lazy()
+    _refuse_rivals(file, rows)
+    builds = rows.group_by("pipeline", "build", maintain_order=True).agg(
+        pl.col("branch", "commit", "pull_request").max(),
+        created_at=pl.coalesce(pl.col("created_at").min(), pl.col("started_at").min()),
+    )
+    return Batch(builds=builds, jobs=rows)
+
+
+def _with_times(rows: pl.LazyFrame) -> pl.LazyFrame:
+    def between(start: str, end: str) -> pl.Expr:
+        return (pl.col(end) - pl.col(start)).dt.total_microseconds() / 1e6
+
+    def span(name: str) -> pl.Expr:
+        return pl.duration(microseconds=(pl.col(name) * 1e6).round().cast(pl.Int64))
+
+    # A job that never ran or has not ended may still carry times; they are not machine time.
+    ran = ~pl.col("state").is_in(["skipped", "blocked", "waiting", "running"])
+    seconds = pl.coalesce("duration_seconds", between("started_at", "finished_at"))
+    rows = rows.with_columns(duration_seconds=pl.when(ran).then(seconds))
+    rows = rows.with_columns(
+        pl.col("started_at").fill_null(pl.col("finished_at") - span("duration_seconds")),
+        pl.when(ran).then(
+            pl.col("finished_at").fill_null(pl.col("started_at") + span("duration_seconds"))
+        ),
+    )
+    return rows.with_columns(
+        pl.col("wait_seconds").fill_null(between("runnable_at", "started_at").clip(0)),
+        pl.col("runnable_at").fill_null(pl.col("started_at") - span("wait_seconds")),
+    )
+
+
+def _with_steps(rows: pl.LazyFrame, defaults: Defaults) -> pl.LazyFrame:
+    """Fill `step`, and `shard` where only the job's name tells it."""
+    rows = rows.with_columns(pl.col("step").fill_null(pl.lit(defaults.step, pl.String)))
+    unnumbered = pl.col("shard").is_null() & (pl.col("shards").fill_null(2) > 1)
+    jobs = rows.filter(unnumbered).select("job").drop_nulls().unique().collect(engine="streaming")
+    numbers = _shard_numbers(jobs["job"].to_list())
+    if numbers:
+        by_name = pl.col("job").replace_strict(numbers, default=None, return_dtype=pl.Int32)
+        is_part = unnumbered & pl.col("step").ne_missing(pl.col("job"))
+        rows = rows.with_columns(pl.when(is_part).then(by_name).otherwise("shard").alias("shard"))
+    return with_step(rows)
+
+
+def _shard_numbers(jobs: list[str]) -> dict[str, int]:
+    """Names that differ only in a last number, which runs from 1 without a gap, are shards."""
+    families: dict[tuple[str, str], dict[str, int]] = {}
+    for job in jobs:
+        if match := re.fullmatch(r"(.*\S) (\d{1,4})(?:/\d+)?( \([\w.-]+\))?", job):
+            families.setdefault((match[1], match[3]), {})[job] = int(match[2])
+    return {
+        job: number
+        for family in families.values()
+        if 1 < max(family.values()) == len(set(family.values())) and min(family.values()) == 1
+        for job, number in family.items()
+    }
+
+
+def _check(file: File, rows: pl.LazyFrame) -> None:
+    seconds = pl.col("duration_seconds")
+    between = (pl.col("finished_at") - pl.col("started_at")).dt.total_seconds()
+    causes = {
+        "the step is blank": pl.col("step").is_null(),
+        "it finishes before it starts, a negative duration": seconds < 0,
+        "duration_seconds is far from finished_at less started_at, as if in another unit": (
+            (seconds - between).abs() > 120 + between / 2
+        ),
+        "its shard is higher than its number of shards": pl.col("shard") > pl.col("shards"),
+        "setup_seconds is longer than the job": pl.col("setup_seconds") > seconds,
+        "this is a row of totals, not a job. Remove it": pl.coalesce("job", "step")
+        .str.to_lowercase()
+        .is_in(["total", "totals", "sum", "grand total"])
+        & pl.col("queue").is_null()
+        & pl.col("build").is_null(),
+    }
+    cause = pl.coalesce(pl.when(wrong).then(pl.lit(text)) for text, wrong in causes.items())
+    found = rows.select("row", cause=cause)
+    tables.refuse(file, found, pl.col("cause").is_not_null(), "{cause}.")
+
+
+def _refuse_rivals(file: File, rows: pl.LazyFrame) -> None:
+    """Two rows for one attempt would be merged, and one's time lost."""
+    key = pl.struct("pipeline", "build", "step", "job", "queue", "shard", "attempt").hash()
+    timed = rows.filter(pl.col("attempt").is_not_null(), pl.col("duration_seconds").is_not_null())
+    timed = timed.select("row", "duration_seconds", key=key).sort("key", "row")
+    rival = (pl.col("key") == pl.col("key").shift()) & (pl.col("duration_seconds").diff() != 0)
+    cause = "the same job and attempt as row {other}, with another duration. Number them apart."
+    tables.refuse(file, timed.with_columns(other=pl.col("row").shift()), rival, cause)
+
+
+def _with_builds(rows: pl.DataFrame) -> pl.DataFrame:
+    """Builds for a table that names none.
+
+    Rows of one `created_at` are a build. Otherwise a job's next row starts the next build, unless
+    it is a retry. The name comes from the content, so that importing again changes nothing.
+    """
+    job = ("pipeline", "created_at", "step", "job", "queue", "shard")
+    after_failure = pl.col("state").shift().is_in(["failed", "timed_out"]).fill_null(False)
+    is_retry = (pl.col("attempt") > 1).fill_null(after_failure)
+    unnamed_shards = pl.when(pl.col("shard").is_null()).then("shards").fill_null(1)
+    rows = rows.with_columns(
+        nth=((~is_retry).cum_sum().clip(1).over(job) - 1) // unnamed_shards + 1
+    )
+    content = pl.concat_str(
+        *job, "started_at", "duration_seconds", separator="|", ignore_nulls=True
+    )
+    groups = rows.group_by("pipeline", "created_at", "nth").agg(
+        content=content.sort().str.join("\n")
+    )
+    names = [
+        f"run-{nth:04}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+        for nth, text in groups.select("nth", "content").iter_rows()
+    ]
+    groups = groups.drop("content").with_columns(build=pl.Series(names))
+    on = ["pipeline", "created_at", "nth"]
+    return rows.drop("build").join(groups, on=on, nulls_equal=True, maintain_order="left")

@@ -1,0 +1,77 @@
+"""Test results and timings. One reader takes them all, since one import is one run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Protocol
+
+import polars as pl
+
+from explorer.core.shapes import Batch, Defaults
+from explorer.formats.files import File
+from explorer.formats.timings import durations, junit, log, otlp, run, table, vllm
+from explorer.formats.timings.table import CELLS
+
+__all__ = ["CELLS", "NAME", "Job", "from_rows", "of_job", "read", "recognises"]
+
+NAME = (
+    "tests as CSV, Parquet or JSON Lines (columns test, and seconds or outcome); JUnit XML; "
+    "pytest-split durations; vLLM timings; OTLP JSON spans; Buildkite job logs"
+)
+
+
+class _Reader(Protocol):
+    def recognises(self, file: File) -> bool: ...
+
+    def rows(self, file: File) -> pl.LazyFrame: ...
+
+
+_READERS: tuple[_Reader, ...] = (junit, otlp, vllm, log, table, durations)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The job that a report or a log came from, named as in the store."""
+
+    pipeline: str
+    build: str
+    step: str
+    queue: str | None = None
+    shard: int | None = None
+    attempt: int = 1
+
+
+def recognises(file: File) -> bool:
+    return any(reader.recognises(file) for reader in _READERS)
+
+
+def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
+    rows = run.joined([_rows(file) for file in files])
+    if rows.head(1).collect().is_empty():
+        raise files[0].error("it holds no test.")
+    yield run.batch(rows, defaults, files)
+
+
+def from_rows(file: File, rows: pl.LazyFrame, defaults: Defaults) -> Batch:
+    """The batch of a table that has been parsed with CELLS."""
+    return run.batch(run.joined([table.checked(file, rows)]), defaults, [file])
+
+
+def of_job(files: Sequence[File], job: Job) -> Batch:
+    """One job's reports, or its log. A file that is neither is passed over.
+
+    A log also gives the job's setup, in a record that fills a blank of the service's own.
+    """
+    reports = [_rows(file) for file in files if recognises(file)]
+    if not reports:
+        return Batch()
+    told = {name: pl.lit(value, run.ROWS[name]) for name, value in asdict(job).items()}
+    rows = run.joined(reports).with_columns(**told).collect()
+    setups = rows.filter(pl.col("kind") == "setup")
+    jobs = None
+    if setups["command"].has_nulls():
+        jobs = setups.select(**told, setup_seconds=pl.col("seconds").sum())
+    return Batch(jobs=jobs, tests=run.batch(rows.lazy(), Defaults(), files).tests)
+
+
+def _rows(file: File) -> pl.LazyFrame:
+    return next(reader for reader in _READERS if reader.recognises(file)).rows(file)

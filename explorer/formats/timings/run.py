@@ -1,0 +1,122 @@
+"""The rows of an import's reports, as the store takes them: each test once in each attempt."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from explorer.core.shapes import BUILDS, TESTS, Batch, Defaults, Shape, conform
+from explorer.formats.files import File
+from explorer.formats.steps import with_step
+from explorer.predict.timings import DEFAULT_STEP, REPEAT
+
+MAX_MESSAGE_LENGTH = 300
+
+_OF_BUILD = ("branch", "commit", "created_at")
+ROWS: Shape = {
+    **TESTS,
+    **{name: BUILDS[name] for name in _OF_BUILD},
+    "job": pl.String,
+    "namesakes": pl.Boolean,  # the format lets different tests have one name
+}
+_KEY = ("pipeline", "build", "step", "queue", "attempt", "command", "kind", "test")
+
+
+def frame(rows: Iterable[Mapping[str, Any]]) -> pl.LazyFrame:
+    """Rows that a reader has put together one by one."""
+    return pl.DataFrame(list(rows), schema=ROWS).lazy()
+
+
+def first_line(message: str) -> str | None:
+    return message.strip().partition("\n")[0].strip()[:MAX_MESSAGE_LENGTH] or None
+
+
+def joined(reports: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+    numbered = [conform(r, ROWS).with_columns(report=pl.lit(n)) for n, r in enumerate(reports)]
+    return pl.concat(numbered).drop("position").with_row_index("position")
+
+
+def batch(rows: pl.LazyFrame, defaults: Defaults, files: Sequence[File]) -> Batch:
+    def filled(name: str, value: str | None) -> pl.Expr:
+        return pl.col(name).fill_null(pl.lit(value, pl.String))
+
+    path = pl.col("test").str.extract(r"^(.+?)::")
+    rows = rows.with_columns(
+        filled("pipeline", defaults.pipeline),
+        filled("queue", defaults.queue),
+        filled("step", defaults.step),
+        filled("kind", "test"),
+        filled("build", defaults.build or _name_of_run(files)),
+        pl.col("file").fill_null(path),
+    )
+    rows = _each_once(_with_steps(rows))
+    builds = rows.group_by("pipeline", "build").agg(pl.col(_OF_BUILD).max())
+    return Batch(builds=builds, tests=rows)
+
+
+def _name_of_run(files: Sequence[File]) -> str:
+    """From the content, so that importing again changes nothing."""
+    digests = []
+    for file in files:
+        with file.path.open("rb") as stream:
+            digests.append(hashlib.file_digest(stream, "sha256").digest())
+    return f"tests-{hashlib.sha256(b''.join(sorted(digests))).hexdigest()[:8]}"
+
+
+def _with_steps(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """A job's name stays whole unless its shard is told: the store finds its step by that name."""
+    only_job = pl.col("step").is_null() & pl.col("shard").is_null()
+    rows = rows.with_columns(named=pl.when(only_job).then("job"), shards=pl.lit(None, pl.Int32))
+    return with_step(rows).with_columns(step=pl.coalesce("named", "step", pl.lit(DEFAULT_STEP)))
+
+
+def _each_once(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Few tests come twice, so only those are held in memory."""
+    rows = rows.with_columns(key=pl.struct(_KEY).hash())
+    keys = rows.select("key").collect(engine="streaming")["key"].sort()
+    twice = keys.filter(keys == keys.shift()).unique()
+    if twice.is_empty():
+        return rows
+    is_repeated = pl.col("key").is_in(twice.implode())
+    repeats = _told_apart(_with_reruns(rows.filter(is_repeated).collect(engine="streaming")))
+    return pl.concat([rows.filter(~is_repeated), repeats.lazy()], how="diagonal_relaxed")
+
+
+def _with_reruns(rows: pl.DataFrame) -> pl.DataFrame:
+    """Within one report, a test that runs again after it failed is one test."""
+    job, outcome = ("key", "report", "shard"), pl.col("outcome")
+    is_rerun = (outcome.shift() == "failed") & (outcome != "skipped")
+    rows = rows.with_columns(case=(~is_rerun.fill_null(False)).cum_sum().over(job))
+    earlier = pl.col("seconds").reverse().slice(1).sum() + pl.col("rerun_seconds").sum()
+    merged = ("position", "outcome", "rerun_seconds", "message")
+    cases = rows.group_by(*job, "case").agg(
+        pl.exclude(merged).last(),
+        pl.col("position").first(),
+        pl.col("message").drop_nulls().first(),
+        outcome=pl.when((pl.len() > 1) & (outcome.last() == "passed"))
+        .then(pl.lit("flaky"))
+        .otherwise(outcome.last()),
+        rerun_seconds=pl.when(earlier > 0).then(earlier),
+    )
+    return cases.drop("case").sort("position")
+
+
+def _told_apart(rows: pl.DataFrame) -> pl.DataFrame:
+    """Any other repeat is a later attempt or, where it cannot be one, a namesake."""
+
+    def nth(*group: str) -> pl.Expr:
+        return pl.int_range(1, pl.len() + 1, dtype=pl.Int32).over(group)
+
+    is_known, test = pl.col("attempt").is_not_null(), pl.col("test")
+    rows = rows.with_columns(
+        twin=pl.when(is_known)
+        .then(nth("key"))
+        .when("namesakes")
+        .then(nth("key", "report"))
+        .otherwise(1)
+    )
+    return rows.with_columns(
+        pl.col("attempt").fill_null(nth("key", "twin")),
+        test=pl.when(pl.col("twin") > 1).then(test + pl.format(REPEAT, "twin")).otherwise(test),
+    ).drop("twin")

@@ -1,1 +1,0 @@
-"""Pure functions on frozen values. Nothing here knows of SQL, files, clocks or charts."""

@@ -1,1 +1,0 @@
-"""Whose failure it is: the change's, main's, chance's or the machine's."""

@@ -1,0 +1,71 @@
+"""A step's fitted tests under one splitter, as the prediction takes them."""
+
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from explorer.predict.dropping import Dropped
+from explorer.predict.fit import Fit, loads
+from explorer.predict.options import Overrides
+from explorer.predict.splitting import Shard, Split, split
+
+_SPLITS_KEPT = 80
+
+Part = tuple[float, float]  # a shard's shared set-ups and its tests
+Parts = list[Part]
+
+
+class Planner:
+    """It remembers its splits, since a search takes far longer than the rest of an answer."""
+
+    def __init__(self, fit: Fit, splitter: str, unit: str, dropped: Dropped) -> None:
+        self.fit, self.splitter, self.unit, self.dropped = fit, splitter, unit, dropped
+        kept = tuple(case for case in fit.suite.cases if case not in dropped.cases)
+        self.suite = replace(fit.suite, cases=kept)
+        self.split = lru_cache(_SPLITS_KEPT)(self._split)
+        self._parts = lru_cache(_SPLITS_KEPT)(self._parts_of)
+
+    def overrides(self, base: Overrides, *, resplit: bool = True) -> Overrides:
+        """Without `resplit`, at today's count each test stays on the shard that has it."""
+        fit = self.fit
+        base = replace(
+            base,
+            today_setup=fit.setup,
+            today_shared=tuple(before[0] for before, _ in self._today),
+            saved_setup_seconds=self.dropped.setup_seconds,
+        )
+        if not resplit:
+            parts = self._as_it_runs()
+            return replace(base, split=lambda _: parts)
+        even = self.splitter == "even"
+        return replace(base, split=self._parts, even=even, untimed_seconds=fit.untimed_seconds)
+
+    def _split(self, shards: int) -> Split:
+        return split(self.suite, shards, self.splitter, self.unit, self.fit.setup.seconds)
+
+    def _parts_of(self, shards: int) -> Parts:
+        return [(s.shared_seconds, self._test_seconds(s)) for s in self.split(shards).shards]
+
+    def _test_seconds(self, shard: Shard) -> float:
+        """Workers shorten a shard, but not its longest test."""
+        fit = self.fit
+        if not fit.overlapping or not shard.cases:
+            return shard.test_seconds
+        longest = max(case.seconds for case in shard.cases) / fit.scale
+        return max(shard.test_seconds, min(longest, fit.today.wall_seconds - fit.setup.seconds))
+
+    @cached_property
+    def _today(self) -> list[tuple[Part, Part]]:
+        """Today's shards, the slowest first, with the dropped tests and without."""
+        fit = self.fit
+        placed = list(zip(fit.suite.cases, fit.shards, strict=True))
+        kept = [(case, shard) for case, shard in placed if case not in self.dropped.cases]
+        before, after = (loads(fit.suite, cases, fit.today.shards) for cases in (placed, kept))
+        return sorted(zip(before, after, strict=True), key=lambda pair: -sum(pair[0]))
+
+    def _as_it_runs(self) -> Parts:
+        """Today's jobs, less what the dropped tests take in each."""
+        fit, parts = self.fit, []
+        for job, (old, new) in zip(fit.today.shard_seconds, self._today, strict=True):
+            work = max(0.0, job - fit.setup.seconds - (sum(old) - sum(new)))
+            parts.append((min(new[0], work), max(0.0, work - new[0])))
+        return parts

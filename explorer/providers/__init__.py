@@ -1,0 +1,1 @@
+"""A folder for each CI service, and what they share."""

@@ -1,0 +1,1 @@
+"""History that a project keeps in ClickHouse."""

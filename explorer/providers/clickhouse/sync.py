@@ -1,0 +1,148 @@
+"""History that a project keeps in ClickHouse, read through ClickHouse's own client."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from explorer.core.errors import ExplorerError
+from explorer.core.shapes import Batch, Defaults
+from explorer.formats import cells, job_table, tables, timings
+from explorer.formats.files import File, open_file
+from explorer.providers.clickhouse import queries as sql
+from explorer.providers.replies import in_utc
+from explorer.providers.services import checked_url
+
+OVERLAP = timedelta(days=3)  # read again by the next sync, for retries and late rows
+
+
+@dataclass(frozen=True)
+class Request:
+    jobs: str
+    tests: str | None
+    pipeline: str | None
+    since: datetime | None
+
+
+@dataclass(frozen=True)
+class Server:
+    client: Any
+    host: str
+    folder: Path
+
+    def table(self, text: str, known: Mapping[str, cells.Cell]) -> sql.Table:
+        relation = sql.relation(text)
+        reply = self.client.raw_query(f"DESCRIBE TABLE {relation}", fmt="JSONCompact")
+        types = {name: kind for name, kind, *_ in json.loads(reply)["data"]}
+        return sql.Table.of(relation, types, known)
+
+    def fetch(self, query: str, name: str) -> File | None:
+        """The rows as a Parquet file, so that they never have to fit in memory. None for none."""
+        path = self.folder / f"{name}.parquet"
+        with closing(self.client.raw_stream(query, fmt="Parquet")) as rows, path.open("wb") as out:
+            shutil.copyfileobj(rows, out)
+        try:
+            count = pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
+        except pl.exceptions.PolarsError:
+            raise ExplorerError(f"ClickHouse broke off its {name}. Nothing was changed.") from None
+        return open_file(path, self.folder, f"ClickHouse's {name}") if count else None
+
+
+@contextmanager
+def connected(api_url: str | None) -> Iterator[Server]:
+    try:
+        import clickhouse_connect
+        from clickhouse_connect.driver.exceptions import ClickHouseError
+        from urllib3.exceptions import HTTPError
+    except ImportError:
+        raise ExplorerError(
+            "This needs ClickHouse's client: pip install 'ci-explorer[clickhouse]'."
+        ) from None
+    address = api_url or os.environ.get("CLICKHOUSE_URL")
+    if not address:
+        raise ExplorerError("Give ClickHouse's HTTP address with --api-url or in CLICKHOUSE_URL.")
+    url, password = checked_url(address), os.environ.get("CLICKHOUSE_PASSWORD", "")
+    try:
+        client = clickhouse_connect.get_client(
+            interface=url.scheme,
+            host=url.host,
+            port=url.port or (443 if url.scheme == "https" else 80),
+            proxy_path=url.path.strip("/"),
+            username=os.environ.get("CLICKHOUSE_USER") or "default",
+            password=password,
+            database=os.environ.get("CLICKHOUSE_DATABASE") or None,
+        )
+    except (ClickHouseError, HTTPError, OSError) as error:
+        raise _explained(error, url.host, password) from None
+    except (ValueError, TypeError, LookupError):
+        raise ExplorerError(f"{url.host} does not answer as ClickHouse. Check --api-url.") from None
+    try:
+        with closing(client), tempfile.TemporaryDirectory(prefix="ci-explorer-") as folder:
+            yield Server(client, url.host, Path(folder))
+    except (ClickHouseError, HTTPError, OSError, json.JSONDecodeError) as error:
+        raise _explained(error, url.host, password) from None
+
+
+def _explained(error: Exception, host: str, password: str) -> ExplorerError:
+    said = str(error).replace(password, "***") if len(password) > 3 else str(error)
+    if re.search(r"AUTHENTICATION_FAILED|REQUIRED_PASSWORD|code:? (516|194)\b", said, re.I):
+        cause = "CLICKHOUSE_USER or CLICKHOUSE_PASSWORD is wrong"
+    else:
+        cause = " ".join(said.rpartition("DB::Exception:")[2].split())
+        cause = re.split(r" \(version | \(for url |\.? [Ii]n scope ", cause)[0][:300].rstrip(".")
+    return ExplorerError(f"ClickHouse at {host}: {cause}. Nothing was changed.")
+
+
+def batches(
+    server: Server,
+    request: Request,
+    marks: Callable[[list[str]], Mapping[str, str]],
+    say: Callable[[str], None],
+) -> Iterator[Batch]:
+    jobs = server.table(request.jobs, job_table.CELLS)
+    _need(jobs, "jobs", ("step", "job"), ("duration_seconds", "started_at"))
+    if request.since:
+        _need(jobs, "jobs", ("created_at", "started_at", "finished_at"))
+    tests = None
+    if request.tests is not None:
+        tests = server.table(request.tests, {**timings.CELLS, "position": cells.COUNT})
+        _need(tests, "tests", ("test",), ("seconds", "outcome"))
+    # The query itself is not kept, since it may hold a password for a table function.
+    digest = hashlib.sha256(repr(replace(request, since=None)).encode()).hexdigest()[:16]
+    name = f"sync ClickHouse {server.host} {digest}"
+    newest = marks([name]).get(name)
+    low = request.since or (datetime.fromisoformat(newest) - OVERLAP if newest else None)
+    defaults = Defaults(pipeline=request.pipeline)
+    say(f"Asking ClickHouse for the jobs{f' since {low:%Y-%m-%d %H:%M}' if low else ''}.")
+    if file := server.fetch(sql.jobs_query(jobs, low), "jobs"):
+        rows = tables.read(file, job_table.CELLS)
+        yield job_table.from_rows(file, rows, defaults)
+        # Rows with neither a build nor its time are told apart only by all the rows before them.
+        if jobs.time and jobs.columns.keys() & {"build", "created_at"}:
+            last = rows.select(pl.col(jobs.time).max()).collect().item()
+            # A --since after the last sync leaves a gap, which the next one must still read.
+            if last and not (newest and low and low.isoformat() > newest):
+                yield Batch(marks={name: min(last, in_utc(datetime.now(UTC))).isoformat()})
+    if tests:
+        say("Asking ClickHouse for the tests.")
+        if file := server.fetch(sql.tests_query(tests, jobs, low), "tests"):
+            yield timings.from_rows(file, tables.read(file, timings.CELLS), defaults)
+
+
+def _need(table: sql.Table, name: str, *choices: tuple[str, ...]) -> None:
+    for choice in choices:
+        if table.columns.keys().isdisjoint(choice):
+            raise ExplorerError(
+                f"ClickHouse's {name} have no column {' or '.join(choice)}. Give a query that "
+                f"names one: SELECT ... AS {choice[0]}."
+            )

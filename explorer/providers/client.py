@@ -1,0 +1,251 @@
+"""Requests to one service: the token, redirects, retries, pages, and what went wrong in words."""
+
+import io
+import json
+import random
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import IO, Any
+
+import httpx
+
+from explorer.core.errors import ExplorerError
+from explorer.providers.limits import Gate
+from explorer.providers.replies import Reply, objects
+from explorer.providers.services import Access
+
+TRIES = 6
+BACK_OFF_SECONDS = 0.5  # doubled after each failed try
+TIMEOUT = httpx.Timeout(90, connect=10)
+MAX_REDIRECTS = 5
+MAX_REPLY_BYTES = 64 * 10**6
+PER_PAGE = 100
+
+Query = Mapping[str, Any]
+
+
+class RefusedError(ExplorerError):
+    """The service answered, and asking again would not help."""
+
+    def __init__(self, message: str, status: int, *, is_home: bool = True) -> None:
+        super().__init__(message)
+        self.status = status
+        self.denies_token = is_home and status in (401, 403)
+
+
+@dataclass(frozen=True)
+class Page:
+    value: Any
+    place: str
+    next_url: httpx.URL | None
+
+    def whole(self) -> Reply:
+        if not isinstance(self.value, dict):
+            raise self._unexpected()
+        return Reply(self.value, self.place)
+
+    def items(self, key: str | None = None) -> list[Reply]:
+        """The list that the reply is, or holds under `key`."""
+        value = self.whole().fields.get(key) if key else self.value
+        if not isinstance(value, list):
+            raise self._unexpected()
+        return objects(value, self.place)
+
+    def _unexpected(self) -> ExplorerError:
+        return ExplorerError(f"{self.place}: not the JSON that its API documents. Check --api-url.")
+
+
+class Client:
+    """Safe to share between threads."""
+
+    def __init__(self, access: Access, gate: Gate) -> None:
+        self.access, self.gate = access, gate
+        self.requests = 0
+        self._roots = access.roots
+        self._answers = 0
+        self._http = httpx.Client(timeout=TIMEOUT, headers={"User-Agent": "ci-explorer"})
+
+    def close(self) -> None:
+        self.gate.stop()
+        self._http.close()
+
+    def get(self, where: str | httpx.URL, query: Query | None = None) -> Page:
+        body = io.BytesIO()
+        response = self.download(where, body, MAX_REPLY_BYTES, query)
+        try:
+            value = json.loads(body.getvalue())
+        except (ValueError, RecursionError):
+            raise self.not_json(response) from None
+        return Page(value, self.place(response.url), next_url(response))
+
+    def pages(self, path: str, query: Query | None = None) -> Iterator[Page]:
+        page = self.get(path, {**(query or {}), "per_page": PER_PAGE})
+        seen = set()
+        yield page
+        while page.next_url and page.value:
+            if page.next_url in seen:
+                raise self.in_circles(page.next_url)
+            seen.add(page.next_url)
+            page = self.get(page.next_url)
+            yield page
+
+    def items(self, path: str, query: Query | None = None, key: str | None = None) -> list[Reply]:
+        return [item for page in self.pages(path, query) for item in page.items(key)]
+
+    def items_if_any(self, path: str, key: str | None = None) -> list[Reply]:
+        try:
+            return self.items(path, None, key)
+        except RefusedError as error:
+            if error.status not in (404, 410):
+                raise
+            return []
+
+    def optional(self, path: str, query: Query | None = None) -> Reply:
+        """An object that a sync can do without: an empty one, if the service will not give it."""
+        try:
+            return self.get(path, query).whole()
+        except ExplorerError:
+            return Reply({}, path)
+
+    def download(
+        self, where: str | httpx.URL, into: IO[bytes], limit: int, query: Query | None = None
+    ) -> httpx.Response:
+        """Write the reply's body to `into`. `where` is a path of the API, or a link from it."""
+        if isinstance(where, httpx.URL):
+            return self._follow(where, into, limit)
+        root, *others = self._roots
+        try:
+            response = self._follow(httpx.URL(root + where, params=query), into, limit)
+        except RefusedError as first:
+            if first.status != 404 or not others:
+                raise
+            root = others[0]
+            try:
+                response = self._follow(httpx.URL(root + where, params=query), into, limit)
+            except RefusedError as second:
+                raise (second if second.denies_token else first) from None
+            if "html" in response.headers.get("content-type", ""):  # the web site, not its API
+                raise
+        self._roots = (root,)
+        return response
+
+    def _follow(self, url: httpx.URL, into: IO[bytes], limit: int) -> httpx.Response:
+        for _ in range(MAX_REDIRECTS + 1):
+            response, message = self._persist(url, into, limit)
+            if not response.has_redirect_location:
+                break
+            url = _link(response, response.headers["location"])
+        if not response.is_success:
+            raise self._refusal(response, message)
+        return response
+
+    def _persist(self, url: httpx.URL, into: IO[bytes], limit: int) -> tuple[httpx.Response, str]:
+        """Ask until the answer is neither a fault of the server's nor a rate limit."""
+        faults = limited = 0
+        answers = self._answers
+        while True:
+            try:
+                with self.gate.turn():
+                    response, message = self._ask(url, into, limit)
+                    is_limited = _is_limited(response, message)
+                    patience = self.access.service.patience_seconds or BACK_OFF_SECONDS
+                    self.gate.heed(response.headers, patience * 2**limited if is_limited else None)
+            except (httpx.RequestError, httpx.InvalidURL) as error:
+                cause = self.access.without_token(str(error)).rstrip(".") or type(error).__name__
+                faults += 1
+            else:
+                cause = f"HTTP {response.status_code} {response.reason_phrase}".strip()
+                if is_limited:  # while other requests get through, this one's turn will come
+                    limited, answers = 1 if answers < self._answers else limited + 1, self._answers
+                    if limited < 2 * TRIES:
+                        continue
+                    raise ExplorerError(f"{self.place(url)}: its rate limit does not lift.")
+                if not response.is_server_error and response.status_code != 408:
+                    self._answers += 1
+                    return response, message
+                faults += 1
+            if faults == TRIES:
+                raise ExplorerError(f"{self.place(url)}: it failed {TRIES} times ({cause}).")
+            self.gate.sleep(BACK_OFF_SECONDS * 2 ** (faults - 1) * random.uniform(0.75, 1.25))
+
+    def _ask(self, url: httpx.URL, into: IO[bytes], limit: int) -> tuple[httpx.Response, str]:
+        self.requests += 1
+        with self._http.stream("GET", url, headers=self.access.headers_for(url)) as response:
+            if not response.is_success:
+                return response, self._message(next(response.iter_bytes(4096), b""))
+            into.seek(0)
+            into.truncate()
+            for block in response.iter_bytes():
+                into.write(block)
+                if into.tell() > limit:
+                    cause = f"the reply is over the limit of {limit // 10**6:,} MB."
+                    raise RefusedError(f"{self.place(url)}: {cause}", 413)
+        return response, ""
+
+    def _message(self, body: bytes) -> str:
+        try:
+            said = json.loads(body)
+            message = str(said.get("message") or said.get("error") or "")
+        except (ValueError, AttributeError, RecursionError):
+            return ""
+        return " ".join(self.access.without_token(message).split())[:200].rstrip(".")
+
+    def place(self, url: httpx.URL) -> str:
+        """For messages. It leaves out the query, which signs a download."""
+        path = url.raw_path.decode().partition("?")[0]
+        address = f"{url.scheme}://{url.netloc.decode()}{path}"
+        return self.access.without_token(f"{self.access.service.name} at {address}")
+
+    def not_json(self, response: httpx.Response) -> ExplorerError:
+        return ExplorerError(
+            f"{self.place(response.url)}: the reply is not JSON. Check --api-url, and whether a "
+            "proxy or a sign-in page stands in between."
+        )
+
+    def in_circles(self, url: httpx.URL) -> ExplorerError:
+        return ExplorerError(f"{self.place(url)}: its next pages go round in a circle.")
+
+    def _refusal(self, response: httpx.Response, message: str) -> RefusedError:
+        status = response.status_code
+        said = f"HTTP {status}" + (f": {message}" if message else "")
+        cause = self.access.explain(status, response.url)
+        if response.is_redirect:
+            cause = "it redirects without end. Check --api-url"
+        text = f"{self.place(response.url)}: {cause} ({said})."
+        return RefusedError(text, status, is_home=self.access.is_home(response.url))
+
+
+def next_url(response: httpx.Response) -> httpx.URL | None:
+    if link := response.links.get("next"):
+        return _link(response, link["url"])
+    page = response.headers.get("x-next-page")  # GitLab's, where a proxy drops the link
+    return response.url.copy_set_param("page", page) if page else None
+
+
+def urls_to_last(response: httpx.Response, most: int) -> list[httpx.URL]:
+    """The next pages, as many as the reply says that there are."""
+    if (following := next_url(response)) is None:
+        return []
+    last = _link(response, response.links.get("last", {}).get("url", ""))
+    numbers = [url.params.get("page", "")[:9] for url in (following, last)]
+    if not all(map(str.isdecimal, numbers)):
+        return [following]
+    later = range(int(numbers[0]) + 1, int(numbers[1]) + 1)[: most - 1]
+    return [following, *(following.copy_set_param("page", number) for number in later)]
+
+
+def _link(response: httpx.Response, target: str) -> httpx.URL:
+    try:
+        return response.url.join(target)
+    except (httpx.InvalidURL, ValueError):
+        raise ExplorerError(f"{response.url.host} answered with a link that is no URL.") from None
+
+
+def _is_limited(response: httpx.Response, message: str) -> bool:
+    headers = response.headers
+    used_up = headers.get("x-ratelimit-remaining") == "0" or "rate limit" in message.lower()
+    return (
+        response.status_code == 429
+        or (response.status_code in (403, 503) and "retry-after" in headers)
+        or (response.status_code == 403 and used_up)
+    )

@@ -1,0 +1,221 @@
+"""GitHub Actions runs and jobs as its REST API gives them.
+
+A workflow is a pipeline, and a run is a build named by its id: a jobs reply knows no run number.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from explorer.core.shapes import Batch, Defaults
+from explorer.formats.batches import Build, Row, batches_of
+from explorer.formats.files import File
+from explorer.providers import matrix
+from explorer.providers.github import steps as github_steps
+from explorer.providers.replies import Reply, mentions, saved, seconds_between
+
+NAME = "GitHub Actions runs and jobs (JSON)"
+
+MAX_ATTEMPTS = 10_000
+
+_ENDINGS = {
+    **dict.fromkeys(("success", "neutral"), "passed"),
+    **dict.fromkeys(("cancelled", "stale"), "canceled"),
+    "skipped": "skipped",
+    "timed_out": "timed_out",
+    "action_required": "blocked",
+}
+_BUILD_STATES = {"passed": "passed", "failed": "failed", "timed_out": "failed"}
+
+
+def recognises(file: File) -> bool:
+    marks = (
+        ("run_id", "conclusion"),
+        ("run_id", "completed_at"),
+        ("total_count", "jobs"),
+        ("workflow_runs",),
+        ("workflow_id", "conclusion"),
+        ("run_number", "conclusion"),
+        ("run_attempt", "conclusion"),
+    )
+    return any(mentions(file, *keys) for keys in marks)
+
+
+def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
+    runs: dict[str, Row] = {}
+    jobs: dict[str, list[Row]] = {}
+    for file in files:
+        for reply in _entries(file):
+            if _is_job(reply):
+                run = reply.text("run_id") or defaults.build or reply.needed("run_id")
+                jobs.setdefault(run, []).append(job_of(reply, defaults.queue))
+            else:
+                row = run_of(reply)
+                runs[row["build"]] = max(row, runs.get(row["build"], row), key=lambda r: r["as_of"])
+    if not runs and not jobs:
+        raise files[0].error("the reply lists no runs and no jobs.")
+    yield from batches_of(
+        build_of(runs.get(run, {"build": run}), jobs.pop(run, []), defaults.pipeline)
+        for run in list(runs | jobs)
+    )
+
+
+def _entries(file: File) -> Iterator[Reply]:
+    for reply in saved(file):
+        lists = reply.parts("workflow_runs") + reply.parts("jobs")
+        events = [reply.part(key) for key in ("workflow_run", "workflow_job")]  # of a webhook
+        yield from [reply] * ("id" in reply.fields) + lists + [e for e in events if e.fields]
+
+
+def _is_job(reply: Reply) -> bool:
+    return not reply.fields.keys().isdisjoint(("run_id", "completed_at", "steps"))
+
+
+def run_of(run: Reply) -> Row:
+    state, created_at = _state(run), run.time("created_at")
+    if created_at is None:
+        raise run.error('a run has no "created_at". Save the whole REST reply.')
+    home, head = run.part("repository"), run.part("head_repository").text("full_name")
+    branch = run.text("head_branch")
+    if branch and head and head != (home.text("full_name") or head):
+        branch = f"{head.partition('/')[0]}:{branch}"  # a fork's main is not the project's
+    ended = state not in ("waiting", "running")
+    return {
+        "pipeline": run.text("name"),
+        "build": run.needed("id"),
+        "branch": branch,
+        "default_branch": home.text("default_branch"),
+        "commit": run.text("head_sha"),
+        "pull_request": _pull_request(run),
+        "url": run.text("html_url"),
+        "state": _BUILD_STATES.get(state, "canceled") if ended else "running",
+        "created_at": created_at,
+        "finished_at": run.time("updated_at") if ended else None,
+        "as_of": run.time("updated_at") or created_at,
+    }
+
+
+def _pull_request(run: Reply) -> str | None:
+    # Even a push to main lists pull requests: those that forks have opened from it.
+    if not (run.text("event") or "").startswith("pull_request"):
+        return None
+    home = run.part("repository").text("id")
+    for pull in run.parts("pull_requests"):
+        base = pull.part("base").part("repo").text("id")
+        if not (home and base) or base == home:
+            return pull.text("number")
+    return None
+
+
+def _state(reply: Reply) -> str:
+    status, conclusion = reply.word("status"), reply.word("conclusion")
+    if status == "completed" or (status is None and conclusion):
+        return _ENDINGS.get(conclusion or "stale", "failed")
+    return "running" if status == "in_progress" else "waiting"
+
+
+def job_of(job: Reply, default_queue: str | None = None) -> Row:
+    """What a job says by itself. `build_of` gives it its step, shard and attempt."""
+    state, steps = _state(job), job.parts("steps")
+    created_at, started_at = job.time("created_at"), job.time("started_at")
+    # A job has a started_at while it is still queued, and keeps it if it is cancelled there.
+    had_runner = bool(steps or job.text("runner_name") or started_at != created_at)
+    ran = state not in ("waiting", "blocked", "skipped") and (had_runner or state != "canceled")
+    started_at = started_at if ran else None
+    finished_at = job.time("completed_at") if ran and state != "running" else None
+    seconds = seconds_between(started_at, finished_at)
+    setup = github_steps.setup_seconds(steps, started_at)
+    reason = "runner_setup_failure" if github_steps.runner_failed(steps) else None
+    is_copy = bool(created_at and finished_at and finished_at < created_at)
+    return {
+        "id": job.text("id"),
+        "workflow": job.text("workflow_name"),
+        "branch": job.text("head_branch"),
+        "commit": job.text("head_sha"),
+        "url": (job.text("html_url") or "").partition("/job/")[0] or None,
+        "created_at": created_at,
+        "is_copy": is_copy,
+        "job": job.text("name") or "(unnamed)",
+        "queue": _queue(job) or default_queue,
+        "attempt": int(job.number("run_attempt", MAX_ATTEMPTS) or 1),
+        "state": state,
+        "failure_reason": "startup_failure"
+        if job.word("conclusion") == "startup_failure"
+        else reason,
+        "runnable_at": None if is_copy or state == "skipped" else created_at,
+        "started_at": started_at,
+        "finished_at": finished_at,
+        "duration_seconds": seconds,
+        "wait_seconds": None if is_copy else seconds_between(created_at, started_at),
+        "setup_seconds": None if setup is None or seconds is None else min(setup, seconds),
+        "exact": True,
+    }
+
+
+def _queue(job: Reply) -> str:
+    """The labels that it asked for, which have neither order nor letter case."""
+    queue = ",".join(sorted({label.lower() for label in job.texts("labels")}))
+    run = job.text("run_id") or ""
+    return queue.replace(run, "*") if len(run) > 6 else queue  # some autoscalers label by the run
+
+
+def build_of(run: Row, jobs: list[Row], default_pipeline: str | None = None) -> Build:
+    """A run with its jobs of every attempt. What `run` lacks is taken from them."""
+
+    def told(column: str) -> list[object]:
+        return sorted(job[column] for job in jobs if job[column])
+
+    row = {column: next(iter(told(column)), None) for column in ("branch", "commit", "url")}
+    row |= {"created_at": next(iter(told("created_at") or told("started_at")), None)}
+    row |= {column: value for column, value in run.items() if value is not None}
+    row["pipeline"] = run.get("pipeline") or next(iter(told("workflow")), default_pipeline)
+    places = matrix.places(job["job"] for job in jobs)
+    placed = []
+    for same_name in _by_name(jobs):
+        for twin, job in _attempts(same_name):
+            step, shard, shards = places[job["job"]]
+            step += f" #{twin + 1}" * (twin > 0)
+            manual = job["attempt"] > 1 and not job["is_copy"]
+            placed.append(job | {"step": step, "shard": shard, "shards": shards, "manual": manual})
+    return Build(row | {"service": "github"}, placed)
+
+
+def _by_name(jobs: list[Row]) -> Iterable[list[Row]]:
+    """Each job once, in its latest state, with the others of its name and queue, in order."""
+    latest = {
+        job["id"] or position: job
+        for position, job in enumerate(sorted(jobs, key=lambda job: job["finished_at"] is not None))
+    }
+    groups: dict[tuple[str, str], list[Row]] = {}
+    for job in sorted(latest.values(), key=lambda j: (j["attempt"], (j["id"] or "").zfill(20))):
+        groups.setdefault((job["job"], job["queue"]), []).append(job)
+    return groups.values()
+
+
+def _attempts(jobs: list[Row]) -> Iterator[tuple[int, Row]]:
+    """The jobs of one name that really ran, each with the number of the twin that it is.
+
+    GitHub cuts long names, so one attempt may have twins. A re-run of failed jobs copies the
+    others, with new ids and the old times.
+    """
+
+    def times(job: Row) -> object:
+        return job["started_at"], job["finished_at"]
+
+    twins: dict[int, Row] = {}
+    for _, attempt in groupby(jobs, key=lambda job: job["attempt"]):
+        earlier: dict[object, list[int]] = {}
+        for twin, job in twins.items():
+            earlier.setdefault(times(job), []).append(twin)
+        fresh = []
+        for job in attempt:
+            if job["finished_at"] and earlier.get(times(job)):
+                earlier[times(job)].pop()
+            else:
+                fresh.append(job)
+        free = [twin for left in earlier.values() for twin in left]
+        free.sort(key=lambda twin: (twins[twin]["state"] == "passed", twin), reverse=True)
+        for job in fresh:
+            twin = free.pop() if free else len(twins)
+            twins[twin] = job
+            # A copy whose original was not saved stands for it.
+            yield twin, job | {"attempt": max(1, job["attempt"] - job["is_copy"])}

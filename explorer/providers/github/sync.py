@@ -1,0 +1,136 @@
+"""A GitHub repository's workflow runs: a request for each hundred, and one for each run's jobs."""
+
+import re
+import threading
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cached_property
+from urllib.parse import quote
+
+from explorer.formats.batches import Build, Row
+from explorer.formats.files import File
+from explorer.providers.bookmark import BEGINNING, SECOND, Bookmark, Listed, iso
+from explorer.providers.client import PER_PAGE, Client, RefusedError
+from explorer.providers.github import replies as github
+from explorer.providers.replies import Reply
+from explorer.providers.reports import MAX_DOWNLOAD_BYTES, Extras, ended_since, reports_of
+
+LIST_CAP = 1_000  # runs that one filtered list gives
+RERUN_WINDOW = timedelta(days=30)  # how long after its start a run can be re-run
+UPLOAD_SLACK = timedelta(seconds=5)
+
+_MAY_HOLD_REPORTS = re.compile(r"test|[jxn]unit|report|result|surefire|xml", re.IGNORECASE)
+
+
+class Feed:
+    def __init__(self, client: Client, extras: Extras) -> None:
+        self._client, self._extras = client, extras
+        self._repository = f"/repos/{client.access.target}"
+        self._asking = threading.Lock()
+
+    def created(self, low: datetime, high: datetime | None) -> Iterator[list[Listed]]:
+        while True:
+            query = {"created": f">={iso(low)}"} if low > BEGINNING else {}
+            query = {"created": f"{iso(low)}..{iso(high)}"} if high else query
+            count, total, oldest = 0, 0.0, None
+            try:
+                for page in self._client.pages(f"{self._repository}/actions/runs", query):
+                    runs = [_listed(run) for run in page.items("workflow_runs")]
+                    total = max(total, page.whole().number("total_count") or 0)
+                    if not runs:
+                        break
+                    count, oldest = count + len(runs), min(run.created_at for run in runs)
+                    yield runs
+            except RefusedError as error:
+                if error.status not in (400, 422) or not count:
+                    raise
+                total = count + 1
+            if oldest is None or not (count < total or (query and count == LIST_CAP)):
+                return
+            # The list was cut short. It goes on from its oldest run, which may share its second.
+            if high is not None and oldest >= high and count < LIST_CAP:
+                return
+            high = oldest if high is None or oldest < high else high - SECOND
+            if high < low:
+                return
+
+    def changed(self, mark: Bookmark, low: datetime) -> Iterator[list[Listed]]:
+        """No list gives the runs updated since a time, so all that can still change are listed."""
+        horizon = min([mark.newest - RERUN_WINDOW, *mark.open.values()])
+        for page in self.created(low, None):
+            yield page
+            if min(run.created_at for run in page) < horizon:
+                return
+
+    def fetch(self, listed: Listed, known_until: datetime) -> Build:
+        run, path = dict(listed.reply), f"{self._repository}/actions/runs/{listed.build}"
+        replies = self._client.items(f"{path}/jobs", {"filter": "all"}, "jobs")
+        with self._asking:
+            if run["default_branch"] is None:
+                run["default_branch"] = self._default_branch
+            if workflow := run["titled_workflow"]:
+                run["pipeline"] = self._workflow_names.get(workflow) or run["pipeline"]
+        jobs = [github.job_of(reply) for reply in replies]
+        build = github.build_of(run, jobs, self._client.access.target)
+        if self._extras.junit and ended_since(build, known_until):
+            self._add_reports(build, path, known_until)
+        return build
+
+    @cached_property
+    def _default_branch(self) -> str | None:
+        return self._client.optional(self._repository).text("default_branch")
+
+    @cached_property
+    def _workflow_names(self) -> dict[str | None, str | None]:
+        reply = self._client.optional(
+            f"{self._repository}/actions/workflows", {"per_page": PER_PAGE}
+        )
+        return {flow.text("id"): flow.text("name") for flow in reply.parts("workflows")}
+
+    def _add_reports(self, build: Build, path: str, known_until: datetime) -> None:
+        ran, new = ended_since(build, BEGINNING), ended_since(build, known_until)
+        with reports_of(self._client, self._extras, build) as reports:
+            files: dict[int, list[File]] = {}
+            for artifact in self._client.items_if_any(f"{path}/artifacts", "artifacts"):
+                name = artifact.text("name") or ""
+                if artifact.fields.get("expired") or not _MAY_HOLD_REPORTS.search(name):
+                    continue
+                if (artifact.number("size_in_bytes") or 0) > MAX_DOWNLOAD_BYTES:
+                    self._extras.pass_over(f"build {build.row['build']}, {name}: too large.")
+                elif (job := _uploader(artifact, ran)) in new:
+                    number = quote(artifact.needed("id"), safe="")
+                    link = f"{self._repository}/actions/artifacts/{number}/zip"
+                    for archive in reports.download(link, name):
+                        files.setdefault(new.index(job), []).extend(reports.unzipped(archive))
+            for index, found in files.items():
+                reports.add(new[index], found)
+
+
+def _listed(run: Reply) -> Listed:
+    row = github.run_of(run)
+    # With `run-name:`, a run's name is its own title and no longer its workflow's.
+    is_titled = row["pipeline"] and row["pipeline"] == run.text("display_title")
+    row["titled_workflow"] = run.text("workflow_id") if is_titled else None
+    version = f"{row['state']} {run.text('run_attempt')}"
+    is_open = row["state"] == "running"
+    return Listed(
+        quote(row["build"], safe=""), row["created_at"], row["as_of"], version, is_open, row
+    )
+
+
+def _uploader(artifact: Reply, jobs: list[Row]) -> Row:
+    """An artifact names no job. It is from one that ran then: by its name, else the next to end."""
+
+    def words(text: str) -> set[str]:
+        return set(re.findall(r"[a-z]+|\d+", text.lower()))
+
+    made_at, name = artifact.time("created_at"), words(artifact.text("name") or "")
+
+    def fit(job: Row) -> tuple[bool, int, float]:
+        if made_at is None:
+            return False, len(name & words(job["job"])), job["attempt"]
+        was_running = job["started_at"] <= made_at <= job["finished_at"] + UPLOAD_SLACK
+        gap = abs(job["finished_at"] - made_at).total_seconds()
+        return was_running, len(name & words(job["job"])), -gap
+
+    return max(jobs, key=fit)

@@ -1,0 +1,136 @@
+"""GitLab pipelines and jobs as its REST API gives them.
+
+A project is a pipeline here, and what GitLab calls a pipeline is a build.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from explorer.core.shapes import Batch, Defaults
+from explorer.formats.batches import Build, Row, batches_of
+from explorer.formats.files import File
+from explorer.providers import matrix
+from explorer.providers.replies import Reply, mentions, saved, seconds_between
+
+NAME = "GitLab pipelines and jobs (JSON)"
+
+_JOB_STATES = {
+    **{state: state for state in ("failed", "canceled", "skipped", "running")},
+    "success": "passed",
+    "canceling": "running",
+    "manual": "blocked",
+}
+# A pipeline that waits for a manual job has ended, as far as its machines go.
+_BUILD_STATES = {
+    **dict.fromkeys(("success", "manual"), "passed"),
+    **dict.fromkeys(("canceled", "skipped"), "canceled"),
+    "failed": "failed",
+}
+
+
+def recognises(file: File) -> bool:
+    marks = (("stage", "status", "name"), ("allow_failure", "status"), ("sha", "ref", "status"))
+    return any(mentions(file, "id", *keys) for keys in marks)
+
+
+def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
+    pipelines: dict[str, Row] = {}
+    jobs: dict[str, list[Row]] = {}
+    for file in files:
+        for reply in saved(file):
+            is_job = not reply.fields.keys().isdisjoint(("stage", "pipeline", "allow_failure"))
+            of = reply.part("pipeline") if is_job else reply
+            build = of.text("id") or defaults.build
+            if build is None:
+                raise reply.error("it names no pipeline id. Say which with --build.")
+            pipelines[build] = _newer(pipelines.get(build), pipeline_of(of) | {"build": build})
+            # A trigger job starts another pipeline, and uses no machine.
+            if is_job and "downstream_pipeline" not in reply.fields:
+                jobs.setdefault(build, []).append(job_of(reply, defaults.queue))
+    yield from batches_of(
+        build_of(row, jobs.pop(build, []), defaults.pipeline) for build, row in pipelines.items()
+    )
+
+
+def _newer(known: Row | None, row: Row) -> Row:
+    if known is None:
+        return row
+    if known["as_of"] and row["as_of"] and row["as_of"] < known["as_of"]:
+        known, row = row, known
+    return known | {name: v for name, v in row.items() if v is not None or name == "finished_at"}
+
+
+def pipeline_of(pipeline: Reply) -> Row:
+    status, ref = pipeline.word("status"), pipeline.text("ref")
+    state = status and _BUILD_STATES.get(status, "running")
+    request = re.fullmatch(r"refs/merge-requests/(\d+)/\w+", ref or "")
+    finished_at = pipeline.time("finished_at") or pipeline.time("updated_at")
+    return {
+        "pipeline": _project(pipeline),
+        "build": pipeline.text("id"),
+        "service": "gitlab",
+        "branch": ref,
+        "commit": pipeline.text("sha"),
+        "pull_request": request and request[1],
+        "url": pipeline.text("web_url"),
+        "state": state,
+        "created_at": pipeline.time("created_at"),
+        "finished_at": None if state == "running" else finished_at,
+        "as_of": pipeline.time("updated_at"),
+    }
+
+
+def _project(reply: Reply) -> str | None:
+    url = reply.text("web_url") or ""
+    found = re.fullmatch(r"\w+://[^/]+/(.+?)(?:/-)?/(?:pipelines|jobs)/\d+", url)
+    return found[1] if found else None
+
+
+def job_of(job: Reply, default_queue: str | None = None) -> Row:
+    """What a job says by itself. `build_of` gives it its step, shard and attempt."""
+    state = _JOB_STATES.get(job.needed("status").lower(), "waiting")
+    reason = job.text("failure_reason") if state == "failed" else None
+    started_at, finished_at = job.time("started_at"), job.time("finished_at")
+    seconds = job.seconds("duration")
+    if seconds is None:
+        seconds = seconds_between(started_at, finished_at)
+    # A running job has a duration too: the time so far.
+    ended = state in ("passed", "failed", "canceled")
+    wait = job.seconds("queued_duration") if started_at else None
+    # Tags say which runners may take a job. The runner itself differs from job to job.
+    untagged = default_queue or ("untagged" if "tag_list" in job.fields else None)
+    return {
+        "id": job.needed("id"),
+        "project": _project(job),
+        "created_at": job.time("created_at"),
+        "job": job.needed("name"),
+        "queue": ",".join(sorted(job.texts("tag_list"))) or untagged,
+        "state": "timed_out" if reason == "job_execution_timeout" else state,
+        "soft_failed": state == "failed" and job.fields.get("allow_failure") is True,
+        "failure_reason": reason,
+        "runnable_at": started_at - timedelta(seconds=wait)
+        if started_at and wait is not None
+        else None,
+        "started_at": started_at,
+        "finished_at": finished_at if ended and seconds is not None else None,
+        "duration_seconds": seconds if ended else None,
+        "wait_seconds": wait,
+        "exact": True,
+    }
+
+
+def build_of(pipeline: Row, jobs: list[Row], default_pipeline: str | None = None) -> Build:
+    """A pipeline with its jobs. Those of one name are its attempts, in the order of their ids."""
+    latest = {job["id"]: job for job in sorted(jobs, key=lambda j: j["finished_at"] is not None)}
+    places = matrix.places(job["job"] for job in jobs)
+    attempts: Counter[str] = Counter()
+    placed = []
+    for job in sorted(latest.values(), key=lambda job: job["id"].zfill(20)):
+        attempts[job["job"]] += 1
+        placed.append(job | places[job["job"]]._asdict() | {"attempt": attempts[job["job"]]})
+    project = next((job["project"] for job in jobs if job["project"]), default_pipeline)
+    first_at = min((job["created_at"] for job in jobs if job["created_at"]), default=None)
+    filled = {"pipeline": project, "created_at": first_at}
+    return Build(pipeline | {name: pipeline[name] or v for name, v in filled.items()}, placed)

@@ -1,0 +1,110 @@
+"""A GitLab project's pipelines: a request for each hundred, and one for each pipeline's jobs."""
+
+import json
+import threading
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cached_property
+from urllib.parse import quote
+
+from explorer.formats.batches import Build, Row
+from explorer.formats.timings.junit import identity
+from explorer.providers.bookmark import BEGINNING, SECOND, Bookmark, Listed, iso
+from explorer.providers.client import Client, RefusedError
+from explorer.providers.gitlab import replies as gitlab
+from explorer.providers.replies import Reply
+from explorer.providers.reports import Extras, ended_since, reports_of
+
+SLACK = timedelta(minutes=1)  # its lists may lag its records
+
+_CHILD = "parent_pipeline"
+
+
+class Feed:
+    def __init__(self, client: Client, extras: Extras) -> None:
+        self._client, self._extras = client, extras
+        self._project = f"/projects/{quote(client.access.target, safe='')}"
+        self._asking = threading.Lock()
+
+    def created(self, low: datetime, high: datetime | None) -> Iterator[list[Listed]]:
+        # Older versions cannot filter by creation, and no pipeline is updated before it exists.
+        return self._updated(low)
+
+    def changed(self, mark: Bookmark, low: datetime) -> Iterator[list[Listed]]:
+        return self._updated(max(low, min([mark.updated, *mark.open.values()]) - SLACK))
+
+    def _updated(self, low: datetime) -> Iterator[list[Listed]]:
+        # In the default order, by id, a pipeline that changes during the walk keeps its place.
+        query = {"updated_after": iso(low - SECOND)} if low > BEGINNING else {}
+        path = f"{self._project}/pipelines"
+        for page in self._client.pages(path, query):
+            yield [self._listed(pipeline) for pipeline in page.items()]
+        try:  # child pipelines are listed only when asked for, and only from GitLab 17
+            for page in self._client.pages(path, {**query, "source": _CHILD}):
+                children = [child for child in page.items() if child.text("source") == _CHILD]
+                if not children:
+                    return
+                yield [self._listed(child) for child in children]
+        except RefusedError as error:
+            if error.status != 400:
+                raise
+
+    def _listed(self, pipeline: Reply) -> Listed:
+        build = quote(pipeline.needed("id"), safe="")
+        if pipeline.time("created_at") is None:  # an older version's list has no times
+            pipeline = self._client.get(f"{self._project}/pipelines/{build}").whole()
+        row = gitlab.pipeline_of(pipeline)
+        if (created_at := row["created_at"]) is None:
+            raise pipeline.error('a pipeline has no "created_at".')
+        state = str(row["state"])
+        return Listed(build, created_at, row["as_of"] or created_at, state, state == "running", row)
+
+    def fetch(self, listed: Listed, known_until: datetime) -> Build:
+        path = f"{self._project}/pipelines/{listed.build}"
+        replies = self._client.items(f"{path}/jobs", {"include_retried": "true"})
+        with self._asking:
+            pipeline = listed.reply | {"default_branch": self._default_branch}
+        jobs = [gitlab.job_of(reply) for reply in replies]
+        build = gitlab.build_of(pipeline, jobs, self._client.access.target)
+        if self._extras.junit and ended_since(build, known_until):
+            self._add_report(build, path)
+        return build
+
+    @cached_property
+    def _default_branch(self) -> str | None:
+        return self._client.optional(self._project).text("default_branch")
+
+    def _add_report(self, build: Build, path: str) -> None:
+        """GitLab gives its jobs' JUnit reports parsed: a suite for the last attempt of each."""
+        jobs: dict[str, Row] = {}
+        for job in ended_since(build, BEGINNING):
+            # Parallel jobs share a suite, which does not say which of them ran a test.
+            whole_step = job | {"shard": None} if job["shards"] > 1 else job
+            jobs[job["job"].partition(": [")[0]] = jobs[job["step"]] = whole_step
+            jobs[job["job"]] = job
+        try:
+            suites = self._client.get(f"{path}/test_report").whole().parts("test_suites")
+        except RefusedError as error:
+            if error.denies_token:
+                raise
+            self._extras.pass_over(f"build {build.row['build']}: HTTP {error.status}.")
+            return
+        with reports_of(self._client, self._extras, build) as reports:
+            for suite in suites:
+                name = suite.text("name") or ""
+                if name in jobs:
+                    cases = "\n".join(json.dumps(_case(c)) for c in suite.parts("test_cases"))
+                    reports.add(jobs[name], reports.written(cases.encode(), f"the tests of {name}"))
+
+
+def _case(case: Reply) -> Row:
+    test, file = identity(*(case.text(key) or "" for key in ("classname", "name", "file")))
+    outcome = case.text("status")
+    output = case.text("system_output") if outcome in ("failed", "error") else None
+    return {
+        "test": test,
+        "file": file,
+        "seconds": case.number("execution_time"),
+        "outcome": outcome,
+        "message": output and output[:2_000],
+    }

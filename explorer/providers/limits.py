@@ -1,0 +1,117 @@
+"""Keeping within a service's rate limits, over all of a sync's threads."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
+
+import httpx
+
+from explorer.core.durations import format_duration
+from explorer.core.errors import ExplorerError
+
+MAX_WAIT_SECONDS = 15 * 60
+
+# Buildkite has a limit for the organisation and one for the user; GitHub's names start with x-.
+_LIMITS = ("ratelimit", "ratelimit-user", "x-ratelimit")
+
+
+class StoppedError(Exception):
+    """The sync has ended, so a thread that was waiting should too."""
+
+
+class Gate:
+    """Lets requests through: at most `width` at once, and none while a limit is used up."""
+
+    def __init__(
+        self, service: str, width: int, per_minute: float, say: Callable[[str], None]
+    ) -> None:
+        self.width = width
+        self._service, self._say = service, say
+        self._gap_seconds = 60 / per_minute
+        self._changed = threading.Condition()
+        self._stopped = threading.Event()
+        self._open_at = 0.0
+        self._in_flight = 0
+        self._remaining = math.inf
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._changed:
+            while True:
+                if self._stopped.is_set():
+                    raise StoppedError
+                wait = self._open_at - time.monotonic()
+                if wait > MAX_WAIT_SECONDS:
+                    raise ExplorerError(
+                        f"{self._service}'s rate limit is used up for the next "
+                        f"{format_duration(wait)}."
+                    )
+                if wait <= 0 and self._in_flight < max(1, min(self.width, self._remaining)):
+                    break
+                self._changed.wait(wait if wait > 0 else None)
+            self._in_flight += 1
+            self._open_at = time.monotonic() + self._gap_seconds
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._in_flight -= 1
+                self._changed.notify_all()
+
+    def heed(self, headers: httpx.Headers, fallback_seconds: float | None) -> None:
+        """Learn from a reply. One that a limit refused comes with a wait for when it names none."""
+        left = {name: _number(headers.get(f"{name}-remaining")) for name in _LIMITS}
+        resets = {name: _seconds(headers, f"{name}-reset") for name in _LIMITS}
+        waits = [resets[name] for name in _LIMITS if left[name] == 0]
+        if fallback_seconds is not None:
+            waits.append(_seconds(headers, "retry-after"))
+            if all(wait is None for wait in waits):
+                waits = [resets[name] for name in _LIMITS if left[name] is None]
+        told = [wait for wait in waits if wait is not None]
+        wait = max(told, default=fallback_seconds or 0.0)
+        if fallback_seconds is not None and wait < 1:
+            wait = min(1.0, fallback_seconds)  # a reset rounded down to 0 is not yet over
+        with self._changed:
+            self._remaining = min((n for n in left.values() if n is not None), default=math.inf)
+            longer = time.monotonic() + wait - max(self._open_at, time.monotonic())
+            self._open_at = max(self._open_at, time.monotonic() + wait)
+        if longer > 2 and wait <= MAX_WAIT_SECONDS:
+            self._say(f"Waiting {format_duration(wait)} for {self._service}'s rate limit.")
+
+    @property
+    def is_shut(self) -> bool:
+        return self._open_at - time.monotonic() > 1
+
+    def sleep(self, seconds: float) -> None:
+        if self._stopped.wait(seconds):
+            raise StoppedError
+
+    def stop(self) -> None:
+        self._stopped.set()
+        with self._changed:
+            self._changed.notify_all()
+
+
+def _number(text: str | None) -> float | None:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text or "")):
+            return number
+    return None
+
+
+def _epoch(date: str | None) -> float | None:
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(date or "").timestamp()
+    return None
+
+
+def _seconds(headers: httpx.Headers, name: str) -> float | None:
+    """Buildkite gives the seconds left, GitHub and GitLab an epoch, and HTTP allows a date."""
+    value = _number(headers.get(name))
+    value = _epoch(headers.get(name)) if value is None else value
+    if value is not None and value > 1e9:
+        value -= _epoch(headers.get("date")) or time.time()  # by the server's clock, not ours
+    return None if value is None else max(0.0, value)

@@ -1,0 +1,118 @@
+"""Test reports and logs, fetched for the jobs of a build."""
+
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from explorer.core.errors import ExplorerError
+from explorer.formats import timings
+from explorer.formats.batches import Build, Row
+from explorer.formats.files import File, open_file
+from explorer.providers.client import Client, RefusedError
+
+MAX_DOWNLOAD_BYTES = 200 * 10**6
+MAX_UNPACKED_BYTES = 500 * 10**6
+MAX_REPORTS = 10_000  # in one archive
+
+
+@dataclass
+class Extras:
+    """What the user asked for beside the jobs, and what of it could not be read."""
+
+    junit: bool = False
+    logs: bool = False
+    unread: int = 0
+    causes: list[str] = field(default_factory=list)  # of the first few
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("junit",) * self.junit + ("logs",) * self.logs
+
+    def pass_over(self, cause: object) -> None:
+        self.unread += 1
+        self.causes = [*self.causes, str(cause)][:3]
+
+
+def ended_since(build: Build, moment: datetime) -> list[Row]:
+    ran = (job for job in build.jobs if job["duration_seconds"] is not None)
+    return [job for job in ran if job["finished_at"] and job["finished_at"] >= moment]
+
+
+@dataclass(frozen=True)
+class Reports:
+    """One build's downloads. A missing or broken one must not hold up the sync for ever."""
+
+    client: Client
+    extras: Extras
+    build: Build
+    folder: Path
+
+    def download(self, path: str, name: str) -> list[File]:
+        target = self._new_path()
+        try:
+            with target.open("wb") as body:
+                self.client.download(path, body, MAX_DOWNLOAD_BYTES)
+        except RefusedError as error:
+            if error.denies_token:
+                raise
+            self.extras.pass_over(f"{self._named(name)}: HTTP {error.status}.")
+            return []
+        return self._opened(target, name)
+
+    def written(self, content: bytes, name: str) -> list[File]:
+        target = self._new_path()
+        target.write_bytes(content)
+        return self._opened(target, name)
+
+    def unzipped(self, archive: File) -> list[File]:
+        """Its XML files. Their names in the archive are never used as paths."""
+        try:
+            with zipfile.ZipFile(archive.path) as packed:
+                found = [m for m in packed.infolist() if m.filename.lower().endswith(".xml")]
+                if len(found) > MAX_REPORTS or sum(m.file_size for m in found) > MAX_UNPACKED_BYTES:
+                    raise zipfile.BadZipFile("it unpacks to more than the limit")
+                return [f for m in found for f in self.written(packed.read(m), m.filename)]
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            self.extras.pass_over(f"{archive.name}: {error}.")
+            return []
+
+    def add(self, job: Row, files: Sequence[File], *, tests: bool = True) -> bool:
+        """Give the job what the files say. Whether they held tests."""
+        where = (job["step"], job["queue"], job["shard"], job["attempt"])
+        try:
+            found = timings.of_job(files, timings.Job("", "", *where))
+            rows = None if found.tests is None else found.tests.lazy().collect()
+        except ExplorerError as error:
+            self.extras.pass_over(error)
+            return False
+        if found.jobs is not None:
+            job["setup_seconds"] = found.jobs.lazy().collect()["setup_seconds"][0]
+        if rows is None or rows.is_empty() or not tests:
+            return False
+        self.build.tests.append(rows)
+        return True
+
+    def _opened(self, path: Path, name: str) -> list[File]:
+        try:
+            return [open_file(path, self.folder, self._named(name))] if path.stat().st_size else []
+        except ExplorerError as error:
+            self.extras.pass_over(error)
+            return []
+
+    def _named(self, name: str) -> str:
+        return f"build {self.build.row['build']}, {name}"
+
+    def _new_path(self) -> Path:
+        with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
+            return Path(file.name)
+
+
+@contextmanager
+def reports_of(client: Client, extras: Extras, build: Build) -> Iterator[Reports]:
+    with tempfile.TemporaryDirectory(prefix="ci-explorer-") as folder:
+        yield Reports(client, extras, build, Path(folder))

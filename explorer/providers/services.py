@@ -1,0 +1,165 @@
+"""Where each service is, and the token that opens it."""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import httpx
+
+from explorer.core.errors import ExplorerError
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    holds: str  # its word for what is synced
+    target: str  # how one is written
+    url: str
+    api_path: str  # on a self-hosted instance
+    token_variables: tuple[str, ...]
+    permission: str
+    token_header: tuple[str, str] = ("Authorization", "Bearer ")
+    headers: Mapping[str, str] = field(default_factory=dict)
+    per_minute: float = math.inf  # a limit of the public service that no header tells of
+    patience_seconds: float = 0  # after a limit that names no wait; 0 is the usual back-off
+
+    @property
+    def url_variable(self) -> str:
+        return f"{self.name.upper()}_API_URL"
+
+
+SERVICES = {
+    "buildkite": Service(
+        "Buildkite",
+        "pipeline",
+        "ORG/PIPELINE",
+        "https://api.buildkite.com/v2",
+        "/v2",
+        ("BUILDKITE_API_TOKEN", "BUILDKITE_API_ACCESS_TOKEN", "BUILDKITE_TOKEN"),
+        "the scope read_builds (and read_artifacts for --junit, read_build_logs for --logs)",
+    ),
+    "github": Service(
+        "GitHub",
+        "repository",
+        "OWNER/REPO",
+        "https://api.github.com",
+        "/api/v3",
+        ("GITHUB_TOKEN", "GH_TOKEN"),
+        "read access to Actions",
+        headers={"Accept": "application/vnd.github+json"},
+        per_minute=900,
+        patience_seconds=60,
+    ),
+    "gitlab": Service(
+        "GitLab",
+        "project",
+        "GROUP/PROJECT",
+        "https://gitlab.com/api/v4",
+        "/api/v4",
+        ("GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN", "GITLAB_ACCESS_TOKEN"),
+        "the read_api scope",
+        token_header=("PRIVATE-TOKEN", ""),
+    ),
+}
+
+_NAME = r"\.*[\w-][\w.-]*"
+
+
+@dataclass(frozen=True)
+class Access:
+    """One pipeline, repository or project, and the way in to it."""
+
+    service: Service
+    target: str
+    roots: tuple[str, ...]  # where its API may be, the likelier first
+    variable: str | None
+    token: str = field(repr=False)
+
+    @classmethod
+    def to(cls, service: Service, target: str, api_url: str | None) -> "Access":
+        path = target.strip().strip("/").removesuffix(".git")
+        pattern = rf"{_NAME}(/{_NAME})+|\d+" if service.name == "GitLab" else f"{_NAME}/{_NAME}"
+        if not re.fullmatch(pattern, path, re.ASCII):
+            raise ExplorerError(
+                f"Name the {service.name} {service.holds} as {service.target}, "
+                "as in its web address."
+            )
+        variable = token_variable(service)
+        token = os.environ[variable].strip() if variable else ""
+        if not re.fullmatch(r"[!-~]*", token):
+            raise ExplorerError(f"{variable} holds a space or another character that no token has.")
+        if not token and service.name == "Buildkite":
+            raise ExplorerError(
+                f"Buildkite needs a token. Set {service.token_variables[0]} to an API access "
+                f"token with {service.permission}."
+            )
+        url = api_url or os.environ.get(service.url_variable) or service.url
+        return cls(service, path, _roots(service, url), variable, token)
+
+    @property
+    def host(self) -> str:
+        return httpx.URL(self.roots[0]).host
+
+    @property
+    def per_minute(self) -> float:
+        return self.service.per_minute if self.roots[0] == self.service.url else math.inf
+
+    def is_home(self, url: httpx.URL) -> bool:
+        home = httpx.URL(self.roots[0])
+        return (url.scheme, url.host, url.port) == (home.scheme, home.host, home.port)
+
+    def headers_for(self, url: httpx.URL) -> dict[str, str]:
+        """The token goes to the API's own scheme, host and port alone, whatever links there are."""
+        if not self.is_home(url):
+            return {}
+        name, prefix = self.service.token_header
+        return {**self.service.headers, **({name: prefix + self.token} if self.token else {})}
+
+    def without_token(self, text: str) -> str:
+        whole_word = rf"(?<![A-Za-z0-9]){re.escape(self.token)}(?![A-Za-z0-9])"
+        return re.sub(whole_word, "***", text) if self.token else text
+
+    def explain(self, status: int, url: httpx.URL) -> str:
+        service = self.service
+        if not self.is_home(url):
+            return f"{self.host} linked to this other host, which gets no token, and it refused"
+        token = f"the token in {self.variable}"
+        set_one = f"set {service.token_variables[0]}"
+        if status == 404:
+            check = f"that {token} may see it" if self.token else f"if it is private, {set_one}"
+            return f"no {service.holds} {self.target} was found. Check the name, and {check}"
+        if status not in (401, 403):
+            return "it refused the request"
+        if not self.token:
+            return f"it needs a token: {set_one} to one with {service.permission}"
+        if status == 401:
+            return f"{token} is wrong or has expired"
+        return f"{token} may not read this. It needs {service.permission}"
+
+
+def token_variable(service: Service) -> str | None:
+    return next((v for v in service.token_variables if os.environ.get(v, "").strip()), None)
+
+
+def checked_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text.strip())
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query:
+        raise ExplorerError(
+            "--api-url must be like https://ci.example.com, with no user, password or query. "
+            "Tokens come from the environment."
+        )
+    return url
+
+
+def _roots(service: Service, text: str) -> tuple[str, ...]:
+    """People give an instance's own address as often as its API's."""
+    url = str(checked_url(text)).rstrip("/")
+    if url == service.url or url.endswith(service.api_path):
+        return (url,)
+    roots = (url + service.api_path, url)
+    return roots[::-1] if service.name == "GitHub" else roots

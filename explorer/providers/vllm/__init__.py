@@ -1,0 +1,1 @@
+"""vLLM's generator of Buildkite pipelines."""

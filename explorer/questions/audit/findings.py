@@ -1,0 +1,83 @@
+"""What in a definition has gone stale, set against what the store has seen run."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from explorer.definitions.definition import DefinedStep, Definition
+from explorer.definitions.eligibility import obstacle
+from explorer.definitions.records import Records
+from explorer.questions.audit.comments import Disabled, disabled
+
+TIGHT = 0.85  # of the timeout, reached by a passed job
+LOOSE = 4  # times the slowest job
+LOOSE_BY_SECONDS = 1_800
+HEADROOM = 1.5
+RUNS_SEEN, ENOUGH_RUNS = 20, 3
+
+
+@dataclass(frozen=True)
+class Timeout:
+    step: DefinedStep
+    verdict: Literal["too_tight", "too_loose"]
+    slowest_seconds: float
+    timed_out: int
+
+    @property
+    def suggested_seconds(self) -> float:
+        return max(1, math.ceil(self.slowest_seconds * HEADROOM / 300)) * 300.0
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What recent builds ran."""
+
+    records: Records
+    timed_out: Mapping[str, int]  # an entry for each step that has run
+    queues: Collection[str]
+
+
+@dataclass(frozen=True)
+class Audit:
+    definition: Definition
+    obstacles: Mapping[str, str | None]  # by key; a mirror follows its step, and is not counted
+    disabled: list[Disabled]
+    never_run: list[DefinedStep] | None = None  # None with no store
+    idle_queues: dict[str, list[str]] | None = None  # with the keys on each
+    timeouts: list[Timeout] | None = None
+
+
+def audit(definition: Definition, activity: Activity | None) -> Audit:
+    steps = definition.jobs.values()
+    obstacles = {step.key: obstacle(step) for step in steps if not step.mirror_of}
+    comments = list(disabled(definition))
+    if activity is None:
+        return Audit(definition, obstacles, comments)
+    idle: dict[str, list[str]] = {}
+    for step in steps:
+        if step.queue not in activity.queues and step.queue_on(True) not in activity.queues:
+            idle.setdefault(step.queue, []).append(step.key)
+    never = [step for step in steps if activity.records.names.of(step) not in activity.timed_out]
+    return Audit(
+        definition, obstacles, comments, never, idle, list(_timeouts(definition, activity))
+    )
+
+
+def _timeouts(definition: Definition, activity: Activity) -> Iterator[Timeout]:
+    for step in definition.jobs.values():
+        profile, limit = activity.records.profile(step), step.timeout_seconds
+        if not profile or not limit or profile.queue not in (step.queue, step.trunk_queue):
+            continue
+        # A timeout is per job, so runs with another count of shards say nothing about it.
+        shards = profile.shards if step.automatic_shard else step.shards
+        walls = [run.wall_seconds for run in profile.sound_runs if run.shards == shards]
+        if not (walls := walls[-RUNS_SEEN:]):
+            continue
+        slowest, timed_out = max(walls), activity.timed_out.get(profile.step, 0)
+        if slowest >= TIGHT * limit:
+            yield Timeout(step, "too_tight", slowest, timed_out)
+        elif len(walls) >= ENOUGH_RUNS and limit >= max(
+            LOOSE * slowest, slowest + LOOSE_BY_SECONDS
+        ):
+            yield Timeout(step, "too_loose", slowest, timed_out)

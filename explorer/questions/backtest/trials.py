@@ -1,0 +1,130 @@
+"""The model's own record: predict what happened from what was known, and compare."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby, pairwise
+from statistics import median
+
+from explorer.core.estimate import Estimate
+from explorer.predict.history import History, Run
+from explorer.predict.level import WINDOW
+from explorer.predict.model import Model, learn
+from explorer.predict.options import place
+
+# The model is learned afresh for each event, so only the latest are taken.
+MAX_BUILDS = 50
+MAX_CHANGES = 40
+
+KnownBefore = Callable[[int], Model]
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    kind: str
+    step: str
+    queue: str
+    build: str
+    predicted: Estimate
+    baseline_seconds: float  # what one would guess without the model
+    actual_seconds: float
+
+    @property
+    def missed_seconds(self) -> float:
+        return abs(self.predicted.expected - self.actual_seconds)
+
+    @property
+    def error(self) -> float:
+        return self.missed_seconds / self.actual_seconds
+
+    @property
+    def baseline_error(self) -> float:
+        return abs(self.baseline_seconds - self.actual_seconds) / self.actual_seconds
+
+    @property
+    def covered(self) -> bool:
+        return self.predicted.low - 1e-6 <= self.actual_seconds <= self.predicted.high + 1e-6
+
+
+def known_before(history: History) -> KnownBefore:
+    """For a build's place, the model as it was before that build."""
+    return lru_cache(2 * MAX_BUILDS)(lambda place: learn(history.before(place)))
+
+
+def step_trials(history: History, known: KnownBefore) -> list[Trial]:
+    trials = (*_next_runs(history, known), *_shard_changes(history, known), *_moves(history))
+    return [trial for trial in trials if trial.actual_seconds > 0]
+
+
+def _next_runs(history: History, known: KnownBefore) -> Iterator[Trial]:
+    """Each passed job, against the median of the last seven. Shards are paired slowest first."""
+    builds = [(at, list(runs)) for at, runs in groupby(history.runs, lambda run: run.place)]
+    earlier: dict[tuple[str, str, int], list[list[float]]] = {}
+    for index, (at, runs) in enumerate(builds):
+        model = known(at) if index >= len(builds) - MAX_BUILDS else None
+        for run in runs:
+            actual = sorted(run.shard_seconds, reverse=True)
+            before = earlier.setdefault((run.step, run.queue, run.shards), [])
+            profile = model.profiles.get(run.step, {}).get(run.queue) if model else None
+            if model and profile and profile.shards == run.shards:
+                spread = model.noise.spread(profile.misses)
+                baselines = map(median, zip(*before[-WINDOW:], strict=True))
+                for expected, *rest in zip(profile.shard_seconds, baselines, actual, strict=True):
+                    yield _trial("next_run", run, spread.around(expected), *rest)
+            before.append(actual)
+
+
+def _shard_changes(history: History, known: KnownBefore) -> Iterator[Trial]:
+    """Wall time after a new shard count, against today's machine time over that count."""
+    changes = [
+        after[:WINDOW]
+        for queues in history.series().values()
+        for runs in queues.values()
+        for after in [list(same) for _, same in groupby(runs, lambda run: run.shards)][1:]
+    ]
+    for after in _latest(changes):
+        first, model = after[0], known(after[0].place)
+        today = model.today(first.step, first.queue)
+        predicted = place(model, today, first.queue).option(first.shards).wall
+        actual = median(run.wall_seconds for run in after)
+        yield _trial("shard_change", first, predicted, today.machine_seconds / first.shards, actual)
+
+
+def _moves(history: History) -> Iterator[Trial]:
+    """Machine time on a new queue, against the same as before.
+
+    `first_move` knows only earlier builds: for a queue that is new, nothing of it. `queue_move`
+    also knows how other steps did there meanwhile, as one does who moves the next step.
+    """
+    moves = {
+        new[0]: (old[0].queue, new[:WINDOW])
+        for queues in history.series().values()
+        for old, new in pairwise(sorted(queues.values(), key=lambda runs: runs[0].place))
+        if old[-1].place < new[0].place
+    }
+    arrivals = {(run.step, run.queue): run.place for run in reversed(history.runs)}
+    for after in _latest([runs for _, runs in moves.values()]):
+        first, source = after[0], moves[after[0]][0]
+        others = tuple(
+            run
+            for run in history.before(after[-1].place + 1).runs
+            if run.step != first.step or (run.place < first.place and run.queue != first.queue)
+        )
+        actual = median(run.machine_seconds for run in after)
+        earlier = tuple(run for run in others if run.place < arrivals[first.step, first.queue])
+        for kind, runs in (("queue_move", others), ("first_move", earlier)):
+            model = learn(History(history.pipeline, runs))
+            if source not in model.profiles.get(first.step, ()):
+                continue
+            today = model.today(first.step, source)
+            predicted = place(model, today, first.queue).option(first.shards).machine
+            baseline = median(run.machine_seconds for run in today.runs)
+            yield _trial(kind, first, predicted, baseline, actual)
+
+
+def _latest(changes: Sequence[list[Run]]) -> list[list[Run]]:
+    return sorted(changes, key=lambda runs: runs[0].place)[-MAX_CHANGES:]
+
+
+def _trial(kind: str, run: Run, predicted: Estimate, baseline: float, actual: float) -> Trial:
+    return Trial(kind, run.step, run.queue, run.build, predicted, baseline, actual)

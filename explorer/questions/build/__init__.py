@@ -1,0 +1,1 @@
+"""One build's timeline and critical path; by default the latest finished build's."""

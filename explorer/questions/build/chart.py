@@ -1,0 +1,163 @@
+"""A build's timeline: a row for each shard, in a band for each queue."""
+
+import json
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import altair as alt
+
+from explorer.core.durations import format_duration
+from explorer.questions.build.result import job_name
+from explorer.render import style
+from explorer.replay.timeline import Bar, Timeline
+
+MOST_ROWS = 600
+ALL_NAMED = 45  # with more rows than this, most are drawn thin, and name themselves on hover
+MOST_NAMED = 14
+NAMED_PIXELS, THIN_PIXELS, BAND_PIXELS, GAP_PIXELS = 15, 3.5, 15, 3
+
+_KINDS = {
+    "Critical path": style.ORANGE,
+    "Passed": style.SKY,
+    "Did not pass": style.PINK,
+    "Retry": style.GREEN,
+    "By a person": style.YELLOW,
+    "Waiting": style.GREY,
+}
+
+Row = dict[str, Any]
+
+
+def timeline(shown: Timeline, critical_path: Sequence[Bar]) -> style.Chart:
+    critical = {bar.name for bar in critical_path}
+    scale = style.duration_scale(shown.wall_seconds)
+    bars, labels, bands = _laid_out(shown, critical, style.duration_ticks(shown.wall_seconds)[-1])
+    height = bands[-1]["bottom"]
+    middles = [(band["top"] + band["bottom"]) / 2 for band in bands]
+    names = json.dumps([style.label(band["queue"], 30) for band in bands])
+    axis = alt.Axis(
+        values=middles,
+        labelExpr=f"{names}[indexof({json.dumps(middles)}, datum.value)]",
+        grid=False,
+        labelLimit=alt.ExprRef("containerSize()[0] < 520 ? 84 : 200"),
+        labelOverlap=False,
+    )
+    y = alt.Y("top:Q", title=None, axis=axis, scale=alt.Scale(domain=[height, 0], nice=False))
+    x = alt.X("start:Q", title="Time since the build was created", **scale)
+    kinds = [kind for kind in _KINDS if any(bar["kind"] == kind for bar in bars)]
+    colour = alt.Color(
+        "kind:N",
+        scale=alt.Scale(domain=kinds, range=[_KINDS[kind] for kind in kinds]),
+        legend=alt.Legend(
+            title=None, orient="top", symbolType="square", columns=3 * (len(kinds) > 4)
+        ),
+    )
+    layers = [
+        alt.Chart(style.rows(bands[::2]))
+        .mark_rect(color=style.GREY, opacity=0.1)
+        .encode(y=y, y2="bottom:Q"),
+        alt.Chart(style.rows(bars))
+        .mark_rect()
+        .encode(
+            x=x,
+            x2="end:Q",
+            y=y,
+            y2="bottom:Q",
+            color=colour,
+            tooltip=["job:N", "queue:N", "state:N", "waited:N", "ran:N"],
+        ),
+    ]
+    for where, align, dx, ink in (
+        ("inside", "left", 4, "#111722"),
+        ("after", "left", 4, style.INK),
+        ("before", "right", -4, style.INK),
+    ):
+        if texts := [label for label in labels if label["where"] == where]:
+            mark = {"align": align, "dx": dx, "color": ink, "fontSize": 10.5, "baseline": "middle"}
+            # A label may take the room that it has, and no more.
+            limit = alt.ExprRef("max(1, datum.room * width - 6)")
+            layers.append(
+                alt.Chart(style.rows(texts))
+                .mark_text(limit=limit, **mark)  # type: ignore[arg-type]
+                .encode(x=x, y=y, text="text:N")
+            )
+    return alt.layer(*layers).properties(height=height)
+
+
+def _laid_out(
+    shown: Timeline, critical: set[tuple[str, str, int, int]], full_seconds: float
+) -> tuple[list[Row], list[Row], list[Row]]:
+    """The bars, their labels and the queues' bands, in seconds across and pixels down."""
+    shards: dict[tuple[str, str, int], list[Bar]] = {}
+    for bar in shown.bars:
+        shards.setdefault(bar.name[:3], []).append(bar)
+    ranked = sorted(
+        shards.values(), key=lambda row: (not any(b.name in critical for b in row), -row[-1].end)
+    )[:MOST_ROWS]
+    named = {row[0].name for row in (ranked if len(ranked) <= ALL_NAMED else ranked[:MOST_NAMED])}
+    queues: dict[str, list[list[Bar]]] = {}
+    for row in sorted(ranked, key=lambda row: (row[0].runnable, row[-1].end)):
+        queues.setdefault(row[0].step.queue, []).append(row)
+    bars, labels, bands, top = [], [], [], 0.0
+    for queue, rows in queues.items():
+        heights = [NAMED_PIXELS if row[0].name in named else THIN_PIXELS for row in rows]
+        band = max(sum(heights), BAND_PIXELS) + 2 * GAP_PIXELS
+        y = top + (band - sum(heights)) / 2
+        for row, height in zip(rows, heights, strict=True):
+            for bar in row:
+                bars += _rects(bar, y, height, bar.name in critical, full_seconds)
+            if row[0].name in named:
+                labels.append(_label(row, y + height / 2, full_seconds))
+            y += height
+        bands.append({"queue": queue, "top": top, "bottom": top + band})
+        top += band
+    return bars, labels, bands
+
+
+def _rects(bar: Bar, top: float, height: float, critical: bool, full_seconds: float) -> list[Row]:
+    kinds = {
+        "Critical path": critical,
+        "By a person": bar.job.manual,
+        "Did not pass": bar.job.state != "passed",
+        "Retry": bar.attempt > 1,
+        "Passed": True,
+    }
+    said = {
+        "job": style.label(job_name(bar), 90) + f", attempt {bar.attempt}" * (bar.attempt > 1),
+        "queue": style.label(bar.step.queue),
+        "state": bar.job.state.replace("_", " "),
+        "waited": format_duration(bar.wait_seconds),
+        "ran": format_duration(bar.job.seconds),
+    }
+    middle, half = top + height / 2, (height - (2 if height > THIN_PIXELS else 0.8)) / 2
+    end = max(bar.end, bar.start + full_seconds / 400)  # even the shortest job shows
+    kind = next(kind for kind, holds in kinds.items() if holds)
+    parts = [("Waiting", bar.runnable, bar.start, 0.5)] * (bar.wait_seconds > 0)
+    return [
+        {**said, "kind": k, "start": a, "end": b, "top": middle - h, "bottom": middle + h}
+        for k, a, b, h in [*parts, (kind, bar.start, end, half)]
+    ]
+
+
+def _label(row: Sequence[Bar], middle: float, full_seconds: float) -> Row:
+    """Inside the job where it is long, or else on the side that has more room."""
+    longest = max(row, key=lambda bar: bar.job.seconds)
+    places = {
+        "inside": (longest.job.seconds * 1.5, longest.start, longest.job.seconds),
+        "after": (full_seconds - row[-1].end, row[-1].end, full_seconds - row[-1].end),
+        "before": (row[0].runnable, row[0].runnable, row[0].runnable),
+    }
+    for first, second in pairwise(row):
+        if (gap := second.runnable - first.end) > places["after"][0]:
+            places["after"] = gap, first.end, gap
+    where = max(places, key=places.__getitem__)
+    _, start, room = places[where]
+    text = style.label(job_name(longest), 60)
+    return {
+        "text": text,
+        "where": where,
+        "start": start,
+        "top": middle,
+        "room": room / full_seconds,
+    }

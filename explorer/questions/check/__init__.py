@@ -1,0 +1,1 @@
+"""Whether a sharded `build` ran the same tests as `against`, in the time predicted."""

@@ -1,0 +1,1 @@
+"""What `new` adds, removes, changes and stops testing, and what that costs."""

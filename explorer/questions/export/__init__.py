@@ -1,0 +1,1 @@
+"""Write the whole store as Parquet files, which `add` reads back."""

@@ -1,0 +1,16 @@
+"""From the arguments and the store to the result."""
+
+from pathlib import Path
+
+from explorer.questions.workspace import Workspace
+from explorer.render.plain import Moved
+from explorer.render.result import Result
+from explorer.store import export
+
+
+def answer(space: Workspace, folder: str | Path) -> Result:
+    space.require_data()
+    with space.store.read() as con:
+        counts = export.export(con, Path(folder).expanduser())
+    del counts["settings"]
+    return Moved("Exported", counts, f"to {folder}")

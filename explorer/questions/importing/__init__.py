@@ -1,0 +1,1 @@
+"""Import files and folders, all or none. The keywords fill in what a file does not say."""

@@ -1,0 +1,1 @@
+"""The cheapest changes that bring the wall time within `target`."""

@@ -1,0 +1,1 @@
+"""The source paths whose change sets off the most spend."""

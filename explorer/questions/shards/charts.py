@@ -1,0 +1,136 @@
+"""The two pictures of a shards-and-queues answer."""
+
+from functools import cache
+from typing import Any
+
+import altair as alt
+
+from explorer.core.durations import format_duration
+from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.predict.options import Option
+from explorer.questions.shards.sweep import Sweep
+from explorer.render import style
+from explorer.render.shard_bars import shard_bars
+from explorer.render.templates import HEIGHT, budget_data, budget_layers, filled, on_ticks
+from explorer.render.words import money, plural, span
+from explorer.runners.prices import PriceBook
+
+NARROWEST = 330  # the plot on the card
+
+
+def specs(sweep: Sweep, chosen: Option, book: PriceBook) -> list[dict[str, Any]]:
+    title = plural(chosen.shards, "shard")
+    title += f" on {style.label(chosen.queue, 28)}" * (chosen.queue != UNKNOWN_QUEUE)
+    return [
+        _curve(sweep, chosen, book),
+        shard_bars(chosen.loads, title, sweep.budget_seconds, before=sweep.today.loads),
+    ]
+
+
+def charts(sweep: Sweep, chosen: Option, book: PriceBook) -> list[style.Chart]:
+    return [alt.LayerChart.from_dict(spec, validate=False) for spec in specs(sweep, chosen, book)]
+
+
+def _curve(sweep: Sweep, chosen: Option, book: PriceBook) -> dict[str, Any]:
+    def point(option: Option) -> dict[str, Any]:
+        return {
+            "queue": style.label(option.queue, 30),
+            "shards": option.shards,
+            "wall": option.wall.expected,
+            "low": option.wall.low,
+            "high": option.wall.high,
+            "machine": option.machine.expected,
+            "Wall time": f"{format_duration(option.wall.expected)} ({span(option.wall)})",
+            "Machine time": format_duration(option.machine.expected),
+            "Cost": money(option.cost_usd(book)),
+        }
+
+    names: dict[tuple[str, int], list[str]] = {(chosen.queue, chosen.shards): []}
+    for name, option in (("today", sweep.today), ("recommended", sweep.recommended)):
+        names.setdefault((option.queue, option.shards), []).append(name)
+    ringed = {(o.queue, o.shards): o for o in (chosen, sweep.today, sweep.recommended)}
+    marked = [{**point(o), "text": ", ".join(names[at]) or "shown"} for at, o in ringed.items()]
+    shown = [*sweep.options, sweep.today]
+    walls = [chosen.wall.high, *(option.wall.expected for option in shown)]
+    machines = [option.machine.expected for option in shown]
+    x_ticks = style.duration_ticks(max(*walls, sweep.budget_seconds or 0) * 1.04, most=5)
+    margin = max(0.12 * (max(machines) - min(machines)), 0.04 * max(machines))
+    y_ticks = style.duration_ticks(max(machines) + margin, max(0, min(machines) - margin))
+    data = {
+        "options": _numbered([point(option) for option in sweep.options], x_ticks, y_ticks),
+        "marked": _apart(marked, x_ticks, y_ticks),
+        "chosen": [point(chosen)],
+        "budget": budget_data(sweep.budget_seconds),
+    }
+    queues = list(dict.fromkeys(style.label(q, 30) for q in (sweep.today.queue, *sweep.placements)))
+    return filled(_curve_template(), data, x_ticks=x_ticks, y_ticks=y_ticks, queues=queues)
+
+
+def _position(point: dict[str, Any], x_ticks: list[float], y_ticks: list[float]) -> complex:
+    """Roughly in pixels, for telling whether two labels would touch."""
+    height = (point["machine"] - y_ticks[0]) / (y_ticks[-1] - y_ticks[0])
+    return complex(NARROWEST * point["wall"] / x_ticks[-1], HEIGHT * height)
+
+
+def _numbered(
+    points: list[dict[str, Any]], x_ticks: list[float], y_ticks: list[float]
+) -> list[dict[str, Any]]:
+    """Write the shard count by each point that leaves room for it."""
+    taken: list[complex] = []
+    for point in points:
+        at = _position(point, x_ticks, y_ticks)
+        clear = all(abs(at - other) > 11 for other in taken)
+        point["number"] = str(point["shards"]) if clear else ""
+        taken += [at] * clear
+    return points
+
+
+def _apart(
+    marks: list[dict[str, Any]], x_ticks: list[float], y_ticks: list[float]
+) -> list[dict[str, Any]]:
+    """Lift each label over those to its right that it would run into."""
+    taken: list[complex] = []
+    for mark in sorted(marks, key=lambda mark: -mark["wall"]):
+        at, lift = _position(mark, x_ticks, y_ticks), 15
+        while any(o.real - at.real < 130 and abs(o.imag - at.imag - lift) < 14 for o in taken):
+            lift += 2
+        taken.append(at + lift * 1j)
+        mark["lift"] = lift
+    return marks
+
+
+@cache
+def _curve_template() -> dict[str, Any]:
+    x = alt.X("wall:Q", title="Wall time", **on_ticks("x_ticks"))
+    y = alt.Y("machine:Q", title="Machine time", **on_ticks("y_ticks"))
+    queues = alt.ExprRef("queues")
+    legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=200, symbolOpacity=1)
+    colours = alt.Scale(domain=queues, range=style.PALETTE)
+    colour = alt.Color("queue:N", scale=colours, legend=legend)
+    shape = alt.Shape("queue:N", scale=alt.Scale(domain=queues), legend=legend)
+    tooltip = ["queue:N", "shards:Q", "Wall time:N", "Machine time:N", "Cost:N"]
+    options = alt.Chart(alt.NamedData("options")).encode(x, y)
+    marked = alt.Chart(alt.NamedData("marked")).encode(x, y)
+    chosen = alt.Chart(alt.NamedData("chosen")).encode(
+        alt.X("low:Q", title="Wall time"), y, x2="high:Q"
+    )
+    on_the_right = "datum.wall > x_ticks[length(x_ticks) - 1] * 0.7"
+    layers = alt.layer(
+        *budget_layers(x),
+        chosen.mark_rule(strokeWidth=10, opacity=0.25, strokeCap="round").encode(colour),
+        options.mark_line(strokeWidth=2).encode(colour, order="shards:Q"),
+        options.mark_point(filled=True, size=60, opacity=1).encode(colour, shape, tooltip=tooltip),
+        options.mark_text(dx=-10, dy=12, fontSize=11, color=style.INK).encode(text="number:N"),
+        marked.mark_point(size=190, strokeWidth=1.5, color=style.INK).encode(tooltip=tooltip),
+        marked.mark_text(
+            align=alt.ExprRef(f"{on_the_right} ? 'right' : 'left'"),
+            dx=alt.ExprRef(f"{on_the_right} ? 0 : 5"),
+            dy=alt.ExprRef("-datum.lift"),
+            fontSize=12,
+            fontWeight="bold",
+            color=style.INK,
+        ).encode(text="text:N"),
+    )
+    return layers.properties(
+        height=HEIGHT, title="A point for each shard count; the band is the 80% range"
+    ).to_dict()

@@ -1,0 +1,1 @@
+"""One read-only SELECT over `builds`, `jobs`, `steps` and `tests`."""

@@ -1,0 +1,10 @@
+"""SQL from the app, where one visitor's query must not harm the others."""
+
+from explorer.questions.workspace import Workspace
+from explorer.render.plain import Rows
+from explorer.render.result import Result
+from explorer.store import adhoc_process
+
+
+def select(space: Workspace, query: str) -> Result:
+    return Rows(adhoc_process.select(space.store, query), space.is_synthetic())

@@ -1,0 +1,1 @@
+"""Which steps a trigger runs and why, with the build's time and cost."""

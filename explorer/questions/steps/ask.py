@@ -1,0 +1,29 @@
+"""From the arguments and the store to the result."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from explorer.definitions.selection import Selector
+from explorer.questions import definitions as lookup
+from explorer.questions.steps.result import StepsResult
+from explorer.questions.workspace import Workspace
+from explorer.render.result import Result
+
+
+def answer(
+    space: Workspace,
+    definition: str | Path,
+    *,
+    changed: str | Iterable[str] = (),
+    nightly: bool = False,
+    only: str | Iterable[str] = (),
+    run_all: bool = False,
+    branch: str | None = None,
+    pipeline: str | None = None,
+    devices: str | Path | None = None,
+    repository: str | Path = ".",
+) -> Result:
+    found = lookup.read_definition(definition, devices, repository)
+    trigger = lookup.trigger_of([found], changed, only, nightly, run_all, branch)
+    forecast = lookup.forecast_of(space, found, pipeline, trigger.on_trunk)
+    return StepsResult(found, trigger, Selector(found).select(trigger), forecast)

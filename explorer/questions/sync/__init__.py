@@ -1,0 +1,1 @@
+"""Fetch what is new or changed on `buildkite`, `github`, `gitlab` or `clickhouse`."""

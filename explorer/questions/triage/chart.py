@@ -1,0 +1,80 @@
+"""Main's record of each failed job, with the build in question among it."""
+
+from collections.abc import Sequence
+
+import altair as alt
+
+from explorer.questions.triage.verdicts import Finding
+from explorer.render import style
+
+MOST_JOBS = 14
+BUILDS_BEFORE, BUILDS_AFTER = 20, 4
+
+# Shapes as well as colours, for readers who cannot tell those apart.
+_LOOKS = {
+    "passed": (style.SKY, "circle", 45),
+    "failed": (style.RED, "square", 130),
+    "passed on a retry": (style.ORANGE, "diamond", 130),
+    "machine failed": (style.GREY, "triangle-up", 130),
+}
+_WORDS = {"flaky": "passed on a retry", None: "machine failed"}
+
+
+def record(findings: Sequence[Finding], names: Sequence[str]) -> style.Chart:
+    shown = findings[:MOST_JOBS]
+    own = shown[0].track.build
+    main = {m.build.place: m.build for f in shown for m in (*f.track.before, *f.track.after)}
+    before = sorted(place for place in main if place < 0)[-BUILDS_BEFORE:]
+    places = [*before, 0, *sorted(place for place in main if place > 0)[:BUILDS_AFTER]]
+    cells = [
+        {
+            "column": places.index(build.place),
+            "row": row,
+            "Job": names[row],
+            "Build": build.name,
+            "Result": _WORDS.get(outcome, outcome),
+        }
+        for row, each in enumerate(shown)
+        for build, outcome in (
+            (own, each.job.outcome),
+            *((mark.build, mark.outcome) for mark in each.track.marks if mark.build.trunk),
+        )
+        if build.place in places
+    ]
+    left_out = len(findings) - len(shown)
+    title = "Builds of main, around this one" + f" ({left_out:,} more jobs not drawn)" * (
+        left_out > 0
+    )
+    builds = [main[place].name if place else own.name for place in places]
+    x = alt.X(
+        "column:O",
+        title=title,
+        scale=alt.Scale(domain=list(range(len(places)))),
+        axis=style.named_axis(
+            builds, labelAngle=0, labelFlush=False, labelOverlap=True, labelSeparation=8
+        ),
+    )
+    rows = names[:MOST_JOBS]
+    y = alt.Y("row:O", title=None, axis=style.named_axis(rows, grid=True))
+    seen = [word for word in _LOOKS if any(cell["Result"] == word for cell in cells)]
+    colours, shapes, sizes = (
+        alt.Scale(domain=seen, range=[_LOOKS[word][index] for word in seen]) for index in range(3)
+    )
+    legend = alt.Legend(orient="bottom", title=None, columns=4)
+    marks = (
+        alt.Chart(style.rows(cells))
+        .mark_point(filled=True, opacity=1)
+        .encode(
+            x,
+            y,
+            alt.Color("Result:N", scale=colours, legend=legend),
+            alt.Shape("Result:N", scale=shapes, legend=legend),
+            alt.Size("Result:N", scale=sizes, legend=legend),
+            tooltip=["Job:N", "Build:N", "Result:N"],
+        )
+    )
+    here = alt.Chart(style.rows([{"column": len(before)}])).encode(x)
+    band = here.mark_rect(color=style.GREY, opacity=0.22)
+    flag = here.mark_text(text="this build", dy=-8, color=style.INK, fontSize=12)
+    layers = alt.layer(band, marks, flag.encode(y=alt.value(0)))
+    return layers.properties(height=26 * len(shown))

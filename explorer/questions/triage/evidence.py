@@ -1,0 +1,196 @@
+"""The evidence for a verdict, in sentences."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from explorer.core.durations import format_duration
+from explorer.core.names import display
+from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.questions.triage.observations import Mark
+from explorer.questions.triage.settle import Bill, Settlement
+from explorer.questions.triage.track import Track
+from explorer.questions.triage.verdicts import Finding, Rule
+from explorer.render.words import day, listed, money, plural
+
+COMMIT_LENGTH = 7
+
+
+def evidence(finding: Finding, settlement: Settlement | None) -> str:
+    deciding = finding.deciding
+    said = [*_tests(finding), *_reason(deciding), *_message(deciding), *_attempts(finding)]
+    said += _other_changes(deciding)
+    if settlement:
+        said.append(_settlement(finding, settlement))
+    return " ".join(said)
+
+
+def hit_changes(track: Track) -> list[str]:
+    """The other pull requests or branches where it went wrong too, the nearest in time first."""
+    hits = sorted(filter(track.is_alike, track.others), key=lambda mark: abs(mark.build.place))
+    return list(dict.fromkeys(mark.build.change for mark in hits))
+
+
+def price(bill: Bill) -> str:
+    if bill.machine_seconds is None:
+        return "an unknown time"
+    left_out = " and unpriced time" if bill.cost_usd is not None and bill.unpriced_seconds else ""
+    return f"{format_duration(bill.machine_seconds)}, {money(bill.cost_usd)}{left_out}"
+
+
+def _build(mark: Mark) -> str:
+    build = mark.build
+    commit = (build.commit or "")[:COMMIT_LENGTH]
+    details = ", ".join(filter(None, (day(build.created_at) if build.created_at else "", commit)))
+    return f"build {build.name}" + (f" ({details})" if details else "")
+
+
+def _names(marks: Iterable[Mark]) -> str:
+    return listed([mark.build.name for mark in marks][::-1], 3)
+
+
+def _tests(finding: Finding) -> Iterator[str]:
+    if finding.deciding is not finding and len(finding.tests) > 1:
+        counts = Counter(test.verdict.replace("_", " ") for test in finding.tests)
+        parts = [f"{count:,} {verdict}" for verdict, count in counts.items()]
+        yield f"Failed tests: {listed(parts)}; this is about the first."
+
+
+def _reason(finding: Finding) -> Iterator[str]:
+    track = finding.track
+    match finding.rule:
+        case Rule.PASSED_ON_RETRY:
+            yield "It passed on a retry."
+            if finding.fault:
+                yield f"Before that, {finding.fault}."
+            if track.flakes:
+                yield _flakes(track)
+        case Rule.MACHINE_FAULT:
+            yield f"The machine is at fault: {finding.fault}. Retry it."
+        case Rule.FAILS_ON_MAIN | Rule.JOB_FAILS_ON_MAIN:
+            yield from _broken(finding)
+        case Rule.FAILS_ON_MAIN_NEXT:
+            yield f"Main's next run failed too. First bad: {_build(track.after[0])}."
+            yield from _last_good(track)
+            yield from _mended(track)
+        case Rule.SAME_COMMIT_PASSED if track.same_commit_pass:
+            yield f"The same commit passed in {_build(track.same_commit_pass)}."
+        case Rule.FLAKES:
+            yield _flakes(track) if track.flakes else "It has passed on a retry on another branch."
+            yield "Retry it."
+        case Rule.OTHERS_HIT_IT:
+            yield f"Main passed in {_build(track.before[-1])}, but may have broken since."
+        case Rule.PASSES_ON_MAIN:
+            yield from _new(track)
+        case Rule.PASSES_ON_MAIN_NEXT:
+            yield f"Main's next run passed, in {_build(track.after[0])}."
+        case Rule.NOT_ON_MAIN:
+            yield "Main runs the step without this test: it is new or skipped there."
+        case _:
+            last = track.before[-1] if track.before else None
+            yield (
+                f"Main has no recent result: it last {'failed' if last.failed else 'passed'} in "
+                f"{_build(last)}."
+                if last
+                else "Main has no earlier result for it."
+            )
+    if finding.unreported and finding.rule in (Rule.FAILS_ON_MAIN, Rule.PASSES_ON_MAIN):
+        builds = plural(len(finding.unreported), "build")
+        yield (
+            f"It may have begun with build {finding.unreported[0].build.name}: its job failed in "
+            f"{builds} of main that reported no tests."
+        )
+    last, queue = track.last, finding.job.queue
+    if last and last.job.queue != queue and UNKNOWN_QUEUE not in (queue, last.job.queue):
+        yield f"Main ran it on {last.job.queue}, not {queue}."
+
+
+def _broken(finding: Finding) -> Iterator[str]:
+    track, job = finding.track, finding.job
+    what = "Its job" if finding.rule is Rule.JOB_FAILS_ON_MAIN else "It"
+    runs = "run" if len(track.streak) == 1 else f"{len(track.streak):,} runs"
+    theirs = track.streak[-1].job
+    moved = not finding.test and theirs.shards == job.shards and theirs.shard != job.shard
+    yield f"{what} failed in main's last {runs}{f', on shard {theirs.shard}' * moved}."
+    if finding.rule is Rule.JOB_FAILS_ON_MAIN:
+        yield "Main's failed tests were not reported, so they may be others."
+    if track.last_good:
+        yield f"First bad: {_build(track.streak[0])}."
+        yield from _last_good(track)
+    else:
+        yield f"First bad: {_build(track.streak[0])} or earlier; no pass is on record."
+    yield from _mended(track)
+
+
+def _last_good(track: Track) -> Iterator[str]:
+    if track.last_good:
+        yield f"Last good: {_build(track.last_good)}."
+
+
+def _mended(track: Track) -> Iterator[str]:
+    if track.mended:
+        advice = "" if track.build.trunk else ": rebase"
+        yield f"Main passes again in build {track.mended.build.name}{advice}."
+
+
+def _new(track: Track) -> Iterator[str]:
+    runs = "run" if track.passes <= 1 else f"{track.passes:,} runs"
+    yield f"It passed in main's last {runs}."
+    yield from _last_good(track)
+    if track.flakes:
+        yield _flakes(track)
+    if track.next and track.next.failed:
+        why = "" if track.build.trunk else ": this change was merged, or main broke meanwhile"
+        yield f"Main's next run, build {track.next.build.name}, failed too{why}."
+    elif track.next and track.build.trunk:
+        yield f"Main passed again in build {track.next.build.name}."
+
+
+def _flakes(track: Track) -> str:
+    return (
+        f"It flaked in {len(track.flakes)} of main's last {plural(len(track.recent), 'run')} "
+        f"({_names(track.flakes)})."
+    )
+
+
+def _message(finding: Finding) -> Iterator[str]:
+    if finding.message_matches is not None:
+        yield (
+            "The message matches main's."
+            if finding.message_matches
+            else "The message differs from main's, so look for a second cause."
+        )
+
+
+def _attempts(finding: Finding) -> Iterator[str]:
+    job = finding.job
+    if finding.test or job.passed or not job.failures:
+        return
+    if (last := job.failures[-1]).state == "timed_out":
+        yield f"Here it timed out{f' after {format_duration(last.seconds)}' * bool(last.seconds)}."
+    if len(job.failures) > 1:
+        yield f"Here it failed on {len(job.failures)} attempts."
+    if job.attempts[-1].state in ("waiting", "running"):
+        yield "A retry has not finished."
+
+
+def _other_changes(finding: Finding) -> Iterator[str]:
+    if finding.fault:
+        return
+    ran = {mark.build.change for mark in finding.track.others}
+    others = f"{len(ran):,} other branch{'es' * (len(ran) > 1)}"
+    if hit := hit_changes(finding.track):
+        yield f"It also hit {len(hit):,} of {others} around then ({listed(hit, 3)})."
+    elif ran:
+        yield f"It passed on {others}."
+
+
+def _settlement(finding: Finding, settlement: Settlement) -> str:
+    job, tests = finding.job, settlement.tests
+    what = f"only {listed(tests, 2)}" if tests else f'only "{display(job.name)}"'
+    where = "main's previous commit" if finding.track.build.trunk else "main"
+    queue = f" ({job.queue})" * (job.queue != UNKNOWN_QUEUE)
+    needs = f", after {listed([display(step) for step in settlement.needs])}"
+    return (
+        f"To settle it, run {what}{queue} on {where}{needs * bool(settlement.needs)}: "
+        f"{price(settlement.bill)}."
+    )

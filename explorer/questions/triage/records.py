@@ -1,0 +1,149 @@
+"""What builds recorded of the steps that failed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.questions.triage.causes import machine_fault
+
+Outcome = Literal["passed", "failed", "flaky"]
+
+
+@dataclass(frozen=True, slots=True)
+class NearbyBuild:
+    name: str
+    place: int  # 0 for the build in question, below for earlier ones and above for later ones
+    trunk: bool
+    branch: str | None = None
+    pull_request: str | None = None
+    commit: str | None = None
+    created_at: datetime | None = None
+    url: str | None = None
+    trunk_distance: int = 0  # 1 for the builds of main on either side of the build in question
+
+    @property
+    def change(self) -> str:
+        """What the builds of one pull request or branch share."""
+        return f"PR {self.pull_request}" if self.pull_request else self.branch or "main"
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    state: str | None
+    seconds: float | None = None
+    exit_status: int | None = None
+    failure_reason: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        # Some exports call a job failed while it is still running.
+        ended = (self.seconds, self.exit_status, self.failure_reason) != (None, None, None)
+        return self.state == "timed_out" or (self.state == "failed" and ended)
+
+    @property
+    def fault(self) -> str | None:
+        """How the machine failed, if it was the machine."""
+        # A job that is killed at its time limit has the exit status of a lost agent.
+        is_crash = self.state == "failed"
+        return machine_fault(self.exit_status, self.failure_reason) if is_crash else None
+
+
+@dataclass(frozen=True)
+class ShardRun:
+    """One shard of a step on one queue, with all its attempts."""
+
+    step: str
+    name: str
+    queue: str
+    shard: int
+    shards: int
+    attempts: tuple[Attempt, ...]
+    soft_failed: bool = False
+    tests_failed: int | None = None
+    setup_seconds: float | None = None
+    depends_on: tuple[str, ...] | None = None
+
+    @cached_property
+    def failures(self) -> tuple[Attempt, ...]:
+        return tuple(attempt for attempt in self.attempts if attempt.failed)
+
+    @property
+    def passed(self) -> bool:
+        return self.attempts[-1].state == "passed"
+
+    @property
+    def seconds(self) -> float | None:
+        """Its longest attempt, which got furthest."""
+        return max((a.seconds for a in self.attempts if a.seconds is not None), default=None)
+
+    @cached_property
+    def outcome(self) -> Outcome | None:
+        """What it says of the code: nothing, if it never ended or only its machine failed."""
+        own = any(not attempt.fault for attempt in self.failures)
+        if self.passed:
+            return "flaky" if own else "passed"
+        return "failed" if own else None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One test in one report."""
+
+    outcome: str
+    message: str | None = None
+    seconds: float | None = None  # with the shared set-ups that it needs
+
+
+@dataclass(frozen=True)
+class Report:
+    """The test results that were stored under one name. `results` has only the tests in doubt."""
+
+    name: str  # of a job, or of the whole step
+    queue: str
+    shard: int | None
+    attempt: int
+    failures: int
+    lists_passes: bool
+    results: Mapping[str, Result] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StepRun:
+    """One step in one build."""
+
+    build: NearbyBuild
+    step: str
+    jobs: tuple[ShardRun, ...]
+    reports: tuple[Report, ...] = ()
+
+    @cached_property
+    def reports_of(self) -> Mapping[ShardRun, tuple[Report, ...]]:
+        """The reports that may be each job's, in the order of their attempts."""
+        names = {job.name for job in self.jobs}
+        reports = sorted(self.reports, key=lambda report: report.attempt)
+        queues = {job.queue for job in self.jobs} - {UNKNOWN_QUEUE}
+        shards = {job.shard for job in self.jobs}
+        return {
+            job: tuple(
+                report
+                for report in reports
+                if (report.name == job.name or report.name not in names)
+                and (report.queue == job.queue or report.queue not in queues)
+                and (report.shard == job.shard or report.shard not in shards)
+            )
+            for job in self.jobs
+        }
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A build, and the runs around it of each step that failed in it."""
+
+    pipeline: str
+    build: NearbyBuild
+    steps: tuple[StepRun, ...]  # every step of the build itself
+    around: Mapping[str, tuple[StepRun, ...]]  # by step, oldest first
+    keys: Mapping[str, str] = field(default_factory=dict)  # the step that a key means

@@ -1,0 +1,208 @@
+"""The rules that give each failed job and test its verdict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from explorer.questions.triage.causes import message_fault, same_message
+from explorer.questions.triage.observations import (
+    Counterpart,
+    Mark,
+    counterpart,
+    mark_of_test,
+    outcome_of,
+    owner_of,
+)
+from explorer.questions.triage.records import Evidence, Result, ShardRun, StepRun
+from explorer.questions.triage.track import Track
+
+# In the order in which they need the author's attention.
+VERDICTS = ("new", "unknown", "broken_on_main", "flaky", "infrastructure")
+
+CLEAN_RUNS = 5  # this many passes in a row outweigh a job's earlier flakes
+UNLIKELY = 0.02  # the chance below which several failed attempts are not put down to a flake
+
+
+class Rule(Enum):
+    PASSED_ON_RETRY = auto()
+    MACHINE_FAULT = auto()
+    FAILS_ON_MAIN = auto()
+    JOB_FAILS_ON_MAIN = auto()  # and main's failed tests were not reported
+    FAILS_ON_MAIN_NEXT = auto()
+    SAME_COMMIT_PASSED = auto()
+    FLAKES = auto()
+    OTHERS_HIT_IT = auto()
+    PASSES_ON_MAIN = auto()
+    PASSES_ON_MAIN_NEXT = auto()
+    NOT_ON_MAIN = auto()
+    NO_RECENT_RUN = auto()
+
+
+_VERDICT_OF = {
+    Rule.MACHINE_FAULT: "infrastructure",
+    **dict.fromkeys((Rule.PASSED_ON_RETRY, Rule.SAME_COMMIT_PASSED, Rule.FLAKES), "flaky"),
+    **dict.fromkeys(
+        (Rule.FAILS_ON_MAIN, Rule.JOB_FAILS_ON_MAIN, Rule.FAILS_ON_MAIN_NEXT), "broken_on_main"
+    ),
+    **dict.fromkeys((Rule.PASSES_ON_MAIN, Rule.PASSES_ON_MAIN_NEXT, Rule.NOT_ON_MAIN), "new"),
+    **dict.fromkeys((Rule.OTHERS_HIT_IT, Rule.NO_RECENT_RUN), "unknown"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A failed job, with those of its tests that failed; or one such test."""
+
+    job: ShardRun
+    rule: Rule
+    track: Track
+    test: str | None = None
+    result: Result | None = None
+    fault: str | None = None
+    unreported: tuple[Mark, ...] = ()  # main's failures of the job, just after the test's last pass
+    tests: tuple["Finding", ...] = ()
+
+    @property
+    def deciding(self) -> "Finding":
+        """A job is judged by its worst test, unless its own fate says more."""
+        # A test that passed on a rerun is not why its job failed.
+        causes = [t for t in self.tests if self.job.passed or t.rule is not Rule.PASSED_ON_RETRY]
+        if not causes or self.rule in (Rule.PASSED_ON_RETRY, Rule.MACHINE_FAULT):
+            return self
+        return causes[0]
+
+    @property
+    def verdict(self) -> str:
+        return _VERDICT_OF[self.deciding.rule]
+
+    @property
+    def bad_runs(self) -> Sequence[Mark]:
+        """The failures on main that it is blamed on, oldest first."""
+        if self.rule is Rule.FAILS_ON_MAIN_NEXT:
+            return self.track.after[:1]
+        blamed = self.rule in (Rule.FAILS_ON_MAIN, Rule.JOB_FAILS_ON_MAIN)
+        return self.track.streak if blamed else ()
+
+    @property
+    def message_matches(self) -> bool | None:
+        """Against main's nearest failure that has a message."""
+        marks = self.track.flakes if self.rule is Rule.FLAKES else self.bad_runs
+        theirs = next((mark.message for mark in reversed(marks) if mark.message), None)
+        return same_message(self.track.message, theirs)
+
+
+def judge(evidence: Evidence) -> list[Finding]:
+    """A finding for each job that failed or has a failed test, the most pressing first."""
+    found = [
+        finding
+        for own in evidence.steps
+        for finding in _of_step(own, evidence.around.get(own.step, ()))
+    ]
+    return sorted(found, key=lambda f: (_rank(f), f.job.soft_failed, f.job.step, f.job.shard))
+
+
+def _rank(finding: Finding) -> int:
+    return VERDICTS.index(finding.verdict)
+
+
+def _test_order(finding: Finding) -> tuple[int, int, str]:
+    return _rank(finding), -len(finding.bad_runs), str(finding.test)
+
+
+def _of_step(own: StepRun, around: Sequence[StepRun]) -> Iterator[Finding]:
+    for job in own.jobs:
+        results: dict[str, list[Result]] = {}
+        for report in own.reports_of[job]:
+            for test, result in report.results.items():
+                if result.outcome != "skipped":
+                    results.setdefault(test, []).append(result)
+        results = {
+            test: tries
+            for test, tries in results.items()
+            if outcome_of(tries, job) != "passed" and _is_owner(job, test, own)
+        }
+        if not job.failures and not results:
+            continue
+        others = [found for run in around if (found := counterpart(job, own, run))]
+        whole = _of_job(job, Track(own.build, [other.mark for other in others]))
+        tests = [_of_test(test, tries, whole, others) for test, tries in results.items()]
+        yield replace(whole, tests=tuple(sorted(tests, key=_test_order)))
+
+
+def _is_owner(job: ShardRun, test: str, own: StepRun) -> bool:
+    owner = owner_of(test, own, job.queue)
+    # A report that names no queue is not blamed on a queue where the step passed.
+    spared = not job.failures and any(
+        other.failures and any(test in report.results for report in own.reports_of[other])
+        for other in own.jobs
+    )
+    return owner is job and not spared
+
+
+def _of_job(job: ShardRun, track: Track) -> Finding:
+    fault = job.failures[-1].fault if job.failures else None
+    if job.failures and job.passed:
+        return Finding(job, Rule.PASSED_ON_RETRY, track, fault=fault)
+    if job.failures and job.outcome is None:
+        return Finding(job, Rule.MACHINE_FAULT, track, fault=fault)
+    is_flaky = len(track.flakes) >= 2 and track.passes < CLEAN_RUNS
+    return Finding(job, _by_record(job, track, is_flaky), track)
+
+
+def _of_test(
+    test: str, tries: Sequence[Result], whole: Finding, others: Sequence[Counterpart]
+) -> Finding:
+    job = whole.job
+    result = next(each for each in reversed(tries) if each.outcome != "passed")
+    marks = [mark for other in others if (mark := mark_of_test(test, other))]
+    track = Track(whole.track.build, marks, result.message)
+    if outcome_of(tries, job) == "flaky":
+        return Finding(job, Rule.PASSED_ON_RETRY, track, test, result)
+    # That this very test has passed on a retry is proof; a lone failure is only a hint.
+    proven = any(m.outcome == "flaky" and track.is_alike(m) for m in (*track.flakes, *track.others))
+    rule = _by_record(job, track, len(track.flakes) >= 2 or (proven and not track.streak))
+    red = whole.track.streak if whole.track.last else []
+    if red and not any(mark.build.place >= red[0].build.place for mark in track.before):
+        # The job fails on main, and nothing there says how this test fared.
+        if any(o.lists_passes and o.explained for o in others if o.mark is red[-1]):
+            rule = Rule.NOT_ON_MAIN
+        else:
+            rule, track = Rule.JOB_FAILS_ON_MAIN, replace(whole.track, message=result.message)
+    fault = message_fault(result.message) if rule is not Rule.FAILS_ON_MAIN else None
+    rule = Rule.MACHINE_FAULT if fault else rule
+    return Finding(job, rule, track, test, result, fault, _unreported(track, whole.track))
+
+
+def _unreported(test: Track, job: Track) -> tuple[Mark, ...]:
+    start = test.last_good.build.place if test.last_good else float("-inf")
+    end = test.streak[0].build.place if test.streak else 0
+    return tuple(mark for mark in job.before if mark.failed and start < mark.build.place < end)
+
+
+def _by_record(job: ShardRun, track: Track, is_flaky: bool) -> Rule:
+    last = track.last
+    following = None if track.build.trunk else track.next
+    is_flaky = is_flaky and _could_be_chance(job, track)
+    if last and last.failed:
+        return Rule.FLAKES if is_flaky and len(track.streak) == 1 else Rule.FAILS_ON_MAIN
+    if track.same_commit_pass:
+        return Rule.SAME_COMMIT_PASSED
+    if last is None:
+        if following is None:
+            return Rule.NO_RECENT_RUN
+        return Rule.FAILS_ON_MAIN_NEXT if following.failed else Rule.PASSES_ON_MAIN_NEXT
+    # Main's next failure alone proves nothing: this change may have been merged by then.
+    if following and following.failed and track.is_alike(following) and track.hit_by_neighbours(1):
+        return Rule.FAILS_ON_MAIN_NEXT
+    if is_flaky:
+        return Rule.FLAKES
+    if not track.build.trunk and following is None and track.hit_by_neighbours(2):
+        return Rule.OTHERS_HIT_IT
+    return Rule.PASSES_ON_MAIN if last.ran else Rule.NOT_ON_MAIN
+
+
+def _could_be_chance(job: ShardRun, track: Track) -> bool:
+    """Whether a flake of the rate seen on main could fail as many attempts as this job did."""
+    tries = sum(not attempt.fault for attempt in job.failures)
+    rate = max(len(track.flakes), 1) / max(len(track.recent), 1)
+    return tries <= 1 or rate**tries >= UNLIKELY

@@ -1,0 +1,167 @@
+"""Machine time that bought nothing. A job has one kind at most, so no second counts twice."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.questions.triage.causes import FAULT_REASONS, FAULT_STATUSES
+from explorer.runners.prices import PriceBook
+from explorer.store.catalog import NEWEST_FIRST
+from explorer.store.database import Connection
+from explorer.store.spend import COST_USD, register_prices
+
+MOST_BUILDS = 2_000  # of a pipeline; main's latest are read besides, to see how long a step is red
+LONG_DAYS = 13  # from the first to the last of two weeks of nightly runs
+LONG_RUNS = 3
+LONG_UNDATED_RUNS = 10
+FLAKY_BUILDS = 2  # a step that passed on a retry in this many builds is flaky
+
+_BUILDS = f"""
+CREATE TEMP TABLE scope AS
+WITH placed AS (
+    SELECT *, row_number() OVER (ORDER BY {NEWEST_FIRST}) AS age,
+        row_number() OVER (PARTITION BY trunk ORDER BY {NEWEST_FIRST}) AS own_age,
+        coalesce(created_at >= max(created_at) OVER () - to_days($days), true) AS is_recent,
+        CASE WHEN NOT trunk AND NOT coalesce(lead("commit") OVER pushes = "commit", false)
+            THEN lead(created_at) OVER pushes END AS superseded_at
+    FROM builds WHERE pipeline = $pipeline
+    WINDOW pushes AS (PARTITION BY branch, pull_request ORDER BY created_at, number, build_id)
+)
+SELECT build_id, build, trunk, created_at, state AS build_state, superseded_at, -age AS place,
+    is_recent AND age <= {MOST_BUILDS} AS counted
+FROM placed WHERE counted OR (trunk AND own_age <= {MOST_BUILDS})"""
+
+_JOBS = f"""
+CREATE TEMP TABLE spent AS
+SELECT scope.*, s.step, queue, shard, shards, attempt, state, soft_failed, duration_seconds,
+    setup_seconds, test_seconds,
+    coalesce(finished_at, created_at + to_seconds(coalesce(wait_seconds, 0) + duration_seconds))
+        AS ended_at,
+    state IN ('failed', 'timed_out') AS failed,
+    state = 'failed' AND coalesce(
+        exit_status IN {tuple(FAULT_STATUSES)} OR lower(failure_reason) IN {FAULT_REASONS}, false
+    ) AS fault,
+    attempt < max(attempt) OVER shard_of AS retried,
+    arg_max(state, attempt) OVER shard_of = 'passed' AS ends_well
+FROM job_records j JOIN scope USING (build_id)
+JOIN steps s ON s.pipeline = $pipeline AND s.label = j.step
+WINDOW shard_of AS (PARTITION BY build_id, j.step, queue, shard)
+QUALIFY duration_seconds IS NOT NULL"""
+
+_WASTE = f"""
+WITH main_runs AS (
+    SELECT step, queue, place, build, created_at, bool_or(failed) AS red
+    FROM spent WHERE trunk AND NOT retried AND NOT fault GROUP BY ALL
+    HAVING bool_or(failed) OR bool_and(state = 'passed')
+),
+-- A spell is a row of failures, with the pass that ends it.
+spells AS (
+    SELECT step, queue, min(place) AS first_place, arg_min(build, place) AS since_build,
+        max(place) FILTER (NOT red) AS mended_place,
+        any_value(build) FILTER (NOT red) AS mended_build
+    FROM (
+        SELECT *, count(*) FILTER (NOT red) OVER (PARTITION BY step, queue ORDER BY place DESC)
+            AS spell
+        FROM main_runs
+    ) GROUP BY step, queue, spell
+    HAVING count(*) FILTER (red) >= {LONG_RUNS} AND coalesce(
+        max(created_at) FILTER (red) - min(created_at) >= INTERVAL '{LONG_DAYS * 24 - 1} hours',
+        count(*) FILTER (red) >= {LONG_UNDATED_RUNS}
+    )
+),
+flaky AS (
+    SELECT step FROM spent WHERE counted AND state = 'failed' AND ends_well AND NOT fault
+    GROUP BY step HAVING count(DISTINCT build_id) >= {FLAKY_BUILDS}
+),
+reruns AS (
+    SELECT build_id, step, queue AS on_queue, coalesce(shard, 1) AS shard, attempt,
+        sum(rerun_seconds) AS seconds
+    FROM tests WHERE rerun_seconds > 0 AND build_id IN (SELECT build_id FROM scope WHERE counted)
+    GROUP BY ALL
+),
+job_reruns AS (
+    SELECT build_id, step, queue, shard, attempt, sum(seconds) AS rerun_seconds FROM (
+        SELECT r.*, min(j.queue) AS queue FROM reruns r JOIN spent j
+        USING (build_id, step, shard, attempt)
+        WHERE on_queue IN (j.queue, '{UNKNOWN_QUEUE}') GROUP BY ALL
+    ) GROUP BY ALL
+),
+judged AS (
+    SELECT j.*, since_build, mended_build, coalesce(rerun_seconds, 0) AS rerun_seconds,
+        least(duration_seconds, coalesce(setup_seconds, least(
+            known_setup_seconds,
+            if(test_seconds <= duration_seconds, duration_seconds - test_seconds, NULL)
+        ), 0)) AS own_setup_seconds,
+        CASE WHEN state = 'canceled' OR build_state = 'canceled' THEN 'canceled'
+            WHEN ended_at > superseded_at THEN 'superseded'
+            WHEN state = 'timed_out' THEN 'timeout'
+            WHEN failed AND NOT ends_well AND NOT fault AND since_build IS NOT NULL
+                THEN if(soft_failed, 'soft_failing', 'failing')
+            WHEN failed AND ends_well AND NOT fault AND j.step IN (FROM flaky) THEN 'flaky'
+            WHEN retried THEN 'retry' END AS whole_kind,
+        -- One shard's setup has to be paid.
+        shards > 1 AND state = 'passed' AND row_number() OVER (
+            PARTITION BY j.build_id, j.step, j.queue
+            ORDER BY retried, duration_seconds DESC, j.shard
+        ) > 1 AS is_extra
+    FROM spent j LEFT JOIN known_setups USING (step, queue)
+    LEFT JOIN job_reruns USING (build_id, step, queue, shard, attempt)
+    LEFT JOIN spells p ON (p.step, p.queue) = (j.step, j.queue) AND j.place >= first_place
+        AND j.place < coalesce(mended_place, 0)
+    WHERE counted
+),
+parts AS (
+    SELECT *, CASE WHEN whole_kind IS NOT NULL THEN whole_kind
+            WHEN is_extra AND own_setup_seconds > duration_seconds / 2 THEN 'setup'
+            WHEN rerun_seconds > 0 THEN 'flaky' END AS kind,
+        CASE WHEN whole_kind IS NOT NULL THEN duration_seconds
+            WHEN kind = 'setup' THEN own_setup_seconds
+            ELSE least(rerun_seconds, duration_seconds) END AS seconds,
+        if(whole_kind IS NULL, usd_per_hour / 3600 * seconds, {COST_USD}) AS usd
+    FROM judged LEFT JOIN prices USING (queue)
+)
+SELECT kind, step, fsum(seconds) AS machine_seconds, fsum(usd) AS cost_usd,
+    coalesce(fsum(seconds) FILTER (usd IS NULL), 0) AS unpriced_seconds, count(*) AS jobs,
+    count(DISTINCT build_id) AS builds, arg_max(build, place) AS last_build,
+    count(*) FILTER (fault) AS faults, count(*) FILTER (ends_well) AS recovered,
+    list(DISTINCT queue) AS queues, arg_max(shards, place) AS shards,
+    fsum(duration_seconds) AS job_seconds,
+    -- A spell that is still going on comes before one that was mended.
+    arg_max_null(since_build, (mended_build IS NULL, place, queue)) AS since_build,
+    arg_max_null(mended_build, (mended_build IS NULL, place, queue)) AS mended_build
+FROM parts WHERE kind IS NOT NULL AND seconds > 0 GROUP BY kind, step"""
+
+_TOTALS = """
+SELECT (SELECT count(*) FROM scope WHERE counted) AS builds,
+    (SELECT count(*) FROM scope WHERE counted AND trunk) AS trunk_builds,
+    min(created_at) AS first_at, max(created_at) AS last_at,
+    coalesce(fsum(duration_seconds), 0) AS machine_seconds
+FROM spent WHERE counted"""
+
+
+@dataclass(frozen=True, eq=False)
+class Waste:
+    rows: pl.DataFrame  # one for each kind and step
+    totals: pl.DataFrame  # one row: the builds that were looked at, and all that they used
+
+
+def waste(
+    con: Connection,
+    book: PriceBook,
+    pipeline: str,
+    days: int,
+    setups: Mapping[tuple[str, str], float],
+) -> Waste:
+    """Over the `days` up to the pipeline's latest build. `setups` are by step and queue."""
+    register_prices(con, book)
+    columns = {"step": pl.String, "queue": pl.String, "known_setup_seconds": pl.Float64}
+    known = pl.DataFrame([(*key, s) for key, s in setups.items()], schema=columns, orient="row")
+    con.register("known_setups", known.to_arrow())
+    con.execute(_BUILDS, {"pipeline": pipeline, "days": days})
+    con.execute(_JOBS, {"pipeline": pipeline})
+    named = pl.lit(pipeline).alias("pipeline")
+    found = Waste(*(con.sql(query).pl().with_columns(named) for query in (_WASTE, _TOTALS)))
+    con.execute("DROP TABLE scope; DROP TABLE spent")
+    return found

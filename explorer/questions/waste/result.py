@@ -1,0 +1,173 @@
+"""Machine time and money that bought nothing, and what to do about each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from explorer.core.durations import format_duration
+from explorer.core.names import display
+from explorer.render.result import Result
+from explorer.render.view import Figure, Table, View
+from explorer.render.words import billing, cost, days, listed, money, percent, plural
+from explorer.runners.prices import PriceBook
+
+if TYPE_CHECKING:
+    from explorer.render.style import Chart
+
+KINDS = {
+    "failing": "Failing for weeks",
+    "soft_failing": "Soft-failing for weeks",
+    "flaky": "Flaky",
+    "retry": "Retries",
+    "timeout": "Timeouts",
+    "canceled": "Cancelled",
+    "superseded": "Superseded",
+    "setup": "Shards that are mostly setup",
+}
+
+_COLUMNS = (
+    *("kind", "step", "machine_seconds", "cost_usd", "unpriced_seconds", "pipeline"),
+    *("jobs", "builds", "last_build", "action"),
+)
+_SUMS = (
+    pl.col("machine_seconds", "unpriced_seconds", "jobs").sum(),
+    pl.when(pl.col("cost_usd").count() > 0).then(pl.col("cost_usd").sum()),
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class WasteResult(Result):
+    _found: pl.DataFrame  # a row for each kind and step
+    _spent: pl.DataFrame  # a row for each pipeline: the builds looked at, and all that they used
+    _book: PriceBook
+    _synthetic: bool
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        rows = self._found.sort(-pl.col("machine_seconds"), "pipeline", "step", "kind")
+        actions = [_action(row) for row in rows.iter_rows(named=True)]
+        return rows.with_columns(action=pl.Series(actions, dtype=pl.String))
+
+    def frame(self) -> pl.DataFrame:
+        return self._rows.select(_COLUMNS)
+
+    @cached_property
+    def _totals(self) -> dict[str, Any]:
+        totals = self._rows.select(_SUMS).row(0, named=True)
+        spent = sum(self._spent["machine_seconds"])
+        share = totals["machine_seconds"] / spent if spent else None
+        return {"builds": sum(self._spent["builds"]), **totals, "share": share}
+
+    def _kinds(self) -> list[dict[str, Any]]:
+        kinds = self._rows.group_by("kind").agg(_SUMS)
+        return kinds.sort(-pl.col("machine_seconds"), "kind").to_dicts()
+
+    def _data(self) -> dict[str, Any]:
+        return {**self._totals, "kinds": self._kinds(), "rows": self.frame().to_dicts()}
+
+    def _name(self, row: dict[str, Any]) -> str:
+        return f"{row['pipeline']}: " * (self._spent.height > 1) + display(row["step"])
+
+    def _charts(self) -> list["Chart"]:
+        from explorer.questions.waste import chart
+
+        rows = [
+            {**row, "name": self._name(row), "cost": _cost(row)}
+            for row in self._rows.head(chart.MOST_ROWS).iter_rows(named=True)
+        ]
+        return [chart.ranked(rows, KINDS)] if rows else []
+
+    def _describe(self) -> View:
+        totals, seconds = self._totals, self._totals["machine_seconds"]
+        scope = (
+            f"{plural(totals['builds'], 'build')} of {listed(self._spent['pipeline'].to_list())}"
+        )
+        if self._rows.is_empty():
+            headline = f"No waste was found in {scope}."
+            return View(headline, "Waste", notes=self._notes(), synthetic=self._synthetic)
+        top, unpriced = self._rows.row(0, named=True), totals["unpriced_seconds"]
+        price = "" if totals["cost_usd"] is None else f" and {'over ' * (unpriced > 0)}"
+        price += price and money(totals["cost_usd"])
+        return View(
+            headline=f"{format_duration(seconds)}{price} bought nothing in {scope}; the largest "
+            f"part is {display(top['step'])} ({KINDS[top['kind']].lower()}).",
+            subject="Waste",
+            figures=[
+                Figure("Wasted", format_duration(seconds), detail=plural(totals["jobs"], "job")),
+                Figure(
+                    "Cost",
+                    money(totals["cost_usd"]),
+                    detail=f"leaves out {format_duration(unpriced)} unpriced" * (unpriced > 0),
+                ),
+                Figure(
+                    "Share of machine time",
+                    percent(totals["share"]),
+                    detail=f"of {format_duration(sum(self._spent['machine_seconds']))}",
+                ),
+            ],
+            tables=self._tables(),
+            notes=self._notes(),
+            synthetic=self._synthetic,
+        )
+
+    def _tables(self) -> list[Table]:
+        def amounts(row: dict[str, Any]) -> tuple[str, ...]:
+            return f"{row['jobs']:,}", format_duration(row["machine_seconds"]), _cost(row)
+
+        figures = ("Jobs", "Machine time", "Cost")
+        steps = [
+            (self._name(row), KINDS[row["kind"]], *amounts(row), row["action"])
+            for row in self._rows.iter_rows(named=True)
+        ]
+        kinds = [(KINDS[row["kind"]], *amounts(row)) for row in self._kinds()]
+        return [
+            Table(("Step", "Kind", *figures, "What to do"), steps, (0, 1, 5), "By step"),
+            Table(("Kind", *figures), kinds, title="By kind"),
+        ]
+
+    def _notes(self) -> list[str]:
+        spent = self._spent
+        first, last = spent.select(pl.min("first_at"), pl.max("last_at")).row(0)
+        covers = f"Covers the latest {plural(self._totals['builds'], 'build')}{days(first, last)}."
+        if (spent["builds"] == spent["trunk_builds"]).all():
+            covers += " None is a pull request's, so the real waste is at least this."
+        queues = sorted({queue for each in self._rows["queues"] for queue in each})
+        notes = [f"{covers} A job counts under one kind at most."]
+        if unpriced := [queue for queue in queues if not self._book.is_priced(queue)]:
+            notes.append(f"No price is known for {listed(unpriced)}.")
+        return notes + billing(queues, self._book)
+
+
+def _cost(row: dict[str, Any]) -> str:
+    return cost(row["cost_usd"], row["unpriced_seconds"])
+
+
+def _action(row: dict[str, Any]) -> str:
+    match row["kind"]:
+        case "failing" | "soft_failing" if row["mended_build"]:
+            return f"Nothing more: main passes again since build {row['mended_build']}."
+        case "failing":
+            return f"Fix it or switch it off: main has failed it since build {row['since_build']}."
+        case "soft_failing":
+            return (
+                f"Fix it or switch it off: red since build {row['since_build']}, blocking nobody."
+            )
+        case "flaky":
+            return f"Fix or quarantine the flaky test: see build {row['last_build']}."
+        case "retry" if row["faults"] * 2 > row["jobs"]:
+            return "Look at the queue's machines: most of these attempts lost theirs."
+        case "retry" if row["recovered"] * 2 < row["jobs"]:
+            return "Retry only when a machine is lost: most of these retries failed again."
+        case "retry":
+            return f"Find why an attempt was lost: see build {row['last_build']}."
+        case "timeout":
+            each = format_duration(row["machine_seconds"] / row["jobs"])
+            return f"Fix the hang, or time out each test: a timeout holds a machine for {each}."
+        case "canceled":
+            return "Start it after the quick checks, or on request for drafts."
+        case "superseded":
+            return "Cancel a branch's running build when a new commit is pushed."
+    share = percent(row["machine_seconds"] / row["job_seconds"])
+    return f"Use fewer than {row['shards']} shards: setup is {share} of these jobs."

@@ -1,0 +1,147 @@
+"""The answer to: what would these changes do to the whole build?"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from explorer.core.durations import DAYS_A_MONTH, format_duration
+from explorer.predict.model import Model
+from explorer.questions.whatif import rows
+from explorer.render import outcome, replay_notes
+from explorer.render.result import Result
+from explorer.render.view import Figure, Table, View
+from explorer.render.words import billing, change, money, plural
+from explorer.replay.whatif import Comparison
+
+if TYPE_CHECKING:
+    from explorer.render.style import Chart
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    comparison: Comparison
+    model: Model
+    builds_a_day: float | None
+    peaks: Mapping[str, int]  # as observed
+    synthetic: bool
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class WhatIfResult(Result):
+    _whatif: WhatIf
+
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            [rows.data(row) for row in self._whatif.comparison.rows],
+            schema=rows.COLUMNS,
+        )
+
+    def _data(self) -> dict[str, Any]:
+        both, rate = self._whatif.comparison, self._whatif.builds_a_day
+        return {
+            "title": both.proposal.title,
+            "pipeline": both.proposal.pipeline,
+            "builds": [build.name for build in both.old.builds],
+            "builds_per_day": rate,
+            "before": outcome.data(both.before, rate),
+            "after": outcome.data(both.after, rate),
+            "rows": [rows.data(row) for row in both.rows],
+            "suggested_agents": dict(sorted(self._whatif.peaks.items())),
+        }
+
+    def _describe(self) -> View:
+        whatif, both = self._whatif, self._whatif.comparison
+        return View(
+            headline=self._headline(),
+            subject=f"Pipeline {both.proposal.pipeline} · {self._topic()}",
+            figures=[*outcome.figures(both.before, both.after), *self._more_figures()],
+            tables=self._tables(),
+            warnings=self._warnings(),
+            notes=self._notes(),
+            synthetic=whatif.synthetic,
+        )
+
+    def _charts(self) -> list["Chart"]:
+        from explorer.render import outcome_charts
+
+        both = self._whatif.comparison
+        return [outcome_charts.last_steps(both.before, both.after)]
+
+    def _topic(self) -> str:
+        return self._whatif.comparison.proposal.title or "what if"
+
+    def _subject(self) -> str:
+        builds = self._whatif.comparison.old.builds
+        return f"build {builds[0].name}" if len(builds) == 1 else "the median build"
+
+    def _headline(self) -> str:
+        both = self._whatif.comparison
+        if not both.rows:
+            wall = format_duration(both.before.wall.expected)
+            return f"With no changes, {self._subject()} takes {wall}."
+        how = f"With {plural(len(both.rows), 'change')}"
+        if len(both.rows) == 1:
+            how = f"With {rows.as_clause(both.rows[0])}"
+        return f"{how}, {self._subject()} {outcome.effect(both.before, both.after)}."
+
+    def _tables(self) -> list[Table]:
+        return [rows.table(self._whatif.comparison.rows, "Each change, on top of those above it")]
+
+    def _more_figures(self) -> list[Figure]:
+        both, rate = self._whatif.comparison, self._whatif.builds_a_day
+        sides = both.before, both.after
+
+        def durations(label: str, old: float, new: float, detail: str) -> Figure:
+            return Figure(
+                label, format_duration(new), format_duration(old), change(old, new), detail
+            )
+
+        figures = []
+        if len(both.old.builds) > 1:
+            old, new = (side.wall_p90_seconds for side in sides)
+            figures.append(durations("90th percentile", old, new, "of wall time"))
+        elif both.old.builds[0].has_manual:
+            old, new = (side.wall_with_manual_seconds for side in sides)
+            figures.append(
+                durations("With manual jobs", old, new, "what people retried or unblocked")
+            )
+        old, new = (side.wait_seconds for side in sides)
+        figures.append(durations("Wait", old, new, "summed over a build's jobs"))
+        was, now = (outcome.monthly_usd(side, rate) for side in sides)
+        if rate is not None and (was is not None or now is not None):
+            detail = f"at {round(rate, 2 if rate < 1 else 1):,g} builds a day"
+            figures.append(Figure("Cost a month", money(now), money(was), change(was, now), detail))
+        return figures
+
+    def _warnings(self) -> list[str]:
+        whatif, both = self._whatif, self._whatif.comparison
+        return [
+            *replay_notes.shift_warning(both.before),
+            *replay_notes.change_warnings(both, whatif.model, whatif.peaks),
+            *replay_notes.build_warnings(both.old.builds),
+        ]
+
+    def _notes(self) -> list[str]:
+        both = self._whatif.comparison
+        notes = [replay_notes.builds_note(both.old.builds), *replay_notes.assumptions(both.new)]
+        if len(both.old.builds) > 1 and any(build.has_manual for build in both.old.builds):
+            old, new = (
+                format_duration(s.wall_with_manual_seconds) for s in (both.before, both.after)
+            )
+            notes.append(
+                f"Wall time leaves out what people retried or unblocked. With it: {old} before, "
+                f"{new} after."
+            )
+        if self._whatif.builds_a_day and both.proposal.builds_per_day is None and both.after.cost:
+            notes.append(
+                f"A month is {DAYS_A_MONTH} days at the rate of the builds in the store: a lower "
+                "bound, if it has only some of them."
+            )
+        queues = (step.queue for build in both.new.builds for step in build.steps if step.shards)
+        return [
+            *notes,
+            *outcome.unpriced_note(both.before, both.after),
+            *billing(queues, both.new.book),
+        ]

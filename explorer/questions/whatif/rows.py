@@ -1,0 +1,151 @@
+"""A scenario's entries in words, as a table and as JSON."""
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+from typing import Any
+
+import polars as pl
+
+from explorer.core.changes import Retirement, StepChange
+from explorer.core.durations import format_duration
+from explorer.core.names import display
+from explorer.render.view import Table
+from explorer.render.words import listed, money, plural
+from explorer.replay.outcome import Outcome
+from explorer.replay.whatif import Comparison, Limit, Repricing, Row
+
+COLUMNS = {
+    **dict.fromkeys(("kind", "change", "step", "queue"), pl.String),
+    "shards": pl.Int64,
+    **dict.fromkeys(("step_wall_before_seconds", "step_wall_after_seconds"), pl.Float64),
+    **dict.fromkeys(("wall_seconds", "wall_change_seconds", "machine_change_seconds"), pl.Float64),
+    **dict.fromkeys(("cost_change_usd", "unpriced_change_seconds"), pl.Float64),
+    "basis": pl.String,
+}
+
+
+def data(row: Row) -> dict[str, Any]:
+    entry, before, after = row.entry, *_step_walls(row)
+    new = row.edits[-1][1] if row.edits and isinstance(entry, StepChange) else None
+    kinds = {StepChange: "step", Retirement: "retire", Limit: "agents", Repricing: "price"}
+    return {
+        "kind": kinds[type(entry)],
+        "change": _what(row),
+        "step": entry.step if isinstance(entry, StepChange) else None,
+        "queue": new.queue if new else entry.queue,
+        "shards": len(new.shards) if new else None,
+        "step_wall_before_seconds": before,
+        "step_wall_after_seconds": after,
+        "wall_seconds": row.wall_seconds,
+        "wall_change_seconds": row.wall_change_seconds,
+        "machine_change_seconds": row.machine_change_seconds,
+        "cost_change_usd": row.cost_change_usd,
+        "unpriced_change_seconds": row.unpriced_change_seconds,
+        "basis": row.basis,
+    }
+
+
+def _step_walls(row: Row) -> tuple[float | None, float | None]:
+    if not row.edits or not isinstance(row.entry, StepChange):
+        return None, None
+    old, new = zip(*row.edits, strict=True)
+    return median(step.wall_seconds for step in old), median(step.wall_seconds for step in new)
+
+
+def _whom(row: Row) -> str:
+    entry = row.entry
+    if not isinstance(entry, StepChange):
+        return entry.queue
+    return display(entry.step) + (f" ({entry.from_queue})" if entry.from_queue else "")
+
+
+def _what(row: Row) -> str:
+    entry = row.entry
+    if isinstance(entry, Limit):
+        return plural(entry.agents, "agent")
+    if isinstance(entry, Repricing):
+        return f"{money(entry.old_usd_per_hour)} → {money(entry.usd_per_hour)} an hour"
+    if isinstance(entry, Retirement):
+        steps = plural(len({old.name for old, _ in row.edits}), "step")
+        return f"retired: {steps} " + (f"to {entry.move_to}" if entry.move_to else "removed")
+    return said(entry, f"{len(row.edits[-1][0].shards)} → " if row.edits else "")
+
+
+def said(entry: StepChange, was: str = "") -> str:
+    """`3 shards, to h200`. `was` stands before the count."""
+    parts = [
+        entry.remove and "removed",
+        entry.shards and was + plural(entry.shards, "shard"),
+        entry.splitter and f"split {entry.splitter}",
+        entry.queue and f"to {entry.queue}",
+        entry.drop_tests and f"without {listed(entry.drop_tests, 2)}",
+    ]
+    return ", ".join(str(part) for part in parts if part) or "as it is"
+
+
+def as_clause(row: Row) -> str:
+    entry, name = row.entry, _whom(row)
+    if isinstance(entry, Limit):
+        return f"{plural(entry.agents, 'agent')} on {name}"
+    if isinstance(entry, Repricing):
+        return f"{name} at {money(entry.usd_per_hour)} an hour"
+    if isinstance(entry, Retirement):
+        return f"{name} retired"
+    parts = [
+        entry.remove and "removed",
+        entry.shards and f"as {plural(entry.shards, 'shard')}",
+        entry.queue and f"on {entry.queue}",
+        entry.drop_tests and "running fewer tests",
+    ]
+    return f"{name} {' '.join(str(part) for part in parts if part) or _what(row)}"
+
+
+def table(rows: Sequence[Row], title: str) -> Table:
+    def signed(amount: float, shown: str, zero: str) -> str:
+        return "" if shown == zero else f"{'+' if amount > 0 else '−'}{shown}"
+
+    def time(seconds: float) -> str:
+        return signed(seconds, format_duration(abs(seconds)), "0 s")
+
+    def cost(row: Row) -> str:
+        usd = row.cost_change_usd
+        shown = "" if usd is None else signed(usd, money(abs(usd)), "$0")
+        return shown or "unpriced" * bool(row.unpriced_change_seconds)
+
+    cells = [
+        (
+            _whom(row),
+            _what(row),
+            " → ".join(format_duration(s) for s in _step_walls(row) if s is not None),
+            time(row.wall_change_seconds),
+            time(row.machine_change_seconds),
+            cost(row),
+            row.basis,
+        )
+        for row in rows
+    ]
+    header = (
+        "Step or queue",
+        "Change",
+        "Its wall time",
+        "Build's wall time",
+        "Machine time",
+        "Cost",
+        "Basis",
+    )
+    return Table(header, cells, (0, 1, 6), title)
+
+
+def side_by_side(scenarios: Mapping[str, Comparison]) -> Table:
+    """A row for today, as the first scenario has it, and one for each scenario."""
+
+    def cells(side: Outcome) -> tuple[str, ...]:
+        times = side.wall.expected, side.wall_p90_seconds, side.machine.expected, side.wait_seconds
+        return (*map(format_duration, times), money(side.cost.expected if side.cost else None))
+
+    rows = [("Today", *cells(next(iter(scenarios.values())).before))]
+    for name, both in scenarios.items():
+        title = both.proposal.title or plural(len(both.rows), "change")
+        rows.append((f"{name}: {title}", *cells(both.after)))
+    header = ("Scenario", "Wall time", "90th percentile", "Machine time", "Wait", "Cost a build")
+    return Table(header, rows)

@@ -1,0 +1,212 @@
+"""From a user's choice of builds and names to what the replay needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from explorer.core.changes import Change, Proposal, Retirement, StepChange, check
+from explorer.core.errors import ExplorerError, suggest
+from explorer.core.names import find_step
+from explorer.predict.options import Overrides
+from explorer.predict.profile import Profile
+from explorer.questions import suites
+from explorer.questions.workspace import Workspace
+from explorer.replay.build import Build
+from explorer.replay.editor import Editor
+from explorer.replay.engine import wall_seconds
+from explorer.replay.outcome import USUAL_BUILDS, Workload, usual_waits
+from explorer.replay.timeline import alone, peaks
+from explorer.store import catalog, replays
+
+T = TypeVar("T")
+
+
+def resolved(space: Workspace, proposal: Proposal) -> Proposal:
+    """The proposal with its pipeline, and with each name as the store spells it."""
+    space.require_data()
+    build, pipeline = proposal.build, proposal.pipeline
+    if build is not None:
+        pipeline, build = space.build(build, pipeline or _pipeline_of_steps(space, proposal, build))
+    else:
+        pipeline = space.pipeline(pipeline or _pipeline_of_steps(space, proposal))
+
+    if not space.step_names(pipeline):
+        raise ExplorerError(
+            f"Pipeline {pipeline} has only test timings or empty builds, and no finished job to "
+            "replay. Import its jobs, or ask `shards` about one step."
+        )
+    # A priced queue that nothing has run on is new if steps move to it, and a slip if none do.
+    moves = {c.queue if isinstance(c, StepChange) else c.move_to for c in proposal.changes}
+    new = {name for name in proposal.prices if name in moves and not _is_known(space, name)}
+
+    def queue(name: str) -> str:
+        return name if name in new else space.queue(name)
+
+    def by_queue(table: Mapping[str, T]) -> dict[str, T]:
+        spelled = {queue(name): value for name, value in table.items()}
+        if len(spelled) < len(table):
+            raise ExplorerError("a queue is there twice, in two spellings.")
+        return spelled
+
+    def change(old: Change) -> Change:
+        if isinstance(old, Retirement):
+            return Retirement(space.queue(old.queue), old.move_to and queue(old.move_to))
+        return replace(
+            old,
+            step=find_step(old.step, space.step_names(pipeline), pipeline),
+            from_queue=old.from_queue and space.queue(old.from_queue),
+            queue=old.queue and queue(old.queue),
+        )
+
+    changes, place = [], proposal.source
+    try:
+        place = f"{proposal.source}, prices"
+        prices = by_queue(proposal.prices)
+        place = f"{proposal.source}, agents"
+        agents = by_queue(proposal.agents)
+        for index, old in enumerate(proposal.changes):
+            place = proposal.place(index)
+            changes.append(change(old))
+    except ExplorerError as error:
+        raise ExplorerError(f"{place}: {error}") from None
+    proposal = replace(
+        proposal,
+        pipeline=pipeline,
+        build=build,
+        changes=tuple(changes),
+        agents=agents,
+        prices=prices,
+    )
+    check(proposal)
+    return proposal
+
+
+def _is_known(space: Workspace, queue: str) -> bool:
+    return queue.casefold() in map(str.casefold, (*space.queues(), *space.prices().queues))
+
+
+def _pipeline_of_steps(
+    space: Workspace, proposal: Proposal, build: str | None = None
+) -> str | None:
+    """The one pipeline that has the proposal's steps and queues, unless a build tells it."""
+    names = space.pipelines()["pipeline"].to_list()
+    if len(names) == 1 or (build and space.ask(catalog.builds_named, build).height <= 1):
+        return None
+    steps = [change.step for change in proposal.changes if isinstance(change, StepChange)][:20]
+
+    def has(pipeline: str, step: str) -> bool:
+        try:
+            return bool(find_step(step, space.step_names(pipeline), pipeline))
+        except ExplorerError:
+            return False
+
+    counts = {name: sum(has(name, step) for step in steps) for name in names}
+    best = [name for name, count in counts.items() if count == max(counts.values())]
+    if len(best) > 1 and (queues := _queues_named(proposal)):
+        used = {n: {step.queue for each in recent(space, n) for step in each.steps} for n in best}
+        best = [name for name in best if queues <= used[name]]
+    return best[0] if len(best) == 1 else None
+
+
+def _queues_named(proposal: Proposal) -> set[str]:
+    return {*proposal.agents, *filter(None, (change.queue for change in proposal.changes))}
+
+
+def recent(space: Workspace, pipeline: str, count: int = USUAL_BUILDS) -> list[Build]:
+    """Builds to learn from; none, if a cycle keeps them from being replayed."""
+    try:
+        return space.ask(replays.recent, pipeline, count, None)
+    except ExplorerError:
+        return []
+
+
+def waits(space: Workspace, pipeline: str) -> dict[str, float]:
+    """The usual wait on each queue."""
+    return space.remember(("usual waits", pipeline), lambda: usual_waits(recent(space, pipeline)))
+
+
+def workload(space: Workspace, proposal: Proposal) -> Workload:
+    """The builds that a resolved proposal is about, under today's prices and limits."""
+    pipeline, book = str(proposal.pipeline), space.prices()
+    if proposal.build is not None:
+        builds = space.ask(replays.named, pipeline, proposal.build)
+        subject = f"Build {proposal.build} of {pipeline} has no"
+    else:
+        builds = space.ask(replays.recent, pipeline, proposal.last or USUAL_BUILDS, proposal.branch)
+        on = f' on branch "{proposal.branch}"' if proposal.branch else ""
+        subject = f"Pipeline {pipeline} has no build{on} with a"
+    if not any(step.shards for build in builds for step in build.steps):
+        raise ExplorerError(f"{subject} finished job to replay.")
+    _check_from_queues(proposal, builds)
+    agents = {queue: price.agents for queue, price in book.queues.items() if price.agents}
+    limits = {**agents, **proposal.agents}
+    others = [
+        other
+        for other in (overlapping(space, builds, limits) if limits else ())
+        if other.pipeline == pipeline or any(step.queue in limits for step in other.steps)
+    ]
+    return Workload(builds, book, agents, others)
+
+
+def _check_from_queues(proposal: Proposal, builds: Sequence[Build]) -> None:
+    for index, change in enumerate(proposal.changes):
+        if isinstance(change, StepChange) and change.from_queue:
+            queues = {s.queue for build in builds for s in build.steps if s.name == change.step}
+            if queues and change.from_queue not in queues:
+                raise ExplorerError(
+                    f'{proposal.place(index)}: "{change.step}" does not run on '
+                    f'"{change.from_queue}". {suggest(change.from_queue, queues)}'
+                )
+
+
+def overlapping(
+    space: Workspace, builds: Sequence[Build], agents: Mapping[str, int]
+) -> list[Build]:
+    """Other builds, of any pipeline, that were under way at the same time as one of these."""
+
+    def span(build: Build, began: datetime) -> tuple[datetime, datetime]:
+        seconds = max(wall_seconds(build), wall_seconds(build, agents))
+        return began, began + timedelta(seconds=seconds)
+
+    spans = [span(build, build.created_at) for build in builds if build.created_at]
+    if not spans:
+        return []
+    own = {(build.pipeline, build.name) for build in builds}
+    found = []
+    for other in space.ask(replays.between, min(spans)[0], max(end for _, end in spans)):
+        if other.created_at and (other.pipeline, other.name) not in own:
+            start, end = span(other, other.created_at)
+            if any(start < its_end and its_start < end for its_start, its_end in spans):
+                found.append(other)
+    return found
+
+
+def observed_peaks(space: Workspace, builds: Sequence[Build]) -> dict[str, int]:
+    """The most jobs at once on each queue, in these builds and the pipeline's recent ones."""
+    every = {(b.pipeline, b.name): b for b in (*recent(space, builds[0].pipeline), *builds)}
+    return peaks(map(alone, every.values()))
+
+
+def editor(space: Workspace, pipeline: str) -> Editor:
+    model, timed = space.model(pipeline), set(suites.timed_steps(space, pipeline))
+
+    def overrides(today: Profile, change: StepChange) -> Overrides:
+        found = Overrides(change.setup, even=change.splitter == "even")
+        can_split = today.step in timed and today.queue in model.profiles.get(today.step, ())
+        if can_split or change.drop_tests or change.unit or change.splitter not in (None, "even"):
+            found = suites.overrides_for(
+                space,
+                pipeline,
+                today,
+                splitter=change.splitter,
+                unit=change.unit,
+                setup_seconds=change.setup,
+                drop_tests=change.drop_tests,
+                resplit=bool(change.shards or change.splitter),
+            )
+        if change.queue and change.speed:
+            return replace(found, speeds={change.queue: change.speed})
+        return found
+
+    return Editor(model, overrides, waits(space, pipeline))

@@ -1,0 +1,76 @@
+"""Bars for the answers about definitions."""
+
+from collections.abc import Sequence
+
+import altair as alt
+
+from explorer.core.durations import format_duration
+from explorer.render import style
+
+MOST_BARS = 12
+
+_SIDES = ["Before", "After"]
+
+
+def ranked(bars: Sequence[tuple[str, float, str]], title: str) -> style.Chart:
+    """The first of `bars`: a name, its machine time, and the text beside it."""
+    bars = bars[:MOST_BARS]
+    rows = [
+        {
+            "place": place,
+            "name": name,
+            "seconds": seconds,
+            "time": format_duration(seconds),
+            "text": text,
+        }
+        for place, (name, seconds, text) in enumerate(bars)
+    ]
+    longest = max(seconds for _, seconds, _ in bars)
+    base = alt.Chart(style.rows(rows)).encode(
+        alt.X("seconds:Q", title="Machine time", **style.duration_scale(longest * 1.25)),
+        alt.Y("place:O", title=None, axis=style.named_axis([name for name, _, _ in bars])),
+    )
+    marks = base.mark_bar(color=style.BLUE).encode(tooltip=["name:N", "time:N", "text:N"])
+    text = base.mark_text(align="left", dx=6, color=style.INK, fontSize=12).encode(text="text:N")
+    return alt.layer(marks, text, title=title).properties(height=26 * len(bars))
+
+
+def paired(
+    pairs: Sequence[tuple[str, Sequence[tuple[float, str]]]], title: str, measure: str
+) -> style.Chart:
+    """The first of `pairs`: a name, and the seconds and text before and after."""
+    pairs = pairs[:MOST_BARS]
+    rows = [
+        {"place": place, "name": name, "side": side, "seconds": seconds, "text": text}
+        for place, (name, sides) in enumerate(pairs)
+        for side, (seconds, text) in zip(_SIDES, sides, strict=True)
+    ]
+    longest = max(seconds for _, sides in pairs for seconds, _ in sides)
+    axis = style.named_axis([name for name, _ in pairs])
+    base = alt.Chart(style.rows(rows)).encode(
+        alt.X("seconds:Q", title=measure, **style.duration_scale(longest * 1.3)),
+        alt.Y("place:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.2)),
+        alt.YOffset("side:N", sort=_SIDES),
+    )
+    colour = alt.Color(
+        "side:N",
+        scale=alt.Scale(domain=_SIDES, range=[style.GREY, style.BLUE]),
+        legend=alt.Legend(title=None, orient="top", symbolType="square"),
+    )
+    marks = base.mark_bar(cornerRadius=2).encode(colour, tooltip=["name:N", "side:N", "text:N"])
+    text = base.mark_text(align="left", dx=5, color=style.INK, fontSize=11).encode(text="text:N")
+    return alt.layer(marks, text, title=title).properties(height=max(50, 36 * len(pairs)))
+
+
+def counted(counts: Sequence[tuple[str, int]], title: str) -> style.Chart:
+    """How many steps are in each state."""
+    counts = counts[:MOST_BARS]
+    rows = [{"place": place, "name": n, "steps": count} for place, (n, count) in enumerate(counts)]
+    most = max(count for _, count in counts)
+    base = alt.Chart(style.rows(rows)).encode(
+        alt.X("steps:Q", axis=None, scale=alt.Scale(domain=[0, most * 1.15 or 1], nice=False)),
+        alt.Y("place:O", title=None, axis=style.named_axis([name for name, _ in counts])),
+    )
+    marks = base.mark_bar(color=style.BLUE).encode(tooltip=["name:N", "steps:Q"])
+    text = base.mark_text(align="left", dx=6, color=style.INK, fontSize=12).encode(text="steps:Q")
+    return alt.layer(marks, text, title=title).properties(height=26 * len(counts))

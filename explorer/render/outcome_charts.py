@@ -1,0 +1,154 @@
+"""Before and after for a whole build, as a picture."""
+
+from typing import Any
+
+import altair as alt
+
+from explorer.core.durations import format_duration
+from explorer.render import style
+from explorer.render.words import money
+from explorer.replay.optimize.optimum import Optimum
+from explorer.replay.outcome import Outcome
+from explorer.replay.timeline import Timeline
+
+MOST_STEPS = 12
+
+_Key = tuple[str, str]
+
+
+def last_steps(before: Outcome, after: Outcome) -> style.Chart:
+    """When the steps that end last run, before and after, in the build of median wall time."""
+    old = before.typical
+    same = [each for each in after.timelines if each.build.name == old.build.name]
+    new = same[0] if same else after.typical
+    sides = {"Before": _spans(old, new), "After": _spans(new, old)}
+    shown = _chosen(sides["Before"], sides["After"])
+    rows = [
+        {
+            "place": place,
+            "step": name,
+            "side": side,
+            "start": spans[name, queue][0],
+            "end": spans[name, queue][1],
+            "ends after": format_duration(spans[name, queue][1]),
+        }
+        for side, spans in sides.items()
+        for place, (name, queue) in enumerate(shown)
+        if (name, queue) in spans
+    ]
+    walls = [
+        {"side": "Before", "end": old.wall_seconds},
+        {"side": "After", "end": new.wall_seconds},
+    ]
+    x: dict[str, Any] = style.duration_scale(max(old.wall_seconds, new.wall_seconds))
+    colour = alt.Color(
+        "side:N",
+        scale=alt.Scale(domain=list(sides), range=[style.GREY, style.BLUE]),
+        legend=alt.Legend(title=None, orient="top", symbolType="square"),
+    )
+    names = [name for name, _ in shown]
+    labels = [f"{n} ({q})" if q and names.count(n) > 1 else n for n, q in shown]
+    bars = (
+        alt.Chart(style.rows(rows))
+        .mark_bar(cornerRadius=2)
+        .encode(
+            x=alt.X("start:Q", title=f"Time since build {old.build.name} began", **x),
+            x2="end:Q",
+            y=alt.Y(
+                "place:O",
+                title=None,
+                axis=style.named_axis(labels),
+                scale=alt.Scale(paddingInner=0.3),
+            ),
+            yOffset=alt.YOffset("side:N", sort=list(sides)),
+            color=colour,
+            tooltip=["step:N", "side:N", "ends after:N"],
+        )
+    )
+    ends = (
+        alt.Chart(style.rows(walls))
+        .mark_rule(strokeDash=[4, 3], strokeWidth=1.5)
+        .encode(x="end:Q", color=colour)
+    )
+    return alt.layer(bars, ends, title="The steps that changed or end last").properties(
+        height=max(70, 25 * len(shown))
+    )
+
+
+def _spans(timeline: Timeline, other: Timeline) -> dict[_Key, tuple[float, float]]:
+    """Each step's first start and last end. Its queue tells it apart only if it runs on several."""
+    several = set()
+    for each in (timeline, other):
+        first: dict[str, str] = {}
+        steps = (bar.step for bar in each.bars)
+        several |= {s.name for s in steps if first.setdefault(s.name, s.queue) != s.queue}
+    spans: dict[_Key, tuple[float, float]] = {}
+    for bar in timeline.bars:
+        key = bar.step.name, bar.step.queue if bar.step.name in several else ""
+        start, end = spans.get(key, (bar.start, bar.end))
+        spans[key] = min(start, bar.start), max(end, bar.end)
+    return spans
+
+
+def _chosen(
+    old: dict[_Key, tuple[float, float]], new: dict[_Key, tuple[float, float]]
+) -> list[_Key]:
+    def length(spans: dict[_Key, tuple[float, float]], key: _Key) -> float:
+        start, end = spans.get(key, (0, 0))
+        return end - start
+
+    def end(key: _Key) -> float:
+        return max(old.get(key, (0, 0))[1], new.get(key, (0, 0))[1])
+
+    keys = sorted({**old, **new}, key=end, reverse=True)
+    changed = [key for key in keys if abs(length(old, key) - length(new, key)) >= 1]
+    last_after = sorted(new, key=lambda key: -new[key][1])[:2]
+    wanted = dict.fromkeys([*keys[:2], *last_after, *changed, *keys])
+    return sorted(list(wanted)[:MOST_STEPS], key=end, reverse=True)
+
+
+def frontier(found: Optimum, target_seconds: float) -> style.Chart:
+    """The least that each wall time costs, with today, the proposal and the target."""
+    in_dollars = found.maker.rules.objective == "cost"
+    reach = 1.25 * max(found.today[0], found.chosen[0])
+    curve = [point for point in found.frontier if point[0] <= reach]
+    curve.append((reach, curve[-1][1]))
+    marked = {"Today": found.today, "Proposal": found.chosen}
+    if found.today == found.chosen:
+        del marked["Proposal"]
+
+    def row(point: tuple[float, float], **more: str) -> dict[str, Any]:
+        shown = money(point[1]) if in_dollars else format_duration(point[1] * 3600)
+        said = {"wall time": format_duration(point[0]), "spend": shown}
+        return {"wall": point[0], "cost": point[1], **said, **more}
+
+    x = alt.X("wall:Q", title="Wall time", **style.duration_scale(reach))
+    title = "Cost a build, unpriced queues at the assumed price" if in_dollars else "Machine hours"
+    if in_dollars and found.all_priced:
+        title = "Cost a build"
+    axis = alt.Axis(format="$,.3~r" if in_dollars else ",.3~r", tickCount=5)
+    y = alt.Y("cost:Q", title=None, axis=axis, scale=alt.Scale(zero=False, padding=16))
+    tooltip = ["wall time:N", "spend:N"]
+    best = alt.Chart(style.rows([row(point) for point in curve])).encode(x=x, y=y)
+    marks = alt.Chart(style.rows([row(p, name=name) for name, p in marked.items()])).encode(
+        x=x, y=y
+    )
+    colour = alt.Color(
+        "name:N",
+        scale=alt.Scale(domain=["Today", "Proposal"], range=[style.GREY, style.ORANGE]),
+        legend=None,
+    )
+    goal = alt.Chart(style.rows([{"wall": target_seconds}] * (target_seconds <= reach))).encode(x=x)
+    layers = [
+        best.mark_line(interpolate="step-after", color=style.BLUE, strokeWidth=2),
+        best.mark_point(opacity=0, size=120).encode(tooltip=tooltip),
+        goal.mark_rule(strokeDash=[4, 3], color=style.INK),
+        goal.mark_text(text="Target", align="left", dx=5, dy=8, color=style.INK).encode(
+            y=alt.value(0)
+        ),
+        marks.mark_circle(size=130, opacity=1).encode(color=colour, tooltip=tooltip),
+        marks.mark_text(align="left", dx=8, dy=-10, color=style.INK, fontWeight="bold").encode(
+            text="name:N"
+        ),
+    ]
+    return alt.layer(*layers, title=title).properties(height=240)

@@ -1,0 +1,80 @@
+"""What all charts share: colours that colour-blind readers can tell apart, and time axes."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+
+from explorer.core.names import display
+from explorer.render.words import one_line
+
+Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.VConcatChart | alt.HConcatChart
+
+# Okabe and Ito's palette. Each colour reads on a light and on a dark page.
+BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
+SKY, RED, YELLOW, GREY = "#56B4E9", "#D55E00", "#C9B800", "#8C929C"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, GREY)
+INK = "currentColor"  # the page's own text colour, light or dark
+
+# Without a font that is installed, a PNG silently loses all its text.
+FONT = "Liberation Sans, Helvetica, Arial, sans-serif"
+
+_TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 10800, 18000)
+_DURATION_LABEL = """datum.value == 0 ? '0'
+    : datum.value < 60 ? datum.value + ' s'
+    : datum.value < 3600 ? format(datum.value / 60, '.3~f') + ' min'
+    : datum.value % 3600 == 0 ? format(datum.value / 3600, ',') + ' h'
+    : floor(datum.value / 3600) + ' h ' + round(datum.value % 3600 / 60) + ' min'"""
+
+
+def duration_ticks(high: float, low: float = 0, most: int = 6) -> list[float]:
+    """Round durations that take in `low` to `high`."""
+    steps = [*_TICK_SECONDS, *(3600 * m * 10**e for e in range(1, 9) for m in (1, 2, 5))]
+    step = next((s for s in steps if (high - low) / s <= most - 0.5), steps[-1])
+    first, last = int(low // step), int(-(-high // step))
+    return [float(i * step) for i in range(first, max(last, first + 1) + 1)]
+
+
+def duration_axis(ticks: Sequence[float] | alt.ExprRef, **more: Any) -> alt.Axis:
+    """An axis over seconds that reads `20 min`, `1 h 30 min`."""
+    return alt.Axis(
+        values=ticks, labelExpr=_DURATION_LABEL, labelOverlap=True, labelSeparation=6, **more
+    )
+
+
+def duration_scale(high: float) -> dict[str, Any]:
+    """The scale and axis of a channel that runs from 0 to `high` seconds."""
+    ticks = duration_ticks(high)
+    return {"scale": alt.Scale(domain=[0, ticks[-1]], nice=False), "axis": duration_axis(ticks)}
+
+
+def named_axis(names: Sequence[str], **more: Any) -> alt.Axis:
+    """An axis over places 0, 1, 2 that shows `names`: two may look the same once cut short."""
+    labels = json.dumps([label(name) for name in names])
+    return alt.Axis(labelExpr=f"{labels}[datum.value]", labelLimit=320, **more)
+
+
+def label(name: str, most: int = 44) -> str:
+    """A user's name as a chart can show it. The end stays, since names often differ only there."""
+    text = one_line(display(name))
+    return text if len(text) <= most else f"{text[: most - 16]}…{text[-15:]}"
+
+
+def rows(values: Sequence[dict[str, Any]]) -> alt.InlineData:
+    return alt.InlineData(values=list(values))
+
+
+def for_paper(spec: dict[str, Any]) -> dict[str, Any]:
+    """A chart's spec with the look that it has outside the app, which brings its own."""
+    text = {"labelColor": "#4A5260", "titleColor": "#4A5260", "titleFontWeight": "normal"}
+    sizes = {"labelFontSize": 12, "titleFontSize": 12}
+    config = {
+        "font": FONT,
+        "view": {"stroke": None},
+        "axis": {**text, **sizes, "gridColor": "#E8EAEE", "domain": False, "ticks": False,
+                 "labelPadding": 6, "titlePadding": 8},
+        "legend": {**text, **sizes},
+        "title": {"anchor": "start", "fontSize": 13, "color": "#1B2230"},
+    }  # fmt: skip
+    return {**spec, "background": "white", "config": config}

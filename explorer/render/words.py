@@ -1,0 +1,97 @@
+"""Figures in the words that every front end uses."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+
+from explorer.core.durations import format_duration
+from explorer.core.estimate import Estimate
+from explorer.runners.prices import PriceBook
+
+SYNTHETIC = "Synthetic demo data: generated, not measured."
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
+
+
+def money(usd: float | None) -> str:
+    if usd is None:
+        return "unpriced"
+    size = abs(usd)
+    digits = 0 if size >= 100 or size < 0.0005 else 2 if size >= 0.0995 else 3
+    return f"{'−' if usd <= -0.0005 else ''}${size:,.{digits}f}"
+
+
+def cost(usd: float | None, unpriced_seconds: float) -> str:
+    """`$12`, `unpriced`, or `$12 + unpriced`."""
+    return money(usd) + " + unpriced" * (usd is not None and unpriced_seconds > 0)
+
+
+def more_or_less(difference: float, show: Callable[[float], str]) -> str:
+    """`$3 more`, `5 min less`."""
+    return f"{show(abs(difference))} {'more' if difference >= 0 else 'less'}"
+
+
+def arrow(old: str, new: str) -> str:
+    return old if old == new else f"{old} → {new}"
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+def change(before: float | None, after: float | None, same: str | None = None) -> str:
+    """`+12%` or `−60%`, and `same` for what rounds to 0%; nothing where a side is unknown."""
+    if before is None or after is None or not before:
+        return ""
+    points = round((after / before - 1) * 100)
+    if same is None:
+        same = "no change" if math.isclose(before, after, rel_tol=1e-6) else "about the same"
+    return f"{points:+,}%".replace("-", "−") if points else same
+
+
+def span(estimate: Estimate) -> str:
+    return f"{format_duration(estimate.low)} to {format_duration(estimate.high)}"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def days(first: datetime | None, last: datetime | None) -> str:
+    """`, 5 Apr to 12 Apr 2026`, to follow a list of builds; nothing without dates."""
+    if first is None or last is None:
+        return ""
+    if first.date() == last.date():
+        return f", {day(last)}"
+    return f", {day(first).removesuffix(f' {last.year}')} to {day(last)}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def shortened(text: str, most: int, tail: int = 0) -> str:
+    """At most so many characters, the last `tail` of them from the text's end."""
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[len(text) - tail :]}"
+
+
+def billing(queues: Iterable[str], book: PriceBook) -> list[str]:
+    """A note, if any of the queues bills each job rounded up, as GitHub's runners do."""
+    rounded = sorted({queue for queue in queues if book.of(queue).round_up_seconds})
+    note = (
+        f"Each job on {listed(rounded, 3)} is billed rounded up. Built-in prices are list prices: "
+        "GitHub's standard runners are free for public repositories."
+    )
+    return [note] if rounded else []
+
+
+def one_line(text: str) -> str:
+    """Users' text without line breaks, colour codes or other control characters."""
+    return _CONTROL.sub(lambda found: " " if found[0].isspace() else "", text)

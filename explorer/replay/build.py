@@ -1,0 +1,159 @@
+"""A build as the replay sees it: steps, what each waits for, and the jobs it ran as."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Literal, NamedTuple
+
+from explorer.core.errors import ExplorerError
+from explorer.core.estimate import Basis, Spread
+
+Links = Literal["given", "inferred", "borrowed", "unknown"]
+
+
+class Job(NamedTuple):
+    seconds: float
+    wait_seconds: float = 0.0  # as observed; a limit on agents replaces it
+    delay_seconds: float = 0.0  # from the end of what it follows until it is runnable
+    state: str = "passed"
+    manual: bool = False
+
+
+Shard = tuple[Job, ...]  # its attempts
+
+
+class Spreads(NamedTuple):
+    """How far off a predicted step may be."""
+
+    wall: Spread
+    machine: Spread
+
+
+class Step(NamedTuple):
+    """A step on one queue. One with no shards takes no time, and passes its needs on."""
+
+    name: str
+    queue: str
+    shards: tuple[Shard, ...]
+    needs: tuple[int, ...] = ()  # places in the build's steps, all before its own
+    priority: int = 0
+    basis: Basis = "measured"
+    spread: Spreads | None = None  # None where the times are observed
+
+    def jobs(self) -> Iterator[Job]:
+        return (job for shard in self.shards for job in shard)
+
+    @property
+    def job_seconds(self) -> list[float]:
+        return [job.seconds for shard in self.shards for job in shard]
+
+    @property
+    def wall_seconds(self) -> float:
+        """Its slowest shard, waiting and retries apart."""
+        return max((shard[-1].seconds for shard in self.shards), default=0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    pipeline: str
+    name: str
+    steps: tuple[Step, ...]  # in the order that agents take them, priority apart
+    created_at: datetime | None = None
+    links: Links = "given"  # where its dependencies come from
+    finished: bool = True
+    unknown_needs: tuple[str, ...] = ()  # named as dependencies, but not in the build
+
+    @cached_property
+    def has_manual(self) -> bool:
+        return any(job.manual for step in self.steps for shard in step.shards for job in shard)
+
+    def without_manual(self) -> "Build":
+        """The machine's own part: without what a person retried or unblocked."""
+        if not self.has_manual:
+            return self
+        steps: list[Step] = []
+        held: set[int] = set()
+        for place, step in enumerate(self.steps):
+            own = _automatic_attempts(step.shards)
+            if (step.shards and not own) or held.intersection(step.needs):
+                held.add(place)
+            steps.append(step._replace(shards=() if place in held else own))
+        if not any(step.shards for step in steps):  # all of it was behind one block
+            steps = [step._replace(shards=let_go(step.shards)) for step in self.steps]
+        return replace(self, steps=tuple(steps))
+
+    def retimed(
+        self,
+        seconds: Mapping[tuple[str, str], Sequence[float]],
+        waits: Mapping[str, float] | None = None,
+    ) -> "Build":
+        """With predictions in place of what happened, and so with no retries.
+
+        `seconds` has each shard's time by step and queue; a step that it lacks keeps its own.
+        `waits` is by queue; a queue that it lacks keeps the observed ones.
+        """
+        steps = []
+        for step in self.without_manual().steps:
+            firsts = [shard[0] for shard in step.shards]
+            times = seconds.get((step.name, step.queue)) or [s[-1].seconds for s in step.shards]
+            shards = []
+            for index, time in enumerate(times if firsts else ()):
+                first = firsts[index % len(firsts)]
+                wait = (waits or {}).get(step.queue, first.wait_seconds)
+                shards.append((Job(time, wait, first.delay_seconds),))
+            steps.append(step._replace(shards=tuple(shards)))
+        return replace(self, steps=tuple(steps))
+
+
+def _automatic_attempts(shards: Sequence[Shard]) -> tuple[Shard, ...]:
+    """Each shard's attempts up to the first that a person started."""
+    cut = (s[: next((i for i, job in enumerate(s) if job.manual), len(s))] for s in shards)
+    return tuple(filter(None, cut))
+
+
+def let_go(shards: Sequence[Shard]) -> tuple[Shard, ...]:
+    """The shards as if no block had held them, and nobody had retried them."""
+    return _automatic_attempts(
+        [
+            (first._replace(manual=False, delay_seconds=0.0) if first.manual else first, *retries)
+            for first, *retries in shards
+        ]
+    )
+
+
+def in_order(steps: Sequence[Step], subject: str) -> tuple[Step, ...]:
+    """Steps whose needs may point anywhere, in the order in which they become runnable."""
+    ready, ends, depth = ([0.0] * len(steps) for _ in range(3))
+    try:
+        order = list(TopologicalSorter(dict(enumerate(s.needs for s in steps))).static_order())
+    except CycleError as error:
+        names = [f'"{steps[place].name}"' for place in reversed(error.args[1])]
+        shown = names if len(names) <= 8 else [*names[:6], "...", names[-1]]
+        raise ExplorerError(
+            f"{subject} has a dependency cycle: {' needs '.join(shown)}. Mend its depends_on."
+        ) from None
+    for place in order:
+        step = steps[place]
+        ready[place] = max((ends[need] for need in step.needs), default=0.0)
+        depth[place] = max((depth[need] + 1 for need in step.needs), default=0.0)
+        ends[place] = ready[place] + span_seconds(step.shards)
+    order.sort(key=lambda place: (ready[place], depth[place], place))
+    moved = {old: new for new, old in enumerate(order)}
+    return tuple(
+        steps[old]._replace(needs=tuple(sorted({moved[need] for need in steps[old].needs})))
+        for old in order
+    )
+
+
+def span_seconds(shards: Sequence[Shard], *, waits: bool = True) -> float:
+    """From the end of what a step needs to its own end, if no job lacks an agent."""
+    longest = 0.0
+    for shard in shards:
+        total = 0.0
+        for job in shard:
+            total += job.delay_seconds + job.wait_seconds * waits + job.seconds
+        if total > longest:
+            longest = total
+    return longest

@@ -1,0 +1,183 @@
+"""Builds before and after a scenario, and what each of its entries adds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from explorer.core.changes import Change, Proposal, Retirement, StepChange
+from explorer.core.errors import ExplorerError
+from explorer.core.estimate import Basis, weakest
+from explorer.replay.build import Step
+from explorer.replay.editor import Editor
+from explorer.replay.outcome import Outcome, Workload, machine_seconds, outcome
+from explorer.runners.prices import Price, PriceBook
+
+
+@dataclass(frozen=True)
+class Limit:
+    queue: str
+    agents: int
+
+
+@dataclass(frozen=True)
+class Repricing:
+    queue: str
+    old_usd_per_hour: float | None
+    usd_per_hour: float
+
+
+Entry = Change | Limit | Repricing
+
+
+@dataclass(frozen=True)
+class Row:
+    """One entry, on top of those before it. Differences are for the mean build."""
+
+    entry: Entry
+    edits: Sequence[tuple[Step, Step]]  # each step that it met, oldest build first: was, and is
+    wall_seconds: float  # of the median build, once it is applied
+    wall_change_seconds: float
+    machine_change_seconds: float
+    cost_change_usd: float | None  # None where it meets no priced queue
+    unpriced_change_seconds: float
+
+    @property
+    def basis(self) -> Basis:
+        bases = [new.basis for _, new in self.edits if new.shards]
+        return weakest("estimated" if isinstance(self.entry, Limit) else "measured", *bases)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    proposal: Proposal
+    old: Workload
+    new: Workload
+    before: Outcome
+    after: Outcome
+    rows: Sequence[Row]
+
+
+def compare(workload: Workload, proposal: Proposal, editor: Editor) -> Comparison:
+    """Limits and prices come first, so that each change is judged under them."""
+    draft = _Draft(workload, editor)
+    before = outcome(workload, editor.model)
+    rows, wall = [], before.wall.expected
+    for entry, edits, book in draft.entries(proposal):
+        moved = isinstance(entry, Limit) or any(old is not new for old, new in edits)
+        now = median(draft.workload.walls()) if moved else wall
+        spend = _difference(edits, book, draft.workload.book, len(workload.builds))
+        rows.append(Row(entry, edits, now, round(now - wall, 6), *spend))
+        wall = now
+    draft.check_what_goes(proposal)
+    after = outcome(draft.workload, editor.model) if rows else before
+    return Comparison(proposal, workload, draft.workload, before, after, rows)
+
+
+def _difference(
+    edits: Sequence[tuple[Step, Step]], old_book: PriceBook, book: PriceBook, builds: int
+) -> tuple[float, float | None, float]:
+    machine = cost = unpriced = 0.0
+    priced = False
+    for old, new in edits:
+        for step, prices, sign in ((old, old_book, -1), (new, book, 1)):
+            seconds, usd = machine_seconds([step]), prices.cost_usd(step.queue, step.job_seconds)
+            machine += sign * seconds
+            cost += sign * (usd or 0.0)
+            unpriced += sign * seconds * (usd is None)
+            priced |= usd is not None
+    return machine / builds, cost / builds if priced else None, unpriced / builds
+
+
+class _Draft:
+    """The workload, with as much of a scenario as has been applied."""
+
+    def __init__(self, workload: Workload, editor: Editor) -> None:
+        self.workload, self._editor, self._own = workload, editor, len(workload.builds)
+        self._originals = [*workload.builds, *workload.others]
+        self._builds = list(self._originals)
+        self._retired: dict[str, Retirement] = {}
+        self._said: dict[tuple[str, str], StepChange] = {}  # by step and queue, all entries in one
+        self._by_name: dict[str, list[tuple[int, int]]] = {}
+        self._by_queue: dict[str, list[tuple[int, int]]] = {}
+        for index, build in enumerate(self._originals):
+            for place, step in enumerate(build.steps):
+                if step.shards and build.pipeline == editor.model.pipeline:
+                    self._by_name.setdefault(step.name, []).append((index, place))
+                    self._by_queue.setdefault(step.queue, []).append((index, place))
+
+    def entries(
+        self, proposal: Proposal
+    ) -> Iterator[tuple[Entry, list[tuple[Step, Step]], PriceBook]]:
+        """Apply each entry, and give it with the steps that it met and the prices before it."""
+        for queue, agents in proposal.agents.items():
+            self.workload = replace(self.workload, agents={**self.workload.agents, queue: agents})
+            yield Limit(queue, agents), self._on(queue), self.workload.book
+        for queue, rate in proposal.prices.items():
+            old = self.workload.book
+            self.workload = replace(self.workload, book=PriceBook({queue: Price(rate)}).over(old))
+            yield Repricing(queue, old.of(queue).usd_per_hour, rate), self._on(queue), old
+        for index, change in enumerate(proposal.changes):
+            try:
+                yield change, self._apply(change), self.workload.book
+            except ExplorerError as error:
+                raise ExplorerError(f"{proposal.place(index)}: {error}") from None
+
+    def _on(self, queue: str) -> list[tuple[Step, Step]]:
+        steps = (step for build in self.workload.builds for step in build.steps)
+        return [(step, step) for step in steps if step.queue == queue and step.shards]
+
+    def _step(self, spot: tuple[int, int]) -> Step:
+        return self._originals[spot[0]].steps[spot[1]]
+
+    def _spots(self, change: Change) -> list[tuple[int, int]]:
+        if isinstance(change, Retirement):
+            return self._by_queue.get(change.queue, [])
+        spots = self._by_name.get(change.step, [])
+        return [spot for spot in spots if change.from_queue in (None, self._step(spot).queue)]
+
+    def _apply(self, change: Change) -> list[tuple[Step, Step]]:
+        spots = self._spots(change)
+        if isinstance(change, Retirement):
+            self._retired[change.queue] = change
+        else:
+            queues = sorted({self._step(spot).queue for spot in spots})
+            if change.queue and len({index for index, _ in spots}) < len(spots):
+                raise ExplorerError(
+                    f'"{change.step}" runs on {" and ".join(queues)} in one build. '
+                    "Say which to move with from_queue."
+                )
+            for key in ((change.step, queue) for queue in queues):
+                self._said[key] = self._said.get(key, StepChange(change.step)).then(change)
+        edits = []
+        touched = {index: list(self._builds[index].steps) for index, _ in spots}
+        for index, place in spots:
+            step = self._step((index, place))
+            new = self._editor.apply(self._originals[index], step, self._whole_change(step))
+            if index < self._own:
+                edits.append((touched[index][place], new))
+            touched[index][place] = new
+        for index, steps in touched.items():
+            self._builds[index] = replace(self._builds[index], steps=tuple(steps))
+        own, others = self._builds[: self._own], self._builds[self._own :]
+        self.workload = replace(self.workload, builds=own, others=others)
+        return edits
+
+    def _whole_change(self, step: Step) -> StepChange:
+        change = self._said.get((step.name, step.queue), StepChange(step.name))
+        retirement = self._retired.get(step.queue)
+        if retirement is None or change.queue or change.remove:
+            return change
+        return replace(change, queue=retirement.move_to, remove=retirement.move_to is None)
+
+    def check_what_goes(self, proposal: Proposal) -> None:
+        """A change to a step that is in no build any more cannot have been meant."""
+        for index, change in enumerate(proposal.changes):
+            if isinstance(change, StepChange) and not change.remove:
+                steps = [self._step(spot) for spot in self._spots(change)]
+                if steps and all(self._whole_change(step).remove for step in steps):
+                    queue = steps[-1].queue
+                    other = proposal.changes.index(self._retired[queue]) + 1
+                    raise ExplorerError(
+                        f'{proposal.place(index)}: it contradicts change {other}: "{change.step}" '
+                        f'goes when "{queue}" is retired. Give it a queue, or add a move_to.'
+                    )

@@ -1,1 +1,0 @@
-"""Answers about pipeline definitions."""

@@ -1,0 +1,1 @@
+"""What time on a queue costs, and what fits on it."""

@@ -1,1 +1,0 @@
-"""Fetching history from running services."""

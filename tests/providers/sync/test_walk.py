@@ -1,0 +1,242 @@
+import json
+import random
+import time
+
+import pytest
+
+import explorer
+from explorer import ExplorerError
+from explorer.providers import syncing
+from tests.providers.examples import at, github_job
+from tests.providers.sync import servers
+
+HOUR, DAY = 3_600, 86_400
+
+
+def fill(server, count, gap=HOUR):
+    for number in range(1, count + 1):
+        server.put(number, number * gap)
+
+
+def tables(ci):
+    jobs = ci.sql("SELECT * EXCLUDE (build_id) FROM jobs ORDER BY ALL").frame()
+    builds = ci.sql("SELECT * EXCLUDE (build_id) FROM builds ORDER BY ALL").frame()
+    return jobs.to_dicts(), builds.to_dicts()
+
+
+def assert_same_as_import(ci, tmp_path, files):
+    imported = explorer.open(tmp_path / "imported.duckdb")
+    imported.add(*files)
+    assert tables(ci) == tables(imported)
+
+
+def test_a_buildkite_sync_stores_what_an_import_does(shared, start, sync, ci, tmp_path):
+    server, files = start(servers.Buildkite), sorted(shared.glob("vllm/builds/ci-*.json"))
+    server.per_page = 4
+    for served in (files + sorted(shared.glob("vllm/earlier/*.json")), files):
+        server.builds = {b["number"]: b for b in (json.loads(f.read_text()) for f in served)}
+        result = sync(server, "acme/ci")
+    assert result["builds"] == 2
+    assert_same_as_import(ci, tmp_path, files)
+
+
+def test_a_github_sync_stores_what_an_import_does(shared, github, sync, ci, tmp_path):
+    github.per_page = 3
+    for file in shared.glob("github/*-run.json"):
+        run = json.loads(file.read_text())
+        jobs = json.loads(file.with_name(file.name.replace("-run.", "-jobs.")).read_text())
+        github.builds[run["id"]], github.jobs[run["id"]] = run, jobs["jobs"]
+    assert sync(github)["jobs"] == 15
+    assert_same_as_import(ci, tmp_path, [shared / "github"])
+
+
+def test_a_gitlab_sync_stores_what_an_import_does(shared, start, sync, ci, tmp_path):
+    server = start(servers.GitLab)
+    for file in shared.glob("gitlab/*.json"):
+        jobs = json.loads(file.read_text())
+        pipeline = jobs[0]["pipeline"]
+        server.builds[pipeline["id"]], server.jobs[pipeline["id"]] = pipeline, jobs
+    assert sync(server)["jobs"] == 3
+    assert_same_as_import(ci, tmp_path, [shared / "gitlab"])
+
+
+def test_a_second_sync_fetches_only_what_changed(server, sync, stored):
+    fill(server, 40)
+    server.put(5, 5 * HOUR, "running")
+    assert sync(server)["builds"] == 40
+    server.put(5, 5 * HOUR)
+    server.put(9, 9 * HOUR, retry=50 * HOUR)
+    server.put(11, 11 * HOUR, "running", retry=50 * HOUR)
+    server.put(41, 41 * HOUR)
+    server.served.clear()
+    assert sync(server)["builds"] == 4
+    assert set(server.served) - {40} == {
+        5,
+        9,
+        11,
+        41,
+    }  # Buildkite's list starts at the newest known
+    assert stored() == (41, 42, 41 * 60 + 30)
+    server.put(11, 11 * HOUR, retry=50 * HOUR)
+    sync(server)
+    assert stored() == (41, 43, 41 * 60 + 60)
+    assert "Nothing has changed" in sync(server)["headline"]
+
+
+def test_a_capped_list_is_stored_whole(github, sync, stored):
+    fill(github, 1_500, gap=60)
+    sync(github, since="2026-03-01")
+    assert stored() == (1_500, 1_500, 90_000)
+    assert len(github.served) == 1_500
+
+
+def test_runs_that_share_the_second_of_the_cut_are_kept(github, sync, stored):
+    github.cap, github.per_page = 10, 4
+    for number in range(45):
+        github.put(number, number // 3)
+    sync(github, since="2026-03-01")
+    assert stored()[0] == 45
+
+
+def test_builds_created_during_a_walk_push_none_out_of_it(start, sync, stored):
+    server = start(servers.Buildkite)
+    server.per_page = 3
+    fill(server, 12)
+
+    def second_page_last(request):
+        if request.get("page") == "2":
+            time.sleep(0.2)
+            server.put(13, 13 * HOUR)
+
+    server.fault = second_page_last
+    sync(server)
+    assert stored()[0] == 12
+    assert sync(server)["builds"] == 1
+
+
+@pytest.mark.parametrize(("deepest", "links"), [(2, "next last"), (3, "next last"), (3, "next")])
+def test_buildkites_deep_pages_are_walked_by_date(start, sync, stored, deepest, links, monkeypatch):
+    server = start(servers.Buildkite)
+    server.per_page, server.deepest, server.relations = 4, deepest, links.split()
+    monkeypatch.setattr("explorer.providers.buildkite.pages.PAGES_DEEP", 3)
+    for number in range(16):
+        server.put(number, number // 2)
+    assert sync(server)["builds"] == 16
+    assert stored() == (16, 16, 960)
+
+
+def test_github_lists_no_further_back_than_a_run_can_be_rerun(github, sync):
+    github.per_page = 10
+    fill(github, 80, gap=2 * DAY)
+    sync(github)
+    github.requests.clear()
+    sync(github)
+    assert len(github.requests) == 2
+
+
+def test_since_is_remembered_and_an_earlier_one_goes_further_back(server, sync, stored):
+    fill(server, 10, gap=DAY)
+    assert sync(server, since=at(8 * DAY))["builds"] == 3
+    assert sync(server)["builds"] == 0
+    assert sync(server, since=at(3 * DAY))["builds"] == 5
+    assert stored()[0] == 8
+
+
+def test_builds_passed_over_by_a_later_since_come_with_the_next_sync(server, sync, stored):
+    fill(server, 2, gap=DAY)
+    sync(server)
+    fill(server, 9, gap=DAY)
+    assert sync(server, since=at(8 * DAY))["builds"] == 2
+    assert sync(server)["builds"] == 5
+    assert stored() == (9, 9, 540)
+
+
+def test_a_server_that_keeps_failing_loses_nothing(server, sync, stored):
+    server.per_page = 10
+    fill(server, 35)
+    server.fault = lambda request: (502, b"", {}) if request.get("page") == "3" else None
+    with pytest.raises(ExplorerError, match=r"failed 6 times \(HTTP 502.* keeps the 20 builds"):
+        sync(server)
+    assert stored()[0] == 20
+    server.fault = lambda request: None
+    server.served.clear()
+    assert sync(server)["builds"] == 15
+    assert len(server.served) <= 17
+    assert stored() == (35, 35, 2_100)
+
+
+def test_interruptions_at_random_moments_lose_and_double_nothing(server, sync, stored, monkeypatch):
+    monkeypatch.setattr(syncing, "BUILDS_PER_BATCH", 12)
+    server.per_page, rng, count = 6, random.Random(4), 0
+    for round_ in range(1, 4):
+        for count in range(count + 1, round_ * 12 + 1):  # noqa: B020
+            server.put(count, count * HOUR)
+        server.put(round_, round_ * HOUR, retry=count * HOUR + 800)
+        last = len(server.requests) + rng.randint(1, 2 if server.service == "buildkite" else 12)
+        server.fault = lambda _, n=last: (400, b"", {}) if len(server.requests) > n else None
+        with pytest.raises(ExplorerError):
+            sync(server)
+    server.fault = lambda request: None
+    sync(server)
+    assert stored() == (36, 39, 36 * 60 + 90)
+
+
+def test_ctrl_c_keeps_what_has_arrived(github, sync, stored, monkeypatch):
+    monkeypatch.setattr("explorer.questions.sync.ask.PROGRESS_SECONDS", 0)
+    fill(github, 60)
+    github.latency, lines = 0.02, []
+
+    def interrupt(line):
+        lines.append(line)
+        if len(github.served) > 20 and not line.startswith("Stopped"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sync(github, progress=interrupt)
+    kept = stored()[0]
+    assert f"keeps the {kept} builds" in lines[-1]
+    assert sync(github)["builds"] == 60 - kept
+
+
+def test_a_run_deleted_while_it_is_listed_is_a_warning(github, sync):
+    fill(github, 3)
+    github.fault = lambda request: (404, b"", {}) if "/2/" in request.path else None
+    result = sync(github)
+    assert (result["builds"], result["warnings"]) == (
+        2,
+        ["1 listed build could no longer be found."],
+    )
+
+
+def test_an_empty_history_says_so(server, sync):
+    assert "has no builds, so nothing was stored" in sync(server)["headline"]
+
+
+def test_two_repositories_keep_their_workflows_of_one_name_apart(github, sync, ci):
+    github.put(1, 0)
+    sync(github)
+    github.builds.clear()
+    github.put(2, 0)
+    sync(github, "acme/lib")
+    rows = ci.sql("SELECT pipeline FROM builds ORDER BY build").frame()
+    assert rows["pipeline"].to_list() == ["CI", "127.0.0.1/acme/lib: CI"]
+
+
+def test_the_default_branch_and_a_titled_runs_workflow_are_asked_for(github, sync, ci):
+    github.put(1, 0)
+    github.builds[1] |= {"name": "Deploy 1", "display_title": "Deploy 1", "head_branch": "dev"}
+    github.jobs[1] = [github_job(workflow_name="Deploy 1")]
+    github.files = {
+        "/acme/app": {"default_branch": "dev"},
+        "/workflows": {"workflows": [{"id": 7, "name": "Deploy"}]},
+    }
+    sync(github)
+    assert ci.sql("SELECT pipeline, trunk FROM builds").frame().rows() == [("Deploy", True)]
+
+
+def test_gitlabs_child_pipelines_are_spend_too(start, sync, stored):
+    server = start(servers.GitLab)
+    fill(server, 3)
+    server.builds[3]["source"] = "parent_pipeline"
+    sync(server)
+    assert stored() == (3, 3, 180)

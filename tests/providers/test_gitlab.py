@@ -1,0 +1,63 @@
+import pytest
+
+from tests.providers.examples import gitlab_job, gitlab_pipeline
+
+
+def rows(ci, columns, table="jobs"):
+    return ci.sql(f"SELECT {columns} FROM {table} ORDER BY ALL").frame().rows()
+
+
+@pytest.mark.parametrize(
+    ("name", "jobs", "seconds"), [("cistern-103230300", 1, 91.85), ("devlake-28", 2, 5.90)]
+)
+def test_real_replies_give_their_figures_and_an_unknown_wait(shared, ci, name, jobs, seconds):
+    ci.add(shared / f"gitlab/{name}-jobs.json")
+    summary = ci.summary().to_dict()
+    assert (summary["jobs"], summary["wait_seconds"]) == (jobs, None)
+    assert summary["machine_seconds"] == pytest.approx(seconds, abs=0.005)
+
+
+def test_parallel_jobs_are_shards_and_later_ids_are_retries(ci, write):
+    failed = gitlab_job(9, "rspec 2/2", 50, status="failed", failure_reason="runner_system_failure")
+    ci.add(
+        write(
+            "jobs.json", [gitlab_job(10, "rspec 2/2", 70, 99), failed, gitlab_job(8, "rspec 1/2")]
+        )
+    )
+    assert rows(ci, "pipeline, step, queue, shard, attempt, failure_reason, wait_seconds") == [
+        ("acme/app", "rspec", "docker", 1, 1, None, 4),
+        ("acme/app", "rspec", "docker", 2, 1, "runner_system_failure", 4),
+        ("acme/app", "rspec", "docker", 2, 2, None, 4),
+    ]
+
+
+def test_running_manual_and_trigger_jobs_are_no_machine_time(ci, write):
+    jobs = [
+        gitlab_job(1, "real", 13),
+        gitlab_job(2, "going", status="running", finished_at=None),
+        gitlab_job(3, "deploy", status="manual", started_at=None, finished_at=None, duration=None),
+        gitlab_job(4, "trigger", 900, downstream_pipeline={"id": 2}),
+    ]
+    ci.add(write("jobs.json", jobs))
+    assert ci.summary().to_dict()["machine_seconds"] == 13
+
+
+def test_allowed_failures_are_soft_and_time_limits_are_timeouts(ci, write):
+    jobs = [
+        gitlab_job(1, "a", status="failed", allow_failure=True),
+        gitlab_job(2, "b", status="failed", failure_reason="job_execution_timeout"),
+        gitlab_job(3, "c", allow_failure=True),
+    ]
+    ci.add(write("jobs.json", jobs))
+    assert rows(ci, "step, state, soft_failed") == [
+        ("a", "failed", True),
+        ("b", "timed_out", False),
+        ("c", "passed", False),
+    ]
+
+
+def test_a_pipeline_and_its_jobs_are_one_build_and_a_merge_request_is_not_trunk(ci, write):
+    pipeline = gitlab_pipeline(5, ref="refs/merge-requests/14/head")
+    ci.add(write("jobs.json", [gitlab_job(pipeline=pipeline)]))
+    ci.add(write("pipeline.json", pipeline))
+    assert rows(ci, "build, pull_request, trunk", "builds") == [("5", "14", False)]

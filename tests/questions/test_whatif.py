@@ -1,0 +1,238 @@
+import pytest
+
+import explorer
+from explorer import ExplorerError, Scenario
+from explorer.core.bundled import DATA
+
+
+def job(step, seconds, queue="gpu", needs="", build=1, **more):
+    row = {"build": build, "step": step, "queue": queue, "duration_seconds": seconds}
+    return {**row, "depends_on": needs, **more}
+
+
+FAN_OUT = [job("image", 600, "cpu"), *(job(name, 600, needs="image") for name in "ABCD")]
+
+
+@pytest.fixture
+def load(ci, write):
+    def load(rows, prices=None):
+        ci.add(write("jobs.csv", rows))
+        return explorer.open(prices=write("prices.toml", prices)) if prices else ci
+
+    return load
+
+
+def after(ci, scenario, **options):
+    return ci.whatif(scenario, **options).to_dict()["after"]
+
+
+@pytest.mark.parametrize("build", [None, 1])
+def test_four_steps_after_an_image(load, build):
+    ci, two = load(FAN_OUT), Scenario().agents("gpu", 2)
+    assert after(ci, Scenario(), build=build)["wall_seconds"] == 1200
+    assert after(ci, two, build=build)["wall_seconds"] == 1800
+    for step in "ABCD":
+        found = ci.whatif(two.shard(step, 4, splitter="even", setup=120), build=build).to_dict()
+        assert found["after"]["machine_seconds"] == 3360
+        assert found["after"]["wall_seconds"] >= 1980
+        assert [row["wall_change_seconds"] > 0 for row in found["rows"]] == [True, True]
+
+
+def test_halving_a_step_off_the_critical_path_gains_nothing(load):
+    ci = load([job("long", 1000), job("short", 600)])
+    halve = {"splitter": "even", "setup": 100}
+    assert after(ci, Scenario().shard("short", 2, **halve))["wall_seconds"] == 1000
+    assert after(ci, Scenario().shard("long", 2, **halve))["wall_seconds"] == 600
+
+
+def test_each_build_keeps_its_own_times_and_the_median_is_reported(load):
+    ci = load([job("a", seconds, build=n) for n, seconds in enumerate((700, 100, 300, 500, 1900))])
+    found = ci.whatif(Scenario().shard("a", 2, splitter="even", setup=50)).to_dict()
+    assert [found["before"][key] for key in ("wall_seconds", "machine_seconds")] == [500, 700]
+    assert found["before"]["wall_p90_seconds"] == pytest.approx(700 + 0.6 * 1200)
+    assert [found["after"][key] for key in ("wall_seconds", "machine_seconds")] == [275, 750]
+    assert after(ci, Scenario(), last=2)["wall_seconds"] == 1200
+
+
+def test_a_limit_in_the_price_book_holds_before_and_after(load):
+    found = load(FAN_OUT, "[queues.gpu]\nagents = 2").whatif(Scenario().agents("gpu", 1)).to_dict()
+    assert (found["before"]["wall_seconds"], found["after"]["wall_seconds"]) == (1800, 3000)
+    assert found["after"]["wait_seconds"] == 600 + 1200 + 1800
+
+
+def test_overlapping_builds_of_any_pipeline_take_agents(load):
+    ci = load(
+        [
+            job("other", 600, pipeline="x", build=7, created_at="2026-01-01T00:00:00Z"),
+            job("mine", 100, pipeline="y", build=8, created_at="2026-01-01T00:01:40Z"),
+            job("mine", 100, pipeline="y", build=9, created_at="2026-01-01T05:00:00Z"),
+        ]
+    )
+    one = Scenario().agents("gpu", 1)
+    assert [after(ci, one, build=build)["wall_seconds"] for build in (8, 9)] == [600, 100]
+    assert ci.build(8).to_dict()["suggested_agents"] == {"gpu": 2}
+
+
+def test_every_shard_is_billed_rounded_up(load):
+    ci = load([job("a", 130)], '[queues.gpu]\nusd_per_hour = 60\nround_up_to = "1m"')
+    found = ci.whatif(Scenario().shard("a", 2, splitter="even", setup=0), builds_per_day=10)
+    before, now = (found.to_dict()[side] for side in ("before", "after"))
+    assert (before["cost_usd"], now["cost_usd"]) == pytest.approx((3, 4))
+    assert now["cost_per_month_usd"] == pytest.approx(1200)
+
+
+def test_an_unpriced_queue_is_not_free(load):
+    ci = load([job("a", 3600, "gpu_1_queue"), job("b", 1800)])
+    both, rest = after(ci, Scenario()), after(ci, Scenario().remove("a"))
+    assert (both["cost_usd"], both["unpriced_seconds"]) == (pytest.approx(1.3232), 1800)
+    assert rest["cost_usd"] is None
+    assert after(ci, Scenario().price("gpu", 2))["cost_usd"] == pytest.approx(2.3232)
+
+
+def test_a_move_takes_the_steps_own_runs_and_the_queues_waits(load):
+    rows = [job("a", 400, "fast", build=1), job("b", 50, "fast", build=2, wait_seconds=30)]
+    ci = load([*rows, job("a", 1000, "slow", build=2, wait_seconds=500)])
+    assert after(ci, Scenario().move("a", "fast"), build=2)["wall_seconds"] == pytest.approx(430)
+
+
+def test_a_slow_day_on_the_old_queue_does_not_scale_the_runs_on_the_new(load):
+    old = [job("a", s, "old", build=n, setup_seconds=100) for n, s in enumerate((600, 150, 150))]
+    ci = load([*old, job("a", 2000, "new", build=3, setup_seconds=100)])
+    assert after(ci, Scenario().move("a", "new"), build=0)["wall_seconds"] == pytest.approx(2000)
+
+
+def test_a_priced_queue_may_be_new(load):
+    ci = load([job("a", 1100, setup_seconds=100)])
+    found = after(ci, Scenario().price("next", 3.6).move("a", "next", speed=0.5))
+    assert (found["wall_seconds"], found["cost_usd"]) == pytest.approx((600, 0.6))
+
+
+def test_a_retired_queues_steps_move_or_go(load):
+    ci = load([*FAN_OUT, job("report", 10, "cpu", "A|B")])
+    gone, moved = (after(ci, Scenario().retire("gpu", to)) for to in (None, "cpu"))
+    assert (gone["wall_seconds"], gone["machine_seconds"]) == (610, 610)
+    assert moved["machine_seconds"] == pytest.approx(3010)
+    kept = after(ci, Scenario().retire("gpu").move("A", "cpu"))
+    assert kept["machine_seconds"] == pytest.approx(1210)
+
+
+def test_retries_stay_as_spend_and_shrink_with_their_shard(load):
+    ci = load([job("a", 500, attempt=1, state="failed"), job("a", 1000, attempt=2)])
+    assert after(ci, Scenario())["wall_seconds"] == 1500
+    halved = after(ci, Scenario().shard("a", 2, splitter="even", setup=0))
+    assert (halved["wall_seconds"], halved["machine_seconds"]) == (750, 1250)
+
+
+def test_a_step_that_never_passed_is_marked_as_assumed(load):
+    ci = load([job("a", 1000, state="failed")])
+    result = ci.whatif(Scenario().shard("a", 2, splitter="even", setup=100)).to_dict()
+    assert (result["after"]["wall_seconds"], result["rows"][0]["basis"]) == (550, "assumed")
+    assert any("no passed run" in warning for warning in result["warnings"])
+
+
+def test_dropped_tests_save_their_own_time(load, write):
+    ci = load([job("a", 1000, setup_seconds=100)])
+    tests = [{"test": f"t.py::{name}", "seconds": s} for name, s in (("x", 600), ("y", 300))]
+    ci.add(write("tests.csv", tests), step="a", build=1)
+    assert after(ci, Scenario().drop_tests("a", "t.py::y"))["wall_seconds"] == pytest.approx(700)
+    assert after(ci, Scenario().shard("a", 2))["wall_seconds"] == pytest.approx(700)
+
+
+def test_a_step_on_two_queues_is_changed_on_one(load):
+    ci = load([job("a", 1000, "one"), job("a", 600, "two")])
+    assert after(ci, Scenario().remove("a", from_queue="one"))["wall_seconds"] == 600
+    with pytest.raises(ExplorerError, match=r"change 1: .*from_queue"):
+        ci.whatif(Scenario().move("a", "two"))
+
+
+@pytest.mark.parametrize(
+    ("scenario", "message"),
+    [
+        (Scenario().shard("A", 2).shard("imag", 2), 'change 2: No step "imag".*"image"'),
+        (Scenario().move("A", "gppu"), 'change 1: No queue "gppu".*"gpu"'),
+        (Scenario().agents("gppu", 1), 'agents: No queue "gppu"'),
+        (Scenario().price("gppu", 1), 'prices: No queue "gppu"'),
+        (Scenario().retire("nowhere"), 'change 1: No queue "nowhere"'),
+        (Scenario().shard("A", 2).shard("a", 3), "change 2: it contradicts change 1"),
+        (Scenario().remove("A").move("A", "cpu"), 'change 2: .*one removes "A"'),
+        (Scenario().retire("cpu").move("A", "cpu"), "change 2: .*which change 1 retires"),
+        (Scenario().retire("gpu", "cpu").retire("cpu", "gpu"), "change 1: .*change 2 retires"),
+        (Scenario().retire("gpu", "cpu").retire("gpu"), "change 2: it contradicts change 1"),
+        (Scenario().shard("A", 2).retire("gpu"), 'change 1: it contradicts change 2: "A" goes'),
+        (Scenario().retire("gpu").agents("gpu", 2), "agents: .*change 1 retires"),
+        (Scenario().shard("A", 2, setup="1h"), "change 1: A setup of 1 h is longer"),
+        (Scenario().drop_tests("A", "x.py"), 'change 1: "A" has no test timings'),
+        (Scenario().remove("A", from_queue="cpu"), 'change 1: "A" does not run on "cpu"'),
+    ],
+    ids=range(15),
+)
+def test_a_wrong_entry_is_named(load, scenario, message):
+    with pytest.raises(ExplorerError, match=message):
+        load(FAN_OUT).whatif(scenario)
+
+
+def test_a_dependency_cycle_is_named(load, cli, write):
+    load([job("a", 1, needs="b"), job("b", 1, needs="c"), job("c", 1, needs="a")])
+    ran = cli("whatif", write("s.toml", ""))
+    assert ran.code == 2
+    assert '"a" needs "b"' in ran.err and '"b" needs "c"' in ran.err
+
+
+@pytest.mark.parametrize(("build", "seconds"), [(57431, 8722), (57502, 7371), (6780, 11340)])
+def test_an_empty_scenario_reproduces_a_real_build(vllm, build, seconds):
+    found = vllm.whatif(Scenario(), build=build).to_dict()
+    assert found["before"] == found["after"]
+    assert found["after"]["wall_seconds"] == pytest.approx(seconds, abs=0.5)
+
+
+@pytest.mark.parametrize("path", sorted((DATA / "scenarios").iterdir()), ids=lambda path: path.stem)
+def test_the_examples_run_and_their_rows_add_up(demo, path):
+    found = demo.whatif(path).to_dict()
+    before, now = found["before"], found["after"]
+    assert now != before
+    for total, part in (
+        ("wall_seconds", "wall_change_seconds"),
+        ("machine_seconds", "machine_change_seconds"),
+        ("cost_usd", "cost_change_usd"),
+    ):
+        assert before[total] + sum(row[part] or 0 for row in found["rows"]) == pytest.approx(
+            now[total]
+        )
+    assert now["wall_low_seconds"] <= now["wall_seconds"] <= now["wall_high_seconds"]
+
+
+def test_ranges_are_the_same_each_time(demo, demo_store):
+    scenario, build = Scenario().shard("Quantization", 3), demo.build().to_dict()["build"]
+    one, other = (after(ci, scenario, build=build) for ci in (demo, explorer.open(demo_store)))
+    assert one == other
+    assert one["machine_low_seconds"] < one["machine_seconds"] < one["machine_high_seconds"]
+
+
+def test_a_priced_queue_in_another_letter_case_is_not_a_new_one(load):
+    ci = load(FAN_OUT)
+    limited = after(ci, Scenario().price("GPU", 3.6).agents("GPU", 2))
+    assert (limited["wall_seconds"], limited["cost_usd"]) == (1800, pytest.approx(2.4))
+    moved = ci.whatif(Scenario().price("CPU", 3.6).move("A", "CPU")).to_dict()
+    assert {row["queue"] for row in moved["rows"]} == {"cpu"}
+
+
+@pytest.mark.parametrize(("old", "new"), [(100, 1000), (1000, 100), (1000, 1100)])
+def test_a_median_that_the_latest_builds_have_left_behind_gets_a_warning(load, old, new):
+    ci = load([job("a", seconds, build=n) for n, seconds in enumerate([old] * 9 + [new] * 8)])
+    warnings = ci.whatif(Scenario()).to_dict()["warnings"]
+    assert any("--last 8" in each for each in warnings) == (new != 1100)
+    assert not ci.whatif(Scenario(), last=8).to_dict()["warnings"]
+
+
+def test_a_step_with_only_test_timings_is_told_to_have_no_job(ci, write):
+    ci.add(write("tests.csv", [{"test": "a.py::t", "seconds": 5}]), step="P")
+    with pytest.raises(ExplorerError, match="only test timings"):
+        ci.whatif(Scenario().shard("P", 2))
+
+
+def test_a_step_too_new_for_the_median_to_show_gets_warnings(load):
+    old = [job("a", 600, build=n) for n in range(1, 21)]
+    ci = load(old + [job("new", 3600, build=n) for n in range(16, 21)])
+    shift, rare = ci.whatif(Scenario().remove("new")).to_dict()["warnings"]
+    assert "took about 1 h" in shift and "--last 5" in shift and "only 5 of the 20" in rare
+    assert shift in ci.optimize("20m").to_dict()["warnings"]

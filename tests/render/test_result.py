@@ -1,0 +1,85 @@
+import io
+import re
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from PIL import Image
+
+from explorer import ExplorerError
+from explorer.render import card
+from explorer.render.markdown import escape
+from explorer.render.result import specs_of, view_of
+
+HOSTILE = [
+    "<img src=x onerror=alert(1)> & <b>",
+    "**bold** _it_ [a](http://example.com) `x` ~~y~~",
+    "$5 | $6 \\ ' \" ; --",
+    '=HYPERLINK("x")',
+    "# 1. - datum.x ]",
+]
+
+
+@pytest.fixture
+def hostile(ci, write):
+    ci.add(write("jobs.csv", [{"step": n, "queue": n, "duration_seconds": 900} for n in HOSTILE]))
+    return ci
+
+
+def test_the_card_is_1600_px_wide_opaque_and_has_its_text(demo):
+    image = Image.open(io.BytesIO(demo.shards("LoRA").png())).convert("RGBA")
+    assert image.width == 1600
+    assert image.getchannel("A").getextrema() == (255, 255)
+    headline = image.crop((0, 90, 1600, 190)).convert("L")
+    assert sum(headline.histogram()[:100]) > 5000  # a missing font draws no text at all
+
+
+def test_the_markdown_has_the_cards_figures(demo):
+    result = demo.shards("Entrypoints", budget="20m")
+    drawn = "".join(ElementTree.fromstring(card.svg(view_of(result), specs_of(result))).itertext())
+    for figure in view_of(result).figures:
+        assert figure.value in drawn
+        assert escape(figure.value) in result.markdown()
+
+
+def test_users_text_stays_text_in_markdown(hostile):
+    tokens = (
+        MarkdownIt("commonmark")
+        .enable(["table", "strikethrough"])
+        .parse(hostile.summary().markdown())
+    )
+    cells = [token.children for token in tokens if token.type == "inline"]
+    assert {child.type for children in cells for child in children} == {"text"}
+    assert set(HOSTILE) <= {"".join(child.content for child in children) for children in cells}
+    assert not re.search(r"(?<!\\)\$", hostile.summary().markdown())
+
+
+def test_nobody_is_mentioned_by_a_steps_name():
+    assert "@octocat" not in escape("ask @octocat")
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_users_text_stays_text_on_the_card(hostile, name):
+    for result in (hostile.shards(name), hostile.summary()):
+        drawn = ElementTree.fromstring(card.svg(view_of(result), specs_of(result)))
+        assert name[:20] in "".join(drawn.itertext())
+
+
+def test_users_text_stays_text_in_a_spreadsheet(hostile, tmp_path):
+    assert "\"'=HYPERLINK" in hostile.summary().save(tmp_path / "spend.csv").read_text()
+
+
+@pytest.mark.parametrize("by", ["step", "queue", "week", "build"])
+def test_charts_are_valid_vega_lite(demo, by):
+    assert demo.summary(by=by).chart().to_dict()["$schema"]
+
+
+def test_the_shards_chart_is_an_altair_chart_that_can_be_built_on(demo):
+    assert demo.shards("LoRA").chart().properties(title="Mine").to_dict()["title"] == "Mine"
+
+
+def test_saving_names_what_is_wrong(demo, tmp_path):
+    with pytest.raises(ExplorerError, match=r"must end in \.png"):
+        demo.summary().save(tmp_path / "card.gif")
+    with pytest.raises(ExplorerError, match="cannot write"):
+        demo.summary().save(tmp_path / "no/such/card.md")
