@@ -36,7 +36,9 @@ class Explorer:
         """Import files and folders, all or none. The keywords fill in what a file does not say."""
         from explorer.questions.importing.ask import answer
 
-        return answer(self._space, *paths, pipeline=pipeline, step=step, queue=queue, build=build)
+        return self._space.answer(
+            answer, *paths, pipeline=pipeline, step=step, queue=queue, build=build
+        )
 
     def sync(
         self,
@@ -59,8 +61,8 @@ class Explorer:
         """
         from explorer.questions.sync.ask import answer
 
-        return answer(
-            self._space,
+        return self._space.answer(
+            answer,
             service,
             target,
             since=since,
@@ -77,13 +79,13 @@ class Explorer:
         """Write the whole store as Parquet files, which `add` reads back."""
         from explorer.questions.export.ask import answer
 
-        return answer(self._space, folder)
+        return self._space.answer(answer, folder)
 
     def sql(self, query: str) -> Result:
         """One read-only SELECT over `builds`, `jobs`, `steps` and `tests`."""
         from explorer.questions.sql.ask import answer
 
-        return answer(self._space, query)
+        return self._space.answer(answer, query)
 
     def summary(
         self, *, pipeline: str | None = None, build: str | int | None = None, by: str = "step"
@@ -91,19 +93,19 @@ class Explorer:
         """Machine time, wait and cost by `step`, `queue`, `build` or `week`."""
         from explorer.questions.summary.ask import answer
 
-        return answer(self._space, pipeline=pipeline, build=build, by=by)
+        return self._space.answer(answer, pipeline=pipeline, build=build, by=by)
 
     def regressions(self, *, pipeline: str | None = None) -> Result:
         """The steps that got slower and stayed so, and what that costs a month."""
         from explorer.questions.regressions.ask import answer
 
-        return answer(self._space, pipeline=pipeline)
+        return self._space.answer(answer, pipeline=pipeline)
 
     def waste(self, *, pipeline: str | None = None, days: int = 90) -> Result:
         """Machine time that bought nothing, in the `days` up to each pipeline's latest build."""
         from explorer.questions.waste.ask import answer
 
-        return answer(self._space, pipeline=pipeline, days=days)
+        return self._space.answer(answer, pipeline=pipeline, days=days)
 
     def shards(
         self,
@@ -131,8 +133,8 @@ class Explorer:
         """
         from explorer.questions.shards.ask import answer
 
-        return answer(
-            self._space,
+        return self._space.answer(
+            answer,
             step,
             pipeline=pipeline,
             from_queue=from_queue,
@@ -168,8 +170,8 @@ class Explorer:
         """
         from explorer.questions.plan.ask import answer
 
-        return answer(
-            self._space,
+        return self._space.answer(
+            answer,
             step,
             shards=shards,
             pipeline=pipeline,
@@ -196,8 +198,8 @@ class Explorer:
         """
         from explorer.questions.drop.ask import answer
 
-        return answer(
-            self._space, step, tests, pipeline=pipeline, from_queue=from_queue, setup=setup
+        return self._space.answer(
+            answer, step, tests, pipeline=pipeline, from_queue=from_queue, setup=setup
         )
 
     def check(
@@ -216,8 +218,8 @@ class Explorer:
         """
         from explorer.questions.check.ask import answer
 
-        return answer(
-            self._space,
+        return self._space.answer(
+            answer,
             step,
             build=build,
             against=against,
@@ -240,7 +242,7 @@ class Explorer:
         """
         from explorer.questions.build.ask import answer
 
-        return answer(self._space, build, pipeline=pipeline, agents=agents, manual=manual)
+        return self._space.answer(answer, build, pipeline=pipeline, agents=agents, manual=manual)
 
     def whatif(
         self,
@@ -255,8 +257,8 @@ class Explorer:
         """Replay one `build`, or the `last` 20, before and after a Scenario or its TOML file."""
         from explorer.questions.whatif.ask import answer
 
-        return answer(
-            self._space,
+        return self._space.answer(
+            answer,
             scenario,
             build=build,
             pipeline=pipeline,
@@ -289,8 +291,8 @@ class Explorer:
         """
         from explorer.questions.optimize.ask import answer
 
-        return answer(
-            self._space,
+        return self._space.answer(
+            answer,
             target,
             build=build,
             pipeline=pipeline,
@@ -322,8 +324,8 @@ class Explorer:
         """Which steps a trigger runs and why, with the build's time and cost."""
         from explorer.questions.steps.ask import answer
 
-        return answer(
-            self._space,
+        return self._space.answer(
+            answer,
             definition,
             changed=changed,
             nightly=nightly,
@@ -346,8 +348,8 @@ class Explorer:
         """The source paths whose change sets off the most spend."""
         from explorer.questions.paths.ask import answer
 
-        return answer(
-            self._space, definition, pipeline=pipeline, devices=devices, repository=repository
+        return self._space.answer(
+            answer, definition, pipeline=pipeline, devices=devices, repository=repository
         )
 
     def diff(
@@ -370,8 +372,8 @@ class Explorer:
         """
         from explorer.questions.diff.ask import answer
 
-        return answer(
-            self._space,
+        return self._space.answer(
+            answer,
             old,
             new,
             changed=changed,
@@ -395,8 +397,8 @@ class Explorer:
         """Steps and queues that never run, commands switched off, bad timeouts, and enrollment."""
         from explorer.questions.audit.ask import answer
 
-        return answer(
-            self._space, definition, pipeline=pipeline, devices=devices, repository=repository
+        return self._space.answer(
+            answer, definition, pipeline=pipeline, devices=devices, repository=repository
         )
 
     def enroll(
@@ -414,8 +416,8 @@ class Explorer:
         """
         from explorer.questions.enroll.ask import answer
 
-        return answer(
-            self._space,
+        return self._space.answer(
+            answer,
             *steps,
             definition=definition,
             setup=setup,
@@ -428,10 +430,10 @@ class Explorer:
         """A verdict for each failed job and test of `build`, or of the latest failed PR."""
         from explorer.questions.triage.ask import answer
 
-        return answer(self._space, build, pipeline=pipeline)
+        return self._space.answer(answer, build, pipeline=pipeline)
 
     def backtest(self, *, pipeline: str | None = None) -> Result:
         """Predict the store's own past from what was known then, for one pipeline or all."""
         from explorer.questions.backtest.ask import answer
 
-        return answer(self._space, pipeline=pipeline)
+        return self._space.answer(answer, pipeline=pipeline)

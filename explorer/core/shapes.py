@@ -103,7 +103,9 @@ class Batch:
     builds: Frame | None = None
     jobs: Frame | None = None
     tests: Frame | None = None
-    marks: Mapping[str, str] = field(default_factory=dict)  # a sync's progress, saved with its data
+    settings: Mapping[str, str] = field(
+        default_factory=dict
+    )  # a sync's progress, saved with its data
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,6 @@ class Records:
     book: PriceBook
     waits: Mapping[str, float]  # the usual wait on each queue
     timed: Callable[[str, str], Timed | None]  # by step and queue
-    synthetic: bool
 
     def profile(self, step: DefinedStep) -> Profile | None:
         """The step's runs on its queue, or else where it last ran."""

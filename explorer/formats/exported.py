@@ -25,6 +25,6 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
     for file in files:
         kind, rows = str(_kind(file)), pl.scan_parquet(file.path, glob=False)
         if kind == "settings":
-            yield Batch(marks=dict(rows.select("name", "value").collect().iter_rows()))
+            yield Batch(settings=dict(rows.select("name", "value").collect().iter_rows()))
         else:
             yield Batch(**{kind: rows})  # type: ignore[arg-type]

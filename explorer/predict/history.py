@@ -14,7 +14,7 @@ class Run:
     step: str
     queue: str
     build: str
-    place: int  # of the build in its pipeline: a later build has a higher one
+    position: int  # of the build in its pipeline: a later build has a higher one
     created_at: datetime | None
     trunk: bool
     shard_seconds: tuple[float, ...]
@@ -45,9 +45,9 @@ class History:
     pipeline: str
     runs: tuple[Run, ...]  # oldest first
 
-    def before(self, place: int) -> "History":
-        """What was known before the build at `place`."""
-        return History(self.pipeline, tuple(run for run in self.runs if run.place < place))
+    def before(self, position: int) -> "History":
+        """What was known before the build at `position`."""
+        return History(self.pipeline, tuple(run for run in self.runs if run.position < position))
 
     def series(self) -> dict[str, dict[str, list[Run]]]:
         """The runs of each step on each queue. Pull requests count only where trunk has too few."""
@@ -62,5 +62,5 @@ class History:
 
 
 def current_from(runs: Iterable[Run]) -> float:
-    """The first place among the latest builds of `runs`. Without any, every place is current."""
-    return min(sorted({run.place for run in runs})[-CURRENT_BUILDS:], default=float("-inf"))
+    """The first position among the latest builds of `runs`. With no runs, all are current."""
+    return min(sorted({run.position for run in runs})[-CURRENT_BUILDS:], default=float("-inf"))

@@ -61,5 +61,5 @@ def _current(queues: Mapping[str, Profile]) -> Profile:
     # A pull request that tries another queue has not moved the step.
     return max(
         queues.values(),
-        key=lambda p: (p.runs[-1].trunk, p.runs[-1].place, len(p.sound_runs), p.queue),
+        key=lambda p: (p.runs[-1].trunk, p.runs[-1].position, len(p.sound_runs), p.queue),
     )

@@ -224,8 +224,8 @@ def place(
 
 def drift(today: Profile, earlier: Profile) -> float:
     """The log of how far the step has moved on today's queue since its last run on another."""
-    place = earlier.runs[-1].place
-    then = sorted(today.sound_runs, key=lambda run: abs(run.place - place))[: WINDOW // 2]
+    place = earlier.runs[-1].position
+    then = sorted(today.sound_runs, key=lambda run: abs(run.position - place))[: WINDOW // 2]
     if today.is_too_fast or not then:
         return 0.0
     setup = today.setup.seconds

@@ -44,8 +44,8 @@ def links(steps: Iterable[Mapping[str, Profile]], setups: Mapping[str, Setup]) -
     for profiles in steps:
         for one, other in combinations([p for p in profiles.values() if p.sound_runs], 2):
             # Tests change, so compare the runs nearest to when the step was last on both.
-            place = min(one.sound_runs[-1].place, other.sound_runs[-1].place)
-            here, there = (_work_near(each, place, setups) for each in (one, other))
+            position = min(one.sound_runs[-1].position, other.sound_runs[-1].position)
+            here, there = (_work_near(each, position, setups) for each in (one, other))
             if here and there:
                 ratio = math.log(there / here)
                 found.setdefault(one.queue, {}).setdefault(other.queue, []).append(ratio)
@@ -53,9 +53,9 @@ def links(steps: Iterable[Mapping[str, Profile]], setups: Mapping[str, Setup]) -
     return found
 
 
-def _work_near(profile: Profile, place: int, setups: Mapping[str, Setup]) -> float | None:
+def _work_near(profile: Profile, position: int, setups: Mapping[str, Setup]) -> float | None:
     """None for a step that is nearly all setup: its ratio would be the setup's noise."""
-    runs = sorted(profile.sound_runs, key=lambda run: abs(run.place - place))[:WINDOW]
+    runs = sorted(profile.sound_runs, key=lambda run: abs(run.position - position))[:WINDOW]
     setup = setups.get(profile.queue, profile.setup).seconds
     work = median(run.work_seconds(setup) for run in runs)
     return work if work > setup / 4 else None

@@ -29,7 +29,7 @@ def find(queues: Mapping[str, Sequence[Run]], setups: Mapping[str, Setup]) -> di
     sound: dict[str, list[Run]] = {}
     last_count: dict[str, int] = {}
     latest_queue = ""
-    for run in sorted((run for runs in queues.values() for run in runs), key=lambda r: r.place):
+    for run in sorted((run for runs in queues.values() for run in runs), key=lambda r: r.position):
         # On a new queue there is only the old queue to compare with.
         usual = (sound.get(run.queue) or sound.get(latest_queue, []))[-WINDOW:]
         if run.tests_passed is not None:

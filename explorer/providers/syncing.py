@@ -221,7 +221,7 @@ class Walk:
             pipeline = build.row["pipeline"] or DEFAULT_PIPELINE
             if owners.setdefault(pipeline, self._source) != self._source:
                 build.row["pipeline"] = f"{self._source}: {pipeline}"
-        self._shelf.add(replace(batch_of(builds), marks=marks | {_OWNERS: json.dumps(owners)}))
+        self._shelf.add(replace(batch_of(builds), settings=marks | {_OWNERS: json.dumps(owners)}))
         self._builds, self._held, self._marks, self._saved_at = [], 0, {}, time.monotonic()
         self._unsaved = {n: stamp for n, stamp in self._unsaved.items() if marks.get(n) != stamp}
         tally = self._tally

@@ -84,7 +84,6 @@ def records_of(space: Workspace, pipeline: str) -> Records:
         space.prices(),
         workloads.waits(space, pipeline),
         lambda step, queue: _timed(space, pipeline, step, queue, None),
-        space.is_synthetic(pipeline),
     )
 
 

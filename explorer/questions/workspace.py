@@ -5,7 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from explorer.core.names import find_step
 from explorer.core.shapes import Batch
 from explorer.predict.history import History
 from explorer.predict.model import Model, learn
+from explorer.render.result import Result, label_synthetic
 from explorer.runners import price_book
 from explorer.runners.prices import PriceBook
 from explorer.store import catalog, merge, runs
@@ -26,6 +27,8 @@ MAX_REMEMBERED = 256
 _PRICES_SETTING = "prices"
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Result)
+P = ParamSpec("P")
 
 
 def store_path(given: str | Path | None) -> Path:
@@ -64,6 +67,14 @@ class Workspace:
     def is_demo(self) -> bool:
         return self._folder is not None
 
+    def answer(
+        self, question: Callable[Concatenate["Workspace", P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """The one way to ask a question."""
+        result = question(self, *args, **kwargs)
+        label_synthetic(result, self.pipelines().filter("synthetic")["pipeline"].to_list())
+        return result
+
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, kept until the store changes. Never change what it gives."""
         revision = self.store.revision()
@@ -101,7 +112,7 @@ class Workspace:
     def save_prices(self, book: PriceBook) -> None:
         text = price_book.dump(book)
         price_book.parse(text, "Prices")  # never store what could not be read back
-        self.add([Batch(marks={_PRICES_SETTING: text})])
+        self.add([Batch(settings={_PRICES_SETTING: text})])
 
     def pipelines(self) -> pl.DataFrame:
         return self.ask(_overview)[0]
@@ -189,13 +200,6 @@ class Workspace:
         return self.remember(
             ("model", pipeline, step), lambda: learn(self.ask(runs.history, pipeline, step))
         )
-
-
-class Questions:
-    """The base of each group of an Explorer's methods."""
-
-    def __init__(self, space: Workspace) -> None:
-        self._space = space
 
 
 def _overview(

@@ -17,7 +17,7 @@ class Rows(Result):
     """What a query selected."""
 
     _rows: pl.DataFrame
-    _synthetic: bool
+    _pipelines: list[str]
 
     def frame(self) -> pl.DataFrame:
         return self._rows
@@ -37,7 +37,7 @@ class Rows(Result):
             headline=f"{plural(rows.height, 'row')}.",
             tables=[Table(rows.columns, cells, text)],
             notes=[cut] * (rows.height > MAX_SHOWN_ROWS),
-            synthetic=self._synthetic,
+            pipelines=self._pipelines,
         )
 
 

@@ -3,6 +3,8 @@
 import base64
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +23,8 @@ if TYPE_CHECKING:  # Altair is slow to import, and a table or JSON does not need
 class Result(ABC):
     """An answer: a table, a chart, Markdown, JSON, and a card for the pull request."""
 
+    _synthetic_pipelines: Collection[str] = ()
+
     @abstractmethod
     def frame(self) -> pl.DataFrame:
         """The main table, with times in seconds."""
@@ -38,7 +42,9 @@ class Result(ABC):
 
     @cached_property
     def _view(self) -> View:
-        return self._describe()
+        view = self._describe()
+        synthetic = any(name in self._synthetic_pipelines for name in view.pipelines)
+        return replace(view, synthetic=synthetic)
 
     def _specs(self) -> list[dict[str, Any]]:
         return [chart.to_dict(validate=False) for chart in self._charts()]
@@ -98,6 +104,11 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         return f"<{self.headline}>"
+
+
+def label_synthetic(result: Result, pipelines: Collection[str]) -> None:
+    """Name the store's generated pipelines, so that an answer that rests on one says so."""
+    object.__setattr__(result, "_synthetic_pipelines", pipelines)  # most results are frozen
 
 
 def view_of(result: Result) -> View:

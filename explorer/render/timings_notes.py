@@ -34,7 +34,7 @@ def short(test: str, among: Iterable[str] = ()) -> str:
     return shortened(name, 70, tail=24)
 
 
-def doubts(fit: Fit) -> list[str]:
+def coverage_warnings(fit: Fit) -> list[str]:
     """Warnings that the timings may be of only a part of the step."""
     timings, found = fit.timings, []
     build = timings.reports[0].build

@@ -37,4 +37,5 @@ class View:
     tables: Sequence[Table] = ()
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()  # the builds, dates and assumptions behind it
-    synthetic: bool = False
+    pipelines: Sequence[str] = ()  # those whose history it rests on
+    synthetic: bool = False  # whether one of them is generated; `Result` fills it in

@@ -20,7 +20,7 @@ RECENT = f"""(
 
 _RUNS = """
 WITH chosen AS (
-    SELECT build_id, build, created_at, trunk, -row_number() OVER (ORDER BY {order}) AS place
+    SELECT build_id, build, created_at, trunk, -row_number() OVER (ORDER BY {order}) AS position
     FROM {builds}
 ),
 last_attempts AS (
@@ -41,11 +41,11 @@ complete AS (
     HAVING count(*) FILTER (state = 'passed' AND duration_seconds IS NOT NULL) = max(shards)
         AND count(*) = max(shards)
 )
-SELECT step, queue, build, place, created_at, trunk, shard_seconds, setup_seconds, test_seconds,
+SELECT step, queue, build, position, created_at, trunk, shard_seconds, setup_seconds, test_seconds,
     tests_passed, timeout_seconds
 FROM complete JOIN chosen USING (build_id)
-QUALIFY row_number() OVER (PARTITION BY step, queue, trunk ORDER BY place DESC) <= {kept}
-ORDER BY place, step, queue
+QUALIFY row_number() OVER (PARTITION BY step, queue, trunk ORDER BY position DESC) <= {kept}
+ORDER BY position, step, queue
 """
 
 

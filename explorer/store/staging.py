@@ -30,7 +30,7 @@ def stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
     for kind, shape in _SHAPES.items():
         _park(pl.DataFrame(schema=shape), kind, 0, folder)
     for number, batch in enumerate(batches, start=1):
-        marks |= batch.marks
+        marks |= batch.settings
         for kind in _SHAPES:
             if (frame := getattr(batch, kind)) is not None:
                 _park(frame, kind, number, folder)

@@ -31,7 +31,7 @@ def runs(step, queue, seconds, start=0, trunk=True, **more):
 
 
 def fleet_of(*series):
-    every = sorted((run for each in series for run in each), key=lambda run: run.place)
+    every = sorted((run for each in series for run in each), key=lambda run: run.position)
     return learn(History("ci", tuple(every)))
 
 

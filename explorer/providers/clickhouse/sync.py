@@ -132,7 +132,7 @@ def batches(
             last = rows.select(pl.col(jobs.time).max()).collect().item()
             # A --since after the last sync leaves a gap, which the next one must still read.
             if last and not (newest and low and low.isoformat() > newest):
-                yield Batch(marks={name: min(last, in_utc(datetime.now(UTC))).isoformat()})
+                yield Batch(settings={name: min(last, in_utc(datetime.now(UTC))).isoformat()})
     if tests:
         say("Asking ClickHouse for the tests.")
         if file := server.fetch(sql.tests_query(tests, jobs, low), "tests"):

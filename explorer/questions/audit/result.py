@@ -93,7 +93,7 @@ class AuditResult(Result):
             tables=self._tables(),
             warnings=[*audit.definition.warnings, *[in_vain] * bool(flagged)],
             notes=notes,
-            synthetic=bool(records and records.synthetic),
+            pipelines=[records.model.pipeline] if records else [],
         )
 
     @property

@@ -17,7 +17,7 @@ def answer(space: Workspace, *, pipeline: str | None = None) -> Result:
         name: space.remember(("trials", name), partial(_trials, space, name))
         for name in ([only] if only else sorted(space.pipelines()["pipeline"]))
     }
-    return Backtest(trials, space.is_synthetic(only))
+    return Backtest(trials)
 
 
 def _trials(space: Workspace, pipeline: str) -> list[backtest.Trial]:

@@ -17,7 +17,7 @@ _PRIOR = Spread(0.15, 0.5)  # a build ends with its unluckiest job
 
 def build_trials(history: History, known: KnownBefore, builds: Sequence[Build]) -> list[Trial]:
     """Both ways of predicting a build, against the wall time of the one before it."""
-    places = {run.build: run.place for run in history.runs}
+    places = {run.build: run.position for run in history.runs}
     walls = [wall_seconds(build.without_manual()) for build in builds]
     trials: list[Trial] = []
     misses: list[float] = []

@@ -52,7 +52,6 @@ _COLUMNS = {
 @dataclass(frozen=True, repr=False, eq=False)
 class Backtest(Result):
     _trials: Mapping[str, Sequence[Trial]]  # by pipeline
-    _synthetic: bool
 
     @cached_property
     def _rows(self) -> list[dict[str, Any]]:
@@ -108,7 +107,7 @@ class Backtest(Result):
         subject = f"Accuracy on {listed(list(self._trials))}"
         if not self._rows:
             headline = "Nothing to check yet: no step has passed in two builds."
-            return View(headline, subject, synthetic=self._synthetic)
+            return View(headline, subject, pipelines=list(self._trials))
         main = max(self._rows, key=lambda row: row["cases"])
         kinds = dict.fromkeys(row["kind"] for row in self._rows)
         return View(
@@ -134,7 +133,7 @@ class Backtest(Result):
                 *[f"A row with under {FEW_CASES} cases says little."]
                 * any(row["cases"] < FEW_CASES for row in self._rows),
             ],
-            synthetic=self._synthetic,
+            pipelines=list(self._trials),
         )
 
     def _record(self) -> Table:

@@ -58,7 +58,7 @@ def step_trials(history: History, known: KnownBefore) -> list[Trial]:
 
 def _next_runs(history: History, known: KnownBefore) -> Iterator[Trial]:
     """Each passed job, against the median of the last seven. Shards are paired slowest first."""
-    builds = [(at, list(runs)) for at, runs in groupby(history.runs, lambda run: run.place)]
+    builds = [(at, list(runs)) for at, runs in groupby(history.runs, lambda run: run.position)]
     earlier: dict[tuple[str, str, int], list[list[float]]] = {}
     for index, (at, runs) in enumerate(builds):
         model = known(at) if index >= len(builds) - MAX_BUILDS else None
@@ -83,7 +83,7 @@ def _shard_changes(history: History, known: KnownBefore) -> Iterator[Trial]:
         for after in [list(same) for _, same in groupby(runs, lambda run: run.shards)][1:]
     ]
     for after in _latest(changes):
-        first, model = after[0], known(after[0].place)
+        first, model = after[0], known(after[0].position)
         today = model.today(first.step, first.queue)
         predicted = place(model, today, first.queue).option(first.shards).wall
         actual = median(run.wall_seconds for run in after)
@@ -99,19 +99,20 @@ def _moves(history: History) -> Iterator[Trial]:
     moves = {
         new[0]: (old[0].queue, new[:WINDOW])
         for queues in history.series().values()
-        for old, new in pairwise(sorted(queues.values(), key=lambda runs: runs[0].place))
-        if old[-1].place < new[0].place
+        for old, new in pairwise(sorted(queues.values(), key=lambda runs: runs[0].position))
+        if old[-1].position < new[0].position
     }
-    arrivals = {(run.step, run.queue): run.place for run in reversed(history.runs)}
+    arrivals = {(run.step, run.queue): run.position for run in reversed(history.runs)}
     for after in _latest([runs for _, runs in moves.values()]):
         first, source = after[0], moves[after[0]][0]
         others = tuple(
             run
-            for run in history.before(after[-1].place + 1).runs
-            if run.step != first.step or (run.place < first.place and run.queue != first.queue)
+            for run in history.before(after[-1].position + 1).runs
+            if run.step != first.step
+            or (run.position < first.position and run.queue != first.queue)
         )
         actual = median(run.machine_seconds for run in after)
-        earlier = tuple(run for run in others if run.place < arrivals[first.step, first.queue])
+        earlier = tuple(run for run in others if run.position < arrivals[first.step, first.queue])
         for kind, runs in (("queue_move", others), ("first_move", earlier)):
             model = learn(History(history.pipeline, runs))
             if source not in model.profiles.get(first.step, ()):
@@ -123,7 +124,7 @@ def _moves(history: History) -> Iterator[Trial]:
 
 
 def _latest(changes: Sequence[list[Run]]) -> list[list[Run]]:
-    return sorted(changes, key=lambda runs: runs[0].place)[-MAX_CHANGES:]
+    return sorted(changes, key=lambda runs: runs[0].position)[-MAX_CHANGES:]
 
 
 def _trial(kind: str, run: Run, predicted: Estimate, baseline: float, actual: float) -> Trial:

@@ -32,7 +32,7 @@ def answer(
             space, [*workload.builds, *workloads.overlapping(space, workload.builds, {})]
         ),
     )
-    return BuildResult(workload, peaks, manual, space.is_synthetic(asked.pipeline))
+    return BuildResult(workload, peaks, manual)
 
 
 def build_names(space: Workspace, pipeline: str, wanted: str | None = None) -> list[str]:

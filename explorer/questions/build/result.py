@@ -25,7 +25,6 @@ class BuildResult(Result):
     _workload: Workload
     _peaks: Mapping[str, int]  # as observed, in this build and those around it
     _with_manual: bool
-    _synthetic: bool
 
     @cached_property
     def _outcome(self) -> Outcome:
@@ -102,7 +101,7 @@ class BuildResult(Result):
                 "a lower bound, if the store has only some of them.",
                 *billing(self._by_queue, workload.book),
             ],
-            synthetic=self._synthetic,
+            pipelines=[workload.builds[0].pipeline],
         )
 
     def _charts(self) -> list["Chart"]:

@@ -40,7 +40,7 @@ def answer(
     with space.store.read() as con:
         rows = stored.results(con, where.sources, [after, before])
     checked = checking.check(rows, before, after, planned, sweeping.seconds(setup, "The setup"))
-    return CheckResult(pipeline, step, checked, plan is not None, space.is_synthetic(pipeline))
+    return CheckResult(pipeline, step, checked, plan is not None)
 
 
 def _number(space: Workspace, pipeline: str, build: str | int) -> str:

@@ -23,7 +23,6 @@ class CheckResult(Result):
     _step: str
     _checked: Checked
     _has_plan: bool
-    _synthetic: bool
 
     def frame(self) -> pl.DataFrame:
         pairs = zip_longest(self._checked.predicted or (), self._checked.actual or ())
@@ -73,7 +72,7 @@ class CheckResult(Result):
             tables=[self._counts(), self._differences(), self._times()],
             warnings=warnings,
             notes=self._notes(),
-            synthetic=self._synthetic,
+            pipelines=[self._pipeline],
         )
 
     def _headline(self) -> str:

@@ -134,7 +134,7 @@ class DiffResult(Result):
             tables=[lost, moves, steps, *others, tables.triggers(comparison, outcomes)],
             warnings=self._warnings(),
             notes=self._notes(),
-            synthetic=bool(self._sides and self._sides[0].records.synthetic),
+            pipelines=[self._sides[0].records.model.pipeline] if self._sides else [],
         )
 
     def _headline(self) -> str:

@@ -43,7 +43,6 @@ def answer(
         space.remember(("elsewhere", planner), lambda: _elsewhere(space, of.pipeline, planner)),
         space.ask(runs.runs_a_month, of.pipeline).get((today.step, today.queue)),
         space.prices(),
-        space.is_synthetic(of.pipeline),
     )
 
 

@@ -32,7 +32,6 @@ class DropResult(Result):
     _elsewhere: Mapping[str, Sequence[str]]  # by test: the steps that still run it
     _runs_a_month: float | None
     _book: PriceBook
-    _synthetic: bool
 
     @cached_property
     def _rows(self) -> list[dict[str, Any]]:
@@ -81,7 +80,7 @@ class DropResult(Result):
 
     def _describe(self) -> View:
         fit = self._planner.fit
-        warnings = timings_notes.doubts(fit)
+        warnings = timings_notes.coverage_warnings(fit)
         if not self._planner.suite.cases and not fit.untimed_seconds:
             warnings.append("No test is left: remove the step to save its setup too.")
         return View(
@@ -91,7 +90,7 @@ class DropResult(Result):
             tables=[self._table()],
             warnings=warnings,
             notes=[*self._notes(), *timings_notes.notes(fit)],
-            synthetic=self._synthetic,
+            pipelines=[self._pipeline],
         )
 
     def _headline(self) -> str:

@@ -76,5 +76,5 @@ def _unsharded(
         if today.shards == 1
         and today.wall_seconds > least_seconds
         and (is_defined or not today.step.startswith(MIRROR_PREFIX))
-        and (is_defined or today.runs[-1].place >= lately)
+        and (is_defined or today.runs[-1].position >= lately)
     ]

@@ -84,7 +84,7 @@ class EnrollResult(Result):
             tables=[self._table()],
             warnings=self._warnings(),
             notes=self._notes(),
-            synthetic=self._records.synthetic,
+            pipelines=[self._records.model.pipeline],
         )
 
     def _warnings(self) -> list[str]:

@@ -76,7 +76,7 @@ class PathsResult(Result):
             tables=[Table(header, rows)],
             warnings=warnings,
             notes=notes,
-            synthetic=bool(forecast and forecast.records.synthetic),
+            pipelines=[forecast.records.model.pipeline] if forecast else [],
         )
 
     def _headline(self) -> str:

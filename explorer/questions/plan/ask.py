@@ -44,5 +44,4 @@ def answer(
         budget_seconds,
         sweeping.timeout_seconds(of, timeout),
         book,
-        space.is_synthetic(of.pipeline),
     )

@@ -35,7 +35,6 @@ class PlanResult(Result):
     _budget_seconds: float | None
     _timeout_seconds: float | None
     _book: PriceBook
-    _synthetic: bool
 
     @property
     def _split(self) -> Split | None:
@@ -97,7 +96,10 @@ class PlanResult(Result):
         warnings = timings_notes.timeouts(option, self._timeout_seconds)
         notes = [shards_notes.basis(self._placement, option, planner)]
         if planner and split:
-            warnings += [*timings_notes.doubts(planner.fit), *timings_notes.empty_shards(split)]
+            warnings += [
+                *timings_notes.coverage_warnings(planner.fit),
+                *timings_notes.empty_shards(split),
+            ]
             notes[:0] = [*timings_notes.floor(planner, split), *timings_notes.notes(planner.fit)]
         if self._budget_seconds is not None and not meets(option, self._budget_seconds):
             warnings.append(f"It misses the {format_duration(self._budget_seconds)} budget.")
@@ -108,7 +110,7 @@ class PlanResult(Result):
             tables=[self._table(), *timings_notes.compared_tables(self._compared, self._book)],
             warnings=warnings,
             notes=[*notes, *billing([option.queue], self._book)],
-            synthetic=self._synthetic,
+            pipelines=[self._pipeline],
         )
 
     def _headline(self) -> str:

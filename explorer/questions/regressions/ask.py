@@ -11,4 +11,4 @@ def answer(space: Workspace, *, pipeline: str | None = None) -> Result:
     name = space.pipeline(pipeline)
     found = space.remember(("regressions", name), lambda: rises.find(space.model(name)))
     rates = space.ask(runs.runs_a_month, name)
-    return Regressions(name, found, rates, space.prices(), space.is_synthetic(name))
+    return Regressions(name, found, rates, space.prices())

@@ -36,7 +36,6 @@ class Regressions(Result):
     _found: Sequence[Regression]
     _runs_a_month: Mapping[tuple[str, str], float]
     _book: PriceBook
-    _synthetic: bool
 
     @cached_property
     def _ranked(self) -> list[tuple[Regression, dict[str, Any]]]:
@@ -110,7 +109,7 @@ class Regressions(Result):
                 "of the store's recent builds; builds that it lacks would add to it.",
                 *billing((row["queue"] for _, row in self._ranked), self._book),
             ],
-            synthetic=self._synthetic,
+            pipelines=[self._pipeline],
         )
 
     def _headline(self) -> str:

@@ -32,7 +32,7 @@ class Regression:
 def find(model: Model) -> list[Regression]:
     lines = [line for queues in model.profiles.values() for line in _lines(queues)]
     lately = current_from(run for line in lines for run in line)
-    current = [line for line in lines if line[-1].place >= lately]
+    current = [line for line in lines if line[-1].position >= lately]
     return [found for line in current if (found := _latest_rise(line))]
 
 
@@ -40,9 +40,9 @@ def _lines(queues: Mapping[str, Profile]) -> Iterator[tuple[Run, ...]]:
     """A step's runs in order: one line through its moves, or one for each queue it has at once."""
     line: tuple[Run, ...] = ()
     for runs in sorted(
-        filter(None, (p.sound_runs for p in queues.values())), key=lambda r: r[0].place
+        filter(None, (p.sound_runs for p in queues.values())), key=lambda r: r[0].position
     ):
-        if line and line[-1].place >= runs[0].place:
+        if line and line[-1].position >= runs[0].position:
             yield line
             line = ()
         line += runs

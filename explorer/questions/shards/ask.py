@@ -68,7 +68,6 @@ def answer(
         found,
         chosen,
         book,
-        space.is_synthetic(of.pipeline),
         of.fit,
         planner,
         side_by_side(space, of, planner, chosen, overrides) if compare else {},
@@ -169,7 +168,7 @@ def ranked_steps(space: Workspace, pipeline: str) -> list[str]:
         profiles = [model.today(step) for step in model.profiles]
         lately = current_from(space.history(pipeline).runs)
         profiles.sort(
-            key=lambda p: (p.runs[-1].place < lately, not priced(p.queue), -p.wall_seconds)
+            key=lambda p: (p.runs[-1].position < lately, not priced(p.queue), -p.wall_seconds)
         )
         only_tests = [s for s in suites.timed_steps(space, pipeline) if s not in model.profiles]
         return [profile.step for profile in profiles] + only_tests

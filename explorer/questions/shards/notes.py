@@ -56,7 +56,7 @@ def of_timings(sweep: Sweep, chosen: Option, fit: Fit | None, planner: Planner |
     """The warnings that test timings give."""
     if fit is None:
         return []
-    found = timings_notes.doubts(fit)
+    found = timings_notes.coverage_warnings(fit)
     if planner is None:
         return [" ".join([*found, "So this answer rests on job totals alone."])]
     split, budget = planner.split(chosen.shards), sweep.budget_seconds

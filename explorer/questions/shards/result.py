@@ -29,7 +29,6 @@ class ShardsResult(Result):
     _sweep: Sweep
     _chosen: Option  # what the headline and the card are about
     _book: PriceBook
-    _synthetic: bool
     _fit: Fit | None  # the step's test timings
     _planner: Planner | None  # None where they are not used
     _compared: timings_notes.Compared
@@ -85,7 +84,7 @@ class ShardsResult(Result):
                 *shards_notes.of_timings(sweep, chosen, self._fit, planner),
             ],
             notes=shards_notes.notes(sweep, chosen, book, planner),
-            synthetic=self._synthetic,
+            pipelines=[self._pipeline],
         )
 
     def _charts(self) -> list["Chart"]:

@@ -8,6 +8,6 @@ from explorer.store import adhoc
 
 def answer(space: Workspace, query: str) -> Result:
     space.require_data()
-    synthetic = space.is_synthetic()
+    pipelines = space.pipelines()["pipeline"].to_list()
     with space.store.read() as con:
-        return Rows(adhoc.select(con, query), synthetic)
+        return Rows(adhoc.select(con, query), pipelines)

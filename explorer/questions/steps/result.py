@@ -92,7 +92,7 @@ class StepsResult(Result):
             tables=self._tables(),
             warnings=warnings,
             notes=notes,
-            synthetic=bool(forecast and forecast.records.synthetic),
+            pipelines=[forecast.records.model.pipeline] if forecast else [],
         )
 
     def _headline(self) -> str:

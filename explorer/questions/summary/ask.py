@@ -24,12 +24,12 @@ def answer(
         pipeline = space.pipeline(pipeline)
 
     def compute() -> Summary:
-        book, synthetic = space.prices(), space.is_synthetic(pipeline)
+        book = space.prices()
         builds = space.ask(spend.build_walls, pipeline, build)
         if builds.is_empty():
             raise ExplorerError("There are only test timings here, and no jobs to add up.")
         with space.store.read() as con:
             rows = spend.spend(con, book, by, pipeline, build)
-        return Summary(by, spend.GROUPS[by], rows, builds, book, synthetic)
+        return Summary(by, spend.GROUPS[by], rows, builds, book)
 
     return space.remember(("summary", by, pipeline, build), compute)

@@ -30,7 +30,6 @@ class Summary(Result):
     _spend: pl.DataFrame  # a row for each of `_keys` on each queue
     _builds: pl.DataFrame  # those that it covers, with their wall times
     _book: PriceBook
-    _synthetic: bool
 
     @cached_property
     def _totals(self) -> dict[str, Any]:
@@ -98,7 +97,7 @@ class Summary(Result):
             ],
             tables=[self._table()],
             notes=self._notes(),
-            synthetic=self._synthetic,
+            pipelines=self._builds["pipeline"].unique().to_list(),
         )
 
     def _wall_figure(self) -> list[Figure]:

@@ -22,7 +22,7 @@ def answer(
     def compute() -> Triage:
         with space.store.read() as con:
             evidence = failures.evidence(con, where, name)
-        return Triage(evidence, judge(evidence), space.prices(), space.is_synthetic(where))
+        return Triage(evidence, judge(evidence), space.prices())
 
     return space.remember(("triage", where, name), compute)
 

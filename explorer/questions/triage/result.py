@@ -42,15 +42,14 @@ _EXCUSES = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Triage(Result):
-    _dossier: Evidence
+    _evidence: Evidence
     _findings: Sequence[Finding]
     _book: PriceBook
-    _synthetic: bool
 
     @cached_property
     def _settlements(self) -> dict[ShardRun, settle.Settlement]:
         return {
-            each.job: settle.settle(each, self._dossier, self._book)
+            each.job: settle.settle(each, self._evidence, self._book)
             for each in self._findings
             if "unknown" in (each.verdict, *(test.verdict for test in each.tests))
         }
@@ -94,9 +93,9 @@ class Triage(Result):
         return settle.together(wanted, self._book) if wanted else None
 
     def _data(self) -> dict[str, Any]:
-        build, bill = self._dossier.build, self._settling()
+        build, bill = self._evidence.build, self._settling()
         return {
-            "pipeline": self._dossier.pipeline,
+            "pipeline": self._evidence.pipeline,
             "build": build.name,
             "branch": build.branch,
             "job_counts": self._counts(tests=False),
@@ -113,7 +112,7 @@ class Triage(Result):
 
     def _describe(self) -> View:
         build, jobs, tests = (
-            self._dossier.build,
+            self._evidence.build,
             self._counts(tests=False),
             self._counts(tests=True),
         )
@@ -127,16 +126,16 @@ class Triage(Result):
         branch = f" of {build.change}" * bool(build.branch or build.pull_request)
         return View(
             headline=self._headline(jobs),
-            subject=f"{self._dossier.pipeline} · build {build.name}{branch}",
+            subject=f"{self._evidence.pipeline} · build {build.name}{branch}",
             figures=figures,
             tables=self._tables(),
             warnings=list(self._warnings()),
             notes=list(self._notes()),
-            synthetic=self._synthetic,
+            pipelines=[self._evidence.pipeline],
         )
 
     def _headline(self, counts: dict[str, int]) -> str:
-        build, total = f"build {self._dossier.build.name}", len(self._findings)
+        build, total = f"build {self._evidence.build.name}", len(self._findings)
         if not total:
             return f"Nothing has failed in {build}."
         parts = [
@@ -160,7 +159,7 @@ class Triage(Result):
 
     @cached_property
     def _namesakes(self) -> Counter[str]:
-        return Counter(job.name for run in self._dossier.steps for job in run.jobs)
+        return Counter(job.name for run in self._evidence.steps for job in run.jobs)
 
     def _name(self, job: ShardRun) -> str:
         return display(job.name) + f" ({job.queue})" * (self._namesakes[job.name] > 1)
@@ -186,7 +185,7 @@ class Triage(Result):
         ]
 
     def _warnings(self) -> Iterator[str]:
-        last = [job.attempts[-1] for run in self._dossier.steps for job in run.jobs]
+        last = [job.attempts[-1] for run in self._evidence.steps for job in run.jobs]
         is_open = [a.state in ("waiting", "running", "failed") and not a.failed for a in last]
         if count := sum(is_open):
             yield f"{plural(count, 'job')} of this build had not finished when it was stored."
@@ -197,7 +196,7 @@ class Triage(Result):
 
     def _notes(self) -> Iterator[str]:
         if bill := self._settling():
-            whole = settle.whole_build(self._dossier, self._book)
+            whole = settle.whole_build(self._evidence, self._book)
             note = f"Settling what is unknown takes {evidence.price(bill)}"
             yield f"{note}; this whole build took {evidence.price(whole)}."
             if any(job.depends_on is None for job in self._settlements):

@@ -27,7 +27,7 @@ def answer(space: Workspace, *, pipeline: str | None = None, days: int = USUAL_D
             found = [waste.waste(con, book, name, days, setups[name]) for name in names]
         rows = pl.concat(each.rows for each in found)
         spent = pl.concat(each.totals for each in found)
-        return WasteResult(rows, spent, book, space.is_synthetic(only))
+        return WasteResult(rows, spent, book)
 
     return space.remember(("waste", only, days), compute)
 

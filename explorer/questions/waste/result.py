@@ -42,7 +42,6 @@ class WasteResult(Result):
     _found: pl.DataFrame  # a row for each kind and step
     _spent: pl.DataFrame  # a row for each pipeline: the builds looked at, and all that they used
     _book: PriceBook
-    _synthetic: bool
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
@@ -86,7 +85,9 @@ class WasteResult(Result):
         )
         if self._rows.is_empty():
             headline = f"No waste was found in {scope}."
-            return View(headline, "Waste", notes=self._notes(), synthetic=self._synthetic)
+            return View(
+                headline, "Waste", notes=self._notes(), pipelines=self._spent["pipeline"].to_list()
+            )
         top, unpriced = self._rows.row(0, named=True), totals["unpriced_seconds"]
         price = "" if totals["cost_usd"] is None else f" and {'over ' * (unpriced > 0)}"
         price += price and money(totals["cost_usd"])
@@ -109,7 +110,7 @@ class WasteResult(Result):
             ],
             tables=self._tables(),
             notes=self._notes(),
-            synthetic=self._synthetic,
+            pipelines=self._spent["pipeline"].to_list(),
         )
 
     def _tables(self) -> list[Table]:

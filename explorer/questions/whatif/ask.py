@@ -57,7 +57,6 @@ def what_if(space: Workspace, asked: Proposal) -> WhatIf:
             if rate is None
             else rate,
             peaks=workloads.observed_peaks(space, [*workload.builds, *workload.others]),
-            synthetic=space.is_synthetic(pipeline),
         )
 
     return space.remember(("whatif", repr(proposal)), compute)

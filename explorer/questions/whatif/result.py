@@ -25,7 +25,6 @@ class WhatIf:
     model: Model
     builds_a_day: float | None
     peaks: Mapping[str, int]  # as observed
-    synthetic: bool
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,7 +59,7 @@ class WhatIfResult(Result):
             tables=self._tables(),
             warnings=self._warnings(),
             notes=self._notes(),
-            synthetic=whatif.synthetic,
+            pipelines=[whatif.model.pipeline],
         )
 
     def _charts(self) -> list["Chart"]:

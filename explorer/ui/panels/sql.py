@@ -19,7 +19,7 @@ def show() -> None:
         st.form_submit_button("Run", type="primary")
     if state.space().pipelines().is_empty():
         return
-    result = visitor.select(state.space(), query)
+    result = state.space().answer(visitor.select, query)
     st.caption(escape(result.headline))
     st.dataframe(result.frame(), hide_index=True, placeholder="")
     st.download_button(

@@ -73,7 +73,7 @@ for name, each in slots.items():
 if len(answers) > 1:
     widgets.table(side_by_side({name: answer.comparison for name, answer in answers.items()}))
 if shown in answers:
-    result = WhatIfResult(answers[shown])
+    result = space.answer(lambda _: WhatIfResult(answers[shown]))
     widgets.headline(result, top)
     widgets.answer(result, "scenario")
     typical = answers[shown].comparison.before.typical.build
