@@ -1,15 +1,18 @@
 import csv
 import json
+import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-import streamlit as st
-from streamlit.testing.v1 import AppTest
+from filelock import FileLock
 
 import explorer
+import explorer.synthetic
 from explorer.cli import main
+from explorer.synthetic import write_demo
 
 ROOT = Path(__file__).parent.parent
 
@@ -30,11 +33,30 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def vllm_store(shared, tmp_path_factory):
-    """All of vLLM's builds and jobs. Shared between tests: do not write to it."""
-    path = tmp_path_factory.mktemp("vllm") / "vllm.duckdb"
-    explorer.open(path).add(shared / "vllm/builds", shared / "vllm/jobs.csv")
-    return path
+def built_once(tmp_path_factory):
+    """built_once(name, fill) gives a store that `fill(path)` makes once for all workers."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+
+    def build(name, fill):
+        path = folder / f"{name}.duckdb"
+        with FileLock(folder / f"{name}.building"):
+            if not path.exists():
+                fill(path)
+        return path
+
+    return build
+
+
+# The stores below are shared between tests and workers: write only to a copy.
+
+
+@pytest.fixture(scope="session")
+def vllm_store(shared, built_once):
+    """All of vLLM's builds and jobs."""
+    files = shared / "vllm/builds", shared / "vllm/jobs.csv"
+    return built_once("vllm", lambda path: explorer.open(path).add(*files))
 
 
 @pytest.fixture(scope="session")
@@ -43,14 +65,37 @@ def vllm(vllm_store):
 
 
 @pytest.fixture(scope="session")
-def demo():
-    """Shared between tests: do not write to it."""
-    return explorer.demo()
+def bitcoin_store(shared, built_once):
+    """Bitcoin Core's jobs on GitHub Actions."""
+    jobs = shared / "bitcoin/jobs.csv.gz"
+    return built_once("bitcoin", lambda path: explorer.open(path).add(jobs))
 
 
 @pytest.fixture(scope="session")
-def demo_store(demo):
-    return demo._space.store.path
+def bitcoin(shared, bitcoin_store):
+    return explorer.open(bitcoin_store, prices=shared / "bitcoin/prices.toml")
+
+
+@pytest.fixture(scope="session")
+def demo_store(built_once):
+    return built_once("demo", write_demo)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _demo_is_generated_once(built_once):
+    """`explorer.demo()` and `--demo` get a copy of one generated store."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            explorer.synthetic,
+            "write_demo",
+            lambda path: shutil.copy(built_once("demo", write_demo), path),
+        )
+        yield
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return explorer.demo()
 
 
 @pytest.fixture
@@ -108,9 +153,13 @@ def cli(monkeypatch, capsys):
 @pytest.fixture
 def app(monkeypatch):
     """app("spend", store, by="queue") opens a page headless, as if from a link with that state."""
+    import streamlit as st  # slow to import, and few tests need it
+    from streamlit.testing.v1 import AppTest
 
     def open_page(page, store=None, *, flags=(), **state):
-        monkeypatch.setattr(sys, "argv", ["app.py", *[f"--store={store}"] * bool(store), *flags])
+        if store:
+            flags = [f"--store={store}", *flags]
+        monkeypatch.setattr(sys, "argv", ["app.py", *flags])
         opened = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120)
         opened.switch_page(f"explorer/ui/views/{page}.py")
         opened.query_params.update(state)
