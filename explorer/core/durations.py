@@ -7,6 +7,7 @@ from explorer.core.errors import ExplorerError
 
 MAX_SECONDS = 366 * 86_400
 DAYS_A_MONTH = 30
+DURATION_FORMS = "like 90 (seconds), 19m or 1h30m, from 0 to a year"
 
 _NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 _TYPED = re.compile(
@@ -30,9 +31,7 @@ def parse_duration(value: str | float | timedelta, what: str = "A duration") -> 
             parts = zip(match.groups(), _UNIT_SECONDS, strict=True)
             seconds = sum(float(part) * unit for part, unit in parts if part)
     if not 0 <= seconds <= MAX_SECONDS:
-        raise ExplorerError(
-            f'{what} must be like 90 (seconds), 19m or 1h30m, from 0 to a year; got "{value}".'
-        )
+        raise ExplorerError(f'{what} must be {DURATION_FORMS}; got "{value}".')
     return seconds
 
 

@@ -1,9 +1,11 @@
 """What a queue costs, and what it can run."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+
+from explorer.runners import hardware
+from explorer.runners.billing import Bill, billed_seconds
 
 
 @dataclass(frozen=True)
@@ -20,21 +22,8 @@ class Price:
         """`base`, with whatever this price says."""
         return replace(base, **{k: v for k, v in asdict(self).items() if v is not None})
 
-    def billed_seconds(self, job_seconds: float) -> float:
-        unit = self.round_up_seconds
-        return math.ceil(round(job_seconds / unit, 9)) * unit if unit else job_seconds
 
-
-# Queue names mostly say whose hardware they are. A price book can always say otherwise.
-_VENDORS = {
-    "arm": r"arm|aarch|graviton",
-    "cpu": r"cpu",
-    "amd": r"amd(?!64)|rocm|mi\d{3}",
-    "intel": r"intel|hpu|xpu|gaudi",
-    "ascend": r"ascend|npu",
-    "google": r"tpu",
-    "nvidia": r"nvidia|cuda|dgx|(?<![a-z])(?:g?[abh]\d00|l40?s?|t4|a10g?)(?![a-z\d])",
-}
+_UNKNOWN = Price()
 
 
 @dataclass(frozen=True)
@@ -52,14 +41,20 @@ class PriceBook:
 
     def of(self, queue: str) -> Price:
         """The queue's entry, with the vendor and devices that its name gives away."""
-        name = queue.lower()
-        vendor = next((v for v, pattern in _VENDORS.items() if re.search(pattern, name)), None)
-        count = re.search(r"(?:gpu|[a-z]\d+[a-z]?)[_-]x?([1248])(?:[_-]|$)", name)
-        told = Price(devices=int(count[1]) if count else None, vendor=vendor)
-        return self.queues.get(queue, Price()).over(told)
+        named = hardware.of_queue(queue)
+        return self._entry(queue).over(Price(devices=named.devices, vendor=named.vendor))
 
     def is_priced(self, queue: str) -> bool:
-        return self.queues.get(queue, Price()).usd_per_hour is not None
+        return self._entry(queue).usd_per_hour is not None
+
+    def bill(self, queue: str, job_seconds: Iterable[float]) -> Bill:
+        """What these jobs come to on the queue."""
+        if not (jobs := list(job_seconds)):
+            return Bill()
+        seconds = math.fsum(jobs)
+        if not self.is_priced(queue):
+            return Bill(seconds, unpriced_seconds=seconds, has_unpriced=True)
+        return Bill(seconds, self.ranking_usd(queue, jobs), has_priced=True)
 
     def cost_usd(self, queue: str, job_seconds: Iterable[float]) -> float | None:
         """What these jobs are billed, or None on an unpriced queue."""
@@ -67,24 +62,29 @@ class PriceBook:
 
     def ranking_usd(self, queue: str, job_seconds: Iterable[float]) -> float:
         """The cost to compare options by: at the assumed price, where there is no real one."""
-        price = self.queues.get(queue, Price())
-        return sum(map(price.billed_seconds, job_seconds)) / 3600 * self.ranking_rate(queue)
+        unit = self._entry(queue).round_up_seconds
+        billed = sum(billed_seconds(seconds, unit) for seconds in job_seconds)
+        return billed / 3600 * self.ranking_rate(queue)
 
     def ranking_rate(self, queue: str) -> float:
-        rate = self.queues.get(queue, Price()).usd_per_hour
-        if rate is None:
-            return (self.assumed_usd_per_hour or 0.0) * (self.of(queue).devices or 1)
-        return rate
+        """Dollars an hour: the queue's own price, or the assumed one for each of its devices."""
+        entry = self._entry(queue)
+        if entry.usd_per_hour is not None:
+            return entry.usd_per_hour
+        devices = entry.devices or hardware.of_queue(queue).devices or 1
+        return (self.assumed_usd_per_hour or 0.0) * devices
 
     def misfit(self, step: str, source: str, target: str) -> str | None:
         """Why a step that runs on `source` should not be sent to `target`, if there is a reason."""
-        here, there = self.of(source), self.of(target)
         if source == target:
             return None
+        here, there = self.of(source), self.of(target)
         if here.vendor and there.vendor and here.vendor != there.vendor:
             return f"it is {there.vendor} hardware, not {here.vendor}"
-        asked = re.search(r"\b(\d) ?(?:gpus?\b|x?[a-z]{1,2}\d00)", step.lower())
-        needed = int(asked[1]) if asked else here.devices
-        if needed and needed > (there.devices or needed):
+        needed = hardware.of_step(step).devices or here.devices
+        if needed and there.devices and needed > there.devices:
             return f"it has {there.devices} of the {needed} devices that the step needs"
         return None
+
+    def _entry(self, queue: str) -> Price:
+        return self.queues.get(queue, _UNKNOWN)

@@ -2,12 +2,9 @@
 
 import polars as pl
 
+from explorer.runners.billing import JOB_COST_SQL
 from explorer.runners.prices import PriceBook
 from explorer.store.database import Connection
-
-# For any query that has `jobs LEFT JOIN prices USING (queue)`; null on an unpriced queue.
-COST_USD = """usd_per_hour / 3600 * CASE WHEN round_up_seconds > 0
-    THEN ceil(duration_seconds / round_up_seconds) * round_up_seconds ELSE duration_seconds END"""
 
 GROUPS = {
     "step": ("pipeline", "step"),
@@ -35,7 +32,7 @@ def spend(
         SELECT {keys}, count(duration_seconds) AS jobs, count(*) FILTER (attempt > 1) AS retried,
             coalesce(fsum(duration_seconds), 0) AS machine_seconds,
             fsum(wait_seconds) FILTER (duration_seconds IS NOT NULL) AS wait_seconds,
-            fsum({COST_USD}) AS cost_usd,
+            fsum({JOB_COST_SQL}) AS cost_usd,
             coalesce(fsum(duration_seconds) FILTER (usd_per_hour IS NULL), 0) AS unpriced_seconds
         FROM (SELECT *, date_trunc('week', created_at)::DATE AS week FROM jobs)
         LEFT JOIN prices USING (queue)

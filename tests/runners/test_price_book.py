@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import explorer
@@ -47,3 +50,15 @@ def test_any_queue_name_survives_being_saved():
 def test_a_bad_price_names_its_entry(write, text, message):
     with pytest.raises(explorer.ExplorerError, match=f"p.toml.*{message}"):
         explorer.open(prices=write("p.toml", text))
+
+
+def test_the_catalogue_passes_the_checks_that_a_users_file_must():
+    assert price_book.load(price_book.CATALOGUE) == price_book.built_in()
+
+
+def test_the_catalogue_is_read_without_pydantic():
+    script = (
+        "import sys; from explorer.runners import price_book as b; "
+        "b.built_in(); b.parse('', 'none saved'); sys.exit('pydantic' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

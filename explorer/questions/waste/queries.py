@@ -7,10 +7,11 @@ import polars as pl
 
 from explorer.core.shapes import UNKNOWN_QUEUE
 from explorer.questions.triage.causes import FAULT_REASONS, FAULT_STATUSES
+from explorer.runners.billing import JOB_COST_SQL
 from explorer.runners.prices import PriceBook
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
-from explorer.store.spend import COST_USD, register_prices
+from explorer.store.spend import register_prices
 
 MOST_BUILDS = 2_000  # of a pipeline; main's latest are read besides, to see how long a step is red
 LONG_DAYS = 13  # from the first to the last of two weeks of nightly runs
@@ -119,7 +120,7 @@ parts AS (
         CASE WHEN whole_kind IS NOT NULL THEN duration_seconds
             WHEN kind = 'setup' THEN own_setup_seconds
             ELSE least(rerun_seconds, duration_seconds) END AS seconds,
-        if(whole_kind IS NULL, usd_per_hour / 3600 * seconds, {COST_USD}) AS usd
+        if(whole_kind IS NULL, usd_per_hour / 3600 * seconds, {JOB_COST_SQL}) AS usd
     FROM judged LEFT JOIN prices USING (queue)
 )
 SELECT kind, step, fsum(seconds) AS machine_seconds, fsum(usd) AS cost_usd,
