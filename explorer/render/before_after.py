@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.core.durations import format_duration
 from explorer.predict.options import Load, Option
+from explorer.render.totals import Totals, compared_figures, price_phrase
 from explorer.render.view import Figure
-from explorer.render.words import change, money, span
 from explorer.runners.prices import PriceBook
 
 if TYPE_CHECKING:
@@ -14,30 +13,15 @@ if TYPE_CHECKING:
 
 
 def figures(today: Option, chosen: Option, book: PriceBook) -> list[Figure]:
-    before, after = today.cost_usd(book), chosen.cost_usd(book)
-    times = (
-        ("Wall time", today.wall, chosen.wall),
-        ("Machine time", today.machine, chosen.machine),
-    )
-    cost_range = ""
-    if after is not None and chosen.machine.expected:
-        low, high = (
-            after * s / chosen.machine.expected for s in (chosen.machine.low, chosen.machine.high)
-        )
-        cost_range = f"80% range: {money(low)} to {money(high)}"
-    return [
-        *(
-            Figure(
-                label,
-                format_duration(new.expected),
-                format_duration(old.expected),
-                change(old.expected, new.expected),
-                f"80% range: {span(new)}",
-            )
-            for label, old, new in times
-        ),
-        Figure("Cost a run", money(after), money(before), change(before, after), cost_range),
-    ]
+    return compared_figures(totals_of(today, book), totals_of(chosen, book), "run")
+
+
+def price(today: Option, chosen: Option, book: PriceBook) -> str:
+    return price_phrase(totals_of(today, book), totals_of(chosen, book), "run")
+
+
+def totals_of(option: Option, book: PriceBook) -> Totals:
+    return Totals.of(option.wall, option.machine, book.bill(option.queue, option.job_seconds))
 
 
 def totals(option: Option, book: PriceBook) -> dict[str, float | None]:

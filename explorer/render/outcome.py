@@ -1,12 +1,10 @@
 """Before and after for whole builds, in the words and keys that every such answer uses."""
 
-from collections.abc import Callable
 from typing import Any
 
 from explorer.core.durations import DAYS_A_MONTH, format_duration
-from explorer.core.estimate import Estimate
+from explorer.render.totals import Totals, compared_figures, price_phrase
 from explorer.render.view import Figure
-from explorer.render.words import change, money, more_or_less
 from explorer.replay.outcome import Outcome
 
 
@@ -23,9 +21,9 @@ def data(outcome: Outcome, builds_a_day: float | None = None) -> dict[str, Any]:
         "machine_low_seconds": outcome.machine.low,
         "machine_high_seconds": outcome.machine.high,
         "wait_seconds": outcome.wait_seconds,
-        "cost_usd": cost and cost.expected,
-        "cost_low_usd": cost and cost.low,
-        "cost_high_usd": cost and cost.high,
+        "cost_usd": cost.expected if cost else None,
+        "cost_low_usd": cost.low if cost else None,
+        "cost_high_usd": cost.high if cost else None,
         "cost_per_month_usd": monthly_usd(outcome, builds_a_day),
         "unpriced_seconds": outcome.unpriced_seconds,
     }
@@ -39,20 +37,11 @@ def monthly_usd(outcome: Outcome, builds_a_day: float | None) -> float | None:
 
 def figures(before: Outcome, after: Outcome) -> list[Figure]:
     """Wall time, machine time and cost."""
-    return [
-        _figure("Wall time", before.wall, after.wall, format_duration),
-        _figure("Machine time", before.machine, after.machine, format_duration),
-        _figure("Cost a build", before.cost, after.cost, money),
-    ]
+    return compared_figures(_totals(before), _totals(after), "build")
 
 
-def _figure(
-    label: str, old: Estimate | None, new: Estimate | None, show: Callable[[float | None], str]
-) -> Figure:
-    was, now = old.expected if old else None, new.expected if new else None
-    has_range = new and show(new.low) != show(new.high)
-    detail = f"80% range: {show(new.low)} to {show(new.high)}" if new and has_range else ""
-    return Figure(label, show(now), show(was), change(was, now), detail)
+def _totals(outcome: Outcome) -> Totals:
+    return Totals(outcome.wall, outcome.machine, outcome.cost, outcome.unpriced_seconds)
 
 
 def effect(before: Outcome, after: Outcome) -> str:
@@ -63,19 +52,7 @@ def effect(before: Outcome, after: Outcome) -> str:
 
 
 def price(before: Outcome, after: Outcome) -> str:
-    extra_seconds = after.machine.expected - before.machine.expected
-    unpriced = after.unpriced_seconds - before.unpriced_seconds
-    parts = []
-    if before.cost or after.cost:
-        extra = sum(side.cost.expected * by for side, by in ((after, 1), (before, -1)) if side.cost)
-        if abs(extra) >= 0.0005:
-            parts.append(f"{more_or_less(extra, money)} a build")
-        if abs(unpriced) >= max(1, 0.01 * before.machine.expected * bool(parts)):
-            parts.append(f"{more_or_less(unpriced, format_duration)} on unpriced queues")
-        return f"for {' and '.join(parts)}" if parts else "at the same cost"
-    if abs(extra_seconds) < 1:
-        return "with the same machine time"
-    return f"for {more_or_less(extra_seconds, format_duration)} machine time"
+    return price_phrase(_totals(before), _totals(after), "build")
 
 
 def unpriced_note(before: Outcome, after: Outcome) -> list[str]:

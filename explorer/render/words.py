@@ -18,13 +18,17 @@ def money(usd: float | None) -> str:
     if usd is None:
         return "unpriced"
     size = abs(usd)
-    digits = 0 if size >= 100 or size < 0.0005 else 2 if size >= 0.0995 else 3
+    digits = 2 if size >= 0.0995 else 3
+    if size >= 100 or size < 0.0005:
+        digits = 0
     return f"{'−' if usd <= -0.0005 else ''}${size:,.{digits}f}"
 
 
 def cost(usd: float | None, unpriced_seconds: float) -> str:
     """`$12`, `unpriced`, or `$12 + unpriced`."""
-    return money(usd) + " + unpriced" * (usd is not None and unpriced_seconds > 0)
+    if usd is not None and unpriced_seconds > 0:
+        return f"{money(usd)} + unpriced"
+    return money(usd)
 
 
 def more_or_less(difference: float, show: Callable[[float], str]) -> str:
@@ -41,7 +45,9 @@ def plural(count: float, noun: str) -> str:
 
 
 def percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+    if share is None:
+        return ""
+    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
 
 
 def change(before: float | None, after: float | None, same: str | None = None) -> str:
