@@ -1,8 +1,14 @@
 """DuckDB as the store and the sources both want it."""
 
+from pathlib import Path
 from typing import Any
 
 import duckdb
+
+
+def literal(text: str | Path) -> str:
+    """Text as an SQL string, for the few statements that take no parameters."""
+    return "'" + str(text).replace("'", "''") + "'"
 
 
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping
 
 from explorer.core.errors import ExplorerError, suggest
 
+DEFAULT_PIPELINE = "default"
 MIRROR_PREFIX = "AMD: "
 MAX_SHARDS = 1_000
 
 _EMOJI = re.compile(r"(?<![\w:])(?::[a-z][a-z0-9_+-]*:)+(?!\w)|[\U0001f000-\U0001faff☀-➿️]")
+_WORD = re.compile(r"[^\W_]+(?:\+\+|#(?!\w))?")
 _DEVICE_PREFIX = re.compile(r"([\w.-]+): (?=\S)")
 _DEVICE_SUFFIX = re.compile(r" \(([\w.-]+)\)$")
 
@@ -72,7 +74,7 @@ def find_step(wanted: str, keys: Mapping[str, tuple[str, ...]], pipeline: str) -
     for exact in (wanted, " ".join(wanted.split())):  # an import folds white space too
         if exact in keys:
             return exact
-    for spelling in (str.casefold, _loose):
+    for spelling in (str.casefold, loose_spelling):
         found = [
             step
             for step, others in keys.items()
@@ -88,6 +90,18 @@ def find_step(wanted: str, keys: Mapping[str, tuple[str, ...]], pipeline: str) -
     raise ExplorerError(f'No step "{wanted}" in pipeline {pipeline}. {suggest(wanted, keys)}')
 
 
-def _loose(name: str) -> str:
-    """One spelling for a label and the key that would be made from it."""
-    return "-".join(re.findall(r"[^\W_]+", display(name.replace("%N", "")).casefold())) or name
+def without_mirror_device(name: str) -> str:
+    """A mirror's name less the device that ends it. Any other name stays as it is."""
+    if name.casefold().startswith(MIRROR_PREFIX.casefold()):
+        return _DEVICE_SUFFIX.sub("", name)
+    return name
+
+
+def slug(name: str) -> str:
+    """A name's words in lower case, whatever stood between them. C, C++ and C# stay apart."""
+    return "-".join(_WORD.findall(name.casefold())) or name
+
+
+def loose_spelling(name: str) -> str:
+    """One spelling for a label, with or without emoji and %N, and a key that is made from it."""
+    return slug(display(name.replace("%N", "")))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-DEFAULT_PIPELINE = "default"
+from explorer.core.names import DEFAULT_PIPELINE as DEFAULT_PIPELINE
+
 UNKNOWN_QUEUE = "unknown"
 EXPORT_MARK = "ci_explorer_table"  # the Parquet metadata key that names an exported table
 

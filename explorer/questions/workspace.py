@@ -10,7 +10,6 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 import polars as pl
 
 from explorer.core.errors import ExplorerError, suggest
-from explorer.core.names import find_step
 from explorer.core.shapes import Batch
 from explorer.predict.history import History
 from explorer.predict.model import Model, learn
@@ -19,6 +18,8 @@ from explorer.runners import price_book
 from explorer.runners.prices import PriceBook
 from explorer.store import catalog, merge, runs
 from explorer.store.database import Connection, Store
+from explorer.store.step_index import StepIndex
+from explorer.store.step_names import step_index
 
 DEFAULT_STORE = "ci-explorer.duckdb"
 STORE_VARIABLE = "CI_EXPLORER_STORE"
@@ -147,22 +148,15 @@ class Workspace:
         """Each step that has had a job, with its keys and former labels."""
         return self.ask(_overview)[1].get(pipeline, {})
 
+    def step_index(self) -> StepIndex:
+        return self.ask(step_index)
+
     def step(self, wanted: str, pipeline: str | None) -> tuple[str, str]:
-        """The pipeline and the step that a key or label means."""
+        """The pipeline and the step that a user's two arguments mean."""
         self.require_data()
-        found, misses = [], []
-        names = self.pipelines()["pipeline"] if pipeline is None else [self.pipeline(pipeline)]
-        for name in names:
-            try:
-                found.append((name, find_step(wanted, self.step_names(name), name)))
-            except ExplorerError as error:
-                misses.append(error)
-        if len(found) > 1:
-            both = " and ".join(sorted(name for name, _ in found))
-            raise ExplorerError(f'"{wanted}" is a step of {both}. Name one with --pipeline.')
-        if not found:
-            raise max(misses, key=lambda error: "Did you mean" in str(error))
-        return found[0]
+        named = None if pipeline is None else self.pipeline(pipeline)
+        found = self.step_index().require(wanted, named)
+        return found.pipeline, found.step
 
     def build(self, wanted: str | int, pipeline: str | None) -> tuple[str, str]:
         """The pipeline and the build that a number, or `<pipeline>-<number>`, means."""

@@ -16,6 +16,7 @@ import duckdb
 from filelock import ReadWriteLock, Timeout
 
 from explorer.core import duck
+from explorer.core.duck import literal as literal
 from explorer.core.errors import ExplorerError
 from explorer.store import schema
 
@@ -23,11 +24,6 @@ Connection = duckdb.DuckDBPyConnection
 
 LOCK_WAIT_SECONDS = 600
 MEMORY_LIMIT = "768MB"  # DuckDB spills to disk past it
-
-
-def literal(text: str | Path) -> str:
-    """Text as an SQL string, for the few statements that take no parameters."""
-    return "'" + str(text).replace("'", "''") + "'"
 
 
 @contextmanager

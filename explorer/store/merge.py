@@ -16,6 +16,7 @@ from explorer.core import shapes
 from explorer.core.errors import ExplorerError
 from explorer.store.database import Connection, Store, literal
 from explorer.store.staging import stage
+from explorer.store.step_names import assign_reports
 from explorer.store.synced import drop_copies
 
 _UNKNOWN = literal(shapes.UNKNOWN_QUEUE)
@@ -55,6 +56,7 @@ def add(store: Store, batches: Iterable[shapes.Batch]) -> Added:
             jobs = sum(_merge_jobs(con, chunk) for chunk in staged.job_chunks)
             _note_held(con, "test_records")
             tests = sum(_merge_tests(con, chunk) for chunk in staged.test_chunks)
+            assign_reports(con)
             _save_settings(con, staged.marks)
     return Added(builds, jobs, tests)
 
@@ -149,9 +151,11 @@ def _merge_jobs(con: Connection, chunk: Path) -> int:
     con.execute("""
         CREATE OR REPLACE TEMP TABLE seen AS
         SELECT pipeline, job, label, step_key, bool_or(shared_key) AS shared_key,
-            max(last_seen) AS last_seen
+            max(last_seen) AS last_seen,
+            if(count(shard) = count(*) AND min(shard) = max(shard), min(shard), NULL) AS shard
         FROM (
             SELECT pipeline, coalesce(job, step) AS job, step AS label, step_key,
+                if(shards > 1, shard, NULL) AS shard,
                 step_key IS NOT NULL AND min(step) OVER one_key <> max(step) OVER one_key
                     AS shared_key,
                 coalesce(created_at, make_timestamp(build_id::BIGINT)) AS last_seen
@@ -172,7 +176,12 @@ def _merge_tests(con: Connection, chunk: Path) -> int:
             coalesce("position", line) AS "position"
         ) FROM arrived"""
     rank = "batch::BIGINT * 4294967296 + coalesce(line, 0)"
-    return _merge(con, "test_records", shapes.TESTS, chunk, incoming, _TEST_KEY, rank)
+    count = _merge(con, "test_records", shapes.TESTS, chunk, incoming, _TEST_KEY, rank)
+    con.execute("""
+        INSERT INTO report_names (pipeline, name)
+        SELECT pipeline, step FROM merged JOIN touched USING (build_id)
+        EXCEPT SELECT pipeline, name FROM report_names""")
+    return count
 
 
 def _merge(

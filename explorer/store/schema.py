@@ -6,6 +6,7 @@ A released step never changes. A new format is one more step, which brings every
 import duckdb
 
 from explorer.core.errors import ExplorerError
+from explorer.store.step_names import assign_reports
 
 # No table has an index, since keeping one costs more as the table grows. Rows are written in the
 # order of build_id instead, so DuckDB's zone maps find a build without reading the others.
@@ -79,7 +80,32 @@ FROM test_records t JOIN builds b USING (build_id)
 LEFT JOIN known k ON k.pipeline = b.pipeline AND k.name = t.step;
 """
 
-MIGRATIONS = [_FORMAT_1]
+_FORMAT_2 = """
+-- The shard that a job's name tells: null unless it has always been the same one of several.
+ALTER TABLE job_names ADD COLUMN shard INTEGER;
+UPDATE job_names n SET shard = told.shard FROM (
+    SELECT pipeline, job, step AS label, min(shard) AS shard
+    FROM job_records JOIN build_records USING (build_id)
+    GROUP BY ALL HAVING min(shard) = max(shard) AND min(shards) > 1
+) told WHERE (n.pipeline, n.job, n.label) = (told.pipeline, told.job, told.label);
+
+-- Every name that tests were reported under, and the step and shard that StepIndex takes it for.
+CREATE TABLE report_names (
+    pipeline VARCHAR NOT NULL, name VARCHAR NOT NULL, step_pipeline VARCHAR, step VARCHAR,
+    shard INTEGER
+);
+INSERT INTO report_names (pipeline, name)
+SELECT DISTINCT pipeline, step FROM test_records JOIN build_records USING (build_id);
+
+CREATE OR REPLACE VIEW tests AS
+SELECT b.pipeline, b.build, n.step, t.step AS reported_as,
+    t.* EXCLUDE (step) REPLACE (coalesce(t.shard, n.shard) AS shard),
+    b.branch, b.trunk, b.created_at
+FROM test_records t JOIN builds b USING (build_id)
+JOIN report_names n ON n.pipeline = b.pipeline AND n.name = t.step;
+"""
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2]
 
 
 def format_of(con: duckdb.DuckDBPyConnection, name: str) -> int:
@@ -102,4 +128,6 @@ def migrate(con: duckdb.DuckDBPyConnection, found: int) -> None:
     """Bring a store of format `found` (0: a blank file) up to date, in the caller's transaction."""
     for version, script in enumerate(MIGRATIONS[found:], start=found + 1):
         con.execute(script)
-        con.execute("UPDATE ci_explorer SET format = ?", [version])
+        con.execute(f"UPDATE ci_explorer SET format = {version}")
+    if 0 < found < len(MIGRATIONS):
+        assign_reports(con)

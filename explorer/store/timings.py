@@ -21,9 +21,9 @@ class Source:
     shard: int | None = None
 
 
-def index(con: Connection) -> tuple[pl.DataFrame, dict[tuple[str, str], str]]:
-    """Which recent builds have tests under which name; and the step of each job's name."""
-    reported = con.sql(f"""
+def index(con: Connection) -> pl.DataFrame:
+    """Which recent builds have tests under which name, and the step and shard that it means."""
+    return con.sql(f"""
         WITH recent AS (
             FROM builds QUALIFY row_number() OVER (
                 PARTITION BY pipeline ORDER BY {NEWEST_FIRST}
@@ -35,12 +35,9 @@ def index(con: Connection) -> tuple[pl.DataFrame, dict[tuple[str, str], str]]:
             SELECT build_id, step AS name, count(seconds) > 0 AS timed FROM test_records
             WHERE build_id IN (SELECT build_id FROM recent) GROUP BY ALL
         )
-        SELECT pipeline, name, timed, build_id, trunk, number, created_at
-        FROM held JOIN recent USING (build_id)""").pl()
-    jobs = con.sql("""
-        SELECT pipeline, job, min(step) FROM job_names JOIN steps USING (pipeline, label)
-        GROUP BY ALL""").fetchall()
-    return reported, {(pipeline, job): step for pipeline, job, step in jobs}
+        SELECT step_pipeline, step, pipeline, name, shard, timed, build_id, trunk, number,
+            created_at
+        FROM held JOIN recent USING (build_id) JOIN report_names USING (pipeline, name)""").pl()
 
 
 def latest_builds(reported: pl.DataFrame) -> tuple[int, ...]:

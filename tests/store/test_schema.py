@@ -31,11 +31,12 @@ def test_a_released_store_opens_whole(script, tmp_path):
     ]
 
 
-def test_every_format_has_its_script_and_today_s_matches_the_code(tmp_path):
-    assert len(SCRIPTS) == len(schema.MIGRATIONS)
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+def test_a_released_store_migrates_to_the_tables_of_a_new_one(script, tmp_path):
     definitions = """SELECT sql FROM duckdb_tables() UNION ALL
         SELECT sql FROM duckdb_views() WHERE NOT internal ORDER BY ALL"""
-    with duckdb.connect() as fresh, duckdb.connect(made_by(SCRIPTS[-1], tmp_path)) as scripted:
+    with duckdb.connect() as fresh, duckdb.connect(made_by(script, tmp_path)) as scripted:
+        schema.migrate(scripted, schema.format_of(scripted, "old"))
         schema.migrate(fresh, 0)
         assert scripted.sql(definitions).fetchall() == fresh.sql(definitions).fetchall()
 
