@@ -56,12 +56,12 @@ class Workspace:
     @classmethod
     def demo(cls, prices_file: str | Path | None = None) -> "Workspace":
         """The synthetic pipeline, in a store that lasts as long as the workspace."""
-        from explorer.synthetic.builds import generate
+        from explorer.synthetic import write_demo
 
         folder = tempfile.TemporaryDirectory(prefix="ci-explorer-demo-")
         space = cls(Path(folder.name) / "demo.duckdb", prices_file)
         space._folder, space.name = folder, "the demo"
-        space.add([generate()])
+        write_demo(space.store.path)
         return space
 
     @property
