@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from explorer.core.arguments import checked
 from explorer.core.errors import ExplorerError
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ _HOMES = {
 }
 
 
+@checked
 def open(store: str | Path | None = None, *, prices: str | Path | None = None) -> "Explorer":
     """The store at `store`, else at $CI_EXPLORER_STORE, else ./ci-explorer.duckdb.
 
@@ -35,6 +37,7 @@ def open(store: str | Path | None = None, *, prices: str | Path | None = None) -
     return Explorer(Workspace(store_path(store), prices))
 
 
+@checked
 def demo(*, prices: str | Path | None = None) -> "Explorer":
     """Six weeks of a synthetic GPU pipeline, in a temporary store."""
     from explorer.api import Explorer

@@ -4,22 +4,31 @@ Each method imports its question when it is called, so that one answer does not 
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
+import explorer
+from explorer.core.arguments import checked_methods, flattened
+from explorer.core.errors import ExplorerError
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 
 if TYPE_CHECKING:
-    from explorer.core.scenario import Scenario
     from explorer.questions.optimize.result import OptimizeResult
 
+T = TypeVar("T")
 
+Duration = str | float | timedelta  # such as "19m", or seconds
+
+
+@checked_methods
 class Explorer:
     """A store to ask questions of. Get one from `explorer.open()` or `explorer.demo()`."""
 
     def __init__(self, space: Workspace) -> None:
+        if not isinstance(space, Workspace):
+            raise ExplorerError("Get an Explorer from explorer.open(store) or explorer.demo().")
         self._space = space
 
     def __repr__(self) -> str:
@@ -27,7 +36,7 @@ class Explorer:
 
     def add(
         self,
-        *paths: str | Path,
+        *paths: str | Path | Iterable[str | Path],
         pipeline: str | None = None,
         step: str | None = None,
         queue: str | None = None,
@@ -37,7 +46,7 @@ class Explorer:
         from explorer.questions.importing.ask import answer
 
         return self._space.answer(
-            answer, *paths, pipeline=pipeline, step=step, queue=queue, build=build
+            answer, *flattened(paths), pipeline=pipeline, step=step, queue=queue, build=build
         )
 
     def sync(
@@ -115,12 +124,12 @@ class Explorer:
         from_queue: str | None = None,
         queues: str | Iterable[str] = (),
         shards: int | str | Iterable[int] | None = None,
-        setup: str | float | None = None,
+        setup: Duration | None = None,
         speed: float | Mapping[str, float] | None = None,
-        budget: str | float | None = None,
+        budget: Duration | None = None,
         splitter: str | None = None,
         unit: str | None = None,
-        timeout: str | float | None = None,
+        timeout: Duration | None = None,
         compare: bool = True,
         show_shards: int | None = None,
         show_queue: str | None = None,
@@ -140,12 +149,12 @@ class Explorer:
             from_queue=from_queue,
             queues=queues,
             shards=shards,
-            setup=setup,
+            setup=_plain(setup),
             speed=speed,
-            budget=budget,
+            budget=_plain(budget),
             splitter=splitter,
             unit=unit,
-            timeout=timeout,
+            timeout=_plain(timeout),
             compare=compare,
             show_shards=show_shards,
             show_queue=show_queue,
@@ -155,14 +164,14 @@ class Explorer:
         self,
         step: str,
         *,
-        shards: int | None = None,
+        shards: int | str | Iterable[int] | None = None,
         pipeline: str | None = None,
         from_queue: str | None = None,
-        setup: str | float | None = None,
+        setup: Duration | None = None,
         splitter: str | None = None,
         unit: str | None = None,
-        budget: str | float | None = None,
-        timeout: str | float | None = None,
+        budget: Duration | None = None,
+        timeout: Duration | None = None,
     ) -> Result:
         """Put each of a step's tests on a shard. Saved as .json, it is the pytest plugin's plan.
 
@@ -173,14 +182,14 @@ class Explorer:
         return self._space.answer(
             answer,
             step,
-            shards=shards,
+            shards=shards,  # type: ignore[arg-type,unused-ignore]
             pipeline=pipeline,
             from_queue=from_queue,
-            setup=setup,
+            setup=_plain(setup),
             splitter=splitter,
             unit=unit,
-            budget=budget,
-            timeout=timeout,
+            budget=_plain(budget),
+            timeout=_plain(timeout),
         )
 
     def drop(
@@ -190,7 +199,7 @@ class Explorer:
         *,
         pipeline: str | None = None,
         from_queue: str | None = None,
-        setup: str | float | None = None,
+        setup: Duration | None = None,
     ) -> Result:
         """What a step saves without some `tests`, and which of them then run nowhere.
 
@@ -199,7 +208,7 @@ class Explorer:
         from explorer.questions.drop.ask import answer
 
         return self._space.answer(
-            answer, step, tests, pipeline=pipeline, from_queue=from_queue, setup=setup
+            answer, step, tests, pipeline=pipeline, from_queue=from_queue, setup=_plain(setup)
         )
 
     def check(
@@ -210,7 +219,7 @@ class Explorer:
         against: str | int | None = None,
         plan: str | Path | None = None,
         pipeline: str | None = None,
-        setup: str | float | None = None,
+        setup: Duration | None = None,
     ) -> Result:
         """Whether a sharded `build` ran the same tests as `against`, in the time predicted.
 
@@ -225,7 +234,7 @@ class Explorer:
             against=against,
             plan=plan,
             pipeline=pipeline,
-            setup=setup,
+            setup=_plain(setup),
         )
 
     def build(
@@ -246,7 +255,7 @@ class Explorer:
 
     def whatif(
         self,
-        scenario: "Scenario | str | Path",
+        scenario: "explorer.Scenario | str | Path",
         *,
         build: str | int | None = None,
         pipeline: str | None = None,
@@ -269,7 +278,7 @@ class Explorer:
 
     def optimize(
         self,
-        target: str | float,
+        target: Duration,
         *,
         build: str | int | None = None,
         pipeline: str | None = None,
@@ -293,7 +302,7 @@ class Explorer:
 
         return self._space.answer(
             answer,
-            target,
+            _plain(target),
             build=build,
             pipeline=pipeline,
             branch=branch,
@@ -312,7 +321,7 @@ class Explorer:
         self,
         definition: str | Path,
         *,
-        changed: str | Iterable[str] = (),
+        changed: str | Iterable[str | Path] = (),
         nightly: bool = False,
         only: str | Iterable[str] = (),
         run_all: bool = False,
@@ -327,7 +336,7 @@ class Explorer:
         return self._space.answer(
             answer,
             definition,
-            changed=changed,
+            changed=_texts(changed),
             nightly=nightly,
             only=only,
             run_all=run_all,
@@ -357,7 +366,7 @@ class Explorer:
         old: str | Path,
         new: str | Path,
         *,
-        changed: str | Iterable[str] = (),
+        changed: str | Iterable[str | Path] = (),
         nightly: bool = False,
         only: str | Iterable[str] = (),
         run_all: bool = False,
@@ -376,7 +385,7 @@ class Explorer:
             answer,
             old,
             new,
-            changed=changed,
+            changed=_texts(changed),
             nightly=nightly,
             only=only,
             run_all=run_all,
@@ -403,9 +412,9 @@ class Explorer:
 
     def enroll(
         self,
-        *steps: str,
+        *steps: str | Iterable[str],
         definition: str | Path | None = None,
-        setup: str | float | None = None,
+        setup: Duration | None = None,
         pipeline: str | None = None,
         devices: str | Path | None = None,
         repository: str | Path = ".",
@@ -418,9 +427,9 @@ class Explorer:
 
         return self._space.answer(
             answer,
-            *steps,
+            *flattened(steps),
             definition=definition,
-            setup=setup,
+            setup=_plain(setup),
             pipeline=pipeline,
             devices=devices,
             repository=repository,
@@ -437,3 +446,11 @@ class Explorer:
         from explorer.questions.backtest.ask import answer
 
         return self._space.answer(answer, pipeline=pipeline)
+
+
+def _plain(duration: T | timedelta) -> T | float:
+    return duration.total_seconds() if isinstance(duration, timedelta) else duration
+
+
+def _texts(files: str | Iterable[str | Path]) -> list[str]:
+    return [files] if isinstance(files, str) else [str(file) for file in files]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from explorer.core.arguments import checked
 from explorer.core.errors import ExplorerError
 from explorer.core.files import write_file
 from explorer.render import markdown
@@ -79,6 +80,7 @@ class Result(ABC):
 
         return card.png(self._view, self._specs())
 
+    @checked
     def save(self, path: str | Path) -> Path:
         """Write the card (.png), its Markdown (.md), the JSON (.json) or the table (.csv)."""
         path = Path(path)
