@@ -18,6 +18,7 @@ check: .venv/.dev
 
 goldens: .venv/.dev
 	WRITE_GOLDENS=1 $(BIN)/pytest tests/golden
+	$(BIN)/python docs/refresh.py
 
 screenshots: .venv/.dev
 	$(BIN)/python docs/screenshots.py

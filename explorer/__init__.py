@@ -32,7 +32,8 @@ def open(store: str | Path | None = None, *, prices: str | Path | None = None) -
     The first import creates it. `prices` is a TOML file that overrides the price book.
     """
     from explorer.api import Explorer
-    from explorer.questions.workspace import Workspace, store_path
+    from explorer.questions.location import store_path
+    from explorer.questions.workspace import Workspace
 
     return Explorer(Workspace(store_path(store), prices))
 

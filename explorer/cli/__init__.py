@@ -1,12 +1,15 @@
 """The command line: arguments and printing only. Heavy imports wait until a command runs."""
 
+import atexit
+import gc
+import os
 import sys
 
 import typer
 
+from explorer import ExplorerError
 from explorer.cli import accuracy, builds, data, failures, pipelines, plans, serve, shards, sync
 from explorer.cli.common import Demo, Prices, Store
-from explorer.core.errors import ExplorerError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -24,7 +27,16 @@ def _before(store: Store = None, prices: Prices = None, demo: Demo = False) -> N
     """What a CI change will do to wall time, machine time and the bill."""
 
 
+def _start_and_end_quickly() -> None:
+    # Typer uses pydantic, whose search for plugins reads every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Imports make many objects and no garbage, and what is left at exit needs no collecting.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
+    _start_and_end_quickly()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="ci-explorer")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from explorer import ExplorerError
 from explorer.cli.common import Pipeline, question
-from explorer.core.errors import ExplorerError
 
 if TYPE_CHECKING:
     from explorer import Explorer, Result

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import explorer
-from explorer.core.errors import ExplorerError
+from explorer import ExplorerError
+from explorer.questions.location import DEFAULT_STORE, falls_back_on_demo
 
 if TYPE_CHECKING:
     from explorer import Explorer, Result
@@ -57,8 +58,6 @@ class Where:
         return where
 
     def open(self, *, writes: bool) -> "Explorer":
-        from explorer.questions.workspace import DEFAULT_STORE, falls_back_on_demo
-
         if writes and self.demo:
             raise ExplorerError("The demo keeps nothing. Leave out --demo to write to a store.")
         falls_back = not (writes or self.demo) and falls_back_on_demo(self.store)

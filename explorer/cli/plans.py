@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from explorer import ExplorerError
 from explorer.cli.common import Pipeline, Setup, Step, question
 from explorer.cli.shards import Budget, FromQueue, Splitter, Timeout, Unit
-from explorer.core.errors import ExplorerError
 
 if TYPE_CHECKING:
     from explorer import Explorer, Result
@@ -35,8 +35,8 @@ def plan(
     ] = None,
 ) -> "Result":
     """Which tests go on which shard."""
-    from explorer.core.files import write_file
     from explorer.questions.suites import is_even
+    from explorer.render.result import write_json
 
     if out and is_even(splitter):
         raise ExplorerError("even is an ideal that places no test. For --out, choose another.")
@@ -52,7 +52,7 @@ def plan(
         timeout=timeout,
     )
     if out:
-        write_file(out, f"{result.json()}\n".encode())
+        write_json(result, out)
         typer.echo(f"Wrote {out}.", err=True)
     return result
 

@@ -2,17 +2,16 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
 
-from explorer.core.files import write_file
-from explorer.render.result import Result, view_of
+from explorer.render.result import Result, view_of, write_png
 from explorer.render.view import Table, View
 from explorer.render.words import SYNTHETIC, one_line
+
+if TYPE_CHECKING:  # JSON and Markdown need no Rich, which is slow to import.
+    from rich.table import Table as RichTable
 
 PIPED_WIDTH = 240
 
@@ -20,7 +19,7 @@ PIPED_WIDTH = 240
 def give(result: Result, *, as_json: bool, as_markdown: bool, png: Path | None) -> None:
     view = view_of(result)
     if png:
-        write_file(png, result.png())
+        write_png(result, png)
         typer.echo(f"Wrote {png}.", err=True)
     if as_json:
         typer.echo(result.json())
@@ -28,11 +27,15 @@ def give(result: Result, *, as_json: bool, as_markdown: bool, png: Path | None) 
         typer.echo(result.markdown(), nl=False)
     else:
         _print(view)
-    for warning in () if as_markdown else view.warnings:
-        typer.echo(f"Warning: {one_line(warning)}", err=True)
+    if not as_markdown:  # which holds its warnings
+        for warning in view.warnings:
+            typer.echo(f"Warning: {one_line(warning)}", err=True)
 
 
 def _print(view: View) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
     console = Console(width=None if sys.stdout.isatty() else PIPED_WIDTH)
 
     def say(text: str, style: str = "") -> None:
@@ -59,7 +62,11 @@ def _print(view: View) -> None:
         say(note, "dim")
 
 
-def _table(table: Table) -> RichTable:
+def _table(table: Table) -> "RichTable":
+    from rich import box
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
     drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(table.header):
         is_text = index in table.text_columns

@@ -1,21 +1,15 @@
 """Starting the app."""
 
 import os
-import re
 import sys
-import tomllib
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from explorer.cli.common import Demo, Prices, Store, Where
-from explorer.core.bundled import DATA
+from explorer.questions.location import falls_back_on_demo, store_path
 
 commands = typer.Typer()
-
-_SCRIPT = Path(__file__).parent.parent / "ui" / "main.py"
 
 
 @commands.command()
@@ -34,24 +28,26 @@ def app(
     """Open the app in a browser."""
     where = Where.of(context, store, prices, demo)
     if not where.demo:
-        from explorer.questions.workspace import Workspace, store_path
-
-        Workspace(store_path(where.store), where.prices).pipelines()  # refuse a bad file here
-    settings = tomllib.loads((DATA / "streamlit.toml").read_text("utf-8"))
-    command = [sys.executable, "-m", "streamlit", "run", str(_SCRIPT), *_flags(settings)]
-    command += [f"--server.port={port}"] * (port is not None)
-    command += ["--", *["--demo"] * where.demo, *["--read-only"] * read_only]
-    command += [
-        f"--{name}={path}" for name in ("store", "prices") if (path := getattr(where, name))
-    ]
+        _refuse_bad_files(where)
+    command = [sys.executable, "-m", "explorer.ui"]
+    if port is not None:
+        command.append(f"--server.port={port}")
+    command.append("--")
+    if where.demo:
+        command.append("--demo")
+    if read_only:
+        command.append("--read-only")
+    if where.store:
+        command.append(f"--store={where.store}")
+    if where.prices:
+        command.append(f"--prices={where.prices}")
     os.execv(sys.executable, command)
 
 
-def _flags(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    """An installed package has no .streamlit folder. The environment still has the last word."""
-    for key, value in settings.items():
-        name = prefix + key
-        if isinstance(value, dict):
-            yield from _flags(value, f"{name}.")
-        elif "STREAMLIT_" + re.sub(r"\.|(?=[A-Z])", "_", name).upper() not in os.environ:
-            yield f"--{name}={value}"
+def _refuse_bad_files(where: Where) -> None:
+    """In the terminal, before a browser opens."""
+    if falls_back_on_demo(where.store) and not where.prices:
+        return
+    from explorer.questions.workspace import Workspace
+
+    Workspace(store_path(where.store), where.prices).pipelines()

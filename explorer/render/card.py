@@ -53,7 +53,9 @@ def svg(view: View, specs: Sequence[dict[str, Any]]) -> str:
 
 def _first(lines: Sequence[str]) -> list[str]:
     more = len(lines) - MAX_PARAGRAPHS
-    return [*lines[:MAX_PARAGRAPHS], *[f"And {more} more."] * (more > 0)]
+    if more > 0:
+        return [*lines[:MAX_PARAGRAPHS], f"And {more} more."]
+    return list(lines)
 
 
 def _wrap(text: str, size: float, width: float, bold: bool = False) -> list[str]:
@@ -119,7 +121,8 @@ class _Page:
         self.text(figure.detail, x, self.y + 68, detail_size, _MUTED)
 
     def charts(self, specs: Sequence[dict[str, Any]]) -> None:
-        self.y += GAP * bool(specs)
+        if specs:
+            self.y += GAP
         x, tallest = float(MARGIN), 0.0
         for index, spec in enumerate(specs):
             width = INNER * (0.58, 0.42)[index] if len(specs) == 2 else INNER / len(specs)

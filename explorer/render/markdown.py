@@ -28,7 +28,9 @@ def render(view: View) -> str:
     blocks += [f"> **Warning:** {escape(warning)}" for warning in view.warnings]
     for each in view.tables:
         if each.rows:
-            blocks += [f"**{escape(each.title)}**"] * bool(each.title) + [table(each)]
+            if each.title:
+                blocks.append(f"**{escape(each.title)}**")
+            blocks.append(table(each))
     if view.notes:
         blocks.append("\n".join(f"- {escape(note)}" for note in view.notes))
     return "\n\n".join(blocks) + "\n"

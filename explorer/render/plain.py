@@ -36,7 +36,7 @@ class Rows(Result):
         return View(
             headline=f"{plural(rows.height, 'row')}.",
             tables=[Table(rows.columns, cells, text)],
-            notes=[cut] * (rows.height > MAX_SHOWN_ROWS),
+            notes=[cut] if rows.height > MAX_SHOWN_ROWS else [],
             pipelines=self._pipelines,
         )
 

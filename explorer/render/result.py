@@ -9,15 +9,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from explorer.core.arguments import checked
 from explorer.core.errors import ExplorerError
 from explorer.core.files import write_file
 from explorer.render import markdown
 from explorer.render.view import View
 
-if TYPE_CHECKING:  # Altair is slow to import, and a table or JSON does not need it.
+if TYPE_CHECKING:  # Polars is slow to import, and many answers do not need it.
+    import polars as pl
+
     from explorer.render.style import Chart
 
 
@@ -27,7 +27,7 @@ class Result(ABC):
     _synthetic_pipelines: Collection[str] = ()
 
     @abstractmethod
-    def frame(self) -> pl.DataFrame:
+    def frame(self) -> "pl.DataFrame":
         """The main table, with times in seconds."""
 
     @abstractmethod
@@ -123,8 +123,20 @@ def specs_of(result: Result) -> list[dict[str, Any]]:
     return result._specs()
 
 
-def spreadsheet(frame: pl.DataFrame) -> str:
+def write_png(result: Result, path: Path) -> None:
+    """As `save`, whatever the file's name ends in."""
+    write_file(path, result.png())
+
+
+def write_json(result: Result, path: Path) -> None:
+    """As `save`, whatever the file's name ends in."""
+    write_file(path, f"{result.json()}\n".encode())
+
+
+def spreadsheet(frame: "pl.DataFrame") -> str:
     """CSV in which no text can be taken for a formula."""
+    import polars as pl
+
     lists = pl.selectors.list().list.eval(pl.element().cast(pl.String)).list.join("|")
     flat = frame.with_columns(lists, pl.selectors.struct().struct.json_encode())
     return flat.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv()

@@ -1,15 +1,12 @@
 """A bar for each shard of a step."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
-
-import altair as alt
 
 from explorer.core.durations import format_duration
 from explorer.predict.options import Load
-from explorer.render import style
-from explorer.render.templates import HEIGHT, budget_data, budget_layers, filled, on_ticks
+from explorer.render import style, templates
+from explorer.render.templates import HEIGHT, budget_data, filled, layer, nominal
 
 MAX_BARS = 24
 # The one that may be missing comes last, so that the others keep their colours.
@@ -33,15 +30,17 @@ def shard_bars(
             ("Tests", load.test_seconds),
         ):
             piece = {"job": job, "part": part, "start": start, "wall": start + seconds}
-            pieces += [{**piece, "Time": format_duration(seconds)}] * (seconds > 0)
+            if seconds > 0:
+                pieces.append({**piece, "Time": format_duration(seconds)})
             start += seconds
     longest = max(budget_seconds or 0, *(load.seconds for load in jobs.values()))
     x_ticks = style.duration_ticks(longest * 1.3, most=5)
 
     def label_start(end: float) -> float:
         """After the bar, or after the budget's line where that would strike it through."""
-        crossed = budget_seconds and 0 < budget_seconds - end < x_ticks[-1] / 4
-        return budget_seconds if budget_seconds and crossed else end
+        if budget_seconds and 0 < budget_seconds - end < x_ticks[-1] / 4:
+            return budget_seconds
+        return end
 
     totals = [
         {"job": job, "wall": label_start(load.seconds), "text": format_duration(load.seconds)}
@@ -61,22 +60,19 @@ def shard_bars(
     return {**spec, "title": title}
 
 
-@cache
 def _bars_template() -> dict[str, Any]:
-    x = alt.X("wall:Q", title="Job time", **on_ticks("x_ticks"))
-    y = alt.Y("job:N", title=None, scale=alt.Scale(domain=alt.ExprRef("jobs")))
-    colour = alt.Color(
-        "part:N",
-        scale=alt.Scale(domain=alt.ExprRef("parts"), range=list(PARTS.values())),
-        legend=alt.Legend(orient="top", title=None, symbolType="square"),
+    x = templates.seconds("wall", "Job time", "x_ticks")
+    y = nominal("job", title=None, scale={"domain": {"expr": "jobs"}})
+    colour = nominal(
+        "part",
+        scale={"domain": {"expr": "parts"}, "range": list(PARTS.values())},
+        legend={"orient": "top", "title": None, "symbolType": "square"},
     )
-    pieces = alt.Chart(alt.NamedData("pieces")).mark_bar(size=alt.ExprRef("thickness"))
-    totals = alt.Chart(alt.NamedData("totals"))
-    layers = alt.layer(
-        pieces.encode(x, y, colour, x2="start:Q", tooltip=["job:N", "part:N", "Time:N"]),
-        budget_layers(x)[0],
-        totals.mark_text(align="left", dx=8, fontSize=12, color=style.INK).encode(
-            x, y, text="text:N"
-        ),
+    tooltip = [nominal("job"), nominal("part"), nominal("Time")]
+    bar = {"type": "bar", "size": {"expr": "thickness"}}
+    total = {"type": "text", "align": "left", "dx": 8, "fontSize": 12, "color": style.INK}
+    return templates.template(
+        layer("pieces", bar, x=x, x2={"field": "start"}, y=y, color=colour, tooltip=tooltip),
+        templates.budget_line(x),
+        layer("totals", total, x=x, y=y, text=nominal("text")),
     )
-    return layers.properties(height=HEIGHT).to_dict()

@@ -2,14 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
-
-import altair as alt
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from explorer.core.names import display
 from explorer.render.words import one_line
 
-Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.VConcatChart | alt.HConcatChart
+# Altair is slow to import, and the app's first view needs only this module's colours and ticks.
+if TYPE_CHECKING:
+    import altair as alt
+
+Chart: TypeAlias = (
+    "alt.Chart | alt.LayerChart | alt.FacetChart | alt.VConcatChart | alt.HConcatChart"
+)
 
 # Okabe and Ito's palette. Each colour reads on a light and on a dark page.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
@@ -26,6 +30,11 @@ _DURATION_LABEL = """datum.value == 0 ? '0'
     : datum.value < 3600 ? format(datum.value / 60, '.3~f') + ' min'
     : datum.value % 3600 == 0 ? format(datum.value / 3600, ',') + ' h'
     : floor(datum.value / 3600) + ' h ' + round(datum.value % 3600 / 60) + ' min'"""
+DURATION_LABELS: dict[str, Any] = {
+    "labelExpr": _DURATION_LABEL,
+    "labelOverlap": True,
+    "labelSeparation": 6,
+}
 
 
 def duration_ticks(high: float, low: float = 0, most: int = 6) -> list[float]:
@@ -36,21 +45,25 @@ def duration_ticks(high: float, low: float = 0, most: int = 6) -> list[float]:
     return [float(i * step) for i in range(first, max(last, first + 1) + 1)]
 
 
-def duration_axis(ticks: Sequence[float] | alt.ExprRef, **more: Any) -> alt.Axis:
+def duration_axis(ticks: Sequence[float], **more: Any) -> "alt.Axis":
     """An axis over seconds that reads `20 min`, `1 h 30 min`."""
-    return alt.Axis(
-        values=ticks, labelExpr=_DURATION_LABEL, labelOverlap=True, labelSeparation=6, **more
-    )
+    import altair as alt
+
+    return alt.Axis(values=ticks, **DURATION_LABELS, **more)
 
 
 def duration_scale(high: float) -> dict[str, Any]:
     """The scale and axis of a channel that runs from 0 to `high` seconds."""
+    import altair as alt
+
     ticks = duration_ticks(high)
     return {"scale": alt.Scale(domain=[0, ticks[-1]], nice=False), "axis": duration_axis(ticks)}
 
 
-def named_axis(names: Sequence[str], **more: Any) -> alt.Axis:
-    """An axis over places 0, 1, 2 that shows `names`: two may look the same once cut short."""
+def named_axis(names: Sequence[str], **more: Any) -> "alt.Axis":
+    """An axis over positions 0, 1, 2 that shows `names`: two may look the same once cut short."""
+    import altair as alt
+
     labels = json.dumps([label(name) for name in names])
     return alt.Axis(labelExpr=f"{labels}[datum.value]", labelLimit=320, **more)
 
@@ -61,7 +74,9 @@ def label(name: str, most: int = 44) -> str:
     return text if len(text) <= most else f"{text[: most - 16]}…{text[-15:]}"
 
 
-def rows(values: Sequence[dict[str, Any]]) -> alt.InlineData:
+def rows(values: Sequence[dict[str, Any]]) -> "alt.InlineData":
+    import altair as alt
+
     return alt.InlineData(values=list(values))
 
 

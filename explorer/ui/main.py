@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from explorer.core.errors import ExplorerError
+from explorer import ExplorerError
 from explorer.render.markdown import escape
 from explorer.ui import navigation
 

@@ -6,6 +6,7 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from explorer.render.markdown import escape
+from explorer.render.style import label as short_name
 
 _VIEWS = Path(__file__).parent / "views"
 
@@ -34,3 +35,8 @@ def link(name: str, label: str, **state: str) -> None:
     st.page_link(
         page(name), label=escape(label), icon=":material/arrow_forward:", query_params=state
     )
+
+
+def step_link(pipeline: str, step: str, lead_in: str = "What if") -> None:
+    """A link to a step's shards and queues."""
+    link("shards", f"{lead_in}: {short_name(step, most=80)}", pipeline=pipeline, step=step)

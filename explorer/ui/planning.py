@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from explorer.core.changes import SPLITTERS, UNITS
-from explorer.core.errors import ExplorerError
+from explorer import ExplorerError
+from explorer.questions.catalog import SPLITTERS, UNITS
 from explorer.questions.shards import ask as sweeping
 from explorer.render.markdown import escape
 from explorer.render.result import Result, view_of

@@ -1,18 +1,13 @@
 """The controls that change a scenario. Its TOML lives in the URL, and nowhere else."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import streamlit as st
 
-from explorer.core.bundled import DATA
-from explorer.core.changes import SPLITTERS, Retirement
-from explorer.core.errors import ExplorerError
-from explorer.core.names import MAX_SHARDS, display
-from explorer.core.scenario import Scenario, parse, proposal_of, scenario_of
-from explorer.questions.whatif.rows import said
+from explorer import ExplorerError, Scenario
+from explorer.questions import scenario_edits
+from explorer.questions.catalog import MAX_SHARDS, SPLITTERS
 from explorer.render.markdown import escape
 from explorer.render.words import money, plural
 from explorer.ui import state
@@ -30,10 +25,10 @@ class Slot:
     text: str
 
     def read(self) -> Scenario:
-        return parse(self.text, f"Scenario {self.key.upper()}")
+        return scenario_edits.read(self.text, f"Scenario {self.key.upper()}")
 
     def put(self, make: Callable[[], Scenario]) -> None:
-        """For a widget's callback, which has no place on the page to show an error."""
+        """For a widget's callback, which has nowhere on the page to show an error."""
         try:
             st.query_params[self.key] = make().toml() or "\n"
         except ExplorerError as error:
@@ -47,10 +42,10 @@ def show_problem() -> None:
 
 def chips(slot: Slot) -> None:
     """A button for each entry, which takes it out."""
-    entries = list(_entries(slot.read()))
+    entries = list(scenario_edits.entries(slot.read()))
     many = len(entries) > MOST_CHIPS
-    place = st.expander(plural(len(entries), "change")) if many else st.container()
-    with place, st.container(horizontal=True, gap="small"):
+    box = st.expander(plural(len(entries), "change")) if many else st.container()
+    with box, st.container(horizontal=True, gap="small"):
         for index, (label, without) in enumerate(entries):
             st.button(
                 escape(label),
@@ -62,30 +57,19 @@ def chips(slot: Slot) -> None:
             )
 
 
-def _entries(scenario: Scenario) -> Iterator[tuple[str, Callable[[], Scenario]]]:
-    own = proposal_of(scenario)
-
-    def without(field: str, key: str | int) -> Scenario:
-        if isinstance(key, int):
-            return scenario_of(replace(own, changes=own.changes[:key] + own.changes[key + 1 :]))
-        kept = {queue: value for queue, value in getattr(own, field).items() if queue != key}
-        return scenario_of(replace(own, **{field: kept}))  # type: ignore[arg-type]
-
-    for queue, count in own.agents.items():
-        yield f"{queue}: {plural(count, 'agent')}", partial(without, "agents", queue)
-    for queue, rate in own.prices.items():
-        yield f"{queue}: {money(rate)} an hour", partial(without, "prices", queue)
-    for index, change in enumerate(own.changes):
-        if isinstance(change, Retirement):
-            label = f"{change.queue}: retired" + f", to {change.move_to}" * bool(change.move_to)
-        else:
-            label = f"{display(change.step)}: {said(change)}"
-        yield label, partial(without, "changes", index)
-
-
 def step_form(slot: Slot, steps: list[str], queues: list[str]) -> None:
     def add() -> Scenario:
-        scenario, step, form = _without_step(slot.read(), st.session_state["new-step"]), *_form()
+        fields = ("step", "shards", "splitter", "queue", "from", "tests", "remove")
+        form = {name: st.session_state[f"new-{name}"] for name in fields}
+        step = form["step"]
+        scenario = scenario_edits.without_contradictions(
+            slot.read(),
+            step,
+            form["from"],
+            removes=form["remove"],
+            shards=bool(form["shards"]),
+            moves=bool(form["queue"]),
+        )
         if form["remove"]:
             return scenario.remove(step, from_queue=form["from"])
         if not (form["shards"] or form["queue"] or form["tests"].strip()):
@@ -109,29 +93,6 @@ def step_form(slot: Slot, steps: list[str], queues: list[str]) -> None:
         st.text_area("Drop tests, files or folders, one a line", height=68, key="new-tests")
         st.checkbox("Remove the step", key="new-remove")
         st.form_submit_button("Change the step", type="primary", on_click=slot.put, args=(add,))
-
-
-def _form() -> tuple[str, dict[str, Any]]:
-    fields = ("shards", "splitter", "queue", "from", "tests", "remove")
-    return st.session_state["new-step"], {name: st.session_state[f"new-{name}"] for name in fields}
-
-
-def _without_step(scenario: Scenario, step: str) -> Scenario:
-    """Less what the form is about to say anew, which would be a contradiction."""
-    own, form = proposal_of(scenario), _form()[1]
-    kept = [
-        change
-        for change in own.changes
-        if isinstance(change, Retirement)
-        or (change.step, change.from_queue) != (step, form["from"])
-        or not (
-            form["remove"]
-            or change.remove
-            or (change.shards and form["shards"])
-            or (change.queue and form["queue"])
-        )
-    ]
-    return scenario_of(replace(own, changes=tuple(kept)))
 
 
 def queue_form(slot: Slot, queues: list[str], peaks: dict[str, int]) -> None:
@@ -166,10 +127,7 @@ def toml_form(slot: Slot) -> None:
 
     def uploaded() -> Scenario:
         file = st.session_state["toml-file"]
-        try:
-            return parse(file.getvalue().decode("utf-8-sig"), file.name) if file else slot.read()
-        except UnicodeDecodeError:
-            raise ExplorerError(f"{file.name}: not UTF-8 text. Save it as UTF-8.") from None
+        return scenario_edits.read(file.getvalue(), file.name) if file else slot.read()
 
     with st.form("toml-form", border=False):
         st.text_area("The scenario as TOML", slot.text, height=240, key=box)
@@ -192,7 +150,5 @@ def toml_form(slot: Slot) -> None:
 
 
 def examples(slot: Slot) -> None:
-    for path in sorted((DATA / "scenarios").glob("*.toml")):
-        example = Scenario.load(path)
-        title = escape(proposal_of(example).title or path.stem)
-        st.button(title, type="tertiary", on_click=slot.put, args=(partial(Scenario.load, path),))
+    for title, example in scenario_edits.examples().items():
+        st.button(escape(title), type="tertiary", on_click=slot.put, args=(lambda e=example: e,))

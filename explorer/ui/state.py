@@ -6,7 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from explorer.api import Explorer
-from explorer.questions.workspace import Workspace, falls_back_on_demo, store_path
+from explorer.questions.location import falls_back_on_demo, store_path
+from explorer.questions.workspace import Workspace
 
 
 def _options() -> argparse.Namespace:
@@ -43,7 +44,8 @@ def ci() -> Explorer:
     return Explorer(space())
 
 
-@st.cache_resource(show_spinner="Generating the demo")
+# No spinner: the server's own thread, which has no page to draw on, may be the first to ask.
+@st.cache_resource(show_spinner=False)
 def _demo(prices: str | None) -> Workspace:
     return Workspace.demo(prices)
 

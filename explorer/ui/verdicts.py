@@ -3,10 +3,10 @@
 import polars as pl
 import streamlit as st
 
-from explorer.core.names import display
 from explorer.questions.triage.result import TITLES
 from explorer.render.markdown import escape
 from explorer.render.result import Result, view_of
+from explorer.render.style import label
 from explorer.render.view import Table
 from explorer.ui import widgets
 
@@ -36,8 +36,8 @@ def _card(rows: pl.DataFrame) -> None:
     """A job's row, followed by its tests'."""
     job, *tests = rows.iter_rows(named=True)
     card = st.container(border=True, gap="xsmall")
-    about = job["queue"] + ", soft fail" * job["soft_failed"]
-    name = escape(display(job["job"]))
+    about = f"{job['queue']}, soft fail" if job["soft_failed"] else job["queue"]
+    name = escape(label(job["job"], most=200))
     card.markdown(f"{_badge(job['verdict'])} **{name}** &nbsp; :gray[{escape(about)}]")
     card.markdown(escape(job["evidence"]))
     if len(tests) == 1:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
+import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
@@ -48,7 +48,7 @@ def pipeline(where: DeltaGenerator) -> str:
 
 
 def headline(result: Result, where: DeltaGenerator) -> None:
-    """The answer in one sentence. Pages keep a place for it above their controls."""
+    """The answer in one sentence. Pages keep room for it above their controls."""
     view = view_of(result)
     where.subheader(escape(view.headline), anchor=False)
     if view.synthetic:
@@ -154,4 +154,6 @@ def table(shown: Table) -> None:
         for index, (name, title) in enumerate(zip(names, shown.header, strict=True))
     }
     height = 35 * (min(len(shown.rows), VISIBLE_ROWS) + 1) + 3
-    st.dataframe(pa.table(columns, names), hide_index=True, column_config=settings, height=height)
+    # Any other way to an Arrow table, and any other kind of table, imports pandas, which is slow.
+    rows = pl.DataFrame(dict(zip(names, columns, strict=True))).to_arrow()
+    st.dataframe(rows, hide_index=True, column_config=settings, height=height)

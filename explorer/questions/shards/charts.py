@@ -1,17 +1,14 @@
 """The two pictures of a shards-and-queues answer."""
 
-from functools import cache
 from typing import Any
-
-import altair as alt
 
 from explorer.core.durations import format_duration
 from explorer.core.shapes import UNKNOWN_QUEUE
 from explorer.predict.options import Option
 from explorer.questions.shards.sweep import Sweep
-from explorer.render import style
+from explorer.render import style, templates
 from explorer.render.shard_bars import shard_bars
-from explorer.render.templates import HEIGHT, budget_data, budget_layers, filled, on_ticks
+from explorer.render.templates import HEIGHT, budget_data, filled, layer, nominal, quantitative
 from explorer.render.words import money, plural, span
 from explorer.runners.prices import PriceBook
 
@@ -20,7 +17,8 @@ NARROWEST = 330  # the plot on the card
 
 def specs(sweep: Sweep, chosen: Option, book: PriceBook) -> list[dict[str, Any]]:
     title = plural(chosen.shards, "shard")
-    title += f" on {style.label(chosen.queue, 28)}" * (chosen.queue != UNKNOWN_QUEUE)
+    if chosen.queue != UNKNOWN_QUEUE:
+        title += f" on {style.label(chosen.queue, 28)}"
     return [
         _curve(sweep, chosen, book),
         shard_bars(chosen.loads, title, sweep.budget_seconds, before=sweep.today.loads),
@@ -28,6 +26,8 @@ def specs(sweep: Sweep, chosen: Option, book: PriceBook) -> list[dict[str, Any]]
 
 
 def charts(sweep: Sweep, chosen: Option, book: PriceBook) -> list[style.Chart]:
+    import altair as alt
+
     return [alt.LayerChart.from_dict(spec, validate=False) for spec in specs(sweep, chosen, book)]
 
 
@@ -81,56 +81,59 @@ def _numbered(
         at = _position(point, x_ticks, y_ticks)
         clear = all(abs(at - other) > 11 for other in taken)
         point["number"] = str(point["shards"]) if clear else ""
-        taken += [at] * clear
+        if clear:
+            taken.append(at)
     return points
 
 
 def _apart(
-    marks: list[dict[str, Any]], x_ticks: list[float], y_ticks: list[float]
+    points: list[dict[str, Any]], x_ticks: list[float], y_ticks: list[float]
 ) -> list[dict[str, Any]]:
     """Lift each label over those to its right that it would run into."""
     taken: list[complex] = []
-    for mark in sorted(marks, key=lambda mark: -mark["wall"]):
-        at, lift = _position(mark, x_ticks, y_ticks), 15
+    for point in sorted(points, key=lambda point: -point["wall"]):
+        at, lift = _position(point, x_ticks, y_ticks), 15
         while any(o.real - at.real < 130 and abs(o.imag - at.imag - lift) < 14 for o in taken):
             lift += 2
         taken.append(at + lift * 1j)
-        mark["lift"] = lift
-    return marks
+        point["lift"] = lift
+    return points
 
 
-@cache
 def _curve_template() -> dict[str, Any]:
-    x = alt.X("wall:Q", title="Wall time", **on_ticks("x_ticks"))
-    y = alt.Y("machine:Q", title="Machine time", **on_ticks("y_ticks"))
-    queues = alt.ExprRef("queues")
-    legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=200, symbolOpacity=1)
-    colours = alt.Scale(domain=queues, range=style.PALETTE)
-    colour = alt.Color("queue:N", scale=colours, legend=legend)
-    shape = alt.Shape("queue:N", scale=alt.Scale(domain=queues), legend=legend)
-    tooltip = ["queue:N", "shards:Q", "Wall time:N", "Machine time:N", "Cost:N"]
-    options = alt.Chart(alt.NamedData("options")).encode(x, y)
-    marked = alt.Chart(alt.NamedData("marked")).encode(x, y)
-    chosen = alt.Chart(alt.NamedData("chosen")).encode(
-        alt.X("low:Q", title="Wall time"), y, x2="high:Q"
-    )
+    x = templates.seconds("wall", "Wall time", "x_ticks")
+    y = templates.seconds("machine", "Machine time", "y_ticks")
+    queues = {"domain": {"expr": "queues"}}
+    legend = {"orient": "top", "title": None, "columns": 3, "labelLimit": 200, "symbolOpacity": 1}
+    colour = nominal("queue", scale={**queues, "range": list(style.PALETTE)}, legend=legend)
+    shape = nominal("queue", scale=queues, legend=legend)
+    tooltip = [nominal("queue"), quantitative("shards")]
+    tooltip += map(nominal, ("Wall time", "Machine time", "Cost"))
+
+    band = {"type": "rule", "strokeWidth": 10, "opacity": 0.25, "strokeCap": "round"}
+    line = {"type": "line", "strokeWidth": 2}
+    dot = {"type": "point", "filled": True, "size": 60, "opacity": 1}
+    number = {"type": "text", "dx": -10, "dy": 12, "fontSize": 11, "color": style.INK}
+    ring = {"type": "point", "size": 190, "strokeWidth": 1.5, "color": style.INK}
     on_the_right = "datum.wall > x_ticks[length(x_ticks) - 1] * 0.7"
-    layers = alt.layer(
-        *budget_layers(x),
-        chosen.mark_rule(strokeWidth=10, opacity=0.25, strokeCap="round").encode(colour),
-        options.mark_line(strokeWidth=2).encode(colour, order="shards:Q"),
-        options.mark_point(filled=True, size=60, opacity=1).encode(colour, shape, tooltip=tooltip),
-        options.mark_text(dx=-10, dy=12, fontSize=11, color=style.INK).encode(text="number:N"),
-        marked.mark_point(size=190, strokeWidth=1.5, color=style.INK).encode(tooltip=tooltip),
-        marked.mark_text(
-            align=alt.ExprRef(f"{on_the_right} ? 'right' : 'left'"),
-            dx=alt.ExprRef(f"{on_the_right} ? 0 : 5"),
-            dy=alt.ExprRef("-datum.lift"),
-            fontSize=12,
-            fontWeight="bold",
-            color=style.INK,
-        ).encode(text="text:N"),
+    name = {
+        "type": "text",
+        "align": {"expr": f"{on_the_right} ? 'right' : 'left'"},
+        "dx": {"expr": f"{on_the_right} ? 0 : 5"},
+        "dy": {"expr": "-datum.lift"},
+        "fontSize": 12,
+        "fontWeight": "bold",
+        "color": style.INK,
+    }
+    low = quantitative("low", title="Wall time")
+    spec = templates.template(
+        templates.budget_line(x),
+        templates.budget_label(x),
+        layer("chosen", band, x=low, x2={"field": "high"}, y=y, color=colour),
+        layer("options", line, x=x, y=y, color=colour, order=quantitative("shards")),
+        layer("options", dot, x=x, y=y, color=colour, shape=shape, tooltip=tooltip),
+        layer("options", number, x=x, y=y, text=nominal("number")),
+        layer("marked", ring, x=x, y=y, tooltip=tooltip),
+        layer("marked", name, x=x, y=y, text=nominal("text")),
     )
-    return layers.properties(
-        height=HEIGHT, title="A point for each shard count; the band is the 80% range"
-    ).to_dict()
+    return {**spec, "title": "A point for each shard count; the band is the 80% range"}

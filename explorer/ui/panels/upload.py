@@ -1,12 +1,8 @@
 """Importing files from the browser."""
 
-import tempfile
-from pathlib import Path
-
 import streamlit as st
 
-from explorer.core.shapes import Defaults
-from explorer.questions.importing.ask import add_files
+from explorer.questions.uploads import add_uploads
 from explorer.render.markdown import escape
 from explorer.ui import state
 
@@ -19,17 +15,18 @@ def show() -> None:
             accept_multiple_files=True,
         )
         st.caption("Where a file does not say:")
-        names = ("Pipeline", "Step", "Queue", "Build")
-        given = [c.text_input(name).strip() for c, name in zip(st.columns(4), names, strict=True)]
+        names = ("pipeline", "step", "queue", "build")
+        given = {
+            name: column.text_input(name.capitalize()).strip() or None
+            for column, name in zip(st.columns(4), names, strict=True)
+        }
         submitted = st.form_submit_button("Import", type="primary")
     st.caption(escape(f"Goes into {space.name}. For large or many files, use ci-explorer import."))
     if submitted and not uploads:
         st.info("Choose a file first.")
     elif submitted:
-        with tempfile.TemporaryDirectory(prefix="ci-explorer-") as folder, st.spinner("Importing"):
-            files = [(Path(folder, str(n)), upload.name) for n, upload in enumerate(uploads)]
-            for (path, _), upload in zip(files, uploads, strict=True):
-                path.write_bytes(upload.getbuffer())
-            result = add_files(space, files, Defaults(*(text or None for text in given)))
+        with st.spinner("Importing"):
+            files = [(upload.name, upload.getbuffer()) for upload in uploads]
+            result = add_uploads(space, files, **given)
         st.session_state["data-note"] = result.headline
         st.rerun()

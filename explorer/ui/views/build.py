@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from explorer.core.names import display
 from explorer.questions.build.ask import build_names
 from explorer.questions.shards.ask import ranked_steps
 from explorer.ui import navigation, state, widgets
@@ -38,9 +37,9 @@ count = controls.number_input(
     bind="query-params",
     width=170,
 )
-manual = any(row["manual"] for row in observed["rows"]) and controls.toggle(
-    "Draw manual retries", key="manual", bind="query-params"
-)
+manual = False
+if any(row["manual"] for row in observed["rows"]):
+    manual = controls.toggle("Draw manual retries", key="manual", bind="query-params")
 
 agents = {queue: count or suggested[queue]} if queue else {}
 result = state.ci().build(build, pipeline=pipeline, agents=agents, manual=manual)
@@ -50,8 +49,8 @@ widgets.answer(result, f"build-{build}")
 predictable = set(ranked_steps(state.space(), pipeline))
 path = sorted(observed["critical_path"], key=lambda job: job["start_seconds"] - job["end_seconds"])
 with st.container(horizontal=True):
-    for step in [job["step"] for job in path if job["step"] in predictable][:1]:
-        navigation.link("shards", f"What if: {display(step)}", pipeline=pipeline, step=step)
+    if longest := next((job["step"] for job in path if job["step"] in predictable), None):
+        navigation.step_link(pipeline, longest)
     navigation.link("scenario", "Try changes on this build", pipeline=pipeline, build=build)
     if any(row["state"] in ("failed", "timed_out") for row in observed["rows"]):
         navigation.link("failures", "Why did it fail?", pipeline=pipeline, build=build)

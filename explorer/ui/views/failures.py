@@ -5,8 +5,7 @@ from contextlib import suppress
 import polars as pl
 import streamlit as st
 
-from explorer.core.errors import ExplorerError
-from explorer.core.names import display
+from explorer import ExplorerError
 from explorer.questions.triage.ask import latest_builds, usual_build
 from explorer.questions.waste.ask import USUAL_DAYS
 from explorer.render.markdown import escape
@@ -59,7 +58,5 @@ else:
     widgets.answer(result, "waste")
     with st.container(horizontal=True):
         for step in result.frame().filter(pl.col("kind") == "setup")["step"][:LINKED_STEPS]:
-            navigation.link(
-                "shards", f"Fewer shards: {display(step)}", pipeline=pipeline, step=step
-            )
+            navigation.step_link(pipeline, step, "Fewer shards")
         navigation.link("spend", "All spend", pipeline=pipeline)

@@ -6,7 +6,6 @@ import streamlit as st
 
 import explorer
 from explorer.api import Explorer
-from explorer.core.names import display
 from explorer.questions.definitions import nearby
 from explorer.questions.shards.ask import ranked_steps
 from explorer.ui import navigation, state, widgets
@@ -51,7 +50,9 @@ elif view != "change":
 
 trigger: dict[str, Any] = {}
 if view in ("change", "steps"):
-    kinds = ["standard set"] * (view == "change") + ["nightly", "run-all", "changed files", "only"]
+    kinds = ["nightly", "run-all", "changed files", "only"]
+    if view == "change":
+        kinds.insert(0, "standard set")
     kind = controls.selectbox("Trigger", kinds, key="trigger", bind="query-params", width=160)
     trigger = {"nightly": kind == "nightly", "run_all": kind == "run-all"}
     if kind in ("changed files", "only"):
@@ -90,7 +91,5 @@ if data["pipeline"] and (not is_demo or space.is_synthetic()):
     steps = [row["step"] for row in rows if row.get("step") in known]
     with st.container(horizontal=True):
         for step in steps[:LINKED_STEPS]:
-            navigation.link(
-                "shards", f"What if: {display(step)}", pipeline=data["pipeline"], step=step
-            )
+            navigation.step_link(data["pipeline"], step)
         navigation.link("spend", "Where the money goes", pipeline=data["pipeline"])

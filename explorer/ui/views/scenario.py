@@ -1,16 +1,11 @@
 """Several changes at once, before and after, and the optimiser's proposal."""
 
-from dataclasses import replace
-
 import streamlit as st
 
-from explorer.core.changes import Proposal
-from explorer.core.durations import format_duration
-from explorer.core.errors import ExplorerError
-from explorer.core.scenario import proposal_of, scenario_of, with_settings
+from explorer import ExplorerError, Scenario
+from explorer.questions import catalog, scenario_edits
 from explorer.questions.build.ask import build_names
-from explorer.questions.shards.ask import ranked_steps
-from explorer.questions.whatif.ask import first_scenario, what_if
+from explorer.questions.whatif.ask import first_scenario
 from explorer.questions.whatif.result import WhatIf, WhatIfResult
 from explorer.questions.whatif.rows import side_by_side
 from explorer.render.markdown import escape
@@ -38,12 +33,11 @@ if not slots["A"].text:
     slots["A"] = Slot("a", first_scenario(space, pipeline, build).toml())
 slot = slots[shown]
 
-today = what_if(space, Proposal(pipeline=pipeline, build=build))
+today = scenario_edits.replayed(space, Scenario(), pipeline, build)
 peaks = dict(today.peaks)
-queues = sorted({*space.queues(), *space.prices().queues}, key=lambda q: (q not in peaks, q))
+queues = catalog.queues(space, first=list(peaks))
 with controls.popover("Change a step", icon=":material/call_split:"):
-    steps = dict.fromkeys([*ranked_steps(space, pipeline), *space.step_names(pipeline)])
-    scenario_editor.step_form(slot, list(steps), queues)
+    scenario_editor.step_form(slot, catalog.steps_with_jobs(space, pipeline), queues)
 with controls.popover("Change a queue", icon=":material/dns:"):
     scenario_editor.queue_form(slot, queues, peaks)
 with controls.popover("TOML", icon=":material/code:"):
@@ -54,19 +48,13 @@ if space.is_synthetic(pipeline):
 scenario_editor.show_problem()
 
 
-def replayed(each: Slot) -> WhatIf:
-    scenario = each.read()
-    given = {"pipeline": proposal_of(scenario).pipeline or pipeline, "build": build}
-    return what_if(space, proposal_of(with_settings(scenario, given)))
-
-
 answers: dict[str, WhatIf] = {}
 for name, each in slots.items():
     try:
         if each is slot:
             scenario_editor.chips(slot)
         if each is slot or each.text.strip():
-            answers[name] = replayed(each)
+            answers[name] = scenario_edits.replayed(space, each.read(), pipeline, build)
     except ExplorerError as error:
         st.error(escape(str(error)))
 
@@ -83,10 +71,9 @@ if shown in answers:
 st.divider()
 lead = st.container()
 asks = widgets.control_row()
-three_quarters = format_duration(round(today.comparison.before.wall.expected * 0.75))
 target = asks.text_input(
     "Wall-time target",
-    placeholder=f"such as {three_quarters}",
+    placeholder=f"such as {scenario_edits.suggested_target(today)}",
     key="target",
     bind="query-params",
     width=180,
@@ -106,7 +93,7 @@ if not target.strip():
     lead.subheader("Or give a target, and get the cheapest way to meet it.", anchor=False)
     st.stop()
 
-limits = answers[shown].comparison.proposal.agents if shown in answers else {}
+limits = scenario_edits.agent_limits(slot.read()) if shown in answers else {}
 best = state.ci().optimize(
     target,
     pipeline=pipeline,
@@ -121,6 +108,6 @@ asks.button(
     f"Take it as scenario {shown}",
     type="primary",
     on_click=slot.put,
-    args=(lambda: scenario_of(replace(proposal_of(best.scenario), build=None)),),
+    args=(lambda: scenario_edits.for_any_build(best.scenario),),
 )
 widgets.answer(best, "optimize")

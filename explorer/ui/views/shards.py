@@ -3,6 +3,7 @@
 import streamlit as st
 
 from explorer import Scenario
+from explorer.questions import catalog
 from explorer.questions.shards.ask import ranked_steps
 from explorer.questions.suites import timed_steps
 from explorer.ui import navigation, planning, state, widgets
@@ -37,7 +38,7 @@ with controls.popover("Queues and assumptions", icon=":material/tune:"):
     known = state.space().queues()
     queues = st.multiselect(
         "Queues to compare",
-        sorted({*known, *state.space().prices().queues}, key=lambda q: (q not in known, q)),
+        catalog.queues(state.space(), first=known),
         placeholder="Today's, and others that fit",
         key="queue",
         bind="query-params",
@@ -98,7 +99,7 @@ if is_timed:
     planning.answer(asked, result, count)
 else:
     widgets.answer(result, "shards")
-if step in state.space().step_names(pipeline):
+if state.space().step_index().has_jobs(pipeline, step):
     scenario = Scenario().shard(
         step, count, splitter=splitter, unit=unit, setup=asked.setup, from_queue=from_queue
     )

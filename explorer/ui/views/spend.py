@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import streamlit as st
 
-from explorer.core.names import display
 from explorer.questions.shards.ask import ranked_steps
 from explorer.ui import navigation, state, widgets
 
@@ -32,7 +31,7 @@ predictable = set(ranked_steps(state.space(), pipeline))
 def what_if_links(steps: Iterable[str]) -> None:
     with st.container(horizontal=True):
         for step in [step for step in dict.fromkeys(steps) if step in predictable][:LINKED_STEPS]:
-            navigation.link("shards", f"What if: {display(step)}", pipeline=pipeline, step=step)
+            navigation.step_link(pipeline, step)
 
 
 what_if_links(state.ci().summary(pipeline=pipeline).frame()["step"])
