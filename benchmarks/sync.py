@@ -14,7 +14,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from explorer.providers.services import SERVICES
+from explorer.providers.registry import services
 from tests.providers import examples
 from tests.providers.sync import servers
 
@@ -46,7 +46,7 @@ def filled(kind: type[servers.Server], builds: int) -> servers.Server:
 
 def run(server: servers.Server, store: Path, *flags: str) -> tuple[int, float, int, float]:
     """Builds stored, seconds, requests and peak MB of one sync."""
-    variable = SERVICES[server.service].token_variables[0]
+    variable = services()[server.service].token_variables[0]
     command = [sys.executable, "-c", _MEASURED, "sync", server.service, "acme/app", "--json"]
     command += ["--api-url", server.url, "--store", str(store), *flags]
     server.requests.clear()

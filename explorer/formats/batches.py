@@ -14,7 +14,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Build:
+class BuildRows:
     """One build in the store's shapes. Its jobs and tests take their pipeline and build from it."""
 
     row: Row
@@ -22,7 +22,7 @@ class Build:
     tests: list[pl.DataFrame] = field(default_factory=list)
 
 
-def batch_of(builds: list[Build]) -> Batch:
+def batch_of(builds: list[BuildRows]) -> Batch:
     rows, jobs, tests = [], [], []
     for build in builds:
         key = {name: build.row[name] for name in ("pipeline", "build")}
@@ -37,8 +37,8 @@ def batch_of(builds: list[Build]) -> Batch:
     )
 
 
-def batches_of(builds: Iterable[Build]) -> Iterator[Batch]:
-    group: list[Build] = []
+def batches_of(builds: Iterable[BuildRows]) -> Iterator[Batch]:
+    group: list[BuildRows] = []
     jobs = 0
     for build in builds:
         group.append(build)

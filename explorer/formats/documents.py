@@ -40,12 +40,12 @@ def documents(file: File) -> Iterator[Any]:
         yield document
 
 
-def objects(file: File, value: Any, place: str) -> list[dict[str, Any]]:
+def objects(file: File, value: Any, location: str) -> list[dict[str, Any]]:
     """A list of objects; an absent one is empty."""
     if value is None:
         return []
     if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
-        raise file.error("it must be a list of objects.", place)
+        raise file.error("it must be a list of objects.", location)
     return value
 
 
@@ -56,11 +56,11 @@ def text(value: Any) -> str | None:
     return str(value).encode(errors="replace").decode().strip() or None
 
 
-def seconds(file: File, value: Any, place: str, per_second: int = 1) -> float | None:
+def seconds(file: File, value: Any, location: str, per_second: int = 1) -> float | None:
     if value is None:
         return None
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     if not is_number or not 0 <= value <= MAX_SECONDS * per_second:
         cause = f"a time must be a number, not negative and at most a year; got {value!r:.40}."
-        raise file.error(cause, place[:200])
+        raise file.error(cause, location[:200])
     return value / per_second

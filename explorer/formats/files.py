@@ -7,12 +7,16 @@ import shutil
 import tempfile
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from explorer.core.errors import ExplorerError
+
+if TYPE_CHECKING:
+    from explorer.core.shapes import Batch, Defaults
 
 MAX_FILE_BYTES = 20 * 10**9
 MAX_PACKED_RATIO = 200  # real history packs some 10 to 40 times
@@ -41,11 +45,22 @@ class File:
         is_json = self.head.lstrip().startswith(("{", "["))
         return frozenset(re.findall(r'"(\w+)"\s*:', self.head) if is_json else ())
 
-    def error(self, cause: str, place: str = "") -> ExplorerError:
-        return ExplorerError(f"{self.name}{place and f', {place}'}: {cause}")
+    def error(self, cause: str, location: str = "") -> ExplorerError:
+        where = f"{self.name}, {location}" if location else self.name
+        return ExplorerError(f"{where}: {cause}")
 
     def scratch_file(self, suffix: str) -> Path:
         return _new_file(self.scratch, suffix)
+
+
+class Format(Protocol):
+    """What a module that reads one kind of file offers."""
+
+    NAME: str  # in the list of what can be imported
+
+    def recognises(self, file: File) -> bool: ...
+
+    def read(self, files: Sequence[File], defaults: "Defaults") -> Iterator["Batch"]: ...
 
 
 def expand(path: Path) -> Iterator[Path]:

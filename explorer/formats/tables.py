@@ -50,10 +50,9 @@ def read(file: File, cells: Mapping[str, Cell]) -> pl.LazyFrame:
             raise file.error("it has a header but no rows.")
         parsed = {name: _parser(file, header, sample, name, cell) for name, cell in cells.items()}
         problems = [_problem(raw, name, cells[name], parsed[name]) for name in cells]
-        overlong = pl.col(spill).str.strip_chars() != ""
-        problems[:0] = [pl.when(overlong).then(pl.lit("more cells than the header has"))] * len(
-            spill
-        )
+        if header.separator:
+            overlong = pl.col(_SPILL).str.strip_chars() != ""
+            problems.insert(0, pl.when(overlong).then(pl.lit("more cells than the header has")))
         # Parsed once and parked, since the callers make several passes.
         parked = file.scratch_file(".parquet")
         raw.select("row", problem=pl.coalesce(problems), **parsed).sink_parquet(

@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-BEGINNING = datetime(2010, 1, 1)  # before any of the services had builds
+from explorer.providers.sync_run import BEGINNING
+
 SECOND = timedelta(seconds=1)
 STUCK = timedelta(days=35)  # the longest that GitHub lets a run last
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedBuild:
     """A build as a service's list shows it."""
 
     build: str
@@ -34,10 +35,10 @@ class Bookmark:
     newest: datetime = BEGINNING
     updated: datetime = BEGINNING
     open: dict[str, datetime] = field(default_factory=dict)  # unfinished builds' creation times
-    extras: tuple[str, ...] = ()  # of junit and logs
+    reports: tuple[str, ...] = ()  # which of junit and logs were fetched too
 
-    def topped(self, first_page: list[Listed]) -> "Bookmark":
-        """Whatever changes after a walk's first page was read is later than all that it holds."""
+    def with_newest(self, first_page: list[ListedBuild]) -> "Bookmark":
+        """Whatever changes after a list's first page was read is later than all that it holds."""
         return replace(
             self,
             newest=max([self.newest, *(listed.created_at for listed in first_page)]),
@@ -45,21 +46,18 @@ class Bookmark:
         )
 
     def dump(self) -> str:
-        return json.dumps(asdict(self), default=datetime.isoformat)
+        saved = asdict(self)
+        saved["extras"] = saved.pop("reports")  # its name in the stores already written
+        return json.dumps(saved, default=datetime.isoformat)
 
     @classmethod
     def parse(cls, text: str) -> "Bookmark":
         saved, time = json.loads(text), datetime.fromisoformat
         return cls(
             since=time(saved["since"]),
-            reached=saved["reached"] and time(saved["reached"]),
+            reached=time(saved["reached"]) if saved["reached"] else None,
             newest=time(saved["newest"]),
             updated=time(saved["updated"]),
             open={build: time(created_at) for build, created_at in saved["open"].items()},
-            extras=tuple(saved["extras"]),
+            reports=tuple(saved["extras"]),
         )
-
-
-def iso(moment: datetime) -> str:
-    """In whole seconds, rounded down, as all the services take it."""
-    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"

@@ -10,9 +10,9 @@ from typing import IO, Any
 import httpx
 
 from explorer.core.errors import ExplorerError
-from explorer.providers.limits import Gate
+from explorer.providers.access import Access
+from explorer.providers.rate_limiter import RateLimiter
 from explorer.providers.replies import Reply, objects
-from explorer.providers.services import Access
 
 TRIES = 6
 BACK_OFF_SECONDS = 0.5  # doubled after each failed try
@@ -36,37 +36,39 @@ class RefusedError(ExplorerError):
 @dataclass(frozen=True)
 class Page:
     value: Any
-    place: str
+    location: str
     next_url: httpx.URL | None
 
     def whole(self) -> Reply:
         if not isinstance(self.value, dict):
             raise self._unexpected()
-        return Reply(self.value, self.place)
+        return Reply(self.value, self.location)
 
     def items(self, key: str | None = None) -> list[Reply]:
         """The list that the reply is, or holds under `key`."""
         value = self.whole().fields.get(key) if key else self.value
         if not isinstance(value, list):
             raise self._unexpected()
-        return objects(value, self.place)
+        return objects(value, self.location)
 
     def _unexpected(self) -> ExplorerError:
-        return ExplorerError(f"{self.place}: not the JSON that its API documents. Check --api-url.")
+        return ExplorerError(
+            f"{self.location}: not the JSON that its API documents. Check --api-url."
+        )
 
 
 class Client:
     """Safe to share between threads."""
 
-    def __init__(self, access: Access, gate: Gate) -> None:
-        self.access, self.gate = access, gate
+    def __init__(self, access: Access, limiter: RateLimiter) -> None:
+        self.access, self.limiter = access, limiter
         self.requests = 0
         self._roots = access.roots
         self._answers = 0
         self._http = httpx.Client(timeout=TIMEOUT, headers={"User-Agent": "ci-explorer"})
 
     def close(self) -> None:
-        self.gate.stop()
+        self.limiter.stop()
         self._http.close()
 
     def get(self, where: str | httpx.URL, query: Query | None = None) -> Page:
@@ -76,7 +78,7 @@ class Client:
             value = json.loads(body.getvalue())
         except (ValueError, RecursionError):
             raise self.not_json(response) from None
-        return Page(value, self.place(response.url), next_url(response))
+        return Page(value, self.location(response.url), next_url(response))
 
     def pages(self, path: str, query: Query | None = None) -> Iterator[Page]:
         page = self.get(path, {**(query or {}), "per_page": PER_PAGE})
@@ -145,11 +147,13 @@ class Client:
         answers = self._answers
         while True:
             try:
-                with self.gate.turn():
+                with self.limiter.request_slot():
                     response, message = self._ask(url, into, limit)
                     is_limited = _is_limited(response, message)
-                    patience = self.access.service.patience_seconds or BACK_OFF_SECONDS
-                    self.gate.heed(response.headers, patience * 2**limited if is_limited else None)
+                    first_wait = self.access.service.limit_wait_seconds or BACK_OFF_SECONDS
+                    self.limiter.learn(
+                        response.headers, first_wait * 2**limited if is_limited else None
+                    )
             except (httpx.RequestError, httpx.InvalidURL) as error:
                 cause = self.access.without_token(str(error)).rstrip(".") or type(error).__name__
                 faults += 1
@@ -159,14 +163,14 @@ class Client:
                     limited, answers = 1 if answers < self._answers else limited + 1, self._answers
                     if limited < 2 * TRIES:
                         continue
-                    raise ExplorerError(f"{self.place(url)}: its rate limit does not lift.")
+                    raise ExplorerError(f"{self.location(url)}: its rate limit does not lift.")
                 if not response.is_server_error and response.status_code != 408:
                     self._answers += 1
                     return response, message
                 faults += 1
             if faults == TRIES:
-                raise ExplorerError(f"{self.place(url)}: it failed {TRIES} times ({cause}).")
-            self.gate.sleep(BACK_OFF_SECONDS * 2 ** (faults - 1) * random.uniform(0.75, 1.25))
+                raise ExplorerError(f"{self.location(url)}: it failed {TRIES} times ({cause}).")
+            self.limiter.sleep(BACK_OFF_SECONDS * 2 ** (faults - 1) * random.uniform(0.75, 1.25))
 
     def _ask(self, url: httpx.URL, into: IO[bytes], limit: int) -> tuple[httpx.Response, str]:
         self.requests += 1
@@ -179,7 +183,7 @@ class Client:
                 into.write(block)
                 if into.tell() > limit:
                     cause = f"the reply is over the limit of {limit // 10**6:,} MB."
-                    raise RefusedError(f"{self.place(url)}: {cause}", 413)
+                    raise RefusedError(f"{self.location(url)}: {cause}", 413)
         return response, ""
 
     def _message(self, body: bytes) -> str:
@@ -190,7 +194,7 @@ class Client:
             return ""
         return " ".join(self.access.without_token(message).split())[:200].rstrip(".")
 
-    def place(self, url: httpx.URL) -> str:
+    def location(self, url: httpx.URL) -> str:
         """For messages. It leaves out the query, which signs a download."""
         path = url.raw_path.decode().partition("?")[0]
         address = f"{url.scheme}://{url.netloc.decode()}{path}"
@@ -198,12 +202,12 @@ class Client:
 
     def not_json(self, response: httpx.Response) -> ExplorerError:
         return ExplorerError(
-            f"{self.place(response.url)}: the reply is not JSON. Check --api-url, and whether a "
+            f"{self.location(response.url)}: the reply is not JSON. Check --api-url, and whether a "
             "proxy or a sign-in page stands in between."
         )
 
     def in_circles(self, url: httpx.URL) -> ExplorerError:
-        return ExplorerError(f"{self.place(url)}: its next pages go round in a circle.")
+        return ExplorerError(f"{self.location(url)}: its next pages go round in a circle.")
 
     def _refusal(self, response: httpx.Response, message: str) -> RefusedError:
         status = response.status_code
@@ -211,7 +215,7 @@ class Client:
         cause = self.access.explain(status, response.url)
         if response.is_redirect:
             cause = "it redirects without end. Check --api-url"
-        text = f"{self.place(response.url)}: {cause} ({said})."
+        text = f"{self.location(response.url)}: {cause} ({said})."
         return RefusedError(text, status, is_home=self.access.is_home(response.url))
 
 

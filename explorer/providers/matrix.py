@@ -22,20 +22,20 @@ _NUMBER = re.compile(
 _VERSIONED = re.compile(r"(?:python|node|java|pydantic|numpy|vue|api|version|v)[ :=]+$", re.I)
 
 
-class Place(NamedTuple):
+class StepShard(NamedTuple):
     step: str
     shard: int = 1
     shards: int = 1
 
 
-def places(names: Iterable[str]) -> dict[str, Place]:
+def steps_and_shards(names: Iterable[str]) -> dict[str, StepShard]:
     """The step and shard of each job name of one build."""
-    return _places(frozenset(names))
+    return _steps_and_shards(frozenset(names))
 
 
 @lru_cache(maxsize=64)  # a pipeline's builds mostly have the same jobs
-def _places(names: frozenset[str]) -> dict[str, Place]:
-    found = {name: Place(" ".join(name.split())) for name in names}
+def _steps_and_shards(names: frozenset[str]) -> dict[str, StepShard]:
+    found = {name: StepShard(" ".join(name.split())) for name in names}
     families: dict[tuple[str, str, int], dict[str, int]] = {}
     for name in sorted(names):
         for before, index, total, after in _numbers(found[name].step):
@@ -59,8 +59,8 @@ def _numbers(name: str) -> Iterator[tuple[str, int, int, str]]:
             yield before, int(match["index"]), int(match["total"] or 0), after
 
 
-def _reading(before: str, after: str, total: int, members: dict[str, int]) -> dict[str, Place]:
-    """The places of names that differ in one number; none, if they are no shards."""
+def _reading(before: str, after: str, total: int, members: dict[str, int]) -> dict[str, StepShard]:
+    """The steps and shards of names that differ in one number; none, if they are no shards."""
     indexes = set(members.values())
     first = min(*indexes, 1)
     count = total or len(indexes)
@@ -70,7 +70,7 @@ def _reading(before: str, after: str, total: int, members: dict[str, int]) -> di
     if count == 1 and not (total or stated):
         return {}
     step = _joined(before, after[stated.end() :] if stated else after)
-    return {name: Place(step, index - first + 1, count) for name, index in members.items()}
+    return {name: StepShard(step, index - first + 1, count) for name, index in members.items()}
 
 
 def _joined(before: str, after: str) -> str:

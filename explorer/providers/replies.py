@@ -5,12 +5,13 @@ import math
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from explorer.core.errors import ExplorerError
 from explorer.formats import documents
 from explorer.formats.files import File
+from explorer.providers.times import in_utc
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,10 @@ class Reply:
     """One JSON object. A field may be missing or null, but never of the wrong kind."""
 
     fields: dict[str, Any]
-    place: str  # for messages
+    location: str  # for messages
 
     def error(self, cause: str) -> ExplorerError:
-        return ExplorerError(f"{self.place}: {cause}")
+        return ExplorerError(f"{self.location}: {cause}")
 
     def _get(self, key: str, kinds: tuple[type, ...], expected: str) -> Any:
         value = self.fields.get(key)
@@ -67,32 +68,25 @@ class Reply:
 
     def texts(self, key: str) -> list[str]:
         values = self._get(key, (list,), "a list") or []
-        return [text for value in values if (text := Reply({key: value}, self.place).text(key))]
+        return [text for value in values if (text := Reply({key: value}, self.location).text(key))]
 
     def part(self, key: str) -> "Reply":
-        return Reply(self._get(key, (dict,), "an object") or {}, self.place)
+        return Reply(self._get(key, (dict,), "an object") or {}, self.location)
 
     def parts(self, key: str) -> list["Reply"]:
-        return objects(self._get(key, (list,), "a list") or [], self.place)
+        return objects(self._get(key, (list,), "a list") or [], self.location)
 
 
-def in_utc(moment: datetime) -> datetime:
-    """As the store keeps times. One without a zone is taken to be in UTC."""
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-
-
-def seconds_between(start: datetime | None, end: datetime | None) -> float | None:
-    return max(0.0, (end - start).total_seconds()) if start and end else None
-
-
-def objects(value: Any, place: str) -> list[Reply]:
+def objects(value: Any, location: str) -> list[Reply]:
     """The object, or the objects of a list or of a list of pages."""
     found = []
     for page in value if isinstance(value, list) else [value]:
         for item in page if isinstance(page, list) else [page]:
             if not isinstance(item, dict):
-                raise ExplorerError(f"{place}: expected an object; got {json.dumps(item)[:60]}.")
-            found.append(Reply(item, f"{place}, id {item['id']!s:.40}" if "id" in item else place))
+                raise ExplorerError(f"{location}: expected an object; got {json.dumps(item)[:60]}.")
+            found.append(
+                Reply(item, f"{location}, id {item['id']!s:.40}" if "id" in item else location)
+            )
     return found
 
 

@@ -5,51 +5,34 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError
 from explorer.formats import timings
-from explorer.formats.batches import Build, Row
+from explorer.formats.batches import BuildRows, Row
 from explorer.formats.files import File, open_file
 from explorer.providers.client import Client, RefusedError
+from explorer.providers.sync_run import SyncSummary
 
 MAX_DOWNLOAD_BYTES = 200 * 10**6
 MAX_UNPACKED_BYTES = 500 * 10**6
 MAX_REPORTS = 10_000  # in one archive
 
 
-@dataclass
-class Extras:
-    """What the user asked for beside the jobs, and what of it could not be read."""
-
-    junit: bool = False
-    logs: bool = False
-    unread: int = 0
-    causes: list[str] = field(default_factory=list)  # of the first few
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return ("junit",) * self.junit + ("logs",) * self.logs
-
-    def pass_over(self, cause: object) -> None:
-        self.unread += 1
-        self.causes = [*self.causes, str(cause)][:3]
-
-
-def ended_since(build: Build, moment: datetime) -> list[Row]:
+def ended_since(build: BuildRows, moment: datetime) -> list[Row]:
     ran = (job for job in build.jobs if job["duration_seconds"] is not None)
     return [job for job in ran if job["finished_at"] and job["finished_at"] >= moment]
 
 
 @dataclass(frozen=True)
-class Reports:
+class BuildReports:
     """One build's downloads. A missing or broken one must not hold up the sync for ever."""
 
     client: Client
-    extras: Extras
-    build: Build
+    summary: SyncSummary
+    build: BuildRows
     folder: Path
 
     def download(self, path: str, name: str) -> list[File]:
@@ -60,7 +43,7 @@ class Reports:
         except RefusedError as error:
             if error.denies_token:
                 raise
-            self.extras.pass_over(f"{self._named(name)}: HTTP {error.status}.")
+            self.summary.skip_file(f"{self._named(name)}: HTTP {error.status}.")
             return []
         return self._opened(target, name)
 
@@ -78,17 +61,17 @@ class Reports:
                     raise zipfile.BadZipFile("it unpacks to more than the limit")
                 return [f for m in found for f in self.written(packed.read(m), m.filename)]
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            self.extras.pass_over(f"{archive.name}: {error}.")
+            self.summary.skip_file(f"{archive.name}: {error}.")
             return []
 
     def add(self, job: Row, files: Sequence[File], *, tests: bool = True) -> bool:
         """Give the job what the files say. Whether they held tests."""
         where = (job["step"], job["queue"], job["shard"], job["attempt"])
         try:
-            found = timings.of_job(files, timings.Job("", "", *where))
+            found = timings.of_job(files, timings.StoredJob("", "", *where))
             rows = None if found.tests is None else found.tests.lazy().collect()
         except ExplorerError as error:
-            self.extras.pass_over(error)
+            self.summary.skip_file(error)
             return False
         if found.jobs is not None:
             job["setup_seconds"] = found.jobs.lazy().collect()["setup_seconds"][0]
@@ -101,7 +84,7 @@ class Reports:
         try:
             return [open_file(path, self.folder, self._named(name))] if path.stat().st_size else []
         except ExplorerError as error:
-            self.extras.pass_over(error)
+            self.summary.skip_file(error)
             return []
 
     def _named(self, name: str) -> str:
@@ -113,6 +96,6 @@ class Reports:
 
 
 @contextmanager
-def reports_of(client: Client, extras: Extras, build: Build) -> Iterator[Reports]:
+def reports_of(client: Client, summary: SyncSummary, build: BuildRows) -> Iterator[BuildReports]:
     with tempfile.TemporaryDirectory(prefix="ci-explorer-") as folder:
-        yield Reports(client, extras, build, Path(folder))
+        yield BuildReports(client, summary, build, Path(folder))

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from explorer.providers.matrix import places
+from explorer.providers.matrix import steps_and_shards
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ from explorer.providers.matrix import places
     ],
 )
 def test_numbered_parts_of_one_job_are_shards(pattern, numbers, step):
-    found = places(pattern.format(n) for n in numbers)
+    found = steps_and_shards(pattern.format(n) for n in numbers)
     assert [found[pattern.format(n)] for n in numbers] == [(step, n, 3) for n in (1, 2, 3)]
 
 
@@ -46,16 +46,16 @@ def test_numbered_parts_of_one_job_are_shards(pattern, numbers, step):
     ],
 )
 def test_versions_and_platforms_are_steps(names):
-    assert places(names) == {name: (name, 1, 1) for name in names}
+    assert steps_and_shards(names) == {name: (name, 1, 1) for name in names}
 
 
 def test_each_platform_of_a_matrix_has_its_own_shards():
-    found = places(f"test ({major}, {n})" for major in (1, 2) for n in (1, 2, 3))
+    found = steps_and_shards(f"test ({major}, {n})" for major in (1, 2) for n in (1, 2, 3))
     assert found["test (2, 3)"] == ("test (2)", 3, 3)
 
 
 def test_a_stated_count_shows_a_missing_shard_and_a_lone_one():
-    assert places(["a 2/5", "b 1/1"]) == {"a 2/5": ("a", 2, 5), "b 1/1": ("b", 1, 1)}
+    assert steps_and_shards(["a 2/5", "b 1/1"]) == {"a 2/5": ("a", 2, 5), "b 1/1": ("b", 1, 1)}
 
 
 def test_any_names_get_a_step_and_a_shard_within_its_count():
@@ -63,6 +63,8 @@ def test_any_names_get_a_step_and_a_shard_within_its_count():
     bits = [*"0123(),/[] -", "test", "shard", " of ", ", "]
     for _ in range(2_000):
         pattern = "t" * rng.randint(0, 1) + "".join(rng.choices([*bits, "{0}", "{0}"], k=7))
-        for place in places(pattern.format(n) for n in range(rng.randint(0, 1), 4)).values():
-            assert place.step
-            assert 1 <= place.shard <= place.shards
+        for found in steps_and_shards(
+            pattern.format(n) for n in range(rng.randint(0, 1), 4)
+        ).values():
+            assert found.step
+            assert 1 <= found.shard <= found.shards

@@ -11,7 +11,7 @@ from explorer.formats.files import File
 from explorer.formats.timings import durations, junit, log, otlp, run, table, vllm
 from explorer.formats.timings.table import CELLS
 
-__all__ = ["CELLS", "NAME", "Job", "from_rows", "of_job", "read", "recognises"]
+__all__ = ["CELLS", "NAME", "StoredJob", "from_rows", "of_job", "read", "recognises"]
 
 NAME = (
     "tests as CSV, Parquet or JSON Lines (columns test, and seconds or outcome); JUnit XML; "
@@ -29,7 +29,7 @@ _READERS: tuple[_Reader, ...] = (junit, otlp, vllm, log, table, durations)
 
 
 @dataclass(frozen=True)
-class Job:
+class StoredJob:
     """The job that a report or a log came from, named as in the store."""
 
     pipeline: str
@@ -56,7 +56,7 @@ def from_rows(file: File, rows: pl.LazyFrame, defaults: Defaults) -> Batch:
     return run.batch(run.joined([table.checked(file, rows)]), defaults, [file])
 
 
-def of_job(files: Sequence[File], job: Job) -> Batch:
+def of_job(files: Sequence[File], job: StoredJob) -> Batch:
     """One job's reports, or its log. A file that is neither is passed over.
 
     A log also gives the job's setup, in a record that fills a blank of the service's own.

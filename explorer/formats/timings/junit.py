@@ -87,12 +87,12 @@ class _Report:
 
 def rows(file: File) -> pl.LazyFrame:
     report = _parse(file)
-    marks = {_decimal_mark(time) for time in set(report.times)} - {None}
+    decimal_marks = {_decimal_mark(time) for time in set(report.times)} - {None}
 
     def row(case: _Case) -> dict[str, Any]:
         def seconds(text: str) -> float | None:
             try:
-                return _seconds(text, marks)
+                return _seconds(text, decimal_marks)
             except ValueError as error:
                 raise file.error(f'the time "{text[:40]}" {error}', case.test[:200]) from None
 
@@ -176,7 +176,7 @@ def _decimal_mark(text: str) -> str | None:
     return mark if text.count(mark) == 1 and not _GROUPED.fullmatch(text.strip()) else None
 
 
-def _seconds(text: str, marks: set[str | None]) -> float | None:
+def _seconds(text: str, decimal_marks: set[str | None]) -> float | None:
     text = re.sub(r"\s", "", text[:60].lower())
     if text in ("", "nan", "null", "none", "undefined", "n/a"):
         return None
@@ -184,9 +184,9 @@ def _seconds(text: str, marks: set[str | None]) -> float | None:
         raise ValueError("is not a number of seconds.")
     number, mark = match[1], _decimal_mark(match[1])
     if _GROUPED.fullmatch(number):
-        if len(marks) != 1:
+        if len(decimal_marks) != 1:
             raise ValueError("can be read in two ways. Write it without a thousands separator.")
-        [mark] = marks
+        [mark] = decimal_marks
     number = number.replace(".", "").replace(",", ".") if mark == "," else number.replace(",", "")
     try:
         seconds = float(number) / (1000 if match[2] == "ms" else 1)

@@ -75,11 +75,11 @@ def _commands(sections: list[_Section], end: float, failed: bool) -> list[comman
     ends = [*(section.start for section in sections[1:]), end]
     tests = [section.output.tests(until) for section, until in zip(sections, ends, strict=True)]
     is_numbered = any(section.number is not None for section in sections)
-    first = next((place for place, found in enumerate(tests) if found), 0)
+    first = next((index for index, found in enumerate(tests) if found), 0)
     ran = []
-    for place, (section, until, found) in enumerate(zip(sections, ends, tests, strict=True)):
+    for index, (section, until, found) in enumerate(zip(sections, ends, tests, strict=True)):
         if found or (section.number is not None if is_numbered else section.label):
-            prepares = not is_numbered and place < first
+            prepares = not is_numbered and index < first
             ran.append(
                 commands.Command(section.label, until - section.start, found, False, prepares)
             )

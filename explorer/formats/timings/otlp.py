@@ -86,18 +86,18 @@ def _spans(file: File) -> Iterator[_Span]:
 
 def _span(file: File, span: dict[str, Any], shared: dict[str, str]) -> _Span:
     told, name = {**shared, **_attributes(file, span)}, text(span.get("name")) or ""
-    place = f'span "{told.get("test.nodeid", name)}"'
+    location = f'span "{told.get("test.nodeid", name)}"'
     try:
         start, end = (int(span.get(f"{edge}TimeUnixNano") or 0) for edge in ("start", "end"))
     except (TypeError, ValueError, OverflowError):
-        raise file.error("its start and end must be whole nanoseconds.", place) from None
+        raise file.error("its start and end must be whole nanoseconds.", location) from None
     status = span.get("status")
     return _Span(
         name,
         text(span.get("spanId")),
         text(span.get("parentSpanId")),
         start,
-        seconds(file, end - start, place, 10**9) if end else None,
+        seconds(file, end - start, location, 10**9) if end else None,
         isinstance(status, dict) and status.get("code") in _ERROR,
         told,
     )

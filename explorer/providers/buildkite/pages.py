@@ -11,19 +11,21 @@ import httpx
 import polars as pl
 
 from explorer.core.shapes import BUILDS, JOBS, Defaults
-from explorer.formats.batches import Build, Row
+from explorer.formats.batches import BuildRows, Row
 from explorer.formats.files import HEAD_BYTES, File
-from explorer.providers.bookmark import BEGINNING, SECOND, Listed, iso
+from explorer.providers.bookmark import SECOND, ListedBuild
 from explorer.providers.buildkite import replies as buildkite
 from explorer.providers.client import PER_PAGE, Client, Query, RefusedError, urls_to_last
+from explorer.providers.sync_run import BEGINNING
+from explorer.providers.times import iso
 
 MAX_PAGE_BYTES = 10**9
-PAGES_DEEP = 10  # Buildkite refuses very deep pages, so the walk starts again from a date
+PAGES_DEEP = 10  # Buildkite refuses very deep pages, so the listing starts again from a date
 
 
-def walk(
+def list_builds(
     client: Client, path: str, low: datetime, before: datetime | None, only: Query
-) -> Iterator[list[Listed]]:
+) -> Iterator[list[ListedBuild]]:
     """The builds created from `low` and before `before` that pass the filters in `only`."""
     query = {**only, "include_retried_jobs": "true", "per_page": PER_PAGE}
     query |= {"created_from": iso(low)} if low > BEGINNING else {}
@@ -41,10 +43,10 @@ class _Pages:
 
     def follow(
         self, path: str, query: Query, before: datetime | None, most: int
-    ) -> Generator[list[Listed], None, datetime | None]:
+    ) -> Generator[list[ListedBuild], None, datetime | None]:
         """A list's pages, `most` fetched at once. Ends with the date to start again from."""
         query = {**query, "created_to": iso(before)} if before else query
-        pool = ThreadPoolExecutor(self._client.gate.width)
+        pool = ThreadPoolExecutor(self._client.limiter.workers)
         coming = deque([pool.submit(self._download, path, query)])
         seen: set[httpx.URL] = set()
         again = top = None
@@ -85,9 +87,11 @@ class _Pages:
             head = body.read(HEAD_BYTES).decode(errors="replace")
         if not head.lstrip().startswith("["):
             raise self._client.not_json(response)
-        return File(self._client.place(response.url), Path(body.name), head, self._folder), response
+        return File(
+            self._client.location(response.url), Path(body.name), head, self._folder
+        ), response
 
-    def _parse(self, file: File) -> list[Listed]:
+    def _parse(self, file: File) -> list[ListedBuild]:
         if "".join(file.head.split()) == "[]":
             return []
         slug = self._client.access.target.partition("/")[2]
@@ -101,11 +105,11 @@ class _Pages:
         for job in jobs.with_columns(pl.col("duration_seconds").clip(0)).iter_rows(named=True):
             of_reply.setdefault(job["reply"], []).append(job)
         rows = builds.select("reply", *BUILDS).iter_rows(named=True)
-        return [_listed(Build(row, of_reply.get(row["reply"], []))) for row in rows]
+        return [_listed(BuildRows(row, of_reply.get(row["reply"], []))) for row in rows]
 
 
-def _listed(build: Build) -> Listed:
+def _listed(build: BuildRows) -> ListedBuild:
     row, states = build.row, Counter(job["state"] for job in build.jobs)
     version = " ".join([str(row["state"]), *(f"{s}={n}" for s, n in sorted(states.items()))])
     is_open = row["state"] == "running" or "running" in states
-    return Listed(row["build"], row["created_at"], row["as_of"], version, is_open, build)
+    return ListedBuild(row["build"], row["created_at"], row["as_of"], version, is_open, build)

@@ -48,10 +48,15 @@ _JOB_STATES = {
 
 
 def recognises(file: File) -> bool:
-    marks = (("agent_query_rules",), ("graphql_id",), ("parallel_group_index",), ("number", "slug"))
+    key_sets = (
+        ("agent_query_rules",),
+        ("graphql_id",),
+        ("parallel_group_index",),
+        ("number", "slug"),
+    )
     has_scripts = '"script"' in file.head and has_keys(file, "number")
     is_bare = mentions(file, "number", "jobs")
-    return has_scripts or is_bare or any(has_keys(file, *keys) for keys in marks)
+    return has_scripts or is_bare or any(has_keys(file, *keys) for keys in key_sets)
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:

@@ -31,14 +31,14 @@ def relation(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     relation: str
     columns: Mapping[str, str]  # each column that we know, as an expression of a plain type
 
     @classmethod
     def of(
         cls, relation: str, types: Mapping[str, str], known: Mapping[str, cells.Cell]
-    ) -> "Table":
+    ) -> "SourceTable":
         found = {name.lower(): name for name in types if name.lower() in known}
         return cls(relation, {c: _plain(n, types[n], known[c]) for c, n in found.items()})
 
@@ -66,11 +66,11 @@ def _plain(name: str, kind: str, cell: cells.Cell) -> str:
     return f"nullIf(toString({column}), '')"
 
 
-def _from(table: Table, low: datetime) -> str:
+def _from(table: SourceTable, low: datetime) -> str:
     return f"{table.columns[str(table.time)]} >= toDateTime64('{low:%Y-%m-%d %H:%M:%S}', 6, 'UTC')"
 
 
-def _window(jobs: Table, low: datetime | None) -> str:
+def _window(jobs: SourceTable, low: datetime | None) -> str:
     """Whole builds, since a job's attempts are numbered among those of its build."""
     if low is None:
         return jobs.rows()
@@ -84,13 +84,13 @@ def _unprefixed(names: list[str]) -> str:
     return ", ".join(f"_{name} AS `{name}`" for name in names)
 
 
-def jobs_query(jobs: Table, low: datetime | None) -> str:
+def jobs_query(jobs: SourceTable, low: datetime | None) -> str:
     # Without builds, the order of the rows says which are retries.
     order = f" ORDER BY _{jobs.time}" if jobs.time and "build" not in jobs.columns else ""
     return f"SELECT {_unprefixed(list(jobs.columns))} FROM {_window(jobs, low)}{order}"
 
 
-def tests_query(tests: Table, jobs: Table, low: datetime | None) -> str:
+def tests_query(tests: SourceTable, jobs: SourceTable, low: datetime | None) -> str:
     """A row for each test of each step's latest runs; of older runs, only the failures."""
     has = tests.columns
     is_linked = "build" in has and "build" in jobs.columns
@@ -109,7 +109,8 @@ def tests_query(tests: Table, jobs: Table, low: datetime | None) -> str:
         kept += f" OR countIf({_is(has, 'failed', 'flaky')}) > 0"
     # A table's rows have no order, but some splitters go by the order of the tests.
     order = [f"_{name}" for name in _RUN if name in has]
-    order += ["min(toInt64OrNull(_position))"] * ("position" in has)
+    if "position" in has:
+        order.append("min(toInt64OrNull(_position))")
     return f"""
         SELECT {_unprefixed(key)}, {", ".join(values)}
         FROM {rows} GROUP BY {", ".join(f"_{name}" for name in key)}
@@ -132,7 +133,9 @@ def _one_row_a_test(has: Mapping[str, str]) -> list[str]:
         f"argMax(_outcome, {failed}))"
     )
     values = {name: value for name, value in values.items() if name in has}
-    reruns = ["ifNull(sum(toFloat64(_rerun_seconds)), 0)"] * ("rerun_seconds" in has)
+    reruns = []
+    if "rerun_seconds" in has:
+        reruns.append("ifNull(sum(toFloat64(_rerun_seconds)), 0)")
     if "seconds" in has:
         seconds = "toNullable(toFloat64(_seconds))"
         usual = f"quantileExactInclusiveIf(0.5)({seconds}, NOT {failed})"
@@ -148,7 +151,7 @@ def _tuple(names: Iterable[str], has: Container[str]) -> str:
     return "tuple(0" + "".join(f", ifNull(_{name}, '')" for name in names if name in has) + ")"
 
 
-def _latest_runs(tests: Table, rows: str, builds: Table, build_rows: str) -> str:
+def _latest_runs(tests: SourceTable, rows: str, builds: SourceTable, build_rows: str) -> str:
     """Trunk's runs are counted apart from pull requests', and timed runs from untimed ones."""
     has = tests.columns
     signs = {

@@ -6,9 +6,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -19,19 +19,22 @@ from explorer.core.errors import ExplorerError
 from explorer.core.shapes import Batch, Defaults
 from explorer.formats import cells, job_table, tables, timings
 from explorer.formats.files import File, open_file
+from explorer.providers.access import checked_url
 from explorer.providers.clickhouse import queries as sql
-from explorer.providers.replies import in_utc
-from explorer.providers.services import checked_url
+from explorer.providers.provider import Service
+from explorer.providers.sync_run import BEGINNING, SyncOptions, SyncRun
+from explorer.providers.times import in_utc
 
 OVERLAP = timedelta(days=3)  # read again by the next sync, for retries and late rows
 
 
-@dataclass(frozen=True)
-class Request:
-    jobs: str
-    tests: str | None
-    pipeline: str | None
-    since: datetime | None
+def sync_tables(service: Service, run: SyncRun) -> None:
+    """Store the jobs and the tests in one write."""
+    run.summary.since = run.options.since or BEGINNING
+    with _connected(service, run.options.api_url) as server:
+        added = run.store.add(_batches(server, run))
+    summary = run.summary
+    summary.builds, summary.jobs, summary.tests = added["builds"], added["jobs"], added["tests"]
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,11 @@ class Server:
     host: str
     folder: Path
 
-    def table(self, text: str, known: Mapping[str, cells.Cell]) -> sql.Table:
+    def table(self, text: str, known: Mapping[str, cells.Cell]) -> sql.SourceTable:
         relation = sql.relation(text)
         reply = self.client.raw_query(f"DESCRIBE TABLE {relation}", fmt="JSONCompact")
         types = {name: kind for name, kind, *_ in json.loads(reply)["data"]}
-        return sql.Table.of(relation, types, known)
+        return sql.SourceTable.of(relation, types, known)
 
     def fetch(self, query: str, name: str) -> File | None:
         """The rows as a Parquet file, so that they never have to fit in memory. None for none."""
@@ -59,7 +62,7 @@ class Server:
 
 
 @contextmanager
-def connected(api_url: str | None) -> Iterator[Server]:
+def _connected(service: Service, api_url: str | None) -> Iterator[Server]:
     try:
         import clickhouse_connect
         from clickhouse_connect.driver.exceptions import ClickHouseError
@@ -68,10 +71,12 @@ def connected(api_url: str | None) -> Iterator[Server]:
         raise ExplorerError(
             "This needs ClickHouse's client: pip install 'ci-explorer[clickhouse]'."
         ) from None
-    address = api_url or os.environ.get("CLICKHOUSE_URL")
+    address = api_url or os.environ.get(service.url_variable)
     if not address:
-        raise ExplorerError("Give ClickHouse's HTTP address with --api-url or in CLICKHOUSE_URL.")
-    url, password = checked_url(address), os.environ.get("CLICKHOUSE_PASSWORD", "")
+        raise ExplorerError(
+            f"Give ClickHouse's HTTP address with --api-url or in {service.url_variable}."
+        )
+    url, password = checked_url(address), os.environ.get(service.token_variables[0], "")
     try:
         client = clickhouse_connect.get_client(
             interface=url.scheme,
@@ -103,26 +108,21 @@ def _explained(error: Exception, host: str, password: str) -> ExplorerError:
     return ExplorerError(f"ClickHouse at {host}: {cause}. Nothing was changed.")
 
 
-def batches(
-    server: Server,
-    request: Request,
-    marks: Callable[[list[str]], Mapping[str, str]],
-    say: Callable[[str], None],
-) -> Iterator[Batch]:
-    jobs = server.table(request.jobs, job_table.CELLS)
+def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
+    options, say = run.options, run.progress.say
+    jobs = server.table(options.target, job_table.CELLS)
     _need(jobs, "jobs", ("step", "job"), ("duration_seconds", "started_at"))
-    if request.since:
+    if options.since:
         _need(jobs, "jobs", ("created_at", "started_at", "finished_at"))
     tests = None
-    if request.tests is not None:
-        tests = server.table(request.tests, {**timings.CELLS, "position": cells.COUNT})
+    if options.tests is not None:
+        tests = server.table(options.tests, {**timings.CELLS, "position": cells.COUNT})
         _need(tests, "tests", ("test",), ("seconds", "outcome"))
-    # The query itself is not kept, since it may hold a password for a table function.
-    digest = hashlib.sha256(repr(replace(request, since=None)).encode()).hexdigest()[:16]
-    name = f"sync ClickHouse {server.host} {digest}"
-    newest = marks([name]).get(name)
-    low = request.since or (datetime.fromisoformat(newest) - OVERLAP if newest else None)
-    defaults = Defaults(pipeline=request.pipeline)
+    name = _setting(server.host, options)
+    newest = run.store.settings([name]).get(name)
+    run.summary.is_first = newest is None or options.since is not None
+    low = options.since or (datetime.fromisoformat(newest) - OVERLAP if newest else None)
+    defaults = Defaults(pipeline=options.pipeline)
     say(f"Asking ClickHouse for the jobs{f' since {low:%Y-%m-%d %H:%M}' if low else ''}.")
     if file := server.fetch(sql.jobs_query(jobs, low), "jobs"):
         rows = tables.read(file, job_table.CELLS)
@@ -139,7 +139,20 @@ def batches(
             yield timings.from_rows(file, tables.read(file, timings.CELLS), defaults)
 
 
-def _need(table: sql.Table, name: str, *choices: tuple[str, ...]) -> None:
+def _setting(host: str, options: SyncOptions) -> str:
+    """The name that the time of the newest job is saved under.
+
+    The query itself is not kept, since it may hold a password for a table function. Stores hold
+    digests of exactly this text, so a change to it makes their next sync read everything again.
+    """
+    asked = (
+        f"Request(jobs={options.target!r}, tests={options.tests!r}, "
+        f"pipeline={options.pipeline!r}, since=None)"
+    )
+    return f"sync ClickHouse {host} {hashlib.sha256(asked.encode()).hexdigest()[:16]}"
+
+
+def _need(table: sql.SourceTable, name: str, *choices: tuple[str, ...]) -> None:
     for choice in choices:
         if table.columns.keys().isdisjoint(choice):
             raise ExplorerError(

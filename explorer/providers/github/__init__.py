@@ -1,1 +1,37 @@
 """GitHub Actions."""
+
+from explorer.formats.files import Format
+from explorer.providers.provider import Provider, RestService
+from explorer.providers.sync_run import SyncRun
+
+
+def _sync(run: SyncRun) -> None:
+    from explorer.providers.github.sync import GitHubRuns
+    from explorer.providers.rest_sync import sync_builds
+
+    sync_builds(SERVICE, GitHubRuns, run)
+
+
+def _formats() -> list[Format]:
+    from explorer.providers.github import replies
+
+    return [replies]
+
+
+SERVICE = RestService(
+    name="GitHub",
+    holds="repository",
+    target="OWNER/REPO",
+    options=("junit",),
+    url="https://api.github.com",
+    url_variable="GITHUB_API_URL",
+    api_path="/api/v3",
+    prefers_bare_url=True,
+    token_variables=("GITHUB_TOKEN", "GH_TOKEN"),
+    permission="read access to Actions",
+    headers={"Accept": "application/vnd.github+json"},
+    per_minute=900,
+    limit_wait_seconds=60,
+    sync=_sync,
+)
+PROVIDER = Provider(name="github", service=SERVICE, formats=_formats)

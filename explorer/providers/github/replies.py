@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from explorer.core.shapes import Batch, Defaults
-from explorer.formats.batches import Build, Row, batches_of
+from explorer.formats.batches import BuildRows, Row, batches_of
 from explorer.formats.files import File
 from explorer.providers import matrix
 from explorer.providers.github import steps as github_steps
-from explorer.providers.replies import Reply, mentions, saved, seconds_between
+from explorer.providers.replies import Reply, mentions, saved
+from explorer.providers.times import seconds_between
 
 NAME = "GitHub Actions runs and jobs (JSON)"
 
@@ -28,7 +29,7 @@ _BUILD_STATES = {"passed": "passed", "failed": "failed", "timed_out": "failed"}
 
 
 def recognises(file: File) -> bool:
-    marks = (
+    key_sets = (
         ("run_id", "conclusion"),
         ("run_id", "completed_at"),
         ("total_count", "jobs"),
@@ -37,7 +38,7 @@ def recognises(file: File) -> bool:
         ("run_number", "conclusion"),
         ("run_attempt", "conclusion"),
     )
-    return any(mentions(file, *keys) for keys in marks)
+    return any(mentions(file, *keys) for keys in key_sets)
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
@@ -158,7 +159,7 @@ def _queue(job: Reply) -> str:
     return queue.replace(run, "*") if len(run) > 6 else queue  # some autoscalers label by the run
 
 
-def build_of(run: Row, jobs: list[Row], default_pipeline: str | None = None) -> Build:
+def build_of(run: Row, jobs: list[Row], default_pipeline: str | None = None) -> BuildRows:
     """A run with its jobs of every attempt. What `run` lacks is taken from them."""
 
     def told(column: str) -> list[object]:
@@ -168,15 +169,18 @@ def build_of(run: Row, jobs: list[Row], default_pipeline: str | None = None) -> 
     row |= {"created_at": next(iter(told("created_at") or told("started_at")), None)}
     row |= {column: value for column, value in run.items() if value is not None}
     row["pipeline"] = run.get("pipeline") or next(iter(told("workflow")), default_pipeline)
-    places = matrix.places(job["job"] for job in jobs)
-    placed = []
+    by_name = matrix.steps_and_shards(job["job"] for job in jobs)
+    numbered = []
     for same_name in _by_name(jobs):
         for twin, job in _attempts(same_name):
-            step, shard, shards = places[job["job"]]
-            step += f" #{twin + 1}" * (twin > 0)
+            step, shard, shards = by_name[job["job"]]
+            if twin > 0:
+                step += f" #{twin + 1}"
             manual = job["attempt"] > 1 and not job["is_copy"]
-            placed.append(job | {"step": step, "shard": shard, "shards": shards, "manual": manual})
-    return Build(row | {"service": "github"}, placed)
+            numbered.append(
+                job | {"step": step, "shard": shard, "shards": shards, "manual": manual}
+            )
+    return BuildRows(row | {"service": "github"}, numbered)
 
 
 def _by_name(jobs: list[Row]) -> Iterable[list[Row]]:
@@ -218,4 +222,5 @@ def _attempts(jobs: list[Row]) -> Iterator[tuple[int, Row]]:
             twin = free.pop() if free else len(twins)
             twins[twin] = job
             # A copy whose original was not saved stands for it.
-            yield twin, job | {"attempt": max(1, job["attempt"] - job["is_copy"])}
+            number = job["attempt"] - 1 if job["is_copy"] else job["attempt"]
+            yield twin, job | {"attempt": max(1, number)}

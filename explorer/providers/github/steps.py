@@ -3,7 +3,8 @@
 import re
 from datetime import datetime
 
-from explorer.providers.replies import Reply, seconds_between
+from explorer.providers.replies import Reply
+from explorer.providers.times import seconds_between
 
 _PREPARES = re.compile(
     r"^(?:run )?(?:set|init|prepar|configur|restor|download|fetch|pull|load|start|wait|free|clean"

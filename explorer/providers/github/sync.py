@@ -7,13 +7,15 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from urllib.parse import quote
 
-from explorer.formats.batches import Build, Row
+from explorer.formats.batches import BuildRows, Row
 from explorer.formats.files import File
-from explorer.providers.bookmark import BEGINNING, SECOND, Bookmark, Listed, iso
+from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
 from explorer.providers.client import PER_PAGE, Client, RefusedError
 from explorer.providers.github import replies as github
 from explorer.providers.replies import Reply
-from explorer.providers.reports import MAX_DOWNLOAD_BYTES, Extras, ended_since, reports_of
+from explorer.providers.reports import MAX_DOWNLOAD_BYTES, ended_since, reports_of
+from explorer.providers.sync_run import BEGINNING, SyncRun
+from explorer.providers.times import iso
 
 LIST_CAP = 1_000  # runs that one filtered list gives
 RERUN_WINDOW = timedelta(days=30)  # how long after its start a run can be re-run
@@ -22,13 +24,13 @@ UPLOAD_SLACK = timedelta(seconds=5)
 _MAY_HOLD_REPORTS = re.compile(r"test|[jxn]unit|report|result|surefire|xml", re.IGNORECASE)
 
 
-class Feed:
-    def __init__(self, client: Client, extras: Extras) -> None:
-        self._client, self._extras = client, extras
+class GitHubRuns:
+    def __init__(self, client: Client, run: SyncRun) -> None:
+        self._client, self._options, self._summary = client, run.options, run.summary
         self._repository = f"/repos/{client.access.target}"
         self._asking = threading.Lock()
 
-    def created(self, low: datetime, high: datetime | None) -> Iterator[list[Listed]]:
+    def created(self, low: datetime, high: datetime | None) -> Iterator[list[ListedBuild]]:
         while True:
             query = {"created": f">={iso(low)}"} if low > BEGINNING else {}
             query = {"created": f"{iso(low)}..{iso(high)}"} if high else query
@@ -54,15 +56,15 @@ class Feed:
             if high < low:
                 return
 
-    def changed(self, mark: Bookmark, low: datetime) -> Iterator[list[Listed]]:
+    def changed(self, bookmark: Bookmark, low: datetime) -> Iterator[list[ListedBuild]]:
         """No list gives the runs updated since a time, so all that can still change are listed."""
-        horizon = min([mark.newest - RERUN_WINDOW, *mark.open.values()])
+        horizon = min([bookmark.newest - RERUN_WINDOW, *bookmark.open.values()])
         for page in self.created(low, None):
             yield page
             if min(run.created_at for run in page) < horizon:
                 return
 
-    def fetch(self, listed: Listed, known_until: datetime) -> Build:
+    def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
         run, path = dict(listed.reply), f"{self._repository}/actions/runs/{listed.build}"
         replies = self._client.items(f"{path}/jobs", {"filter": "all"}, "jobs")
         with self._asking:
@@ -72,7 +74,7 @@ class Feed:
                 run["pipeline"] = self._workflow_names.get(workflow) or run["pipeline"]
         jobs = [github.job_of(reply) for reply in replies]
         build = github.build_of(run, jobs, self._client.access.target)
-        if self._extras.junit and ended_since(build, known_until):
+        if self._options.junit and ended_since(build, known_until):
             self._add_reports(build, path, known_until)
         return build
 
@@ -87,16 +89,16 @@ class Feed:
         )
         return {flow.text("id"): flow.text("name") for flow in reply.parts("workflows")}
 
-    def _add_reports(self, build: Build, path: str, known_until: datetime) -> None:
+    def _add_reports(self, build: BuildRows, path: str, known_until: datetime) -> None:
         ran, new = ended_since(build, BEGINNING), ended_since(build, known_until)
-        with reports_of(self._client, self._extras, build) as reports:
+        with reports_of(self._client, self._summary, build) as reports:
             files: dict[int, list[File]] = {}
             for artifact in self._client.items_if_any(f"{path}/artifacts", "artifacts"):
                 name = artifact.text("name") or ""
                 if artifact.fields.get("expired") or not _MAY_HOLD_REPORTS.search(name):
                     continue
                 if (artifact.number("size_in_bytes") or 0) > MAX_DOWNLOAD_BYTES:
-                    self._extras.pass_over(f"build {build.row['build']}, {name}: too large.")
+                    self._summary.skip_file(f"build {build.row['build']}, {name}: too large.")
                 elif (job := _uploader(artifact, ran)) in new:
                     number = quote(artifact.needed("id"), safe="")
                     link = f"{self._repository}/actions/artifacts/{number}/zip"
@@ -106,14 +108,14 @@ class Feed:
                 reports.add(new[index], found)
 
 
-def _listed(run: Reply) -> Listed:
+def _listed(run: Reply) -> ListedBuild:
     row = github.run_of(run)
     # With `run-name:`, a run's name is its own title and no longer its workflow's.
     is_titled = row["pipeline"] and row["pipeline"] == run.text("display_title")
     row["titled_workflow"] = run.text("workflow_id") if is_titled else None
     version = f"{row['state']} {run.text('run_attempt')}"
     is_open = row["state"] == "running"
-    return Listed(
+    return ListedBuild(
         quote(row["build"], safe=""), row["created_at"], row["as_of"], version, is_open, row
     )
 

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from explorer.core.shapes import Batch, Defaults
-from explorer.formats.batches import Build, Row, batches_of
+from explorer.formats.batches import BuildRows, Row, batches_of
 from explorer.formats.files import File
 from explorer.providers import matrix
-from explorer.providers.replies import Reply, mentions, saved, seconds_between
+from explorer.providers.replies import Reply, mentions, saved
+from explorer.providers.times import seconds_between
 
 NAME = "GitLab pipelines and jobs (JSON)"
 
@@ -31,8 +32,8 @@ _BUILD_STATES = {
 
 
 def recognises(file: File) -> bool:
-    marks = (("stage", "status", "name"), ("allow_failure", "status"), ("sha", "ref", "status"))
-    return any(mentions(file, "id", *keys) for keys in marks)
+    key_sets = (("stage", "status", "name"), ("allow_failure", "status"), ("sha", "ref", "status"))
+    return any(mentions(file, "id", *keys) for keys in key_sets)
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
@@ -121,16 +122,16 @@ def job_of(job: Reply, default_queue: str | None = None) -> Row:
     }
 
 
-def build_of(pipeline: Row, jobs: list[Row], default_pipeline: str | None = None) -> Build:
+def build_of(pipeline: Row, jobs: list[Row], default_pipeline: str | None = None) -> BuildRows:
     """A pipeline with its jobs. Those of one name are its attempts, in the order of their ids."""
     latest = {job["id"]: job for job in sorted(jobs, key=lambda j: j["finished_at"] is not None)}
-    places = matrix.places(job["job"] for job in jobs)
+    by_name = matrix.steps_and_shards(job["job"] for job in jobs)
     attempts: Counter[str] = Counter()
-    placed = []
+    numbered = []
     for job in sorted(latest.values(), key=lambda job: job["id"].zfill(20)):
         attempts[job["job"]] += 1
-        placed.append(job | places[job["job"]]._asdict() | {"attempt": attempts[job["job"]]})
+        numbered.append(job | by_name[job["job"]]._asdict() | {"attempt": attempts[job["job"]]})
     project = next((job["project"] for job in jobs if job["project"]), default_pipeline)
     first_at = min((job["created_at"] for job in jobs if job["created_at"]), default=None)
     filled = {"pipeline": project, "created_at": first_at}
-    return Build(pipeline | {name: pipeline[name] or v for name, v in filled.items()}, placed)
+    return BuildRows(pipeline | {name: pipeline[name] or v for name, v in filled.items()}, numbered)

@@ -7,34 +7,36 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from urllib.parse import quote
 
-from explorer.formats.batches import Build, Row
+from explorer.formats.batches import BuildRows, Row
 from explorer.formats.timings.junit import identity
-from explorer.providers.bookmark import BEGINNING, SECOND, Bookmark, Listed, iso
+from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
 from explorer.providers.client import Client, RefusedError
 from explorer.providers.gitlab import replies as gitlab
 from explorer.providers.replies import Reply
-from explorer.providers.reports import Extras, ended_since, reports_of
+from explorer.providers.reports import ended_since, reports_of
+from explorer.providers.sync_run import BEGINNING, SyncRun
+from explorer.providers.times import iso
 
 SLACK = timedelta(minutes=1)  # its lists may lag its records
 
 _CHILD = "parent_pipeline"
 
 
-class Feed:
-    def __init__(self, client: Client, extras: Extras) -> None:
-        self._client, self._extras = client, extras
+class GitLabPipelines:
+    def __init__(self, client: Client, run: SyncRun) -> None:
+        self._client, self._options, self._summary = client, run.options, run.summary
         self._project = f"/projects/{quote(client.access.target, safe='')}"
         self._asking = threading.Lock()
 
-    def created(self, low: datetime, high: datetime | None) -> Iterator[list[Listed]]:
+    def created(self, low: datetime, high: datetime | None) -> Iterator[list[ListedBuild]]:
         # Older versions cannot filter by creation, and no pipeline is updated before it exists.
         return self._updated(low)
 
-    def changed(self, mark: Bookmark, low: datetime) -> Iterator[list[Listed]]:
-        return self._updated(max(low, min([mark.updated, *mark.open.values()]) - SLACK))
+    def changed(self, bookmark: Bookmark, low: datetime) -> Iterator[list[ListedBuild]]:
+        return self._updated(max(low, min([bookmark.updated, *bookmark.open.values()]) - SLACK))
 
-    def _updated(self, low: datetime) -> Iterator[list[Listed]]:
-        # In the default order, by id, a pipeline that changes during the walk keeps its place.
+    def _updated(self, low: datetime) -> Iterator[list[ListedBuild]]:
+        # In the default order, by id, a pipeline that changes meanwhile stays on its page.
         query = {"updated_after": iso(low - SECOND)} if low > BEGINNING else {}
         path = f"{self._project}/pipelines"
         for page in self._client.pages(path, query):
@@ -49,7 +51,7 @@ class Feed:
             if error.status != 400:
                 raise
 
-    def _listed(self, pipeline: Reply) -> Listed:
+    def _listed(self, pipeline: Reply) -> ListedBuild:
         build = quote(pipeline.needed("id"), safe="")
         if pipeline.time("created_at") is None:  # an older version's list has no times
             pipeline = self._client.get(f"{self._project}/pipelines/{build}").whole()
@@ -57,16 +59,18 @@ class Feed:
         if (created_at := row["created_at"]) is None:
             raise pipeline.error('a pipeline has no "created_at".')
         state = str(row["state"])
-        return Listed(build, created_at, row["as_of"] or created_at, state, state == "running", row)
+        return ListedBuild(
+            build, created_at, row["as_of"] or created_at, state, state == "running", row
+        )
 
-    def fetch(self, listed: Listed, known_until: datetime) -> Build:
+    def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
         path = f"{self._project}/pipelines/{listed.build}"
         replies = self._client.items(f"{path}/jobs", {"include_retried": "true"})
         with self._asking:
             pipeline = listed.reply | {"default_branch": self._default_branch}
         jobs = [gitlab.job_of(reply) for reply in replies]
         build = gitlab.build_of(pipeline, jobs, self._client.access.target)
-        if self._extras.junit and ended_since(build, known_until):
+        if self._options.junit and ended_since(build, known_until):
             self._add_report(build, path)
         return build
 
@@ -74,7 +78,7 @@ class Feed:
     def _default_branch(self) -> str | None:
         return self._client.optional(self._project).text("default_branch")
 
-    def _add_report(self, build: Build, path: str) -> None:
+    def _add_report(self, build: BuildRows, path: str) -> None:
         """GitLab gives its jobs' JUnit reports parsed: a suite for the last attempt of each."""
         jobs: dict[str, Row] = {}
         for job in ended_since(build, BEGINNING):
@@ -87,9 +91,9 @@ class Feed:
         except RefusedError as error:
             if error.denies_token:
                 raise
-            self._extras.pass_over(f"build {build.row['build']}: HTTP {error.status}.")
+            self._summary.skip_file(f"build {build.row['build']}: HTTP {error.status}.")
             return
-        with reports_of(self._client, self._extras, build) as reports:
+        with reports_of(self._client, self._summary, build) as reports:
             for suite in suites:
                 name = suite.text("name") or ""
                 if name in jobs:

@@ -1,1 +1,1 @@
-"""Fetch what is new or changed on `buildkite`, `github`, `gitlab` or `clickhouse`."""
+"""Fetch what is new or changed on a CI service."""

@@ -1,31 +1,25 @@
-"""From the arguments and the store to the result."""
+"""Check a sync's arguments, and hand them to the service's provider."""
 
 import sys
-import time
-from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import TYPE_CHECKING
 
 from explorer.core.durations import parse_duration
 from explorer.core.errors import ExplorerError, one_of
+from explorer.core.shapes import Batch
+from explorer.providers.sync_run import BEGINNING, SyncOptions, SyncRun, SyncSummary
+from explorer.providers.times import in_utc
 from explorer.questions.sync.result import Synced
+from explorer.questions.sync.services import services, taking
 from explorer.questions.workspace import Workspace
 from explorer.render import words
 from explorer.render.result import Result
 from explorer.store import synced
 
-if TYPE_CHECKING:
-    from explorer.providers.reports import Extras
-    from explorer.providers.services import Access
-    from explorer.providers.syncing import Tally
-
-SERVICES = ("buildkite", "github", "gitlab", "clickhouse")
 WORKERS = 8
 MAX_WORKERS = 32
-PROGRESS_SECONDS = 2.0
-Say = Callable[[str], None]
 
 
 def answer(
@@ -40,38 +34,56 @@ def answer(
     tests: str | None = None,
     pipeline: str | None = None,
     workers: int = WORKERS,
-    progress: Say | bool = True,
+    progress: Callable[[str], None] | bool = True,
 ) -> Result:
-    name = one_of(service, SERVICES, "service")
-    for flag, is_given, owners in (
-        ("--junit", junit, SERVICES[:3]),
-        ("--logs", logs, ("buildkite",)),
-        ("--tests", tests is not None, ("clickhouse",)),
-        ("--pipeline", pipeline is not None, ("clickhouse",)),
-    ):
-        if is_given and name not in owners:
-            raise ExplorerError(f"{flag} is for {words.listed(owners)}, not {name}.")
+    name = one_of(service, services(), "service")
+    chosen = services()[name]
+    start = None if since is None else _moment(since)
+    options = SyncOptions(target, start, api_url, workers, junit, logs, tests, pipeline)
+    for option in options.given:
+        if option not in chosen.options:
+            raise ExplorerError(f"--{option} is for {words.listed(taking(option))}, not {name}.")
     if not 1 <= workers <= MAX_WORKERS:
         raise ExplorerError(f"--workers must be from 1 to {MAX_WORKERS}; got {workers}.")
-    start = None if since is None else _moment(since)
-    say = progress if callable(progress) else _to_stderr if progress else lambda line: None
-    if name == "clickhouse":
-        return _from_clickhouse(space, target, tests, pipeline, start, api_url, say)
-    from explorer.providers import services
-    from explorer.providers.reports import Extras
+    lines, summary = _ProgressLines(progress), SyncSummary(chosen.name)
+    try:
+        chosen.sync(SyncRun(options, _WorkspaceDestination(space), lines, summary))
+    except (ExplorerError, OSError) as error:
+        raise ExplorerError(f"{error}{_kept(summary)}") from None
+    except KeyboardInterrupt:
+        lines.say(f"Stopped.{_kept(summary)}")
+        raise
+    return _result(space, options, summary)
 
-    access = services.Access.to(services.SERVICES[name], target, api_url)
-    return _from_service(space, access, Extras(junit, logs), start, workers, say)
+
+@dataclass(frozen=True)
+class _WorkspaceDestination:
+    space: Workspace
+
+    def settings(self, names: list[str]) -> dict[str, str]:
+        with self.space.store.read() as con:
+            return synced.marks(con, names)
+
+    def add(self, batches: Iterable[Batch]) -> dict[str, int]:
+        return asdict(self.space.add(batches))
 
 
-def _to_stderr(line: str) -> None:
-    print(words.one_line(line), file=sys.stderr, flush=True)
+@dataclass(frozen=True)
+class _ProgressLines:
+    to: Callable[[str], None] | bool  # True is standard error
+
+    def say(self, line: str) -> None:
+        if callable(self.to):
+            self.to(line)
+        elif self.to:
+            print(words.one_line(line), file=sys.stderr, flush=True)
+
+    def count(self, target: str, builds: int, requests: int) -> None:
+        stored, made = words.plural(builds, "build"), words.plural(requests, "request")
+        self.say(f"{target}: {stored} stored, {made}.")
 
 
 def _moment(since: str | date) -> datetime:
-    from explorer.providers.bookmark import BEGINNING
-    from explorer.providers.replies import in_utc
-
     text = str(since).strip()
     with suppress(ValueError, OverflowError):
         return max(BEGINNING, in_utc(datetime.fromisoformat(text.upper())))
@@ -86,100 +98,32 @@ def _moment(since: str | date) -> datetime:
     )
 
 
-def _marks(space: Workspace, names: list[str]) -> dict[str, str]:
-    with space.store.read() as con:
-        return synced.marks(con, names)
+def _kept(summary: SyncSummary) -> str:
+    if not summary.builds:
+        return ""
+    builds = words.plural(summary.builds, "build")
+    return f" The store keeps the {builds} fetched so far; sync again to go on from there."
 
 
-def _from_service(
-    space: Workspace,
-    access: "Access",
-    extras: "Extras",
-    since: datetime | None,
-    workers: int,
-    say: Say,
-) -> Result:
-    from explorer.providers import syncing
-    from explorer.providers.buildkite import sync as buildkite
-    from explorer.providers.client import Client
-    from explorer.providers.github import sync as github
-    from explorer.providers.gitlab import sync as gitlab
-    from explorer.providers.limits import Gate
-
-    feeds: dict[str, Callable[[Client, Extras], syncing.Feed]]
-    feeds = {"Buildkite": buildkite.Feed, "GitHub": github.Feed, "GitLab": gitlab.Feed}
-    tally, said_at = syncing.Tally(), time.monotonic()
-    notices: list[str] = []  # from other threads, which may not draw in the app
-
-    def tick() -> None:
-        nonlocal said_at
-        if notices or time.monotonic() - said_at > PROGRESS_SECONDS:
-            said_at = time.monotonic()
-            done = f"{words.plural(tally.builds, 'build')} stored"
-            requests = words.plural(client.requests, "request")
-            if not gate.is_shut or notices:
-                say(notices.pop(0) if notices else f"{access.target}: {done}, {requests}.")
-
-    gate = Gate(access.service.name, workers, access.per_minute, notices.append)
-    shelf = syncing.Shelf(lambda names: _marks(space, names), lambda batch: space.add([batch]))
-    with closing(Client(access, gate)) as client:
-        feed = feeds[access.service.name](client, extras)
-        try:
-            syncing.Walk(feed, client, shelf, extras.names, tally, tick).run(since)
-        except (ExplorerError, OSError) as error:
-            raise ExplorerError(f"{error}{_kept(tally)}") from None
-        except KeyboardInterrupt:
-            say(f"Stopped.{_kept(tally)}")
-            raise
-    return _result(space, access, extras, tally)
-
-
-def _kept(tally: "Tally") -> str:
-    kept = f" The store keeps the {words.plural(tally.builds, 'build')} fetched so far"
-    return f"{kept}; sync again to go on from there." if tally.builds else ""
-
-
-def _result(space: Workspace, access: "Access", extras: "Extras", tally: "Tally") -> Result:
-    from explorer.providers.bookmark import BEGINNING
-
-    source = f"{access.target} on {access.service.name}"
-    window = f" since {words.day(tally.since)}" if tally.since > BEGINNING else ""
-    notes = [f"Stored as {words.listed(sorted(tally.pipelines))}."] * bool(tally.pipelines)
+def _result(space: Workspace, options: SyncOptions, summary: SyncSummary) -> Result:
+    window = f" since {words.day(summary.since)}" if summary.since > BEGINNING else ""
+    notes = []
+    if summary.pipelines:
+        notes.append(f"Stored as {words.listed(sorted(summary.pipelines))}.")
     if window:
         notes.append(f"It covers the builds{window}. An earlier --since goes further back.")
-    notes += words.billing(filter(None, tally.queues), space.prices())
+    notes += words.billing(summary.queues, space.prices())
     warnings = []
-    if tally.gone:
-        warnings.append(f"{words.plural(tally.gone, 'listed build')} could no longer be found.")
-    if extras.unread:
-        unread = words.plural(extras.unread, "file")
-        warnings.append(f"{unread} could not be read, such as {extras.causes[0]}")
-    elif extras.names and tally.jobs and not tally.tests:
+    if summary.gone:
+        warnings.append(f"{words.plural(summary.gone, 'listed build')} could no longer be found.")
+    if summary.unread:
+        unread = words.plural(summary.unread, "file")
+        warnings.append(f"{unread} could not be read, such as {summary.first_unread}")
+    elif options.reports and summary.jobs and not summary.tests:
         warnings.append("No test report was found in these builds.")
-    nothing = f"Nothing has changed in {source} since the last sync."
-    if tally.is_first:
-        nothing = f"{source} has no builds{window}, so nothing was stored."
-    counts = {"builds": tally.builds, "jobs": tally.jobs, "tests": tally.tests}
-    where = f"from {source} into {space.name}"
+    nothing = f"Nothing has changed in {summary.source} since the last sync."
+    if summary.is_first:
+        nothing = f"{summary.source} has no builds{window}, so nothing was stored."
+    counts = {"builds": summary.builds, "jobs": summary.jobs, "tests": summary.tests}
+    where = f"from {summary.source} into {space.name}"
     return Synced("Synced", counts, where, tuple(notes), nothing, tuple(warnings))
-
-
-def _from_clickhouse(
-    space: Workspace,
-    jobs: str,
-    tests: str | None,
-    pipeline: str | None,
-    since: datetime | None,
-    api_url: str | None,
-    say: Say,
-) -> Result:
-    from explorer.providers.clickhouse import sync as clickhouse
-
-    request = clickhouse.Request(jobs, tests, pipeline, since)
-    with clickhouse.connected(api_url) as server:
-        added = space.add(
-            clickhouse.batches(server, request, lambda names: _marks(space, names), say)
-        )
-    window = f" since {words.day(since)}" if since else ""
-    nothing = f"ClickHouse has no new jobs{window}, so nothing was stored."
-    return Synced("Synced", asdict(added), f"from ClickHouse into {space.name}", (), nothing)

@@ -6,7 +6,7 @@ A visitor gives no address, so a token goes only where its owner pointed it.
 import streamlit as st
 
 from explorer.api import Explorer
-from explorer.providers.services import SERVICES, token_variable
+from explorer.questions.sync.services import services
 from explorer.render.markdown import escape
 from explorer.render.result import view_of
 from explorer.ui import state
@@ -14,17 +14,20 @@ from explorer.ui import state
 
 def show() -> None:
     space = state.own_space()
-    names = {service.name: key for key, service in SERVICES.items()}
+    names = {service.name: key for key, service in services().items() if service.in_app}
     name = st.radio("Service", list(names), horizontal=True, key="service", bind="query-params")
-    service = SERVICES[names[name]]
+    service = services()[names[name]]
     with st.form("sync"):
         left, right = st.columns([2, 1])
         target = left.text_input(service.holds.capitalize(), placeholder=service.target)
         since = right.text_input("Since", "30d", help="A date, or an age such as 30d")
-        junit = st.checkbox("Fetch JUnit reports too")
-        logs = name == "Buildkite" and st.checkbox("Read job logs too (a request for each job)")
+        junit = logs = False
+        if "junit" in service.options:
+            junit = st.checkbox("Fetch JUnit reports too")
+        if "logs" in service.options:
+            logs = st.checkbox("Read job logs too (a request for each job)")
         submitted = st.form_submit_button("Sync", type="primary")
-    variable = token_variable(service)
+    variable = service.token_variable()
     token = f"Uses the token in {variable}."
     if variable is None:
         token = f"No token is set: start the app with {service.token_variables[0]}."
@@ -39,7 +42,7 @@ def show() -> None:
 
     with st.spinner("Syncing. If you leave this page, the next sync goes on from here."):
         result = Explorer(space).sync(
-            name,
+            names[name],
             target,
             since=since.strip() or None,
             junit=junit,

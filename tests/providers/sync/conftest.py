@@ -1,14 +1,14 @@
 import pytest
 
 from explorer.providers import client
-from explorer.providers.services import SERVICES
+from explorer.providers.registry import services
 from tests.providers.sync import servers
 
 
 @pytest.fixture(autouse=True)
 def _own_tokens(monkeypatch):
     """No test sees a developer's tokens, or waits long between tries."""
-    for service in SERVICES.values():
+    for service in services().values():
         for variable in (*service.token_variables, service.url_variable):
             monkeypatch.delenv(variable, raising=False)
         monkeypatch.setenv(service.token_variables[0], servers.TOKEN)

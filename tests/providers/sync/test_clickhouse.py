@@ -131,7 +131,7 @@ def test_a_query_gives_other_columns_their_names(house, sync, ci):
 
 
 def test_an_empty_table_says_so(house, sync):
-    assert "no new jobs" in sync(house, "jobs", tests="tests")["headline"]
+    assert "so nothing was stored" in sync(house, "jobs", tests="tests")["headline"]
 
 
 @pytest.mark.parametrize(

@@ -22,13 +22,13 @@ class StoppedError(Exception):
     """The sync has ended, so a thread that was waiting should too."""
 
 
-class Gate:
-    """Lets requests through: at most `width` at once, and none while a limit is used up."""
+class RateLimiter:
+    """Lets requests through: at most `workers` at once, and none while a limit is used up."""
 
     def __init__(
-        self, service: str, width: int, per_minute: float, say: Callable[[str], None]
+        self, service: str, workers: int, per_minute: float, say: Callable[[str], None]
     ) -> None:
-        self.width = width
+        self.workers = workers
         self._service, self._say = service, say
         self._gap_seconds = 60 / per_minute
         self._changed = threading.Condition()
@@ -38,7 +38,7 @@ class Gate:
         self._remaining = math.inf
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def request_slot(self) -> Iterator[None]:
         with self._changed:
             while True:
                 if self._stopped.is_set():
@@ -49,7 +49,7 @@ class Gate:
                         f"{self._service}'s rate limit is used up for the next "
                         f"{format_duration(wait)}."
                     )
-                if wait <= 0 and self._in_flight < max(1, min(self.width, self._remaining)):
+                if wait <= 0 and self._in_flight < max(1, min(self.workers, self._remaining)):
                     break
                 self._changed.wait(wait if wait > 0 else None)
             self._in_flight += 1
@@ -61,7 +61,7 @@ class Gate:
                 self._in_flight -= 1
                 self._changed.notify_all()
 
-    def heed(self, headers: httpx.Headers, fallback_seconds: float | None) -> None:
+    def learn(self, headers: httpx.Headers, fallback_seconds: float | None) -> None:
         """Learn from a reply. One that a limit refused comes with a wait for when it names none."""
         left = {name: _number(headers.get(f"{name}-remaining")) for name in _LIMITS}
         resets = {name: _seconds(headers, f"{name}-reset") for name in _LIMITS}
@@ -82,7 +82,7 @@ class Gate:
             self._say(f"Waiting {format_duration(wait)} for {self._service}'s rate limit.")
 
     @property
-    def is_shut(self) -> bool:
+    def is_waiting(self) -> bool:
         return self._open_at - time.monotonic() > 1
 
     def sleep(self, seconds: float) -> None:

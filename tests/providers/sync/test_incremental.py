@@ -6,7 +6,7 @@ import pytest
 
 import explorer
 from explorer import ExplorerError
-from explorer.providers import syncing
+from explorer.providers import incremental
 from tests.providers.examples import at, github_job
 from tests.providers.sync import servers
 
@@ -98,7 +98,7 @@ def test_runs_that_share_the_second_of_the_cut_are_kept(github, sync, stored):
     assert stored()[0] == 45
 
 
-def test_builds_created_during_a_walk_push_none_out_of_it(start, sync, stored):
+def test_builds_created_during_a_listing_push_none_out_of_it(start, sync, stored):
     server = start(servers.Buildkite)
     server.per_page = 3
     fill(server, 12)
@@ -115,7 +115,7 @@ def test_builds_created_during_a_walk_push_none_out_of_it(start, sync, stored):
 
 
 @pytest.mark.parametrize(("deepest", "links"), [(2, "next last"), (3, "next last"), (3, "next")])
-def test_buildkites_deep_pages_are_walked_by_date(start, sync, stored, deepest, links, monkeypatch):
+def test_buildkites_deep_pages_are_listed_by_date(start, sync, stored, deepest, links, monkeypatch):
     server = start(servers.Buildkite)
     server.per_page, server.deepest, server.relations = 4, deepest, links.split()
     monkeypatch.setattr("explorer.providers.buildkite.pages.PAGES_DEEP", 3)
@@ -166,7 +166,7 @@ def test_a_server_that_keeps_failing_loses_nothing(server, sync, stored):
 
 
 def test_interruptions_at_random_moments_lose_and_double_nothing(server, sync, stored, monkeypatch):
-    monkeypatch.setattr(syncing, "BUILDS_PER_BATCH", 12)
+    monkeypatch.setattr(incremental, "BUILDS_PER_BATCH", 12)
     server.per_page, rng, count = 6, random.Random(4), 0
     for round_ in range(1, 4):
         for count in range(count + 1, round_ * 12 + 1):  # noqa: B020
@@ -182,7 +182,7 @@ def test_interruptions_at_random_moments_lose_and_double_nothing(server, sync, s
 
 
 def test_ctrl_c_keeps_what_has_arrived(github, sync, stored, monkeypatch):
-    monkeypatch.setattr("explorer.questions.sync.ask.PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("explorer.providers.rest_sync.PROGRESS_SECONDS", 0)
     fill(github, 60)
     github.latency, lines = 0.02, []
 

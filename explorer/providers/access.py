@@ -1,98 +1,41 @@
-"""Where each service is, and the token that opens it."""
+"""The address of a service's API, and the token that opens it."""
 
 import math
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import httpx
 
 from explorer.core.errors import ExplorerError
-
-
-@dataclass(frozen=True)
-class Service:
-    name: str
-    holds: str  # its word for what is synced
-    target: str  # how one is written
-    url: str
-    api_path: str  # on a self-hosted instance
-    token_variables: tuple[str, ...]
-    permission: str
-    token_header: tuple[str, str] = ("Authorization", "Bearer ")
-    headers: Mapping[str, str] = field(default_factory=dict)
-    per_minute: float = math.inf  # a limit of the public service that no header tells of
-    patience_seconds: float = 0  # after a limit that names no wait; 0 is the usual back-off
-
-    @property
-    def url_variable(self) -> str:
-        return f"{self.name.upper()}_API_URL"
-
-
-SERVICES = {
-    "buildkite": Service(
-        "Buildkite",
-        "pipeline",
-        "ORG/PIPELINE",
-        "https://api.buildkite.com/v2",
-        "/v2",
-        ("BUILDKITE_API_TOKEN", "BUILDKITE_API_ACCESS_TOKEN", "BUILDKITE_TOKEN"),
-        "the scope read_builds (and read_artifacts for --junit, read_build_logs for --logs)",
-    ),
-    "github": Service(
-        "GitHub",
-        "repository",
-        "OWNER/REPO",
-        "https://api.github.com",
-        "/api/v3",
-        ("GITHUB_TOKEN", "GH_TOKEN"),
-        "read access to Actions",
-        headers={"Accept": "application/vnd.github+json"},
-        per_minute=900,
-        patience_seconds=60,
-    ),
-    "gitlab": Service(
-        "GitLab",
-        "project",
-        "GROUP/PROJECT",
-        "https://gitlab.com/api/v4",
-        "/api/v4",
-        ("GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN", "GITLAB_ACCESS_TOKEN"),
-        "the read_api scope",
-        token_header=("PRIVATE-TOKEN", ""),
-    ),
-}
-
-_NAME = r"\.*[\w-][\w.-]*"
+from explorer.providers.provider import RestService
 
 
 @dataclass(frozen=True)
 class Access:
     """One pipeline, repository or project, and the way in to it."""
 
-    service: Service
+    service: RestService
     target: str
     roots: tuple[str, ...]  # where its API may be, the likelier first
     variable: str | None
     token: str = field(repr=False)
 
     @classmethod
-    def to(cls, service: Service, target: str, api_url: str | None) -> "Access":
+    def to(cls, service: RestService, target: str, api_url: str | None) -> "Access":
         path = target.strip().strip("/").removesuffix(".git")
-        pattern = rf"{_NAME}(/{_NAME})+|\d+" if service.name == "GitLab" else f"{_NAME}/{_NAME}"
-        if not re.fullmatch(pattern, path, re.ASCII):
+        if not re.fullmatch(service.target_pattern, path, re.ASCII):
             raise ExplorerError(
                 f"Name the {service.name} {service.holds} as {service.target}, "
                 "as in its web address."
             )
-        variable = token_variable(service)
+        variable = service.token_variable()
         token = os.environ[variable].strip() if variable else ""
         if not re.fullmatch(r"[!-~]*", token):
             raise ExplorerError(f"{variable} holds a space or another character that no token has.")
-        if not token and service.name == "Buildkite":
+        if not token and service.needs_token:
             raise ExplorerError(
-                f"Buildkite needs a token. Set {service.token_variables[0]} to an API access "
+                f"{service.name} needs a token. Set {service.token_variables[0]} to an API access "
                 f"token with {service.permission}."
             )
         url = api_url or os.environ.get(service.url_variable) or service.url
@@ -139,10 +82,6 @@ class Access:
         return f"{token} may not read this. It needs {service.permission}"
 
 
-def token_variable(service: Service) -> str | None:
-    return next((v for v in service.token_variables if os.environ.get(v, "").strip()), None)
-
-
 def checked_url(text: str) -> httpx.URL:
     try:
         url = httpx.URL(text.strip())
@@ -156,10 +95,10 @@ def checked_url(text: str) -> httpx.URL:
     return url
 
 
-def _roots(service: Service, text: str) -> tuple[str, ...]:
+def _roots(service: RestService, text: str) -> tuple[str, ...]:
     """People give an instance's own address as often as its API's."""
     url = str(checked_url(text)).rstrip("/")
     if url == service.url or url.endswith(service.api_path):
         return (url,)
     roots = (url + service.api_path, url)
-    return roots[::-1] if service.name == "GitHub" else roots
+    return roots[::-1] if service.prefers_bare_url else roots

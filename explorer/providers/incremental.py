@@ -1,0 +1,241 @@
+"""List a service's builds, fetch those that changed, and note how far the sync got.
+
+Each batch carries the bookmark and the versions of its builds as settings, so data and progress
+are stored together or not at all.
+"""
+
+import json
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Protocol, TypeVar
+
+from explorer.core.errors import ExplorerError
+from explorer.core.shapes import DEFAULT_PIPELINE
+from explorer.formats.batches import JOBS_PER_BATCH, BuildRows, batch_of
+from explorer.providers.bookmark import SECOND, STUCK, Bookmark, ListedBuild
+from explorer.providers.client import Client, RefusedError
+from explorer.providers.sync_run import BEGINNING, SyncRun
+
+MAX_PENDING = 200  # builds being fetched, or fetched and not yet in a batch
+BUILDS_PER_BATCH = 500
+SECONDS_PER_BATCH = 3.0
+TESTS_PER_JOB = 10  # that take as much memory as a job
+
+_OWNERS = "sync pipelines"  # the setting that says where each pipeline's name came from
+
+T = TypeVar("T")
+
+
+class BuildSource(Protocol):
+    """What a provider offers. Lists come a page at a time, the newest builds first."""
+
+    def created(self, low: datetime, high: datetime | None) -> Iterator[list[ListedBuild]]:
+        """At least the builds created from `low` to `high`."""
+
+    def changed(self, bookmark: Bookmark, low: datetime) -> Iterator[list[ListedBuild]]:
+        """At least the builds created since `low` that are new, changed or open at `bookmark`."""
+
+    def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
+        """The whole build. The reports of jobs that ended by `known_until` are stored already."""
+
+
+@dataclass(frozen=True)
+class _Fetch:
+    setting: str  # the name that the build's version is saved under
+    version: str
+    future: Future[BuildRows]
+
+    @property
+    def has_arrived(self) -> bool:
+        return self.future.done() and not self.future.cancelled() and not self.future.exception()
+
+
+class IncrementalSync:
+    def __init__(
+        self, source: BuildSource, client: Client, run: SyncRun, show_progress: Callable[[], None]
+    ) -> None:
+        self._source, self._limiter, self._show_progress = source, client.limiter, show_progress
+        self._store, self._summary = run.store, run.summary
+        self._since, self._reports = run.options.since, run.options.reports
+        access = client.access
+        self._origin = f"{access.host}/{access.target.lower()}"
+        self._bookmark_setting = f"sync {access.service.name} {self._origin}"
+        self._pool = ThreadPoolExecutor(self._limiter.workers)
+        # A bookmark waits its turn behind the builds that it covers.
+        self._pending: deque[_Fetch | Bookmark] = deque()
+        self._unsaved_versions: dict[str, str] = {}
+        self._open_builds: dict[str, datetime] = {}
+        # The next batch.
+        self._builds: list[BuildRows] = []
+        self._settings: dict[str, str] = {}
+        self._size_in_jobs = 0
+        self._saved_at = time.monotonic()
+
+    def run(self) -> None:
+        """Store what changed, then what is older than the store has."""
+        try:
+            self._list_builds()
+            self._collect(0)
+        finally:
+            self._limiter.stop()
+            self._pool.shutdown(wait=False, cancel_futures=True)
+            self._salvage()
+            self._save()
+
+    def _salvage(self) -> None:
+        """After a fault: keep the builds that did arrive, and the bookmarks before any gap."""
+        has_gap = False
+        for item in self._pending:
+            if isinstance(item, Bookmark):
+                if not has_gap:
+                    self._settings[self._bookmark_setting] = item.dump()
+            elif item.has_arrived:
+                self._keep(item)
+            else:
+                has_gap = True
+
+    def _list_builds(self) -> None:
+        saved = self._store.settings([self._bookmark_setting]).get(self._bookmark_setting)
+        bookmark = Bookmark.parse(saved) if saved else Bookmark(self._since or BEGINNING)
+        low = self._summary.since = self._since or bookmark.since
+        if not set(self._reports) <= set(bookmark.reports):
+            bookmark = Bookmark(bookmark.since)
+        bookmark = replace(bookmark, since=min(low, bookmark.since), reports=self._reports)
+        self._summary.is_first = bookmark.reached is None
+        if bookmark.reached is not None:
+            # Builds before `low` are passed over, so a sync that wants them must list them again.
+            bookmark = self._list_changed(bookmark, low, max(low, bookmark.reached))
+        if bookmark.reached is None or bookmark.reached > low:
+            self._list_older(bookmark, low)
+
+    def _list_changed(self, bookmark: Bookmark, low: datetime, reached: datetime) -> Bookmark:
+        for number, page in enumerate(self._prefetched(self._source.changed(bookmark, reached))):
+            if number == 0:
+                bookmark = bookmark.with_newest(page)
+            self._fetch_changed(page, low, bookmark)
+        bookmark = replace(bookmark, reached=reached)
+        self._queue_bookmark(bookmark)
+        return bookmark
+
+    def _list_older(self, bookmark: Bookmark, low: datetime) -> None:
+        for page in self._prefetched(self._source.created(low, bookmark.reached)):
+            if not page:
+                continue
+            if bookmark.reached is None:
+                bookmark = bookmark.with_newest(page)
+            self._fetch_changed(page, low, bookmark)
+            oldest = max(low, min(listed.created_at for listed in page)) + SECOND
+            bookmark = replace(bookmark, reached=min(oldest, bookmark.reached or oldest))
+            self._queue_bookmark(bookmark)
+        if bookmark.reached is not None:
+            self._queue_bookmark(replace(bookmark, reached=low))
+
+    def _queue_bookmark(self, bookmark: Bookmark) -> None:
+        self._pending.append(replace(bookmark, open=dict(self._open_builds)))
+
+    def _prefetched(self, pages: Iterator[list[ListedBuild]]) -> Iterator[list[ListedBuild]]:
+        """The pages, each fetched while the one before is dealt with."""
+        lister = ThreadPoolExecutor(1)
+        try:
+            coming = lister.submit(next, pages, None)
+            while (page := self._await(coming, collecting=True)) is not None:
+                coming = lister.submit(next, pages, None)
+                yield page
+        except ExplorerError:
+            # The builds that the list has named may still come.
+            wait([item.future for item in self._pending if isinstance(item, _Fetch)], timeout=10)
+            raise
+        finally:
+            lister.shutdown(wait=False)
+
+    def _fetch_changed(self, page: list[ListedBuild], low: datetime, bookmark: Bookmark) -> None:
+        """Start to fetch each build of the page that the store lacks, or has in an older state."""
+        wanted = {f"{self._bookmark_setting} {b.build}": b for b in page if b.created_at >= low}
+        if not wanted:
+            return
+        known = {**self._store.settings(list(wanted)), **self._unsaved_versions}
+        for setting, listed in wanted.items():
+            # A saved version is [updated_at, the list's version, the reports that were fetched].
+            now = [listed.updated_at.isoformat(), listed.version]
+            *then, reports = json.loads(known.get(setting, "[[]]"))
+            has_reports = bool(then) and set(self._reports) <= set(reports)
+            is_same = has_reports and then == now
+            self._open_builds.pop(listed.build, None)
+            if listed.is_open and not (is_same and listed.updated_at < bookmark.newest - STUCK):
+                self._open_builds[listed.build] = listed.created_at
+            # An open build's jobs move on without a sign in the list.
+            may_have_moved = listed.is_open and not isinstance(listed.reply, BuildRows)
+            if is_same and (setting in self._unsaved_versions or not may_have_moved):
+                continue
+            known_until = datetime.fromisoformat(then[0]) if has_reports else BEGINNING
+            version = self._unsaved_versions[setting] = json.dumps([*now, self._reports])
+            future = self._pool.submit(self._source.fetch, listed, known_until)
+            self._pending.append(_Fetch(setting, version, future))
+            self._collect(2 * self._limiter.workers if self._reports else MAX_PENDING)
+
+    def _collect(self, leave: int) -> None:
+        """Take what has arrived, in order, and wait until no more than `leave` are to come."""
+        while self._pending:
+            item = self._pending[0]
+            if isinstance(item, Bookmark):
+                self._settings[self._bookmark_setting] = item.dump()
+            elif len(self._pending) <= leave and not item.future.done():
+                break
+            else:
+                try:
+                    self._await(item.future)
+                    self._keep(item)
+                except RefusedError as error:
+                    if error.status not in (404, 410):
+                        raise
+                    self._summary.gone += 1
+            self._pending.popleft()
+            if len(self._builds) >= BUILDS_PER_BATCH or self._size_in_jobs >= JOBS_PER_BATCH:
+                self._save()
+
+    def _await(self, future: Future[T], *, collecting: bool = False) -> T:
+        while True:
+            if collecting:
+                self._collect(len(self._pending))
+            if self._builds and time.monotonic() - self._saved_at > SECONDS_PER_BATCH:
+                self._save()
+            self._show_progress()
+            if wait([future], timeout=0.2).done:
+                return future.result()
+
+    def _keep(self, fetch: _Fetch) -> None:
+        build = fetch.future.result()
+        self._builds.append(build)
+        self._size_in_jobs += len(build.jobs) + sum(map(len, build.tests)) // TESTS_PER_JOB
+        self._settings[fetch.setting] = fetch.version
+
+    def _save(self) -> None:
+        builds, settings = self._builds, self._settings
+        if not settings:
+            return
+        owners = json.loads(self._store.settings([_OWNERS]).get(_OWNERS, "{}"))
+        for build in builds:
+            # Two repositories may each have a pipeline called CI. The first keeps the plain name.
+            pipeline = build.row["pipeline"] or DEFAULT_PIPELINE
+            if owners.setdefault(pipeline, self._origin) != self._origin:
+                build.row["pipeline"] = f"{self._origin}: {pipeline}"
+        batch = replace(batch_of(builds), settings=settings | {_OWNERS: json.dumps(owners)})
+        self._store.add([batch])
+        self._builds, self._settings, self._size_in_jobs = [], {}, 0
+        self._saved_at = time.monotonic()
+        self._unsaved_versions = {
+            setting: version
+            for setting, version in self._unsaved_versions.items()
+            if settings.get(setting) != version
+        }
+        summary = self._summary
+        for build in builds:
+            summary.builds += 1
+            summary.jobs += len(build.jobs)
+            summary.tests += sum(map(len, build.tests))
+            summary.pipelines.add(build.row["pipeline"] or DEFAULT_PIPELINE)
+            summary.queues.update(job["queue"] for job in build.jobs if job.get("queue"))

@@ -1,0 +1,62 @@
+"""How a provider's folder describes itself.
+
+Descriptions are read at start-up, so they import nothing heavy. A provider's code is behind
+functions that import it when they are called.
+"""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from explorer.providers.sync_run import SyncRun
+
+if TYPE_CHECKING:
+    from explorer.formats.files import Format
+
+# A part of a target such as OWNER/REPO. Dots alone would lead out of the API's path.
+TARGET_PART = r"\.*[\w-][\w.-]*"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service:
+    """Where history can be synced from."""
+
+    name: str  # as its makers write it
+    holds: str  # its word for what is synced, such as "repository"
+    target: str  # how to write one, such as OWNER/REPO
+    token_variables: tuple[str, ...]  # the first that is set is used
+    url_variable: str
+    options: tuple[str, ...] = ()  # those of `OPTIONAL` in sync_run.py that it takes
+    in_app: bool = True  # whether a visitor of the app may start a sync
+    sync: Callable[[SyncRun], None]
+
+    def token_variable(self) -> str | None:
+        """The variable that holds a token now."""
+        return next((v for v in self.token_variables if os.environ.get(v, "").strip()), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RestService(Service):
+    """A service with a REST API, which the shared HTTP client can talk to."""
+
+    url: str
+    api_path: str  # on a self-hosted instance
+    prefers_bare_url: bool = False  # try an address without `api_path` before adding it
+    target_pattern: str = f"{TARGET_PART}/{TARGET_PART}"
+    permission: str  # what a token needs, for messages
+    needs_token: bool = False  # even for public projects
+    token_header: tuple[str, str] = ("Authorization", "Bearer ")
+    headers: Mapping[str, str] = field(default_factory=dict)
+    per_minute: float = math.inf  # a limit of the public service that no header tells of
+    limit_wait_seconds: float = 0  # after a limit that names no wait; 0 is the usual back-off
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    name: str  # on the command line
+    service: Service | None = None
+    formats: Callable[[], Sequence["Format"]] = tuple  # the files that `import` reads
+    reads_last: bool = False  # its files have few keys of their own, so others are asked first
+    dialects: Callable[[], Sequence[Any]] = tuple  # its ways to define a pipeline

@@ -1,0 +1,81 @@
+"""What a provider's sync is given, and what it fills in."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from explorer.core.shapes import Batch
+
+BEGINNING = datetime(2010, 1, 1)  # before any of the services had builds
+OPTIONAL = ("junit", "logs", "tests", "pipeline")  # the options that only some services take
+
+
+@dataclass(frozen=True)
+class SyncOptions:
+    target: str
+    since: datetime | None
+    api_url: str | None
+    workers: int
+    junit: bool = False
+    logs: bool = False
+    tests: str | None = None
+    pipeline: str | None = None
+
+    @property
+    def given(self) -> list[str]:
+        """Those of `OPTIONAL` that the user gave."""
+        return [name for name in OPTIONAL if getattr(self, name) not in (None, False)]
+
+    @property
+    def reports(self) -> tuple[str, ...]:
+        """What to download for each job."""
+        return tuple(name for name in self.given if name in ("junit", "logs"))
+
+
+class Destination(Protocol):
+    """The store, as a sync sees it."""
+
+    def settings(self, names: list[str]) -> Mapping[str, str]:
+        """What earlier batches saved under `names`."""
+
+    def add(self, batches: Iterable["Batch"]) -> Mapping[str, int]:
+        """Store all of them or none. Gives the numbers of `builds`, `jobs` and `tests`."""
+
+
+class Progress(Protocol):
+    """Call it only from the thread that the sync started on, since the app draws in no other."""
+
+    def say(self, line: str) -> None: ...
+
+    def count(self, target: str, builds: int, requests: int) -> None: ...
+
+
+@dataclass
+class SyncSummary:
+    """What has been stored so far. It is kept up to date, since a sync may fail half way."""
+
+    source: str  # for messages, such as "acme/app on GitHub"
+    since: datetime = BEGINNING
+    is_first: bool = True
+    builds: int = 0
+    jobs: int = 0
+    tests: int = 0
+    pipelines: set[str] = field(default_factory=set)
+    queues: set[str] = field(default_factory=set)
+    gone: int = 0  # builds that were listed, and deleted before they could be fetched
+    unread: int = 0  # reports and logs
+    first_unread: str = ""  # which one, and why
+
+    def skip_file(self, cause: object) -> None:
+        self.unread += 1
+        self.first_unread = self.first_unread or str(cause)
+
+
+@dataclass(frozen=True)
+class SyncRun:
+    options: SyncOptions
+    store: Destination
+    progress: Progress
+    summary: SyncSummary
