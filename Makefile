@@ -2,13 +2,22 @@
 PYTHON ?= $(firstword $(foreach p,python3.11 python3,$(shell command -v $(p))))
 BIN := .venv/bin
 
-.PHONY: app test check goldens lock screenshots
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+# The tests start many Python processes, which should not each compile what they import.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: app test quick check goldens lock screenshots
 
 app: .venv/.app
 	$(BIN)/ci-explorer app
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+# All but the slow tests; tests/conftest.py says which those are.
+quick: .venv/.dev
+	$(PYTEST) -m "not slow"
 
 check: .venv/.dev
 	$(BIN)/ruff check .
@@ -37,8 +46,10 @@ $(BIN)/uv:
 
 .venv/.app: requirements.txt pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt -e .
+	$(BIN)/python -m compileall -q explorer
 	touch $@
 
-.venv/.dev: tests/requirements.txt .venv/.app
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r tests/requirements.txt
+# Not compiled ahead: the tests import a small part of what is installed.
+.venv/.dev: tests/requirements.txt pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r tests/requirements.txt -e .
 	touch $@

@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import os
 import shutil
@@ -15,6 +16,21 @@ from explorer.cli import main
 from explorer.synthetic import write_demo
 
 ROOT = Path(__file__).parent.parent
+
+# A test is slow if it is marked so, or needs real data, the app, a browser, or another program.
+SLOW_FIXTURES = {"shared", "app", "browser", "project", "engine"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out of `make quick`")
+    gc.set_threshold(200_000)  # as the command line does
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """Plays the demo's weeks of builds from its ground truth."""
 
 import heapq
+import json
 import random
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 from explorer.core import shapes
 from explorer.core.names import MIRROR_PREFIX, key_from_label
 from explorer.predict.suite import Case
-from explorer.synthetic.calendar import Occasion, occasions
+from explorer.synthetic.calendar import ScheduledBuild, schedule
 from explorer.synthetic.truth import DemoStep, Truth, truth
 
 LOST_AGENT = 0.01  # of all first attempts
@@ -20,26 +21,34 @@ Row = dict[str, Any]
 
 
 def generate() -> shapes.Batch:
-    builds = [_GeneratedBuild(truth(), occasion) for occasion in occasions(truth())]
+    builds = [_GeneratedBuild(truth(), scheduled) for scheduled in schedule(truth())]
     for build in builds:
         build.play()
 
-    def frame(rows: list[Row], shape: shapes.Shape) -> pl.DataFrame:
-        return pl.DataFrame({name: [row.get(name) for row in rows] for name in shape}, shape)
-
     return shapes.Batch(
-        builds=frame([build.row() for build in builds], shapes.BUILDS),
-        jobs=frame([job for build in builds for job in build.jobs], shapes.JOBS),
-        tests=frame([test for build in builds for test in build.tests], shapes.TESTS),
+        builds=_frame([build.row() for build in builds], shapes.BUILDS),
+        jobs=_frame([job for build in builds for job in build.jobs], shapes.JOBS),
+        tests=_frame([test for build in builds for test in build.tests], shapes.TESTS),
     )
 
 
+def _frame(rows: list[Row], shape: shapes.Shape) -> pl.DataFrame:
+    columns = []
+    for name, kind in shape.items():
+        values = [row.get(name) for row in rows]
+        if kind.is_nested():  # Polars reads lists from JSON many times faster than from Python
+            columns.append(pl.Series(name, list(map(json.dumps, values))).str.json_decode(kind))
+        else:
+            columns.append(pl.Series(name, values, kind))
+    return pl.DataFrame(columns)
+
+
 class _GeneratedBuild:
-    def __init__(self, demo: Truth, occasion: Occasion) -> None:
-        self.demo, self.occasion = demo, occasion
-        self.nightly = occasion.pull_request is None
-        self.rng = random.Random(demo.seed * 100_000 + occasion.number)
-        self.key = {"pipeline": demo.pipeline, "build": str(occasion.number)}
+    def __init__(self, demo: Truth, scheduled: ScheduledBuild) -> None:
+        self.demo, self.scheduled = demo, scheduled
+        self.nightly = scheduled.pull_request is None
+        self.rng = random.Random(demo.seed * 100_000 + scheduled.number)
+        self.key = {"pipeline": demo.pipeline, "build": str(scheduled.number)}
         self.free_at = {name: [0.0] * queue.agents for name, queue in demo.queues.items()}
         self.jobs: list[Row] = []
         self.tests: list[Row] = []
@@ -49,7 +58,7 @@ class _GeneratedBuild:
         done: dict[str, float] = {}
         for step in self.demo.steps:
             if (step.nightly_only and not self.nightly) or (
-                step.optional and not self.occasion.unlucky
+                step.optional and not self.scheduled.unlucky
             ):
                 continue
             ready = max((done[name] for name in step.depends_on), default=1.0)
@@ -64,14 +73,16 @@ class _GeneratedBuild:
                     self._run(step, self._job(step, step.mirror, shard, shards), ready)
 
     def _job(self, step: DemoStep, queue: str, shard: int, shards: int) -> Row:
-        is_mirror = queue == step.mirror
-        label = MIRROR_PREFIX * is_mirror + step.label
-        device = f" ({queue.removeprefix('amd_')})" * is_mirror
+        label, key, device = step.label, key_from_label(step.label), ""
+        if queue == step.mirror:
+            label, key = MIRROR_PREFIX + label, f"amd-{key}"
+            device = f" ({queue.removeprefix('amd_')})"
+        number = f" {shard}" if shards > 1 else ""
         return {
             **self.key,
             "step": label,
-            "step_key": "amd-" * is_mirror + key_from_label(step.label),
-            "job": label + f" {shard}" * (shards > 1) + device,
+            "step_key": key,
+            "job": label + number + device,
             "queue": queue,
             "shard": shard,
             "shards": shards,
@@ -82,7 +93,7 @@ class _GeneratedBuild:
 
     def _run(self, step: DemoStep, job: Row, ready: float) -> float:
         """Run one shard, once more if it flakes or loses its agent. Gives when it ends."""
-        agents, cancel = self.free_at[job["queue"]], self.occasion.canceled_after
+        agents, cancel = self.free_at[job["queue"]], self.scheduled.canceled_after
         for attempt in (1, 2):
             start = max(ready, agents[0]) + self.rng.uniform(2, 12)
             job = {**job, "attempt": attempt, "runnable_at": self._at(ready)}
@@ -112,7 +123,7 @@ class _GeneratedBuild:
         work = pace * (sum(case.seconds for case in cases) if step.tests else step.work)
         work += sum(loads.values())
         seconds = queue.setup * self.rng.lognormvariate(0, 0.06) + work
-        doomed = self.occasion.unlucky and step.label == UNLUCKY_STEP
+        doomed = self.scheduled.unlucky and step.label == UNLUCKY_STEP
         if doomed or (job["attempt"] == 1 and self.rng.random() < LOST_AGENT):
             seconds *= self.rng.random()
             return (
@@ -120,7 +131,7 @@ class _GeneratedBuild:
                 [],
                 not doomed,
             )
-        if self.rng.random() < step.hangs and not self.occasion.unlucky:
+        if self.rng.random() < step.hangs and not self.scheduled.unlucky:
             return {"state": "timed_out", "duration_seconds": step.timeout}, [], False
         failures = self._failures(step, cases, job["attempt"])
         outcome: Row = {
@@ -153,15 +164,15 @@ class _GeneratedBuild:
         if self._since(step.broken_on):
             found[step.cases[2].id] = "KeyError: 'finish_reason'"
         if step.flaky and (
-            attempt == 1 if self.occasion.unlucky else self.rng.random() < step.flaky
+            attempt == 1 if self.scheduled.unlucky else self.rng.random() < step.flaky
         ):
             found[step.cases[5].id] = "TimeoutError: rank 2 did not join within 60 s"
-        if step.label == self.occasion.breaks or step.optional:
+        if step.label == self.scheduled.breaks or step.optional:
             found[step.cases[-1].id] = "AssertionError: outputs differ from the reference"
         return {case.id: found[case.id] for case in cases if case.id in found}
 
     def row(self) -> Row:
-        pull_request = self.occasion.pull_request
+        pull_request = self.scheduled.pull_request
         outcome = "failed" if self.failed else "passed"
         return {
             **self.key,
@@ -170,13 +181,13 @@ class _GeneratedBuild:
             "default_branch": "main",
             "commit": f"{self.rng.getrandbits(160):040x}",
             "pull_request": pull_request,
-            "state": "canceled" if self.occasion.canceled_after else outcome,
-            "created_at": self.occasion.created_at,
+            "state": "canceled" if self.scheduled.canceled_after else outcome,
+            "created_at": self.scheduled.created_at,
             "finished_at": max(job["finished_at"] for job in self.jobs if "finished_at" in job),
         }
 
     def _since(self, first_day: int | None) -> bool:
-        return first_day is not None and self.occasion.day >= first_day
+        return first_day is not None and self.scheduled.day >= first_day
 
     def _at(self, seconds: float) -> datetime:
-        return self.occasion.created_at + timedelta(seconds=seconds)
+        return self.scheduled.created_at + timedelta(seconds=seconds)

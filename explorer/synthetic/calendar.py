@@ -14,7 +14,7 @@ SECOND_PUSH_SECONDS = 1200
 
 
 @dataclass(frozen=True)
-class Occasion:
+class ScheduledBuild:
     number: int
     day: int
     created_at: datetime
@@ -25,14 +25,14 @@ class Occasion:
     unlucky: bool = False
 
 
-def occasions(demo: Truth) -> Iterator[Occasion]:
+def schedule(demo: Truth) -> Iterator[ScheduledBuild]:
     rng, numbers = random.Random(demo.seed), count(1001)
     tested = [s.label for s in demo.steps if s.tests > 1 and not s.nightly_only and not s.optional]
     for day in range(demo.days):
         midnight = datetime.combine(demo.first_day + timedelta(day), time())
         for slot in range(demo.pull_requests_a_day):
             number = next(numbers)
-            push = Occasion(
+            push = ScheduledBuild(
                 number, day, midnight + timedelta(hours=9 + 5 * slot), str(number - 600)
             )
             if (day, slot) == (demo.days - 1, demo.pull_requests_a_day - 1):
@@ -44,4 +44,4 @@ def occasions(demo: Truth) -> Iterator[Occasion]:
                 again = push.created_at + timedelta(seconds=SECOND_PUSH_SECONDS)
                 push = replace(push, number=next(numbers), created_at=again)
             yield push
-        yield Occasion(next(numbers), day, midnight + timedelta(hours=21))
+        yield ScheduledBuild(next(numbers), day, midnight + timedelta(hours=21))
