@@ -1,9 +1,12 @@
-"""DuckDB as the store and the sources both want it."""
+"""DuckDB as the store and the file readers both want it."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def literal(text: str | Path) -> str:
@@ -14,8 +17,22 @@ def literal(text: str | Path) -> str:
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
     """An in-memory connection in UTC that downloads nothing and prints nothing."""
     con = duckdb.connect(config={"autoinstall_known_extensions": False, **settings})
-    con.execute("SET TimeZone = 'UTC'")
+    con.execute("SET GLOBAL TimeZone = 'UTC'")
+    return without_progress_bar(con)
+
+
+def without_progress_bar(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     # In Jupyter without ipywidgets the bar is off, and even switching it off is an error.
     if con.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
         con.execute("SET enable_progress_bar = false")
     return con
+
+
+def frame(rows: duckdb.DuckDBPyRelation) -> "pl.DataFrame":
+    """As `rows.pl()`, without the time that importing PyArrow and NumPy takes."""
+    import polars as pl
+
+    try:
+        return pl.DataFrame(rows)
+    except pl.exceptions.ComputeError as error:  # the query failed while its rows were streamed
+        raise duckdb.OperationalError(str(error)) from None

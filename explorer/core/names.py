@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from explorer.core.errors import ExplorerError, suggest
 
 DEFAULT_PIPELINE = "default"
+UNKNOWN_QUEUE = "unknown"
 MIRROR_PREFIX = "AMD: "
 MAX_SHARDS = 1_000
 

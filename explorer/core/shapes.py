@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from explorer.core.names import DEFAULT_PIPELINE as DEFAULT_PIPELINE
+from explorer.core.names import UNKNOWN_QUEUE as UNKNOWN_QUEUE
 
-UNKNOWN_QUEUE = "unknown"
 EXPORT_MARK = "ci_explorer_table"  # the Parquet metadata key that names an exported table
 
 TIME = pl.Datetime("us")  # UTC

@@ -1,29 +1,33 @@
 """A store with its prices, and what has been learned from it. Every question starts here."""
 
+from __future__ import annotations
+
 import os
 import tempfile
-import threading
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
-
-import polars as pl
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from explorer.core.errors import ExplorerError, suggest
-from explorer.core.shapes import Batch
 from explorer.predict.history import History
 from explorer.predict.model import Model, learn
+from explorer.questions.cache import Cache
 from explorer.render.result import Result, label_synthetic
 from explorer.runners import price_book
 from explorer.runners.prices import PriceBook
-from explorer.store import catalog, merge, runs
-from explorer.store.database import Connection, Store
+from explorer.store import catalog, runs
+from explorer.store.database import Store
 from explorer.store.step_index import StepIndex
 from explorer.store.step_names import step_index
 
+if TYPE_CHECKING:  # these need Polars, which is slow to import, and many questions do not
+    import polars as pl
+
+    from explorer.core.shapes import Batch
+    from explorer.store.merge import Added
+
 DEFAULT_STORE = "ci-explorer.duckdb"
 STORE_VARIABLE = "CI_EXPLORER_STORE"
-MAX_REMEMBERED = 256
 
 _PRICES_SETTING = "prices"
 
@@ -49,12 +53,10 @@ class Workspace:
         self.name = str(path)
         self.file_prices = price_book.load(Path(prices_file)) if prices_file else PriceBook()
         self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._lock = threading.Lock()
-        self._revision: Hashable = None
-        self._remembered: dict[Hashable, Any] = {}
+        self._cache = Cache(self.store.revision)
 
     @classmethod
-    def demo(cls, prices_file: str | Path | None = None) -> "Workspace":
+    def demo(cls, prices_file: str | Path | None = None) -> Workspace:
         """The synthetic pipeline, in a store that lasts as long as the workspace."""
         from explorer.synthetic import write_demo
 
@@ -69,23 +71,17 @@ class Workspace:
         return self._folder is not None
 
     def answer(
-        self, question: Callable[Concatenate["Workspace", P], R], *args: P.args, **kwargs: P.kwargs
+        self, question: Callable[Concatenate[Workspace, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
-        """The one way to ask a question."""
-        result = question(self, *args, **kwargs)
-        label_synthetic(result, self.pipelines().filter("synthetic")["pipeline"].to_list())
+        """The one way to ask a question. All of its reads share a connection."""
+        with self.store.one_connection():
+            result = question(self, *args, **kwargs)
+            label_synthetic(result, self._synthetic_pipelines())
         return result
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, kept until the store changes. Never change what it gives."""
-        revision = self.store.revision()
-        with self._lock:
-            if revision != self._revision or len(self._remembered) > MAX_REMEMBERED:
-                self._revision, self._remembered = revision, {}
-            remembered = self._remembered
-        if key not in remembered:
-            remembered[key] = compute()
-        return cast(T, remembered[key])
+        return self._cache.get(key, compute)
 
     def ask(self, query: Callable[..., T], *args: Hashable) -> T:
         """`query(connection, *args)` from the store layer, remembered."""
@@ -96,9 +92,11 @@ class Workspace:
 
         return self.remember((query, args), compute)
 
-    def add(self, batches: Iterable[Batch]) -> merge.Added:
+    def add(self, batches: Iterable[Batch]) -> Added:
+        from explorer.store import merge
+
         added = merge.add(self.store, batches)
-        self._revision = None  # a file's times may be too coarse to show two quick writes
+        self._cache.clear()  # a file's times may be too coarse to show two quick writes
         return added
 
     def prices(self) -> PriceBook:
@@ -108,18 +106,31 @@ class Workspace:
         )
 
     def saved_prices(self) -> PriceBook:
-        return price_book.parse(self.ask(_overview)[2] or "", f"The prices saved in {self.name}")
+        saved = self.ask(catalog.setting, _PRICES_SETTING)
+        if not saved:
+            return PriceBook()
+        return price_book.parse(saved, f"The prices saved in {self.name}")
 
     def save_prices(self, book: PriceBook) -> None:
+        from explorer.core.shapes import Batch
+
         text = price_book.dump(book)
         price_book.parse(text, "Prices")  # never store what could not be read back
         self.add([Batch(settings={_PRICES_SETTING: text})])
 
     def pipelines(self) -> pl.DataFrame:
-        return self.ask(_overview)[0]
+        """A row a pipeline, the one with the latest build first."""
+        import polars as pl
+
+        columns = list(catalog.PipelineSummary._fields)
+        return pl.DataFrame(self.ask(catalog.pipelines), columns, orient="row")
+
+    def pipeline_names(self) -> list[str]:
+        """The one with the latest build first."""
+        return [each.pipeline for each in self.ask(catalog.pipelines)]
 
     def require_data(self) -> None:
-        if self.pipelines().is_empty():
+        if not self.pipeline_names():
             state = "has no builds" if self.store.path.exists() else "does not exist"
             raise ExplorerError(
                 f"The store {self.name} {state} yet. Fill it with `ci-explorer import PATH`, "
@@ -130,23 +141,27 @@ class Workspace:
         """The pipeline that was named, or the only one."""
         self.require_data()
         if wanted is not None:
-            return _one_of(wanted, self.pipelines()["pipeline"].to_list(), "pipeline")
+            return _one_of(wanted, self.pipeline_names(), "pipeline")
         if len(known := self.main_pipelines()) > 1:
             raise ExplorerError(f"Name a pipeline with --pipeline: {', '.join(sorted(known))}.")
         return known[0]
 
     def main_pipelines(self) -> list[str]:
         """The busiest first. One that only holds stray test reports counts if it is alone."""
-        known = self.pipelines().sort("builds", "pipeline", descending=[True, False])
-        return known.filter("has_jobs")["pipeline"].to_list() or known["pipeline"].to_list()
+        known = sorted(self.ask(catalog.pipelines), key=lambda each: (-each.builds, each.pipeline))
+        with_jobs = [each for each in known if each.has_jobs]
+        return [each.pipeline for each in with_jobs or known]
 
     def is_synthetic(self, pipeline: str | None = None) -> bool:
-        marked = self.pipelines().filter("synthetic")["pipeline"].to_list()
-        return bool(marked) if pipeline is None else pipeline in marked
+        synthetic = self._synthetic_pipelines()
+        return bool(synthetic) if pipeline is None else pipeline in synthetic
+
+    def _synthetic_pipelines(self) -> list[str]:
+        return [each.pipeline for each in self.ask(catalog.pipelines) if each.synthetic]
 
     def step_names(self, pipeline: str) -> dict[str, tuple[str, ...]]:
         """Each step that has had a job, with its keys and former labels."""
-        return self.ask(_overview)[1].get(pipeline, {})
+        return self.ask(catalog.step_names).get(pipeline, {})
 
     def step_index(self) -> StepIndex:
         return self.ask(step_index)
@@ -163,15 +178,15 @@ class Workspace:
         self.require_data()
         found = self.ask(catalog.builds_named, str(wanted).removeprefix("#"))
         if pipeline is not None:
-            found = found.filter(pl.col("pipeline") == self.pipeline(pipeline))
+            found = found.filter(pipeline=self.pipeline(pipeline))
         elif found.height > 1:
-            found = found.filter(pl.col("pipeline").is_in(self.main_pipelines()))
+            found = found.filter(found["pipeline"].is_in(self.main_pipelines()))
         if found.height > 1:
             names = " and ".join(found["pipeline"])
             raise ExplorerError(f"{names} each have a build {wanted}. Name one with --pipeline.")
         if found.is_empty():
             name = self.pipeline(pipeline or self.main_pipelines()[0])
-            latest = ", ".join(self.ask(catalog.builds, name, 3)["build"])
+            latest = ", ".join(self.ask(catalog.latest_builds, name, 3))
             raise ExplorerError(f"No build {wanted} in the store. The latest of {name}: {latest}.")
         return found["pipeline"][0], found["build"][0]
 
@@ -194,13 +209,6 @@ class Workspace:
         return self.remember(
             ("model", pipeline, step), lambda: learn(self.ask(runs.history, pipeline, step))
         )
-
-
-def _overview(
-    con: Connection,
-) -> tuple[pl.DataFrame, dict[str, dict[str, tuple[str, ...]]], str | None]:
-    """What nearly every question needs, in one visit to the file."""
-    return catalog.pipelines(con), catalog.step_names(con), catalog.setting(con, _PRICES_SETTING)
 
 
 def _one_of(wanted: str, known: list[str], noun: str) -> str:

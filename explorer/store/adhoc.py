@@ -15,7 +15,7 @@ MAX_RESULT_BYTES = 200_000_000
 
 
 def select(con: Connection, query: str) -> pl.DataFrame:
-    """Run one SELECT. The connection is locked down for good, so close it afterwards."""
+    """Run one SELECT. It locks the connection down for good, so take it from `read_isolated`."""
     if len(query) > MAX_CHARACTERS:
         raise ExplorerError(f"A query may have {MAX_CHARACTERS:,} characters; got {len(query):,}.")
     con.execute("""

@@ -57,7 +57,7 @@ def _watch_memory() -> None:
 if __name__ == "__main__":
     threading.Thread(target=_watch_memory, daemon=True).start()
     try:
-        with Store(Path(sys.argv[1])).read() as con:
+        with Store(Path(sys.argv[1])).read_isolated() as con:
             answer = adhoc.select(con, sys.stdin.buffer.read().decode())
     except ExplorerError as error:
         sys.stdout.buffer.write(str(error).encode())

@@ -1,33 +1,49 @@
 """What a store holds: its pipelines, builds, steps and settings."""
 
-import polars as pl
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
 
+from explorer.core.duck import frame
 from explorer.store.database import Connection
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # Builds with no time are taken as just recorded.
 NEWEST_FIRST = "created_at DESC NULLS FIRST, number DESC NULLS FIRST, build_id DESC"
 
 
-def pipelines(con: Connection) -> pl.DataFrame:
-    """A row a pipeline, the one with the latest build first."""
-    return con.sql("""
+class PipelineSummary(NamedTuple):
+    pipeline: str
+    builds: int
+    first_at: datetime | None
+    last_at: datetime | None
+    trunk_builds: int
+    synthetic: bool
+    has_jobs: bool
+
+
+def pipelines(con: Connection) -> list[PipelineSummary]:
+    """The one with the latest build first."""
+    rows = con.sql("""
         SELECT pipeline, count(*) AS builds, min(created_at) AS first_at,
             max(created_at) AS last_at, count(*) FILTER (trunk) AS trunk_builds,
             coalesce(bool_or(service = 'synthetic'), false) AS synthetic,
             pipeline IN (SELECT pipeline FROM job_names) AS has_jobs
-        FROM builds GROUP BY pipeline ORDER BY last_at DESC, pipeline""").pl()
+        FROM builds GROUP BY pipeline ORDER BY last_at DESC, pipeline""").fetchall()
+    return [PipelineSummary(*row) for row in rows]
 
 
-def builds(con: Connection, pipeline: str, limit: int) -> pl.DataFrame:
-    """The pipeline's latest builds, newest first."""
-    query = f"FROM builds WHERE pipeline = ? ORDER BY {NEWEST_FIRST} LIMIT ?"
-    return con.sql(query, params=[pipeline, limit]).pl()
+def latest_builds(con: Connection, pipeline: str, limit: int) -> list[str]:
+    """Their names, newest first."""
+    query = f"SELECT build FROM builds WHERE pipeline = ? ORDER BY {NEWEST_FIRST} LIMIT ?"
+    return [build for (build,) in con.sql(query, params=[pipeline, limit]).fetchall()]
 
 
-def builds_named(con: Connection, build: str) -> pl.DataFrame:
+def builds_named(con: Connection, build: str) -> "pl.DataFrame":
     """The builds of any pipeline that are called `build`, or `<pipeline>-<build>`."""
     query = "FROM builds WHERE $1 IN (build, pipeline || '-' || build) ORDER BY pipeline"
-    return con.sql(query, params=[build]).pl()
+    return frame(con.sql(query, params=[build]))
 
 
 def step_names(con: Connection) -> dict[str, dict[str, tuple[str, ...]]]:

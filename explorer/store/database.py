@@ -5,47 +5,35 @@ it for one question, a writer for one transaction, and both wait their turn on a
 """
 
 import os
+import shutil
 import sqlite3
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import duckdb
-from filelock import ReadWriteLock, Timeout
 
-from explorer.core import duck
-from explorer.core.duck import literal as literal
+from explorer.core.duck import literal
 from explorer.core.errors import ExplorerError
-from explorer.store import schema
-
-Connection = duckdb.DuckDBPyConnection
-
-LOCK_WAIT_SECONDS = 600
-MEMORY_LIMIT = "768MB"  # DuckDB spills to disk past it
+from explorer.store import lock, schema
+from explorer.store.connections import Connection as Connection
+from explorer.store.connections import connection
+from explorer.store.shared_reader import SharedReader
 
 
-@contextmanager
-def scratch_connection() -> Iterator[Connection]:
-    """A connection with no store attached, which spills to a folder of its own."""
-    with tempfile.TemporaryDirectory(prefix="ci-explorer-") as spill:
-        # Without a bound on vacuuming, a small write would repack all that a bulk import left.
-        con = duck.connect(memory_limit=MEMORY_LIMIT, temp_directory=spill, max_vacuum_tasks=2)
-        with closing(con):
-            try:
-                yield con
-            except RuntimeError as error:
-                if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C
-                    raise KeyboardInterrupt from None
-                raise
+class _ThisThread(threading.local):
+    reader: SharedReader | None = None
 
 
-@dataclass(frozen=True)
 class Store:
     """One DuckDB file. It reads as empty until the first write creates it."""
 
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._thread = _ThisThread()
 
     def revision(self) -> tuple[tuple[int, int], ...]:
         """Changes with every write, and costs no query: the key for caches."""
@@ -59,34 +47,47 @@ class Store:
         return tuple((stat.st_mtime_ns, stat.st_size) for stat in stats)
 
     @contextmanager
+    def one_connection(self) -> Iterator[None]:
+        """Within it, this thread's reads share a connection. Drop any temporary table after use."""
+        if self._thread.reader is not None:
+            yield
+            return
+        reader = self._thread.reader = SharedReader(self._open_to_read)
+        try:
+            yield
+        finally:
+            self._thread.reader = None
+            reader.release()
+
+    @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A read-only connection. Keep it only for the length of one question."""
-        with self._explained("read"), scratch_connection() as con:
-            if not self.path.exists():
-                schema.migrate(con, 0)
-                yield con
-                return
-            with self._lock(write=False), self._attached(con, self.path, "READ_ONLY"):
-                if schema.format_of(con, str(self.path)) == len(schema.MIGRATIONS):
-                    yield con
-                    return
-        with self.write():  # brings an older format up to date
-            pass
-        with self.read() as con:
+        """A read-only connection. Fetch the rows and leave: a writer waits meanwhile."""
+        reader = self._thread.reader
+        with self._explained("read"), reader.use() if reader else self._open_to_read() as con:
+            yield con
+
+    @contextmanager
+    def read_isolated(self) -> Iterator[Connection]:
+        """A read-only connection that nothing else will use, so its settings may be changed."""
+        self._release()
+        with self._explained("read"), self._open_to_read(reusable=False) as con:
             yield con
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction: all of it is kept, or none."""
+        self._release()
         with self._explained("write"):
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with scratch_connection() as con, self._lock(write=True):
+            with self._locked(write=True):
                 # A new store takes its name only once it is whole.
                 is_new = not self.path.exists()
+                if is_new:
+                    for leftover in ("new", "new.wal", "wal"):
+                        self._beside(leftover).unlink(missing_ok=True)
                 target = self._beside("new") if is_new else self.path
-                for leftover in ("new", "new.wal", "wal") if is_new else ():
-                    self._beside(leftover).unlink(missing_ok=True)
-                with self._attached(con, target, "READ_WRITE"):
+                with connection() as con:
+                    _attach(con, target.absolute(), "READ_WRITE")
                     found = 0 if is_new else schema.format_of(con, str(self.path))
                     con.begin()
                     schema.migrate(con, found)
@@ -97,34 +98,50 @@ class Store:
                 if is_new:
                     target.replace(self.path)
 
+    def _release(self) -> None:
+        if self._thread.reader is not None:
+            self._thread.reader.release()
+
+    @contextmanager
+    def _open_to_read(self, *, reusable: bool = True) -> Iterator[Connection]:
+        if not self.path.exists():
+            with connection(reusable=reusable) as con:
+                _attach(con, ":memory:", "READ_WRITE")
+                schema.migrate(con, 0)
+                yield con
+            return
+        with self._locked(write=False), connection(reusable=reusable) as con:
+            _attach(con, self.path.absolute(), "READ_ONLY")
+            if schema.format_of(con, str(self.path)) == len(schema.MIGRATIONS):
+                yield con
+                return
+        if os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK):
+            with self.write():  # brings an older format up to date
+                current = self
+        else:
+            current, _folder = _writable_copy(self.path, self.revision())
+        with current._open_to_read(reusable=reusable) as con:
+            yield con
+
     def _beside(self, suffix: str) -> Path:
         return self.path.with_name(f"{self.path.name}.{suffix}")
 
     @contextmanager
-    def _attached(self, con: Connection, path: Path, mode: str) -> Iterator[None]:
-        # Closing here lets go of the file before the lock is released.
-        with closing(con):
-            con.execute(f"ATTACH {literal(path.absolute())} AS store (TYPE duckdb, {mode})")
-            con.execute("USE store")
-            yield
-
-    @contextmanager
-    def _lock(self, *, write: bool) -> Iterator[None]:
+    def _locked(self, *, write: bool) -> Iterator[None]:
         file = self._beside("lock")
         if not write and not os.access(file if file.exists() else file.parent, os.W_OK):
             yield  # a read-only mount: DuckDB's own lock still keeps a reader from a writer
             return
-        lock = ReadWriteLock(file, LOCK_WAIT_SECONDS, is_singleton=False)
-        with closing(lock), lock.write_lock() if write else lock.read_lock():
+        with lock.locked(file, write=write):
             yield
 
     @contextmanager
     def _explained(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except Timeout:
+        except TimeoutError:
             raise ExplorerError(
-                f"{self.path} has been busy for {LOCK_WAIT_SECONDS} s. Try again later."
+                f"{self.path} has been busy for {lock.WAIT_SECONDS} s. Try again later."
             ) from None
         except (OSError, sqlite3.Error, duckdb.Error) as error:
             if isinstance(error, duckdb.ProgrammingError | duckdb.DataError):
@@ -133,6 +150,22 @@ class Store:
             raise ExplorerError(
                 f"Cannot {verb} the store {self.path}: {cause} {_advice(cause)}"
             ) from None
+
+
+def _attach(con: Connection, path: Path | str, mode: str) -> None:
+    con.execute(f"ATTACH {literal(path)} AS store (TYPE duckdb, {mode}); USE store")
+
+
+@lru_cache(maxsize=2)
+def _writable_copy(path: Path, _revision: object) -> tuple[Store, tempfile.TemporaryDirectory[str]]:
+    """A store of an older format on a read-only mount is upgraded, and read, in a copy."""
+    folder = tempfile.TemporaryDirectory(prefix="ci-explorer-")
+    original, copy = Store(path), Store(Path(folder.name, path.name))
+    with original._locked(write=False):
+        shutil.copyfile(path, copy.path)
+        if original._beside("wal").exists():
+            shutil.copyfile(original._beside("wal"), copy._beside("wal"))
+    return copy, folder
 
 
 def _advice(cause: str) -> str:

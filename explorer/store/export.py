@@ -6,8 +6,9 @@ from pathlib import Path
 import duckdb
 
 from explorer.core import shapes
+from explorer.core.duck import literal
 from explorer.core.errors import ExplorerError
-from explorer.store.database import Connection, literal
+from explorer.store.database import Connection
 
 _OF_BUILD = (
     "SELECT pipeline, build, r.* EXCLUDE (build_id) FROM {} r JOIN build_records USING (build_id)"

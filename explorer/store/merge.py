@@ -13,8 +13,9 @@ import duckdb
 from polars.exceptions import PolarsError
 
 from explorer.core import shapes
+from explorer.core.duck import literal
 from explorer.core.errors import ExplorerError
-from explorer.store.database import Connection, Store, literal
+from explorer.store.database import Connection, Store
 from explorer.store.staging import stage
 from explorer.store.step_names import assign_reports
 from explorer.store.synced import drop_copies
@@ -57,7 +58,7 @@ def add(store: Store, batches: Iterable[shapes.Batch]) -> Added:
             _note_held(con, "test_records")
             tests = sum(_merge_tests(con, chunk) for chunk in staged.test_chunks)
             assign_reports(con)
-            _save_settings(con, staged.marks)
+            _save_settings(con, staged.settings)
     return Added(builds, jobs, tests)
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from explorer.core import shapes
-from explorer.store.database import Connection, literal, scratch_connection
+from explorer.core.duck import literal
+from explorer.store.connections import Connection, connection
 
 ROWS_PER_CHUNK = 250_000
 
@@ -21,33 +22,32 @@ class Staged:
     builds: Path
     job_chunks: list[Path]
     test_chunks: list[Path]
-    marks: dict[str, str]
+    settings: dict[str, str]
 
 
 def stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
     """Read every batch to its end, so that a bad file is found before anything is written."""
-    marks: dict[str, str] = {}
+    settings: dict[str, str] = {}
     for kind, shape in _SHAPES.items():
         _park(pl.DataFrame(schema=shape), kind, 0, folder)
     for number, batch in enumerate(batches, start=1):
-        marks |= batch.settings
+        settings |= batch.settings
         for kind in _SHAPES:
             if (frame := getattr(batch, kind)) is not None:
                 _park(frame, kind, number, folder)
-    with scratch_connection() as con:
+    with connection() as con:
         con.execute("SET preserve_insertion_order = false")
         for kind in _SHAPES:
-            con.execute(
-                f"CREATE VIEW {kind} AS FROM read_parquet({literal(folder / f'{kind}-*.parquet')})"
-            )
+            files = literal(folder / f"{kind}-*.parquet")
+            con.execute(f"CREATE TEMP VIEW {kind} AS FROM read_parquet({files})")
         con.execute("""
-            CREATE TABLE every_build AS
+            CREATE TEMP TABLE every_build AS
             FROM builds UNION ALL BY NAME
             SELECT DISTINCT pipeline, build, batch FROM jobs UNION ALL BY NAME
             SELECT DISTINCT pipeline, build, batch FROM tests""")
         con.execute(f"COPY every_build TO {literal(folder / 'every-build.parquet')}")
         jobs, tests = (_chunks(con, kind, folder) for kind in ("jobs", "tests"))
-    return Staged(folder / "every-build.parquet", jobs, tests, marks)
+    return Staged(folder / "every-build.parquet", jobs, tests, settings)
 
 
 def _park(frame: shapes.Frame, kind: str, batch: int, folder: Path) -> None:

@@ -8,6 +8,6 @@ from explorer.store import adhoc
 
 def answer(space: Workspace, query: str) -> Result:
     space.require_data()
-    pipelines = space.pipelines()["pipeline"].to_list()
-    with space.store.read() as con:
+    pipelines = space.pipeline_names()
+    with space.store.read_isolated() as con:
         return Rows(adhoc.select(con, query), pipelines)

@@ -7,4 +7,4 @@ from explorer.store import adhoc_process
 
 
 def select(space: Workspace, query: str) -> Result:
-    return Rows(adhoc_process.select(space.store, query), space.pipelines()["pipeline"].to_list())
+    return Rows(adhoc_process.select(space.store, query), space.pipeline_names())

@@ -1,0 +1,75 @@
+"""Connections with no store attached.
+
+Starting DuckDB takes ten times as long as attaching a file, so an idle instance is kept for the
+next use. It holds no file, and only one thread has it at a time.
+"""
+
+import os
+import tempfile
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import duckdb
+
+from explorer.core import duck
+
+Connection = duckdb.DuckDBPyConnection
+
+MEMORY_LIMIT = "768MB"  # DuckDB spills to disk past it
+MAX_IDLE = 2
+
+
+class _Instance:
+    def __init__(self) -> None:
+        self._spill = tempfile.TemporaryDirectory(prefix="ci-explorer-")
+        self.con = duck.connect(
+            memory_limit=MEMORY_LIMIT,
+            temp_directory=self._spill.name,
+            enable_external_file_cache=False,
+            # Without a bound, a small write would repack all that a bulk import left.
+            max_vacuum_tasks=2,
+        )
+
+    def reset(self) -> bool:
+        """Let go of the store. False if an error has left the instance unfit for more."""
+        try:
+            self.con.execute("DETACH DATABASE IF EXISTS store; RESET preserve_insertion_order")
+        except duckdb.Error:
+            return False
+        return True
+
+    def close(self) -> None:
+        self.con.close()
+        self._spill.cleanup()
+
+
+_idle: dict[int, list[_Instance]] = defaultdict(list)  # by process: a fork has none of the threads
+_idle_lock = threading.Lock()
+
+
+@contextmanager
+def connection(*, reusable: bool = True) -> Iterator[Connection]:
+    """Its temporary tables end with it, and a database attached as `store` is let go.
+
+    Whoever changes DuckDB's settings must ask for one that is not `reusable`.
+    """
+    with _idle_lock:
+        idle = _idle[os.getpid()]
+        instance = idle.pop() if idle and reusable else None
+    instance = instance or _Instance()
+    keep = False
+    try:
+        with closing(duck.without_progress_bar(instance.con.cursor())) as con:
+            yield con
+        keep = reusable and instance.reset()
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # DuckDB has no class for Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        if keep and len(idle) < MAX_IDLE:
+            idle.append(instance)
+        else:
+            instance.close()
