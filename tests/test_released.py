@@ -68,4 +68,4 @@ def test_a_released_command_takes_its_arguments_and_flags(name):
 @pytest.mark.slow
 def test_a_script_for_the_release_runs_unchanged(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert runpy.run_path(str(RELEASED / "script.py"))["answered"] == 16
+    assert len(runpy.run_path(str(RELEASED / "script.py"))["results"]) == 16

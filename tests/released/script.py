@@ -64,8 +64,6 @@ results = [
     ci.waste(days=7),
     ci.regressions(pipeline=None),
 ]
-answered = 0
 for result in results:
     assert isinstance(result, Result) and isinstance(result.frame(), pl.DataFrame)
     assert result.to_dict()["synthetic"] and result.headline and result.markdown()
-    answered += 1
