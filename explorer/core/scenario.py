@@ -1,26 +1,39 @@
-"""The Scenario that users build in Python."""
+"""A scenario: changes to a pipeline, and the builds to try them on."""
 
+import copy
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from explorer.core import scenario_toml
+import tomli_w
+
 from explorer.core.arguments import flattened
-from explorer.core.changes import Proposal
+from explorer.core.changes import Change, Retirement
 from explorer.core.errors import ExplorerError
 from explorer.core.files import read_text, write_file
-from explorer.core.toml_fields import Fields
+from explorer.core.toml import parse_toml
 
 MAX_CHANGES = 1_000
 MAX_CHARACTERS = 10**6
+
+_SETTINGS = ("title", "pipeline", "build", "branch", "last", "builds_per_day")
 
 
 class Scenario:
     """Changes to a pipeline, for `whatif`. It is frozen: each method gives a new scenario."""
 
-    __slots__ = ("_proposal",)
-    _proposal: Proposal
+    # As on a named tuple, the underscore keeps a name out of the public API, not out of the
+    # package: the layers above read these fields, and call `_with` and `_location`.
+    _changes: tuple[Change, ...] = ()
+    _agents: Mapping[str, int] = {}
+    _prices: Mapping[str, float] = {}  # dollars an hour, by queue
+    _title: str | None = None
+    _pipeline: str | None = None
+    _build: str | None = None
+    _branch: str | None = None
+    _last: int | None = None
+    _builds_per_day: float | None = None
+    _source: str = "The scenario"  # for messages; no part of equality
 
     def __init__(
         self,
@@ -29,10 +42,8 @@ class Scenario:
         pipeline: str | None = None,
         builds_per_day: float | None = None,
     ) -> None:
-        said = {"title": title, "pipeline": pipeline, "builds_per_day": builds_per_day}
-        object.__setattr__(
-            self, "_proposal", scenario_toml.read_proposal(_fields(said, Proposal.source))
-        )
+        given = {"title": title, "pipeline": pipeline, "builds_per_day": builds_per_day}
+        self._set(_checked(_without_none(given), self._source))
 
     @classmethod
     def load(cls, path: str | Path) -> "Scenario":
@@ -41,7 +52,7 @@ class Scenario:
 
     @classmethod
     def from_toml(cls, text: str) -> "Scenario":
-        return parse(text, Proposal.source)
+        return parse(text, cls._source)
 
     def shard(
         self,
@@ -65,7 +76,6 @@ class Scenario:
 
     def drop_tests(self, step: str, *tests: str, from_queue: str | None = None) -> "Scenario":
         """Stop running some of a step's tests."""
-
         return self._add(step=step, from_queue=from_queue, drop_tests=list(flattened(tests)))
 
     def remove(self, step: str, *, from_queue: str | None = None) -> "Scenario":
@@ -78,36 +88,53 @@ class Scenario:
 
     def agents(self, queue: str, count: int) -> "Scenario":
         """Limit a queue to so many agents, which replaces its observed waits by simulated ones."""
-        own = self._proposal
-        limit = scenario_toml.read_agents(Fields({queue: _plain(count)}, f"{own.source}, agents"))
-        return scenario_of(replace(own, agents={**own.agents, **limit}))
+        limit = _checked({"agents": {queue: _plain(count)}}, self._source)["agents"]
+        return self._with(agents={**self._agents, **limit})
 
     def price(self, queue: str, usd_per_hour: float) -> "Scenario":
         """Give a queue another price, or bring in a new queue."""
-        own = self._proposal
-        price = scenario_toml.read_prices(
-            Fields({queue: _plain(usd_per_hour)}, f"{own.source}, prices")
-        )
-        return scenario_of(replace(own, prices={**own.prices, **price}))
+        price = _checked({"prices": {queue: _plain(usd_per_hour)}}, self._source)["prices"]
+        return self._with(prices={**self._prices, **price})
 
     def toml(self) -> str:
         """The text that `load` and `from_toml` read back as this scenario."""
-        return scenario_toml.dump(self._proposal)
+        settings = {key: getattr(self, f"_{key}") for key in _SETTINGS}
+        blocks = [tomli_w.dumps(_without_none(settings))]
+        # One at a time, since tomli-w would put short tables inline, which is harder to edit.
+        blocks += [f"[[change]]\n{tomli_w.dumps(_table(change))}" for change in self._changes]
+        for name, by_queue in (("agents", self._agents), ("prices", self._prices)):
+            if by_queue:
+                blocks.append(tomli_w.dumps({name: by_queue}))
+        return "\n".join(filter(None, blocks))
 
     def save(self, path: str | Path) -> Path:
         """As a TOML file."""
         return write_file(path, self.toml().encode())
 
     def _add(self, **entry: Any) -> "Scenario":
-        own = self._proposal
-        change = scenario_toml.read_change(_fields(entry, own.place(len(own.changes))))
-        return scenario_of(replace(own, changes=(*own.changes, change)))
+        from explorer.core.scenario_schema import ChangeTable
+        from explorer.core.validation import validated
+
+        table = validated(ChangeTable, _without_none(entry), self._location(len(self._changes)))
+        return self._with(changes=(*self._changes, table.as_change()))
+
+    def _with(self, **fields: Any) -> "Scenario":
+        """A copy with other fields, named without their underscore and taken as valid."""
+        other = copy.copy(self)
+        other._set(fields)
+        if len(other._changes) > MAX_CHANGES:
+            raise ExplorerError(f"{other._source}: over the limit of {MAX_CHANGES:,} changes.")
+        return other
+
+    def _set(self, fields: Mapping[str, Any]) -> None:
+        vars(self).update({f"_{name}": value for name, value in fields.items()})
+
+    def _location(self, index: int) -> str:
+        """Of one of its changes, to start a message with."""
+        return f"{self._source}, change {index + 1}"
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Scenario is frozen: its methods give a new one.")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return scenario_of, (self._proposal,)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Scenario) and self.toml() == other.toml()
@@ -119,32 +146,41 @@ class Scenario:
         return f"Scenario.from_toml('''\n{self.toml()}''')"
 
 
-def scenario_of(proposal: Proposal) -> Scenario:
-    if len(proposal.changes) > MAX_CHANGES:
-        raise ExplorerError(f"{proposal.source}: over the limit of {MAX_CHANGES:,} changes.")
-    scenario = object.__new__(Scenario)
-    object.__setattr__(scenario, "_proposal", proposal)
-    return scenario
-
-
-def proposal_of(scenario: Scenario) -> Proposal:
-    """For the layers above; the proposal is no part of the public API."""
-    return scenario._proposal
+def parse(text: str, source: str) -> Scenario:
+    if len(text) > MAX_CHARACTERS:
+        raise ExplorerError(f"{source}: over the limit of {MAX_CHARACTERS // 10**6} MB.")
+    document = parse_toml(text.removeprefix("\ufeff"), source)
+    return Scenario()._with(source=source, **_checked(document, source))
 
 
 def with_settings(scenario: Scenario, given: Mapping[str, Any]) -> Scenario:
     """The scenario with other top-level keys. Asking for many builds sets its own one aside."""
-    fields = _fields(given, "Options")
-    own, said = scenario._proposal, scenario_toml.read_proposal(fields)
-    if said.branch or said.last:
-        own = replace(own, build=None)
-    return scenario_of(replace(own, **{key: getattr(said, key) for key in fields.values}))
+    settings = _checked(_without_none(given), "Options")
+    if "branch" in settings or "last" in settings:
+        scenario = scenario._with(build=None)
+    return scenario._with(**settings)
 
 
-def parse(text: str, name: str) -> Scenario:
-    if len(text) > MAX_CHARACTERS:
-        raise ExplorerError(f"{name}: over the limit of {MAX_CHARACTERS // 10**6} MB.")
-    return scenario_of(scenario_toml.read_proposal(Fields.parse(text.removeprefix("\ufeff"), name)))
+def _checked(document: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """The fields of a scenario that a document gives."""
+    if not document:
+        return {}
+
+    from explorer.core.scenario_schema import ScenarioFile
+    from explorer.core.validation import validated
+
+    file = validated(ScenarioFile, document, source)
+    fields = file.model_dump(exclude_unset=True, exclude={"change"})
+    if file.change:
+        fields["changes"] = tuple(table.as_change() for table in file.change)
+    return fields
+
+
+def _table(change: Change) -> dict[str, Any]:
+    if isinstance(change, Retirement):
+        return _without_none({"retire_queue": change.queue, "move_to": change.move_to})
+    settings = change.settings() or {"remove": False}
+    return _without_none({"step": change.step, "from_queue": change.from_queue, **settings})
 
 
 def _plain(value: Any) -> Any:
@@ -152,5 +188,5 @@ def _plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value
 
 
-def _fields(values: Mapping[str, Any], place: str) -> Fields:
-    return Fields({k: _plain(v) for k, v in values.items() if v is not None}, place)
+def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _plain(value) for key, value in values.items() if value is not None}

@@ -61,8 +61,9 @@ def _adapter(schema: type) -> TypeAdapter[Any]:
 def message(error: ErrorDetails, source: str, mapping: str = "a table") -> str:
     """`s.toml, change 2: shards must be a whole number from 1 to 1,000; got 0.`"""
     path, kind, context = _path(error["loc"]), error["type"], error.get("ctx", {})
-    if kind == "value_error":  # a validator's own sentence, about the entry as a whole
-        return f"{', '.join([source, *path])}: {context['error']}"
+    if kind == "value_error":  # a validator's own sentence, which follows its table's location
+        table = path if isinstance(error["input"], dict) else path[:-1]
+        return f"{', '.join([source, *table])}: {context['error']}"
     location = ", ".join([source, *path[:-1]])
     key = path[-1] if path else "it"
     if kind == "missing":

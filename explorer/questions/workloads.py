@@ -5,7 +5,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from explorer.core.changes import Change, Proposal, Retirement, StepChange, check
+from explorer.core.changes import Change, Retirement, StepChange
+from explorer.core.contradictions import refuse_contradictions
+from explorer.core.scenario import Scenario
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.names import find_step
 from explorer.predict.options import Overrides
@@ -22,14 +24,14 @@ from explorer.store import catalog, replays
 T = TypeVar("T")
 
 
-def resolved(space: Workspace, proposal: Proposal) -> Proposal:
-    """The proposal with its pipeline, and with each name as the store spells it."""
+def resolved(space: Workspace, scenario: Scenario) -> Scenario:
+    """The scenario with its pipeline, and with each name as the store spells it."""
     space.require_data()
-    build, pipeline = proposal.build, proposal.pipeline
+    build, pipeline = scenario._build, scenario._pipeline
     if build is not None:
-        pipeline, build = space.build(build, pipeline or _pipeline_of_steps(space, proposal, build))
+        pipeline, build = space.build(build, pipeline or _pipeline_of_steps(space, scenario, build))
     else:
-        pipeline = space.pipeline(pipeline or _pipeline_of_steps(space, proposal))
+        pipeline = space.pipeline(pipeline or _pipeline_of_steps(space, scenario))
 
     if not space.step_names(pipeline):
         raise ExplorerError(
@@ -37,8 +39,8 @@ def resolved(space: Workspace, proposal: Proposal) -> Proposal:
             "replay. Import its jobs, or ask `shards` about one step."
         )
     # A priced queue that nothing has run on is new if steps move to it, and a slip if none do.
-    moves = {c.queue if isinstance(c, StepChange) else c.move_to for c in proposal.changes}
-    new = {name for name in proposal.prices if name in moves and not _is_known(space, name)}
+    moves = {c.queue if isinstance(c, StepChange) else c.move_to for c in scenario._changes}
+    new = {name for name in scenario._prices if name in moves and not _is_known(space, name)}
 
     def queue(name: str) -> str:
         return name if name in new else space.queue(name)
@@ -59,27 +61,25 @@ def resolved(space: Workspace, proposal: Proposal) -> Proposal:
             queue=old.queue and queue(old.queue),
         )
 
-    changes, place = [], proposal.source
+    changes, location = [], scenario._source
     try:
-        place = f"{proposal.source}, prices"
-        prices = by_queue(proposal.prices)
-        place = f"{proposal.source}, agents"
-        agents = by_queue(proposal.agents)
-        for index, old in enumerate(proposal.changes):
-            place = proposal.place(index)
+        location = f"{scenario._source}, prices"
+        prices = by_queue(scenario._prices)
+        location = f"{scenario._source}, agents"
+        agents = by_queue(scenario._agents)
+        for index, old in enumerate(scenario._changes):
+            location = scenario._location(index)
             changes.append(change(old))
     except ExplorerError as error:
-        raise ExplorerError(f"{place}: {error}") from None
-    proposal = replace(
-        proposal,
-        pipeline=pipeline,
+        raise ExplorerError(f"{location}: {error}") from None
+    scenario = scenario._with(pipeline=pipeline,
         build=build,
         changes=tuple(changes),
         agents=agents,
         prices=prices,
     )
-    check(proposal)
-    return proposal
+    refuse_contradictions(scenario)
+    return scenario
 
 
 def _is_known(space: Workspace, queue: str) -> bool:
@@ -87,13 +87,13 @@ def _is_known(space: Workspace, queue: str) -> bool:
 
 
 def _pipeline_of_steps(
-    space: Workspace, proposal: Proposal, build: str | None = None
+    space: Workspace, scenario: build: str | None = None
 ) -> str | None:
-    """The one pipeline that has the proposal's steps and queues, unless a build tells it."""
+    """The one pipeline that has the scenario's steps and queues, unless a build tells it."""
     names = space.pipelines()["pipeline"].to_list()
     if len(names) == 1 or (build and space.ask(catalog.builds_named, build).height <= 1):
         return None
-    steps = [change.step for change in proposal.changes if isinstance(change, StepChange)][:20]
+    steps = [change.step for change in scenario._changes if isinstance(change, StepChange)][:20]
 
     def has(pipeline: str, step: str) -> bool:
         try:
@@ -103,14 +103,14 @@ def _pipeline_of_steps(
 
     counts = {name: sum(has(name, step) for step in steps) for name in names}
     best = [name for name, count in counts.items() if count == max(counts.values())]
-    if len(best) > 1 and (queues := _queues_named(proposal)):
+    if len(best) > 1 and (queues := _queues_named(scenario)):
         used = {n: {step.queue for each in recent(space, n) for step in each.steps} for n in best}
         best = [name for name in best if queues <= used[name]]
     return best[0] if len(best) == 1 else None
 
 
-def _queues_named(proposal: Proposal) -> set[str]:
-    return {*proposal.agents, *filter(None, (change.queue for change in proposal.changes))}
+def _queues_named(scenario: Scenario) -> set[str]:
+    return {*scenario._agents, *filter(None, (change.queue for change in scenario._changes))}
 
 
 def recent(space: Workspace, pipeline: str, count: int = USUAL_BUILDS) -> list[Build]:
@@ -126,21 +126,21 @@ def waits(space: Workspace, pipeline: str) -> dict[str, float]:
     return space.remember(("usual waits", pipeline), lambda: usual_waits(recent(space, pipeline)))
 
 
-def workload(space: Workspace, proposal: Proposal) -> Workload:
-    """The builds that a resolved proposal is about, under today's prices and limits."""
-    pipeline, book = str(proposal.pipeline), space.prices()
-    if proposal.build is not None:
-        builds = space.ask(replays.named, pipeline, proposal.build)
-        subject = f"Build {proposal.build} of {pipeline} has no"
+def workload(space: Workspace, scenario: Scenario) -> Workload:
+    """The builds that a resolved scenario is about, under today's prices and limits."""
+    pipeline, book = str(scenario._pipeline), space.prices()
+    if scenario._build is not None:
+        builds = space.ask(replays.named, pipeline, scenario._build)
+        subject = f"Build {scenario._build} of {pipeline} has no"
     else:
-        builds = space.ask(replays.recent, pipeline, proposal.last or USUAL_BUILDS, proposal.branch)
-        on = f' on branch "{proposal.branch}"' if proposal.branch else ""
+        builds = space.ask(replays.recent, pipeline, scenario._last or USUAL_BUILDS, scenario._branch)
+        on = f' on branch "{scenario._branch}"' if scenario._branch else ""
         subject = f"Pipeline {pipeline} has no build{on} with a"
     if not any(step.shards for build in builds for step in build.steps):
         raise ExplorerError(f"{subject} finished job to replay.")
-    _check_from_queues(proposal, builds)
+    _check_from_queues(scenario, builds)
     agents = {queue: price.agents for queue, price in book.queues.items() if price.agents}
-    limits = {**agents, **proposal.agents}
+    limits = {**agents, **scenario._agents}
     others = [
         other
         for other in (overlapping(space, builds, limits) if limits else ())
@@ -149,13 +149,13 @@ def workload(space: Workspace, proposal: Proposal) -> Workload:
     return Workload(builds, book, agents, others)
 
 
-def _check_from_queues(proposal: Proposal, builds: Sequence[Build]) -> None:
-    for index, change in enumerate(proposal.changes):
+def _check_from_queues(scenario: builds: Sequence[Build]) -> None:
+    for index, change in enumerate(scenario._changes):
         if isinstance(change, StepChange) and change.from_queue:
             queues = {s.queue for build in builds for s in build.steps if s.name == change.step}
             if queues and change.from_queue not in queues:
                 raise ExplorerError(
-                    f'{proposal.place(index)}: "{change.step}" does not run on '
+                    f'{scenario._location(index)}: "{change.step}" does not run on '
                     f'"{change.from_queue}". {suggest(change.from_queue, queues)}'
                 )
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from explorer.core.changes import Change, Proposal, Retirement, StepChange
+from explorer.core.changes import Change, Retirement, StepChange
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Basis, weakest
+from explorer.core.scenario import Scenario
 from explorer.replay.build import Step
 from explorer.replay.editor import Editor
 from explorer.replay.outcome import Outcome, Workload, machine_seconds, outcome
@@ -49,7 +50,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Comparison:
-    proposal: Proposal
+    scenario: Scenario
     old: Workload
     new: Workload
     before: Outcome
@@ -57,20 +58,20 @@ class Comparison:
     rows: Sequence[Row]
 
 
-def compare(workload: Workload, proposal: Proposal, editor: Editor) -> Comparison:
+def compare(workload: Workload, scenario: editor: Editor) -> Comparison:
     """Limits and prices come first, so that each change is judged under them."""
     draft = _Draft(workload, editor)
     before = outcome(workload, editor.model)
     rows, wall = [], before.wall.expected
-    for entry, edits, book in draft.entries(proposal):
+    for entry, edits, book in draft.entries(scenario):
         moved = isinstance(entry, Limit) or any(old is not new for old, new in edits)
         now = median(draft.workload.walls()) if moved else wall
         spend = _difference(edits, book, draft.workload.book, len(workload.builds))
         rows.append(Row(entry, edits, now, round(now - wall, 6), *spend))
         wall = now
-    draft.check_what_goes(proposal)
+    draft.check_what_goes(scenario)
     after = outcome(draft.workload, editor.model) if rows else before
-    return Comparison(proposal, workload, draft.workload, before, after, rows)
+    return Comparison(scenario, workload, draft.workload, before, after, rows)
 
 
 def _difference(
@@ -106,21 +107,21 @@ class _Draft:
                     self._by_queue.setdefault(step.queue, []).append((index, place))
 
     def entries(
-        self, proposal: Proposal
+        self, scenario: Scenario
     ) -> Iterator[tuple[Entry, list[tuple[Step, Step]], PriceBook]]:
         """Apply each entry, and give it with the steps that it met and the prices before it."""
-        for queue, agents in proposal.agents.items():
+        for queue, agents in scenario._agents.items():
             self.workload = replace(self.workload, agents={**self.workload.agents, queue: agents})
             yield Limit(queue, agents), self._on(queue), self.workload.book
-        for queue, rate in proposal.prices.items():
+        for queue, rate in scenario._prices.items():
             old = self.workload.book
             self.workload = replace(self.workload, book=PriceBook({queue: Price(rate)}).over(old))
             yield Repricing(queue, old.of(queue).usd_per_hour, rate), self._on(queue), old
-        for index, change in enumerate(proposal.changes):
+        for index, change in enumerate(scenario._changes):
             try:
                 yield change, self._apply(change), self.workload.book
             except ExplorerError as error:
-                raise ExplorerError(f"{proposal.place(index)}: {error}") from None
+                raise ExplorerError(f"{scenario._location(index)}: {error}") from None
 
     def _on(self, queue: str) -> list[tuple[Step, Step]]:
         steps = (step for build in self.workload.builds for step in build.steps)
@@ -169,15 +170,15 @@ class _Draft:
             return change
         return replace(change, queue=retirement.move_to, remove=retirement.move_to is None)
 
-    def check_what_goes(self, proposal: Proposal) -> None:
+    def check_what_goes(self, scenario: Scenario) -> None:
         """A change to a step that is in no build any more cannot have been meant."""
-        for index, change in enumerate(proposal.changes):
+        for index, change in enumerate(scenario._changes):
             if isinstance(change, StepChange) and not change.remove:
                 steps = [self._step(spot) for spot in self._spots(change)]
                 if steps and all(self._whole_change(step).remove for step in steps):
                     queue = steps[-1].queue
-                    other = proposal.changes.index(self._retired[queue]) + 1
+                    other = scenario._changes.index(self._retired[queue]) + 1
                     raise ExplorerError(
-                        f'{proposal.place(index)}: it contradicts change {other}: "{change.step}" '
+                        f'{scenario._location(index)}: it contradicts change {other}: "{change.step}" '
                         f'goes when "{queue}" is retired. Give it a queue, or add a move_to.'
                     )

@@ -22,12 +22,12 @@ def answer(
 ) -> Result:
     asked = with_options(Scenario(), agents=agents, build=build, pipeline=pipeline)
     asked = workloads.resolved(space, asked)
-    if asked.build is None:
-        asked = replace(asked, build=next(iter(build_names(space, str(asked.pipeline))), None))
+    if asked._build is None:
+        asked = asked._with(build=next(iter(build_names(space, str(asked._pipeline))), None))
     workload = workloads.workload(space, asked)
-    workload = replace(workload, agents={**workload.agents, **asked.agents})
+    workload = replace(workload, agents={**workload.agents, **asked._agents})
     peaks = space.remember(
-        ("peaks", asked.pipeline, asked.build),
+        ("peaks", asked._pipeline, asked._build),
         lambda: workloads.observed_peaks(
             space, [*workload.builds, *workloads.overlapping(space, workload.builds, {})]
         ),

@@ -52,17 +52,17 @@ def answer(
     asked = workloads.resolved(space, asked)
 
     def compute() -> OptimizeResult:
-        name, workload = str(asked.pipeline), workloads.workload(space, asked)
+        name, workload = str(asked._pipeline), workloads.workload(space, asked)
         book = replace(
             workload.book, assumed_usd_per_hour=assumed_price or workload.book.assumed_usd_per_hour
         )
-        workload = replace(workload, book=book, agents={**workload.agents, **asked.agents})
+        workload = replace(workload, book=book, agents={**workload.agents, **asked._agents})
         editor, splitters = workloads.editor(space, name), _splitters(space, name, splitter)
         found = optimum(workload, editor, seconds, rules, splitters)
-        proposal = replace(asked, changes=found.changes, source="The proposal")
-        return OptimizeResult(what_if(space, proposal), found, seconds)
+        scenario = asked._with(changes=found.changes, source="The proposal")
+        return OptimizeResult(what_if(space, scenario), found, seconds)
 
-    key = "optimize", repr(asked), seconds, rules, assumed_price, splitter
+    key = "optimize", asked, seconds, rules, assumed_price, splitter
     return space.remember(key, compute)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.core.changes import StepChange
 from explorer.core.durations import format_duration
 from explorer.core.names import display
-from explorer.core.scenario import Scenario, scenario_of
+from explorer.core.scenario import Scenario
 from explorer.questions.whatif.result import WhatIfResult
 from explorer.questions.whatif.rows import table
 from explorer.render import outcome
@@ -33,7 +33,7 @@ class OptimizeResult(WhatIfResult):
         """The proposal. `whatif` gives the same figures for it."""
         title = f"Wall time within {format_duration(self._target_seconds)}"
         title = title if self._is_met() else "The shortest wall time"
-        return scenario_of(replace(self._whatif.comparison.proposal, title=title))
+        return self._whatif.comparison.scenario._with(title=title)
 
     def save(self, path: str | Path) -> Path:
         """As for any result, and the proposal itself as .toml."""

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from explorer.core.changes import Proposal, StepChange
+from explorer.core.changes import StepChange
 from explorer.core.errors import ExplorerError
 from explorer.core.names import MAX_SHARDS
-from explorer.core.scenario import Scenario, proposal_of, scenario_of, with_settings
+from explorer.core.scenario import Scenario, with_settings
 from explorer.questions import workloads
 from explorer.questions.whatif.result import WhatIf, WhatIfResult
 from explorer.questions.workspace import Workspace
@@ -43,28 +43,28 @@ def answer(
     return WhatIfResult(what_if(space, asked))
 
 
-def what_if(space: Workspace, asked: Proposal) -> WhatIf:
-    proposal = workloads.resolved(space, asked)
-    pipeline = str(proposal.pipeline)
+def what_if(space: Workspace, asked: Scenario) -> WhatIf:
+    scenario = workloads.resolved(space, asked)
+    pipeline = str(scenario._pipeline)
 
     def compute() -> WhatIf:
-        workload = workloads.workload(space, proposal)
-        rate = proposal.builds_per_day
+        workload = workloads.workload(space, scenario)
+        rate = scenario._builds_per_day
         return WhatIf(
-            comparison=compare(workload, proposal, workloads.editor(space, pipeline)),
+            comparison=compare(workload, scenario, workloads.editor(space, pipeline)),
             model=space.model(pipeline),
-            builds_a_day=space.ask(replays.builds_a_day, pipeline, proposal.branch)
+            builds_a_day=space.ask(replays.builds_a_day, pipeline, scenario._branch)
             if rate is None
             else rate,
             peaks=workloads.observed_peaks(space, [*workload.builds, *workload.others]),
         )
 
-    return space.remember(("whatif", repr(proposal)), compute)
+    return space.remember(("whatif", scenario), compute)
 
 
 def first_scenario(space: Workspace, pipeline: str, build: str | None) -> Scenario:
     """One to start from: more shards for the steps that most hold the build up."""
-    found = what_if(space, Proposal(pipeline=pipeline, build=build))
+    found = what_if(space, Scenario()._with(pipeline=pipeline, build=build))
     held: Counter[tuple[str, str, int]] = Counter()
     for timeline in found.comparison.before.timelines:
         for bar in timeline.critical_path:
@@ -75,12 +75,12 @@ def first_scenario(space: Workspace, pipeline: str, build: str | None) -> Scenar
         step: StepChange(step, queue if latest[step] > 1 else None, min(shards + 2, MAX_SHARDS))
         for (step, queue, shards), _ in held.most_common(3)
     }
-    return scenario_of(Proposal(tuple(changes.values())))
+    return Scenario()._with(changes=tuple(changes.values()))
 
 
 def with_options(
     scenario: Scenario, agents: Mapping[str, int] | None = None, **given: Any
-) -> Proposal:
+) -> Scenario:
     """The scenario, with what the call says in place of what it says itself."""
     if given.get("build") is not None and (given.get("branch") or given.get("last")):
         raise ExplorerError(
@@ -88,4 +88,4 @@ def with_options(
         )
     for queue, count in (agents or {}).items():
         scenario = scenario.agents(queue, count)
-    return proposal_of(with_settings(scenario, given))
+    return with_settings(scenario, given)

@@ -40,8 +40,8 @@ class WhatIfResult(Result):
     def _data(self) -> dict[str, Any]:
         both, rate = self._whatif.comparison, self._whatif.builds_a_day
         return {
-            "title": both.proposal.title,
-            "pipeline": both.proposal.pipeline,
+            "title": both.scenario._title,
+            "pipeline": both.scenario._pipeline,
             "builds": [build.name for build in both.old.builds],
             "builds_per_day": rate,
             "before": outcome.data(both.before, rate),
@@ -54,7 +54,7 @@ class WhatIfResult(Result):
         whatif, both = self._whatif, self._whatif.comparison
         return View(
             headline=self._headline(),
-            subject=f"Pipeline {both.proposal.pipeline} · {self._topic()}",
+            subject=f"Pipeline {both.scenario._pipeline} · {self._topic()}",
             figures=[*outcome.figures(both.before, both.after), *self._more_figures()],
             tables=self._tables(),
             warnings=self._warnings(),
@@ -69,7 +69,7 @@ class WhatIfResult(Result):
         return [outcome_charts.last_steps(both.before, both.after)]
 
     def _topic(self) -> str:
-        return self._whatif.comparison.proposal.title or "what if"
+        return self._whatif.comparison.scenario._title or "what if"
 
     def _subject(self) -> str:
         builds = self._whatif.comparison.old.builds
@@ -133,7 +133,7 @@ class WhatIfResult(Result):
                 f"Wall time leaves out what people retried or unblocked. With it: {old} before, "
                 f"{new} after."
             )
-        if self._whatif.builds_a_day and both.proposal.builds_per_day is None and both.after.cost:
+        if self._whatif.builds_a_day and both.scenario._builds_per_day is None and both.after.cost:
             notes.append(
                 f"A month is {DAYS_A_MONTH} days at the rate of the builds in the store: a lower "
                 "bound, if it has only some of them."
