@@ -1,9 +1,6 @@
 """The changes that a scenario makes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-
-from explorer.core.errors import ExplorerError
+from dataclasses import dataclass, fields, replace
 
 SPLITTERS = ("optimal", "longest-first", "chunks", "hash", "round-robin", "vllm", "even")
 UNITS = ("file", "test")

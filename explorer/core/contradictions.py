@@ -39,7 +39,9 @@ def refuse_contradictions(scenario: Scenario) -> None:
         )
 
 
-def _check_step(change: StepChange, location: str, earlier: Sequence[tuple[int, StepChange]]) -> None:
+def _check_step(
+    change: StepChange, location: str, earlier: Sequence[tuple[int, StepChange]]
+) -> None:
     own = change.settings()
     if change.remove and len(own) > 1:
         raise ExplorerError(

@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli_w
 
-from explorer.core.arguments import flattened
+from explorer.core.arguments import checked, flattened
 from explorer.core.changes import Change, Retirement
 from explorer.core.errors import ExplorerError
 from explorer.core.files import read_text, write_file
@@ -46,11 +46,13 @@ class Scenario:
         self._set(_checked(_without_none(given), self._source))
 
     @classmethod
+    @checked
     def load(cls, path: str | Path) -> "Scenario":
         """From a TOML file."""
         return parse(read_text(Path(path).expanduser()), str(path))
 
     @classmethod
+    @checked
     def from_toml(cls, text: str) -> "Scenario":
         return parse(text, cls._source)
 
@@ -86,11 +88,13 @@ class Scenario:
         """Stop using a queue. Its steps go to `move_to`, or go altogether."""
         return self._add(retire_queue=queue, move_to=move_to)
 
+    @checked
     def agents(self, queue: str, count: int) -> "Scenario":
         """Limit a queue to so many agents, which replaces its observed waits by simulated ones."""
         limit = _checked({"agents": {queue: _plain(count)}}, self._source)["agents"]
         return self._with(agents={**self._agents, **limit})
 
+    @checked
     def price(self, queue: str, usd_per_hour: float) -> "Scenario":
         """Give a queue another price, or bring in a new queue."""
         price = _checked({"prices": {queue: _plain(usd_per_hour)}}, self._source)["prices"]
@@ -107,6 +111,7 @@ class Scenario:
                 blocks.append(tomli_w.dumps({name: by_queue}))
         return "\n".join(filter(None, blocks))
 
+    @checked
     def save(self, path: str | Path) -> Path:
         """As a TOML file."""
         return write_file(path, self.toml().encode())

@@ -9,7 +9,6 @@ from explorer.core.changes import Change, Retirement, StepChange
 from explorer.core.contradictions import refuse_contradictions
 from explorer.core.scenario import Scenario
 from explorer.core.errors import ExplorerError, suggest
-from explorer.core.names import find_step
 from explorer.predict.options import Overrides
 from explorer.predict.profile import Profile
 from explorer.questions import suites
@@ -20,6 +19,7 @@ from explorer.replay.engine import wall_seconds
 from explorer.replay.outcome import USUAL_BUILDS, Workload, usual_waits
 from explorer.replay.timeline import alone, peaks
 from explorer.store import catalog, replays
+from explorer.store.step_index import Found
 
 T = TypeVar("T")
 
@@ -33,7 +33,8 @@ def resolved(space: Workspace, scenario: Scenario) -> Scenario:
     else:
         pipeline = space.pipeline(pipeline or _pipeline_of_steps(space, scenario))
 
-    if not space.step_names(pipeline):
+    index = space.step_index()
+    if not index.steps(pipeline, with_jobs=True):
         raise ExplorerError(
             f"Pipeline {pipeline} has only test timings or empty builds, and no finished job to "
             "replay. Import its jobs, or ask `shards` about one step."
@@ -56,7 +57,7 @@ def resolved(space: Workspace, scenario: Scenario) -> Scenario:
             return Retirement(space.queue(old.queue), old.move_to and queue(old.move_to))
         return replace(
             old,
-            step=find_step(old.step, space.step_names(pipeline), pipeline),
+            step=index.require(old.step, pipeline).step,
             from_queue=old.from_queue and space.queue(old.from_queue),
             queue=old.queue and queue(old.queue),
         )
@@ -67,8 +68,8 @@ def resolved(space: Workspace, scenario: Scenario) -> Scenario:
         prices = by_queue(scenario._prices)
         location = f"{scenario._source}, agents"
         agents = by_queue(scenario._agents)
-        for index, old in enumerate(scenario._changes):
-            location = scenario._location(index)
+        for number, old in enumerate(scenario._changes):
+            location = scenario._location(number)
             changes.append(change(old))
     except ExplorerError as error:
         raise ExplorerError(f"{location}: {error}") from None
@@ -87,7 +88,7 @@ def _is_known(space: Workspace, queue: str) -> bool:
 
 
 def _pipeline_of_steps(
-    space: Workspace, scenario: build: str | None = None
+    space: Workspace, scenario: Scenario, build: str | None = None
 ) -> str | None:
     """The one pipeline that has the scenario's steps and queues, unless a build tells it."""
     names = space.pipelines()["pipeline"].to_list()
@@ -96,10 +97,8 @@ def _pipeline_of_steps(
     steps = [change.step for change in scenario._changes if isinstance(change, StepChange)][:20]
 
     def has(pipeline: str, step: str) -> bool:
-        try:
-            return bool(find_step(step, space.step_names(pipeline), pipeline))
-        except ExplorerError:
-            return False
+        found = space.step_index().find(step, pipeline)
+        return isinstance(found, Found) and space.step_index().has_jobs(pipeline, found.step)
 
     counts = {name: sum(has(name, step) for step in steps) for name in names}
     best = [name for name, count in counts.items() if count == max(counts.values())]
@@ -149,7 +148,7 @@ def workload(space: Workspace, scenario: Scenario) -> Workload:
     return Workload(builds, book, agents, others)
 
 
-def _check_from_queues(scenario: builds: Sequence[Build]) -> None:
+def _check_from_queues(scenario: Scenario, builds: Sequence[Build]) -> None:
     for index, change in enumerate(scenario._changes):
         if isinstance(change, StepChange) and change.from_queue:
             queues = {s.queue for build in builds for s in build.steps if s.name == change.step}

@@ -58,7 +58,7 @@ class Comparison:
     rows: Sequence[Row]
 
 
-def compare(workload: Workload, scenario: editor: Editor) -> Comparison:
+def compare(workload: Workload, scenario: Scenario, editor: Editor) -> Comparison:
     """Limits and prices come first, so that each change is judged under them."""
     draft = _Draft(workload, editor)
     before = outcome(workload, editor.model)

@@ -79,6 +79,6 @@ def _splitters(space: Workspace, pipeline: str, splitter: str | None) -> dict[st
     """`even` suits any step; the others, those with test timings."""
     splitter = None if splitter is None else one_of(splitter, SPLITTERS, "splitter")
     if splitter == "even":
-        return dict.fromkeys(space.step_names(pipeline), splitter)
+        return dict.fromkeys(space.step_index().steps(pipeline, with_jobs=True), splitter)
     timed = [s for s in suites.timed_steps(space, pipeline) if suites.suite_of(space, pipeline, s)]
     return dict.fromkeys(timed, splitter or "longest-first")

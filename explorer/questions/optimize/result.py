@@ -1,6 +1,6 @@
 """The answer to: what is the cheapest way to meet this wall time?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
