@@ -84,7 +84,7 @@ def against_replays(agents: dict[str, int]) -> None:
     target = 0.7 * workload.walls()[0]
 
     def search() -> object:
-        return optimum(workload, Editor(model, lambda *_: Overrides(), {}), target, Rules(), {})
+        return optimum(workload, Editor(model, lambda *_: Overrides(), {}), target, Rules())
 
     seconds = best(search, rounds=5)
     timeline, whole = best(workload.timelines, 50), best(lambda: outcome(workload, model))

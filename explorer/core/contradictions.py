@@ -20,15 +20,16 @@ def refuse_contradictions(scenario: Scenario) -> None:
         first, earlier = retired.setdefault(change.queue, (index, change))
         if earlier != change:
             raise ExplorerError(
-                f'{location}: it contradicts change {first + 1}, which also retires "{change.queue}" '
-                "and sends its steps elsewhere. Keep one."
+                f"{location}: it contradicts change {first + 1}, which also retires "
+                f'"{change.queue}" and sends its steps elsewhere. Keep one.'
             )
     for index, change in enumerate(scenario._changes):
         target = change.queue if isinstance(change, StepChange) else change.move_to
         if target in retired:
+            location = scenario._location(index)
             moved = f'"{change.step}"' if isinstance(change, StepChange) else "steps"
             raise ExplorerError(
-                f'{scenario._location(index)}: it moves {moved} to "{target}", which change '
+                f'{location}: it moves {moved} to "{target}", which change '
                 f"{retired[target][0] + 1} retires. Choose a queue that stays."
             )
     if both := sorted(retired.keys() & scenario._agents):

@@ -22,10 +22,10 @@ def suggest(wanted: str, known: Iterable[str]) -> str:
     return f"Known: {shown}" + (f" and {len(names) - 8} more." if len(names) > 8 else ".")
 
 
-def one_of(wanted: str, known: Collection[str], noun: str, place: str = "") -> str:
+def one_of(wanted: str, known: Collection[str], noun: str, location: str = "") -> str:
     """The word of `known` that a user means, in any letter case and with _ for -."""
     word = str(wanted).strip().lower().replace("_", "-")
     if word not in known:
-        start = f"{place}: no" if place else "No"
+        start = f"{location}: no" if location else "No"
         raise ExplorerError(f'{start} {noun} "{wanted}". {suggest(word, known)}')
     return word

@@ -42,7 +42,7 @@ class Spread:
         return cls(-min(errors), max(errors))
 
     def __add__(self, other: "Spread") -> "Spread":
-        """Two independent doubts together."""
+        """Two independent uncertainties together."""
         return Spread(math.hypot(self.down, other.down), math.hypot(self.up, other.up))
 
     def __mul__(self, factor: float) -> "Spread":

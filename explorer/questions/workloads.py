@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from explorer.core.changes import Change, Retirement, StepChange
 from explorer.core.contradictions import refuse_contradictions
-from explorer.core.scenario import Scenario
 from explorer.core.errors import ExplorerError, suggest
+from explorer.core.scenario import Scenario
 from explorer.predict.options import Overrides
 from explorer.predict.profile import Profile
 from explorer.questions import suites
@@ -54,12 +54,12 @@ def resolved(space: Workspace, scenario: Scenario) -> Scenario:
 
     def change(old: Change) -> Change:
         if isinstance(old, Retirement):
-            return Retirement(space.queue(old.queue), old.move_to and queue(old.move_to))
+            return Retirement(space.queue(old.queue), queue(old.move_to) if old.move_to else None)
         return replace(
             old,
             step=index.require(old.step, pipeline).step,
-            from_queue=old.from_queue and space.queue(old.from_queue),
-            queue=old.queue and queue(old.queue),
+            from_queue=space.queue(old.from_queue) if old.from_queue else None,
+            queue=queue(old.queue) if old.queue else None,
         )
 
     changes, location = [], scenario._source
@@ -73,7 +73,8 @@ def resolved(space: Workspace, scenario: Scenario) -> Scenario:
             changes.append(change(old))
     except ExplorerError as error:
         raise ExplorerError(f"{location}: {error}") from None
-    scenario = scenario._with(pipeline=pipeline,
+    scenario = scenario._with(
+        pipeline=pipeline,
         build=build,
         changes=tuple(changes),
         agents=agents,
@@ -132,7 +133,9 @@ def workload(space: Workspace, scenario: Scenario) -> Workload:
         builds = space.ask(replays.named, pipeline, scenario._build)
         subject = f"Build {scenario._build} of {pipeline} has no"
     else:
-        builds = space.ask(replays.recent, pipeline, scenario._last or USUAL_BUILDS, scenario._branch)
+        builds = space.ask(
+            replays.recent, pipeline, scenario._last or USUAL_BUILDS, scenario._branch
+        )
         on = f' on branch "{scenario._branch}"' if scenario._branch else ""
         subject = f"Pipeline {pipeline} has no build{on} with a"
     if not any(step.shards for build in builds for step in build.steps):

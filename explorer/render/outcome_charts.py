@@ -25,7 +25,7 @@ def last_steps(before: Outcome, after: Outcome) -> style.Chart:
     shown = _chosen(sides["Before"], sides["After"])
     rows = [
         {
-            "place": place,
+            "position": position,
             "step": name,
             "side": side,
             "start": spans[name, queue][0],
@@ -33,7 +33,7 @@ def last_steps(before: Outcome, after: Outcome) -> style.Chart:
             "ends after": format_duration(spans[name, queue][1]),
         }
         for side, spans in sides.items()
-        for place, (name, queue) in enumerate(shown)
+        for position, (name, queue) in enumerate(shown)
         if (name, queue) in spans
     ]
     walls = [
@@ -55,7 +55,7 @@ def last_steps(before: Outcome, after: Outcome) -> style.Chart:
             x=alt.X("start:Q", title=f"Time since build {old.build.name} began", **x),
             x2="end:Q",
             y=alt.Y(
-                "place:O",
+                "position:O",
                 title=None,
                 axis=style.named_axis(labels),
                 scale=alt.Scale(paddingInner=0.3),
@@ -109,13 +109,13 @@ def _chosen(
 
 def frontier(found: Optimum, target_seconds: float) -> style.Chart:
     """The least that each wall time costs, with today, the proposal and the target."""
-    in_dollars = found.maker.rules.objective == "cost"
+    in_dollars = found.rules.objective == "cost"
     reach = 1.25 * max(found.today[0], found.chosen[0])
     curve = [point for point in found.frontier if point[0] <= reach]
     curve.append((reach, curve[-1][1]))
-    marked = {"Today": found.today, "Proposal": found.chosen}
+    named = {"Today": found.today, "Proposal": found.chosen}
     if found.today == found.chosen:
-        del marked["Proposal"]
+        del named["Proposal"]
 
     def row(point: tuple[float, float], **more: str) -> dict[str, Any]:
         shown = money(point[1]) if in_dollars else format_duration(point[1] * 3600)
@@ -130,7 +130,7 @@ def frontier(found: Optimum, target_seconds: float) -> style.Chart:
     y = alt.Y("cost:Q", title=None, axis=axis, scale=alt.Scale(zero=False, padding=16))
     tooltip = ["wall time:N", "spend:N"]
     best = alt.Chart(style.rows([row(point) for point in curve])).encode(x=x, y=y)
-    marks = alt.Chart(style.rows([row(p, name=name) for name, p in marked.items()])).encode(
+    points = alt.Chart(style.rows([row(p, name=name) for name, p in named.items()])).encode(
         x=x, y=y
     )
     colour = alt.Color(
@@ -138,7 +138,8 @@ def frontier(found: Optimum, target_seconds: float) -> style.Chart:
         scale=alt.Scale(domain=["Today", "Proposal"], range=[style.GREY, style.ORANGE]),
         legend=None,
     )
-    goal = alt.Chart(style.rows([{"wall": target_seconds}] * (target_seconds <= reach))).encode(x=x)
+    target = [{"wall": target_seconds}] if target_seconds <= reach else []
+    goal = alt.Chart(style.rows(target)).encode(x=x)
     layers = [
         best.mark_line(interpolate="step-after", color=style.BLUE, strokeWidth=2),
         best.mark_point(opacity=0, size=120).encode(tooltip=tooltip),
@@ -146,8 +147,8 @@ def frontier(found: Optimum, target_seconds: float) -> style.Chart:
         goal.mark_text(text="Target", align="left", dx=5, dy=8, color=style.INK).encode(
             y=alt.value(0)
         ),
-        marks.mark_circle(size=130, opacity=1).encode(color=colour, tooltip=tooltip),
-        marks.mark_text(align="left", dx=8, dy=-10, color=style.INK, fontWeight="bold").encode(
+        points.mark_circle(size=130, opacity=1).encode(color=colour, tooltip=tooltip),
+        points.mark_text(align="left", dx=8, dy=-10, color=style.INK, fontWeight="bold").encode(
             text="name:N"
         ),
     ]

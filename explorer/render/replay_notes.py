@@ -13,7 +13,7 @@ from explorer.render.words import days, listed, plural
 from explorer.replay.build import Build
 from explorer.replay.outcome import Outcome, Workload
 from explorer.replay.timeline import peaks
-from explorer.replay.whatif import Comparison, Limit, Repricing, Row
+from explorer.replay.whatif import Limit, Repricing, Row, ScenarioReplay
 
 SHIFTED_BUILDS, SHIFT = 4, 1.25  # so many in a row, this far to one side of the median
 
@@ -76,7 +76,7 @@ def shift_warning(before: Outcome) -> Iterator[str]:
 
 
 def change_warnings(
-    comparison: Comparison, model: Model, observed: Mapping[str, int]
+    comparison: ScenarioReplay, model: Model, observed: Mapping[str, int]
 ) -> Iterator[str]:
     new = comparison.new
     if crowded := [
@@ -90,13 +90,13 @@ def change_warnings(
         )
     said: dict[str, list[str]] = {}
     for row in comparison.rows:
-        for name, words in _doubts(row, comparison, model):
+        for name, words in _caveats(row, comparison, model):
             said.setdefault(words, []).append(display(name))
     for words, names in said.items():
         yield f"{listed(list(dict.fromkeys(names)), 3)}: {words}."
 
 
-def _doubts(row: Row, comparison: Comparison, model: Model) -> Iterator[tuple[str, str]]:
+def _caveats(row: Row, comparison: ScenarioReplay, model: Model) -> Iterator[tuple[str, str]]:
     entry = row.entry
     if isinstance(entry, Limit | Repricing):
         return

@@ -37,7 +37,7 @@ class Step(NamedTuple):
     name: str
     queue: str
     shards: tuple[Shard, ...]
-    needs: tuple[int, ...] = ()  # places in the build's steps, all before its own
+    needs: tuple[int, ...] = ()  # indexes in the build's steps, all before its own
     priority: int = 0
     basis: Basis = "measured"
     spread: Spreads | None = None  # None where the times are observed
@@ -75,11 +75,11 @@ class Build:
             return self
         steps: list[Step] = []
         held: set[int] = set()
-        for place, step in enumerate(self.steps):
+        for index, step in enumerate(self.steps):
             own = _automatic_attempts(step.shards)
             if (step.shards and not own) or held.intersection(step.needs):
-                held.add(place)
-            steps.append(step._replace(shards=() if place in held else own))
+                held.add(index)
+            steps.append(step._replace(shards=() if index in held else own))
         if not any(step.shards for step in steps):  # all of it was behind one block
             steps = [step._replace(shards=let_go(step.shards)) for step in self.steps]
         return replace(self, steps=tuple(steps))
@@ -89,7 +89,7 @@ class Build:
         seconds: Mapping[tuple[str, str], Sequence[float]],
         waits: Mapping[str, float] | None = None,
     ) -> "Build":
-        """With predictions in place of what happened, and so with no retries.
+        """With predictions in index of what happened, and so with no retries.
 
         `seconds` has each shard's time by step and queue; a step that it lacks keeps its own.
         `waits` is by queue; a queue that it lacks keeps the observed ones.
@@ -129,17 +129,17 @@ def in_order(steps: Sequence[Step], subject: str) -> tuple[Step, ...]:
     try:
         order = list(TopologicalSorter(dict(enumerate(s.needs for s in steps))).static_order())
     except CycleError as error:
-        names = [f'"{steps[place].name}"' for place in reversed(error.args[1])]
+        names = [f'"{steps[index].name}"' for index in reversed(error.args[1])]
         shown = names if len(names) <= 8 else [*names[:6], "...", names[-1]]
         raise ExplorerError(
             f"{subject} has a dependency cycle: {' needs '.join(shown)}. Mend its depends_on."
         ) from None
-    for place in order:
-        step = steps[place]
-        ready[place] = max((ends[need] for need in step.needs), default=0.0)
-        depth[place] = max((depth[need] + 1 for need in step.needs), default=0.0)
-        ends[place] = ready[place] + span_seconds(step.shards)
-    order.sort(key=lambda place: (ready[place], depth[place], place))
+    for index in order:
+        step = steps[index]
+        ready[index] = max((ends[need] for need in step.needs), default=0.0)
+        depth[index] = max((depth[need] + 1 for need in step.needs), default=0.0)
+        ends[index] = ready[index] + span_seconds(step.shards)
+    order.sort(key=lambda index: (ready[index], depth[index], index))
     moved = {old: new for new, old in enumerate(order)}
     return tuple(
         steps[old]._replace(needs=tuple(sorted({moved[need] for need in steps[old].needs})))
@@ -153,7 +153,7 @@ def span_seconds(shards: Sequence[Shard], *, waits: bool = True) -> float:
     for shard in shards:
         total = 0.0
         for job in shard:
-            total += job.delay_seconds + job.wait_seconds * waits + job.seconds
+            total += job.delay_seconds + (job.wait_seconds if waits else 0.0) + job.seconds
         if total > longest:
             longest = total
     return longest

@@ -19,20 +19,20 @@ class Times(NamedTuple):
 
     starts: list[float]  # by job
     ends: list[float]
-    opened: list[float]  # by gate
+    opened: list[float]  # by barrier
 
 
 class Network:
     """Builds that share agents, laid out once to be run many times.
 
-    Jobs are numbered build by build and step by step. Each stands behind one gate, which opens
-    when the last job that feeds it ends: steps with the same needs share a gate.
+    Jobs are numbered build by build and step by step. Each waits at one barrier, which opens
+    when the last job that feeds it ends: steps with the same needs share a barrier.
     """
 
     def __init__(self, builds: Sequence[Build], agents: Mapping[str, int]) -> None:
         self.jobs: list[Job] = []
-        self.gates: list[int] = []  # by job
-        self.feeders: list[list[int]] = []  # by gate
+        self.barriers: list[int] = []  # by job
+        self.feeders: list[list[int]] = []  # by barrier
         self.step_jobs: list[list[range]] = []  # by build, then step
         self.build_jobs: list[range] = []
         first = min((b.created_at for b in builds if b.created_at), default=None)
@@ -42,7 +42,7 @@ class Network:
         ]
         self._agents = list(agents.values())
         self._queues = {queue: index for index, queue in enumerate(agents)}
-        self._earliest: list[float] = []  # by gate, as are the next two
+        self._earliest: list[float] = []  # by barrier, as are the next two
         self._free: list[list[int]] = []  # its jobs on queues with no limit
         self._batches: list[dict[tuple[int, float], list[int]]] = []  # by queue and delay
         self._turns: list[tuple[int, float, bool]] = []  # by job
@@ -51,14 +51,14 @@ class Network:
         self.seconds = [job.seconds for job in self.jobs]
         self._lead = [job.delay_seconds + job.wait_seconds for job in self.jobs]
         self._feeds: list[tuple[int, ...]] = [()] * len(self.jobs)
-        for gate, feeders in enumerate(self.feeders):
+        for barrier, feeders in enumerate(self.feeders):
             for job in feeders:
-                self._feeds[job] += (gate,)
+                self._feeds[job] += (barrier,)
         self._missing = list(map(len, self.feeders))
-        self._roots = [gate for gate, count in enumerate(self._missing) if not count]
+        self._roots = [barrier for barrier, count in enumerate(self._missing) if not count]
         self._rank_batches()
 
-    def _gate(self, feeders: list[int], offset: float) -> int:
+    def _barrier(self, feeders: list[int], offset: float) -> int:
         self.feeders.append(feeders)
         self._earliest.append(offset)
         self._free.append([])
@@ -66,34 +66,34 @@ class Network:
         return len(self.feeders) - 1
 
     def _add(self, build: Build, offset: float) -> None:
-        jobs, gates, turns = self.jobs, self.gates, self._turns
+        jobs, barriers, turns = self.jobs, self.barriers, self._turns
         known: dict[tuple[int, ...], int] = {}
         last_jobs: list[list[int]] = []  # by step
         ranges: list[range] = []
         number = first = len(jobs)
         for step in build.steps:
-            gate = known.get(step.needs)
-            if gate is None:
+            barrier = known.get(step.needs)
+            if barrier is None:
                 feeders = {job for need in step.needs for job in last_jobs[need]}
-                gate = known[step.needs] = self._gate(sorted(feeders), offset)
+                barrier = known[step.needs] = self._barrier(sorted(feeders), offset)
             queue = self._queues.get(step.queue, _NO_LIMIT)
             lasts, begin = [], number
             for shard in step.shards:
-                behind = gate
+                behind = barrier
                 for attempt, job in enumerate(shard):
                     if attempt:
-                        behind = self._gate([number - 1], offset)
+                        behind = self._barrier([number - 1], offset)
                     if queue == _NO_LIMIT:
                         self._free[behind].append(number)
                     else:
                         batch = queue, job.delay_seconds
                         self._batches[behind].setdefault(batch, []).append(number)
                     jobs.append(job)
-                    gates.append(behind)
+                    barriers.append(behind)
                     turns.append((-step.priority, offset, attempt > 0))
                     number += 1
                 lasts.append(number - 1)
-            last_jobs.append(lasts or self.feeders[gate])
+            last_jobs.append(lasts or self.feeders[barrier])
             ranges.append(range(begin, number))
         self.step_jobs.append(ranges)
         self.build_jobs.append(range(first, number))
@@ -102,7 +102,7 @@ class Network:
         """Agents take jobs by priority, then the oldest build's first, as Buildkite's do."""
         self._by_rank: list[int] = []
         self._arrivals: list[tuple[int, list[int]]] = []  # a queue, and the ranks that reach it
-        self._delayed: list[list[tuple[float, int]]] = [[] for _ in self.feeders]  # by gate
+        self._delayed: list[list[tuple[float, int]]] = [[] for _ in self.feeders]  # by barrier
         if not self._agents:
             return
         self._by_rank = sorted(range(len(self.jobs)), key=self._turns.__getitem__)
@@ -124,21 +124,21 @@ class Network:
         waiting: list[list[int]] = [[] for _ in free_at]
         events: list[tuple[float, int]] = []
 
-        def feed(gates: tuple[int, ...], end: float) -> None:
-            for gate in gates:
-                if end > opened[gate]:
-                    opened[gate] = end
-                missing[gate] -= 1
-                if not missing[gate]:
-                    opening.append(gate)
+        def feed(barriers: tuple[int, ...], end: float) -> None:
+            for barrier in barriers:
+                if end > opened[barrier]:
+                    opened[barrier] = end
+                missing[barrier] -= 1
+                if not missing[barrier]:
+                    opening.append(barrier)
 
         while True:
             while opening:
-                gate = opening.pop()
-                now = opened[gate]
-                for delay, arrival in self._delayed[gate]:
+                barrier = opening.pop()
+                now = opened[barrier]
+                for delay, arrival in self._delayed[barrier]:
                     heappush(events, (now + delay, arrival))
-                for job in self._free[gate]:
+                for job in self._free[barrier]:
                     starts[job] = start = now + lead[job]
                     ends[job] = end = start + seconds[job]
                     if feeds[job]:
@@ -177,7 +177,7 @@ class Network:
                     break
 
     def runnable(self, times: Times, job: int) -> float:
-        return times.opened[self.gates[job]] + self.jobs[job].delay_seconds
+        return times.opened[self.barriers[job]] + self.jobs[job].delay_seconds
 
     def wall_seconds(self, times: Times, build: int) -> float:
         jobs, offset = self.build_jobs[build], self.offsets[build]

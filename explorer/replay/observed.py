@@ -42,7 +42,7 @@ class Recorded:
     records: Sequence[Record]  # by step, queue, shard and attempt
 
 
-class _Seen:
+class _RecordedStep:
     """One step on one queue, as it was recorded."""
 
     def __init__(self, records: list[Record]) -> None:
@@ -69,26 +69,29 @@ def _end(record: Record) -> float:
     return (record.started or 0.0) + (record.seconds or 0.0)
 
 
-def observe(recorded: Recorded, model: Build | None = None) -> Build:
+def observe(recorded: Recorded, example: Build | None = None) -> Build:
     """The build whose replay gives each job its own observed time.
 
-    Steps with neither dependencies nor start times take the dependencies that they have in `model`.
+    Steps with neither dependencies nor start times take the dependencies that they have in `example`.
     """
     by_step = groupby(recorded.records, lambda record: (record.step, record.queue))
-    seen = [_Seen(list(records)) for _, records in by_step]
-    seen.sort(key=lambda step: (step.started, step.wait))
+    stored = [_RecordedStep(list(records)) for _, records in by_step]
+    stored.sort(key=lambda step: (step.started, step.wait))
     links: Links
     unknown: list[str] = []
     if any(record.depends_on for record in recorded.records):
-        links, needs = "given", _given(seen, unknown)
+        links, needs = "given", _given(stored, unknown)
     else:
-        links = "inferred" if any(s.timed for s in seen) else "borrowed" if model else "unknown"
-        needs = _inferred(seen)
-        if model:
-            _borrow(seen, needs, model)
+        if any(step.timed for step in stored):
+            links = "inferred"
+        else:
+            links = "borrowed" if example else "unknown"
+        needs = _inferred(stored)
+        if example:
+            _borrow(stored, needs, example)
     steps = []
-    for step, its_needs in zip(seen, needs, strict=True):
-        ready = max((seen[need].end for need in its_needs if seen[need].timed), default=0.0)
+    for step, its_needs in zip(stored, needs, strict=True):
+        ready = max((stored[need].end for need in its_needs if stored[need].timed), default=0.0)
         shards = tuple(_shard(attempts, ready) for attempts in step.shards)
         steps.append(Step(step.name, step.queue, shards, its_needs, step.records[0].priority))
     return Build(
@@ -116,75 +119,77 @@ def _shard(attempts: list[Record], ready: float) -> Shard:
     return tuple(jobs)
 
 
-def _given(seen: Sequence[_Seen], unknown: list[str]) -> list[tuple[int, ...]]:
+def _given(stored: Sequence[_RecordedStep], unknown: list[str]) -> list[tuple[int, ...]]:
     labels: dict[str, set[int]] = {}
     aliases: dict[str, set[int]] = {}
-    for place, step in enumerate(seen):
-        labels.setdefault(step.name, set()).add(place)
+    for index, step in enumerate(stored):
+        labels.setdefault(step.name, set()).add(index)
         for alias in {alias for record in step.records for alias in (step.name, *record.aliases)}:
-            aliases.setdefault(alias.casefold(), set()).add(place)
+            aliases.setdefault(alias.casefold(), set()).add(index)
     needs = []
-    for step in seen:
+    for step in stored:
         names = sorted({name for record in step.records for name in record.depends_on or ()})
         found = [labels.get(name) or aliases.get(name.casefold(), set()) for name in names]
-        unknown += [name for name, places in zip(names, found, strict=True) if not places]
+        unknown += [name for name, indexes in zip(names, found, strict=True) if not indexes]
         needs.append(tuple(set().union(*found)))
     return needs
 
 
-def _inferred(seen: Sequence[_Seen]) -> list[tuple[int, ...]]:
+def _inferred(stored: Sequence[_RecordedStep]) -> list[tuple[int, ...]]:
     """A step needs the one that ended just as it became runnable.
 
     Where a few steps follow many, and none of those is still under way, they need them all: the
     times show only the last one.
     """
-    timed = sorted((p for p, step in enumerate(seen) if step.timed), key=lambda p: seen[p].runnable)
-    by_end = sorted(timed, key=lambda place: seen[place].end)
-    ends, runnables = [seen[p].end for p in by_end], [seen[p].runnable for p in timed]
-    busy_until = list(accumulate((seen[place].automatic_end for place in timed), max))
-    needs: list[tuple[int, ...]] = [()] * len(seen)
+    timed = sorted(
+        (i for i, step in enumerate(stored) if step.timed), key=lambda i: stored[i].runnable
+    )
+    by_end = sorted(timed, key=lambda index: stored[index].end)
+    ends, runnables = [stored[i].end for i in by_end], [stored[i].runnable for i in timed]
+    busy_until = list(accumulate((stored[index].automatic_end for index in timed), max))
+    needs: list[tuple[int, ...]] = [()] * len(stored)
     by_parent: dict[int, tuple[int, ...]] = {}
-    loose: set[int] = set()  # so far, nothing waits for these
-    for place in timed:
-        step = seen[place]
+    leaves: set[int] = set()  # so far, nothing waits for these
+    for index in timed:
+        step = stored[index]
         low = bisect_left(ends, step.runnable - FOLLOWS_SECONDS)
         high = bisect_right(ends, step.runnable + CLOCK_SECONDS)
         near = [
-            p
-            for p in by_end[max(low, high - 16) : high]
-            if seen[p].runnable < step.runnable and seen[p].end <= step.started
+            i
+            for i in by_end[max(low, high - 16) : high]
+            if stored[i].runnable < step.runnable and stored[i].end <= step.started
         ]
         if near and not step.manual:
-            before = [p for p in near if seen[p].end <= step.runnable]
+            before = [i for i in near if stored[i].end <= step.runnable]
             parent = before[-1] if before else near[0]
             if parent not in by_parent:
-                end = seen[parent].end
+                end = stored[parent].end
                 earlier = bisect_left(runnables, min(end, step.runnable))
                 parents = {parent}
                 if earlier and busy_until[earlier - 1] <= end:
-                    ended = {p for p in loose if seen[p].end <= end and not seen[p].manual}
+                    ended = {i for i in leaves if stored[i].end <= end and not stored[i].manual}
                     followers = bisect_right(runnables, end + FOLLOWS_SECONDS) - earlier
                     parents |= ended if len(ended) > followers else set()
                 by_parent[parent] = tuple(parents)
-                loose -= parents
-            needs[place] = by_parent[parent]
-        loose.add(place)
+                leaves -= parents
+            needs[index] = by_parent[parent]
+        leaves.add(index)
     return needs
 
 
-def _borrow(seen: Sequence[_Seen], needs: list[tuple[int, ...]], model: Build) -> None:
-    """A step that `model` lacks needs what most steps of its queue do."""
-    names = [tuple(model.steps[need].name for need in step.needs) for step in model.steps]
-    by_step = {step.name: its for step, its in zip(model.steps, names, strict=True)}
+def _borrow(stored: Sequence[_RecordedStep], needs: list[tuple[int, ...]], example: Build) -> None:
+    """A step that `example` lacks needs what most steps of its queue do."""
+    names = [tuple(example.steps[need].name for need in step.needs) for step in example.steps]
+    by_step = {step.name: its for step, its in zip(example.steps, names, strict=True)}
     by_queue: dict[str, Counter[tuple[str, ...]]] = {}
-    for step, its in zip(model.steps, names, strict=True):
+    for step, its in zip(example.steps, names, strict=True):
         if step.shards:
             by_queue.setdefault(step.queue, Counter())[its] += 1
     usual = Counter(names).most_common(1)[0][0] if names else ()
-    ran = {step.name for step in model.steps if step.shards}
-    places: Mapping[str, int] = {step.name: place for place, step in enumerate(seen)}
-    for place, each in enumerate(seen):
+    ran = {step.name for step in example.steps if step.shards}
+    indexes: Mapping[str, int] = {step.name: index for index, step in enumerate(stored)}
+    for index, each in enumerate(stored):
         if not each.timed:
             common = by_queue[each.queue].most_common(1)[0][0] if each.queue in by_queue else usual
             wanted = by_step[each.name] if each.name in ran else common
-            needs[place] = tuple(places[n] for n in wanted if n in places and n != each.name)
+            needs[index] = tuple(indexes[n] for n in wanted if n in indexes and n != each.name)

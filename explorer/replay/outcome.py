@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import NormalDist, fmean, median
@@ -12,6 +12,7 @@ from explorer.predict.model import Model
 from explorer.replay.build import Build, Step
 from explorer.replay.engine import Network
 from explorer.replay.timeline import Timeline, timeline
+from explorer.runners.billing import Bill
 from explorer.runners.prices import PriceBook
 
 USUAL_BUILDS = 20  # the latest that are replayed, and that waits are learned from
@@ -82,26 +83,24 @@ def outcome(workload: Workload, model: Model | None = None) -> Outcome:
     has_manual = any(build.has_manual for build in workload.builds)
     whole = workload.timelines(manual=True) if has_manual else own
     walls, count = sorted(each.wall_seconds for each in own), len(own)
-    steps = [step for build in workload.builds for step in build.steps if step.shards]
-    costs = [workload.book.cost_usd(step.queue, step.job_seconds) for step in steps]
-    unpriced = [step for step, cost in zip(steps, costs, strict=True) if cost is None]
+    steps = [step for build in workload.builds for step in build.steps]
+    mean = bill_of(steps, workload.book) / count
     draws = _Draws(model if count < ENOUGH_BUILDS else None, math.ceil(DRAWS / count))
     machines, dollars = draws.spend(workload)
-    cost = _around(math.fsum(filter(None, costs)) / count, dollars)
     return Outcome(
         wall=_around(median(walls), draws.walls(workload)),
         wall_p90_seconds=percentile(walls, 0.9),
         wall_with_manual_seconds=median(each.wall_seconds for each in whole),
-        machine=_around(machine_seconds(steps) / count, machines),
+        machine=_around(mean.machine_seconds, machines),
         wait_seconds=fmean(sum(bar.wait_seconds for bar in each.bars) for each in whole),
-        cost=None if steps and len(unpriced) == len(steps) else cost,
-        unpriced_seconds=machine_seconds(unpriced) / count,
+        cost=None if mean.cost_usd is None else _around(mean.cost_usd, dollars),
+        unpriced_seconds=mean.unpriced_seconds,
         timelines=own,
     )
 
 
-def machine_seconds(steps: Sequence[Step]) -> float:
-    return math.fsum(seconds for step in steps for seconds in step.job_seconds)
+def bill_of(steps: Iterable[Step], book: PriceBook) -> Bill:
+    return Bill.total(book.bill(step.queue, step.job_seconds) for step in steps)
 
 
 def _around(expected: float, drawn: list[float]) -> Estimate:
@@ -164,8 +163,8 @@ class _Draws:
         for build in workload.builds:
             machine, cost = [0.0] * self.rounds, [0.0] * self.rounds
             for step in build.steps:
-                seconds = step.job_seconds
-                total, usd = sum(seconds), workload.book.cost_usd(step.queue, seconds) or 0.0
+                bill = workload.book.bill(step.queue, step.job_seconds)
+                total, usd = bill.machine_seconds, bill.priced_usd
                 factors = self.factors(build, step, wall=False) or [1.0] * self.rounds
                 machine = [sofar + total * f for sofar, f in zip(machine, factors, strict=True)]
                 cost = [sofar + usd * f for sofar, f in zip(cost, factors, strict=True)]

@@ -10,7 +10,7 @@ from explorer.replay.engine import Network, Times
 
 
 class Bar(NamedTuple):
-    """A job's place in time, in seconds from its build's creation."""
+    """When a job waited and ran, in seconds from its build's creation."""
 
     step: Step
     shard: int  # from 1, as is the attempt
@@ -62,7 +62,7 @@ def timeline(build: Build, network: Network, times: Times, index: int) -> Timeli
     while before:
         last = max(reversed(before), key=times.ends.__getitem__)
         path.append(bars[last - numbers.start])
-        before = network.feeders[network.gates[last]]
+        before = network.feeders[network.barriers[last]]
     return Timeline(build, bars, tuple(reversed(path)))
 
 

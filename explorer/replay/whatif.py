@@ -10,7 +10,8 @@ from explorer.core.estimate import Basis, weakest
 from explorer.core.scenario import Scenario
 from explorer.replay.build import Step
 from explorer.replay.editor import Editor
-from explorer.replay.outcome import Outcome, Workload, machine_seconds, outcome
+from explorer.replay.outcome import Outcome, Workload, bill_of, outcome
+from explorer.runners.billing import Bill
 from explorer.runners.prices import Price, PriceBook
 
 
@@ -38,9 +39,12 @@ class Row:
     edits: Sequence[tuple[Step, Step]]  # each step that it met, oldest build first: was, and is
     wall_seconds: float  # of the median build, once it is applied
     wall_change_seconds: float
-    machine_change_seconds: float
-    cost_change_usd: float | None  # None where it meets no priced queue
-    unpriced_change_seconds: float
+    bill_change: Bill
+
+    @property
+    def cost_change_usd(self) -> float | None:
+        """None where it meets no priced queue."""
+        return self.bill_change.priced_usd if self.bill_change.has_priced else None
 
     @property
     def basis(self) -> Basis:
@@ -49,7 +53,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ScenarioReplay:
     scenario: Scenario
     old: Workload
     new: Workload
@@ -58,7 +62,7 @@ class Comparison:
     rows: Sequence[Row]
 
 
-def compare(workload: Workload, scenario: Scenario, editor: Editor) -> Comparison:
+def compare(workload: Workload, scenario: Scenario, editor: Editor) -> ScenarioReplay:
     """Limits and prices come first, so that each change is judged under them."""
     draft = _Draft(workload, editor)
     before = outcome(workload, editor.model)
@@ -66,27 +70,14 @@ def compare(workload: Workload, scenario: Scenario, editor: Editor) -> Compariso
     for entry, edits, book in draft.entries(scenario):
         moved = isinstance(entry, Limit) or any(old is not new for old, new in edits)
         now = median(draft.workload.walls()) if moved else wall
-        spend = _difference(edits, book, draft.workload.book, len(workload.builds))
-        rows.append(Row(entry, edits, now, round(now - wall, 6), *spend))
+        old_bill = bill_of((old for old, _ in edits), book)
+        new_bill = bill_of((new for _, new in edits), draft.workload.book)
+        spend = (new_bill - old_bill) / len(workload.builds)
+        rows.append(Row(entry, edits, now, round(now - wall, 6), spend))
         wall = now
     draft.check_what_goes(scenario)
     after = outcome(draft.workload, editor.model) if rows else before
-    return Comparison(scenario, workload, draft.workload, before, after, rows)
-
-
-def _difference(
-    edits: Sequence[tuple[Step, Step]], old_book: PriceBook, book: PriceBook, builds: int
-) -> tuple[float, float | None, float]:
-    machine = cost = unpriced = 0.0
-    priced = False
-    for old, new in edits:
-        for step, prices, sign in ((old, old_book, -1), (new, book, 1)):
-            seconds, usd = machine_seconds([step]), prices.cost_usd(step.queue, step.job_seconds)
-            machine += sign * seconds
-            cost += sign * (usd or 0.0)
-            unpriced += sign * seconds * (usd is None)
-            priced |= usd is not None
-    return machine / builds, cost / builds if priced else None, unpriced / builds
+    return ScenarioReplay(scenario, workload, draft.workload, before, after, rows)
 
 
 class _Draft:
@@ -97,14 +88,16 @@ class _Draft:
         self._originals = [*workload.builds, *workload.others]
         self._builds = list(self._originals)
         self._retired: dict[str, Retirement] = {}
-        self._said: dict[tuple[str, str], StepChange] = {}  # by step and queue, all entries in one
+        self._combined: dict[
+            tuple[str, str], StepChange
+        ] = {}  # by step and queue, all entries in one
         self._by_name: dict[str, list[tuple[int, int]]] = {}
         self._by_queue: dict[str, list[tuple[int, int]]] = {}
         for index, build in enumerate(self._originals):
-            for place, step in enumerate(build.steps):
+            for position, step in enumerate(build.steps):
                 if step.shards and build.pipeline == editor.model.pipeline:
-                    self._by_name.setdefault(step.name, []).append((index, place))
-                    self._by_queue.setdefault(step.queue, []).append((index, place))
+                    self._by_name.setdefault(step.name, []).append((index, position))
+                    self._by_queue.setdefault(step.queue, []).append((index, position))
 
     def entries(
         self, scenario: Scenario
@@ -127,36 +120,40 @@ class _Draft:
         steps = (step for build in self.workload.builds for step in build.steps)
         return [(step, step) for step in steps if step.queue == queue and step.shards]
 
-    def _step(self, spot: tuple[int, int]) -> Step:
-        return self._originals[spot[0]].steps[spot[1]]
+    def _step(self, occurrence: tuple[int, int]) -> Step:
+        return self._originals[occurrence[0]].steps[occurrence[1]]
 
-    def _spots(self, change: Change) -> list[tuple[int, int]]:
+    def _occurrences(self, change: Change) -> list[tuple[int, int]]:
         if isinstance(change, Retirement):
             return self._by_queue.get(change.queue, [])
-        spots = self._by_name.get(change.step, [])
-        return [spot for spot in spots if change.from_queue in (None, self._step(spot).queue)]
+        occurrences = self._by_name.get(change.step, [])
+        return [
+            occurrence
+            for occurrence in occurrences
+            if change.from_queue in (None, self._step(occurrence).queue)
+        ]
 
     def _apply(self, change: Change) -> list[tuple[Step, Step]]:
-        spots = self._spots(change)
+        occurrences = self._occurrences(change)
         if isinstance(change, Retirement):
             self._retired[change.queue] = change
         else:
-            queues = sorted({self._step(spot).queue for spot in spots})
-            if change.queue and len({index for index, _ in spots}) < len(spots):
+            queues = sorted({self._step(occurrence).queue for occurrence in occurrences})
+            if change.queue and len({index for index, _ in occurrences}) < len(occurrences):
                 raise ExplorerError(
                     f'"{change.step}" runs on {" and ".join(queues)} in one build. '
                     "Say which to move with from_queue."
                 )
             for key in ((change.step, queue) for queue in queues):
-                self._said[key] = self._said.get(key, StepChange(change.step)).then(change)
+                self._combined[key] = self._combined.get(key, StepChange(change.step)).then(change)
         edits = []
-        touched = {index: list(self._builds[index].steps) for index, _ in spots}
-        for index, place in spots:
-            step = self._step((index, place))
+        touched = {index: list(self._builds[index].steps) for index, _ in occurrences}
+        for index, position in occurrences:
+            step = self._step((index, position))
             new = self._editor.apply(self._originals[index], step, self._whole_change(step))
             if index < self._own:
-                edits.append((touched[index][place], new))
-            touched[index][place] = new
+                edits.append((touched[index][position], new))
+            touched[index][position] = new
         for index, steps in touched.items():
             self._builds[index] = replace(self._builds[index], steps=tuple(steps))
         own, others = self._builds[: self._own], self._builds[self._own :]
@@ -164,7 +161,7 @@ class _Draft:
         return edits
 
     def _whole_change(self, step: Step) -> StepChange:
-        change = self._said.get((step.name, step.queue), StepChange(step.name))
+        change = self._combined.get((step.name, step.queue), StepChange(step.name))
         retirement = self._retired.get(step.queue)
         if retirement is None or change.queue or change.remove:
             return change
@@ -174,11 +171,12 @@ class _Draft:
         """A change to a step that is in no build any more cannot have been meant."""
         for index, change in enumerate(scenario._changes):
             if isinstance(change, StepChange) and not change.remove:
-                steps = [self._step(spot) for spot in self._spots(change)]
+                steps = [self._step(occurrence) for occurrence in self._occurrences(change)]
                 if steps and all(self._whole_change(step).remove for step in steps):
                     queue = steps[-1].queue
                     other = scenario._changes.index(self._retired[queue]) + 1
                     raise ExplorerError(
-                        f'{scenario._location(index)}: it contradicts change {other}: "{change.step}" '
-                        f'goes when "{queue}" is retired. Give it a queue, or add a move_to.'
+                        f"{scenario._location(index)}: it contradicts change {other}: "
+                        f'"{change.step}" goes when "{queue}" is retired. Give it a queue, or add '
+                        "a move_to."
                     )

@@ -63,8 +63,9 @@ class PriceBook:
     def ranking_usd(self, queue: str, job_seconds: Iterable[float]) -> float:
         """The cost to compare options by: at the assumed price, where there is no real one."""
         unit = self._entry(queue).round_up_seconds
-        billed = sum(billed_seconds(seconds, unit) for seconds in job_seconds)
-        return billed / 3600 * self.ranking_rate(queue)
+        if unit:
+            job_seconds = (billed_seconds(seconds, unit) for seconds in job_seconds)
+        return sum(job_seconds) / 3600 * self.ranking_rate(queue)
 
     def ranking_rate(self, queue: str) -> float:
         """Dollars an hour: the queue's own price, or the assumed one for each of its devices."""

@@ -49,7 +49,7 @@ def build_walls(con: Connection, pipeline: str | None, build: str | None) -> pl.
         WITH ends AS (
             SELECT build_id, min(coalesce(runnable_at, started_at)) AS first_at,
                 max(finished_at) AS last_at,
-                max(finished_at) FILTER (manual IS NOT true) AS last_unaided_at,
+                max(finished_at) FILTER (manual IS NOT true) AS last_automatic_at,
                 bool_or(j.state IN ('waiting', 'running')) AS open,
                 bool_and(finished_at IS NOT NULL OR duration_seconds IS NULL) AS timed
             FROM job_records j WHERE build_id IN (
@@ -62,7 +62,7 @@ def build_walls(con: Connection, pipeline: str | None, build: str | None) -> pl.
             FROM builds JOIN ends USING (build_id)
         )
         SELECT pipeline, build, created_at, state, trunk, epoch(last_at) - began AS wall_seconds,
-            epoch(last_unaided_at) - began AS unaided_wall_seconds
+            epoch(last_automatic_at) - began AS unaided_wall_seconds
         FROM walls""",
         params=[value for value in (pipeline, build) if value is not None],
     ).pl()

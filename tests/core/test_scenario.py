@@ -1,4 +1,5 @@
 import copy
+import pickle
 import random
 
 import pytest
@@ -129,3 +130,10 @@ def test_a_key_of_very_many_parts_is_refused_before_it_is_parsed(part):
 def test_a_count_past_its_limit_is_told_the_limit():
     with pytest.raises(ExplorerError, match="shards must be a whole number from 1 to 1,000"):
         Scenario().shard("a", 10**9)
+
+
+def test_a_scenario_is_a_value_with_only_its_documented_methods(write):
+    scenario = Scenario.load(write("s.toml", WHOLE))
+    assert {pickle.loads(pickle.dumps(scenario)), Scenario.from_toml(WHOLE)} == {scenario}
+    public = " ".join(name for name in dir(scenario) if not name.startswith("_"))
+    assert public == "agents drop_tests from_toml load move price remove retire save shard toml"

@@ -38,8 +38,10 @@ def answer(
 def build_names(space: Workspace, pipeline: str, wanted: str | None = None) -> list[str]:
     """Recent builds that have a finished job, led by the latest whole one; and `wanted` if old."""
     found = space.ask(replays.names, pipeline)
-    names = [*[name for name, whole in found if whole][:1], *(name for name, _ in found)]
+    latest_whole = [name for name, whole in found if whole][:1]
+    names = latest_whole + [name for name, _ in found]
     if wanted and wanted not in names:
         named = space.ask(catalog.builds_named, wanted)
-        names += [wanted] * ((pipeline, wanted) in named.select("pipeline", "build").rows())
+        if (pipeline, wanted) in named.select("pipeline", "build").rows():
+            names.append(wanted)
     return list(dict.fromkeys(names))

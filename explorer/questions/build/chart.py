@@ -8,7 +8,7 @@ from typing import Any
 import altair as alt
 
 from explorer.core.durations import format_duration
-from explorer.questions.build.result import job_name
+from explorer.questions.build.result import attempt_suffix, job_name
 from explorer.render import style
 from explorer.replay.timeline import Bar, Timeline
 
@@ -50,7 +50,7 @@ def timeline(shown: Timeline, critical_path: Sequence[Bar]) -> style.Chart:
         "kind:N",
         scale=alt.Scale(domain=kinds, range=[_KINDS[kind] for kind in kinds]),
         legend=alt.Legend(
-            title=None, orient="top", symbolType="square", columns=3 * (len(kinds) > 4)
+            title=None, orient="top", symbolType="square", columns=3 if len(kinds) > 4 else 0
         ),
     )
     layers = [
@@ -124,7 +124,7 @@ def _rects(bar: Bar, top: float, height: float, critical: bool, full_seconds: fl
         "Passed": True,
     }
     said = {
-        "job": style.label(job_name(bar), 90) + f", attempt {bar.attempt}" * (bar.attempt > 1),
+        "job": style.label(job_name(bar), 90) + attempt_suffix(bar),
         "queue": style.label(bar.step.queue),
         "state": bar.job.state.replace("_", " "),
         "waited": format_duration(bar.wait_seconds),
@@ -133,7 +133,7 @@ def _rects(bar: Bar, top: float, height: float, critical: bool, full_seconds: fl
     middle, half = top + height / 2, (height - (2 if height > THIN_PIXELS else 0.8)) / 2
     end = max(bar.end, bar.start + full_seconds / 400)  # even the shortest job shows
     kind = next(kind for kind, holds in kinds.items() if holds)
-    parts = [("Waiting", bar.runnable, bar.start, 0.5)] * (bar.wait_seconds > 0)
+    parts = [("Waiting", bar.runnable, bar.start, 0.5)] if bar.wait_seconds > 0 else []
     return [
         {**said, "kind": k, "start": a, "end": b, "top": middle - h, "bottom": middle + h}
         for k, a, b, h in [*parts, (kind, bar.start, end, half)]
@@ -143,16 +143,16 @@ def _rects(bar: Bar, top: float, height: float, critical: bool, full_seconds: fl
 def _label(row: Sequence[Bar], middle: float, full_seconds: float) -> Row:
     """Inside the job where it is long, or else on the side that has more room."""
     longest = max(row, key=lambda bar: bar.job.seconds)
-    places = {
+    spaces = {
         "inside": (longest.job.seconds * 1.5, longest.start, longest.job.seconds),
         "after": (full_seconds - row[-1].end, row[-1].end, full_seconds - row[-1].end),
         "before": (row[0].runnable, row[0].runnable, row[0].runnable),
     }
     for first, second in pairwise(row):
-        if (gap := second.runnable - first.end) > places["after"][0]:
-            places["after"] = gap, first.end, gap
-    where = max(places, key=places.__getitem__)
-    _, start, room = places[where]
+        if (gap := second.runnable - first.end) > spaces["after"][0]:
+            spaces["after"] = gap, first.end, gap
+    where = max(spaces, key=spaces.__getitem__)
+    _, start, room = spaces[where]
     text = style.label(job_name(longest), 60)
     return {
         "text": text,

@@ -132,6 +132,7 @@ class BuildResult(Result):
     def _figures(self) -> list[Figure]:
         found, bars = self._outcome, self._whole.bars
         with_manual = format_duration(found.wall_with_manual_seconds)
+        jobs = plural(len(bars), "job")
         retries = sum(bar.attempt > 1 for bar in bars)
         on_path = sum(bar.wait_seconds for bar in found.typical.critical_path)
         left_out = f"leaves out {format_duration(found.unpriced_seconds)} unpriced"
@@ -139,12 +140,12 @@ class BuildResult(Result):
             Figure(
                 "Wall time",
                 format_duration(found.wall.expected),
-                detail=f"{with_manual} with manual jobs" * self._whole.build.has_manual,
+                detail=f"{with_manual} with manual jobs" if self._whole.build.has_manual else "",
             ),
             Figure(
                 "Machine time",
                 format_duration(found.machine.expected),
-                detail=plural(len(bars), "job") + f", {retries} retried" * bool(retries),
+                detail=f"{jobs}, {retries} retried" if retries else jobs,
             ),
             Figure(
                 "Wait",
@@ -154,7 +155,7 @@ class BuildResult(Result):
             Figure(
                 "Cost",
                 money(found.cost.expected if found.cost else None),
-                detail=left_out * bool(found.cost and found.unpriced_seconds),
+                detail=left_out if found.cost and found.unpriced_seconds else "",
             ),
         ]
 
@@ -184,10 +185,14 @@ def job_name(bar: Bar) -> str:
     return display(bar.step.name) + shard
 
 
+def attempt_suffix(bar: Bar) -> str:
+    return f", attempt {bar.attempt}" if bar.attempt > 1 else ""
+
+
 def _jobs(bars: Sequence[Bar], title: str) -> Table:
     rows = [
         (
-            job_name(bar) + f", attempt {bar.attempt}" * (bar.attempt > 1),
+            job_name(bar) + attempt_suffix(bar),
             bar.step.queue,
             bar.job.state.replace("_", " "),
             *map(format_duration, (bar.runnable, bar.wait_seconds, bar.job.seconds, bar.end)),

@@ -7,7 +7,7 @@ from explorer.core.changes import SPLITTERS
 from explorer.core.durations import parse_duration
 from explorer.core.errors import ExplorerError, one_of
 from explorer.core.scenario import Scenario
-from explorer.questions import suites, workloads
+from explorer.questions import workloads
 from explorer.questions.optimize.result import OptimizeResult
 from explorer.questions.whatif.ask import what_if, with_options
 from explorer.questions.workspace import Workspace
@@ -35,7 +35,7 @@ def answer(
     merges: bool = True,
 ) -> OptimizeResult:
     seconds = parse_duration(target, "The target")
-    rules = _rules(objective, max_shards, moves, merges)
+    rules = _rules(objective, max_shards, moves, merges, splitter)
     if assumed_price is not None and not (
         isinstance(assumed_price, int | float) and 0 < assumed_price < 1e6
     ):
@@ -57,28 +57,24 @@ def answer(
             workload.book, assumed_usd_per_hour=assumed_price or workload.book.assumed_usd_per_hour
         )
         workload = replace(workload, book=book, agents={**workload.agents, **asked._agents})
-        editor, splitters = workloads.editor(space, name), _splitters(space, name, splitter)
-        found = optimum(workload, editor, seconds, rules, splitters)
+        found = optimum(workload, workloads.editor(space, name), seconds, rules)
         scenario = asked._with(changes=found.changes, source="The proposal")
         return OptimizeResult(what_if(space, scenario), found, seconds)
 
-    key = "optimize", asked, seconds, rules, assumed_price, splitter
+    key = "optimize", asked, seconds, rules, assumed_price
     return space.remember(key, compute)
 
 
-def _rules(objective: str, max_shards: int, moves: bool, merges: bool) -> Rules:
+def _rules(
+    objective: str, max_shards: int, moves: bool, merges: bool, splitter: str | None
+) -> Rules:
     objective = one_of(objective, ("cost", "machine"), "objective")
     if not hasattr(max_shards, "__index__") or not 1 <= max_shards <= MAX_SEARCHED_SHARDS:
         raise ExplorerError(
             f"The most shards must be from 1 to {MAX_SEARCHED_SHARDS}; got {max_shards!r}."
         )
-    return Rules("cost" if objective == "cost" else "machine", int(max_shards), moves, merges)
-
-
-def _splitters(space: Workspace, pipeline: str, splitter: str | None) -> dict[str, str]:
-    """`even` suits any step; the others, those with test timings."""
-    splitter = None if splitter is None else one_of(splitter, SPLITTERS, "splitter")
-    if splitter == "even":
-        return dict.fromkeys(space.step_index().steps(pipeline, with_jobs=True), splitter)
-    timed = [s for s in suites.timed_steps(space, pipeline) if suites.suite_of(space, pipeline, s)]
-    return dict.fromkeys(timed, splitter or "longest-first")
+    if splitter is not None:
+        splitter = one_of(splitter, SPLITTERS, "splitter")
+    return Rules(
+        "cost" if objective == "cost" else "machine", int(max_shards), moves, merges, splitter
+    )

@@ -13,7 +13,7 @@ from explorer.questions.whatif.rows import table
 from explorer.render import outcome
 from explorer.render.view import Table
 from explorer.render.words import money, plural
-from explorer.replay.optimize.choices import why_whole
+from explorer.replay.optimize.choices import why_not_sharded
 from explorer.replay.optimize.optimum import Optimum
 from explorer.replay.optimize.search import SLACK_SECONDS
 from explorer.replay.timeline import Bar
@@ -44,14 +44,14 @@ class OptimizeResult(WhatIfResult):
         return self._whatif.comparison.after.wall.expected <= self._target_seconds + SLACK_SECONDS
 
     def _data(self) -> dict[str, Any]:
-        objective = self._optimum.maker.rules.objective
+        objective = self._optimum.rules.objective
         key, unit = ("ranking_usd", 1) if objective == "cost" else ("machine_seconds", 3600)
         return {
             **super()._data(),
             "target_seconds": self._target_seconds,
             "target_met": self._is_met(),
             "objective": objective,
-            "assumed_usd_per_hour": self._optimum.maker.book.assumed_usd_per_hour,
+            "assumed_usd_per_hour": self._optimum.assumed_usd_per_hour,
             "proven_optimal": self._optimum.proven,
             "blockers": [
                 {
@@ -98,15 +98,15 @@ class OptimizeResult(WhatIfResult):
         return [] if self._is_met() else list(self._whatif.comparison.after.typical.critical_path)
 
     def _why(self, bar: Bar) -> str:
-        maker, step, job = self._optimum.maker, bar.step, bar.job
+        found, step, job = self._optimum, bar.step, bar.job
         reasons = []
         if job.state == "timed_out":
             reasons.append("it ran into its timeout")
         elif bar.attempt < len(step.shards[bar.shard - 1]):
             reasons.append("this attempt failed, and was retried")
-        elif whole := why_whole(self._whatif.model, step):
-            reasons.append(whole)
-        elif len(step.shards) >= maker.rules.max_shards:
+        elif reason := why_not_sharded(self._whatif.model, step):
+            reasons.append(reason)
+        elif len(step.shards) >= found.rules.max_shards:
             reasons.append(f"it is at the most shards allowed, {len(step.shards)}")
         else:
             reasons.append("more shards do not end the build sooner")
@@ -137,12 +137,12 @@ class OptimizeResult(WhatIfResult):
         ]
 
     def _notes(self) -> list[str]:
-        maker, both = self._optimum.maker, self._whatif.comparison
+        found, both = self._optimum, self._whatif.comparison
         aim = "The search minimises machine time."
-        if maker.rules.objective == "cost":
+        if found.rules.objective == "cost":
             aim = "The search minimises dollars."
             if both.before.unpriced_seconds:
-                price = money(maker.book.assumed_usd_per_hour or 0.0)
+                price = money(found.assumed_usd_per_hour or 0.0)
                 aim = f"{aim[:-1]}, with unpriced queues at an assumed {price} an hour a device."
         if self._optimum.proven:
             aim += " No allowed choice of shards and queues does better, by the model."
@@ -158,4 +158,4 @@ class OptimizeResult(WhatIfResult):
             "or more. A lower target leaves a margin."
         )
         is_close = self._is_met() and self._optimum.changes and high > 1.05 * self._target_seconds
-        return [*[crosses] * bool(is_close), *super()._warnings()]
+        return [crosses, *super()._warnings()] if is_close else super()._warnings()

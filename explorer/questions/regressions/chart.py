@@ -21,12 +21,14 @@ def slowdowns(found: Sequence[Regression]) -> style.Chart:
         {
             "step": name,
             "build": run.build,
-            "place": place,
+            "position": position,
             "seconds": run.machine_seconds,
             "Machine time": format_duration(run.machine_seconds),
         }
         for name, each in zip(names, found, strict=False)
-        for place, run in enumerate((*each.before[-12:], *each.after[:20]), -len(each.before[-12:]))
+        for position, run in enumerate(
+            (*each.before[-12:], *each.after[:20]), -len(each.before[-12:])
+        )
     ]
     tallest = max(
         run.machine_seconds
@@ -34,7 +36,9 @@ def slowdowns(found: Sequence[Regression]) -> style.Chart:
         for run in (*each.before[-12:], *each.after[:20])
     )
     x = alt.X(
-        "place:Q", title="Runs since the first slow one", axis=alt.Axis(tickMinStep=1, grid=False)
+        "position:Q",
+        title="Runs since the first slow one",
+        axis=alt.Axis(tickMinStep=1, grid=False),
     )
     legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=260)
     lines = (
@@ -47,5 +51,7 @@ def slowdowns(found: Sequence[Regression]) -> style.Chart:
             tooltip=["step:N", "build:N", "Machine time:N"],
         )
     )
-    rule = alt.Chart(style.rows([{"place": -0.5}])).mark_rule(color=style.GREY, strokeDash=[4, 4])
+    rule = alt.Chart(style.rows([{"position": -0.5}])).mark_rule(
+        color=style.GREY, strokeDash=[4, 4]
+    )
     return alt.layer(rule.encode(x), lines).properties(height=260)

@@ -20,8 +20,15 @@ if TYPE_CHECKING:
     from explorer.render.style import Chart
 
 _HEADER = (
-    *("Step", "Queue", "Since build", "Before", "Now", "Change"),
-    *("Time a month", "Cost a month", "Along with"),
+    "Step",
+    "Queue",
+    "Since build",
+    "Before",
+    "Now",
+    "Change",
+    "Time a month",
+    "Cost a month",
+    "Along with",
 )
 _COLUMNS = {
     **dict.fromkeys(("step", "queue", "since_build", "along_with"), pl.String),
@@ -55,6 +62,9 @@ class Regressions(Result):
         before, after = found.before_seconds, found.after_seconds
         rate = self._runs_a_month.get((now.step, now.queue))
         was, costs = self._cost(old, before), self._cost(now, after)
+        monthly_usd = None
+        if rate is not None and was is not None and costs is not None:
+            monthly_usd = rate * (costs - was)
         return {
             "step": now.step,
             "queue": now.queue,
@@ -62,10 +72,8 @@ class Regressions(Result):
             "along_with": _along_with(old, first),
             "before_seconds": before,
             "after_seconds": after,
-            "monthly_machine_seconds": rate and rate * (after - before),
-            "monthly_cost_usd": None
-            if was is None or costs is None
-            else rate and rate * (costs - was),
+            "monthly_machine_seconds": None if rate is None else rate * (after - before),
+            "monthly_cost_usd": monthly_usd,
         }
 
     def _cost(self, like: Run, machine_seconds: float) -> float | None:

@@ -21,11 +21,11 @@ def ranked(rows: pl.DataFrame, *, by_queue: bool) -> style.Chart:
     totals = rows.group_by("name", maintain_order=True).agg(_SUMS)
     totals = totals.sort("machine_seconds", descending=True, maintain_order=True).head(MOST_RANKED)
     costs = [
-        {"place": place, "seconds": machine, "text": _cost(machine, unpriced, cost)}
-        for place, (_, machine, unpriced, cost) in enumerate(totals.iter_rows())
+        {"position": position, "seconds": machine, "text": _cost(machine, unpriced, cost)}
+        for position, (_, machine, unpriced, cost) in enumerate(totals.iter_rows())
     ]
     x = alt.X("seconds:Q", title="Machine time", **style.duration_scale(costs[0]["seconds"] * 1.15))
-    y = alt.Y("place:O", title=None, axis=style.named_axis(totals["name"].to_list()))
+    y = alt.Y("position:O", title=None, axis=style.named_axis(totals["name"].to_list()))
     text = alt.Chart(style.rows(costs)).mark_text(align="left", dx=6, color=style.INK, fontSize=12)
     bars = _bars(rows, totals["name"].to_list(), coloured=by_queue)
     layers = alt.layer(bars.encode(x, y), text.encode(x, y, text="text:N"))
@@ -39,7 +39,7 @@ def over_time(rows: pl.DataFrame, names: list[str], title: str) -> style.Chart:
         rows.filter(pl.col("name").is_in(names)).group_by("name").agg(_SUMS)["machine_seconds"]
     )
     x = alt.X(
-        "place:O",
+        "position:O",
         title=title,
         axis=style.named_axis(names, labelAngle=0, labelOverlap=True, labelSeparation=8),
     )
@@ -69,7 +69,7 @@ def _pieces(rows: pl.DataFrame, names: list[str]) -> tuple[list[dict[str, object
     pieces = [
         {
             "name": name,
-            "place": names.index(name),
+            "position": names.index(name),
             "queue": queue,
             "rank": queues.index(queue),
             "seconds": machine,

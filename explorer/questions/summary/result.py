@@ -72,7 +72,7 @@ class Summary(Result):
             f"Build {builds['build'][0]}" if builds.height == 1 else plural(builds.height, "build")
         )
         machine, unpriced = totals["machine_seconds"], totals["unpriced_seconds"]
-        left_out = f"{format_duration(unpriced)} unpriced" if unpriced else ""
+        left_out = f"leaves out {format_duration(unpriced)} unpriced" if unpriced else ""
         headline = f"{scope} of {pipelines} used {format_duration(machine)} of machine time"
         if totals["cost_usd"] is None:
             headline += ", all of it on unpriced queues." if machine else "."
@@ -85,9 +85,7 @@ class Summary(Result):
             subject=f"Spend by {self._by}",
             figures=[
                 Figure("Machine time", format_duration(machine), detail=jobs),
-                Figure(
-                    "Cost", money(totals["cost_usd"]), detail=left_out and f"leaves out {left_out}"
-                ),
+                Figure("Cost", money(totals["cost_usd"]), detail=left_out),
                 Figure(
                     "Waiting for a machine",
                     format_duration(totals["wait_seconds"]),
@@ -149,7 +147,7 @@ class Summary(Result):
         ]
         first = "Week of" if self._by == "week" else self._by.capitalize()
         header = (first, "Jobs", "Machine time", "Share", "Wait", "Cost", "Unpriced time")
-        return Table((*header, *["Wall time"] * by_build), cells)
+        return Table((*header, "Wall time") if by_build else header, cells)
 
 
 def _wall_text(seconds: float | None, state: str | None) -> str:

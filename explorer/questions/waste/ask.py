@@ -10,7 +10,7 @@ from explorer.render.result import Result
 
 USUAL_DAYS = 90
 MAX_DAYS = 3_650
-# A setup that is in more doubt than this is a guess, and no ground to call a shard wasteful.
+# A setup that is more uncertain than this is a guess, and no ground to call a shard wasteful.
 _MOST_SETUP_SPREAD = 0.3
 
 

@@ -15,14 +15,14 @@ def ranked(rows: Sequence[Mapping[str, Any]], kinds: Mapping[str, str]) -> style
     """`rows` come largest first, each with a `name` and a `cost` in words."""
     bars = [
         {
-            "place": place,
+            "position": position,
             "seconds": row["machine_seconds"],
             "Step": row["name"],
             "Kind": kinds[row["kind"]],
             "Machine time": format_duration(row["machine_seconds"]),
             "Cost": row["cost"],
         }
-        for place, row in enumerate(rows)
+        for position, row in enumerate(rows)
     ]
     # A kind keeps its colour whichever others are drawn.
     colours = dict(zip(kinds.values(), style.PALETTE, strict=True))
@@ -34,7 +34,7 @@ def ranked(rows: Sequence[Mapping[str, Any]], kinds: Mapping[str, str]) -> style
     )
     base = alt.Chart(style.rows(bars)).encode(
         alt.X("seconds:Q", title="Machine time", **style.duration_scale(bars[0]["seconds"] * 1.15)),
-        alt.Y("place:O", title=None, axis=style.named_axis([row["name"] for row in rows])),
+        alt.Y("position:O", title=None, axis=style.named_axis([row["name"] for row in rows])),
     )
     return alt.layer(
         base.mark_bar().encode(colour, tooltip=["Step:N", "Kind:N", "Machine time:N", "Cost:N"]),

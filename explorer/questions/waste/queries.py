@@ -30,7 +30,7 @@ WITH placed AS (
     FROM builds WHERE pipeline = $pipeline
     WINDOW pushes AS (PARTITION BY branch, pull_request ORDER BY created_at, number, build_id)
 )
-SELECT build_id, build, trunk, created_at, state AS build_state, superseded_at, -age AS place,
+SELECT build_id, build, trunk, created_at, state AS build_state, superseded_at, -age AS position,
     is_recent AND age <= {MOST_BUILDS} AS counted
 FROM placed WHERE counted OR (trunk AND own_age <= {MOST_BUILDS})"""
 
@@ -53,17 +53,17 @@ QUALIFY duration_seconds IS NOT NULL"""
 
 _WASTE = f"""
 WITH main_runs AS (
-    SELECT step, queue, place, build, created_at, bool_or(failed) AS red
+    SELECT step, queue, position, build, created_at, bool_or(failed) AS red
     FROM spent WHERE trunk AND NOT retried AND NOT fault GROUP BY ALL
     HAVING bool_or(failed) OR bool_and(state = 'passed')
 ),
 -- A spell is a row of failures, with the pass that ends it.
 spells AS (
-    SELECT step, queue, min(place) AS first_place, arg_min(build, place) AS since_build,
-        max(place) FILTER (NOT red) AS mended_place,
+    SELECT step, queue, min(position) AS first_position, arg_min(build, position) AS since_build,
+        max(position) FILTER (NOT red) AS mended_position,
         any_value(build) FILTER (NOT red) AS mended_build
     FROM (
-        SELECT *, count(*) FILTER (NOT red) OVER (PARTITION BY step, queue ORDER BY place DESC)
+        SELECT *, count(*) FILTER (NOT red) OVER (PARTITION BY step, queue ORDER BY position DESC)
             AS spell
         FROM main_runs
     ) GROUP BY step, queue, spell
@@ -109,8 +109,8 @@ judged AS (
         ) > 1 AS is_extra
     FROM spent j LEFT JOIN known_setups USING (step, queue)
     LEFT JOIN job_reruns USING (build_id, step, queue, shard, attempt)
-    LEFT JOIN spells p ON (p.step, p.queue) = (j.step, j.queue) AND j.place >= first_place
-        AND j.place < coalesce(mended_place, 0)
+    LEFT JOIN spells p ON (p.step, p.queue) = (j.step, j.queue) AND j.position >= first_position
+        AND j.position < coalesce(mended_position, 0)
     WHERE counted
 ),
 parts AS (
@@ -125,13 +125,13 @@ parts AS (
 )
 SELECT kind, step, fsum(seconds) AS machine_seconds, fsum(usd) AS cost_usd,
     coalesce(fsum(seconds) FILTER (usd IS NULL), 0) AS unpriced_seconds, count(*) AS jobs,
-    count(DISTINCT build_id) AS builds, arg_max(build, place) AS last_build,
+    count(DISTINCT build_id) AS builds, arg_max(build, position) AS last_build,
     count(*) FILTER (fault) AS faults, count(*) FILTER (ends_well) AS recovered,
-    list(DISTINCT queue) AS queues, arg_max(shards, place) AS shards,
+    list(DISTINCT queue) AS queues, arg_max(shards, position) AS shards,
     fsum(duration_seconds) AS job_seconds,
     -- A spell that is still going on comes before one that was mended.
-    arg_max_null(since_build, (mended_build IS NULL, place, queue)) AS since_build,
-    arg_max_null(mended_build, (mended_build IS NULL, place, queue)) AS mended_build
+    arg_max_null(since_build, (mended_build IS NULL, position, queue)) AS since_build,
+    arg_max_null(mended_build, (mended_build IS NULL, position, queue)) AS mended_build
 FROM parts WHERE kind IS NOT NULL AND seconds > 0 GROUP BY kind, step"""
 
 _TOTALS = """

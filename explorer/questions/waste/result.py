@@ -28,8 +28,16 @@ KINDS = {
 }
 
 _COLUMNS = (
-    *("kind", "step", "machine_seconds", "cost_usd", "unpriced_seconds", "pipeline"),
-    *("jobs", "builds", "last_build", "action"),
+    "kind",
+    "step",
+    "machine_seconds",
+    "cost_usd",
+    "unpriced_seconds",
+    "pipeline",
+    "jobs",
+    "builds",
+    "last_build",
+    "action",
 )
 _SUMS = (
     pl.col("machine_seconds", "unpriced_seconds", "jobs").sum(),
@@ -67,7 +75,8 @@ class WasteResult(Result):
         return {**self._totals, "kinds": self._kinds(), "rows": self.frame().to_dicts()}
 
     def _name(self, row: dict[str, Any]) -> str:
-        return f"{row['pipeline']}: " * (self._spent.height > 1) + display(row["step"])
+        step = display(row["step"])
+        return f"{row['pipeline']}: {step}" if self._spent.height > 1 else step
 
     def _charts(self) -> list["Chart"]:
         from explorer.questions.waste import chart
@@ -89,8 +98,9 @@ class WasteResult(Result):
                 headline, "Waste", notes=self._notes(), pipelines=self._spent["pipeline"].to_list()
             )
         top, unpriced = self._rows.row(0, named=True), totals["unpriced_seconds"]
-        price = "" if totals["cost_usd"] is None else f" and {'over ' * (unpriced > 0)}"
-        price += price and money(totals["cost_usd"])
+        price = ""
+        if totals["cost_usd"] is not None:
+            price = f" and {'over ' if unpriced else ''}{money(totals['cost_usd'])}"
         return View(
             headline=f"{format_duration(seconds)}{price} bought nothing in {scope}; the largest "
             f"part is {display(top['step'])} ({KINDS[top['kind']].lower()}).",
@@ -100,7 +110,7 @@ class WasteResult(Result):
                 Figure(
                     "Cost",
                     money(totals["cost_usd"]),
-                    detail=f"leaves out {format_duration(unpriced)} unpriced" * (unpriced > 0),
+                    detail=f"leaves out {format_duration(unpriced)} unpriced" if unpriced else "",
                 ),
                 Figure(
                     "Share of machine time",

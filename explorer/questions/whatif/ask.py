@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from explorer.core.changes import StepChange
 from explorer.core.errors import ExplorerError
@@ -13,7 +12,7 @@ from explorer.questions import workloads
 from explorer.questions.whatif.result import WhatIf, WhatIfResult
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
-from explorer.replay.optimize.choices import why_whole
+from explorer.replay.optimize.choices import why_not_sharded
 from explorer.replay.whatif import compare
 from explorer.store import replays
 
@@ -68,7 +67,7 @@ def first_scenario(space: Workspace, pipeline: str, build: str | None) -> Scenar
     held: Counter[tuple[str, str, int]] = Counter()
     for timeline in found.comparison.before.timelines:
         for bar in timeline.critical_path:
-            if bar.job.state != "timed_out" and not why_whole(found.model, bar.step):
+            if bar.job.state != "timed_out" and not why_not_sharded(found.model, bar.step):
                 held[bar.step.name, bar.step.queue, len(bar.step.shards)] += round(bar.job.seconds)
     latest = Counter(step.name for step in found.comparison.old.builds[-1].steps)
     changes = {
@@ -79,13 +78,27 @@ def first_scenario(space: Workspace, pipeline: str, build: str | None) -> Scenar
 
 
 def with_options(
-    scenario: Scenario, agents: Mapping[str, int] | None = None, **given: Any
+    scenario: Scenario,
+    *,
+    pipeline: str | None,
+    build: str | int | None,
+    branch: str | None = None,
+    last: int | None = None,
+    builds_per_day: float | None = None,
+    agents: Mapping[str, int] | None = None,
 ) -> Scenario:
     """The scenario, with what the call says in place of what it says itself."""
-    if given.get("build") is not None and (given.get("branch") or given.get("last")):
+    if build is not None and (branch or last):
         raise ExplorerError(
             "Give one build, or a branch and how many of its last builds; not both."
         )
     for queue, count in (agents or {}).items():
         scenario = scenario.agents(queue, count)
-    return with_settings(scenario, given)
+    settings = {
+        "pipeline": pipeline,
+        "build": build,
+        "branch": branch,
+        "last": last,
+        "builds_per_day": builds_per_day,
+    }
+    return with_settings(scenario, settings)

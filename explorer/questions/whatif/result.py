@@ -13,7 +13,7 @@ from explorer.render import outcome, replay_notes
 from explorer.render.result import Result
 from explorer.render.view import Figure, Table, View
 from explorer.render.words import billing, change, money, plural
-from explorer.replay.whatif import Comparison
+from explorer.replay.whatif import ScenarioReplay
 
 if TYPE_CHECKING:
     from explorer.render.style import Chart
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class WhatIf:
-    comparison: Comparison
+    comparison: ScenarioReplay
     model: Model
     builds_a_day: float | None
     peaks: Mapping[str, int]  # as observed

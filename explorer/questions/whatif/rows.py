@@ -12,7 +12,7 @@ from explorer.core.names import display
 from explorer.render.view import Table
 from explorer.render.words import listed, money, plural
 from explorer.replay.outcome import Outcome
-from explorer.replay.whatif import Comparison, Limit, Repricing, Row
+from explorer.replay.whatif import Limit, Repricing, Row, ScenarioReplay
 
 COLUMNS = {
     **dict.fromkeys(("kind", "change", "step", "queue"), pl.String),
@@ -38,9 +38,9 @@ def data(row: Row) -> dict[str, Any]:
         "step_wall_after_seconds": after,
         "wall_seconds": row.wall_seconds,
         "wall_change_seconds": row.wall_change_seconds,
-        "machine_change_seconds": row.machine_change_seconds,
+        "machine_change_seconds": row.bill_change.machine_seconds,
         "cost_change_usd": row.cost_change_usd,
-        "unpriced_change_seconds": row.unpriced_change_seconds,
+        "unpriced_change_seconds": row.bill_change.unpriced_seconds,
         "basis": row.basis,
     }
 
@@ -73,14 +73,18 @@ def _what(row: Row) -> str:
 
 def said(entry: StepChange, was: str = "") -> str:
     """`3 shards, to h200`. `was` stands before the count."""
-    parts = [
-        entry.remove and "removed",
-        entry.shards and was + plural(entry.shards, "shard"),
-        entry.splitter and f"split {entry.splitter}",
-        entry.queue and f"to {entry.queue}",
-        entry.drop_tests and f"without {listed(entry.drop_tests, 2)}",
-    ]
-    return ", ".join(str(part) for part in parts if part) or "as it is"
+    parts = []
+    if entry.remove:
+        parts.append("removed")
+    if entry.shards:
+        parts.append(was + plural(entry.shards, "shard"))
+    if entry.splitter:
+        parts.append(f"split {entry.splitter}")
+    if entry.queue:
+        parts.append(f"to {entry.queue}")
+    if entry.drop_tests:
+        parts.append(f"without {listed(entry.drop_tests, 2)}")
+    return ", ".join(parts) or "as it is"
 
 
 def as_clause(row: Row) -> str:
@@ -91,13 +95,14 @@ def as_clause(row: Row) -> str:
         return f"{name} at {money(entry.usd_per_hour)} an hour"
     if isinstance(entry, Retirement):
         return f"{name} retired"
-    parts = [
-        entry.remove and "removed",
-        entry.shards and f"as {plural(entry.shards, 'shard')}",
-        entry.queue and f"on {entry.queue}",
-        entry.drop_tests and "running fewer tests",
-    ]
-    return f"{name} {' '.join(str(part) for part in parts if part) or _what(row)}"
+    parts = []
+    if entry.shards:
+        parts.append(f"as {plural(entry.shards, 'shard')}")
+    if entry.queue:
+        parts.append(f"on {entry.queue}")
+    if entry.drop_tests:
+        parts.append("running fewer tests")
+    return f"{name} {' '.join(parts) or _what(row)}"
 
 
 def table(rows: Sequence[Row], title: str) -> Table:
@@ -110,7 +115,7 @@ def table(rows: Sequence[Row], title: str) -> Table:
     def cost(row: Row) -> str:
         usd = row.cost_change_usd
         shown = "" if usd is None else signed(usd, money(abs(usd)), "$0")
-        return shown or "unpriced" * bool(row.unpriced_change_seconds)
+        return "unpriced" if not shown and row.bill_change.unpriced_seconds else shown
 
     cells = [
         (
@@ -118,7 +123,7 @@ def table(rows: Sequence[Row], title: str) -> Table:
             _what(row),
             " → ".join(format_duration(s) for s in _step_walls(row) if s is not None),
             time(row.wall_change_seconds),
-            time(row.machine_change_seconds),
+            time(row.bill_change.machine_seconds),
             cost(row),
             row.basis,
         )
@@ -136,7 +141,7 @@ def table(rows: Sequence[Row], title: str) -> Table:
     return Table(header, cells, (0, 1, 6), title)
 
 
-def side_by_side(scenarios: Mapping[str, Comparison]) -> Table:
+def side_by_side(scenarios: Mapping[str, ScenarioReplay]) -> Table:
     """A row for today, as the first scenario has it, and one for each scenario."""
 
     def cells(side: Outcome) -> tuple[str, ...]:

@@ -1,8 +1,9 @@
 """What the optimiser may do to each step, and what each option takes and costs."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from explorer.core.changes import StepChange
@@ -10,7 +11,8 @@ from explorer.predict import recommend
 from explorer.predict.model import Model
 from explorer.replay.build import Build, Shard, Step, let_go, span_seconds
 from explorer.replay.editor import Editor
-from explorer.runners.prices import PriceBook
+from explorer.replay.outcome import Workload
+from explorer.runners import hardware
 
 Objective = Literal["cost", "machine"]
 
@@ -21,19 +23,20 @@ _BUILDS_SOMETHING = re.compile(
     r"|compile|checkout|install|package|setup)(?![a-z])"
 )
 _TESTS_SOMETHING = re.compile(r"test|spec|e2e|eval")
-_NAMES_HARDWARE = re.compile(
-    r"(?<![a-z])(?:g?[abh]\d00|l40?s?|t4|a10g?|mi\d{3}x?|\d+ ?(?:gpu|node)s?)s?(?![a-z\d])"
-)
-# Between options that cost the same, the one with no change and then with fewer jobs.
-_CHANGE_TOLL, _JOB_TOLL = 1e-7, 1e-8
+# Too small to matter, but of two choices that cost the same, they favour the one with no change,
+# and then the one with fewer jobs.
+_TIE_BREAK_PER_CHANGE, _TIE_BREAK_PER_JOB = 1e-7, 1e-8
 
 
 @dataclass(frozen=True)
 class Rules:
+    """What the user lets the optimiser do, and what it minimises."""
+
     objective: Objective = "cost"
     max_shards: int = 16
     moves: bool = True
     merges: bool = True
+    splitter: str | None = None  # for each step that is sharded anew; None is the predictor's own
 
 
 class Choice(NamedTuple):
@@ -46,92 +49,83 @@ class Choice(NamedTuple):
     limited_hours: float  # of machine time on a queue that has a limit
 
     @property
-    def toll(self) -> float:
+    def tie_break(self) -> float:
         changes = (self.shards is not None) + (self.queue is not None)
-        return _CHANGE_TOLL * changes + _JOB_TOLL * (self.shards or 0)
+        return _TIE_BREAK_PER_CHANGE * changes + _TIE_BREAK_PER_JOB * (self.shards or 0)
 
 
-@dataclass(frozen=True)
-class Menus:
-    """All that decides a step's menu."""
+class ChoiceFinder:
+    """Lists the ways to run each step of a workload that the rules allow."""
 
-    editor: Editor
-    book: PriceBook
-    limited: frozenset[str]
-    twins: frozenset[str]  # steps that run on several queues in one build
-    rules: Rules
-    splitters: Mapping[str, str]  # by step, where it is not the default
-    _rates: dict[str, float] = field(default_factory=dict)
+    def __init__(self, workload: Workload, editor: Editor, rules: Rules) -> None:
+        self.editor, self.book, self.rules = editor, workload.book, rules
+        self.limited_queues = frozenset(workload.agents)
+        # A change to one of these must say which of its queues it means.
+        self.multi_queue_steps = {
+            name
+            for build in workload.builds
+            for name, queues in Counter(step.name for step in build.steps if step.shards).items()
+            if queues > 1
+        }
 
     def change(self, step: Step, shards: int | None, queue: str | None) -> StepChange:
-        from_queue = step.queue if step.name in self.twins else None
-        splitter = self.splitters.get(step.name) if shards else None
+        from_queue = step.queue if step.name in self.multi_queue_steps else None
+        splitter = self.rules.splitter if shards else None
         return StepChange(step.name, from_queue, shards, queue, splitter)
 
-    def menu(self, build: Build, step: Step, *, timed: bool) -> list[Choice]:
+    def choices_for(self, build: Build, step: Step, *, timed: bool) -> list[Choice]:
         """The step as it is, first. One that is not `timed` has no part in the wall time."""
-        menu = [self.choice(None, None, step.queue, step.shards, timed=timed)]
+        choices = [self.choice(None, None, step.queue, step.shards, timed=timed)]
         if not step.shards or not timed:
-            return menu
+            return choices
         today, most = len(step.shards), self._most_shards(step)
         counts = [n for n in range(1 if self.rules.merges else today, most + 1) if n != today]
         if self.is_coarse(build):
             counts = [n for n in counts if n <= 4 or n in (6, 8, 12, most) or n % 16 == 0]
         limit = self._time_limit(step)
         for queue in (None, *self._queues(build, step)):
-            cuts: list[tuple[int | None, tuple[Shard, ...]]] = []
+            layouts: list[tuple[int | None, tuple[Shard, ...]]] = []
             if queue:
                 moved = self.editor.template(build, step, self.change(step, None, queue))
-                cuts.append((None, moved.shards(today)))
+                layouts.append((None, moved.shards(today)))
             if counts:
                 template = self.editor.template(build, step, self.change(step, counts[0], queue))
-                cuts += ((count, template.shards(count)) for count in counts)
-            menu += (
+                layouts += ((count, template.shards(count)) for count in counts)
+            choices += (
                 self.choice(count, queue, queue or step.queue, shards, timed=True)
-                for count, shards in cuts
+                for count, shards in layouts
                 if limit is None or all(shard[-1].seconds <= limit for shard in shards)
             )
-        return menu
+        return choices
 
     def is_coarse(self, build: Build) -> bool:
         """A large build under limits cannot be searched through, so it gets fewer counts to try."""
-        return bool(self.limited) and len(build.steps) > MANY_STEPS
+        return bool(self.limited_queues) and len(build.steps) > MANY_STEPS
 
     def choice(
         self, count: int | None, to: str | None, queue: str, shards: Sequence[Shard], *, timed: bool
     ) -> Choice:
         """Of a step that runs as these jobs on `queue`."""
         seconds = [job.seconds for shard in shards for job in shard]
-        hours, limited, distinct = sum(seconds) / 3600, queue in self.limited, set(shards)
-        if self.rules.objective == "machine":
-            cost = hours
-        elif queue in self.book.queues and self.book.queues[queue].round_up_seconds:
-            cost = self.book.ranking_usd(queue, seconds)
-        else:
-            cost = hours * self._rate(queue)
+        hours, limited, distinct = sum(seconds) / 3600, queue in self.limited_queues, set(shards)
+        cost = self.book.ranking_usd(queue, seconds) if self.rules.objective == "cost" else hours
         own = let_go(shards) if any(j.manual for s in distinct for j in s) else list(distinct)
         span = span_seconds(own, waits=not limited) if timed else 0.0
-        return Choice(count, to, span, cost, hours * limited)
-
-    def _rate(self, queue: str) -> float:
-        if queue not in self._rates:
-            self._rates[queue] = self.book.ranking_rate(queue)
-        return self._rates[queue]
+        return Choice(count, to, span, cost, hours if limited else 0.0)
 
     def _most_shards(self, step: Step) -> int:
         return max(
-            len(step.shards), 1 if why_whole(self.editor.model, step) else self.rules.max_shards
+            len(step.shards),
+            1 if why_not_sharded(self.editor.model, step) else self.rules.max_shards,
         )
 
     def _queues(self, build: Build, step: Step) -> Iterator[str]:
         """Those that fit: the step has passed there, or others of its queue have."""
         model = self.editor.model
         known = model.profiles.get(step.name, {})
-        if not self.rules.moves or step.name in self.twins or step.queue not in known:
+        if not self.rules.moves or step.name in self.multi_queue_steps or step.queue not in known:
             return
-        linked = (
-            () if _NAMES_HARDWARE.search(step.name.lower()) else model.links.get(step.queue, ())
-        )
+        linked = () if hardware.is_tied_to_hardware(step.name) else model.links.get(step.queue, ())
         for queue in sorted({*known, *linked} - {step.queue}):
             if self.book.is_priced(queue) and not (queue in known and known[queue].too_fast):
                 moved = self.editor.template(build, step, self.change(step, None, queue))
@@ -145,7 +139,7 @@ class Menus:
         return max(timeout, step.wall_seconds) if timeout else None
 
 
-def why_whole(model: Model, step: Step) -> str | None:
+def why_not_sharded(model: Model, step: Step) -> str | None:
     """Why the step is not cut into more shards, if there is a reason."""
     profile = model.profiles.get(step.name, {}).get(step.queue)
     runs = profile.runs if profile else ()

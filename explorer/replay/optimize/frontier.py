@@ -84,8 +84,8 @@ def thinned(curve: Curve, most: int) -> Curve:
         (seconds - fastest) / (slowest - fastest) + (dearest - cost) / ((dearest - cheapest) or 1)
         for seconds, cost, _ in curve
     ]
-    places = (bisect_left(along, along[-1] * (i / max(1, most - 1))) for i in range(most))
-    return [curve[place] for place in dict.fromkeys(places)]
+    positions = (bisect_left(along, along[-1] * (i / max(1, most - 1))) for i in range(most))
+    return [curve[position] for position in dict.fromkeys(positions)]
 
 
 def _direct(needs: Sequence[Sequence[int]]) -> list[frozenset[int]]:
@@ -191,12 +191,12 @@ class _Solver:
         return thinned(curve, most)
 
     def _join_beside(self, graph: _Graph) -> bool:
-        twins: dict[tuple[frozenset[int], frozenset[int]], list[int]] = {}
+        parallel: dict[tuple[frozenset[int], frozenset[int]], list[int]] = {}
         for node in graph.curves:
             key = frozenset(graph.before[node]), frozenset(graph.after[node])
-            twins.setdefault(key, []).append(node)
+            parallel.setdefault(key, []).append(node)
         count = len(graph.curves)
-        for first, *others in twins.values():
+        for first, *others in parallel.values():
             if others:
                 graph.curves[first] = _beside([graph.curves[first], *map(graph.drop, others)])
         return len(graph.curves) < count

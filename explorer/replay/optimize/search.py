@@ -9,35 +9,35 @@ from itertools import product
 from explorer.replay.optimize.choices import Choice
 from explorer.replay.optimize.frontier import Curve, pareto, thinned
 
-Picks = tuple[int, ...]
+Picks = tuple[int, ...]  # for each step, the index of one of its choices; 0 leaves it as it is
 
 SLACK_SECONDS = 1e-6
 
 
-class _SpentError(Exception):
+class _OutOfReplaysError(Exception):
     """The search has had all the replays that it may."""
 
 
 class Search:
     def __init__(
         self,
-        menus: Sequence[Sequence[Choice]],
+        choices_by_step: Sequence[Sequence[Choice]],
         replay: Callable[[Picks], tuple[float, float]],
         replays: int,
         target_seconds: float,
     ) -> None:
-        self._menus, self._replay, self._replays = menus, replay, replays
+        self._choices_by_step, self._replay, self._replays = choices_by_step, replay, replays
         self._target = target_seconds + SLACK_SECONDS
         self._seen: dict[Picks, tuple[float, float]] = {}
-        self._best: Picks = (0,) * len(menus)
+        self._best: Picks = (0,) * len(choices_by_step)
         self.proven = False
 
     def run(self, starts: Iterable[Picks], *, bounds_hold: bool) -> Curve:
-        """The best that was seen. With `bounds_hold`, no step is quicker than its menu says."""
-        with suppress(_SpentError):
+        """The best that was seen. With `bounds_hold`, no step is quicker than its choice says."""
+        with suppress(_OutOfReplaysError):
             self._try(self._best)
-            if math.prod(map(len, self._menus)) <= self._replays:
-                for picks in product(*(range(len(menu)) for menu in self._menus)):
+            if math.prod(map(len, self._choices_by_step)) <= self._replays:
+                for picks in product(*(range(len(choices)) for choices in self._choices_by_step)):
                     self._try(picks)
                 self.proven = True
             else:
@@ -57,7 +57,7 @@ class Search:
         """Whether it is the best so far."""
         if picks not in self._seen:
             if len(self._seen) >= self._replays:
-                raise _SpentError
+                raise _OutOfReplaysError
             self._seen[picks] = self._replay(picks)
         better = self._rank(picks) < self._rank(self._best)
         if better:
@@ -68,24 +68,31 @@ class Search:
         """Change one step at a time: the dearest first, or the longest while over the target."""
         start = self._best
         late = self._seen[start][0] > self._target
-        now = [menu[pick] for menu, pick in zip(self._menus, start, strict=True)]
-        savings = [n.cost - min(c.cost for c in m) for n, m in zip(now, self._menus, strict=True)]
+        now = [choices[pick] for choices, pick in zip(self._choices_by_step, start, strict=True)]
+        savings = [
+            picked.cost - min(choice.cost for choice in choices)
+            for picked, choices in zip(now, self._choices_by_step, strict=True)
+        ]
         for step in sorted(range(len(now)), key=lambda step: -savings[step]):
             self._cheapen(step)
         for step in sorted(range(len(now)), key=lambda step: -now[step].seconds) if late else ():
-            menu = self._menus[step]
+            choices = self._choices_by_step[step]
             quicker = [
-                (c.seconds, c.cost, i) for i, c in enumerate(menu) if c.seconds < now[step].seconds
+                (c.seconds, c.cost, i)
+                for i, c in enumerate(choices)
+                if c.seconds < now[step].seconds
             ]
             for _, _, option in thinned(pareto(quicker), 3):
                 self._try(self._with(step, option))
         return self._best != start
 
     def _cheapen(self, step: int) -> None:
-        menu = self._menus[step]
-        worth = [choice.cost + choice.toll for choice in menu]
-        cheaper = [option for option in range(len(menu)) if worth[option] < worth[self._best[step]]]
-        curve = pareto((menu[option].seconds, worth[option], option) for option in cheaper)
+        choices = self._choices_by_step[step]
+        costs = [choice.cost + choice.tie_break for choice in choices]
+        cheaper = [
+            option for option in range(len(choices)) if costs[option] < costs[self._best[step]]
+        ]
+        curve = pareto((choices[option].seconds, costs[option], option) for option in cheaper)
         # If the quickest of the cheaper options is too slow, so are the rest.
         for _, _, option in curve:
             if not self._try(self._with(step, option)):
@@ -98,21 +105,25 @@ class Search:
         """Try all in order of cost, until one meets the target: it is then the optimum."""
         goal = self._rank(self._best)[0]
         orders = [
-            sorted((c.cost + c.toll, option) for option, c in enumerate(menu) if c.seconds <= goal)
-            for menu in self._menus
+            sorted(
+                (c.cost + c.tie_break, option)
+                for option, c in enumerate(choices)
+                if c.seconds <= goal
+            )
+            for choices in self._choices_by_step
         ]
         heap = [(sum(order[0][0] for order in orders), (0,) * len(orders), 0)]
         while heap:
-            cost, places, first = heappop(heap)
-            picks = tuple(order[place][1] for order, place in zip(orders, places, strict=True))
+            cost, ranks, first = heappop(heap)
+            picks = tuple(order[rank][1] for order, rank in zip(orders, ranks, strict=True))
             self._try(picks)
             if self._seen[picks][0] <= self._target:
                 break
             for step in range(first, len(orders)):
-                order, place = orders[step], places[step]
-                if place + 1 < len(order):
-                    more = order[place + 1][0] - order[place][0]
+                order, rank = orders[step], ranks[step]
+                if rank + 1 < len(order):
+                    more = order[rank + 1][0] - order[rank][0]
                     heappush(
-                        heap, (cost + more, (*places[:step], place + 1, *places[step + 1 :]), step)
+                        heap, (cost + more, (*ranks[:step], rank + 1, *ranks[step + 1 :]), step)
                     )
         self.proven = True

@@ -6,7 +6,7 @@ from statistics import median
 
 from explorer.core.changes import StepChange
 from explorer.replay.build import Step
-from explorer.replay.optimize.choices import Choice, Menus
+from explorer.replay.optimize.choices import Choice, ChoiceFinder
 from explorer.replay.optimize.search import Picks
 from explorer.replay.outcome import Workload
 
@@ -22,15 +22,24 @@ def step_ends(steps: Sequence[Step], seconds: Sequence[float]) -> list[float]:
     return ends
 
 
-class Trial:
+class Replayer:
     """Each replay changes only the steps whose pick differs from the last one's."""
 
     def __init__(
-        self, workload: Workload, maker: Menus, steps: Sequence[Step], menus: list[list[Choice]]
+        self,
+        workload: Workload,
+        finder: ChoiceFinder,
+        steps: Sequence[Step],
+        choices_by_step: list[list[Choice]],
     ) -> None:
-        self._workload, self._maker, self._typical, self._menus = workload, maker, steps, menus
+        self._workload, self._finder, self._typical, self._choices_by_step = (
+            workload,
+            finder,
+            steps,
+            choices_by_step,
+        )
         self._builds = [*workload.builds, *workload.others]
-        self._picks: Picks = (0,) * len(menus)
+        self._picks: Picks = (0,) * len(choices_by_step)
         self._steps = [list(build.steps) for build in self._builds]
         self._timed = [
             [bool(s.shards) for s in build.without_manual().steps] for build in self._builds
@@ -38,40 +47,42 @@ class Trial:
         self._seconds = [[0.0] * len(build.steps) for build in self._builds]
         self._costs = [[0.0] * len(build.steps) for build in self._builds]
         self._known: dict[tuple[int, int, int], tuple[Step, float, float]] = {}
-        self._spots: dict[tuple[str, str | None], list[tuple[int, int]]] = {}
-        for index, build in enumerate(self._builds):
-            for place, step in enumerate(build.steps):
-                self._put(index, place, 0, None)
+        self._occurrences: dict[tuple[str, str | None], list[tuple[int, int]]] = {}
+        for number, build in enumerate(self._builds):
+            for position, step in enumerate(build.steps):
+                self._put(number, position, 0, None)
                 if step.shards and build.pipeline == workload.builds[0].pipeline:
-                    self._spots.setdefault(self._key(step), []).append((index, place))
+                    self._occurrences.setdefault(self._key(step), []).append((number, position))
 
     def _key(self, step: Step) -> tuple[str, str | None]:
-        return step.name, step.queue if step.name in self._maker.twins else None
+        return step.name, step.queue if step.name in self._finder.multi_queue_steps else None
 
-    def change(self, place: int, option: int) -> StepChange:
-        choice = self._menus[place][option]
-        return self._maker.change(self._typical[place], choice.shards, choice.queue)
+    def change(self, position: int, option: int) -> StepChange:
+        choice = self._choices_by_step[position][option]
+        return self._finder.change(self._typical[position], choice.shards, choice.queue)
 
-    def _put(self, index: int, place: int, option: int, change: StepChange | None) -> None:
-        if (index, place, option) not in self._known:
-            build = self._builds[index]
-            step = build.steps[place]
+    def _put(self, number: int, position: int, option: int, change: StepChange | None) -> None:
+        if (number, position, option) not in self._known:
+            build = self._builds[number]
+            step = build.steps[position]
             if change:
-                step = self._maker.editor.apply(build, step, change, ranges=False)
-            timed = self._timed[index][place]
-            choice = self._maker.choice(None, None, step.queue, step.shards, timed=timed)
-            self._known[index, place, option] = step, choice.seconds, choice.cost
-        self._steps[index][place], self._seconds[index][place], self._costs[index][place] = (
-            self._known[index, place, option]
-        )
+                step = self._finder.editor.apply(build, step, change, ranges=False)
+            timed = self._timed[number][position]
+            choice = self._finder.choice(None, None, step.queue, step.shards, timed=timed)
+            self._known[number, position, option] = step, choice.seconds, choice.cost
+        (
+            self._steps[number][position],
+            self._seconds[number][position],
+            self._costs[number][position],
+        ) = self._known[number, position, option]
 
     def replay(self, picks: Picks) -> tuple[float, float]:
         """The median wall time and the mean cost."""
         for typical, (old, new) in enumerate(zip(self._picks, picks, strict=True)):
             if old != new:
                 change = self.change(typical, new)
-                for index, place in self._spots.get((change.step, change.from_queue), ()):
-                    self._put(index, place, new, change)
+                for number, position in self._occurrences.get((change.step, change.from_queue), ()):
+                    self._put(number, position, new, change)
         self._picks = picks
         count = len(self._workload.builds)
         if self._workload.agents:
@@ -84,5 +95,9 @@ class Trial:
             walls = [
                 max(step_ends(self._steps[i], self._seconds[i]), default=0) for i in range(count)
             ]
-        tolls = sum(menu[pick].toll for menu, pick in zip(self._menus, picks, strict=True) if pick)
-        return round(median(walls), 6), sum(map(sum, self._costs[:count])) / count + tolls
+        tie_breaks = sum(
+            choices[pick].tie_break
+            for choices, pick in zip(self._choices_by_step, picks, strict=True)
+            if pick
+        )
+        return round(median(walls), 6), sum(map(sum, self._costs[:count])) / count + tie_breaks
