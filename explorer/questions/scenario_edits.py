@@ -9,7 +9,7 @@ from explorer.core.changes import Change, Retirement
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.names import display
-from explorer.core.scenario import Scenario, parse, proposal_of, scenario_of, with_settings
+from explorer.core.scenario import Scenario, parse, with_settings
 from explorer.questions.whatif.ask import what_if
 from explorer.questions.whatif.result import WhatIf
 from explorer.questions.whatif.rows import said
@@ -32,26 +32,21 @@ def examples() -> dict[str, Scenario]:
     found = {}
     for path in sorted((DATA / "scenarios").glob("*.toml")):
         example = Scenario.load(path)
-        found[proposal_of(example).title or path.stem] = example
+        found[example._title or path.stem] = example
     return found
 
 
 def entries(scenario: Scenario) -> Iterator[tuple[str, Callable[[], Scenario]]]:
     """Each limit, price and change in words, with a function that gives the scenario less it."""
-    own = proposal_of(scenario)
-
-    def without(field: str, key: str | int) -> Scenario:
-        if isinstance(key, int):
-            return scenario_of(replace(own, changes=own.changes[:key] + own.changes[key + 1 :]))
-        kept = {queue: value for queue, value in getattr(own, field).items() if queue != key}
-        return scenario_of(replace(own, **{field: kept}))  # type: ignore[arg-type]
-
-    for queue, count in own.agents.items():
-        yield f"{queue}: {plural(count, 'agent')}", partial(without, "agents", queue)
-    for queue, rate in own.prices.items():
-        yield f"{queue}: {money(rate)} an hour", partial(without, "prices", queue)
-    for index, change in enumerate(own.changes):
-        yield _in_words(change), partial(without, "changes", index)
+    for queue, count in scenario._agents.items():
+        agents = {name: each for name, each in scenario._agents.items() if name != queue}
+        yield f"{queue}: {plural(count, 'agent')}", partial(scenario._with, agents=agents)
+    for queue, rate in scenario._prices.items():
+        prices = {name: each for name, each in scenario._prices.items() if name != queue}
+        yield f"{queue}: {money(rate)} an hour", partial(scenario._with, prices=prices)
+    for index, change in enumerate(scenario._changes):
+        changes = scenario._changes[:index] + scenario._changes[index + 1 :]
+        yield _in_words(change), partial(scenario._with, changes=changes)
 
 
 def _in_words(change: Change) -> str:
@@ -80,23 +75,22 @@ def without_contradictions(
             return True
         return (shards and change.shards is not None) or (moves and change.queue is not None)
 
-    own = proposal_of(scenario)
-    kept = tuple(change for change in own.changes if not is_overruled(change))
-    return scenario_of(replace(own, changes=kept))
+    kept = tuple(change for change in scenario._changes if not is_overruled(change))
+    return scenario._with(changes=kept)
 
 
 def for_any_build(scenario: Scenario) -> Scenario:
-    return scenario_of(replace(proposal_of(scenario), build=None))
+    return scenario._with(build=None)
 
 
 def agent_limits(scenario: Scenario) -> dict[str, int]:
-    return dict(proposal_of(scenario).agents)
+    return dict(scenario._agents)
 
 
 def replayed(space: Workspace, scenario: Scenario, pipeline: str, build: str | None) -> WhatIf:
     """On `build`, or on recent builds; of `pipeline`, unless the scenario names its own."""
-    given = {"pipeline": proposal_of(scenario).pipeline or pipeline, "build": build}
-    return what_if(space, proposal_of(with_settings(scenario, given)))
+    given = {"pipeline": scenario._pipeline or pipeline, "build": build}
+    return what_if(space, with_settings(scenario, given))
 
 
 def suggested_target(today: WhatIf) -> str:
