@@ -1,7 +1,6 @@
 """What an editor does with a scenario, beyond the Scenario's own methods."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from explorer.core.bundled import DATA

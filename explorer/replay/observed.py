@@ -72,7 +72,7 @@ def _end(record: Record) -> float:
 def observe(recorded: Recorded, example: Build | None = None) -> Build:
     """The build whose replay gives each job its own observed time.
 
-    Steps with neither dependencies nor start times take the dependencies that they have in `example`.
+    Steps with neither dependencies nor start times take their dependencies from `example`.
     """
     by_step = groupby(recorded.records, lambda record: (record.step, record.queue))
     stored = [_RecordedStep(list(records)) for _, records in by_step]

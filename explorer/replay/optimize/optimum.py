@@ -150,7 +150,7 @@ def _starts(
 
 
 def _surcharges(choices_by_step: Sequence[Sequence[Choice]]) -> list[float]:
-    """Surcharges that each keep more work off the limited queues, whose waits the frontier ignores."""
+    """Each keeps more work off the limited queues, whose waits the frontier ignores."""
     break_even = []  # the surcharge at which a step leaves its cheapest choice
     for choices in choices_by_step:
         cheapest = min(choices, key=lambda choice: choice.cost)
