@@ -169,8 +169,9 @@ def cli(monkeypatch, capsys):
 @pytest.fixture
 def app(monkeypatch):
     """app("spend", store, by="queue") opens a page headless, as if from a link with that state."""
-    import streamlit as st  # slow to import, and few tests need it
-    from streamlit.testing.v1 import AppTest
+    from streamlit.testing.v1 import AppTest  # slow to import, and few tests need it
+
+    from explorer.ui.state import _demo
 
     def open_page(page, store=None, *, flags=(), **state):
         if store:
@@ -184,4 +185,6 @@ def app(monkeypatch):
         return opened
 
     yield open_page
-    st.cache_resource.clear()
+    # The app keeps what it learned of each store, as it does between visitors. The demo alone has
+    # no path of its own, so one test's writes would reach the next.
+    _demo.clear()
