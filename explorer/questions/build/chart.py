@@ -8,7 +8,7 @@ from typing import Any
 import altair as alt
 
 from explorer.core.durations import format_duration
-from explorer.questions.build.result import attempt_suffix, job_name
+from explorer.questions.build.labels import attempt_suffix, job_name
 from explorer.render import style
 from explorer.replay.timeline import Bar, Timeline
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
+from explorer.questions.build.labels import attempt_suffix, job_name
 from explorer.render import replay_notes
 from explorer.render.result import Result
 from explorer.render.view import Figure, Table, View
@@ -178,15 +179,6 @@ class BuildResult(Result):
         ]
         header = ("Queue", "Jobs", "Machine time", "Cost", "Longest wait", "At once")
         return Table((*header, "Suggested limit"), rows, title="Queues")
-
-
-def job_name(bar: Bar) -> str:
-    shard = f" {bar.shard}/{len(bar.step.shards)}" if len(bar.step.shards) > 1 else ""
-    return display(bar.step.name) + shard
-
-
-def attempt_suffix(bar: Bar) -> str:
-    return f", attempt {bar.attempt}" if bar.attempt > 1 else ""
 
 
 def _jobs(bars: Sequence[Bar], title: str) -> Table:
