@@ -1,4 +1,4 @@
-"""JSON documents, and their values checked one by one."""
+"""The JSON documents in a file."""
 
 import json
 import re
@@ -13,11 +13,6 @@ from explorer.formats.files import File
 MAX_BYTES = 200 * 10**6
 
 _SPACE = re.compile(r"\s*")
-
-
-def has_keys(file: File, *keys: str) -> bool:
-    """Whether the file is JSON with all of `keys` near its start."""
-    return file.keys.issuperset(keys)
 
 
 def documents(file: File) -> Iterator[Any]:
@@ -38,6 +33,12 @@ def documents(file: File) -> Iterator[Any]:
         except (RecursionError, ValueError):
             raise file.error("it is nested too deeply, or has a number too long.") from None
         yield document
+
+
+def entries(file: File) -> Iterator[Any]:
+    """Each document or, of one that is a list, each entry."""
+    for document in documents(file):
+        yield from document if isinstance(document, list) else [document]
 
 
 def objects(file: File, value: Any, location: str) -> list[dict[str, Any]]:

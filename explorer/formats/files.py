@@ -45,6 +45,9 @@ class File:
         is_json = self.head.lstrip().startswith(("{", "["))
         return frozenset(re.findall(r'"(\w+)"\s*:', self.head) if is_json else ())
 
+    def has_keys(self, *keys: str) -> bool:
+        return self.keys.issuperset(keys)
+
     def error(self, cause: str, location: str = "") -> ExplorerError:
         where = f"{self.name}, {location}" if location else self.name
         return ExplorerError(f"{where}: {cause}")

@@ -5,7 +5,7 @@ import json
 import random
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import httpx
 
@@ -22,6 +22,7 @@ MAX_REPLY_BYTES = 64 * 10**6
 PER_PAGE = 100
 
 Query = Mapping[str, Any]
+T = TypeVar("T")
 
 
 class RefusedError(ExplorerError):
@@ -39,17 +40,19 @@ class Page:
     location: str
     next_url: httpx.URL | None
 
-    def whole(self) -> Reply:
+    def whole(self, schema: type[T]) -> T:
         if not isinstance(self.value, dict):
             raise self._unexpected()
-        return Reply(self.value, self.location)
+        return Reply(self.value, self.location).parse(schema)
 
-    def items(self, key: str | None = None) -> list[Reply]:
+    def items(self, schema: type[T], key: str | None = None) -> list[T]:
         """The list that the reply is, or holds under `key`."""
-        value = self.whole().fields.get(key) if key else self.value
+        value = self.value
+        if key:
+            value = value.get(key) if isinstance(value, dict) else None
         if not isinstance(value, list):
             raise self._unexpected()
-        return objects(value, self.location)
+        return [item.parse(schema) for item in objects(value, self.location)]
 
     def _unexpected(self) -> ExplorerError:
         return ExplorerError(
@@ -91,23 +94,25 @@ class Client:
             page = self.get(page.next_url)
             yield page
 
-    def items(self, path: str, query: Query | None = None, key: str | None = None) -> list[Reply]:
-        return [item for page in self.pages(path, query) for item in page.items(key)]
+    def items(
+        self, schema: type[T], path: str, query: Query | None = None, key: str | None = None
+    ) -> list[T]:
+        return [item for page in self.pages(path, query) for item in page.items(schema, key)]
 
-    def items_if_any(self, path: str, key: str | None = None) -> list[Reply]:
+    def items_if_any(self, schema: type[T], path: str, key: str | None = None) -> list[T]:
         try:
-            return self.items(path, None, key)
+            return self.items(schema, path, None, key)
         except RefusedError as error:
             if error.status not in (404, 410):
                 raise
             return []
 
-    def optional(self, path: str, query: Query | None = None) -> Reply:
+    def optional(self, schema: type[T], path: str, query: Query | None = None) -> T:
         """An object that a sync can do without: an empty one, if the service will not give it."""
         try:
-            return self.get(path, query).whole()
+            return self.get(path, query).whole(schema)
         except ExplorerError:
-            return Reply({}, path)
+            return schema()
 
     def download(
         self, where: str | httpx.URL, into: IO[bytes], limit: int, query: Query | None = None

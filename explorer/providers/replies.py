@@ -1,80 +1,87 @@
-"""A service's JSON, saved or live, read field by field."""
+"""A service's JSON, saved or live, and the pydantic types of its fields."""
 
 import json
-import math
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, Field, PlainValidator
 
 from explorer.core.errors import ExplorerError
-from explorer.formats import documents
+from explorer.core.validation import must_be, wrong
+from explorer.formats import json_fields
+from explorer.formats.documents import documents
 from explorer.formats.files import File
 from explorer.providers.times import in_utc
+
+T = TypeVar("T")
+
+
+def _text(value: object) -> str | None:
+    """Names that look the same are the same."""
+    text = json_fields.text(value)
+    if text is None or text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def _keyword(value: object) -> str | None:
+    text = _text(value)
+    return text.lower() if text else None
+
+
+def _time(value: Any) -> datetime | None:
+    if value == "":
+        return None
+    try:
+        moment = in_utc(datetime.fromisoformat(value.replace(" UTC", "Z")))
+    except (AttributeError, ValueError, OverflowError):
+        raise wrong("a time such as 2026-03-11T06:00:00Z") from None
+    return moment if moment.year > 1970 else None  # some clients write a zero for "never"
+
+
+def _required_time(value: object) -> datetime:
+    if (moment := _time(value)) is None:
+        raise wrong("a time after 1970")
+    return moment
+
+
+Text = Annotated[str | None, PlainValidator(_text)]
+RequiredText = Annotated[str, PlainValidator(_text), json_fields.NOT_BLANK]
+Texts = tuple[Text | None, ...]
+Keyword = Annotated[str | None, PlainValidator(_keyword)]  # in lower case, such as a status
+Time = Annotated[datetime | None, PlainValidator(_time)]
+RequiredTime = Annotated[datetime, PlainValidator(_required_time)]
+Number = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False), must_be("a number from 0")]
+Seconds = Annotated[
+    float,
+    Field(strict=True, lt=10**9, allow_inf_nan=False),
+    must_be("a number of seconds, under 1,000,000,000"),
+    AfterValidator(lambda seconds: max(0.0, seconds)),  # clocks disagree
+]
 
 
 @dataclass(frozen=True)
 class Reply:
-    """One JSON object. A field may be missing or null, but never of the wrong kind."""
+    """One JSON object of a kind that is not known yet, and where it is from."""
 
     fields: dict[str, Any]
     location: str  # for messages
 
+    def parse(self, schema: type[T]) -> T:
+        return json_fields.parsed(schema, self.fields, self.location)
+
+    def under(self, key: str) -> list["Reply"]:
+        """The object or objects that it holds under `key`."""
+        return objects(self.fields.get(key) or [], self.location)
+
+    def has_any(self, *keys: str) -> bool:
+        return not self.fields.keys().isdisjoint(keys)
+
     def error(self, cause: str) -> ExplorerError:
         return ExplorerError(f"{self.location}: {cause}")
-
-    def _get(self, key: str, kinds: tuple[type, ...], expected: str) -> Any:
-        value = self.fields.get(key)
-        if value is not None and type(value) not in kinds:
-            raise self._wrong(key, expected)
-        return value
-
-    def _wrong(self, key: str, expected: str) -> ExplorerError:
-        return self.error(f'"{key}" must be {expected}; got {json.dumps(self.fields[key])[:60]}.')
-
-    def text(self, key: str) -> str | None:
-        text = documents.text(self._get(key, (str, int), "text or a whole number"))
-        return text and unicodedata.normalize("NFC", text).replace("\xa0", " ")
-
-    def word(self, key: str) -> str | None:
-        """A keyword, such as a status."""
-        return (self.text(key) or "").lower() or None
-
-    def needed(self, key: str) -> str:
-        if (value := self.text(key)) is None:
-            raise self.error(f'it has no "{key}".')
-        return value
-
-    def number(self, key: str, most: float = math.inf) -> float | None:
-        value = self._get(key, (int, float), "a number")
-        if value is not None and not 0 <= value < most:
-            raise self._wrong(key, f"a number from 0{f' to {most:,.0f}' * (most < math.inf)}")
-        return value
-
-    def seconds(self, key: str) -> float | None:
-        """Clocks disagree, so a negative one is 0."""
-        value = self._get(key, (int, float), "a number of seconds")
-        return 0.0 if value is not None and value < 0 else self.number(key, 10**9)
-
-    def time(self, key: str) -> datetime | None:
-        if not (value := self._get(key, (str,), "a time")):
-            return None
-        try:
-            moment = in_utc(datetime.fromisoformat(value.replace(" UTC", "Z")))
-        except (ValueError, OverflowError):
-            raise self._wrong(key, "a time such as 2026-03-11T06:00:00Z") from None
-        return moment if moment.year > 1970 else None  # some clients write a zero for "never"
-
-    def texts(self, key: str) -> list[str]:
-        values = self._get(key, (list,), "a list") or []
-        return [text for value in values if (text := Reply({key: value}, self.location).text(key))]
-
-    def part(self, key: str) -> "Reply":
-        return Reply(self._get(key, (dict,), "an object") or {}, self.location)
-
-    def parts(self, key: str) -> list["Reply"]:
-        return objects(self._get(key, (list,), "a list") or [], self.location)
 
 
 def objects(value: Any, location: str) -> list[Reply]:
@@ -84,18 +91,17 @@ def objects(value: Any, location: str) -> list[Reply]:
         for item in page if isinstance(page, list) else [page]:
             if not isinstance(item, dict):
                 raise ExplorerError(f"{location}: expected an object; got {json.dumps(item)[:60]}.")
-            found.append(
-                Reply(item, f"{location}, id {item['id']!s:.40}" if "id" in item else location)
-            )
+            where = f"{location}, id {item['id']!s:.40}" if "id" in item else location
+            found.append(Reply(item, where))
     return found
 
 
 def saved(file: File) -> Iterator[Reply]:
     """The objects in a file of one reply or many, as `gh api --paginate` writes them."""
-    for document in documents.documents(file):
+    for document in documents(file):
         yield from objects(document, file.name)
 
 
 def mentions(file: File, *keys: str) -> bool:
     """Whether the file is JSON with all of `keys` near its start, and no table of jobs."""
-    return documents.has_keys(file, *keys) and not documents.has_keys(file, "duration_seconds")
+    return file.has_keys(*keys) and not file.has_keys("duration_seconds")

@@ -171,7 +171,7 @@ def test_pages_saved_together_are_one_run(ci, write, save):
         (json.dumps(reply(github_job()))[:-9], "jobs.json, line 1: it is cut off"),
         (
             reply(github_job(id=5, started_at="noon")),
-            'jobs.json, id 5: "started_at" must be a time',
+            "jobs.json, id 5: started_at must be a time",
         ),
         (reply(), "lists no runs and no jobs"),
         ('{"total_count": 1, "jobs": ' + "[" * 100_000, "nested too deeply"),

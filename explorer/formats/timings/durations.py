@@ -4,8 +4,9 @@ import re
 
 import polars as pl
 
-from explorer.formats import documents
+from explorer.formats.documents import documents
 from explorer.formats.files import File
+from explorer.formats.json_fields import Seconds, parsed, text
 from explorer.formats.timings import run
 
 # Early versions of pytest-split wrote a list of pairs.
@@ -19,13 +20,14 @@ def recognises(file: File) -> bool:
 
 def rows(file: File) -> pl.LazyFrame:
     found = []
-    for document in documents.documents(file):
+    for document in documents(file):
         try:
             times = dict(document)
         except (TypeError, ValueError):
             raise file.error("it must map each test's id to its seconds.") from None
-        for name, value in times.items():
-            if (test := documents.text(name)) is None:
-                raise file.error("a test's id is blank.")
-            found.append({"test": test, "seconds": documents.seconds(file, value, test)})
+        if not all(isinstance(name, str) and name.strip() for name in times):
+            raise file.error("a test's id is blank, or not text.")
+        times = {text(name): value for name, value in times.items()}
+        for test, seconds in parsed(dict[str, Seconds], times, file.name).items():
+            found.append({"test": test, "seconds": seconds})
     return run.frame(found)

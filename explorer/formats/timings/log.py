@@ -10,8 +10,9 @@ from functools import partial
 import polars as pl
 
 from explorer.core.durations import MAX_SECONDS
-from explorer.formats import documents
+from explorer.formats.documents import documents
 from explorer.formats.files import File
+from explorer.formats.json_fields import JsonObject, Text, parsed
 from explorer.formats.timings import commands, run
 from explorer.formats.timings.pytest_output import PytestOutput
 
@@ -26,12 +27,16 @@ _COMMAND_PHASE = re.compile(r"Running (commands?|script|batch script|.*\bcommand
 
 
 def recognises(file: File) -> bool:
-    if documents.has_keys(file, "content"):  # the REST reply
+    if file.has_keys("content"):  # the REST reply
         return "_bk;t=" in file.head
     if file.head.lstrip().startswith(("{", "<")):
         return False
     dated = re.search(r"(?m)^\[\d{4}-[\d:.T-]+Z\] (---|\+\+\+|~~~) ", file.head)
     return re.search(r"(?m)^\x1b_bk;t=", file.head) is not None or dated is not None
+
+
+class _LogReply(JsonObject):
+    content: Text = None
 
 
 @dataclass
@@ -112,5 +117,5 @@ def _opened(file: File) -> io.TextIOBase:
         raise file.error(f"over the limit of {MAX_BYTES // 10**6} MB for a log.")
     if not file.head.lstrip().startswith("{"):
         return file.path.open(encoding="utf-8-sig", errors="replace")
-    reply = next(documents.documents(file))
-    return io.StringIO(documents.text(reply.get("content")), newline=None)
+    reply = parsed(_LogReply, next(documents(file)), file.name)
+    return io.StringIO(reply.content, newline=None)

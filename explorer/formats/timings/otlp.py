@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
 
 import polars as pl
+from pydantic import Field
 
+from explorer.core.durations import MAX_SECONDS
+from explorer.core.validation import must_be
 from explorer.formats.batches import Row
-from explorer.formats.documents import documents, has_keys, objects, seconds, text
+from explorer.formats.documents import entries
 from explorer.formats.files import File
+from explorer.formats.json_fields import JsonObject, Text, parsed
 from explorer.formats.timings import commands, run
 from explorer.formats.timings.table import OUTCOMES
 
@@ -21,7 +25,55 @@ _ATTRIBUTES = {
     "branch": ("buildkite.build.branch",),
     "commit": ("buildkite.build.commit",),
 }
-_ERROR = (2, "STATUS_CODE_ERROR")
+_ERROR = ("2", "STATUS_CODE_ERROR")
+
+
+_Nanoseconds = Annotated[int, must_be("whole nanoseconds")]
+
+
+class _AnyValue(JsonObject):
+    text: Text = Field(None, alias="stringValue")
+    number: Text = Field(None, alias="intValue")
+
+
+class _KeyValue(JsonObject):
+    key: Text = None
+    value: _AnyValue | None = None
+
+
+class _Attributed(JsonObject):
+    attributes: tuple[_KeyValue, ...] = ()
+
+    def texts(self) -> dict[str, str]:
+        """The attributes that are text or whole numbers."""
+        found = {a.key: a.value.text or a.value.number for a in self.attributes if a.value}
+        return {key: text for key, text in found.items() if key and text}
+
+
+class _Status(JsonObject):
+    code: Text = None
+
+
+class _ExportedSpan(_Attributed):
+    name: Text = None
+    id: Text = Field(None, alias="spanId")
+    parent: Text = Field(None, alias="parentSpanId")
+    start: _Nanoseconds = Field(0, alias="startTimeUnixNano")
+    end: _Nanoseconds = Field(0, alias="endTimeUnixNano")
+    status: _Status = Field(default_factory=_Status)
+
+
+class _ScopeSpans(JsonObject):
+    spans: tuple[_ExportedSpan, ...] = ()
+
+
+class _ResourceSpans(JsonObject):
+    resource: _Attributed = Field(default_factory=_Attributed)
+    scopes: tuple[_ScopeSpans, ...] = Field((), alias="scopeSpans")
+
+
+class _Export(JsonObject):
+    resources: tuple[_ResourceSpans, ...] = Field((), alias="resourceSpans")
 
 
 @dataclass(frozen=True)
@@ -32,14 +84,14 @@ class _Span:
     start: int
     seconds: float | None
     failed: bool
-    told: dict[str, str]  # its attributes, over those of its resource
+    attributes: dict[str, str]  # its own, over those of its resource
 
     def first(self, *names: str) -> str | None:
-        return next((self.told[name] for name in names if name in self.told), None)
+        return next((self.attributes[name] for name in names if name in self.attributes), None)
 
 
 def recognises(file: File) -> bool:
-    return has_keys(file, "resourceSpans")
+    return file.has_keys("resourceSpans")
 
 
 def rows(file: File) -> pl.LazyFrame:
@@ -66,48 +118,28 @@ def _job(spans: list[_Span]) -> Iterator[Row]:
             command = ran.setdefault(span.parent, commands.Command(None))
             command.tests.append({**row, "seconds": span.seconds})
     job_seconds = next((span.seconds for span in spans if span.name == "buildkite.job"), None)
-    told = {
+    of_job = {
         column: next(filter(None, (span.first(*names) for span in spans)), None)
         for column, names in _ATTRIBUTES.items()
     }
-    return ({**told, **row} for row in commands.rows(list(ran.values()), job_seconds))
+    return ({**of_job, **row} for row in commands.rows(list(ran.values()), job_seconds))
 
 
 def _spans(file: File) -> Iterator[_Span]:
-    for document in documents(file):
-        exports = document if isinstance(document, list) else [document]
-        for export in objects(file, exports, "the export"):
-            for resource in objects(file, export.get("resourceSpans"), "resourceSpans"):
-                shared = _attributes(file, resource.get("resource"))
-                for scope in objects(file, resource.get("scopeSpans"), "scopeSpans"):
-                    for span in objects(file, scope.get("spans"), "spans"):
-                        yield _span(file, span, shared)
+    for entry in entries(file):
+        for resource in parsed(_Export, entry, file.name).resources:
+            shared = resource.resource.texts()
+            for scope in resource.scopes:
+                yield from (_span(file, span, shared) for span in scope.spans)
 
 
-def _span(file: File, span: dict[str, Any], shared: dict[str, str]) -> _Span:
-    told, name = {**shared, **_attributes(file, span)}, text(span.get("name")) or ""
-    location = f'span "{told.get("test.nodeid", name)}"'
-    try:
-        start, end = (int(span.get(f"{edge}TimeUnixNano") or 0) for edge in ("start", "end"))
-    except (TypeError, ValueError, OverflowError):
-        raise file.error("its start and end must be whole nanoseconds.", location) from None
-    status = span.get("status")
-    return _Span(
-        name,
-        text(span.get("spanId")),
-        text(span.get("parentSpanId")),
-        start,
-        seconds(file, end - start, location, 10**9) if end else None,
-        isinstance(status, dict) and status.get("code") in _ERROR,
-        told,
-    )
-
-
-def _attributes(file: File, owner: Any) -> dict[str, str]:
-    pairs = objects(file, owner.get("attributes"), "attributes") if isinstance(owner, dict) else []
-    return {
-        str(pair.get("key")): value
-        for pair in pairs
-        if isinstance(typed := pair.get("value"), dict)
-        and (value := text(typed.get("stringValue", typed.get("intValue"))))
-    }
+def _span(file: File, span: _ExportedSpan, shared: dict[str, str]) -> _Span:
+    attributes, name = shared | span.texts(), span.name or ""
+    seconds = None
+    if span.end:
+        if not 0 <= span.end - span.start <= MAX_SECONDS * 10**9:
+            location = f'span "{attributes.get("test.nodeid", name)[:200]}"'
+            raise file.error("it ends before it starts, or over a year after.", location)
+        seconds = (span.end - span.start) / 10**9
+    failed = span.status.code in _ERROR
+    return _Span(name, span.id, span.parent, span.start, seconds, failed, attributes)

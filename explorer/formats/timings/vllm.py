@@ -1,49 +1,61 @@
 """The reply of vLLM's timings service: medians for each file of a step, and for some tests."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
+from pydantic import Field
 
-from explorer.formats.documents import documents, has_keys, objects, seconds, text
+from explorer.formats.batches import Row
+from explorer.formats.documents import entries
 from explorer.formats.files import File
+from explorer.formats.json_fields import JsonObject, Milliseconds, RequiredText, Text, parsed
 from explorer.formats.timings import commands, run
 
 
+class _TimedTest(JsonObject):
+    nodeid: RequiredText
+    observed_ms: Milliseconds = Field(None, alias="observedMs")
+
+
+class _TimedFile(JsonObject):
+    file: RequiredText
+    command: Text = None
+    status: Text = Field(None, alias="timingStatus")
+    observed_ms: Milliseconds = Field(None, alias="observedMs")
+    tests: tuple[_TimedTest, ...] = ()
+
+
+class _TimedStep(JsonObject):
+    step: Text = Field(None, alias="stepKey")
+    build: Text = Field(None, alias="buildNumber")
+    commit: Text = None
+    setup_ms: Milliseconds = Field(None, alias="setupMs")
+    files: tuple[_TimedFile, ...] = ()
+
+
 def recognises(file: File) -> bool:
-    return has_keys(file, "files") and (has_keys(file, "observedMs") or has_keys(file, "stepKey"))
+    return file.has_keys("files", "observedMs") or file.has_keys("files", "stepKey")
 
 
 def rows(file: File) -> pl.LazyFrame:
     found = []
-    for document in documents(file):
-        replies = document if isinstance(document, list) else [document]
-        for reply in objects(file, replies, "the reply"):
-            run_of = {"step": "stepKey", "build": "buildNumber", "commit": "commit"}
-            told = {name: text(reply.get(key)) for name, key in run_of.items()}
-            found += [{**told, **row} for row in _reply(file, reply)]
+    for entry in entries(file):
+        reply = parsed(_TimedStep, entry, file.name)
+        of_run = {"step": reply.step, "build": reply.build, "commit": reply.commit}
+        found += [{**of_run, **row} for row in _step_rows(reply)]
     return run.frame(found)
 
 
-def _reply(file: File, reply: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    entries = objects(file, reply.get("files"), "files")
-    setup = seconds(file, reply.get("setupMs"), "setupMs", 1000)
-    if entries and setup is not None:
-        yield commands.setup_row(setup)
-    for number, entry in enumerate(entries, 1):
-        if (path := text(entry.get("file"))) is None:
-            raise file.error('it has no "file".', f"entry {number} of files")
-        whole = seconds(file, entry.get("observedMs"), path, 1000)
-        outcome = "skipped" if entry.get("timingStatus") == "skip_only" else "passed"
-        row = {"command": text(entry.get("command")), "file": path, "outcome": outcome}
-        tests = {
-            text(test.get("nodeid")): seconds(file, test.get("observedMs"), path, 1000) or 0.0
-            for test in objects(file, entry.get("tests"), f"the tests of {path}")
-        }
-        if None in tests:
-            raise file.error('a test has no "nodeid".', path)
+def _step_rows(reply: _TimedStep) -> Iterator[Row]:
+    if reply.files and reply.setup_ms is not None:
+        yield commands.setup_row(reply.setup_ms / 1000)
+    for entry in reply.files:
+        whole = None if entry.observed_ms is None else entry.observed_ms / 1000
+        outcome = "skipped" if entry.status == "skip_only" else "passed"
+        row = {"command": entry.command, "file": entry.file, "outcome": outcome}
+        tests = {test.nodeid: (test.observed_ms or 0.0) / 1000 for test in entry.tests}
         if not (total := sum(tests.values())):
-            yield {**row, "kind": "file", "test": path, "seconds": whole}
+            yield {**row, "kind": "file", "test": entry.file, "seconds": whole}
             continue
         # The tests' medians need not add up to the file's, which is the steadier figure.
         scale = 1.0 if whole is None else whole / total

@@ -10,7 +10,6 @@ import polars as pl
 from explorer.core import duck
 from explorer.core.names import MAX_SHARDS
 from explorer.core.shapes import Batch, Defaults
-from explorer.formats.documents import has_keys
 from explorer.formats.files import File
 from explorer.formats.steps import with_step
 from explorer.providers.replies import mentions
@@ -54,9 +53,9 @@ def recognises(file: File) -> bool:
         ("parallel_group_index",),
         ("number", "slug"),
     )
-    has_scripts = '"script"' in file.head and has_keys(file, "number")
+    has_scripts = '"script"' in file.head and file.has_keys("number")
     is_bare = mentions(file, "number", "jobs")
-    return has_scripts or is_bare or any(has_keys(file, *keys) for keys in key_sets)
+    return has_scripts or is_bare or any(file.has_keys(*keys) for keys in key_sets)
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:

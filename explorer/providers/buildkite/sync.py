@@ -5,15 +5,24 @@ from datetime import datetime
 from urllib.parse import quote
 
 from explorer.formats.batches import BuildRows, Row
+from explorer.formats.json_fields import JsonObject
 from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
 from explorer.providers.buildkite import pages
 from explorer.providers.client import Client, Query
-from explorer.providers.replies import Reply
+from explorer.providers.replies import RequiredText, Text
 from explorer.providers.reports import BuildReports, ended_since, reports_of
 from explorer.providers.sync_run import SyncRun
 from explorer.providers.times import iso
 
 _OPEN_STATES = ["creating", "scheduled", "running", "failing", "canceling"]
+
+
+class _JobArtifact(JsonObject):
+    id: RequiredText
+    job_id: Text = None
+    path: Text = None
+    filename: Text = None
+    state: Text = None
 
 
 class BuildkiteBuilds:
@@ -55,20 +64,22 @@ class BuildkiteBuilds:
                 self._add(reports, job, path, artifacts.get(job["id"], []))
         return build
 
-    def _junit_artifacts(self, path: str) -> dict[str | None, list[Reply]]:
-        found: dict[str | None, list[Reply]] = {}
-        for artifact in self._client.items_if_any(f"{path}/artifacts"):
-            name = artifact.text("path") or artifact.text("filename") or ""
-            if name.lower().endswith(".xml") and artifact.text("state") in ("finished", None):
-                found.setdefault(artifact.text("job_id"), []).append(artifact)
+    def _junit_artifacts(self, path: str) -> dict[str | None, list[_JobArtifact]]:
+        found: dict[str | None, list[_JobArtifact]] = {}
+        for artifact in self._client.items_if_any(_JobArtifact, f"{path}/artifacts"):
+            name = artifact.path or artifact.filename or ""
+            if name.lower().endswith(".xml") and artifact.state in ("finished", None):
+                found.setdefault(artifact.job_id, []).append(artifact)
         return found
 
-    def _add(self, reports: BuildReports, job: Row, path: str, artifacts: list[Reply]) -> None:
+    def _add(
+        self, reports: BuildReports, job: Row, path: str, artifacts: list[_JobArtifact]
+    ) -> None:
         path += f"/jobs/{quote(job['id'] or '', safe='')}"
         files = []
         for artifact in artifacts:
-            link = f"{path}/artifacts/{quote(artifact.needed('id'), safe='')}/download"
-            files += reports.download(link, artifact.text("path") or "an artifact")
+            link = f"{path}/artifacts/{quote(artifact.id, safe='')}/download"
+            files += reports.download(link, artifact.path or "an artifact")
         has_tests = reports.add(job, files)
         if self._options.logs:
             log = reports.download(f"{path}/log", f"the log of {job['job']}")

@@ -11,12 +11,11 @@ from explorer.formats.batches import BuildRows, Row, batches_of
 from explorer.formats.files import File
 from explorer.providers import matrix
 from explorer.providers.github import steps as github_steps
+from explorer.providers.github.schema import WorkflowJob, WorkflowRun
 from explorer.providers.replies import Reply, mentions, saved
 from explorer.providers.times import seconds_between
 
 NAME = "GitHub Actions runs and jobs (JSON)"
-
-MAX_ATTEMPTS = 10_000
 
 _ENDINGS = {
     **dict.fromkeys(("success", "neutral"), "passed"),
@@ -46,11 +45,13 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
     jobs: dict[str, list[Row]] = {}
     for file in files:
         for reply in _entries(file):
-            if _is_job(reply):
-                run = reply.text("run_id") or defaults.build or reply.needed("run_id")
-                jobs.setdefault(run, []).append(job_of(reply, defaults.queue))
+            if reply.has_any("run_id", "completed_at", "steps"):
+                job = reply.parse(WorkflowJob)
+                if (run := job.run_id or defaults.build) is None:
+                    raise reply.error('it has no "run_id". Say which with --build.')
+                jobs.setdefault(run, []).append(job_of(job, defaults.queue))
             else:
-                row = run_of(reply)
+                row = run_of(reply.parse(WorkflowRun))
                 runs[row["build"]] = max(row, runs.get(row["build"], row), key=lambda r: r["as_of"])
     if not runs and not jobs:
         raise files[0].error("the reply lists no runs and no jobs.")
@@ -62,86 +63,80 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
 
 def _entries(file: File) -> Iterator[Reply]:
     for reply in saved(file):
-        lists = reply.parts("workflow_runs") + reply.parts("jobs")
-        events = [reply.part(key) for key in ("workflow_run", "workflow_job")]  # of a webhook
-        yield from [reply] * ("id" in reply.fields) + lists + [e for e in events if e.fields]
+        if "id" in reply.fields:
+            yield reply
+        # A list's reply has one of the first two, and a webhook one of the others.
+        for key in ("workflow_runs", "jobs", "workflow_run", "workflow_job"):
+            yield from reply.under(key)
 
 
-def _is_job(reply: Reply) -> bool:
-    return not reply.fields.keys().isdisjoint(("run_id", "completed_at", "steps"))
-
-
-def run_of(run: Reply) -> Row:
-    state, created_at = _state(run), run.time("created_at")
-    if created_at is None:
-        raise run.error('a run has no "created_at". Save the whole REST reply.')
-    home, head = run.part("repository"), run.part("head_repository").text("full_name")
-    branch = run.text("head_branch")
-    if branch and head and head != (home.text("full_name") or head):
+def run_of(run: WorkflowRun) -> Row:
+    state, created_at = _state(run), run.created_at
+    home, head = run.repository, run.head_repository.full_name
+    branch = run.head_branch
+    if branch and head and head != (home.full_name or head):
         branch = f"{head.partition('/')[0]}:{branch}"  # a fork's main is not the project's
     ended = state not in ("waiting", "running")
     return {
-        "pipeline": run.text("name"),
-        "build": run.needed("id"),
+        "pipeline": run.name,
+        "build": run.id,
         "branch": branch,
-        "default_branch": home.text("default_branch"),
-        "commit": run.text("head_sha"),
+        "default_branch": home.default_branch,
+        "commit": run.head_sha,
         "pull_request": _pull_request(run),
-        "url": run.text("html_url"),
+        "url": run.html_url,
         "state": _BUILD_STATES.get(state, "canceled") if ended else "running",
         "created_at": created_at,
-        "finished_at": run.time("updated_at") if ended else None,
-        "as_of": run.time("updated_at") or created_at,
+        "finished_at": run.updated_at if ended else None,
+        "as_of": run.updated_at or created_at,
     }
 
 
-def _pull_request(run: Reply) -> str | None:
+def _pull_request(run: WorkflowRun) -> str | None:
     # Even a push to main lists pull requests: those that forks have opened from it.
-    if not (run.text("event") or "").startswith("pull_request"):
+    if not (run.event or "").startswith("pull_request"):
         return None
-    home = run.part("repository").text("id")
-    for pull in run.parts("pull_requests"):
-        base = pull.part("base").part("repo").text("id")
+    home = run.repository.id
+    for pull in run.pull_requests:
+        base = pull.base.repo.id
         if not (home and base) or base == home:
-            return pull.text("number")
+            return pull.number
     return None
 
 
-def _state(reply: Reply) -> str:
-    status, conclusion = reply.word("status"), reply.word("conclusion")
+def _state(reply: WorkflowRun | WorkflowJob) -> str:
+    status, conclusion = reply.status, reply.conclusion
     if status == "completed" or (status is None and conclusion):
         return _ENDINGS.get(conclusion or "stale", "failed")
     return "running" if status == "in_progress" else "waiting"
 
 
-def job_of(job: Reply, default_queue: str | None = None) -> Row:
+def job_of(job: WorkflowJob, default_queue: str | None = None) -> Row:
     """What a job says by itself. `build_of` gives it its step, shard and attempt."""
-    state, steps = _state(job), job.parts("steps")
-    created_at, started_at = job.time("created_at"), job.time("started_at")
+    state, steps = _state(job), job.steps
+    created_at, started_at = job.created_at, job.started_at
     # A job has a started_at while it is still queued, and keeps it if it is cancelled there.
-    had_runner = bool(steps or job.text("runner_name") or started_at != created_at)
+    had_runner = bool(steps or job.runner_name or started_at != created_at)
     ran = state not in ("waiting", "blocked", "skipped") and (had_runner or state != "canceled")
     started_at = started_at if ran else None
-    finished_at = job.time("completed_at") if ran and state != "running" else None
+    finished_at = job.completed_at if ran and state != "running" else None
     seconds = seconds_between(started_at, finished_at)
     setup = github_steps.setup_seconds(steps, started_at)
     reason = "runner_setup_failure" if github_steps.runner_failed(steps) else None
     is_copy = bool(created_at and finished_at and finished_at < created_at)
     return {
-        "id": job.text("id"),
-        "workflow": job.text("workflow_name"),
-        "branch": job.text("head_branch"),
-        "commit": job.text("head_sha"),
-        "url": (job.text("html_url") or "").partition("/job/")[0] or None,
+        "id": job.id,
+        "workflow": job.workflow_name,
+        "branch": job.head_branch,
+        "commit": job.head_sha,
+        "url": (job.html_url or "").partition("/job/")[0] or None,
         "created_at": created_at,
         "is_copy": is_copy,
-        "job": job.text("name") or "(unnamed)",
+        "job": job.name or "(unnamed)",
         "queue": _queue(job) or default_queue,
-        "attempt": int(job.number("run_attempt", MAX_ATTEMPTS) or 1),
+        "attempt": int(job.run_attempt or 1),
         "state": state,
-        "failure_reason": "startup_failure"
-        if job.word("conclusion") == "startup_failure"
-        else reason,
+        "failure_reason": "startup_failure" if job.conclusion == "startup_failure" else reason,
         "runnable_at": None if is_copy or state == "skipped" else created_at,
         "started_at": started_at,
         "finished_at": finished_at,
@@ -152,10 +147,10 @@ def job_of(job: Reply, default_queue: str | None = None) -> Row:
     }
 
 
-def _queue(job: Reply) -> str:
+def _queue(job: WorkflowJob) -> str:
     """The labels that it asked for, which have neither order nor letter case."""
-    queue = ",".join(sorted({label.lower() for label in job.texts("labels")}))
-    run = job.text("run_id") or ""
+    queue = ",".join(sorted({label.lower() for label in job.labels if label}))
+    run = job.run_id or ""
     return queue.replace(run, "*") if len(run) > 6 else queue  # some autoscalers label by the run
 
 

@@ -1,9 +1,10 @@
 """What the steps inside a GitHub job tell of it."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
-from explorer.providers.replies import Reply
+from explorer.providers.github.schema import JobStep
 from explorer.providers.times import seconds_between
 
 _PREPARES = re.compile(
@@ -23,18 +24,16 @@ _TESTS = re.compile(
 _RUNNER_STEPS = ("Set up job", "Set up runner", "Initialize containers")
 
 
-def setup_seconds(steps: list[Reply], started_at: datetime | None) -> float | None:
+def setup_seconds(steps: Sequence[JobStep], started_at: datetime | None) -> float | None:
     """Until the first step that tests, or else the first that does more than prepare."""
-    ran = [
-        (step.text("name") or "", step) for step in steps if step.word("conclusion") != "skipped"
-    ]
+    ran = [(step.name or "", step) for step in steps if step.conclusion != "skipped"]
     work = [(name, step) for name, step in ran if not _PREPARES.search(name)]
     tests = [(name, step) for name, step in work if _TESTS.search(name) and not _BUILDS.match(name)]
     for _, step in tests or work:
-        return seconds_between(started_at, step.time("started_at"))
+        return seconds_between(started_at, step.started_at)
     return None
 
 
-def runner_failed(steps: list[Reply]) -> bool:
+def runner_failed(steps: Sequence[JobStep]) -> bool:
     """Whether the job failed before any step of the workflow's own."""
-    return any(s.word("conclusion") == "failure" and s.text("name") in _RUNNER_STEPS for s in steps)
+    return any(s.conclusion == "failure" and s.name in _RUNNER_STEPS for s in steps)

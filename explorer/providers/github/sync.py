@@ -12,7 +12,14 @@ from explorer.formats.files import File
 from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
 from explorer.providers.client import PER_PAGE, Client, RefusedError
 from explorer.providers.github import replies as github
-from explorer.providers.replies import Reply
+from explorer.providers.github.schema import (
+    Repository,
+    RunArtifact,
+    RunList,
+    WorkflowJob,
+    WorkflowList,
+    WorkflowRun,
+)
 from explorer.providers.reports import MAX_DOWNLOAD_BYTES, ended_since, reports_of
 from explorer.providers.sync_run import BEGINNING, SyncRun
 from explorer.providers.times import iso
@@ -37,8 +44,8 @@ class GitHubRuns:
             count, total, oldest = 0, 0.0, None
             try:
                 for page in self._client.pages(f"{self._repository}/actions/runs", query):
-                    runs = [_listed(run) for run in page.items("workflow_runs")]
-                    total = max(total, page.whole().number("total_count") or 0)
+                    runs = [_listed(run) for run in page.items(WorkflowRun, "workflow_runs")]
+                    total = max(total, page.whole(RunList).total_count)
                     if not runs:
                         break
                     count, oldest = count + len(runs), min(run.created_at for run in runs)
@@ -66,7 +73,7 @@ class GitHubRuns:
 
     def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
         run, path = dict(listed.reply), f"{self._repository}/actions/runs/{listed.build}"
-        replies = self._client.items(f"{path}/jobs", {"filter": "all"}, "jobs")
+        replies = self._client.items(WorkflowJob, f"{path}/jobs", {"filter": "all"}, "jobs")
         with self._asking:
             if run["default_branch"] is None:
                 run["default_branch"] = self._default_branch
@@ -80,27 +87,29 @@ class GitHubRuns:
 
     @cached_property
     def _default_branch(self) -> str | None:
-        return self._client.optional(self._repository).text("default_branch")
+        return self._client.optional(Repository, self._repository).default_branch
 
     @cached_property
     def _workflow_names(self) -> dict[str | None, str | None]:
         reply = self._client.optional(
-            f"{self._repository}/actions/workflows", {"per_page": PER_PAGE}
+            WorkflowList, f"{self._repository}/actions/workflows", {"per_page": PER_PAGE}
         )
-        return {flow.text("id"): flow.text("name") for flow in reply.parts("workflows")}
+        return {flow.id: flow.name for flow in reply.workflows}
 
     def _add_reports(self, build: BuildRows, path: str, known_until: datetime) -> None:
         ran, new = ended_since(build, BEGINNING), ended_since(build, known_until)
         with reports_of(self._client, self._summary, build) as reports:
             files: dict[int, list[File]] = {}
-            for artifact in self._client.items_if_any(f"{path}/artifacts", "artifacts"):
-                name = artifact.text("name") or ""
-                if artifact.fields.get("expired") or not _MAY_HOLD_REPORTS.search(name):
+            for artifact in self._client.items_if_any(
+                RunArtifact, f"{path}/artifacts", "artifacts"
+            ):
+                name = artifact.name or ""
+                if artifact.expired or not _MAY_HOLD_REPORTS.search(name):
                     continue
-                if (artifact.number("size_in_bytes") or 0) > MAX_DOWNLOAD_BYTES:
+                if artifact.size_in_bytes > MAX_DOWNLOAD_BYTES:
                     self._summary.skip_file(f"build {build.row['build']}, {name}: too large.")
                 elif (job := _uploader(artifact, ran)) in new:
-                    number = quote(artifact.needed("id"), safe="")
+                    number = quote(artifact.id, safe="")
                     link = f"{self._repository}/actions/artifacts/{number}/zip"
                     for archive in reports.download(link, name):
                         files.setdefault(new.index(job), []).extend(reports.unzipped(archive))
@@ -108,25 +117,25 @@ class GitHubRuns:
                 reports.add(new[index], found)
 
 
-def _listed(run: Reply) -> ListedBuild:
+def _listed(run: WorkflowRun) -> ListedBuild:
     row = github.run_of(run)
     # With `run-name:`, a run's name is its own title and no longer its workflow's.
-    is_titled = row["pipeline"] and row["pipeline"] == run.text("display_title")
-    row["titled_workflow"] = run.text("workflow_id") if is_titled else None
-    version = f"{row['state']} {run.text('run_attempt')}"
+    is_titled = row["pipeline"] and row["pipeline"] == run.display_title
+    row["titled_workflow"] = run.workflow_id if is_titled else None
+    version = f"{row['state']} {run.run_attempt}"
     is_open = row["state"] == "running"
     return ListedBuild(
         quote(row["build"], safe=""), row["created_at"], row["as_of"], version, is_open, row
     )
 
 
-def _uploader(artifact: Reply, jobs: list[Row]) -> Row:
+def _uploader(artifact: RunArtifact, jobs: list[Row]) -> Row:
     """An artifact names no job. It is from one that ran then: by its name, else the next to end."""
 
     def words(text: str) -> set[str]:
         return set(re.findall(r"[a-z]+|\d+", text.lower()))
 
-    made_at, name = artifact.time("created_at"), words(artifact.text("name") or "")
+    made_at, name = artifact.created_at, words(artifact.name or "")
 
     def fit(job: Row) -> tuple[bool, int, float]:
         if made_at is None:

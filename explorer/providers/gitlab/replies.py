@@ -12,7 +12,8 @@ from explorer.core.shapes import Batch, Defaults
 from explorer.formats.batches import BuildRows, Row, batches_of
 from explorer.formats.files import File
 from explorer.providers import matrix
-from explorer.providers.replies import Reply, mentions, saved
+from explorer.providers.gitlab.schema import InPipeline, PipelineJob, ProjectPipeline
+from explorer.providers.replies import mentions, saved
 from explorer.providers.times import seconds_between
 
 NAME = "GitLab pipelines and jobs (JSON)"
@@ -41,15 +42,15 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
     jobs: dict[str, list[Row]] = {}
     for file in files:
         for reply in saved(file):
-            is_job = not reply.fields.keys().isdisjoint(("stage", "pipeline", "allow_failure"))
-            of = reply.part("pipeline") if is_job else reply
-            build = of.text("id") or defaults.build
+            is_job = reply.has_any("stage", "pipeline", "allow_failure")
+            of = reply.parse(InPipeline).pipeline if is_job else reply.parse(ProjectPipeline)
+            build = of.id or defaults.build
             if build is None:
                 raise reply.error("it names no pipeline id. Say which with --build.")
             pipelines[build] = _newer(pipelines.get(build), pipeline_of(of) | {"build": build})
             # A trigger job starts another pipeline, and uses no machine.
             if is_job and "downstream_pipeline" not in reply.fields:
-                jobs.setdefault(build, []).append(job_of(reply, defaults.queue))
+                jobs.setdefault(build, []).append(job_of(reply.parse(PipelineJob), defaults.queue))
     yield from batches_of(
         build_of(row, jobs.pop(build, []), defaults.pipeline) for build, row in pipelines.items()
     )
@@ -63,53 +64,53 @@ def _newer(known: Row | None, row: Row) -> Row:
     return known | {name: v for name, v in row.items() if v is not None or name == "finished_at"}
 
 
-def pipeline_of(pipeline: Reply) -> Row:
-    status, ref = pipeline.word("status"), pipeline.text("ref")
-    state = status and _BUILD_STATES.get(status, "running")
+def pipeline_of(pipeline: ProjectPipeline) -> Row:
+    status, ref = pipeline.status, pipeline.ref
+    state = _BUILD_STATES.get(status, "running") if status else None
     request = re.fullmatch(r"refs/merge-requests/(\d+)/\w+", ref or "")
-    finished_at = pipeline.time("finished_at") or pipeline.time("updated_at")
+    finished_at = pipeline.finished_at or pipeline.updated_at
     return {
         "pipeline": _project(pipeline),
-        "build": pipeline.text("id"),
+        "build": pipeline.id,
         "service": "gitlab",
         "branch": ref,
-        "commit": pipeline.text("sha"),
-        "pull_request": request and request[1],
-        "url": pipeline.text("web_url"),
+        "commit": pipeline.sha,
+        "pull_request": request[1] if request else None,
+        "url": pipeline.web_url,
         "state": state,
-        "created_at": pipeline.time("created_at"),
+        "created_at": pipeline.created_at,
         "finished_at": None if state == "running" else finished_at,
-        "as_of": pipeline.time("updated_at"),
+        "as_of": pipeline.updated_at,
     }
 
 
-def _project(reply: Reply) -> str | None:
-    url = reply.text("web_url") or ""
+def _project(reply: ProjectPipeline | PipelineJob) -> str | None:
+    url = reply.web_url or ""
     found = re.fullmatch(r"\w+://[^/]+/(.+?)(?:/-)?/(?:pipelines|jobs)/\d+", url)
     return found[1] if found else None
 
 
-def job_of(job: Reply, default_queue: str | None = None) -> Row:
+def job_of(job: PipelineJob, default_queue: str | None = None) -> Row:
     """What a job says by itself. `build_of` gives it its step, shard and attempt."""
-    state = _JOB_STATES.get(job.needed("status").lower(), "waiting")
-    reason = job.text("failure_reason") if state == "failed" else None
-    started_at, finished_at = job.time("started_at"), job.time("finished_at")
-    seconds = job.seconds("duration")
+    state = _JOB_STATES.get(job.status.lower(), "waiting")
+    reason = job.failure_reason if state == "failed" else None
+    started_at, finished_at = job.started_at, job.finished_at
+    seconds = job.duration
     if seconds is None:
         seconds = seconds_between(started_at, finished_at)
     # A running job has a duration too: the time so far.
     ended = state in ("passed", "failed", "canceled")
-    wait = job.seconds("queued_duration") if started_at else None
+    wait = job.queued_duration if started_at else None
     # Tags say which runners may take a job. The runner itself differs from job to job.
-    untagged = default_queue or ("untagged" if "tag_list" in job.fields else None)
+    untagged = default_queue or ("untagged" if job.tag_list is not None else None)
     return {
-        "id": job.needed("id"),
+        "id": job.id,
         "project": _project(job),
-        "created_at": job.time("created_at"),
-        "job": job.needed("name"),
-        "queue": ",".join(sorted(job.texts("tag_list"))) or untagged,
+        "created_at": job.created_at,
+        "job": job.name,
+        "queue": ",".join(sorted(tag for tag in job.tag_list or () if tag)) or untagged,
         "state": "timed_out" if reason == "job_execution_timeout" else state,
-        "soft_failed": state == "failed" and job.fields.get("allow_failure") is True,
+        "soft_failed": state == "failed" and job.allow_failure,
         "failure_reason": reason,
         "runnable_at": started_at - timedelta(seconds=wait)
         if started_at and wait is not None

@@ -12,7 +12,14 @@ from explorer.formats.timings.junit import identity
 from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
 from explorer.providers.client import Client, RefusedError
 from explorer.providers.gitlab import replies as gitlab
-from explorer.providers.replies import Reply
+from explorer.providers.gitlab.schema import (
+    ListedPipeline,
+    PipelineJob,
+    PipelineTests,
+    Project,
+    ReportedCase,
+    WholePipeline,
+)
 from explorer.providers.reports import ended_since, reports_of
 from explorer.providers.sync_run import BEGINNING, SyncRun
 from explorer.providers.times import iso
@@ -40,10 +47,10 @@ class GitLabPipelines:
         query = {"updated_after": iso(low - SECOND)} if low > BEGINNING else {}
         path = f"{self._project}/pipelines"
         for page in self._client.pages(path, query):
-            yield [self._listed(pipeline) for pipeline in page.items()]
+            yield [self._listed(pipeline) for pipeline in page.items(ListedPipeline)]
         try:  # child pipelines are listed only when asked for, and only from GitLab 17
             for page in self._client.pages(path, {**query, "source": _CHILD}):
-                children = [child for child in page.items() if child.text("source") == _CHILD]
+                children = [child for child in page.items(ListedPipeline) if child.source == _CHILD]
                 if not children:
                     return
                 yield [self._listed(child) for child in children]
@@ -51,13 +58,12 @@ class GitLabPipelines:
             if error.status != 400:
                 raise
 
-    def _listed(self, pipeline: Reply) -> ListedBuild:
-        build = quote(pipeline.needed("id"), safe="")
-        if pipeline.time("created_at") is None:  # an older version's list has no times
-            pipeline = self._client.get(f"{self._project}/pipelines/{build}").whole()
+    def _listed(self, pipeline: ListedPipeline) -> ListedBuild:
+        build = quote(pipeline.id, safe="")
+        if (created_at := pipeline.created_at) is None:  # an older version's list has no times
+            pipeline = self._client.get(f"{self._project}/pipelines/{build}").whole(WholePipeline)
+            created_at = pipeline.created_at
         row = gitlab.pipeline_of(pipeline)
-        if (created_at := row["created_at"]) is None:
-            raise pipeline.error('a pipeline has no "created_at".')
         state = str(row["state"])
         return ListedBuild(
             build, created_at, row["as_of"] or created_at, state, state == "running", row
@@ -65,7 +71,7 @@ class GitLabPipelines:
 
     def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
         path = f"{self._project}/pipelines/{listed.build}"
-        replies = self._client.items(f"{path}/jobs", {"include_retried": "true"})
+        replies = self._client.items(PipelineJob, f"{path}/jobs", {"include_retried": "true"})
         with self._asking:
             pipeline = listed.reply | {"default_branch": self._default_branch}
         jobs = [gitlab.job_of(reply) for reply in replies]
@@ -76,7 +82,7 @@ class GitLabPipelines:
 
     @cached_property
     def _default_branch(self) -> str | None:
-        return self._client.optional(self._project).text("default_branch")
+        return self._client.optional(Project, self._project).default_branch
 
     def _add_report(self, build: BuildRows, path: str) -> None:
         """GitLab gives its jobs' JUnit reports parsed: a suite for the last attempt of each."""
@@ -87,7 +93,7 @@ class GitLabPipelines:
             jobs[job["job"].partition(": [")[0]] = jobs[job["step"]] = whole_step
             jobs[job["job"]] = job
         try:
-            suites = self._client.get(f"{path}/test_report").whole().parts("test_suites")
+            suites = self._client.get(f"{path}/test_report").whole(PipelineTests).test_suites
         except RefusedError as error:
             if error.denies_token:
                 raise
@@ -95,20 +101,20 @@ class GitLabPipelines:
             return
         with reports_of(self._client, self._summary, build) as reports:
             for suite in suites:
-                name = suite.text("name") or ""
+                name = suite.name or ""
                 if name in jobs:
-                    cases = "\n".join(json.dumps(_case(c)) for c in suite.parts("test_cases"))
+                    cases = "\n".join(json.dumps(_case(c)) for c in suite.test_cases)
                     reports.add(jobs[name], reports.written(cases.encode(), f"the tests of {name}"))
 
 
-def _case(case: Reply) -> Row:
-    test, file = identity(*(case.text(key) or "" for key in ("classname", "name", "file")))
-    outcome = case.text("status")
-    output = case.text("system_output") if outcome in ("failed", "error") else None
+def _case(case: ReportedCase) -> Row:
+    test, file = identity(case.classname or "", case.name or "", case.file or "")
+    outcome = case.status
+    output = case.system_output if outcome in ("failed", "error") else None
     return {
         "test": test,
         "file": file,
-        "seconds": case.number("execution_time"),
+        "seconds": case.execution_time,
         "outcome": outcome,
-        "message": output and output[:2_000],
+        "message": output[:2_000] if output else None,
     }
