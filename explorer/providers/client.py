@@ -3,6 +3,8 @@
 import io
 import json
 import random
+import ssl
+from functools import cache
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
@@ -60,6 +62,12 @@ class Page:
         )
 
 
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Loading them takes longer than a short sync's requests, so the app does it once."""
+    return httpx.create_ssl_context()
+
+
 class Client:
     """Safe to share between threads."""
 
@@ -68,7 +76,7 @@ class Client:
         self.requests = 0
         self._roots = access.roots
         self._answers = 0
-        self._http = httpx.Client(timeout=TIMEOUT, headers={"User-Agent": "ci-explorer"})
+        self._http = httpx.Client(timeout=TIMEOUT, verify=_certificates(), headers={"User-Agent": "ci-explorer"})
 
     def close(self) -> None:
         self.limiter.stop()

@@ -14,7 +14,7 @@ from datetime import datetime
 from typing import Protocol, TypeVar
 
 from explorer.core.errors import ExplorerError
-from explorer.core.shapes import DEFAULT_PIPELINE
+from explorer.core.shapes import DEFAULT_PIPELINE, Batch
 from explorer.formats.batches import JOBS_PER_BATCH, BuildRows, batch_of
 from explorer.providers.bookmark import SECOND, STUCK, Bookmark, ListedBuild
 from explorer.providers.client import Client, RefusedError
@@ -223,8 +223,8 @@ class IncrementalSync:
             pipeline = build.row["pipeline"] or DEFAULT_PIPELINE
             if owners.setdefault(pipeline, self._origin) != self._origin:
                 build.row["pipeline"] = f"{self._origin}: {pipeline}"
-        batch = replace(batch_of(builds), settings=settings | {_OWNERS: json.dumps(owners)})
-        self._store.add([batch])
+        batch = batch_of(builds) if builds else Batch()
+        self._store.add([replace(batch, settings=settings | {_OWNERS: json.dumps(owners)})])
         self._builds, self._settings, self._size_in_jobs = [], {}, 0
         self._saved_at = time.monotonic()
         self._unsaved_versions = {

@@ -158,11 +158,13 @@ def figures(ci):
 
 
 def test_real_builds_give_the_same_figures_in_any_order(tmp_path, shared):
-    found = []
-    for n, order in enumerate([["builds"], ["earlier", "builds"], ["builds", "builds", "earlier"]]):
-        ci = explorer.open(tmp_path / f"{n}.duckdb")
+    builds, earlier = shared / "vllm/builds", shared / "vllm/earlier"
+    one, other = (explorer.open(tmp_path / f"{name}.duckdb") for name in ("one", "other"))
+    one.add(builds)
+    found = [figures(one)]
+    for ci, order in ((one, [builds, earlier]), (other, [earlier, builds])):
         for folder in order:
-            ci.add(shared / "vllm" / folder)
+            ci.add(folder)
         found.append(figures(ci))
     assert found[0] == found[1] == found[2]
     assert {build: found[0][build] for build in BUILD_TABLE} == BUILD_TABLE

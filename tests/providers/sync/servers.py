@@ -4,7 +4,7 @@ import json
 import re
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlencode, urlsplit
@@ -21,7 +21,6 @@ class Request:
     query: dict
     headers: dict
     body: bytes
-    at: float = field(default_factory=time.monotonic)
 
     def get(self, name, default=None):
         return self.query.get(name, [default])[0]

@@ -1,10 +1,32 @@
+import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from explorer import ExplorerError
+from explorer.providers import rate_limiter
 from tests.providers.sync import servers
 from tests.providers.sync.servers import DROP, TOKEN
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds of each wait for a rate limit. The limiter's clock jumps over them."""
+    skipped = []
+
+    class Condition(threading.Condition):
+        def wait(self, timeout=None):
+            if timeout is None:
+                return super().wait()
+            skipped.append(timeout)
+            return False
+
+    clock = SimpleNamespace(time=time.time, monotonic=lambda: time.monotonic() + sum(skipped))
+    monkeypatch.setattr(rate_limiter, "time", clock)
+    threads = SimpleNamespace(Condition=Condition, Event=threading.Event)
+    monkeypatch.setattr(rate_limiter, "threading", threads)
+    return skipped
 
 
 def in_turn(*answers):
@@ -22,29 +44,32 @@ def test_faults_and_dropped_connections_are_tried_again(server, sync, stored):
 @pytest.mark.parametrize(
     ("kind", "status", "headers"),
     [
-        (servers.Buildkite, 429, {"RateLimit-Remaining": 0, "RateLimit-Reset": 1}),
+        (servers.Buildkite, 429, {"RateLimit-Remaining": 0, "RateLimit-Reset": 30}),
         (
             servers.Buildkite,
             429,
             {"RateLimit-Remaining": 90, "RateLimit-Reset": 5_000}
-            | {"RateLimit-User-Remaining": 0, "RateLimit-User-Reset": 1},
+            | {"RateLimit-User-Remaining": 0, "RateLimit-User-Reset": 30},
         ),
         (servers.GitHub, 403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": "epoch"}),
-        (servers.GitHub, 403, {"retry-after": 1, "x-ratelimit-reset": 4e9}),
-        (servers.GitLab, 429, {"Retry-After": 1, "RateLimit-Reset": "epoch"}),
+        (servers.GitHub, 403, {"retry-after": 30, "x-ratelimit-reset": 4e9}),
+        (servers.GitLab, 429, {"Retry-After": 30, "RateLimit-Reset": "epoch"}),
     ],
 )
-def test_each_services_limit_is_waited_out(start, sync, kind, status, headers):
+def test_each_services_limit_is_waited_out(start, sync, waits, kind, status, headers):
     server = start(kind)
     server.put(1, 0)
 
+    waited_before = []
+
     def limit(request):
-        told = {k: int(time.time()) + 1 if v == "epoch" else v for k, v in headers.items()}
+        waited_before.append(sum(waits))
+        told = {k: int(time.time()) + 30 if v == "epoch" else v for k, v in headers.items()}
         return (status, {}, told) if len(server.requests) == 1 else None
 
     server.fault = limit
     assert sync(server)["builds"] == 1
-    assert server.requests[1].at - server.requests[0].at >= 1
+    assert waited_before[1] == pytest.approx(30, abs=3)
 
 
 def test_no_request_is_made_once_a_limit_is_used_up(github, sync, stored):
@@ -64,7 +89,7 @@ def test_no_request_is_made_once_a_limit_is_used_up(github, sync, stored):
     assert len(github.requests) == 12
 
 
-def test_a_limit_that_never_lifts_ends_the_sync(start, sync):
+def test_a_limit_that_never_lifts_ends_the_sync(start, sync, waits):
     server = start(servers.GitLab)
     server.fault = lambda request: (429, {}, {"Retry-After": 0})
     with pytest.raises(ExplorerError, match="rate limit does not lift"):

@@ -7,6 +7,7 @@ import pytest
 import explorer
 from explorer import ExplorerError
 from explorer.providers import incremental
+from explorer.providers.bookmark import Bookmark
 from tests.providers.examples import at, github_job
 from tests.providers.sync import servers
 
@@ -83,11 +84,16 @@ def test_a_second_sync_fetches_only_what_changed(server, sync, stored):
     assert "Nothing has changed" in sync(server)["headline"]
 
 
-def test_a_capped_list_is_stored_whole(github, sync, stored):
-    fill(github, 1_500, gap=60)
+def test_a_capped_list_is_stored_whole(github, sync, stored, monkeypatch):
+    """Every size is a tenth of the real one."""
+    github.cap, github.per_page = 100, 10
+    monkeypatch.setattr("explorer.providers.github.sync.LIST_CAP", 100)
+    monkeypatch.setattr(incremental, "MAX_PENDING", 20)
+    monkeypatch.setattr(incremental, "BUILDS_PER_BATCH", 50)
+    fill(github, 150, gap=60)
     sync(github, since="2026-03-01")
-    assert stored() == (1_500, 1_500, 90_000)
-    assert len(github.served) == 1_500
+    assert stored() == (150, 150, 9_000)
+    assert len(github.served) == 150
 
 
 def test_runs_that_share_the_second_of_the_cut_are_kept(github, sync, stored):
@@ -196,6 +202,20 @@ def test_ctrl_c_keeps_what_has_arrived(github, sync, stored, monkeypatch):
     kept = stored()[0]
     assert f"keeps the {kept} builds" in lines[-1]
     assert sync(github)["builds"] == 60 - kept
+
+
+def test_a_bookmark_written_by_the_first_release_is_read_and_written_alike():
+    saved = {
+        "since": "2026-03-01T00:00:00",
+        "reached": "2026-03-01T00:00:00",
+        "newest": "2026-03-11T06:00:00",
+        "updated": "2026-03-11T07:00:00",
+        "open": {"5": "2026-03-11T05:00:00"},
+        "extras": ["junit"],
+    }
+    bookmark = Bookmark.parse(json.dumps(saved))
+    assert bookmark.reports == ("junit",)
+    assert json.loads(bookmark.dump()) == saved
 
 
 def test_a_run_deleted_while_it_is_listed_is_a_warning(github, sync):
