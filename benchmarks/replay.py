@@ -12,7 +12,6 @@ from pathlib import Path
 
 from explorer.predict.history import History, Run
 from explorer.predict.model import learn
-from explorer.predict.options import Overrides
 from explorer.replay.build import Build, Job, Step
 from explorer.replay.editor import Editor
 from explorer.replay.engine import Network
@@ -22,6 +21,7 @@ from explorer.replay.outcome import Workload, outcome
 from explorer.runners.prices import Price, PriceBook
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from explorer.predict.predictor import Predictor
 from tests.replay.simpy_replay import MIDNIGHT, simpy_ends
 
 STEPS = 200
@@ -84,7 +84,7 @@ def against_replays(agents: dict[str, int]) -> None:
     target = 0.7 * workload.walls()[0]
 
     def search() -> object:
-        return optimum(workload, Editor(model, lambda *_: Overrides(), {}), target, Rules())
+        return optimum(workload, Editor(Predictor(model), {}), target, Rules())
 
     seconds = best(search, rounds=5)
     timeline, whole = best(workload.timelines, 50), best(lambda: outcome(workload, model))

@@ -35,7 +35,7 @@ def plan(
     ] = None,
 ) -> "Result":
     """Which tests go on which shard."""
-    from explorer.questions.suites import is_even
+    from explorer.questions.plan.ask import is_even
     from explorer.render.result import write_json
 
     if out and is_even(splitter):

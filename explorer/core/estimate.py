@@ -22,6 +22,10 @@ class Estimate:
     low: float
     high: float
 
+    @property
+    def spread(self) -> "Spread":
+        return Spread.between(self.expected, self.low, self.high)
+
 
 @dataclass(frozen=True, slots=True)
 class Spread:

@@ -34,6 +34,7 @@ class Fit:
     untimed_seconds: float = 0.0  # work that is in the jobs and in no report
     scale: float = 1.0  # of the reported times
     overlapping: bool = False  # several workers run the tests at once
+    borrowed_from: str | None = None  # the step whose timings these are, for its mirror
 
     @property
     def coverage(self) -> float:
@@ -46,6 +47,8 @@ class Fit:
 
     @property
     def stands_for_step(self) -> bool:
+        if self.borrowed_from:
+            return False
         return not self.has_jobs or (self.gap is None and self.coverage >= ENOUGH)
 
     @property
@@ -107,6 +110,23 @@ def to_jobs(timings: Timings, model: Model, today: Profile, given: float | None)
     return Fit(timings, suite, today, True, setup, shards, untimed, scale * speed, overlapping)
 
 
+def borrowed(original: Fit, mirror: Profile, given: float | None) -> Fit:
+    """A step's tests, stretched to fill the jobs of its mirror, which has no timings."""
+    setup = mirror.setup if given is None else setups.given(given)
+    their_work = original.today.work_seconds(original.setup.seconds)
+    factor = mirror.work_seconds(setup.seconds) / their_work if their_work else 1.0
+    return replace(
+        original,
+        suite=scaled(original.suite, factor),
+        today=mirror,
+        setup=setup,
+        shards=_shards_today(original.timings, mirror),
+        untimed_seconds=original.untimed_seconds * factor,
+        scale=original.scale * factor,
+        borrowed_from=original.today.step,
+    )
+
+
 def scaled(suite: Suite, factor: float) -> Suite:
     if factor == 1:
         return suite
@@ -136,7 +156,7 @@ def _speed(model: Model, today: Profile, queue: str) -> float:
     """Test time on today's queue, as a multiple of that on `queue`."""
     if queue in (today.queue, UNKNOWN_QUEUE):
         return 1.0
-    there = model.profiles[today.step].get(queue)
+    there = model.profiles.get(today.step, {}).get(queue)
     if there and not today.is_too_fast and (work := there.work_seconds(there.setup.seconds)):
         return today.work_seconds(today.setup.seconds) / work
     return model.speed(queue, today.queue).factor

@@ -28,6 +28,9 @@ class Imbalance:
 
 
 EVEN = Imbalance(0.0, "shards taken as perfectly even", Spread())
+BALANCED = Imbalance(0.04, "shards balanced by timings", Spread(math.log(4), math.log(4)))
+# `chunks` does read timings, but in order, and on real suites it is as uneven as a hash.
+UNTIMED_SPLITTERS = ("hash", "round-robin", "chunks")
 
 
 def slowest_share(lumpiness: float, shards: int) -> float:
@@ -61,7 +64,19 @@ def of_pipeline(profiles: Iterable[Profile]) -> Imbalance:
     return Imbalance(lumpiness, f"shards as uneven as the pipeline's {count}", spread)
 
 
-def of_step(profile: Profile, pipeline: Imbalance) -> Imbalance:
+def of_step(
+    profile: Profile, pipeline: Imbalance, splitter: str | None, unit: str | None
+) -> Imbalance:
+    if splitter == "even":
+        return EVEN
+    at_random = _at_random(profile, pipeline)
+    # A few large files can defeat a splitter that must keep them whole.
+    if splitter in (None, *UNTIMED_SPLITTERS) or unit == "file":
+        return at_random
+    return min(BALANCED, at_random, key=lambda each: each.lumpiness)
+
+
+def _at_random(profile: Profile, pipeline: Imbalance) -> Imbalance:
     if (own := _observed(profile)) is not None:
         lumpiness = (2 * own + pipeline.lumpiness) / 3
         return Imbalance(lumpiness, "shards about as uneven as the step's own today", _OWN_SPREAD)

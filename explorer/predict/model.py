@@ -1,13 +1,13 @@
 """Everything that is learned from a pipeline's history."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.predict import imbalance, setups, speeds, too_fast
 from explorer.predict.history import History
 from explorer.predict.level import Noise
-from explorer.predict.profile import Profile, profile
+from explorer.predict.profile import Profile, profile_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,11 @@ class Model:
             )
         return queues[queue]
 
+    def with_profile(self, profile: Profile) -> "Model":
+        """The model in which a step runs on one queue as `profile` says."""
+        queues = {**self.profiles.get(profile.step, {}), profile.queue: profile}
+        return replace(self, profiles={**self.profiles, profile.step: queues})
+
     def speed(self, source: str, target: str) -> speeds.Speed:
         return speeds.speed(self.links, source, target)
 
@@ -45,7 +50,7 @@ def learn(history: History) -> Model:
     for step, queues in series.items():
         flags = too_fast.find(queues, queue_setups)
         profiles[step] = {
-            q: profile(runs, queue_setups.get(q), flags) for q, runs in queues.items()
+            q: profile_of(runs, queue_setups.get(q), flags) for q, runs in queues.items()
         }
     return Model(
         pipeline=history.pipeline,

@@ -13,21 +13,9 @@ from explorer.core.names import MAX_SHARDS
 from explorer.predict import imbalance, setups, speeds
 from explorer.predict.level import WINDOW
 from explorer.predict.model import Model
+from explorer.predict.prediction import Load
 from explorer.predict.profile import Profile
 from explorer.runners.prices import PriceBook
-
-
-@dataclass(frozen=True, slots=True)
-class Load:
-    """One shard's job."""
-
-    setup_seconds: float
-    shared_seconds: float
-    test_seconds: float
-
-    @property
-    def seconds(self) -> float:
-        return self.setup_seconds + self.shared_seconds + self.test_seconds
 
 
 @dataclass(frozen=True)
@@ -218,7 +206,9 @@ def place(
     noise = model.noise.spread(anchor.misses)
     if anchor is not today:
         noise += Spread.between(1, math.exp(drift(today, anchor)))
-    lumpy = imbalance.EVEN if overrides.even else imbalance.of_step(anchor, model.imbalance)
+    lumpy = (
+        imbalance.EVEN if overrides.even else imbalance.of_step(anchor, model.imbalance, None, None)
+    )
     return Placement(queue, today, anchor, anchor_setup, setup, speed, lumpy, noise, overrides)
 
 

@@ -1,5 +1,6 @@
 """A step's fitted tests under one splitter, as the prediction takes them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -7,6 +8,7 @@ from explorer.predict.dropping import Dropped
 from explorer.predict.fit import Fit, loads
 from explorer.predict.options import Overrides
 from explorer.predict.splitting import Shard, Split, split
+from explorer.predict.suite import Case
 
 _SPLITS_KEPT = 80
 
@@ -22,7 +24,7 @@ class Planner:
         kept = tuple(case for case in fit.suite.cases if case not in dropped.cases)
         self.suite = replace(fit.suite, cases=kept)
         self.split = lru_cache(_SPLITS_KEPT)(self._split)
-        self._parts = lru_cache(_SPLITS_KEPT)(self._parts_of)
+        self.parts = lru_cache(_SPLITS_KEPT)(self._parts_of)
 
     def overrides(self, base: Overrides, *, resplit: bool = True) -> Overrides:
         """Without `resplit`, at today's count each test stays on the shard that has it."""
@@ -34,10 +36,15 @@ class Planner:
             saved_setup_seconds=self.dropped.setup_seconds,
         )
         if not resplit:
-            parts = self._as_it_runs()
+            parts = self.as_it_runs()
             return replace(base, split=lambda _: parts)
         even = self.splitter == "even"
-        return replace(base, split=self._parts, even=even, untimed_seconds=fit.untimed_seconds)
+        return replace(base, split=self.parts, even=even, untimed_seconds=fit.untimed_seconds)
+
+    @property
+    def shared_today(self) -> tuple[float, ...]:
+        """The shared set-ups in each of today's shards, the slowest shard first."""
+        return tuple(before[0] for before, _ in self._today)
 
     def _split(self, shards: int) -> Split:
         return split(self.suite, shards, self.splitter, self.unit, self.fit.setup.seconds)
@@ -62,10 +69,27 @@ class Planner:
         before, after = (loads(fit.suite, cases, fit.today.shards) for cases in (placed, kept))
         return sorted(zip(before, after, strict=True), key=lambda pair: -sum(pair[0]))
 
-    def _as_it_runs(self) -> Parts:
+    def as_it_runs(self) -> Parts:
         """Today's jobs, less what the dropped tests take in each."""
         fit, parts = self.fit, []
         for job, (old, new) in zip(fit.today.shard_seconds, self._today, strict=True):
             work = max(0.0, job - fit.setup.seconds - (sum(old) - sum(new)))
             parts.append((min(new[0], work), max(0.0, work - new[0])))
         return parts
+
+
+class FixedPlanner(Planner):
+    """Each test stays on the shard that it is given, as in a run that has happened."""
+
+    def __init__(self, fit: Fit, shards: Sequence[Sequence[Case]]) -> None:
+        super().__init__(fit, "as run", "test", Dropped())
+        self._shards = shards
+
+    def _parts_of(self, shards: int) -> Parts:
+        known = {case.id: case for case in self.fit.suite.cases}
+        placed = (
+            (known.get(case.id, case), shard)
+            for shard, cases in enumerate(self._shards)
+            for case in cases
+        )
+        return loads(self.fit.suite, placed, shards)

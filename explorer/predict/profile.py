@@ -50,7 +50,7 @@ class Profile:
         return None
 
 
-def profile(
+def profile_of(
     runs: Sequence[Run], queue_setup: Setup | None, flags: Mapping[Run, TooFast]
 ) -> Profile:
     """From one step's runs on one queue, oldest first."""

@@ -39,6 +39,12 @@ class Report:
         return self.timed or self.passes
 
     @property
+    def finished_jobs(self) -> list[float]:
+        """Each shard's job time, if all of them are known."""
+        ended = [seconds for seconds in self.job_seconds if seconds is not None]
+        return ended if len(ended) == self.job_shards else []
+
+    @property
     def failed(self) -> bool:
         return "failed" in self.job_states if self.job_states else self.failures
 

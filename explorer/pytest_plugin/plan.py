@@ -7,8 +7,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import pytest
-
 MAX_BYTES = 256 * 2**20
 
 
@@ -87,7 +85,9 @@ def _seconds(shard: dict[str, Any]) -> float:
     return seconds if isinstance(seconds, int | float) and 0 < seconds < 1e12 else 0.0
 
 
-def _refusal(path: Path, cause: str | None) -> pytest.UsageError:
+def _refusal(path: Path, cause: str | None) -> Exception:
+    import pytest  # `ci-explorer check` uses this module too, where pytest may not be installed
+
     return pytest.UsageError(
         f"Cannot use the plan {path}: {cause}. `ci-explorer plan STEP --shards N --out FILE` "
         "writes one."

@@ -9,9 +9,7 @@ from explorer.core.changes import Change, Retirement, StepChange
 from explorer.core.contradictions import refuse_contradictions
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.scenario import Scenario
-from explorer.predict.options import Overrides
-from explorer.predict.profile import Profile
-from explorer.questions import suites
+from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.replay.build import Build
 from explorer.replay.editor import Editor
@@ -191,24 +189,4 @@ def observed_peaks(space: Workspace, builds: Sequence[Build]) -> dict[str, int]:
 
 
 def editor(space: Workspace, pipeline: str) -> Editor:
-    model, timed = space.model(pipeline), set(suites.timed_steps(space, pipeline))
-
-    def overrides(today: Profile, change: StepChange) -> Overrides:
-        found = Overrides(change.setup, even=change.splitter == "even")
-        can_split = today.step in timed and today.queue in model.profiles.get(today.step, ())
-        if can_split or change.drop_tests or change.unit or change.splitter not in (None, "even"):
-            found = suites.overrides_for(
-                space,
-                pipeline,
-                today,
-                splitter=change.splitter,
-                unit=change.unit,
-                setup_seconds=change.setup,
-                drop_tests=change.drop_tests,
-                resplit=bool(change.shards or change.splitter),
-            )
-        if change.queue and change.speed:
-            return replace(found, speeds={change.queue: change.speed})
-        return found
-
-    return Editor(model, overrides, waits(space, pipeline))
+    return Editor(predictor_of(space, pipeline), waits(space, pipeline))

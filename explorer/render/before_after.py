@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.predict.options import Load, Option
+from explorer.predict.prediction import Load, Prediction
 from explorer.render.totals import Totals, compared_figures, price_phrase
 from explorer.render.view import Figure
 from explorer.runners.prices import PriceBook
@@ -12,19 +12,19 @@ if TYPE_CHECKING:
     from explorer.render.style import Chart
 
 
-def figures(today: Option, chosen: Option, book: PriceBook) -> list[Figure]:
+def figures(today: Prediction, chosen: Prediction, book: PriceBook) -> list[Figure]:
     return compared_figures(totals_of(today, book), totals_of(chosen, book), "run")
 
 
-def price(today: Option, chosen: Option, book: PriceBook) -> str:
+def price(today: Prediction, chosen: Prediction, book: PriceBook) -> str:
     return price_phrase(totals_of(today, book), totals_of(chosen, book), "run")
 
 
-def totals_of(option: Option, book: PriceBook) -> Totals:
+def totals_of(option: Prediction, book: PriceBook) -> Totals:
     return Totals.of(option.wall, option.machine, book.bill(option.queue, option.job_seconds))
 
 
-def totals(option: Option, book: PriceBook) -> dict[str, float | None]:
+def totals(option: Prediction, book: PriceBook) -> dict[str, float | None]:
     return {
         "wall_seconds": option.wall.expected,
         "machine_seconds": option.machine.expected,

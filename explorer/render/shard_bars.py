@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from explorer.core.durations import format_duration
-from explorer.predict.options import Load
+from explorer.predict.prediction import Load
 from explorer.render import style, templates
 from explorer.render.templates import HEIGHT, budget_data, filled, layer, nominal
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from explorer.core.durations import format_duration
+from explorer.core.names import display
 from explorer.core.shapes import UNKNOWN_QUEUE
 from explorer.predict.fit import NOISE, Fit
-from explorer.predict.options import Option
 from explorer.predict.planner import Planner
+from explorer.predict.prediction import Prediction
 from explorer.predict.setups import given
 from explorer.predict.splitting import Split
 from explorer.render.view import Table
@@ -18,7 +19,7 @@ NEAR_TIMEOUT = 0.9
 MANY_GONE = 0.3  # of the tests of the run before
 NOTABLE_SCALE = 0.03
 
-Compared = Mapping[str, tuple[Option, Split]]  # by splitter
+Compared = Mapping[str, tuple[Prediction, Split]]  # by splitter
 
 
 def on(queue: str) -> str:
@@ -91,7 +92,7 @@ def empty_shards(split: Split) -> list[str]:
     ]
 
 
-def timeouts(option: Option, timeout_seconds: float | None) -> list[str]:
+def timeouts(option: Prediction, timeout_seconds: float | None) -> list[str]:
     if not timeout_seconds or option.wall.high < NEAR_TIMEOUT * timeout_seconds:
         return []
     verb = "would pass" if option.wall.expected > timeout_seconds else "would be near"
@@ -144,6 +145,8 @@ def notes(fit: Fit) -> list[str]:
     when = days(first.created_at, latest.created_at)
     text = f"Timings: {listed(held)}, from {plural(len(reports), 'run')} "
     text += f"(the latest is build {latest.build}{when})."
+    if fit.borrowed_from:
+        text += f" They are those of {display(fit.borrowed_from)}, since its mirror has none."
     if guessed := sum(not case.timed for case in cases):
         text += f" Times are guessed for {plural(guessed, 'test')}, from similar ones."
     if fit.overlapping:

@@ -4,21 +4,17 @@ The model says how a step's work spreads over shards and queues. The build says 
 there was that day, how long its jobs waited, and which were retried.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
 from explorer.core.changes import StepChange
-from explorer.predict.history import Run
-from explorer.predict.model import Model
-from explorer.predict.options import Load, Overrides, Placement, place
-from explorer.predict.profile import Profile, profile
-from explorer.replay.build import Build, Job, Shard, Step, span_seconds
+from explorer.predict.curve import ShardCurve
+from explorer.predict.prediction import Load
+from explorer.predict.predictor import Predictor
+from explorer.predict.profile import Profile
+from explorer.replay.build import Build, Job, Shard, Spreads, Step, span_seconds
 from explorer.replay.outcome import usual_waits
-from explorer.replay.planned import spreads_of
-
-# What a change's splitter, setup and dropped tests mean for a step that runs as the profile says.
-Overrider = Callable[[Profile, StepChange], Overrides]
 
 
 @dataclass(frozen=True)
@@ -26,7 +22,7 @@ class Template:
     """One step of one build, placed on a queue and ready to be cut into shards."""
 
     step: Step
-    placement: Placement
+    curve: ShardCurve
     learned: bool  # from passed runs; otherwise from this one run, whatever its end
     wait_seconds: float | None  # on another queue; None keeps each job's own
     patterns: Sequence[tuple[Shard, float]]  # each shard and its whole run's time, longest first
@@ -34,8 +30,8 @@ class Template:
     work_share: float
 
     def shards(self, count: int) -> tuple[Shard, ...]:
-        loads = self.placement.job_loads(count)
-        if count == len(self.patterns) and not self._is_resplit():
+        loads = self.curve.loads(count)
+        if count == len(self.patterns) and not self._is_resplit(count):
             seconds = self._each_its_own(loads)
         else:
             setup, work = loads[0].setup_seconds * self.setup_share, self.work_share
@@ -56,19 +52,28 @@ class Template:
         return tuple(shards)
 
     def changed(self, count: int) -> Step:
-        option = self.placement.option(count)
+        prediction = self.curve.at(count)
         return self.step._replace(
-            queue=option.queue,
+            queue=prediction.queue,
             shards=self.shards(count),
-            basis=option.basis if self.learned else "assumed",
-            spread=spreads_of(option),
+            basis=prediction.basis if self.learned else "assumed",
+            spread=Spreads(prediction.wall.spread, prediction.machine.spread),
         )
 
-    def _is_resplit(self) -> bool:
-        return self.placement.overrides.even or self.placement.overrides.split is not None
+    def _is_resplit(self, count: int) -> bool:
+        """A build may have had another count than the model's runs, and keeps its own split."""
+        change = self.curve.change
+        if change.drop_tests:
+            return True
+        is_dealt_anew = self.curve.planner is not None or change.splitter is not None
+        return (
+            is_dealt_anew
+            and bool(change.shards or change.splitter)
+            and not self.curve.keeps_split(count)
+        )
 
     def _each_its_own(self, loads: Sequence[Load]) -> list[float]:
-        paid = self.placement.today_setup_seconds
+        paid = self.curve.today.setup.seconds
         works = [max(0.0, whole - paid) for _, whole in self.patterns]
         total = sum(load.shared_seconds + load.test_seconds for load in loads) * self.work_share
         works = works if any(works) else [1.0] * len(works)
@@ -87,46 +92,50 @@ class Template:
 class Editor:
     """Applies changes to the steps of a pipeline's builds."""
 
-    def __init__(self, model: Model, overrider: Overrider, waits: Mapping[str, float]) -> None:
-        self.model, self._overrider, self._waits = model, overrider, waits
-        self._placements: dict[tuple[str, StepChange], Placement] = {}
+    def __init__(self, predictor: Predictor, waits: Mapping[str, float]) -> None:
+        self.predictor, self.model, self._waits = predictor, predictor.model, waits
+        self._curves: dict[StepChange, ShardCurve] = {}
         self._own_waits: dict[Build, dict[str, float]] = {}
 
     def apply(self, build: Build, step: Step, change: StepChange, *, ranges: bool = True) -> Step:
         if change.remove:
             return step._replace(shards=())
-        change = effective(step, change)
+        change = self.effective(step, change)
         same = not (change.shards or change.queue or change.splitter or change.drop_tests)
         if same or not step.shards:
             return step
         template, count = self.template(build, step, change), change.shards or len(step.shards)
+        if change.splitter == "vllm" and template.learned:
+            count = self.predictor.shard_count(change)
         if ranges:
             return template.changed(count)
-        return step._replace(queue=template.placement.queue, shards=template.shards(count))
+        return step._replace(queue=template.curve.queue, shards=template.shards(count))
 
     def template(self, build: Build, step: Step, change: StepChange) -> Template:
         """For an effective change. Of its shard count, it matters only whether there is one."""
         usual = self.model.profiles.get(step.name, {}).get(step.queue)
+        change = replace(change, from_queue=step.queue)
         if change.drop_tests and usual and usual.shards != len(step.shards):
             change = replace(change, shards=len(step.shards))  # today's split does not fit it
         wholes = [_whole_seconds(shard, usual) for shard in step.shards]
-        placement = self._placed(usual, change) if usual and not usual.is_too_fast else None
-        learned = bool(placement and placement.today.work_seconds(placement.today_setup_seconds))
-        if not placement or not learned:
-            placement = self._placed_by_itself(step, wholes, change)
-        setup = placement.today_setup_seconds
+        curve = self._usual_curve(change) if usual and not usual.is_too_fast else None
+        learned = bool(curve and curve.today.work_seconds(curve.today.setup.seconds))
+        if not curve or not learned:
+            baseline = self.predictor.baseline_of_jobs(step.name, step.queue, wholes, change.setup)
+            curve = self.predictor.curve(change, baseline)
+        setup = curve.today.setup.seconds
         paid = sum(min(setup, whole) for whole in wholes)
-        work = placement.today.work_seconds(setup)
+        work = curve.today.work_seconds(setup)
         setup_share = paid / (setup * len(wholes)) if setup else 1.0
         work_share = (sum(wholes) - paid) / work if work else 1.0
-        if placement.anchor.queue != step.queue:
+        if curve.anchor.queue != step.queue:
             # Its runs on the new queue beat a slow day on the old. An early failure stays early.
             passed = all(shard[-1].state == "passed" for shard in step.shards)
             setup_share, work_share = (1.0, 1.0) if passed else (setup_share, min(1.0, work_share))
         patterns = sorted(zip(step.shards, wholes, strict=True), key=_longest, reverse=True)
         return Template(
             step=step,
-            placement=placement,
+            curve=curve,
             learned=learned or usual is not None,
             wait_seconds=self._wait(build, step, change.queue) if change.queue else None,
             patterns=patterns,
@@ -134,23 +143,28 @@ class Editor:
             work_share=work_share,
         )
 
-    def _placed(self, today: Profile, change: StepChange) -> Placement:
-        key = today.queue, replace(change, shards=change.shards and 1)
-        if key not in self._placements:
-            self._placements[key] = self._place(self.model, today, change)
-        return self._placements[key]
+    def effective(self, step: Step, change: StepChange) -> StepChange:
+        """The change, less what is true of the step already."""
+        change = replace(change, from_queue=step.queue)
+        if change.queue == step.queue:
+            change = replace(change, queue=None, speed=None)
+        if change.shards == len(step.shards) and not self._deals_anew(change):
+            change = replace(change, shards=None)
+        return change
 
-    def _placed_by_itself(self, step: Step, wholes: list[float], change: StepChange) -> Placement:
-        known = self.model.profiles.get(step.name, {})
-        run = Run(step.name, step.queue, "", 0, None, True, tuple(wholes))
-        own = profile([run], self.model.queue_setups.get(step.queue), {})
-        if change.setup is not None:
-            change = replace(change, setup=min(change.setup, own.wall_seconds))
-        model = replace(self.model, profiles={step.name: {**known, step.queue: own}})
-        return self._place(model, own, change)
+    def _deals_anew(self, change: StepChange) -> bool:
+        """With test timings, even today's shard count may be split better than it is."""
+        if change.splitter:
+            return True
+        if change.shards == 1 or change.from_queue not in self.model.profiles.get(change.step, ()):
+            return False
+        return self._usual_curve(change).planner is not None
 
-    def _place(self, model: Model, today: Profile, change: StepChange) -> Placement:
-        return place(model, today, change.queue or today.queue, self._overrider(today, change))
+    def _usual_curve(self, change: StepChange) -> ShardCurve:
+        any_count = replace(change, shards=1 if change.shards else None)
+        if any_count not in self._curves:
+            self._curves[any_count] = self.predictor.curve(any_count)
+        return self._curves[any_count]
 
     def _wait(self, build: Build, step: Step, queue: str) -> float:
         """As long as others waited on that queue: in this build, or else lately."""
@@ -158,17 +172,6 @@ class Editor:
             self._own_waits[build] = {**self._waits, **usual_waits([build])}
         wait = self._own_waits[build].get(queue)
         return median(shard[0].wait_seconds for shard in step.shards) if wait is None else wait
-
-
-def effective(step: Step, change: StepChange) -> StepChange:
-    """The change, less what is true of the step already."""
-    stays = change.queue == step.queue
-    return replace(
-        change,
-        shards=None if change.shards == len(step.shards) else change.shards,
-        queue=None if stays else change.queue,
-        speed=None if stays else change.speed,
-    )
 
 
 def _whole_seconds(shard: Shard, usual: Profile | None) -> float:

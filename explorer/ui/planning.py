@@ -7,7 +7,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from explorer import ExplorerError
 from explorer.questions.catalog import SPLITTERS, UNITS
-from explorer.questions.shards import ask as sweeping
+from explorer.questions.drop.ask import costliest_tests
 from explorer.render.markdown import escape
 from explorer.render.result import Result, view_of
 from explorer.ui import state, widgets
@@ -94,7 +94,9 @@ def _plan(asked: Asked, shards: int) -> None:
 
 
 def _drop(asked: Asked) -> None:
-    choices = _costliest(asked)
+    choices = costliest_tests(
+        state.space(), asked.step, asked.pipeline, asked.from_queue, MOST_CHOICES
+    )
     picked = st.multiselect(
         "Tests, files, folders or commands to drop",
         choices,
@@ -113,17 +115,3 @@ def _drop(asked: Asked) -> None:
     )
     st.markdown(f"**{escape(dropped.headline)}**")
     widgets.answer(dropped, "drop")
-
-
-def _costliest(asked: Asked) -> list[str]:
-    """The step's commands, files and tests, those that take longest first."""
-    of = sweeping.subject(state.space(), asked.step, asked.pipeline, asked.from_queue, asked.setup)
-
-    def rank() -> list[str]:
-        seconds: dict[str, float] = {}
-        for case in of.fit.suite.cases if of.fit else ():
-            for name in {case.command, case.file, case.id} - {""}:
-                seconds[name] = seconds.get(name, 0.0) + case.seconds
-        return sorted(seconds, key=lambda name: (-seconds[name], name))[:MOST_CHOICES]
-
-    return state.space().remember(("costliest", of.fit), rank)

@@ -5,11 +5,12 @@ from statistics import fmean
 
 import pytest
 
+from explorer.core.changes import StepChange
 from explorer.predict import imbalance, recommend
 from explorer.predict.history import History, Run
 from explorer.predict.level import level
 from explorer.predict.model import learn
-from explorer.predict.options import Overrides, place
+from explorer.predict.predictor import Predictor
 from explorer.questions.shards.sweep import sweep
 from explorer.runners.prices import Price, PriceBook
 
@@ -30,13 +31,13 @@ def runs(step, queue, seconds, start=0, trunk=True, **more):
     ]
 
 
-def fleet_of(*series):
+def model_of(*series):
     every = sorted((run for each in series for run in each), key=lambda run: run.position)
     return learn(History("ci", tuple(every)))
 
 
 def option(model, step, queue, shards=1, source=None, **overrides):
-    return place(model, model.today(step, source), queue, Overrides(**overrides)).option(shards)
+    return Predictor(model).predict(StepChange(step, source, shards, queue, **overrides))
 
 
 def test_one_odd_run_does_not_move_the_level_and_two_are_a_shift():
@@ -46,18 +47,18 @@ def test_one_odd_run_does_not_move_the_level_and_two_are_a_shift():
 
 
 def test_a_pull_requests_trial_does_not_move_a_step():
-    model = fleet_of(runs("a", "old", [100] * 3), runs("a", "new", [50], 9, trunk=False))
+    model = model_of(runs("a", "old", [100] * 3), runs("a", "new", [50], 9, trunk=False))
     assert model.today("a").queue == "old"
     assert option(model, "a", "new").wall.expected == 50
 
 
 def test_the_profile_is_of_the_latest_shard_count():
-    today = fleet_of(runs("a", "q", [900] * 5 + [(400, 300)])).today("a")
+    today = model_of(runs("a", "q", [900] * 5 + [(400, 300)])).today("a")
     assert today.shard_seconds == (400, 300)
 
 
 def test_setup_is_measured_else_job_less_tests_else_the_queues():
-    model = fleet_of(
+    model = model_of(
         *(runs(name, "q", [1000], test_seconds=800) for name in "abcd"),
         runs("one command of several", "q", [1000], test_seconds=5),
         runs("untimed", "q", [1000]),
@@ -73,7 +74,7 @@ def test_setup_is_measured_else_job_less_tests_else_the_queues():
 
 
 def test_with_no_evidence_setup_is_assumed_and_so_is_the_prediction():
-    model = fleet_of(runs("a", "q", [3000]))
+    model = model_of(runs("a", "q", [3000]))
     assert [option(model, "a", "q", n).basis for n in (1, 2)] == ["measured", "assumed"]
 
 
@@ -88,12 +89,12 @@ STAYED = runs("stayed", "slow", [2200] * 8, setup_seconds=200)
 
 
 def test_speed_is_learned_with_setup_taken_out():
-    found = option(fleet_of(moved("a", 400, 0.7), moved("b", 3000, 0.7), STAYED), "stayed", "fast")
+    found = option(model_of(moved("a", 400, 0.7), moved("b", 3000, 0.7), STAYED), "stayed", "fast")
     assert (found.wall.expected, found.basis) == (pytest.approx(50 + 1400), "estimated")
 
 
 def test_a_steps_own_runs_beat_any_ratio():
-    model = fleet_of(moved("a", 1000, 0.7), moved("b", 1000, 0.7), moved("odd", 1000, 3))
+    model = model_of(moved("a", 1000, 0.7), moved("b", 1000, 0.7), moved("odd", 1000, 3))
     found = option(model, "odd", "fast", source="slow")
     assert (found.wall.expected, found.basis) == (3050, "measured")
 
@@ -102,30 +103,30 @@ def test_speed_carries_through_a_third_queue():
     onward = runs("c", "fast", [1050], setup_seconds=50) + runs(
         "c", "third", [2050], 1, setup_seconds=50
     )
-    assert fleet_of(moved("a", 1000, 0.7), onward).speed("slow", "third").factor == pytest.approx(
+    assert model_of(moved("a", 1000, 0.7), onward).speed("slow", "third").factor == pytest.approx(
         1.4
     )
 
 
 def test_with_no_link_the_speed_is_assumed_the_same_and_the_user_may_say_otherwise():
-    model = fleet_of(STAYED)
+    model = model_of(STAYED)
     found = option(model, "stayed", "elsewhere")
     assert (found.wall.expected, found.basis) == (2200, "assumed")
     assert found.wall.low < 1400 and found.wall.high > 4000
-    assert option(model, "stayed", "elsewhere", speeds={"elsewhere": 0.5}).wall.expected == 1200
+    assert option(model, "stayed", "elsewhere", speed=0.5).wall.expected == 1200
 
 
 def test_a_collapse_to_setup_is_flagged_and_is_no_speed():
-    model = fleet_of(moved("real", 1000, 0.9), moved("hollow", 1000, 0.01), STAYED)
-    assert model.today("hollow").too_fast and not model.today("real").too_fast
+    model = model_of(moved("real", 1000, 0.9), moved("collapsed", 1000, 0.01), STAYED)
+    assert model.today("collapsed").too_fast and not model.today("real").too_fast
     assert model.speed("slow", "fast").factor == pytest.approx(0.9)
-    assert option(model, "hollow", "fast", source="slow").wall.expected == pytest.approx(950)
+    assert option(model, "collapsed", "fast", source="slow").wall.expected == pytest.approx(950)
 
 
 @pytest.mark.parametrize(("passed", "flagged"), [(10, True), (100, False), (None, False)])
 def test_much_faster_is_flagged_only_with_far_fewer_tests(passed, flagged):
     before = runs("a", "q", [2000] * 5, tests_passed=100)
-    today = fleet_of(before, runs("a", "q", [900] * 2, 5, tests_passed=passed)).today("a")
+    today = model_of(before, runs("a", "q", [900] * 2, 5, tests_passed=passed)).today("a")
     assert (bool(today.too_fast), today.wall_seconds) == (flagged, 2000 if flagged else 900)
 
 
@@ -142,7 +143,7 @@ def test_the_imbalance_formula_agrees_with_dealing_tests_at_random(shards):
 
 
 def test_a_step_of_one_test_cannot_be_split():
-    model = fleet_of(runs("eval", "q", [1300] * 3, test_seconds=1100, tests_passed=1))
+    model = model_of(runs("eval", "q", [1300] * 3, test_seconds=1100, tests_passed=1))
     found = option(model, "eval", "q", 4)
     assert (found.wall.expected, found.machine.expected) == (1300, 1900)
 
@@ -151,7 +152,7 @@ def test_more_shards_never_lengthen_a_step_or_save_machine_time():
     rng = random.Random(5)
     for _ in range(50):
         seconds = [rng.uniform(500, 5000) for _ in range(rng.randint(1, 9))]
-        model = fleet_of(runs("a", "q", seconds, setup_seconds=rng.uniform(0, 400)))
+        model = model_of(runs("a", "q", seconds, setup_seconds=rng.uniform(0, 400)))
         options = [option(model, "a", "q", n) for n in range(1, 13)]
         walls, machines = (
             [getattr(o, each).expected for o in options] for each in ("wall", "machine")
@@ -169,8 +170,8 @@ def test_more_shards_never_lengthen_a_step_or_save_machine_time():
     [(2200, 1), (900, 3), (700, 4), (100, 8), (None, 3)],
 )
 def test_the_fewest_shards_that_meet_the_budget_are_recommended(budget, shards):
-    model = fleet_of(STAYED)
-    options = [option(model, "stayed", "slow", n, even=True) for n in range(1, 9)]
+    model = model_of(STAYED)
+    options = [option(model, "stayed", "slow", n, splitter="even") for n in range(1, 9)]
     assert recommend.on_one_queue(options, budget).shards == shards
 
 
@@ -186,9 +187,8 @@ def test_the_fewest_shards_that_meet_the_budget_are_recommended(budget, shards):
     ],
 )
 def test_a_move_is_recommended_only_to_a_cheaper_known_queue_that_fits(fast, linked, queue):
-    model = fleet_of(STAYED, moved("a", 1000, 0.7) if linked else [])
+    model = model_of(STAYED, moved("a", 1000, 0.7) if linked else [])
     book = PriceBook({"slow": Price(1.0, devices=4, vendor="nvidia"), "fast": fast})
-    found = sweep(
-        model, model.today("stayed"), book, ["slow", "fast"], range(1, 5), 1500, Overrides()
-    )
+    changes = [StepChange("stayed", queue=name) for name in ("slow", "fast")]
+    found = sweep(Predictor(model), changes, range(1, 5), book, 1500)
     assert found.recommended.queue == queue

@@ -2,9 +2,10 @@ from statistics import median
 
 import pytest
 
+from explorer.core.changes import StepChange
 from explorer.predict.history import History
 from explorer.predict.model import learn
-from explorer.predict.options import place
+from explorer.predict.predictor import Predictor
 from explorer.synthetic.truth import truth
 
 POOLING = "Multi-Modal Models (Extended Pooling)"
@@ -74,7 +75,9 @@ def test_real_queue_moves_are_predicted_better_than_by_the_same_duration(vllm):
         model = learn(
             History("ci", tuple(r for r in runs if (r.step, r.queue) != (step, "h200_18gb")))
         )
-        predicted = place(model, model.today(step), "h200_18gb").option(1).machine.expected
+        predicted = (
+            Predictor(model).predict(StepChange(step, shards=1, queue="h200_18gb")).machine.expected
+        )
         errors.append(abs(predicted / median(run.machine_seconds for run in there[:7]) - 1))
     assert len(errors) == 25
     assert median(errors) <= 0.24

@@ -25,7 +25,7 @@ _BUNDLES_A_SHARD = 30
 _COMPARED_WITH_FILES = 10_000
 
 # A million steps take about two seconds.
-_SEARCH_STEPS, _SEARCH_STEPS_A_UNIT = 150_000, 2_000
+_SEARCH_STEPS, _SEARCH_STEPS_A_UNIT, _SEARCH_STEPS_A_SETUP = 150_000, 2_000, 6_000
 _EXACT_STEPS = ((_ALWAYS_EXACT, inf), (_OFTEN_EXACT, 300_000), (_SELDOM_EXACT, 50_000))
 
 
@@ -61,7 +61,9 @@ def optimal(units: Units, shards: int, rivals: Collection[Splitter]) -> tuple[Pl
 
 def _searched(problem: Problem, shards: int, bound: int) -> Placement:
     count = len(problem.ticks)
-    steps = min(_SEARCH_STEPS, _SEARCH_STEPS_A_UNIT * count)
+    # The search decides where shared set-ups go, so a suite with few needs little of it.
+    for_setups = _SEARCH_STEPS_A_SETUP * max(2, len(problem.costs))
+    steps = min(_SEARCH_STEPS, _SEARCH_STEPS_A_UNIT * count, for_setups)
     steps = steps * min(max(shards, 16), 128) // 16  # each unit is priced on every shard
     if count <= _UNBUNDLED:
         return search(problem, shards, bound, steps)

@@ -6,11 +6,12 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 from statistics import median
 
+from explorer.core.changes import StepChange
 from explorer.core.estimate import Estimate
 from explorer.predict.history import History, Run
 from explorer.predict.level import WINDOW
 from explorer.predict.model import Model, learn
-from explorer.predict.options import place
+from explorer.predict.predictor import Predictor
 
 # The model is learned afresh for each event, so only the latest are taken.
 MAX_BUILDS = 50
@@ -47,8 +48,8 @@ class Trial:
 
 
 def known_before(history: History) -> KnownBefore:
-    """For a build's place, the model as it was before that build."""
-    return lru_cache(2 * MAX_BUILDS)(lambda place: learn(history.before(place)))
+    """For a build's position, the model as it was before that build."""
+    return lru_cache(2 * MAX_BUILDS)(lambda position: learn(history.before(position)))
 
 
 def step_trials(history: History, known: KnownBefore) -> list[Trial]:
@@ -67,9 +68,10 @@ def _next_runs(history: History, known: KnownBefore) -> Iterator[Trial]:
             before = earlier.setdefault((run.step, run.queue, run.shards), [])
             profile = model.profiles.get(run.step, {}).get(run.queue) if model else None
             if model and profile and profile.shards == run.shards:
-                spread = model.noise.spread(profile.misses)
+                today = Predictor(model).today(run.step, run.queue)
+                spread = today.wall.spread
                 baselines = map(median, zip(*before[-WINDOW:], strict=True))
-                for expected, *rest in zip(profile.shard_seconds, baselines, actual, strict=True):
+                for expected, *rest in zip(today.job_seconds, baselines, actual, strict=True):
                     yield _trial("next_run", run, spread.around(expected), *rest)
             before.append(actual)
 
@@ -85,7 +87,7 @@ def _shard_changes(history: History, known: KnownBefore) -> Iterator[Trial]:
     for after in _latest(changes):
         first, model = after[0], known(after[0].position)
         today = model.today(first.step, first.queue)
-        predicted = place(model, today, first.queue).option(first.shards).wall
+        predicted = Predictor(model).predict(StepChange(first.step, first.queue, first.shards)).wall
         actual = median(run.wall_seconds for run in after)
         yield _trial("shard_change", first, predicted, today.machine_seconds / first.shards, actual)
 
@@ -118,7 +120,8 @@ def _moves(history: History) -> Iterator[Trial]:
             if source not in model.profiles.get(first.step, ()):
                 continue
             today = model.today(first.step, source)
-            predicted = place(model, today, first.queue).option(first.shards).machine
+            change = StepChange(first.step, source, first.shards, first.queue)
+            predicted = Predictor(model).predict(change).machine
             baseline = median(run.machine_seconds for run in today.runs)
             yield _trial(kind, first, predicted, baseline, actual)
 

@@ -4,11 +4,12 @@ import tempfile
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError
+from explorer.predict.predictor import no_timings
 from explorer.predict.timings import Report
-from explorer.questions import reported, suites
+from explorer.questions import one_step, reported
 from explorer.questions.check import checking
 from explorer.questions.check.result import CheckResult
-from explorer.questions.shards import ask as sweeping
+from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.store import catalog
@@ -27,10 +28,10 @@ def answer(
 ) -> Result:
     from explorer.questions.check import plan_file
 
-    pipeline, step = reported.find(space, step, pipeline)
+    pipeline, step = space.step(step, pipeline)
     where = reported.by_step(space).get((pipeline, step))
     if where is None:
-        raise suites.no_timings(step, "so there is nothing to compare")
+        raise no_timings(step, "so there is nothing to compare")
     named = [None if b is None else _number(space, pipeline, b) for b in (build, against)]
     older = [n for b in named if b for n in space.ask(catalog.builds_named, b)["build_id"]]
     found = space.ask(stored.reports, pipeline, step, where.sources, (*where.builds, *older))
@@ -39,7 +40,15 @@ def answer(
         planned = plan_file.load(Path(plan).expanduser(), Path(scratch)) if plan else None
     with space.store.read() as con:
         rows = stored.results(con, where.sources, [after, before])
-    checked = checking.check(rows, before, after, planned, sweeping.seconds(setup, "The setup"))
+    checked = checking.check(
+        predictor_of(space, pipeline),
+        step,
+        rows,
+        before,
+        after,
+        planned,
+        one_step.seconds(setup, "The setup"),
+    )
     return CheckResult(pipeline, step, checked, plan is not None)
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from explorer.predict.fit import loads
-from explorer.predict.suite import Case, Suite
+from explorer.predict.predictor import Predictor
 from explorer.predict.timings import Report
-from explorer.predict.weights import NAME, last_attempts, rerooted, weigh
+from explorer.predict.weights import NAME, Timings, last_attempts, rerooted, weigh
+from explorer.pytest_plugin.plan import Plan
 
 OUTCOMES = ("passed", "skipped", "failed")
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlanFile:
     """What a plan file says."""
 
     tests: Sequence[Sequence[str]]  # by shard
@@ -43,7 +43,13 @@ class Checked:
 
 
 def check(
-    rows: pl.DataFrame, before: Report, after: Report, plan: Planned | None, setup: float | None
+    predictor: Predictor,
+    step: str,
+    rows: pl.DataFrame,
+    before: Report,
+    after: Report,
+    plan: PlanFile | None,
+    setup: float | None,
 ) -> Checked:
     """`rows` has the sharded run as run 0 and the earlier one as run 1."""
     rows = rows.with_columns(pl.col("file").fill_null(""))
@@ -54,13 +60,18 @@ def check(
     old_rows, new_rows = rows.filter(run=1).with_columns(run=0), rows.filter(run=0)
     repeated = _repeated(new_rows)
     if plan and new_rows["shard"].is_null().all():
-        new_rows = new_rows.with_columns(shard=_planned_shard(plan))
+        new_rows = new_rows.with_columns(shard=_planned_shards(plan, new_rows))
     old, new = _outcomes(old_rows), _outcomes(new_rows)
-    earlier = weigh(old_rows, [before])
-    if setup is None:
-        setup = plan.setup_seconds if plan else _setup(before, earlier.reported_seconds)
-        setup = setup or sum(earlier.setups.values())
-    tested, predicted = _shard_seconds(new_rows, after, earlier.suite, setup)
+    if setup is None and plan:
+        setup = plan.setup_seconds
+    baseline = predictor.baseline_of_report(step, weigh(old_rows, [before]), setup)
+    assert baseline.fit is not None
+    setup = baseline.fit.setup.seconds
+    tested = predicted = None
+    if shards := _by_shard(new_rows, after):
+        tested = [setup + (ran.reported_seconds if ran else 0.0) for ran in shards]
+        placed = [ran.suite.cases if ran else () for ran in shards]
+        predicted = list(predictor.predict_placed(baseline, placed).job_seconds)
     if plan:
         predicted = [seconds - plan.setup_seconds + setup for seconds in plan.seconds]
     return Checked(
@@ -79,32 +90,10 @@ def check(
             if was and (now := new.get(test)) and was != now
         ],
         setup_seconds=setup,
-        before_seconds=_jobs(before)
-        or _shard_seconds(old_rows, before, earlier.suite, setup)[0]
-        or [setup + earlier.reported_seconds],
+        before_seconds=before.finished_jobs or baseline.profile.shard_seconds,
         predicted=predicted,
-        actual=_jobs(after) or tested,
-        from_jobs=bool(_jobs(after)),
-    )
-
-
-def _jobs(report: Report) -> list[float]:
-    ended = [seconds for seconds in report.job_seconds if seconds is not None]
-    return ended if len(ended) == report.job_shards else []
-
-
-def _setup(report: Report, reported_seconds: float) -> float:
-    jobs = _jobs(report)
-    return max(0.0, sum(jobs) - reported_seconds) / len(jobs) if jobs else 0.0
-
-
-def _planned_shard(plan: Planned) -> pl.Expr:
-    """A test that the plan does not list goes with its file, as the plugin has it."""
-    listed = {test: shard for shard, tests in enumerate(plan.tests, 1) for test in tests}
-    files = {test.partition("::")[0]: shard for test, shard in listed.items()}
-    return pl.coalesce(
-        pl.col("test").replace_strict(listed, default=None, return_dtype=pl.Int32),
-        pl.col("file").replace_strict(files, default=1, return_dtype=pl.Int32),
+        actual=after.finished_jobs or tested,
+        from_jobs=bool(after.finished_jobs),
     )
 
 
@@ -125,20 +114,19 @@ def _repeated(rows: pl.DataFrame) -> list[str]:
     return found["test"].unique().sort().to_list()
 
 
-def _shard_seconds(
-    rows: pl.DataFrame, report: Report, earlier: Suite, setup: float
-) -> tuple[list[float] | None, list[float] | None]:
-    """What each shard took, and what the earlier run's times give for the same tests."""
+def _planned_shards(plan: PlanFile, rows: pl.DataFrame) -> pl.Series:
+    """The shard that the plugin gives each test, whether the plan lists it or not."""
+    plugin = Plan([list(tests) for tests in plan.tests], list(plan.seconds))
+    return pl.Series(
+        [plugin.shard_of(test)[0] for test in rows.select(NAME)["test"]], dtype=pl.Int32
+    )
+
+
+def _by_shard(rows: pl.DataFrame, report: Report) -> list[Timings | None]:
+    """What each shard ran; nothing where a test does not say which shard ran it."""
     tests = rows.filter(pl.col("kind") != "setup")
     if tests["shard"].has_nulls():
-        return None, None
-    known = {case.id: case for case in earlier.cases}
-    took, foreseen = [], []
-    for shard in range(1, max(report.job_shards or 1, *tests["shard"].unique()) + 1):
-        held = tests.filter(shard=shard)
-        ran = None if held.is_empty() else weigh(held, [report])
-        cases: Sequence[Case] = ran.suite.cases if ran else ()
-        took.append(setup + (ran.reported_seconds if ran else 0.0))
-        [load] = loads(earlier, ((known.get(case.id, case), 0) for case in cases), 1)
-        foreseen.append(setup + sum(load))
-    return took, foreseen
+        return []
+    count = max(report.job_shards or 1, *tests["shard"].unique())
+    held = (tests.filter(shard=shard) for shard in range(1, count + 1))
+    return [None if each.is_empty() else weigh(each, [report]) for each in held]

@@ -4,11 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from explorer.core.errors import ExplorerError
-from explorer.predict.options import Overrides, place
 from explorer.predict.planner import Planner
-from explorer.questions import reported, suites
+from explorer.questions import one_step, reported
 from explorer.questions.drop.result import DropResult
-from explorer.questions.shards import ask as sweeping
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.store import runs
@@ -24,26 +22,39 @@ def answer(
     from_queue: str | None = None,
     setup: str | float | None = None,
 ) -> Result:
-    of = sweeping.subject(space, step, pipeline, from_queue, setup)
-    patterns = [tests] if isinstance(tests, str) else list(tests)
-    planner = suites.planner(space, of, drop_tests=patterns) if patterns else None
-    if planner is None:
+    predictor, change = one_step.asked(space, step, pipeline, from_queue, setup)
+    change = replace(change, drop_tests=(tests,) if isinstance(tests, str) else tuple(tests))
+    planner = predictor.curve(change).planner
+    if planner is None or not change.drop_tests:
         raise ExplorerError("Name at least one test, file or command to drop.")
-    today = of.today
-    without = planner.overrides(Overrides(of.given_setup), resplit=False)
-    before, after = (
-        place(of.model, today, today.queue, overrides).option(today.shards)
-        for overrides in (without.as_it_runs(), without)
-    )
+    before = predictor.today(change.step, change.from_queue, change.setup)
+    name = predictor.model.pipeline
     return DropResult(
-        of.pipeline,
+        name,
         planner,
         before,
-        replace(after, basis="estimated"),
-        space.remember(("elsewhere", planner), lambda: _elsewhere(space, of.pipeline, planner)),
-        space.ask(runs.runs_a_month, of.pipeline).get((today.step, today.queue)),
+        predictor.predict(change),
+        space.remember(("elsewhere", planner), lambda: _elsewhere(space, name, planner)),
+        space.ask(runs.runs_a_month, name).get((before.step, before.queue)),
         space.prices(),
     )
+
+
+def costliest_tests(
+    space: Workspace, step: str, pipeline: str | None, from_queue: str | None, most: int
+) -> list[str]:
+    """The step's commands, files and tests, those that take longest first."""
+    predictor, change = one_step.asked(space, step, pipeline, from_queue, None)
+    fit = predictor.baseline(change.step, change.from_queue).fit
+
+    def rank() -> list[str]:
+        seconds: dict[str, float] = {}
+        for case in fit.suite.cases if fit else ():
+            for name in {case.command, case.file, case.id} - {""}:
+                seconds[name] = seconds.get(name, 0.0) + case.seconds
+        return sorted(seconds, key=lambda name: (-seconds[name], name))
+
+    return space.remember(("costliest tests", fit), rank)[:most]
 
 
 def _elsewhere(space: Workspace, pipeline: str, planner: Planner) -> dict[str, list[str]]:

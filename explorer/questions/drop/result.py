@@ -9,8 +9,8 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
-from explorer.predict.options import Option
 from explorer.predict.planner import Planner
+from explorer.predict.prediction import Prediction
 from explorer.render import before_after, timings_notes
 from explorer.render.result import Result
 from explorer.render.view import Table, View
@@ -27,8 +27,8 @@ MAX_SHOWN = 200
 class DropResult(Result):
     _pipeline: str
     _planner: Planner
-    _before: Option
-    _after: Option
+    _before: Prediction
+    _after: Prediction
     _elsewhere: Mapping[str, Sequence[str]]  # by test: the steps that still run it
     _runs_a_month: float | None
     _book: PriceBook

@@ -7,8 +7,9 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
-from explorer.predict.options import Option, Placement
+from explorer.predict.curve import ShardCurve
 from explorer.predict.planner import Planner
+from explorer.predict.prediction import Prediction
 from explorer.predict.recommend import meets
 from explorer.predict.splitting import Split
 from explorer.questions.shards import notes as shards_notes
@@ -27,9 +28,9 @@ class PlanResult(Result):
     """Its JSON is the plan file."""
 
     _pipeline: str
-    _placement: Placement
-    _today: Option
-    _option: Option
+    _curve: ShardCurve
+    _today: Prediction
+    _option: Prediction
     _planner: Planner | None  # None for an even split of a step with no timings
     _compared: timings_notes.Compared
     _budget_seconds: float | None
@@ -74,7 +75,7 @@ class PlanResult(Result):
         bound, proven = self._bound()
         return {
             "pipeline": self._pipeline,
-            "step": self._placement.today.step,
+            "step": self._curve.today.step,
             "queue": option.queue,
             "splitter": planner.splitter if planner else "even",
             "unit": planner and planner.unit,
@@ -94,7 +95,7 @@ class PlanResult(Result):
     def _describe(self) -> View:
         option, planner, split = self._option, self._planner, self._split
         warnings = timings_notes.timeouts(option, self._timeout_seconds)
-        notes = [shards_notes.basis(self._placement, option, planner)]
+        notes = [shards_notes.basis(self._curve, option, planner)]
         if planner and split:
             warnings += [
                 *timings_notes.coverage_warnings(planner.fit),
@@ -115,7 +116,7 @@ class PlanResult(Result):
 
     def _headline(self) -> str:
         option, planner, split = self._option, self._planner, self._split
-        text = f"{display(self._placement.today.step)} takes "
+        text = f"{display(self._curve.today.step)} takes "
         text += f"{format_duration(option.wall.expected)} as {plural(option.shards, 'shard')}"
         text += timings_notes.on(option.queue)
         if planner is None or split is None or planner.splitter == "even":

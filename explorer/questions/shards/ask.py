@@ -1,30 +1,22 @@
 """From the arguments and the store to the result."""
 
-import math
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import islice
 
-from explorer.core.changes import MAX_SPEED, MIN_SPEED, SPLITTERS
-from explorer.core.durations import parse_duration
+from explorer.core.changes import MAX_SPEED, MIN_SPEED
 from explorer.core.errors import ExplorerError
-from explorer.core.names import MAX_SHARDS
 from explorer.predict import recommend
 from explorer.predict.history import current_from
-from explorer.predict.options import Option, Overrides, place
-from explorer.predict.planner import Planner
-from explorer.questions import reported, suites
+from explorer.predict.prediction import Prediction
+from explorer.questions import one_step
+from explorer.questions.predictors import timed_steps
 from explorer.questions.shards.result import ShardsResult
 from explorer.questions.shards.sweep import Sweep, suggested_queues, sweep
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.timings_notes import Compared
 
-USUAL_SHARDS = 8
-MAX_COUNTS = 64
 MAX_QUEUES = 8
-MAX_COMPARED_TESTS = 20_000
 
 
 def answer(
@@ -45,8 +37,9 @@ def answer(
     show_shards: int | None = None,
     show_queue: str | None = None,
 ) -> Result:
-    of = subject(space, step, pipeline, from_queue, setup)
-    model, today, book = of.model, of.today, space.prices()
+    predictor, change = one_step.asked(space, step, pipeline, from_queue, setup)
+    baseline = predictor.baseline(change.step, change.from_queue, change.setup)
+    model, today, book = baseline.model, baseline.profile, space.prices()
 
     def queue_of(name: str) -> str:
         return today.queue if name.casefold() == today.queue.casefold() else space.queue(name)
@@ -57,82 +50,27 @@ def answer(
     asked = list(dict.fromkeys([*(asked or suggested_queues(model, today, book)), *named, *shown]))
     if len(asked) > MAX_QUEUES:
         raise ExplorerError(f"Compare at most {MAX_QUEUES} queues at once; got {len(asked)}.")
-    planner = suites.planner(space, of, splitter, unit)
+    change = replace(change, splitter=splitter, unit=unit)
     speeds = _speeds(space, speed, [queue for queue in asked if queue != today.queue])
-    overrides = replace(suites.overrides(of, planner, splitter), speeds=speeds)
-    tried = counts(shards, today.shards, show_shards)
-    found = sweep(model, today, book, asked, tried, seconds(budget, "The budget"), overrides)
+    changes = {queue: replace(change, queue=queue, speed=speeds.get(queue)) for queue in asked}
+    tried = one_step.counts(shards, today.shards, show_shards)
+    budget_seconds = one_step.seconds(budget, "The budget")
+    found = sweep(predictor, list(changes.values()), tried, book, budget_seconds)
     chosen = _chosen(found, shown[0] if shown else found.recommended.queue, show_shards)
+    compared: Compared = {}
+    if compare:
+        shown_change = replace(changes[chosen.queue], shards=chosen.shards)
+        compared = one_step.splitters_side_by_side(predictor, shown_change)
     return ShardsResult(
-        of.pipeline,
+        model.pipeline,
         found,
         chosen,
         book,
-        of.fit,
-        planner,
-        side_by_side(space, of, planner, chosen, overrides) if compare else {},
-        timeout_seconds(of, timeout),
+        baseline.fit,
+        found.curves[chosen.queue].planner,
+        compared,
+        one_step.timeout_seconds(today, timeout),
     )
-
-
-def subject(
-    space: Workspace, step: str, pipeline: str | None, queue: str | None, setup: str | float | None
-) -> suites.Subject:
-    """The step that a user means, as it runs today."""
-    pipeline, step = reported.find(space, step, pipeline)
-    if queue and step in space.step_names(pipeline):
-        queue = space.queue(queue)
-    return suites.subject(space, pipeline, step, queue or None, seconds(setup, "The setup"))
-
-
-def seconds(duration: str | float | None, what: str) -> float | None:
-    return None if duration is None else parse_duration(duration, what)
-
-
-def timeout_seconds(of: suites.Subject, given: str | float | None) -> float | None:
-    return seconds(given, "The timeout") or of.today.runs[-1].timeout_seconds
-
-
-def side_by_side(
-    space: Workspace,
-    of: suites.Subject,
-    planner: Planner | None,
-    option: Option,
-    overrides: Overrides,
-) -> Compared:
-    """Each real splitter with the option's shards, on its queue."""
-    if planner is None or option.shards == 1 or len(planner.suite.cases) > MAX_COMPARED_TESTS:
-        return {}
-    compared = {}
-    for name in SPLITTERS:
-        if name != "even" and (other := suites.planner(space, of, name, planner.unit)):
-            placement = place(of.model, of.today, option.queue, other.overrides(overrides))
-            compared[name] = placement.option(option.shards), other.split(option.shards)
-    return compared
-
-
-def counts(shards: int | str | Iterable[int] | None, today: int, shown: int | None) -> list[int]:
-    shards = _typed(shards) if isinstance(shards, str) else shards
-    if shards is None:
-        top = max(USUAL_SHARDS, min(today + 2, MAX_SHARDS))
-        tried = [*range(1, top + 1, math.ceil(top / (MAX_COUNTS - 1))), today]
-    else:
-        tried = list(islice(shards, MAX_COUNTS + 1)) if isinstance(shards, Iterable) else [shards]
-    if not 1 <= len(tried) <= MAX_COUNTS:
-        raise ExplorerError(f"Give from 1 to {MAX_COUNTS} shard counts to compare.")
-    tried += [] if shown is None else [shown]
-    for count in tried:
-        if not hasattr(count, "__index__") or not 1 <= count <= MAX_SHARDS:
-            raise ExplorerError(f"Shards must be from 1 to {MAX_SHARDS:,}; got {count!r}.")
-    return [int(count) for count in tried]
-
-
-def _typed(text: str) -> Iterator[int]:
-    for part in text.split(","):
-        match = re.fullmatch(r" *([0-9]{1,9})(?: *[-–] *([0-9]{1,9}))? *", part)
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise ExplorerError(f'--shards must be like 3, 1-8 or 2,4,6; got "{text}".')
-        yield from range(int(match[1]), int(match[2] or match[1]) + 1)
 
 
 def _speeds(
@@ -153,7 +91,7 @@ def _speeds(
     return speeds
 
 
-def _chosen(found: Sweep, queue: str, shards: int | None) -> Option:
+def _chosen(found: Sweep, queue: str, shards: int | None) -> Prediction:
     there = [option for option in found.options if option.queue == queue]
     if shards is None:
         return recommend.on_one_queue(there, found.budget_seconds)
@@ -170,7 +108,7 @@ def ranked_steps(space: Workspace, pipeline: str) -> list[str]:
         profiles.sort(
             key=lambda p: (p.runs[-1].position < lately, not priced(p.queue), -p.wall_seconds)
         )
-        only_tests = [s for s in suites.timed_steps(space, pipeline) if s not in model.profiles]
+        only_tests = [s for s in timed_steps(space, pipeline) if s not in model.profiles]
         return [profile.step for profile in profiles] + only_tests
 
     return space.remember(("ranked steps", pipeline), rank)

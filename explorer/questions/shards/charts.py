@@ -4,7 +4,7 @@ from typing import Any
 
 from explorer.core.durations import format_duration
 from explorer.core.shapes import UNKNOWN_QUEUE
-from explorer.predict.options import Option
+from explorer.predict.prediction import Prediction
 from explorer.questions.shards.sweep import Sweep
 from explorer.render import style, templates
 from explorer.render.shard_bars import shard_bars
@@ -15,7 +15,7 @@ from explorer.runners.prices import PriceBook
 NARROWEST = 330  # the plot on the card
 
 
-def specs(sweep: Sweep, chosen: Option, book: PriceBook) -> list[dict[str, Any]]:
+def specs(sweep: Sweep, chosen: Prediction, book: PriceBook) -> list[dict[str, Any]]:
     title = plural(chosen.shards, "shard")
     if chosen.queue != UNKNOWN_QUEUE:
         title += f" on {style.label(chosen.queue, 28)}"
@@ -25,14 +25,14 @@ def specs(sweep: Sweep, chosen: Option, book: PriceBook) -> list[dict[str, Any]]
     ]
 
 
-def charts(sweep: Sweep, chosen: Option, book: PriceBook) -> list[style.Chart]:
+def charts(sweep: Sweep, chosen: Prediction, book: PriceBook) -> list[style.Chart]:
     import altair as alt
 
     return [alt.LayerChart.from_dict(spec, validate=False) for spec in specs(sweep, chosen, book)]
 
 
-def _curve(sweep: Sweep, chosen: Option, book: PriceBook) -> dict[str, Any]:
-    def point(option: Option) -> dict[str, Any]:
+def _curve(sweep: Sweep, chosen: Prediction, book: PriceBook) -> dict[str, Any]:
+    def point(option: Prediction) -> dict[str, Any]:
         return {
             "queue": style.label(option.queue, 30),
             "shards": option.shards,
@@ -62,7 +62,7 @@ def _curve(sweep: Sweep, chosen: Option, book: PriceBook) -> dict[str, Any]:
         "chosen": [point(chosen)],
         "budget": budget_data(sweep.budget_seconds),
     }
-    queues = list(dict.fromkeys(style.label(q, 30) for q in (sweep.today.queue, *sweep.placements)))
+    queues = list(dict.fromkeys(style.label(q, 30) for q in (sweep.today.queue, *sweep.curves)))
     return filled(_curve_template(), data, x_ticks=x_ticks, y_ticks=y_ticks, queues=queues)
 
 

@@ -3,9 +3,10 @@
 import math
 
 from explorer.core.durations import format_duration
+from explorer.predict.curve import ShardCurve, drift
 from explorer.predict.fit import Fit
-from explorer.predict.options import Option, Placement, drift
 from explorer.predict.planner import Planner
+from explorer.predict.prediction import Prediction
 from explorer.predict.profile import Profile
 from explorer.predict.recommend import meets
 from explorer.questions.shards.sweep import Sweep
@@ -16,7 +17,7 @@ from explorer.runners.prices import PriceBook
 NOTABLE_DRIFT = math.log(1.2)
 
 
-def warnings(sweep: Sweep, chosen: Option) -> list[str]:
+def warnings(sweep: Sweep, chosen: Prediction) -> list[str]:
     found = [_too_fast(profile) for profile in sweep.suspects]
     budget = sweep.budget_seconds
     if budget is not None and not any(meets(option, budget) for option in sweep.options):
@@ -52,9 +53,11 @@ def _too_fast(profile: Profile) -> str:
     )
 
 
-def of_timings(sweep: Sweep, chosen: Option, fit: Fit | None, planner: Planner | None) -> list[str]:
+def of_timings(
+    sweep: Sweep, chosen: Prediction, fit: Fit | None, planner: Planner | None
+) -> list[str]:
     """The warnings that test timings give."""
-    if fit is None:
+    if fit is None or (fit.borrowed_from and planner is None):
         return []
     found = timings_notes.coverage_warnings(fit)
     if planner is None:
@@ -69,30 +72,30 @@ def of_timings(sweep: Sweep, chosen: Option, fit: Fit | None, planner: Planner |
     return found + timings_notes.empty_shards(split)
 
 
-def basis(placement: Placement, chosen: Option, planner: Planner | None) -> str:
-    setup = placement.setup
+def basis(curve: ShardCurve, chosen: Prediction, planner: Planner | None) -> str:
+    setup = curve.setup
     assumed = f"Each job pays {format_duration(setup.seconds)} of setup ({setup.source})"
     if planner and chosen.shards > 1:
         assumed += f"; tests are {timings_notes.how(planner)}"
-    elif chosen.shards not in (1, placement.anchor.shards):
-        assumed += f"; {placement.imbalance.source}"
+    elif chosen.shards not in (1, curve.anchor.shards):
+        assumed += f"; {curve.imbalance.source}"
     return f"Basis: {chosen.basis}. {assumed}."
 
 
-def notes(sweep: Sweep, chosen: Option, book: PriceBook, planner: Planner | None) -> list[str]:
+def notes(sweep: Sweep, chosen: Prediction, book: PriceBook, planner: Planner | None) -> list[str]:
     today = sweep.today
     known = runs(sweep.profile) if not planner or planner.fit.has_jobs else "from its tests alone"
-    queues = list(dict.fromkeys([today.queue, *sweep.placements]))
+    queues = list(dict.fromkeys([today.queue, *sweep.curves]))
     return [
         *(timings_notes.floor(planner, planner.split(chosen.shards)) if planner else ()),
         f"Today: {plural(today.shards, 'shard')}{timings_notes.on(today.queue)}, {known}.",
         *(timings_notes.notes(planner.fit) if planner else ()),
         *(
             _other_queue(other, sweep.objections.get(queue))
-            for queue, other in sweep.placements.items()
+            for queue, other in sweep.curves.items()
             if queue != today.queue
         ),
-        basis(sweep.placements[chosen.queue], chosen, planner),
+        basis(sweep.curves[chosen.queue], chosen, planner),
         f"{prices(queues, book)} Waiting for a machine is not included.",
         *billing(queues, book),
     ]
@@ -116,15 +119,15 @@ def prices(queues: list[str], book: PriceBook) -> str:
     return text
 
 
-def _other_queue(placement: Placement, objection: str | None) -> str:
-    if (speed := placement.speed) is None:
-        text = runs(placement.anchor)
-        moved = drift(placement.today, placement.anchor)
+def _other_queue(curve: ShardCurve, objection: str | None) -> str:
+    if (speed := curve.speed) is None:
+        text = runs(curve.anchor)
+        moved = drift(curve.today, curve.anchor)
         if abs(moved) > NOTABLE_DRIFT:
             by = change(1, math.exp(moved))
-            text += f"; its time on {placement.today.queue} has since changed by {by}"
+            text += f"; its time on {curve.today.queue} has since changed by {by}"
     elif speed.factor == 1 and speed.basis == "assumed":
         text = speed.source if "assumed" in speed.source else f"the same speed, {speed.source}"
     else:
         text = f"tests take {speed.factor:.2f} times as long ({speed.source})"
-    return f"On {placement.queue}: {text}." + (f" Not advised: {objection}." if objection else "")
+    return f"On {curve.queue}: {text}." + (f" Not advised: {objection}." if objection else "")

@@ -8,15 +8,15 @@ import polars as pl
 from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.predict.fit import Fit
-from explorer.predict.options import Option
 from explorer.predict.planner import Planner
+from explorer.predict.prediction import Prediction
 from explorer.predict.recommend import meets
 from explorer.questions.shards import notes as shards_notes
 from explorer.questions.shards.sweep import Sweep
 from explorer.render import before_after, timings_notes
 from explorer.render.result import Result
 from explorer.render.view import Table, View
-from explorer.render.words import change, money, more_or_less, plural, span
+from explorer.render.words import change, money, plural, span
 from explorer.runners.prices import PriceBook
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class ShardsResult(Result):
     _pipeline: str
     _sweep: Sweep
-    _chosen: Option  # what the headline and the card are about
+    _chosen: Prediction  # what the headline and the card are about
     _book: PriceBook
     _fit: Fit | None  # the step's test timings
     _planner: Planner | None  # None where they are not used
@@ -38,7 +38,7 @@ class ShardsResult(Result):
         rows = [self._row(option) for option in self._sweep.options]
         return pl.DataFrame(rows, schema_overrides={"cost_usd": pl.Float64})
 
-    def _row(self, option: Option) -> dict[str, Any]:
+    def _row(self, option: Prediction) -> dict[str, Any]:
         return {
             "queue": option.queue,
             "shards": option.shards,
@@ -116,28 +116,17 @@ class ShardsResult(Result):
         before = format_duration(today.wall.expected)
         if planner and chosen.shards == today.shards > 1:
             how += f", split by {planner.splitter}"
-        return f"{step} goes from {before} to {wall} as {how}{fit}, {self._price()}{floor}."
+        price = before_after.price(today, chosen, self._book)
+        return f"{step} goes from {before} to {wall} as {how}{fit}, {price}{floor}."
 
-    def _price(self) -> str:
-        today, chosen = self._sweep.today, self._chosen
-        before, after = today.cost_usd(self._book), chosen.cost_usd(self._book)
-        if before is not None and after is not None:
-            if money(after) == money(before):
-                return "at the same cost"
-            return f"for {more_or_less(after - before, money)} a run"
-        extra_seconds = chosen.machine.expected - today.machine.expected
-        if abs(extra_seconds) < 0.05:
-            return "for the same machine time"
-        return f"for {more_or_less(extra_seconds, format_duration)} machine time"
-
-    def _marks(self, option: Option) -> str:
+    def _remarks(self, option: Prediction) -> str:
         sweep, planner = self._sweep, self._planner
         today = "today's count" if planner and option.shards > 1 else "today"
-        marked = {today: sweep.today, "recommended": sweep.recommended}
-        marks = [mark for mark, other in marked.items() if _same(option, other)]
+        named = {today: sweep.today, "recommended": sweep.recommended}
+        remarks = [name for name, other in named.items() if _same(option, other)]
         if planner and (empty := planner.split(option.shards).empty_shards):
-            marks.append(f"{len(empty)} empty")
-        return ", ".join(marks)
+            remarks.append(f"{len(empty)} empty")
+        return ", ".join(remarks)
 
     def _table(self) -> Table:
         rows = [
@@ -149,7 +138,7 @@ class ShardsResult(Result):
                 format_duration(option.machine.expected),
                 money(option.cost_usd(self._book)),
                 option.basis,
-                self._marks(option),
+                self._remarks(option),
             )
             for option in self._sweep.options
         ]
@@ -157,5 +146,5 @@ class ShardsResult(Result):
         return Table(header, rows, (0, 6, 7))
 
 
-def _same(one: Option, other: Option) -> bool:
+def _same(one: Prediction, other: Prediction) -> bool:
     return (one.queue, one.shards) == (other.queue, other.shards)

@@ -1,11 +1,14 @@
 """Shards against queues for one step: every option, and the one to take."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from explorer.core.changes import StepChange
 from explorer.predict import recommend
+from explorer.predict.curve import ShardCurve
 from explorer.predict.model import Model
-from explorer.predict.options import Option, Overrides, Placement, place
+from explorer.predict.prediction import Prediction
+from explorer.predict.predictor import Predictor
 from explorer.predict.profile import Profile
 from explorer.runners.prices import PriceBook
 
@@ -15,34 +18,38 @@ MAX_SUGGESTED_QUEUES = 4
 @dataclass(frozen=True)
 class Sweep:
     profile: Profile
-    today: Option
-    placements: Mapping[str, Placement]
-    options: tuple[Option, ...]  # by queue, then by shards
-    recommended: Option
+    today: Prediction
+    curves: Mapping[str, ShardCurve]
+    options: tuple[Prediction, ...]  # by queue, then by shards
+    recommended: Prediction
     objections: Mapping[str, str]  # by queue
     suspects: tuple[Profile, ...]  # the step on those queues where it was too fast to be true
     budget_seconds: float | None
 
 
 def sweep(
-    model: Model,
-    profile: Profile,
-    book: PriceBook,
-    queues: Sequence[str],
+    predictor: Predictor,
+    changes: Sequence[StepChange],
     shards: Sequence[int],
+    book: PriceBook,
     budget_seconds: float | None,
-    overrides: Overrides,
 ) -> Sweep:
-    placements = {queue: place(model, profile, queue, overrides) for queue in queues}
-    options = {q: [p.option(n) for n in sorted(set(shards))] for q, p in placements.items()}
-    objections = {q: why for q, p in placements.items() if (why := recommend.objection(p, book))}
+    """`changes` are of one step, one for each queue. Each is tried at each count of `shards`."""
+    step, from_queue, setup = changes[0].step, changes[0].from_queue, changes[0].setup
+    baseline = predictor.baseline(step, from_queue, setup)
+    model, profile = baseline.model, baseline.profile
+    found = (predictor.curve(replace(change, shards=shards[0])) for change in changes)
+    curves = {curve.queue: curve for curve in found}
+    queues = list(curves)
+    options = {q: [curve.at(n) for n in sorted(set(shards))] for q, curve in curves.items()}
+    objections = {q: why for q, p in curves.items() if (why := recommend.objection(p, book))}
     # Where the user asked only for queues that are not advised, the best of those is the answer.
     eligible = [queue for queue in queues if queue not in objections] or queues
     best = {queue: recommend.on_one_queue(options[queue], budget_seconds) for queue in eligible}
     return Sweep(
         profile=profile,
-        today=place(model, profile, profile.queue, overrides.as_it_runs()).option(profile.shards),
-        placements=placements,
+        today=predictor.today(step, from_queue, setup),
+        curves=curves,
         options=tuple(option for each in options.values() for option in each),
         recommended=recommend.among_queues(best, profile.queue, book, budget_seconds),
         objections=objections,

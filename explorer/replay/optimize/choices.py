@@ -129,7 +129,7 @@ class ChoiceFinder:
         for queue in sorted({*known, *linked} - {step.queue}):
             if self.book.is_priced(queue) and not (queue in known and known[queue].too_fast):
                 moved = self.editor.template(build, step, self.change(step, None, queue))
-                if not recommend.objection(moved.placement, self.book):
+                if not recommend.objection(moved.curve, self.book):
                     yield queue
 
     def _time_limit(self, step: Step) -> float | None:

@@ -4,8 +4,8 @@ import streamlit as st
 
 from explorer import Scenario
 from explorer.questions import catalog
+from explorer.questions.predictors import timed_steps
 from explorer.questions.shards.ask import ranked_steps
-from explorer.questions.suites import timed_steps
 from explorer.ui import navigation, planning, state, widgets
 
 BEST = "Best"

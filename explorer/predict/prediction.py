@@ -1,0 +1,57 @@
+"""What the predictor answers: plain data that can be stored."""
+
+from dataclasses import dataclass
+
+from explorer.core.estimate import Basis, Estimate
+from explorer.predict.imbalance import Imbalance
+from explorer.predict.setups import Setup
+from explorer.predict.speeds import Speed
+from explorer.runners.prices import PriceBook
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """One shard's job."""
+
+    setup_seconds: float
+    shared_seconds: float
+    test_seconds: float
+
+    @property
+    def seconds(self) -> float:
+        return self.setup_seconds + self.shared_seconds + self.test_seconds
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What a prediction rests on, apart from the step's own runs."""
+
+    setup: Setup
+    speed: Speed | None  # None where the step has run on this queue
+    splitter: str | None  # None where none was named, and no test timings call for one
+    unit: str | None  # None unless the splitter placed timed tests
+    imbalance: Imbalance | None  # None where timed tests were placed, or nothing is split anew
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One way to run a step: so many shards on one queue."""
+
+    step: str
+    queue: str
+    loads: tuple[Load, ...]
+    wall: Estimate
+    machine: Estimate
+    basis: Basis
+    assumptions: Assumptions
+
+    @property
+    def shards(self) -> int:
+        return len(self.loads)
+
+    @property
+    def job_seconds(self) -> tuple[float, ...]:
+        return tuple(load.seconds for load in self.loads)
+
+    def cost_usd(self, book: PriceBook) -> float | None:
+        return book.cost_usd(self.queue, self.job_seconds)
