@@ -26,23 +26,11 @@ if TYPE_CHECKING:  # these need Polars, which is slow to import, and many questi
     from explorer.core.shapes import Batch
     from explorer.store.merge import Added
 
-DEFAULT_STORE = "ci-explorer.duckdb"
-STORE_VARIABLE = "CI_EXPLORER_STORE"
-
 _PRICES_SETTING = "prices"
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
 P = ParamSpec("P")
-
-
-def store_path(given: str | Path | None) -> Path:
-    return Path(given or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE).expanduser()
-
-
-def falls_back_on_demo(given: str | Path | None) -> bool:
-    """Whether no store was named, and the default one does not exist yet."""
-    return not (given or os.environ.get(STORE_VARIABLE) or Path(DEFAULT_STORE).exists())
 
 
 class Workspace:

@@ -3,7 +3,7 @@
 from explorer.store.database import Connection
 
 
-def marks(con: Connection, names: list[str]) -> dict[str, str]:
+def settings(con: Connection, names: list[str]) -> dict[str, str]:
     """The saved value of each of `names` that has one."""
     query = "SELECT name, value FROM settings WHERE name IN (SELECT unnest(?::VARCHAR[]))"
     return dict(con.sql(query, params=[names]).fetchall())

@@ -62,7 +62,7 @@ class _WorkspaceDestination:
 
     def settings(self, names: list[str]) -> dict[str, str]:
         with self.space.store.read() as con:
-            return synced.marks(con, names)
+            return synced.settings(con, names)
 
     def add(self, batches: Iterable[Batch]) -> dict[str, int]:
         return asdict(self.space.add(batches))
