@@ -14,6 +14,7 @@ CLI = (sys.executable, "-m", "explorer")
 class Cost:
     seconds: float
     peak_mb: float
+    cpu_seconds: float = 0.0
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.peak_mb:,.0f} MB"
@@ -26,8 +27,13 @@ def once(*command: object) -> Cost:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"Failed: {command}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    seconds = time.perf_counter() - start
+    return Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
 def typical(costs: list[Cost]) -> Cost:
-    return Cost(median(cost.seconds for cost in costs), max(cost.peak_mb for cost in costs))
+    return Cost(
+        median(cost.seconds for cost in costs),
+        max(cost.peak_mb for cost in costs),
+        median(cost.cpu_seconds for cost in costs),
+    )

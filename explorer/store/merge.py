@@ -53,9 +53,11 @@ def add(store: Store, batches: Iterable[shapes.Batch]) -> Added:
             ) from None
         with store.write() as con:
             builds = _merge_builds(con, staged.builds)
-            _note_held(con, "job_records")
+            if staged.job_chunks:
+                _note_held(con, "job_records")
             jobs = sum(_merge_jobs(con, chunk) for chunk in staged.job_chunks)
-            _note_held(con, "test_records")
+            if staged.test_chunks:
+                _note_held(con, "test_records")
             tests = sum(_merge_tests(con, chunk) for chunk in staged.test_chunks)
             assign_reports(con)
             _save_settings(con, staged.settings)
@@ -63,6 +65,8 @@ def add(store: Store, batches: Iterable[shapes.Batch]) -> Added:
 
 
 def _save_settings(con: Connection, values: Mapping[str, str]) -> None:
+    if not values:
+        return
     con.execute("DELETE FROM settings WHERE name IN (SELECT unnest(?::VARCHAR[]))", [list(values)])
     con.execute(
         "INSERT INTO settings SELECT unnest(?::VARCHAR[]), unnest(?::VARCHAR[])",
@@ -124,7 +128,7 @@ def _among(con: Connection, builds: str) -> str:
 def _merge_jobs(con: Connection, chunk: Path) -> int:
     one_step = "PARTITION BY batch, build_id, step, queue"
     incoming = f"""
-        WITH marked AS (
+        WITH unnumbered AS (
             -- Jobs of one step are its shards, unless one repeats a job that did not pass.
             SELECT *, row_number() OVER step AS nth, row_number() OVER step = 1
                 OR job IS DISTINCT FROM lag(job) OVER step
@@ -138,7 +142,7 @@ def _merge_jobs(con: Connection, chunk: Path) -> int:
                 FROM arrived WHERE shard IS NOT NULL UNION ALL BY NAME
                 SELECT * EXCLUDE (nth, is_next_shard, shard),
                     count(*) FILTER (is_next_shard) OVER ({one_step} ORDER BY nth) AS shard
-                FROM marked
+                FROM unnumbered
             )
         )
         SELECT * REPLACE (
@@ -211,13 +215,13 @@ def _merge(
             SELECT build_id, step, min(queue) AS only FROM records WHERE queue <> {_UNKNOWN}
             GROUP BY build_id, step HAVING min(queue) = max(queue)
         ),
-        placed AS (
+        with_queue AS (
             SELECT records.* REPLACE (coalesce(only_queue.only, queue) AS queue), {rank} AS rank
             FROM records LEFT JOIN only_queue USING (build_id, step)
         )
         SELECT build_id, {", ".join(key)}, {_best(shape, "rank", but=key)},
             max(batch) >= 0 AS imported
-        FROM placed GROUP BY ALL;
+        FROM with_queue GROUP BY ALL;
         DELETE FROM {table} WHERE {same_builds};
         INSERT INTO {table} BY NAME
         SELECT * EXCLUDE (imported) FROM merged ORDER BY build_id, step""")

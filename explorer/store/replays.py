@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
+from typing import Any
 
 from explorer.replay.build import Build
 from explorer.replay.observed import Record, Recorded, observe
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.runs import RECENT_BUILDS
+from explorer.store.step_index import StepIndex
 
 MAX_OVERLAPPING = 300
 LONGEST_BUILD = timedelta(days=2)
@@ -131,6 +133,25 @@ def _recorded(con: Connection, ids: Sequence[int]) -> list[Recorded]:
         return []
     rows = con.sql(_JOBS.format(order=NEWEST_FIRST, ids=", ".join(map(str, ids)))).fetchall()
     return [
-        Recorded(*build, records=[Record(*row[4:]) for row in jobs])  # type: ignore[misc]
+        Recorded(*build, records=_records(build[0], list(jobs)))  # type: ignore[misc]
         for build, jobs in groupby(rows, lambda row: row[:4])
+    ]
+
+
+def _records(pipeline: str, rows: list[tuple[Any, ...]]) -> list[Record]:
+    """One build's jobs, with each dependency that names one of its steps as that step's label."""
+    records = [Record(*row[4:]) for row in rows]
+    wanted = {name for record in records for name in record.depends_on or ()}
+    if not wanted:
+        return records
+    names: dict[str, set[str]] = {}
+    for record in records:
+        names.setdefault(record.step, set()).update(record.aliases)
+    index = StepIndex.of(names, pipeline)
+    steps = {name: index.dependency(name, pipeline) or [name] for name in wanted}
+    return [
+        record._replace(depends_on=[step for name in record.depends_on for step in steps[name]])
+        if record.depends_on
+        else record
+        for record in records
     ]

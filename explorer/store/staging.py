@@ -1,4 +1,4 @@
-"""Batches, checked and parked on disk before the store is locked."""
+"""Batches, checked and written to disk before the store is locked."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -28,29 +28,30 @@ class Staged:
 def stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
     """Read every batch to its end, so that a bad file is found before anything is written."""
     settings: dict[str, str] = {}
-    for kind, shape in _SHAPES.items():
-        _park(pl.DataFrame(schema=shape), kind, 0, folder)
+    _write(pl.DataFrame(schema=shapes.BUILDS), "builds", 0, folder)
+    kinds = {"builds"}
     for number, batch in enumerate(batches, start=1):
         settings |= batch.settings
         for kind in _SHAPES:
             if (frame := getattr(batch, kind)) is not None:
-                _park(frame, kind, number, folder)
+                _write(frame, kind, number, folder)
+                kinds.add(kind)
     with connection() as con:
         con.execute("SET preserve_insertion_order = false")
-        for kind in _SHAPES:
+        for kind in kinds:
             files = literal(folder / f"{kind}-*.parquet")
             con.execute(f"CREATE TEMP VIEW {kind} AS FROM read_parquet({files})")
-        con.execute("""
-            CREATE TEMP TABLE every_build AS
-            FROM builds UNION ALL BY NAME
-            SELECT DISTINCT pipeline, build, batch FROM jobs UNION ALL BY NAME
-            SELECT DISTINCT pipeline, build, batch FROM tests""")
-        con.execute(f"COPY every_build TO {literal(folder / 'every-build.parquet')}")
-        jobs, tests = (_chunks(con, kind, folder) for kind in ("jobs", "tests"))
-    return Staged(folder / "every-build.parquet", jobs, tests, settings)
+        of_builds = sorted(kinds - {"builds"})
+        named = [f"SELECT DISTINCT pipeline, build, batch FROM {kind}" for kind in of_builds]
+        every_build = folder / "every-build.parquet"
+        con.execute(f"""
+            COPY ({" UNION ALL BY NAME ".join(["FROM builds", *named])}) TO {literal(every_build)};
+            CREATE TEMP VIEW every_build AS FROM read_parquet({literal(every_build)})""")
+        chunks = {kind: _chunks(con, kind, folder) for kind in of_builds}
+    return Staged(every_build, chunks.get("jobs", []), chunks.get("tests", []), settings)
 
 
-def _park(frame: shapes.Frame, kind: str, batch: int, folder: Path) -> None:
+def _write(frame: shapes.Frame, kind: str, batch: int, folder: Path) -> None:
     rows = shapes.conform(frame, _SHAPES[kind]).with_row_index("line")
     rows.with_columns(
         pl.col("pipeline").fill_null(shapes.DEFAULT_PIPELINE), batch=pl.lit(batch)

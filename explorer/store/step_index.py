@@ -135,6 +135,10 @@ class StepIndex:
             raise ExplorerError(found.message)
         return found
 
+    def dependency(self, name: str, pipeline: str) -> list[str]:
+        """The steps that a dependency names: several where it is the key of a matrix."""
+        return [found.step for found in self._matches(name, pipeline)]
+
     def assign_reports(
         self, reports: Iterable[tuple[str, str]]
     ) -> Iterator[tuple[str, str, Found]]:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from explorer.questions.triage import queries as failures
+from explorer.questions.triage import queries
 from explorer.questions.triage.result import Triage
 from explorer.questions.triage.verdicts import judge
 from explorer.questions.workspace import Workspace
@@ -21,14 +21,14 @@ def answer(
 
     def compute() -> Triage:
         with space.store.read() as con:
-            evidence = failures.evidence(con, where, name)
+            evidence = queries.evidence(con, where, name)
         return Triage(evidence, judge(evidence), space.prices())
 
     return space.remember(("triage", where, name), compute)
 
 
 def latest_builds(space: Workspace, pipeline: str) -> pl.DataFrame:
-    return space.ask(failures.latest_builds, pipeline, LISTED_BUILDS)
+    return space.ask(queries.latest_builds, pipeline, LISTED_BUILDS)
 
 
 def usual_build(space: Workspace, pipeline: str) -> str:

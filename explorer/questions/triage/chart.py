@@ -23,12 +23,12 @@ _WORDS = {"flaky": "passed on a retry", None: "machine failed"}
 def record(findings: Sequence[Finding], names: Sequence[str]) -> style.Chart:
     shown = findings[:MOST_JOBS]
     own = shown[0].track.build
-    main = {m.build.place: m.build for f in shown for m in (*f.track.before, *f.track.after)}
-    before = sorted(place for place in main if place < 0)[-BUILDS_BEFORE:]
-    places = [*before, 0, *sorted(place for place in main if place > 0)[:BUILDS_AFTER]]
+    main = {m.build.offset: m.build for f in shown for m in (*f.track.before, *f.track.after)}
+    before = sorted(offset for offset in main if offset < 0)[-BUILDS_BEFORE:]
+    offsets = [*before, 0, *sorted(offset for offset in main if offset > 0)[:BUILDS_AFTER]]
     cells = [
         {
-            "column": places.index(build.place),
+            "column": offsets.index(build.offset),
             "row": row,
             "Job": names[row],
             "Build": build.name,
@@ -37,19 +37,19 @@ def record(findings: Sequence[Finding], names: Sequence[str]) -> style.Chart:
         for row, each in enumerate(shown)
         for build, outcome in (
             (own, each.job.outcome),
-            *((mark.build, mark.outcome) for mark in each.track.marks if mark.build.trunk),
+            *((run.build, run.outcome) for run in each.track.observations if run.build.trunk),
         )
-        if build.place in places
+        if build.offset in offsets
     ]
     left_out = len(findings) - len(shown)
-    title = "Builds of main, around this one" + f" ({left_out:,} more jobs not drawn)" * (
-        left_out > 0
-    )
-    builds = [main[place].name if place else own.name for place in places]
+    title = "Builds of main, around this one"
+    if left_out:
+        title += f" ({left_out:,} more jobs not drawn)"
+    builds = [main[offset].name if offset else own.name for offset in offsets]
     x = alt.X(
         "column:O",
         title=title,
-        scale=alt.Scale(domain=list(range(len(places)))),
+        scale=alt.Scale(domain=list(range(len(offsets)))),
         axis=style.named_axis(
             builds, labelAngle=0, labelFlush=False, labelOverlap=True, labelSeparation=8
         ),
@@ -61,7 +61,7 @@ def record(findings: Sequence[Finding], names: Sequence[str]) -> style.Chart:
         alt.Scale(domain=seen, range=[_LOOKS[word][index] for word in seen]) for index in range(3)
     )
     legend = alt.Legend(orient="bottom", title=None, columns=4)
-    marks = (
+    points = (
         alt.Chart(style.rows(cells))
         .mark_point(filled=True, opacity=1)
         .encode(
@@ -76,5 +76,5 @@ def record(findings: Sequence[Finding], names: Sequence[str]) -> style.Chart:
     here = alt.Chart(style.rows([{"column": len(before)}])).encode(x)
     band = here.mark_rect(color=style.GREY, opacity=0.22)
     flag = here.mark_text(text="this build", dy=-8, color=style.INK, fontSize=12)
-    layers = alt.layer(band, marks, flag.encode(y=alt.value(0)))
+    layers = alt.layer(band, points, flag.encode(y=alt.value(0)))
     return layers.properties(height=26 * len(shown))

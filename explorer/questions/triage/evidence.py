@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from explorer.core.durations import format_duration
-from explorer.core.names import display
-from explorer.core.shapes import UNKNOWN_QUEUE
-from explorer.questions.triage.observations import Mark
-from explorer.questions.triage.settle import Bill, Settlement
+from explorer.core.names import UNKNOWN_QUEUE, display
+from explorer.questions.triage.observations import Observation
+from explorer.questions.triage.settle import Settlement
 from explorer.questions.triage.track import Track
 from explorer.questions.triage.verdicts import Finding, Rule
 from explorer.render.words import day, listed, money, plural
+from explorer.runners.billing import Bill
 
 COMMIT_LENGTH = 7
 
@@ -26,26 +26,26 @@ def evidence(finding: Finding, settlement: Settlement | None) -> str:
 
 def hit_changes(track: Track) -> list[str]:
     """The other pull requests or branches where it went wrong too, the nearest in time first."""
-    hits = sorted(filter(track.is_alike, track.others), key=lambda mark: abs(mark.build.place))
-    return list(dict.fromkeys(mark.build.change for mark in hits))
+    hits = sorted(filter(track.is_alike, track.others), key=lambda seen: abs(seen.build.offset))
+    return list(dict.fromkeys(seen.build.change for seen in hits))
 
 
-def price(bill: Bill) -> str:
-    if bill.machine_seconds is None:
+def price(bill: Bill | None) -> str:
+    if bill is None:
         return "an unknown time"
     left_out = " and unpriced time" if bill.cost_usd is not None and bill.unpriced_seconds else ""
     return f"{format_duration(bill.machine_seconds)}, {money(bill.cost_usd)}{left_out}"
 
 
-def _build(mark: Mark) -> str:
-    build = mark.build
+def _build(seen: Observation) -> str:
+    build = seen.build
     commit = (build.commit or "")[:COMMIT_LENGTH]
     details = ", ".join(filter(None, (day(build.created_at) if build.created_at else "", commit)))
     return f"build {build.name}" + (f" ({details})" if details else "")
 
 
-def _names(marks: Iterable[Mark]) -> str:
-    return listed([mark.build.name for mark in marks][::-1], 3)
+def _names(observations: Iterable[Observation]) -> str:
+    return listed([seen.build.name for seen in observations][::-1], 3)
 
 
 def _tests(finding: Finding) -> Iterator[str]:
@@ -110,7 +110,8 @@ def _broken(finding: Finding) -> Iterator[str]:
     runs = "run" if len(track.streak) == 1 else f"{len(track.streak):,} runs"
     theirs = track.streak[-1].job
     moved = not finding.test and theirs.shards == job.shards and theirs.shard != job.shard
-    yield f"{what} failed in main's last {runs}{f', on shard {theirs.shard}' * moved}."
+    where = f", on shard {theirs.shard}" if moved else ""
+    yield f"{what} failed in main's last {runs}{where}."
     if finding.rule is Rule.JOB_FAILS_ON_MAIN:
         yield "Main's failed tests were not reported, so they may be others."
     if track.last_good:
@@ -166,7 +167,8 @@ def _attempts(finding: Finding) -> Iterator[str]:
     if finding.test or job.passed or not job.failures:
         return
     if (last := job.failures[-1]).state == "timed_out":
-        yield f"Here it timed out{f' after {format_duration(last.seconds)}' * bool(last.seconds)}."
+        after = f" after {format_duration(last.seconds)}" if last.seconds else ""
+        yield f"Here it timed out{after}."
     if len(job.failures) > 1:
         yield f"Here it failed on {len(job.failures)} attempts."
     if job.attempts[-1].state in ("waiting", "running"):
@@ -176,8 +178,8 @@ def _attempts(finding: Finding) -> Iterator[str]:
 def _other_changes(finding: Finding) -> Iterator[str]:
     if finding.fault:
         return
-    ran = {mark.build.change for mark in finding.track.others}
-    others = f"{len(ran):,} other branch{'es' * (len(ran) > 1)}"
+    ran = {seen.build.change for seen in finding.track.others}
+    others = "1 other branch" if len(ran) == 1 else f"{len(ran):,} other branches"
     if hit := hit_changes(finding.track):
         yield f"It also hit {len(hit):,} of {others} around then ({listed(hit, 3)})."
     elif ran:
@@ -188,9 +190,7 @@ def _settlement(finding: Finding, settlement: Settlement) -> str:
     job, tests = finding.job, settlement.tests
     what = f"only {listed(tests, 2)}" if tests else f'only "{display(job.name)}"'
     where = "main's previous commit" if finding.track.build.trunk else "main"
-    queue = f" ({job.queue})" * (job.queue != UNKNOWN_QUEUE)
-    needs = f", after {listed([display(step) for step in settlement.needs])}"
-    return (
-        f"To settle it, run {what}{queue} on {where}{needs * bool(settlement.needs)}: "
-        f"{price(settlement.bill)}."
-    )
+    queue = "" if job.queue == UNKNOWN_QUEUE else f" ({job.queue})"
+    if settlement.needs:
+        where += f", after {listed([display(step) for step in settlement.needs])}"
+    return f"To settle it, run {what}{queue} on {where}: {price(settlement.bill)}."

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from explorer.questions.triage.records import (
+    CaseResult,
     NearbyBuild,
     Outcome,
-    Report,
-    Result,
     ShardRun,
     StepRun,
+    StoredReport,
 )
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class Observation:
     build: NearbyBuild
     outcome: Outcome
     job: ShardRun  # the one that tells
@@ -31,8 +31,8 @@ class Counterpart:
     """The jobs of another run that stand for a failed one."""
 
     run: StepRun
-    mark: Mark
-    reports: tuple[Report, ...]
+    observation: Observation
+    reports: tuple[StoredReport, ...]
     explained: bool  # every failure of these jobs is in the reports
     lists_passes: bool
 
@@ -59,14 +59,14 @@ def counterpart(job: ShardRun, own: StepRun, run: StepRun) -> Counterpart | None
     reports = {id(report): report for each in there for report in run.reports_of[each]}
     return Counterpart(
         run=run,
-        mark=Mark(run.build, telling.outcome, telling),
+        observation=Observation(run.build, telling.outcome, telling),
         reports=tuple(sorted(reports.values(), key=lambda report: report.attempt)),
         explained=all(_explained(each, run.reports_of[each]) for each in jobs),
         lists_passes=any(report.lists_passes for report in reports.values()),
     )
 
 
-def _explained(job: ShardRun, reports: Sequence[Report]) -> bool:
+def _explained(job: ShardRun, reports: Sequence[StoredReport]) -> bool:
     if job.passed:
         return True
     if job.outcome is None or job.failures[-1].state == "timed_out":
@@ -74,18 +74,18 @@ def _explained(job: ShardRun, reports: Sequence[Report]) -> bool:
     return sum(report.failures for report in reports) >= (job.tests_failed or 1)
 
 
-def mark_of_test(test: str, other: Counterpart) -> Mark | None:
+def observe_test(test: str, other: Counterpart) -> Observation | None:
     """None where the run does not tell whether the test passed."""
-    build, job = other.mark.build, other.mark.job
+    build, job = other.observation.build, other.observation.job
     results = [report.results[test] for report in other.reports if test in report.results]
     if ran := [result for result in results if result.outcome != "skipped"]:
         owner = owner_of(test, other.run, job.queue)
         message = next((result.message for result in reversed(ran) if result.message), None)
-        return Mark(build, outcome_of(ran, owner), owner, message)
+        return Observation(build, outcome_of(ran, owner), owner, message)
     if results or other.lists_passes:
         # A job that failed may have stopped before the test's turn.
-        return Mark(build, "passed", job, ran=False) if results or job.passed else None
-    return Mark(build, "passed", job) if other.explained else None
+        return Observation(build, "passed", job, ran=False) if results or job.passed else None
+    return Observation(build, "passed", job) if other.explained else None
 
 
 def owner_of(test: str, run: StepRun, queue: str) -> ShardRun:
@@ -94,7 +94,7 @@ def owner_of(test: str, run: StepRun, queue: str) -> ShardRun:
     return min(jobs or run.jobs, key=lambda j: (j.queue != queue, j.passed, not j.failures))
 
 
-def outcome_of(results: Sequence[Result], job: ShardRun) -> Outcome:
+def outcome_of(results: Sequence[CaseResult], job: ShardRun) -> Outcome:
     """A test's outcome over the attempts of its job, given in order."""
     if all(result.outcome == "passed" for result in results):
         return "passed"

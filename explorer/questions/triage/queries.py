@@ -6,17 +6,19 @@ from typing import Any
 
 import polars as pl
 
+from explorer.core.duck import frame
 from explorer.questions.triage.records import (
     Attempt,
+    CaseResult,
     Evidence,
     NearbyBuild,
-    Report,
-    Result,
     ShardRun,
     StepRun,
+    StoredReport,
 )
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
+from explorer.store.step_index import StepIndex
 
 # How far to look on each side of the build, so that a large store answers as fast as a small one.
 TRUNK_BUILDS = 1_000
@@ -27,6 +29,7 @@ MESSAGE_LENGTH = 2_000
 # Two builds are ordered by their times, else by their numbers. Failing both, a pull request is
 # taken as the latest. A build of main at the pull request's own commit comes just before it.
 _AROUND = f"""
+CREATE OR REPLACE TEMP TABLE around AS
 WITH own AS (FROM builds WHERE pipeline = $pipeline AND build = $build),
 base AS (
     SELECT b.* FROM builds b, own
@@ -50,10 +53,12 @@ sided AS (
 ranked AS (
     SELECT *, row_number() OVER (ORDER BY side, created_at, ordinal, build_id) AS rank FROM sided
 ),
-placed AS (SELECT *, rank - (SELECT rank FROM ranked WHERE side = 0) AS place FROM ranked)
-SELECT build_id, build, place, trunk, branch, pull_request, "commit", created_at, url,
-    row_number() OVER (PARTITION BY side, trunk ORDER BY abs(place)) AS distance
-FROM placed QUALIFY distance <= if(trunk, {TRUNK_BUILDS}, {OTHER_BUILDS})"""
+with_offset AS (
+    SELECT *, rank - (SELECT rank FROM ranked WHERE side = 0) AS build_offset FROM ranked
+)
+SELECT build_id, build, build_offset, trunk, branch, pull_request, "commit", created_at, url,
+    row_number() OVER (PARTITION BY side, trunk ORDER BY abs(build_offset)) AS distance
+FROM with_offset QUALIFY distance <= if(trunk, {TRUNK_BUILDS}, {OTHER_BUILDS})"""
 
 _JOBS = f"""
 WITH shards AS (
@@ -74,8 +79,9 @@ runs AS (
     SELECT build_id, step FROM (
         SELECT build_id, step FROM shards GROUP BY ALL HAVING bool_or(ended) OR $steps IS NULL
     ) JOIN around USING (build_id)
-    QUALIFY row_number() OVER (PARTITION BY step, trunk, sign(place) ORDER BY abs(place))
-        <= {TRUNK_RUNS}
+    QUALIFY row_number() OVER (
+        PARTITION BY step, trunk, sign(build_offset) ORDER BY abs(build_offset)
+    ) <= {TRUNK_RUNS}
 )
 SELECT build_id, key, step, name, queue, shard, shards, attempts, soft_failed, tests_failed,
     setup_seconds, depends_on
@@ -87,27 +93,26 @@ WITH results AS NOT MATERIALIZED (
         seconds + coalesce(list_sum([s.seconds FOR s IN shared]), 0) AS seconds
     FROM tests WHERE pipeline = $pipeline AND kind = 'test' AND outcome IS NOT NULL
 ),
-doubted AS (
-    SELECT DISTINCT step, test, true AS is_doubted FROM results
+failing AS (
+    SELECT DISTINCT step, test, true AS has_failed FROM results
     WHERE build_id = $own AND outcome IN ('failed', 'flaky')
 )
 SELECT build_id, step, reported_as, queue, shard, attempt, count(*) FILTER (outcome = 'failed'),
     bool_or(outcome = 'passed'),
     list((test, outcome, left(message, {MESSAGE_LENGTH}), seconds)
-        ORDER BY outcome = 'failed', outcome = 'flaky', test) FILTER (is_doubted)
-FROM results LEFT JOIN doubted USING (step, test)
+        ORDER BY outcome = 'failed', outcome = 'flaky', test) FILTER (has_failed)
+FROM results LEFT JOIN failing USING (step, test)
 WHERE build_id IN (SELECT unnest($ids)) AND build_id BETWEEN $low AND $high
-    AND step IN (SELECT step FROM doubted)
+    AND step IN (SELECT step FROM failing)
 GROUP BY build_id, step, reported_as, queue, shard, attempt ORDER BY 1, 2, 3, 4, 5, 6"""
 
 _Key = tuple[int, str]  # a build's id and a step
 
 
 def evidence(con: Connection, pipeline: str, build: str) -> Evidence:
-    around = con.sql(_AROUND, params={"pipeline": pipeline, "build": build}).pl()
-    con.register("around", around.to_arrow())
-    builds = {row[0]: NearbyBuild(*row[1:]) for row in around.iter_rows()}
-    [own] = [build_id for build_id, each in builds.items() if each.place == 0]
+    con.execute(_AROUND, {"pipeline": pipeline, "build": build})
+    builds = {row[0]: NearbyBuild(*row[1:]) for row in con.sql("FROM around").fetchall()}
+    [own] = [build_id for build_id, each in builds.items() if each.offset == 0]
 
     def job_rows(ids: Iterable[int], steps: list[str] | None) -> list[Any]:
         params = {"pipeline": pipeline, "ids": list(ids), "steps": steps}
@@ -124,16 +129,19 @@ def evidence(con: Connection, pipeline: str, build: str) -> Evidence:
         near = {i for i, each in builds.items() if each.trunk_distance <= TRUNK_RUNS}
         reports = _reports(con, pipeline, own, near | {build_id for build_id, _ in jobs})
     runs: dict[str, list[StepRun]] = defaultdict(list)
-    for key in sorted(jobs.keys() | reports.keys(), key=lambda key: (builds[key[0]].place, key)):
+    for key in sorted(jobs.keys() | reports.keys(), key=lambda key: (builds[key[0]].offset, key)):
         told = tuple(reports.get(key, ()))
         ran = tuple(jobs.get(key) or _implied_jobs(key[1], told))
         runs[key[1]].append(StepRun(builds[key[0]], key[1], ran, told))
+    keys: dict[str, set[str]] = defaultdict(set)
+    for _, key, step, *_ in own_rows:
+        keys[step].add(key or step)
     return Evidence(
         pipeline=pipeline,
         build=builds[own],
-        steps=tuple(run for each in runs.values() for run in each if run.build.place == 0),
-        around={step: tuple(run for run in runs[step] if run.build.place) for step in failed},
-        keys={row[1]: row[2] for row in own_rows if row[1]},
+        steps=tuple(run for each in runs.values() for run in each if run.build.offset == 0),
+        around={step: tuple(run for run in runs[step] if run.build.offset) for step in failed},
+        step_index=StepIndex.of(keys, pipeline),
     )
 
 
@@ -149,17 +157,17 @@ def _jobs(rows: list[Any]) -> dict[_Key, list[ShardRun]]:
 
 def _reports(
     con: Connection, pipeline: str, own: int, ids: Iterable[int]
-) -> Mapping[_Key, list[Report]]:
+) -> Mapping[_Key, list[StoredReport]]:
     ids = sorted(ids)
     params = {"pipeline": pipeline, "own": own, "ids": ids, "low": ids[0], "high": ids[-1]}
-    reports: dict[_Key, list[Report]] = defaultdict(list)
+    reports: dict[_Key, list[StoredReport]] = defaultdict(list)
     for build_id, step, *fields, listed in con.sql(_REPORTS, params=params).fetchall():
-        results = {test: Result(*rest) for test, *rest in listed or ()}
-        reports[build_id, step].append(Report(*fields, results))  # type: ignore[call-arg]
+        results = {test: CaseResult(*rest) for test, *rest in listed or ()}
+        reports[build_id, step].append(StoredReport(*fields, results))  # type: ignore[call-arg]
     return reports
 
 
-def _implied_jobs(step: str, reports: Iterable[Report]) -> list[ShardRun]:
+def _implied_jobs(step: str, reports: Iterable[StoredReport]) -> list[ShardRun]:
     """A job for each queue of a step that is known only by its tests."""
     failed: dict[str, dict[int, bool]] = defaultdict(lambda: defaultdict(bool))
     for report in reports:
@@ -173,8 +181,7 @@ def _implied_jobs(step: str, reports: Iterable[Report]) -> list[ShardRun]:
 
 def latest_builds(con: Connection, pipeline: str, limit: int) -> pl.DataFrame:
     """The latest builds, and whether anything `failed`. Newest first, loose test reports last."""
-    return con.sql(
-        f"""
+    query = f"""
         WITH latest AS (FROM builds WHERE pipeline = ? ORDER BY {NEWEST_FIRST} LIMIT ?),
         ran AS (
             SELECT build_id,
@@ -185,6 +192,5 @@ def latest_builds(con: Connection, pipeline: str, limit: int) -> pl.DataFrame:
             SELECT build_id FROM test_records WHERE outcome = 'failed'
                 AND build_id IN (SELECT build_id FROM latest ANTI JOIN ran USING (build_id))
         )) AS failed
-        FROM latest LEFT JOIN ran USING (build_id) ORDER BY red IS NULL, {NEWEST_FIRST}""",
-        params=[pipeline, limit],
-    ).pl()
+        FROM latest LEFT JOIN ran USING (build_id) ORDER BY red IS NULL, {NEWEST_FIRST}"""
+    return frame(con.sql(query, params=[pipeline, limit]))

@@ -6,8 +6,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.core.names import UNKNOWN_QUEUE
 from explorer.questions.triage.causes import machine_fault
+from explorer.store.step_index import StepIndex
 
 Outcome = Literal["passed", "failed", "flaky"]
 
@@ -15,7 +16,7 @@ Outcome = Literal["passed", "failed", "flaky"]
 @dataclass(frozen=True, slots=True)
 class NearbyBuild:
     name: str
-    place: int  # 0 for the build in question, below for earlier ones and above for later ones
+    offset: int  # 0 for the build in question, below for earlier ones and above for later ones
     trunk: bool
     branch: str | None = None
     pull_request: str | None = None
@@ -89,7 +90,7 @@ class ShardRun:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class CaseResult:
     """One test in one report."""
 
     outcome: str
@@ -98,8 +99,8 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Report:
-    """The test results that were stored under one name. `results` has only the tests in doubt."""
+class StoredReport:
+    """The test results stored under one name. `results` has only the tests being judged."""
 
     name: str  # of a job, or of the whole step
     queue: str
@@ -107,7 +108,7 @@ class Report:
     attempt: int
     failures: int
     lists_passes: bool
-    results: Mapping[str, Result] = field(default_factory=dict)
+    results: Mapping[str, CaseResult] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -117,10 +118,10 @@ class StepRun:
     build: NearbyBuild
     step: str
     jobs: tuple[ShardRun, ...]
-    reports: tuple[Report, ...] = ()
+    reports: tuple[StoredReport, ...] = ()
 
     @cached_property
-    def reports_of(self) -> Mapping[ShardRun, tuple[Report, ...]]:
+    def reports_of(self) -> Mapping[ShardRun, tuple[StoredReport, ...]]:
         """The reports that may be each job's, in the order of their attempts."""
         names = {job.name for job in self.jobs}
         reports = sorted(self.reports, key=lambda report: report.attempt)
@@ -146,4 +147,4 @@ class Evidence:
     build: NearbyBuild
     steps: tuple[StepRun, ...]  # every step of the build itself
     around: Mapping[str, tuple[StepRun, ...]]  # by step, oldest first
-    keys: Mapping[str, str] = field(default_factory=dict)  # the step that a key means
+    step_index: StepIndex  # of the build's own steps, by the keys that they had in it

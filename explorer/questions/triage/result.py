@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +61,7 @@ class Triage(Result):
     def _row(self, finding: Finding) -> dict[str, Any]:
         job, deciding = finding.job, finding.deciding
         settlement = self._settlements[job] if finding.verdict == "unknown" else None
+        bill = settlement.bill if settlement else None
         bad, good = deciding.bad_runs, deciding.track.last_good
         return {
             "step": job.step,
@@ -73,12 +74,12 @@ class Triage(Result):
             "soft_failed": job.soft_failed,
             "passed_on_retry": deciding.rule is Rule.PASSED_ON_RETRY,
             "message_matches": deciding.message_matches,
-            "message": finding.result and finding.result.message,
+            "message": finding.result.message if finding.result else None,
             "first_bad_build": bad[0].build.name if bad else None,
-            "last_good_build": good and good.build.name,
+            "last_good_build": good.build.name if good else None,
             "other_changes": evidence.hit_changes(deciding.track),
-            "settle_seconds": settlement and settlement.bill.machine_seconds,
-            "settle_cost_usd": settlement and settlement.bill.cost_usd,
+            "settle_seconds": bill.machine_seconds if bill else None,
+            "settle_cost_usd": bill.cost_usd if bill else None,
         }
 
     def frame(self) -> pl.DataFrame:
@@ -88,19 +89,25 @@ class Triage(Result):
         found = Counter(row["verdict"] for row in self._rows if (row["test"] is not None) == tests)
         return {verdict: found[verdict] for verdict in VERDICTS}
 
-    def _settling(self) -> settle.Bill | None:
-        wanted = self._settlements.values()
-        return settle.together(wanted, self._book) if wanted else None
+    def _settle_data(self) -> dict[str, float | None] | None:
+        if not self._settlements:
+            return None
+        bill = settle.together(self._settlements.values(), self._book)
+        return {
+            "machine_seconds": bill.machine_seconds if bill else None,
+            "cost_usd": bill.cost_usd if bill else None,
+            "unpriced_seconds": bill.unpriced_seconds if bill else 0,
+        }
 
     def _data(self) -> dict[str, Any]:
-        build, bill = self._evidence.build, self._settling()
+        build = self._evidence.build
         return {
             "pipeline": self._evidence.pipeline,
             "build": build.name,
             "branch": build.branch,
             "job_counts": self._counts(tests=False),
             "test_counts": self._counts(tests=True),
-            "settle": bill and asdict(bill),
+            "settle": self._settle_data(),
             "failures": self.frame().to_dicts(),
         }
 
@@ -111,19 +118,18 @@ class Triage(Result):
         return [chart.record(self._findings, names)] if self._findings else []
 
     def _describe(self) -> View:
-        build, jobs, tests = (
-            self._evidence.build,
-            self._counts(tests=False),
-            self._counts(tests=True),
-        )
+        build = self._evidence.build
+        jobs, tests = self._counts(tests=False), self._counts(tests=True)
         figures = [
             Figure(
-                TITLES[v], plural(jobs[v], "job"), detail=plural(tests[v], "test") * (tests[v] > 0)
+                TITLES[v],
+                plural(jobs[v], "job"),
+                detail=plural(tests[v], "test") if tests[v] else "",
             )
             for v in VERDICTS
             if jobs[v] or tests[v]
         ]
-        branch = f" of {build.change}" * bool(build.branch or build.pull_request)
+        branch = f" of {build.change}" if build.branch or build.pull_request else ""
         return View(
             headline=self._headline(jobs),
             subject=f"{self._evidence.pipeline} · build {build.name}{branch}",
@@ -154,7 +160,7 @@ class Triage(Result):
         names = [self._name(f.job) for f in self._findings if f.verdict == "new"]
         verb = "is" if len(names) == 1 else "are"
         which = f" ({listed(names)})" if len(names) <= 2 else ""
-        rest = f"; {listed(parts)}" * bool(parts)
+        rest = f"; {listed(parts)}" if parts else ""
         return f"{len(names):,} of {total:,} failed jobs in {build} {verb} new{which}{rest}."
 
     @cached_property
@@ -162,7 +168,8 @@ class Triage(Result):
         return Counter(job.name for run in self._evidence.steps for job in run.jobs)
 
     def _name(self, job: ShardRun) -> str:
-        return display(job.name) + f" ({job.queue})" * (self._namesakes[job.name] > 1)
+        name = display(job.name)
+        return f"{name} ({job.queue})" if self._namesakes[job.name] > 1 else name
 
     def _tables(self) -> list[Table]:
         jobs, tests = [], []
@@ -170,12 +177,12 @@ class Triage(Result):
         for finding, row in zip(findings, self._rows, strict=True):
             title, name = TITLES[finding.verdict], self._name(finding.job)
             if finding.test is None:
-                soft = " (soft fail)" * finding.job.soft_failed
+                soft = " (soft fail)" if finding.job.soft_failed else ""
                 jobs.append((title, _cut(name) + soft, row["evidence"]))
             else:
                 blamed = row["first_bad_build"] or ""
                 line = (row["message"] or "").strip().partition("\n")[0]
-                message = line[:MESSAGE_LENGTH] + "…" * (len(line) > MESSAGE_LENGTH)
+                message = line[:MESSAGE_LENGTH] + "…" if len(line) > MESSAGE_LENGTH else line
                 tests.append((title, _cut(finding.test), name, blamed, message))
         tests.sort(key=lambda cells: list(TITLES.values()).index(cells[0]))
         header = ("Verdict", "Test", "Job", "First bad build", "Message")
@@ -195,14 +202,15 @@ class Triage(Result):
             yield f"Main fails {plural(count, 'test')} with another message than this build does."
 
     def _notes(self) -> Iterator[str]:
-        if bill := self._settling():
+        if self._settlements:
+            bill = settle.together(self._settlements.values(), self._book)
             whole = settle.whole_build(self._evidence, self._book)
             note = f"Settling what is unknown takes {evidence.price(bill)}"
             yield f"{note}; this whole build took {evidence.price(whole)}."
             if any(job.depends_on is None for job in self._settlements):
                 yield "Any step that those jobs need first, such as an image build, is extra."
             yield from billing((job.queue for job in self._settlements), self._book)
-        builds = {mark.build for each in self._findings for mark in each.track.marks}
+        builds = {seen.build for each in self._findings for seen in each.track.observations}
         if self._findings:
             main = sum(build.trunk for build in builds)
             times = [build.created_at for build in builds if build.created_at]

@@ -7,25 +7,8 @@ from statistics import median
 from explorer.predict.level import WINDOW
 from explorer.questions.triage.records import Evidence, ShardRun
 from explorer.questions.triage.verdicts import Finding
+from explorer.runners.billing import Bill
 from explorer.runners.prices import PriceBook
-
-
-@dataclass(frozen=True)
-class Bill:
-    machine_seconds: float | None  # None where no job has a time
-    cost_usd: float | None  # None where no queue has a price
-    unpriced_seconds: float
-
-    @classmethod
-    def of(cls, jobs: Iterable[tuple[str, float | None]], book: PriceBook) -> "Bill":
-        """For jobs given as their queue and seconds."""
-        timed = [(s, book.cost_usd(queue, [s])) for queue, s in jobs if s is not None]
-        costs = [cost for _, cost in timed if cost is not None]
-        return cls(
-            machine_seconds=sum(seconds for seconds, _ in timed) if timed else None,
-            cost_usd=sum(costs) if costs else None,
-            unpriced_seconds=sum(seconds for seconds, cost in timed if cost is None),
-        )
 
 
 @dataclass(frozen=True)
@@ -33,40 +16,46 @@ class Settlement:
     tests: tuple[str, ...]  # to run alone; none means the whole job
     needs: tuple[str, ...]  # the steps that must run first
     jobs: Mapping[ShardRun, float | None]  # with the seconds that each would take
-    bill: Bill
+    bill: Bill | None
 
 
 def settle(finding: Finding, evidence: Evidence, book: PriceBook) -> Settlement:
-    """The one job, or only its tests in doubt where their times are known, and what it needs."""
+    """The one job, or only its undecided tests where their times are known, and what it needs."""
     job = finding.job
     passes = [
         seconds
-        for mark in finding.track.marks
-        if mark.job.passed and (mark.job.queue, mark.job.shards) == (job.queue, job.shards)
-        if (seconds := mark.job.attempts[-1].seconds) is not None
+        for seen in finding.track.observations
+        if seen.job.passed and (seen.job.queue, seen.job.shards) == (job.queue, job.shards)
+        if (seconds := seen.job.attempts[-1].seconds) is not None
     ]
     seconds = median(passes[-WINDOW:]) if passes else job.seconds
-    doubted = {str(t.test): t.result for t in finding.tests if t.verdict == "unknown"}
-    times = [r.seconds for r in doubted.values() if r and r.seconds is not None]
+    undecided = {str(t.test): t.result for t in finding.tests if t.verdict == "unknown"}
+    times = [r.seconds for r in undecided.values() if r and r.seconds is not None]
     tests: tuple[str, ...] = ()
-    if doubted and len(times) == len(doubted) and job.setup_seconds is not None:
+    if undecided and len(times) == len(undecided) and job.setup_seconds is not None:
         alone = job.setup_seconds + sum(times)
         if seconds is None or alone < seconds:
-            seconds, tests = alone, tuple(doubted)
+            seconds, tests = alone, tuple(undecided)
     needed = _needed(job, evidence)
     jobs = {**{each: each.seconds for each in needed}, job: seconds}
     needs = tuple(dict.fromkeys(each.step for each in needed))
-    return Settlement(tests, needs, jobs, Bill.of(((j.queue, s) for j, s in jobs.items()), book))
+    return Settlement(tests, needs, jobs, _bill(jobs.items(), book))
 
 
-def together(settlements: Iterable[Settlement], book: PriceBook) -> Bill:
+def together(settlements: Iterable[Settlement], book: PriceBook) -> Bill | None:
     """One build for all of them, which runs a step that several need once."""
     jobs = {job: seconds for each in settlements for job, seconds in each.jobs.items()}
-    return Bill.of(((job.queue, seconds) for job, seconds in jobs.items()), book)
+    return _bill(jobs.items(), book)
 
 
-def whole_build(evidence: Evidence, book: PriceBook) -> Bill:
-    return Bill.of(((j.queue, j.seconds) for run in evidence.steps for j in run.jobs), book)
+def whole_build(evidence: Evidence, book: PriceBook) -> Bill | None:
+    return _bill(((j, j.seconds) for run in evidence.steps for j in run.jobs), book)
+
+
+def _bill(jobs: Iterable[tuple[ShardRun, float | None]], book: PriceBook) -> Bill | None:
+    """For jobs with the seconds that each takes. None where no job has a time."""
+    bills = [book.bill(job.queue, [seconds]) for job, seconds in jobs if seconds is not None]
+    return Bill.total(bills) if bills else None
 
 
 def _needed(job: ShardRun, evidence: Evidence) -> list[ShardRun]:
@@ -74,10 +63,9 @@ def _needed(job: ShardRun, evidence: Evidence) -> list[ShardRun]:
     needed: list[ShardRun] = []
     seen, waiting = {job.step}, list(job.depends_on or ())
     while waiting:
-        name = waiting.pop()
-        step = name if name in runs else evidence.keys.get(name, name)
-        if step in runs and step not in seen:
-            seen.add(step)
-            needed += runs[step].jobs
-            waiting += [other for each in runs[step].jobs for other in each.depends_on or ()]
+        for step in evidence.step_index.dependency(waiting.pop(), evidence.pipeline):
+            if step in runs and step not in seen:
+                seen.add(step)
+                needed += runs[step].jobs
+                waiting += [other for each in runs[step].jobs for other in each.depends_on or ()]
     return needed[::-1]

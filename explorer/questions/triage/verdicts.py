@@ -7,13 +7,13 @@ from enum import Enum, auto
 from explorer.questions.triage.causes import message_fault, same_message
 from explorer.questions.triage.observations import (
     Counterpart,
-    Mark,
+    Observation,
     counterpart,
-    mark_of_test,
+    observe_test,
     outcome_of,
     owner_of,
 )
-from explorer.questions.triage.records import Evidence, Result, ShardRun, StepRun
+from explorer.questions.triage.records import CaseResult, Evidence, ShardRun, StepRun
 from explorer.questions.triage.track import Track
 
 # In the order in which they need the author's attention.
@@ -57,9 +57,11 @@ class Finding:
     rule: Rule
     track: Track
     test: str | None = None
-    result: Result | None = None
+    result: CaseResult | None = None
     fault: str | None = None
-    unreported: tuple[Mark, ...] = ()  # main's failures of the job, just after the test's last pass
+    unreported: tuple[
+        Observation, ...
+    ] = ()  # main's failures of the job, just after the test's last pass
     tests: tuple["Finding", ...] = ()
 
     @property
@@ -76,7 +78,7 @@ class Finding:
         return _VERDICT_OF[self.deciding.rule]
 
     @property
-    def bad_runs(self) -> Sequence[Mark]:
+    def bad_runs(self) -> Sequence[Observation]:
         """The failures on main that it is blamed on, oldest first."""
         if self.rule is Rule.FAILS_ON_MAIN_NEXT:
             return self.track.after[:1]
@@ -86,8 +88,8 @@ class Finding:
     @property
     def message_matches(self) -> bool | None:
         """Against main's nearest failure that has a message."""
-        marks = self.track.flakes if self.rule is Rule.FLAKES else self.bad_runs
-        theirs = next((mark.message for mark in reversed(marks) if mark.message), None)
+        observations = self.track.flakes if self.rule is Rule.FLAKES else self.bad_runs
+        theirs = next((seen.message for seen in reversed(observations) if seen.message), None)
         return same_message(self.track.message, theirs)
 
 
@@ -111,7 +113,7 @@ def _test_order(finding: Finding) -> tuple[int, int, str]:
 
 def _of_step(own: StepRun, around: Sequence[StepRun]) -> Iterator[Finding]:
     for job in own.jobs:
-        results: dict[str, list[Result]] = {}
+        results: dict[str, list[CaseResult]] = {}
         for report in own.reports_of[job]:
             for test, result in report.results.items():
                 if result.outcome != "skipped":
@@ -124,7 +126,7 @@ def _of_step(own: StepRun, around: Sequence[StepRun]) -> Iterator[Finding]:
         if not job.failures and not results:
             continue
         others = [found for run in around if (found := counterpart(job, own, run))]
-        whole = _of_job(job, Track(own.build, [other.mark for other in others]))
+        whole = _of_job(job, Track(own.build, [other.observation for other in others]))
         tests = [_of_test(test, tries, whole, others) for test, tries in results.items()]
         yield replace(whole, tests=tuple(sorted(tests, key=_test_order)))
 
@@ -150,21 +152,21 @@ def _of_job(job: ShardRun, track: Track) -> Finding:
 
 
 def _of_test(
-    test: str, tries: Sequence[Result], whole: Finding, others: Sequence[Counterpart]
+    test: str, tries: Sequence[CaseResult], whole: Finding, others: Sequence[Counterpart]
 ) -> Finding:
     job = whole.job
     result = next(each for each in reversed(tries) if each.outcome != "passed")
-    marks = [mark for other in others if (mark := mark_of_test(test, other))]
-    track = Track(whole.track.build, marks, result.message)
+    observations = [seen for other in others if (seen := observe_test(test, other))]
+    track = Track(whole.track.build, observations, result.message)
     if outcome_of(tries, job) == "flaky":
         return Finding(job, Rule.PASSED_ON_RETRY, track, test, result)
     # That this very test has passed on a retry is proof; a lone failure is only a hint.
     proven = any(m.outcome == "flaky" and track.is_alike(m) for m in (*track.flakes, *track.others))
     rule = _by_record(job, track, len(track.flakes) >= 2 or (proven and not track.streak))
     red = whole.track.streak if whole.track.last else []
-    if red and not any(mark.build.place >= red[0].build.place for mark in track.before):
+    if red and not any(seen.build.offset >= red[0].build.offset for seen in track.before):
         # The job fails on main, and nothing there says how this test fared.
-        if any(o.lists_passes and o.explained for o in others if o.mark is red[-1]):
+        if any(o.lists_passes and o.explained for o in others if o.observation is red[-1]):
             rule = Rule.NOT_ON_MAIN
         else:
             rule, track = Rule.JOB_FAILS_ON_MAIN, replace(whole.track, message=result.message)
@@ -173,10 +175,10 @@ def _of_test(
     return Finding(job, rule, track, test, result, fault, _unreported(track, whole.track))
 
 
-def _unreported(test: Track, job: Track) -> tuple[Mark, ...]:
-    start = test.last_good.build.place if test.last_good else float("-inf")
-    end = test.streak[0].build.place if test.streak else 0
-    return tuple(mark for mark in job.before if mark.failed and start < mark.build.place < end)
+def _unreported(test: Track, job: Track) -> tuple[Observation, ...]:
+    start = test.last_good.build.offset if test.last_good else float("-inf")
+    end = test.streak[0].build.offset if test.streak else 0
+    return tuple(seen for seen in job.before if seen.failed and start < seen.build.offset < end)
 
 
 def _by_record(job: ShardRun, track: Track, is_flaky: bool) -> Rule:
