@@ -113,6 +113,10 @@ class StepIndex:
         names = self._steps.get(pipeline, {}).get(step)
         return names is not None and names.has_jobs
 
+    def keys(self, pipeline: str, step: str) -> list[str]:
+        names = self._steps.get(pipeline, {}).get(step)
+        return sorted(names.keys) if names else []
+
     def find(self, name: str, pipeline: str | None = None) -> Found | Ambiguous | Missing:
         """What `name` means in `pipeline`, or in the only pipeline that has such a step."""
         pipelines = tuple(self._steps) if pipeline is None else (pipeline,)
