@@ -4,9 +4,9 @@ import io
 import json
 import random
 import ssl
-from functools import cache
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import IO, Any, TypeVar
 
 import httpx
@@ -76,7 +76,9 @@ class Client:
         self.requests = 0
         self._roots = access.roots
         self._answers = 0
-        self._http = httpx.Client(timeout=TIMEOUT, verify=_certificates(), headers={"User-Agent": "ci-explorer"})
+        self._http = httpx.Client(
+            timeout=TIMEOUT, verify=_certificates(), headers={"User-Agent": "ci-explorer"}
+        )
 
     def close(self) -> None:
         self.limiter.stop()

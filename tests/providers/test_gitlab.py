@@ -1,5 +1,9 @@
 import pytest
 
+from explorer import ExplorerError
+from explorer.core.shapes import Defaults
+from explorer.formats.files import open_file
+from explorer.providers.gitlab import replies
 from tests.providers.examples import gitlab_job, gitlab_pipeline
 
 
@@ -61,3 +65,21 @@ def test_a_pipeline_and_its_jobs_are_one_build_and_a_merge_request_is_not_trunk(
     ci.add(write("jobs.json", [gitlab_job(pipeline=pipeline)]))
     ci.add(write("pipeline.json", pipeline))
     assert rows(ci, "build, pull_request, trunk", "builds") == [("5", "14", False)]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [
+        ({"name": None}, 'it has no "name"'),
+        ({"name": " "}, "name must be text that is not blank"),
+        ({"duration": "long"}, "duration must be a number of seconds, .*; got 'long'"),
+        ({"tag_list": "docker"}, "tag_list must be a list"),
+        ({"tag_list": ["docker", {}]}, "tag_list 2 must be text"),
+        ({"pipeline": {"id": 1, "created_at": 5}}, "pipeline: created_at must be a time"),
+        ({"pipeline": 7}, "pipeline must be an object"),
+    ],
+)
+def test_a_bad_field_is_named_with_its_file_and_job(wrong, message, write, tmp_path):
+    file = open_file(write("jobs.json", [gitlab_job(1), gitlab_job(2) | wrong]), tmp_path)
+    with pytest.raises(ExplorerError, match=rf"jobs\.json, id 2[:,] {message}"):
+        list(replies.read([file], Defaults()))
