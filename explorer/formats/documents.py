@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from explorer.core.durations import MAX_SECONDS
 from explorer.core.errors import ExplorerError
 from explorer.core.files import read_text
 from explorer.formats.files import File
@@ -39,29 +38,3 @@ def entries(file: File) -> Iterator[Any]:
     """Each document or, of one that is a list, each entry."""
     for document in documents(file):
         yield from document if isinstance(document, list) else [document]
-
-
-def objects(file: File, value: Any, location: str) -> list[dict[str, Any]]:
-    """A list of objects; an absent one is empty."""
-    if value is None:
-        return []
-    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
-        raise file.error("it must be a list of objects.", location)
-    return value
-
-
-def text(value: Any) -> str | None:
-    if not isinstance(value, str | int):
-        return None
-    # JSON can spell half of a surrogate pair, which UTF-8 cannot.
-    return str(value).encode(errors="replace").decode().strip() or None
-
-
-def seconds(file: File, value: Any, location: str, per_second: int = 1) -> float | None:
-    if value is None:
-        return None
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if not is_number or not 0 <= value <= MAX_SECONDS * per_second:
-        cause = f"a time must be a number, not negative and at most a year; got {value!r:.40}."
-        raise file.error(cause, location[:200])
-    return value / per_second

@@ -123,8 +123,11 @@ from explorer.providers import registry
 from explorer.questions.sync.services import services
 services()
 assert not {"httpx", "pydantic", "polars", "duckdb", "yaml"} & set(sys.modules)
+registry.formats()
+import explorer.providers.readers
+assert "pydantic" not in sys.modules
 import explorer.questions.definitions, explorer.questions.shards.ask
-registry.dialects(), registry.formats()
+registry.dialects()
 assert "httpx" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

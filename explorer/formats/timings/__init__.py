@@ -19,13 +19,13 @@ NAME = (
 )
 
 
-class _Reader(Protocol):
+class _TimingsReader(Protocol):
     def recognises(self, file: File) -> bool: ...
 
     def rows(self, file: File) -> pl.LazyFrame: ...
 
 
-_READERS: tuple[_Reader, ...] = (junit, otlp, vllm, log, table, durations)
+_READERS: tuple[_TimingsReader, ...] = (junit, otlp, vllm, log, table, durations)
 
 
 @dataclass(frozen=True)

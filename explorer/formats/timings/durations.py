@@ -6,7 +6,6 @@ import polars as pl
 
 from explorer.formats.documents import documents
 from explorer.formats.files import File
-from explorer.formats.json_fields import Seconds, parsed, text
 from explorer.formats.timings import run
 
 # Early versions of pytest-split wrote a list of pairs.
@@ -19,6 +18,9 @@ def recognises(file: File) -> bool:
 
 
 def rows(file: File) -> pl.LazyFrame:
+    # Imported here, so that files of other formats do not wait for pydantic to load.
+    from explorer.formats.json_fields import Seconds, parsed, text
+
     found = []
     for document in documents(file):
         try:

@@ -12,7 +12,6 @@ import polars as pl
 from explorer.core.durations import MAX_SECONDS
 from explorer.formats.documents import documents
 from explorer.formats.files import File
-from explorer.formats.json_fields import JsonObject, Text, parsed
 from explorer.formats.timings import commands, run
 from explorer.formats.timings.pytest_output import PytestOutput
 
@@ -33,10 +32,6 @@ def recognises(file: File) -> bool:
         return False
     dated = re.search(r"(?m)^\[\d{4}-[\d:.T-]+Z\] (---|\+\+\+|~~~) ", file.head)
     return re.search(r"(?m)^\x1b_bk;t=", file.head) is not None or dated is not None
-
-
-class _LogReply(JsonObject):
-    content: Text = None
 
 
 @dataclass
@@ -117,5 +112,9 @@ def _opened(file: File) -> io.TextIOBase:
         raise file.error(f"over the limit of {MAX_BYTES // 10**6} MB for a log.")
     if not file.head.lstrip().startswith("{"):
         return file.path.open(encoding="utf-8-sig", errors="replace")
-    reply = parsed(_LogReply, next(documents(file)), file.name)
+    # Imported here, so that files of other formats do not wait for pydantic to load.
+    from explorer.formats.json_fields import parsed
+    from explorer.formats.timings.schema import LogReply
+
+    reply = parsed(LogReply, next(documents(file)), file.name)
     return io.StringIO(reply.content, newline=None)

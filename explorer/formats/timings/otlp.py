@@ -1,20 +1,22 @@
 """OpenTelemetry spans of commands and tests, as OTLP JSON: one export, or one a line."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING
 
 import polars as pl
-from pydantic import Field
 
 from explorer.core.durations import MAX_SECONDS
-from explorer.core.validation import must_be
 from explorer.formats.batches import Row
 from explorer.formats.documents import entries
 from explorer.formats.files import File
-from explorer.formats.json_fields import JsonObject, Text, parsed
 from explorer.formats.timings import commands, run
 from explorer.formats.timings.table import OUTCOMES
+
+if TYPE_CHECKING:
+    from explorer.formats.timings.schema import ExportedSpan
 
 # The first attribute that a job's spans have fills each column.
 _ATTRIBUTES = {
@@ -26,54 +28,6 @@ _ATTRIBUTES = {
     "commit": ("buildkite.build.commit",),
 }
 _ERROR = ("2", "STATUS_CODE_ERROR")
-
-
-_Nanoseconds = Annotated[int, must_be("whole nanoseconds")]
-
-
-class _AnyValue(JsonObject):
-    text: Text = Field(None, alias="stringValue")
-    number: Text = Field(None, alias="intValue")
-
-
-class _KeyValue(JsonObject):
-    key: Text = None
-    value: _AnyValue | None = None
-
-
-class _Attributed(JsonObject):
-    attributes: tuple[_KeyValue, ...] = ()
-
-    def texts(self) -> dict[str, str]:
-        """The attributes that are text or whole numbers."""
-        found = {a.key: a.value.text or a.value.number for a in self.attributes if a.value}
-        return {key: text for key, text in found.items() if key and text}
-
-
-class _Status(JsonObject):
-    code: Text = None
-
-
-class _ExportedSpan(_Attributed):
-    name: Text = None
-    id: Text = Field(None, alias="spanId")
-    parent: Text = Field(None, alias="parentSpanId")
-    start: _Nanoseconds = Field(0, alias="startTimeUnixNano")
-    end: _Nanoseconds = Field(0, alias="endTimeUnixNano")
-    status: _Status = Field(default_factory=_Status)
-
-
-class _ScopeSpans(JsonObject):
-    spans: tuple[_ExportedSpan, ...] = ()
-
-
-class _ResourceSpans(JsonObject):
-    resource: _Attributed = Field(default_factory=_Attributed)
-    scopes: tuple[_ScopeSpans, ...] = Field((), alias="scopeSpans")
-
-
-class _Export(JsonObject):
-    resources: tuple[_ResourceSpans, ...] = Field((), alias="resourceSpans")
 
 
 @dataclass(frozen=True)
@@ -126,14 +80,18 @@ def _job(spans: list[_Span]) -> Iterator[Row]:
 
 
 def _spans(file: File) -> Iterator[_Span]:
+    # Imported here, so that files of other formats do not wait for pydantic to load.
+    from explorer.formats.json_fields import parsed
+    from explorer.formats.timings.schema import TraceExport
+
     for entry in entries(file):
-        for resource in parsed(_Export, entry, file.name).resources:
+        for resource in parsed(TraceExport, entry, file.name).resources:
             shared = resource.resource.texts()
             for scope in resource.scopes:
                 yield from (_span(file, span, shared) for span in scope.spans)
 
 
-def _span(file: File, span: _ExportedSpan, shared: dict[str, str]) -> _Span:
+def _span(file: File, span: ExportedSpan, shared: dict[str, str]) -> _Span:
     attributes, name = shared | span.texts(), span.name or ""
     seconds = None
     if span.end:

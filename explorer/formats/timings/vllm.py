@@ -1,36 +1,19 @@
 """The reply of vLLM's timings service: medians for each file of a step, and for some tests."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import polars as pl
-from pydantic import Field
 
 from explorer.formats.batches import Row
 from explorer.formats.documents import entries
 from explorer.formats.files import File
-from explorer.formats.json_fields import JsonObject, Milliseconds, RequiredText, Text, parsed
 from explorer.formats.timings import commands, run
 
-
-class _TimedTest(JsonObject):
-    nodeid: RequiredText
-    observed_ms: Milliseconds = Field(None, alias="observedMs")
-
-
-class _TimedFile(JsonObject):
-    file: RequiredText
-    command: Text = None
-    status: Text = Field(None, alias="timingStatus")
-    observed_ms: Milliseconds = Field(None, alias="observedMs")
-    tests: tuple[_TimedTest, ...] = ()
-
-
-class _TimedStep(JsonObject):
-    step: Text = Field(None, alias="stepKey")
-    build: Text = Field(None, alias="buildNumber")
-    commit: Text = None
-    setup_ms: Milliseconds = Field(None, alias="setupMs")
-    files: tuple[_TimedFile, ...] = ()
+if TYPE_CHECKING:
+    from explorer.formats.timings.schema import TimedStep
 
 
 def recognises(file: File) -> bool:
@@ -38,15 +21,19 @@ def recognises(file: File) -> bool:
 
 
 def rows(file: File) -> pl.LazyFrame:
+    # Imported here, so that files of other formats do not wait for pydantic to load.
+    from explorer.formats.json_fields import parsed
+    from explorer.formats.timings.schema import TimedStep
+
     found = []
     for entry in entries(file):
-        reply = parsed(_TimedStep, entry, file.name)
+        reply = parsed(TimedStep, entry, file.name)
         of_run = {"step": reply.step, "build": reply.build, "commit": reply.commit}
         found += [{**of_run, **row} for row in _step_rows(reply)]
     return run.frame(found)
 
 
-def _step_rows(reply: _TimedStep) -> Iterator[Row]:
+def _step_rows(reply: TimedStep) -> Iterator[Row]:
     if reply.files and reply.setup_ms is not None:
         yield commands.setup_row(reply.setup_ms / 1000)
     for entry in reply.files:

@@ -9,7 +9,7 @@ from explorer.formats.json_fields import JsonObject
 from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
 from explorer.providers.buildkite import pages
 from explorer.providers.client import Client, Query
-from explorer.providers.replies import RequiredText, Text
+from explorer.providers.fields import RequiredText, Text
 from explorer.providers.reports import BuildReports, ended_since, reports_of
 from explorer.providers.sync_run import SyncRun
 from explorer.providers.times import iso

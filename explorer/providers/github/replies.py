@@ -3,17 +3,22 @@
 A workflow is a pipeline, and a run is a build named by its id: a jobs reply knows no run number.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from explorer.core.shapes import Batch, Defaults
 from explorer.formats.batches import BuildRows, Row, batches_of
 from explorer.formats.files import File
 from explorer.providers import matrix
 from explorer.providers.github import steps as github_steps
-from explorer.providers.github.schema import WorkflowJob, WorkflowRun
 from explorer.providers.replies import Reply, mentions, saved
 from explorer.providers.times import seconds_between
+
+if TYPE_CHECKING:
+    from explorer.providers.github.schema import WorkflowJob, WorkflowRun
 
 NAME = "GitHub Actions runs and jobs (JSON)"
 
@@ -41,6 +46,9 @@ def recognises(file: File) -> bool:
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
+    # Imported here, so that files of other formats do not wait for pydantic to load.
+    from explorer.providers.github.schema import WorkflowJob, WorkflowRun
+
     runs: dict[str, Row] = {}
     jobs: dict[str, list[Row]] = {}
     for file in files:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from explorer.core.validation import must_be
 from explorer.formats.json_fields import JsonObject
-from explorer.providers.replies import (
+from explorer.providers.fields import (
     Keyword,
     Number,
     RequiredText,

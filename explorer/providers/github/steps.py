@@ -1,11 +1,16 @@
 """What the steps inside a GitHub job tell of it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from explorer.providers.github.schema import JobStep
 from explorer.providers.times import seconds_between
+
+if TYPE_CHECKING:
+    from explorer.providers.github.schema import JobStep
 
 _PREPARES = re.compile(
     r"^(?:run )?(?:set|init|prepar|configur|restor|download|fetch|pull|load|start|wait|free|clean"

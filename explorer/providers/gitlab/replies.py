@@ -3,18 +3,23 @@
 A project is a pipeline here, and what GitLab calls a pipeline is a build.
 """
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from explorer.core.shapes import Batch, Defaults
 from explorer.formats.batches import BuildRows, Row, batches_of
 from explorer.formats.files import File
 from explorer.providers import matrix
-from explorer.providers.gitlab.schema import InPipeline, PipelineJob, ProjectPipeline
 from explorer.providers.replies import mentions, saved
 from explorer.providers.times import seconds_between
+
+if TYPE_CHECKING:
+    from explorer.providers.gitlab.schema import PipelineJob, ProjectPipeline
 
 NAME = "GitLab pipelines and jobs (JSON)"
 
@@ -38,6 +43,9 @@ def recognises(file: File) -> bool:
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
+    # Imported here, so that files of other formats do not wait for pydantic to load.
+    from explorer.providers.gitlab.schema import InPipeline, PipelineJob, ProjectPipeline
+
     pipelines: dict[str, Row] = {}
     jobs: dict[str, list[Row]] = {}
     for file in files:

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from explorer.formats.json_fields import JsonObject
-from explorer.providers.replies import (
+from explorer.providers.fields import (
     Keyword,
     Number,
     RequiredText,

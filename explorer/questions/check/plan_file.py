@@ -3,23 +3,29 @@
 from pathlib import Path
 
 from explorer.core.names import MAX_SHARDS
-from explorer.formats.documents import documents, objects, seconds, text
+from explorer.formats.documents import documents
 from explorer.formats.files import open_file
+from explorer.formats.json_fields import JsonObject, Seconds, Text, parsed
 from explorer.questions.check.checking import PlanFile
+
+
+class _SavedShard(JsonObject):
+    tests: list[Text]
+    seconds: Seconds
+
+
+class _SavedPlan(JsonObject):
+    shards: tuple[_SavedShard, ...] = ()
+    setup_seconds: Seconds = None
 
 
 def load(path: Path, scratch: Path) -> PlanFile:
     file = open_file(path, scratch)
-    plan = next(documents(file))
-    shards = objects(file, plan.get("shards"), "shards") if isinstance(plan, dict) else []
-    if not 1 <= len(shards) <= MAX_SHARDS:
+    document = next(documents(file))
+    plan = parsed(_SavedPlan, document if isinstance(document, dict) else {}, file.name)
+    if not 1 <= len(plan.shards) <= MAX_SHARDS:
         raise file.error("not a plan. `ci-explorer plan STEP --shards N --out FILE` writes one.")
-    tests, times = [], []
-    for number, shard in enumerate(shards, 1):
-        location = f"shard {number}"
-        names, time = shard.get("tests"), seconds(file, shard.get("seconds"), location)
-        if time is None or not isinstance(names, list):
-            raise file.error('it needs a list of "tests" and its "seconds".', location)
-        tests.append(list(filter(None, map(text, names))))
-        times.append(time)
-    return PlanFile(tests, times, seconds(file, plan.get("setup_seconds"), "setup_seconds") or 0.0)
+    tests = [[test for test in shard.tests if test] for shard in plan.shards]
+    return PlanFile(
+        tests, [shard.seconds or 0.0 for shard in plan.shards], plan.setup_seconds or 0.0
+    )
