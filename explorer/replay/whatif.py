@@ -32,6 +32,15 @@ Entry = Change | Limit | Repricing
 
 
 @dataclass(frozen=True)
+class StepEffect:
+    """What a change does to the wall time of its own step."""
+
+    before_seconds: float
+    after_seconds: float
+    splitter: str | None
+
+
+@dataclass(frozen=True)
 class Row:
     """One entry, on top of those before it. Differences are for the mean build."""
 
@@ -40,6 +49,7 @@ class Row:
     wall_seconds: float  # of the median build, once it is applied
     wall_change_seconds: float
     bill_change: Bill
+    step_effect: StepEffect | None  # None unless it changes a step that ran
 
     @property
     def cost_change_usd(self) -> float | None:
@@ -73,7 +83,10 @@ def compare(workload: Workload, scenario: Scenario, editor: Editor) -> ScenarioR
         old_bill = bill_of((old for old, _ in edits), book)
         new_bill = bill_of((new for _, new in edits), draft.workload.book)
         spend = (new_bill - old_bill) / len(workload.builds)
-        rows.append(Row(entry, edits, now, round(now - wall, 6), spend))
+        effect = None
+        if isinstance(entry, StepChange) and edits:
+            effect = draft.step_effect(entry, edits, one_build=scenario._build is not None)
+        rows.append(Row(entry, edits, now, round(now - wall, 6), spend, effect))
         wall = now
     draft.check_what_goes(scenario)
     after = outcome(draft.workload, editor.model) if rows else before
@@ -91,6 +104,7 @@ class _Draft:
         self._combined: dict[
             tuple[str, str], StepChange
         ] = {}  # by step and queue, all entries in one
+        self._earlier: dict[tuple[str, str], StepChange] = {}  # the same, less the latest entry
         self._by_name: dict[str, list[tuple[int, int]]] = {}
         self._by_queue: dict[str, list[tuple[int, int]]] = {}
         for index, build in enumerate(self._originals):
@@ -145,12 +159,15 @@ class _Draft:
                     "Say which to move with from_queue."
                 )
             for key in ((change.step, queue) for queue in queues):
+                self._earlier[key] = self._whole_change(*key)
                 self._combined[key] = self._combined.get(key, StepChange(change.step)).then(change)
         edits = []
         touched = {index: list(self._builds[index].steps) for index, _ in occurrences}
         for index, position in occurrences:
             step = self._step((index, position))
-            new = self._editor.apply(self._originals[index], step, self._whole_change(step))
+            new = self._editor.apply(
+                self._originals[index], step, self._whole_change(step.name, step.queue)
+            )
             if index < self._own:
                 edits.append((touched[index][position], new))
             touched[index][position] = new
@@ -160,9 +177,42 @@ class _Draft:
         self.workload = replace(self.workload, builds=own, others=others)
         return edits
 
-    def _whole_change(self, step: Step) -> StepChange:
-        change = self._combined.get((step.name, step.queue), StepChange(step.name))
-        retirement = self._retired.get(step.queue)
+    def step_effect(
+        self, change: StepChange, edits: Sequence[tuple[Step, Step]], *, one_build: bool
+    ) -> StepEffect:
+        """Of the change that was just applied: the predictor's figures, which `shards` gives too.
+
+        For one named build, or a step with no sound run to predict from, they are the replay's.
+        """
+        old = median(step.wall_seconds for step, _ in edits)
+        new = median(step.wall_seconds for _, step in edits)
+        queue = self._queue_today(change)
+        earlier, whole = self._earlier[change.step, queue], self._whole_change(change.step, queue)
+        profile = self._editor.model.profiles.get(change.step, {}).get(queue)
+        if profile is None or profile.is_too_fast or earlier.remove:
+            return StepEffect(old, new, whole.splitter)
+        predict, splitter = self._editor.predictor.predict, None
+        after = 0.0
+        if not whole.remove:
+            prediction = predict(replace(whole, from_queue=queue))
+            after, splitter = prediction.wall.expected, prediction.assumptions.splitter
+        if one_build:
+            return StepEffect(old, new, splitter)
+        before = predict(replace(earlier, from_queue=queue, setup=whole.setup)).wall.expected
+        return StepEffect(before, after, splitter)
+
+    def _queue_today(self, change: StepChange) -> str:
+        """Of the queues where the change met its step, the one that the model takes for today's."""
+        queues = [self._step(each).queue for each in self._occurrences(change)]
+        model = self._editor.model
+        if change.step in model.profiles and model.today(change.step).queue in queues:
+            return model.today(change.step).queue
+        return queues[-1]
+
+    def _whole_change(self, step: str, queue: str) -> StepChange:
+        """All that the entries so far do to a step on a queue."""
+        change = self._combined.get((step, queue), StepChange(step))
+        retirement = self._retired.get(queue)
         if retirement is None or change.queue or change.remove:
             return change
         return replace(change, queue=retirement.move_to, remove=retirement.move_to is None)
@@ -172,7 +222,9 @@ class _Draft:
         for index, change in enumerate(scenario._changes):
             if isinstance(change, StepChange) and not change.remove:
                 steps = [self._step(occurrence) for occurrence in self._occurrences(change)]
-                if steps and all(self._whole_change(step).remove for step in steps):
+                if steps and all(
+                    self._whole_change(step.name, step.queue).remove for step in steps
+                ):
                     queue = steps[-1].queue
                     other = scenario._changes.index(self._retired[queue]) + 1
                     raise ExplorerError(

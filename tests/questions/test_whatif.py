@@ -236,3 +236,31 @@ def test_a_step_too_new_for_the_median_to_show_gets_warnings(load):
     shift, rare = ci.whatif(Scenario().remove("new")).to_dict()["warnings"]
     assert "took about 1 h" in shift and "--last 5" in shift and "only 5 of the 20" in rare
     assert shift in ci.optimize("20m").to_dict()["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("shards", "splitter"), [(2, None), (4, None), (4, "longest-first"), (3, "hash")]
+)
+def test_a_row_has_the_figures_that_shards_gives(demo, shards, splitter):
+    step = "Language Models"
+    alone = demo.shards(step, shards=shards, splitter=splitter).to_dict()
+    [row] = demo.whatif(Scenario().shard(step, shards, splitter=splitter)).to_dict()["rows"]
+    assert row["step_wall_before_seconds"] == pytest.approx(alone["today"]["wall_seconds"])
+    assert row["step_wall_after_seconds"] == pytest.approx(alone["shown"]["wall_seconds"])
+    assert row["splitter"] == alone["splitter"]
+
+
+def test_a_new_split_at_todays_count_shortens_the_replayed_step(demo):
+    found = demo.whatif(Scenario().shard("Language Models", 2), build=demo_build(demo)).to_dict()
+    [row] = found["rows"]
+    assert row["step_wall_after_seconds"] < 0.9 * row["step_wall_before_seconds"]
+
+
+def demo_build(demo):
+    return demo.whatif(Scenario()).to_dict()["builds"][-1]
+
+
+def test_a_second_change_to_a_step_starts_where_the_first_ended(demo):
+    scenario = Scenario().shard("Kernels MoE", 6).move("Kernels MoE", "h200_18gb")
+    first, second = demo.whatif(scenario).to_dict()["rows"]
+    assert second["step_wall_before_seconds"] == first["step_wall_after_seconds"]

@@ -13,7 +13,7 @@ from explorer.questions.whatif.rows import table
 from explorer.render import outcome
 from explorer.render.view import Table
 from explorer.render.words import money, plural
-from explorer.replay.optimize.choices import why_not_sharded
+from explorer.replay.optimize.choices import QUICK_SPLITTER, why_not_sharded
 from explorer.replay.optimize.optimum import Optimum
 from explorer.replay.optimize.search import SLACK_SECONDS
 from explorer.replay.timeline import Bar
@@ -148,6 +148,11 @@ class OptimizeResult(WhatIfResult):
             aim += " No allowed choice of shards and queues does better, by the model."
         else:
             aim += " It is the best that was found; a better one may exist."
+        if not found.rules.splitter and any(change.splitter for change in found.changes):
+            aim += (
+                f" Steps with test timings are split {QUICK_SPLITTER}, which is quick to search; "
+                "--splitter optimal takes longer and may need fewer shards."
+            )
         first, *rest = super()._notes()
         return [first, aim, *rest]
 

@@ -1,7 +1,7 @@
 """A scenario's entries in words, as a table and as JSON."""
 
 from collections.abc import Mapping, Sequence
-from statistics import median
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -21,6 +21,7 @@ COLUMNS = {
     **dict.fromkeys(("wall_seconds", "wall_change_seconds", "machine_change_seconds"), pl.Float64),
     **dict.fromkeys(("cost_change_usd", "unpriced_change_seconds"), pl.Float64),
     "basis": pl.String,
+    "splitter": pl.String,
 }
 
 
@@ -42,14 +43,14 @@ def data(row: Row) -> dict[str, Any]:
         "cost_change_usd": row.cost_change_usd,
         "unpriced_change_seconds": row.bill_change.unpriced_seconds,
         "basis": row.basis,
+        "splitter": row.step_effect.splitter if row.step_effect else None,
     }
 
 
 def _step_walls(row: Row) -> tuple[float | None, float | None]:
-    if not row.edits or not isinstance(row.entry, StepChange):
+    if row.step_effect is None:
         return None, None
-    old, new = zip(*row.edits, strict=True)
-    return median(step.wall_seconds for step in old), median(step.wall_seconds for step in new)
+    return row.step_effect.before_seconds, row.step_effect.after_seconds
 
 
 def _whom(row: Row) -> str:
@@ -68,6 +69,8 @@ def _what(row: Row) -> str:
     if isinstance(entry, Retirement):
         steps = plural(len({old.name for old, _ in row.edits}), "step")
         return f"retired: {steps} " + (f"to {entry.move_to}" if entry.move_to else "removed")
+    if row.step_effect and row.step_effect.splitter and entry.shards:
+        entry = replace(entry, splitter=row.step_effect.splitter)
     return said(entry, f"{len(row.edits[-1][0].shards)} → " if row.edits else "")
 
 

@@ -17,6 +17,9 @@ from explorer.runners import hardware
 Objective = Literal["cost", "machine"]
 
 MANY_STEPS = 50
+# The search splits each timed step at every count, which `optimal` takes seconds a step to do.
+# So unless the user names a splitter, the changes that it proposes name this one.
+QUICK_SPLITTER = "longest-first"
 
 _BUILDS_SOMETHING = re.compile(
     r"(?<![a-z])(?:build|image|docker|bootstrap|upload|publish|deploy|release|lint|wheels?"
@@ -36,7 +39,7 @@ class Rules:
     max_shards: int = 16
     moves: bool = True
     merges: bool = True
-    splitter: str | None = None  # for each step that is sharded anew; None is the predictor's own
+    splitter: str | None = None  # for each step that is sharded anew
 
 
 class Choice(NamedTuple):
@@ -71,17 +74,23 @@ class ChoiceFinder:
     def change(self, step: Step, shards: int | None, queue: str | None) -> StepChange:
         from_queue = step.queue if step.name in self.multi_queue_steps else None
         splitter = self.rules.splitter if shards else None
+        if shards and not splitter and self._has_timings(step):
+            splitter = QUICK_SPLITTER
         return StepChange(step.name, from_queue, shards, queue, splitter)
+
+    def _has_timings(self, step: Step) -> bool:
+        predictor = self.editor.predictor
+        if step.queue not in predictor.model.profiles.get(step.name, {}):
+            return False
+        baseline = predictor.baseline(step.name, step.queue)
+        return predictor.planner(StepChange(step.name), baseline) is not None
 
     def choices_for(self, build: Build, step: Step, *, timed: bool) -> list[Choice]:
         """The step as it is, first. One that is not `timed` has no part in the wall time."""
         choices = [self.choice(None, None, step.queue, step.shards, timed=timed)]
         if not step.shards or not timed:
             return choices
-        today, most = len(step.shards), self._most_shards(step)
-        counts = [n for n in range(1 if self.rules.merges else today, most + 1) if n != today]
-        if self.is_coarse(build):
-            counts = [n for n in counts if n <= 4 or n in (6, 8, 12, most) or n % 16 == 0]
+        today, counts = len(step.shards), self._counts(build, step)
         limit = self._time_limit(step)
         for queue in (None, *self._queues(build, step)):
             layouts: list[tuple[int | None, tuple[Shard, ...]]] = []
@@ -97,6 +106,16 @@ class ChoiceFinder:
                 if limit is None or all(shard[-1].seconds <= limit for shard in shards)
             )
         return choices
+
+    def _counts(self, build: Build, step: Step) -> list[int]:
+        """The shard counts to try. Today's is one, where test timings allow a better split."""
+        today, most = len(step.shards), self._most_shards(step)
+        counts = list(range(1 if self.rules.merges else today, most + 1))
+        if today == 1 or not self._has_timings(step):
+            counts.remove(today)
+        if self.is_coarse(build):
+            return [n for n in counts if n <= 4 or n in (6, 8, 12, today, most) or n % 16 == 0]
+        return counts
 
     def is_coarse(self, build: Build) -> bool:
         """A large build under limits cannot be searched through, so it gets fewer counts to try."""
