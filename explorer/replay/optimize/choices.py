@@ -17,7 +17,7 @@ from explorer.runners import hardware
 Objective = Literal["cost", "machine"]
 
 MANY_STEPS = 50
-# The search splits each timed step at every count, which `optimal` takes seconds a step to do.
+# The search splits a step with test timings at every count, which takes `optimal` seconds.
 # So unless the user names a splitter, the changes that it proposes name this one.
 QUICK_SPLITTER = "longest-first"
 
@@ -85,10 +85,10 @@ class ChoiceFinder:
         baseline = predictor.baseline(step.name, step.queue)
         return predictor.planner(StepChange(step.name), baseline) is not None
 
-    def choices_for(self, build: Build, step: Step, *, timed: bool) -> list[Choice]:
-        """The step as it is, first. One that is not `timed` has no part in the wall time."""
-        choices = [self.choice(None, None, step.queue, step.shards, timed=timed)]
-        if not step.shards or not timed:
+    def choices_for(self, build: Build, step: Step, *, automatic: bool) -> list[Choice]:
+        """The step as it is, first. Wall time counts it only if `automatic`."""
+        choices = [self.choice(None, None, step.queue, step.shards, automatic=automatic)]
+        if not step.shards or not automatic:
             return choices
         today, counts = len(step.shards), self._counts(build, step)
         limit = self._time_limit(step)
@@ -101,7 +101,7 @@ class ChoiceFinder:
                 template = self.editor.template(build, step, self.change(step, counts[0], queue))
                 layouts += ((count, template.shards(count)) for count in counts)
             choices += (
-                self.choice(count, queue, queue or step.queue, shards, timed=True)
+                self.choice(count, queue, queue or step.queue, shards, automatic=True)
                 for count, shards in layouts
                 if limit is None or all(shard[-1].seconds <= limit for shard in shards)
             )
@@ -122,14 +122,20 @@ class ChoiceFinder:
         return bool(self.limited_queues) and len(build.steps) > MANY_STEPS
 
     def choice(
-        self, count: int | None, to: str | None, queue: str, shards: Sequence[Shard], *, timed: bool
+        self,
+        count: int | None,
+        to: str | None,
+        queue: str,
+        shards: Sequence[Shard],
+        *,
+        automatic: bool,
     ) -> Choice:
         """Of a step that runs as these jobs on `queue`."""
         seconds = [job.seconds for shard in shards for job in shard]
         hours, limited, distinct = sum(seconds) / 3600, queue in self.limited_queues, set(shards)
         cost = self.book.ranking_usd(queue, seconds) if self.rules.objective == "cost" else hours
         own = let_go(shards) if any(j.manual for s in distinct for j in s) else list(distinct)
-        span = span_seconds(own, waits=not limited) if timed else 0.0
+        span = span_seconds(own, waits=not limited) if automatic else 0.0
         return Choice(count, to, span, cost, hours if limited else 0.0)
 
     def _most_shards(self, step: Step) -> int:

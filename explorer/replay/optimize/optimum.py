@@ -1,7 +1,7 @@
 """From builds and a target to the changes that meet it most cheaply."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from explorer.core.changes import StepChange
@@ -11,10 +11,10 @@ from explorer.replay.optimize import frontier
 from explorer.replay.optimize.choices import Choice, ChoiceFinder, Rules
 from explorer.replay.optimize.replayer import Replayer, step_ends
 from explorer.replay.optimize.search import SLACK_SECONDS, Picks, Search
+from explorer.replay.optimize.starts import frontier_of, starts
 from explorer.replay.outcome import Workload
 
 LATEST_BUILDS = 5  # the pipeline's shape today is that of the largest of these
-STARTS = 16
 MOST_REPLAYS = 6_000
 
 
@@ -41,8 +41,8 @@ def optimum(workload: Workload, editor: Editor, target_seconds: float, rules: Ru
     source_builds, steps = _typical(workload.builds)
     automatic = replace(source_builds[-1], steps=tuple(steps)).without_manual().steps
     choices_by_step = [
-        finder.choices_for(source, step, timed=bool(timed.shards))
-        for source, step, timed in zip(source_builds, steps, automatic, strict=True)
+        finder.choices_for(source, step, automatic=bool(own.shards))
+        for source, step, own in zip(source_builds, steps, automatic, strict=True)
     ]
     # The median cannot see a step that few builds run, which is no reason to slow it down.
     rare = _rare(steps, workload.builds)
@@ -52,18 +52,14 @@ def optimum(workload: Workload, editor: Editor, target_seconds: float, rules: Ru
         choices_by_step[position] = [choice for choice in choices if choice.seconds <= longest]
     replayer = Replayer(workload, finder, steps, choices_by_step)
     today = replayer.replay((0,) * len(choices_by_step))
-    found = _frontier(steps, choices_by_step)
+    found = frontier_of(steps, choices_by_step)
     curve, proven = found.points, found.exact
     is_exact = found.exact and len(workload.builds) == 1 and not workload.agents
     if not is_exact:
-        search = Search(choices_by_step, replayer.replay, _replays(workload), target_seconds)
-        frontiers = [(curve, STARTS)]
-        if rare:
-            frontiers.append((_frontier(steps, choices_by_step, 0, rare).points, STARTS))
-        for surcharge in _surcharges(choices_by_step):
-            frontiers.append((_frontier(steps, choices_by_step, surcharge, rare).points, 4))
-        starts = _starts(choices_by_step, frontiers, target_seconds)
-        curve, proven = search.run(starts, bounds_hold=len(workload.builds) == 1), search.proven
+        search = Search(choices_by_step, replayer.replay, _replay_budget(workload), target_seconds)
+        first_picks = starts(steps, choices_by_step, curve, rare, target_seconds)
+        curve = search.run(first_picks, bounds_hold=len(workload.builds) == 1)
+        proven = search.proven
     goal = max(target_seconds, curve[0][0]) + SLACK_SECONDS
     best = [point for point in curve if point[0] <= goal][-1]
     picks = frontier.picks(best, len(choices_by_step)) if is_exact else best[2]
@@ -100,69 +96,19 @@ def _by_purpose(
     for position in reversed(range(len(steps))):
         if position in late:
             late.update(steps[position].needs)
-    timely, saving = [], []
-    for position in (position for position, pick in enumerate(picks) if pick):
-        old, new = choices_by_step[position][0], choices_by_step[position][picks[position]]
+    timely, saving = {}, {}
+    for position, (choices, pick) in enumerate(zip(choices_by_step, picks, strict=True)):
+        if not pick:
+            continue
+        old, new = choices[0], choices[pick]
         if new.cost > old.cost or (position in late and new.seconds < old.seconds):
-            timely.append((-ends[position], position))
+            timely[position] = -ends[position]
         else:
-            saving.append((new.cost - old.cost, position))
-    return [position for _, position in sorted(timely)], [
-        position for _, position in sorted(saving)
-    ]
+            saving[position] = new.cost - old.cost
+    return sorted(timely, key=timely.__getitem__), sorted(saving, key=saving.__getitem__)
 
 
-def _frontier(
-    steps: Sequence[Step],
-    choices_by_step: Sequence[Sequence[Choice]],
-    surcharge: float = 0.0,
-    untimed: Collection[int] = (),
-) -> frontier.Frontier:
-    """With `surcharge` added to the cost of each hour on a queue that has a limit."""
-    options = [
-        [
-            (
-                0.0 if position in untimed else c.seconds,
-                c.cost + c.tie_break + surcharge * c.limited_hours,
-            )
-            for c in choices
-        ]
-        for position, choices in enumerate(choices_by_step)
-    ]
-    return frontier.frontier(options, [step.needs for step in steps])
-
-
-def _starts(
-    choices_by_step: Sequence[Sequence[Choice]],
-    frontiers: Sequence[tuple[frontier.Curve, int]],
-    target_seconds: float,
-) -> Iterator[Picks]:
-    """Points of frontiers that each leave something out, for the search to replay in full."""
-    seconds_by_step = ([choice.seconds for choice in choices] for choices in choices_by_step)
-    yield tuple(seconds.index(min(seconds)) for seconds in seconds_by_step)
-    for curve, count in frontiers:
-        # Points short of the target leave room for waits and for noise.
-        for share in (1, 0.95, 0.85, 0.7, 0.5):
-            within = [point for point in curve if point[0] <= share * target_seconds]
-            yield frontier.picks(within[-1] if within else curve[0], len(choices_by_step))
-        for point in frontier.thinned(curve, count):
-            yield frontier.picks(point, len(choices_by_step))
-
-
-def _surcharges(choices_by_step: Sequence[Sequence[Choice]]) -> list[float]:
-    """Each keeps more work off the limited queues, whose waits the frontier ignores."""
-    break_even = []  # the surcharge at which a step leaves its cheapest choice
-    for choices in choices_by_step:
-        cheapest = min(choices, key=lambda choice: choice.cost)
-        lightest = min(choices, key=lambda choice: (choice.limited_hours, choice.cost))
-        if (hours_freed := cheapest.limited_hours - lightest.limited_hours) > 0:
-            break_even.append((lightest.cost - cheapest.cost) / hours_freed)
-    break_even.sort()
-    shares = (0.25, 0.5, 0.75, 0.999) if break_even else ()
-    return sorted({break_even[int(share * len(break_even))] * 1.001 for share in shares})
-
-
-def _replays(workload: Workload) -> int:
+def _replay_budget(workload: Workload) -> int:
     """Small builds get enough to be searched through; large ones stay quick."""
     builds = (*workload.builds, *workload.others)
     jobs = sum(len(shard) for build in builds for step in build.steps for shard in step.shards)

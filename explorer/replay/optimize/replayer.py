@@ -32,21 +32,17 @@ class Replayer:
         steps: Sequence[Step],
         choices_by_step: list[list[Choice]],
     ) -> None:
-        self._workload, self._finder, self._typical, self._choices_by_step = (
-            workload,
-            finder,
-            steps,
-            choices_by_step,
-        )
+        self._workload, self._finder = workload, finder
+        self._typical, self._choices_by_step = steps, choices_by_step
         self._builds = [*workload.builds, *workload.others]
         self._picks: Picks = (0,) * len(choices_by_step)
         self._steps = [list(build.steps) for build in self._builds]
-        self._timed = [
+        self._automatic = [
             [bool(s.shards) for s in build.without_manual().steps] for build in self._builds
         ]
         self._seconds = [[0.0] * len(build.steps) for build in self._builds]
         self._costs = [[0.0] * len(build.steps) for build in self._builds]
-        self._known: dict[tuple[int, int, int], tuple[Step, float, float]] = {}
+        self._edited: dict[tuple[int, int, int], tuple[Step, float, float]] = {}
         self._occurrences: dict[tuple[str, str | None], list[tuple[int, int]]] = {}
         for number, build in enumerate(self._builds):
             for position, step in enumerate(build.steps):
@@ -57,24 +53,23 @@ class Replayer:
     def _key(self, step: Step) -> tuple[str, str | None]:
         return step.name, step.queue if step.name in self._finder.multi_queue_steps else None
 
-    def change(self, position: int, option: int) -> StepChange:
-        choice = self._choices_by_step[position][option]
+    def change(self, position: int, pick: int) -> StepChange:
+        choice = self._choices_by_step[position][pick]
         return self._finder.change(self._typical[position], choice.shards, choice.queue)
 
-    def _put(self, number: int, position: int, option: int, change: StepChange | None) -> None:
-        if (number, position, option) not in self._known:
+    def _put(self, number: int, position: int, pick: int, change: StepChange | None) -> None:
+        if (number, position, pick) not in self._edited:
             build = self._builds[number]
             step = build.steps[position]
             if change:
                 step = self._finder.editor.apply(build, step, change, ranges=False)
-            timed = self._timed[number][position]
-            choice = self._finder.choice(None, None, step.queue, step.shards, timed=timed)
-            self._known[number, position, option] = step, choice.seconds, choice.cost
-        (
-            self._steps[number][position],
-            self._seconds[number][position],
-            self._costs[number][position],
-        ) = self._known[number, position, option]
+            automatic = self._automatic[number][position]
+            choice = self._finder.choice(None, None, step.queue, step.shards, automatic=automatic)
+            self._edited[number, position, pick] = step, choice.seconds, choice.cost
+        step, seconds, cost = self._edited[number, position, pick]
+        self._steps[number][position] = step
+        self._seconds[number][position] = seconds
+        self._costs[number][position] = cost
 
     def replay(self, picks: Picks) -> tuple[float, float]:
         """The median wall time and the mean cost."""

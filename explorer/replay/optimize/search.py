@@ -75,40 +75,38 @@ class Search:
         ]
         for step in sorted(range(len(now)), key=lambda step: -savings[step]):
             self._cheapen(step)
-        for step in sorted(range(len(now)), key=lambda step: -now[step].seconds) if late else ():
+        if not late:
+            return self._best != start
+        for step in sorted(range(len(now)), key=lambda step: -now[step].seconds):
             choices = self._choices_by_step[step]
             quicker = [
                 (c.seconds, c.cost, i)
                 for i, c in enumerate(choices)
                 if c.seconds < now[step].seconds
             ]
-            for _, _, option in thinned(pareto(quicker), 3):
-                self._try(self._with(step, option))
+            for _, _, pick in thinned(pareto(quicker), 3):
+                self._try(self._with(step, pick))
         return self._best != start
 
     def _cheapen(self, step: int) -> None:
         choices = self._choices_by_step[step]
         costs = [choice.cost + choice.tie_break for choice in choices]
-        cheaper = [
-            option for option in range(len(choices)) if costs[option] < costs[self._best[step]]
-        ]
-        curve = pareto((choices[option].seconds, costs[option], option) for option in cheaper)
-        # If the quickest of the cheaper options is too slow, so are the rest.
-        for _, _, option in curve:
-            if not self._try(self._with(step, option)):
+        cheaper = [pick for pick in range(len(choices)) if costs[pick] < costs[self._best[step]]]
+        curve = pareto((choices[pick].seconds, costs[pick], pick) for pick in cheaper)
+        # If the quickest of the cheaper choices is too slow, so are the rest.
+        for _, _, pick in curve:
+            if not self._try(self._with(step, pick)):
                 return
 
-    def _with(self, step: int, option: int) -> Picks:
-        return (*self._best[:step], option, *self._best[step + 1 :])
+    def _with(self, step: int, pick: int) -> Picks:
+        return (*self._best[:step], pick, *self._best[step + 1 :])
 
     def _cheapest_first(self) -> None:
         """Try all in order of cost, until one meets the target: it is then the optimum."""
         goal = self._rank(self._best)[0]
         orders = [
             sorted(
-                (c.cost + c.tie_break, option)
-                for option, c in enumerate(choices)
-                if c.seconds <= goal
+                (c.cost + c.tie_break, pick) for pick, c in enumerate(choices) if c.seconds <= goal
             )
             for choices in self._choices_by_step
         ]
