@@ -87,7 +87,7 @@ def optimize(
     max_shards: Annotated[int, typer.Option(metavar="N", help="The most shards of a step.")] = 16,
     splitter: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="For steps with test timings. Default: longest-first."),
+        typer.Option(metavar="NAME", help="Default: longest-first, for steps with test timings."),
     ] = None,
     moves: Annotated[bool, typer.Option(help="Whether steps may change queue.")] = True,
     merges: Annotated[bool, typer.Option(help="Whether steps may get fewer shards.")] = True,

@@ -15,6 +15,7 @@ from pydantic import (
 from explorer.core.changes import (
     MAX_SPEED,
     MIN_SPEED,
+    NO_SPLITTER,
     SPLITTERS,
     UNITS,
     Change,
@@ -66,7 +67,7 @@ class ChangeTable(Table):
     from_queue: Text | None = None
     shards: Annotated[int, count_up_to(MAX_SHARDS)] | None = None
     queue: Text | None = None
-    splitter: Annotated[Text, _one_of(SPLITTERS)] | None = None
+    splitter: Annotated[Text, _one_of((*SPLITTERS, NO_SPLITTER))] | None = None
     unit: Annotated[Text, _one_of(UNITS)] | None = None
     setup: Seconds | None = None
     speed: Number | None = None

@@ -244,23 +244,27 @@ def test_a_step_too_new_for_the_median_to_show_gets_warnings(load):
 def test_a_row_has_the_figures_that_shards_gives(demo, shards, splitter):
     step = "Language Models"
     alone = demo.shards(step, shards=shards, splitter=splitter).to_dict()
+    wanted = alone["today"]["queue"], shards
+    [option] = (each for each in alone["options"] if (each["queue"], each["shards"]) == wanted)
     [row] = demo.whatif(Scenario().shard(step, shards, splitter=splitter)).to_dict()["rows"]
     assert row["step_wall_before_seconds"] == pytest.approx(alone["today"]["wall_seconds"])
-    assert row["step_wall_after_seconds"] == pytest.approx(alone["shown"]["wall_seconds"])
+    assert row["step_wall_after_seconds"] == pytest.approx(option["wall_seconds"])
     assert row["splitter"] == alone["splitter"]
 
 
 def test_a_new_split_at_todays_count_shortens_the_replayed_step(demo):
-    found = demo.whatif(Scenario().shard("Language Models", 2), build=demo_build(demo)).to_dict()
-    [row] = found["rows"]
+    latest = demo.whatif(Scenario()).to_dict()["builds"][-1]
+    [row] = demo.whatif(Scenario().shard("Language Models", 2), build=latest).to_dict()["rows"]
     assert row["step_wall_after_seconds"] < 0.9 * row["step_wall_before_seconds"]
-
-
-def demo_build(demo):
-    return demo.whatif(Scenario()).to_dict()["builds"][-1]
 
 
 def test_a_second_change_to_a_step_starts_where_the_first_ended(demo):
     scenario = Scenario().shard("Kernels MoE", 6).move("Kernels MoE", "h200_18gb")
     first, second = demo.whatif(scenario).to_dict()["rows"]
     assert second["step_wall_before_seconds"] == first["step_wall_after_seconds"]
+
+
+def test_with_no_splitter_each_job_runs_everything(ci, write):
+    ci.add(write("j.csv", [{"step": "a", "queue": "q", "duration_seconds": 600}]))
+    after = ci.whatif(Scenario().shard("a", 3, splitter="none")).to_dict()["after"]
+    assert (after["wall_seconds"], after["machine_seconds"]) == pytest.approx((600, 1800))

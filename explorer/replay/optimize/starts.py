@@ -1,4 +1,4 @@
-"""Where the search starts: on frontiers that are quick to work out, but each leave something out."""
+"""Where the search starts: on quick frontiers that each leave something out."""
 
 from collections.abc import Collection, Iterator, Sequence
 
