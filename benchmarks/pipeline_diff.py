@@ -15,7 +15,7 @@ from statistics import median
 import yaml
 
 import explorer
-from explorer.definitions import filters, shell
+from explorer.definitions import filters, shell, targets
 from explorer.replay import outcome
 
 ROUNDS = 7
@@ -61,8 +61,9 @@ def write_jobs(path: Path, count: int) -> None:
 def seconds(run: Callable[[], object]) -> float:
     times = []
     for _ in range(ROUNDS):
-        shell.targets.cache_clear()
-        shell.parts_of.cache_clear()
+        shell.calls.cache_clear()
+        targets.targets.cache_clear()
+        targets.parts_of.cache_clear()
         outcome._luck.cache_clear()
         filters.share_kept.cache_clear()
         began = time.process_time()

@@ -73,14 +73,17 @@ def paths(
     return ci.paths(definition, pipeline=pipeline, devices=devices, repository=repository)
 
 
-def _gate(result: "Result", options: dict[str, Any]) -> int:
-    gates = {"fail_on_lost_tests": ["lost_tests"], "fail_on_doubt": ["lost_tests", "cannot_tell"]}
-    keys = [key for flag, each in gates.items() if options[flag] for key in each]
-    return int(bool(keys) and any(map(result.to_dict().get, keys)))
+def _exit_code(result: "Result", options: dict[str, Any]) -> int:
+    keys = []
+    if options["fail_on_lost_tests"]:
+        keys += ["lost_tests"]
+    if options["fail_on_doubt"]:
+        keys += ["lost_tests", "cannot_tell", "split_problems"]
+    return 1 if any(result.to_dict()[key] for key in keys) else 0
 
 
 @commands.command()
-@question(needs_store=False, exit_code=_gate)
+@question(needs_store=False, exit_code=_exit_code)
 def diff(
     ci: "Explorer",
     old: Annotated[str, typer.Argument(help=_FORMS)],
@@ -94,7 +97,10 @@ def diff(
         bool, typer.Option("--fail-on-lost-tests", help="Exit 1 if a test surely loses its job.")
     ] = False,
     fail_on_doubt: Annotated[
-        bool, typer.Option("--fail-on-doubt", help="Exit 1 if a test loses its job, or may.")
+        bool,
+        typer.Option(
+            "--fail-on-doubt", help="Exit 1 if a test may lose its job, or shards may not split."
+        ),
     ] = False,
     pipeline: Pipeline = None,
     devices: Devices = None,

@@ -1,17 +1,15 @@
 """The tests that some job ran before a change, and none runs after it."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-from explorer.definitions.definition import DefinedStep
+from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.reach import Gap, Reach
-from explorer.definitions.shell import Target, targets
-from explorer.definitions.trees import Tree
+from explorer.definitions.targets import Target, targets
+from explorer.runners.hardware import of_queue
 
-_CHIP = re.compile(r"(?<![a-z])(?:mi\d{3}|g?[abh]\d00)(?!\d)")
 _ORDER = ("lost", "cannot_tell", "lost_hardware", "deleted")
 
 
@@ -26,8 +24,7 @@ class Loss:
 
 def hardware(queue: str) -> str:
     """The chip that a queue's name gives away, or else the queue."""
-    chip = _CHIP.search(queue.lower())
-    return chip[0].upper() if chip else queue
+    return of_queue(queue).chip or queue
 
 
 def targets_of(step: DefinedStep) -> list[Target]:
@@ -38,10 +35,10 @@ def losses(
     old: Sequence[DefinedStep],
     new: Sequence[DefinedStep],
     became: Mapping[str, str],
-    trees: tuple[Tree, Tree],
+    definitions: tuple[Definition, Definition],
 ) -> list[Loss]:
     """From the steps that run before and after. `became` gives an old key's new one."""
-    tree = trees[1]
+    tree = definitions[1].tree
     on_kind: dict[str, list[Target]] = {}
     for step in new:
         on_kind.setdefault(hardware(step.queue), []).extend(targets_of(step))
@@ -52,7 +49,7 @@ def losses(
     for step in old:
         kind = hardware(step.queue)
         for target in targets_of(step):
-            each = [_judged(gap, unread.get(step.key), trees) for gap in gaps(target)]
+            each = [_judged(gap, unread.get(step.key), definitions) for gap in gaps(target)]
             if not each and target.kind != "opaque":
                 each = list(_hardware_losses(target, kind, kinds))
             for loss in each:
@@ -80,22 +77,28 @@ def _unread(
     return {key: target for key, target in found.items() if target}
 
 
-def _judged(gap: Gap, unread: Target | None, trees: tuple[Tree, Tree]) -> Loss:
+def _judged(gap: Gap, unread: Target | None, definitions: tuple[Definition, Definition]) -> Loss:
     target = gap.target
     name, file = str(target), target.path.partition("::")[0]
-    if target.kind != "opaque" and file:
-        before, after = (tree.has(file) or bool(tree.below(file)) for tree in trees)
-        top = file.split("/")[0]  # absent from a copy of the definitions alone
-        if before and not after and top != ".buildkite" and trees[1].below(top):
-            return Loss("deleted", name, (), "it is gone from the repository too")
-    if gap.doubt or unread:
-        return Loss("cannot_tell", name, (), gap.doubt or f"the new {unread} may run it")
-    return Loss("lost", name, (), f"apart from {', '.join(target.ignored)}" * bool(target.ignored))
+    if target.kind != "opaque" and file and _is_deleted(file, *definitions):
+        return Loss("deleted", name, (), "it is gone from the repository too")
+    if gap.uncertainty or unread:
+        return Loss("cannot_tell", name, (), gap.uncertainty or f"the new {unread} may run it")
+    detail = f"apart from {', '.join(target.ignored)}" if target.ignored else ""
+    return Loss("lost", name, (), detail)
+
+
+def _is_deleted(path: str, old: Definition, new: Definition) -> bool:
+    before, after = (side.tree.has(path) or side.tree.below(path) for side in (old, new))
+    # A copy of the definitions alone lacks the other folders, and may lack its own scripts.
+    top = path.split("/")[0]
+    is_in_view = top != new.dialect.home.split("/")[0] and new.tree.below(top)
+    return bool(before and not after and is_in_view)
 
 
 def _hardware_losses(target: Target, kind: str, kinds: Mapping[str, Reach]) -> Iterator[Loss]:
     for gap in kinds.get(kind, Reach(())).gaps(target):
-        others = [other for other, reach in kinds.items() if not reach.gaps(gap.target)]
-        detail = f"{'perhaps ' * bool(gap.doubt)}no longer on {kind}"
-        detail += f"; runs on {', '.join(sorted(others))}" * bool(others)
+        detail = f"perhaps no longer on {kind}" if gap.uncertainty else f"no longer on {kind}"
+        if others := [other for other, reach in kinds.items() if not reach.gaps(gap.target)]:
+            detail += f"; runs on {', '.join(sorted(others))}"
         yield Loss("lost_hardware", str(gap.target), (), detail, kind)

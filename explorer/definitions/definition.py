@@ -1,21 +1,21 @@
 """One model for every dialect of pipeline definition."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal
 
 from explorer.core.errors import ExplorerError, suggest
-from explorer.core.names import find_step, step_label
-from explorer.definitions.conditions import Condition
+from explorer.definitions.dialect import Condition, Dialect, Rules, Source
+from explorer.definitions.sharding import Sharding, sharding_of
+from explorer.definitions.shell import WorkingDir
 from explorer.definitions.trees import Tree
-from explorer.definitions.yaml_fields import error_at
+from explorer.definitions.yaml_nodes import Node, error_at
+from explorer.runners.hardware import of_queue
+from explorer.store.step_index import Found, StepIndex
 
 MAX_STEPS = 5_000
-
-_SHARD_NUMBER = re.compile("%[Nn]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,18 +24,20 @@ class DefinedStep:
 
     key: str
     label: str
-    file: str  # as a message calls it
-    line: int
+    node: Node  # as written, with the fields that are not read and the location of each
     kind: Literal["job", "wait", "block"] = "job"
+    name: str = ""  # in a history; the dialect gives it when the steps are linked
     group: str = ""
     queue: str = ""
     trunk_queue: str = ""  # where it differs on the main branch
     devices: int | None = None
     nodes: int | None = None
     shards: int = 1
-    automatic_shard: bool = False
+    shard_variable: str = ""  # what tells a job which of the shards it is
+    automatic_shard: bool = False  # as asked for
+    automatic_splitter: str | None = None  # what then picks the shards, if the step allows it
     commands: tuple[str, ...] = ()
-    working_dir: str | None = ""  # from the repository's top; None for vLLM's default
+    working_dir: WorkingDir = field(default_factory=WorkingDir)
     env: Mapping[str, Any] = field(default_factory=dict)
     depends_on: tuple[str, ...] = ()  # as written
     depends_line: int = 0
@@ -50,13 +52,32 @@ class DefinedStep:
     concurrency: int | None = None
     mirror_of: str = ""
     matrix_key: str = ""  # of the step that it is one combination of
-    unknown: Mapping[str, Any] = field(default_factory=dict)  # fields kept and ignored
+    generated_fields: tuple[str, ...] = ()  # those of a mirror that are not taken from the YAML
+
+    @property
+    def file(self) -> str:
+        return self.node.location.file
+
+    @property
+    def line(self) -> int:
+        return self.node.location.line
 
     @cached_property
-    def name(self) -> str:
-        """What the store calls it: the label less its shard number and its device."""
-        shard = 1 if _SHARD_NUMBER.search(self.label) else None
-        return step_label(self.label, self.queue, shard, self.shards)
+    def sharding(self) -> Sharding:
+        if self.automatic_splitter:
+            return Sharding("split", "automatic sharding", self.automatic_splitter, "test")
+        return sharding_of(self.commands, self.working_dir, self.env, self.shard_variable)
+
+    @property
+    def is_on_amd(self) -> bool:
+        """Steps are mirrored there, so the same commands on AMD and elsewhere are two steps."""
+        return of_queue(self.queue).vendor == "amd"
+
+    def example_paths(self) -> Iterator[str]:
+        """A path for each of the step's ways to be set off by a change."""
+        yield from (clean(path) for path in self.paths if path[0] != "!")
+        for condition in self.conditions:
+            yield from condition.example_paths()
 
     def queue_on(self, trunk: bool) -> str:
         return self.trunk_queue if trunk and self.trunk_queue else self.queue
@@ -68,31 +89,65 @@ class DefinedStep:
 @dataclass(frozen=True, eq=False)
 class Definition:
     name: str  # as the user gave it
-    dialect: Literal["vllm", "buildkite"]
+    dialect: Dialect
     steps: Mapping[str, DefinedStep]  # by key, as written
     order: Sequence[str]  # each key after all that it needs
     tree: Tree
     texts: Mapping[str, str]  # each file that was read
-    run_all: tuple[re.Pattern[str], ...] = ()
-    run_all_except: tuple[re.Pattern[str], ...] = ()
-    warnings: tuple[str, ...] = ()
+    settings: Mapping[str, list[str]]  # of the whole pipeline, for the dialect's rules
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def linked(
+        cls,
+        source: Source,
+        dialect: Dialect,
+        steps: Iterable[DefinedStep],
+        settings: Mapping[str, list[str]] | None = None,
+        warnings: Iterable[str] = (),
+    ) -> "Definition":
+        """The definition with `steps`, once their keys and dependencies are found sound."""
+        by_key = _by_key(replace(step, name=dialect.job_name(step)) for step in steps)
+        return cls(
+            source.name,
+            dialect,
+            by_key,
+            _order(by_key),
+            source.tree,
+            source.texts,
+            settings or {},
+            tuple(warnings),
+        )
+
+    @cached_property
+    def rules(self) -> Rules:
+        return self.dialect.rules(self)
 
     @cached_property
     def jobs(self) -> dict[str, DefinedStep]:
         return {key: step for key, step in self.steps.items() if step.kind == "job"}
 
-    def find(self, wanted: str) -> list[DefinedStep]:
-        """The step that a key or label means; several for a matrix or a group."""
-        if wanted in self.steps:
-            return [self.steps[wanted]]
-        if matrix := [step for step in self.jobs.values() if step.matrix_key == wanted != ""]:
-            return matrix
+    @cached_property
+    def index(self) -> StepIndex:
         names = {key: (step.label, step.name) for key, step in self.jobs.items()}
-        return [self.jobs[find_step(wanted, names, self.name)]]
+        return StepIndex.of(names, self.name)
+
+    def find(self, name: str) -> list[DefinedStep]:
+        """The step that a key or label means, all of a matrix, or none. `index` can say why."""
+        if name in self.steps:
+            return [self.steps[name]]
+        if name and (matrix := [step for step in self.jobs.values() if step.matrix_key == name]):
+            return matrix
+        found = self.index.find(name)
+        return [self.jobs[found.step]] if isinstance(found, Found) else []
 
 
-def linked(steps: Iterable[DefinedStep]) -> tuple[dict[str, DefinedStep], list[str]]:
-    """The steps by key and an order to run them in, once keys and dependencies are found sound."""
+def clean(path: str) -> str:
+    return path.removeprefix("./").rstrip("/")
+
+
+def _by_key(steps: Iterable[DefinedStep]) -> dict[str, DefinedStep]:
+    """A step that needs a matrix comes back needing each of its combinations."""
     by_key: dict[str, DefinedStep] = {}
     matrices: dict[str, list[str]] = {}
     for step in steps:
@@ -113,9 +168,13 @@ def linked(steps: Iterable[DefinedStep]) -> tuple[dict[str, DefinedStep], list[s
             raise step.error(cause, step.depends_line)
         if matrices:
             by_key[step.key] = replace(step, needs=tuple(needs))
+    return by_key
+
+
+def _order(by_key: Mapping[str, DefinedStep]) -> list[str]:
     try:
         order = TopologicalSorter({key: step.needs for key, step in by_key.items()}).static_order()
-        return by_key, list(order)
+        return list(order)
     except CycleError as error:
         cycle = [by_key[key] for key in reversed(error.args[1])]
         path = " -> ".join(step.key if step.kind == "job" else step.label for step in cycle[:20])

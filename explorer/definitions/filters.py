@@ -24,7 +24,7 @@ def share_kept(old: Filter, new: tuple[Filter, ...]) -> str:
     terms = sorted({term for each in (old, *new) for term in _terms(each)})
     if len(terms) > MAX_TERMS:
         return "some"
-    table = _Table(terms)
+    table = _TruthTable(terms)
     try:
         wanted, kept = table.picked(old) & table.possible(), 0
         for each in new:
@@ -44,7 +44,7 @@ def _terms(each: Filter) -> set[Term]:
     return {(k, word) for k, text in pairs for word in _tokens(k, text) if word not in _OPERATORS}
 
 
-class _Table:
+class _TruthTable:
     """A truth table. A set of its rows is an integer with a bit for each."""
 
     def __init__(self, terms: Sequence[Term]) -> None:
@@ -52,7 +52,7 @@ class _Table:
         self._rows = {term: self._all // ((1 << 2**i) + 1) for i, term in enumerate(terms)}
 
     def possible(self) -> int:
-        """A name with `test_eagle3` in it has `eagle` in it, and `gpu(n=2)` is a `gpu` mark."""
+        """A name with `test_eagle3` in it has `eagle` in it, and `gpu(n=2)` is a `gpu` marker."""
         rows = self._all
         for (kind, word), having in self._rows.items():
             for (other_kind, other), implied in self._rows.items():

@@ -1,35 +1,22 @@
-"""The steps that a trigger runs, as a build to replay."""
+"""The steps that a trigger runs, each as the predictor has it, and together as a build."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from explorer.core.estimate import Basis
+from explorer.core.changes import StepChange
+from explorer.core.estimate import weakest
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.eligibility import obstacle
-from explorer.definitions.enrollment import shards_for
 from explorer.definitions.records import Records
+from explorer.definitions.split_problems import problem_of
 from explorer.definitions.work import Work
-from explorer.predict.options import Overrides
-from explorer.replay.build import Build
+from explorer.predict.curve import NO_SPLITTER
+from explorer.predict.prediction import Prediction
 from explorer.replay.outcome import Outcome, Workload, outcome
 from explorer.replay.planned import Planned, planned_build
+from explorer.runners.billing import Bill
 
-
-@dataclass(frozen=True)
-class Figures:
-    shards: int
-    wall_seconds: float
-    machine_seconds: float
-    cost_usd: float | None
-    basis: Basis
-
-
-@dataclass(frozen=True)
-class Total:
-    machine_seconds: float
-    cost_usd: float | None  # None if all of it is unpriced
-    unpriced_seconds: float
+SCRIPT_SPLITTER = "hash"  # a script that splits is not taken to know how long each test takes
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +30,7 @@ class Forecast:
     definition: Definition
     records: Records
     on_trunk: bool
-    work: Mapping[str, Work]
+    work: Mapping[str, Work] = field(default_factory=dict)
     assumed: Collection[str] = ()
     twin: "Forecast | None" = None  # of the other branch, where nearly every step is the same
 
@@ -51,64 +38,62 @@ class Forecast:
         return replace(self, on_trunk=not self.on_trunk, twin=self)
 
     @cached_property
-    def _build(self) -> Build:
-        return self._built(self.definition.steps.values())
-
-    def _built(self, steps: Iterable[DefinedStep]) -> Build:
-        planned = [replace(self._plan(step), label=step.key) for step in steps]
-        return planned_build(planned, self.records.model, self.records.waits)
+    def predictions(self) -> dict[str, Prediction]:
+        found = dict(self.twin.predictions) if self.twin else {}
+        for key, step in self.definition.jobs.items():
+            if (step.trunk_queue or not self.twin) and (prediction := self._predict(step)):
+                found[key] = prediction
+        return found
 
     @cached_property
-    def figures(self) -> dict[str, Figures]:
-        if self.twin is None:
-            return self._figures(self._build)
-        differing = (step for step in self.definition.jobs.values() if step.trunk_queue)
-        return self.twin.figures | self._figures(self._built(differing))
+    def bills(self) -> dict[str, Bill]:
+        bill = self.records.book.bill
+        return {key: bill(each.queue, each.job_seconds) for key, each in self.predictions.items()}
 
-    def _figures(self, build: Build) -> dict[str, Figures]:
-        guessed = {key for key, work in self.work.items() if work.guessed}
-        return {
-            step.name: Figures(
-                len(step.shards),
-                max(step.job_seconds),
-                sum(step.job_seconds),
-                self.records.book.cost_usd(step.queue, step.job_seconds),
-                "assumed" if step.name in guessed else step.basis,
-            )
-            for step in build.steps
-            if step.shards
-        }
-
-    def total(self, keys: Collection[str]) -> Total:
-        known = [self.figures[key] for key in sorted(keys) if key in self.figures]
-        costs = [each.cost_usd for each in known if each.cost_usd is not None]
-        return Total(
-            sum(each.machine_seconds for each in known),
-            sum(costs) if costs or not known else None,
-            sum(each.machine_seconds for each in known if each.cost_usd is None),
-        )
+    def total(self, keys: Collection[str]) -> Bill:
+        return Bill.total(self.bills[key] for key in keys if key in self.bills)
 
     def outcome(self, keys: Collection[str]) -> Outcome:
         """The replay of a build that runs `keys`."""
-        steps = (s if s.name in keys else s._replace(shards=()) for s in self._build.steps)
-        return outcome(Workload([replace(self._build, steps=tuple(steps))], self.records.book))
+        planned = [
+            Planned(key, step.needs, self.predictions.get(key) if key in keys else None)
+            for key, step in self.definition.steps.items()
+        ]
+        build = planned_build(self.records.model.pipeline, planned, self.records.waits)
+        return outcome(Workload([build], self.records.book))
 
-    def _plan(self, step: DefinedStep) -> Planned:
-        queue = step.queue_on(self.on_trunk)
-        planned = Planned(step.key, "", queue, 0, step.needs)
-        if step.kind != "job":
-            return planned
-        if not (work := self.work.get(step.key) or self._usual(step)):
-            return replace(planned, shards=step.shards * (step.key in self.assumed))
-        profile = work.profile
-        planned = replace(planned, step=profile.step, shards=step.shards, work=work.share)
-        if not step.automatic_shard or obstacle(step):
-            return planned
-        timed = self.records.timed(profile.step, profile.queue)
-        if (shards := shards_for(profile, timed, work.share)) == 1:
-            return planned
-        overrides = timed.overrides if timed else Overrides(even=True)
-        return replace(planned, shards=shards, overrides=overrides)
+    def _predict(self, step: DefinedStep) -> Prediction | None:
+        predictor, queue = self.records.predictor, step.queue_on(self.on_trunk)
+        work = self.work.get(step.key) or self._usual(step)
+        if work is None:
+            if step.key not in self.assumed:
+                return None
+            return predictor.predict_new(step.name, queue, step.shards, self._split(step).splitter)
+        model, name = predictor.model, work.profile.step
+        own = model.profiles[name].get(queue)
+        today = own if own and not own.is_too_fast else model.today(name)
+        share = work.share / today.shards if name in self.records.unsplit else work.share
+        as_it_runs = StepChange(name, from_queue=today.queue, queue=queue)
+        change = replace(self._split(step), step=name, from_queue=today.queue, queue=queue)
+        basis = work.basis
+        if predictor.shard_count(change, work_share=share) == today.shards and not work.is_resplit:
+            change, share = as_it_runs, work.share
+        elif (problem := problem_of(step, self.records)) and problem.kind != "not_split":
+            basis = "assumed"
+        prediction = predictor.predict(change, work_share=share)
+        return replace(prediction, basis=weakest(prediction.basis, basis))
+
+    def _split(self, step: DefinedStep) -> StepChange:
+        """The shards and the splitter that the definition asks for."""
+        if step.automatic_splitter:
+            return StepChange(step.name, splitter=step.automatic_splitter)
+        if step.shards == 1:
+            return StepChange(step.name, shards=1)
+        sharding = step.sharding
+        if sharding.kind == "none" and not self.records.has_split(step):
+            return StepChange(step.name, shards=step.shards, splitter=NO_SPLITTER)
+        splitter = sharding.splitter or SCRIPT_SPLITTER
+        return StepChange(step.name, shards=step.shards, splitter=splitter, unit=sharding.unit)
 
     def _usual(self, step: DefinedStep) -> Work | None:
         if profile := self.records.profile(step):

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from explorer.definitions.filters import share_kept
-from explorer.definitions.shell import Parts, Target, parts_of
+from explorer.definitions.targets import Parts, Target, parts_of
 from explorer.definitions.trees import Tree
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
@@ -18,7 +18,7 @@ _PASSED_OVER = re.compile(r"/(\.[^/]*|[^/]*\.egg|build|dist|node_modules|venv)/|
 
 class Gap(NamedTuple):
     target: Target
-    doubt: str = ""  # why it cannot be told; blank where the target is surely not run
+    uncertainty: str = ""  # why it cannot be told; blank where the target is surely not run
 
 
 class Reach:
@@ -32,7 +32,7 @@ class Reach:
         for target in self._all:
             if target.kind == "pytest":
                 self._at.setdefault(_fixed(target.parts), []).append(target)
-        self._places = sorted(self._at)
+        self._prefixes = sorted(self._at)
 
     def gaps(self, old: Target) -> list[Gap]:
         """The parts of `old` that are not run, or may not be."""
@@ -42,11 +42,11 @@ class Reach:
             return [Gap(old, "what this command runs is not known")]
         above = self._above(old.parts)
         if old.kind == "script":
-            collected = _TEST_FILE.fullmatch(old.parts[-1]) and any(
-                _runs(t, old.parts) for t in above
-            )
-            doubt = "pytest now collects it, but nothing runs it as a script" * bool(collected)
-            return [] if old.path in self._scripts else [Gap(old, doubt)]
+            if old.path in self._scripts:
+                return []
+            if _TEST_FILE.fullmatch(old.parts[-1]) and any(_runs(t, old.parts) for t in above):
+                return [Gap(old, "pytest now collects it, but nothing runs it as a script")]
+            return [Gap(old)]
         cuts = {path for target in above for path in target.ignored if _runs(old, parts_of(path))}
         return [
             gap
@@ -63,10 +63,10 @@ class Reach:
 
     def _below(self, old: Target) -> Iterator[Target]:
         fixed = _fixed(old.parts)
-        for place in self._places[bisect_left(self._places, fixed) :]:
-            if place[: len(fixed)] != fixed:
+        for prefix in self._prefixes[bisect_left(self._prefixes, fixed) :]:
+            if prefix[: len(fixed)] != fixed:
                 break
-            for target in self._at[place]:
+            for target in self._at[prefix]:
                 is_apart = share_kept(_filter(old), (_filter(target),)) == "none"
                 if target.parts != old.parts and not is_apart and _may_meet(old, target):
                     yield target
@@ -100,7 +100,7 @@ class Reach:
 
 
 def _filter(target: Target) -> tuple[str, str]:
-    return target.keywords, target.marks
+    return target.keywords, target.markers
 
 
 def _filters(targets: Iterable[Target]) -> tuple[tuple[str, str], ...]:

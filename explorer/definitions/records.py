@@ -1,72 +1,103 @@
 """What a store knows of a definition's steps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
+from statistics import median
 
-from explorer.core.names import display
 from explorer.definitions.definition import DefinedStep
-from explorer.predict import fit
+from explorer.predict.history import Run
 from explorer.predict.model import Model
-from explorer.predict.options import Overrides
+from explorer.predict.predictor import Predictor
 from explorer.predict.profile import Profile
-from explorer.predict.splitting import split
-from explorer.predict.suite import Suite
 from explorer.runners.prices import PriceBook
+from explorer.store.step_index import Found, StepIndex
+
+CLEARLY_SHORTER = 0.8  # of another job's time: more than jobs that do the same differ by
+ENOUGH_RUNS = 3
 
 
-@dataclass(frozen=True)
-class Timed:
-    """A step's test timings on one queue."""
-
-    suite: Suite
-    setup_seconds: float
-    overrides: Overrides  # to predict it as vLLM's planner would split it
-
-    def scaled(self, factor: float, setup_seconds: float) -> "Timed":
-        """The same tests where they take `factor` times as long."""
-        suite = fit.scaled(self.suite, factor)
-
-        @cache
-        def loads(count: int) -> list[tuple[float, float]]:
-            shards = split(suite, count, "vllm", "test", setup_seconds).shards
-            return [(shard.shared_seconds, shard.test_seconds) for shard in shards]
-
-        return Timed(suite, setup_seconds, Overrides(setup_seconds, split=loads))
-
-
-class Names:
-    """Finds a step among a store's, by label and then by key."""
-
-    def __init__(self, known: Mapping[str, tuple[str, ...]]) -> None:
-        self._known = known
-        self._others: dict[str, str | None] = {}  # None for a name that several steps have
-        for step, others in known.items():
-            for name in {_plain(name) for name in (step, *others)}:
-                self._others[name] = None if name in self._others else step
-
-    def of(self, step: DefinedStep) -> str | None:
-        if step.name in self._known:
-            return step.name
-        names = (step.name,) if step.matrix_key else (step.name, step.key)
-        return next(filter(None, (self._others.get(_plain(name)) for name in names)), None)
-
-
-def _plain(name: str) -> str:
-    return display(name).casefold()
+def stored_name(index: StepIndex, pipeline: str, step: DefinedStep) -> str | None:
+    """The store's step that has this one's name, or else its key."""
+    for name in (step.name,) if step.matrix_key else (step.name, step.key):
+        found = index.find(name, pipeline)
+        # A step called "Models 2" is not the second shard of "Models".
+        if isinstance(found, Found) and found.shard is None:
+            return found.step
+    return None
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    model: Model
-    names: Names
+    steps: Sequence[DefinedStep]  # of the definitions that are asked about, the oldest first
+    predictor: Predictor
+    index: StepIndex
     book: PriceBook
     waits: Mapping[str, float]  # the usual wait on each queue
-    timed: Callable[[str, str], Timed | None]  # by step and queue
+
+    @property
+    def model(self) -> Model:
+        return self.predictor.model
+
+    @cached_property
+    def names(self) -> dict[DefinedStep, str | None]:
+        return {step: stored_name(self.index, self.model.pipeline, step) for step in self.steps}
 
     def profile(self, step: DefinedStep) -> Profile | None:
         """The step's runs on its queue, or else where it last ran."""
-        name = self.names.of(step) or ""
+        name = self.names[step] or ""
         if not (queues := self.model.profiles.get(name)):
             return None
         return queues.get(step.queue) or queues.get(step.trunk_queue) or self.model.today(name)
+
+    @cached_property
+    def _as_run(self) -> dict[str, DefinedStep]:
+        """For each of the store's steps, the first definition of it with the shards that ran."""
+        found: dict[str, DefinedStep] = {}
+        for step in self.steps:
+            if (profile := self.profile(step)) and profile.shards == step.shards:
+                found.setdefault(profile.step, step)
+        return found
+
+    def has_split(self, step: DefinedStep) -> bool:
+        """Whether the runs of its commands show that they divide the work among their jobs."""
+        profile = self.profile(step)
+        if not profile or step.sharding.kind == "split":
+            return False
+        # The runs must be of this very script: earlier ones may have had shard flags.
+        as_run = self._as_run.get(profile.step)
+        if not as_run or as_run.sharding != step.sharding:
+            return False
+        return profile.shards > 1 and _shows_split(profile)
+
+    @cached_property
+    def unsplit(self) -> set[str]:
+        """The store's steps that ran as several jobs, each of which ran all their tests."""
+        found = set()
+        for name, step in self._as_run.items():
+            profile = self.profile(step) if step.shards > 1 else None
+            if profile and step.sharding.kind == "none" and not _shows_split(profile):
+                found.add(name)
+        return found
+
+
+def _shows_split(profile: Profile) -> bool:
+    return _shortens_with_shards(profile.sound_runs) or _shards_differ(profile.runs)
+
+
+def _shortens_with_shards(runs: Sequence[Run]) -> bool:
+    by_count: dict[int, list[float]] = {}
+    for run in runs:
+        by_count.setdefault(run.shards, []).append(run.machine_seconds / run.shards)
+    if len(by_count) < 2:
+        return False
+    return median(by_count[max(by_count)]) <= CLEARLY_SHORTER * median(by_count[min(by_count)])
+
+
+def _shards_differ(runs: Sequence[Run]) -> bool:
+    """Whether the same shard is the short one run after run, which chance would not make it."""
+    if len(runs) < ENOUGH_RUNS:
+        return False
+    by_shard = zip(*(run.shard_seconds for run in runs), strict=True)
+    usual = [median(seconds) for seconds in by_shard]
+    return min(usual) <= CLEARLY_SHORTER * max(usual)

@@ -17,14 +17,14 @@ def successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) -
     became = {key: key for key in old if key in new}
 
     def pair(
-        marks: Callable[[DefinedStep], Iterable[Hashable]],
+        traits: Callable[[DefinedStep], Iterable[Hashable]],
         fits: Callable[[DefinedStep, DefinedStep], bool],
     ) -> None:
         if len(became) in (len(old), len(new)):
             return
-        before, after, taken = _own(old, marks), _own(new, marks), set(became.values())
-        for mark, step in before.items():
-            other = after.get(mark)
+        before, after, taken = _own(old, traits), _own(new, traits), set(became.values())
+        for trait, step in before.items():
+            other = after.get(trait)
             if other and step.key not in became and other.key not in taken and fits(step, other):
                 became[step.key] = other.key
                 taken.add(other.key)
@@ -43,17 +43,17 @@ def successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) -
 
 
 def _own(
-    steps: Mapping[str, DefinedStep], marks: Callable[[DefinedStep], Iterable[Hashable]]
+    steps: Mapping[str, DefinedStep], traits: Callable[[DefinedStep], Iterable[Hashable]]
 ) -> dict[Hashable, DefinedStep]:
-    pairs = [(mark, step) for step in steps.values() for mark in dict.fromkeys(marks(step))]
-    counts = Counter(mark for mark, _ in pairs)
-    return {mark: step for mark, step in pairs if counts[mark] == 1}
+    pairs = [(trait, step) for step in steps.values() for trait in dict.fromkeys(traits(step))]
+    counts = Counter(trait for trait, _ in pairs)
+    return {trait: step for trait, step in pairs if counts[trait] == 1}
 
 
 def _alike(old: DefinedStep, new: DefinedStep) -> bool:
     shared = len(set(old.commands) & set(new.commands))
     if 2 * shared <= max(len(old.commands), len(new.commands)):
         return False
-    if old.name.startswith("AMD") != new.name.startswith("AMD"):
+    if old.is_on_amd != new.is_on_amd:
         return False
     return SequenceMatcher(None, old.name[:200], new.name[:200]).ratio() >= ALIKE_LABELS

@@ -1,17 +1,20 @@
 """How much of a step's test time is left after its commands change, and whose it takes on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from explorer.definitions.changes import Comparison
+from explorer.core.estimate import Basis
+from explorer.definitions.changes import DefinitionDiff, StepDiff
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.reach import Reach
 from explorer.definitions.records import Records
-from explorer.definitions.shell import DEFAULT_DIR, Target, parts_of, targets
+from explorer.definitions.targets import Parts, Target, parts_of, targets
 from explorer.predict.profile import Profile
 from explorer.predict.suite import Case, Suite
 
 Command = tuple[Target, ...]  # by what it tests, so that a new -v changes nothing
+
+_BEAR_ON_TIME = ("commands", "env", "working_dir", "num_devices", "num_nodes")
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,21 @@ class Work:
     profile: Profile
     share: float = 1.0
     guessed: bool = False  # by counting commands, for want of test timings
+    is_edited: bool = False  # what it runs differs from what has run
+    is_resplit: bool = False  # by another splitter than the one that has run
+
+    @property
+    def basis(self) -> Basis:
+        """The best that a prediction of it can have."""
+        if self.guessed:
+            return "assumed"
+        return "estimated" if self.is_edited or self.is_resplit else "measured"
 
 
-def work_of(comparison: Comparison, records: Records) -> dict[str, Work]:
+def work_of(comparison: DefinitionDiff, records: Records) -> dict[str, Work]:
     """By key, the new steps that are not simply what the store has under their name."""
     donors = {
-        (step.queue.startswith("amd"), command): step
+        (step.is_on_amd, command): step
         for step in reversed(comparison.old.jobs.values())
         if records.profile(step)
         for command in _commands(step)
@@ -35,15 +47,28 @@ def work_of(comparison: Comparison, records: Records) -> dict[str, Work]:
     for change in (*comparison.changes, *comparison.elsewhere):
         if (step := change.new) is None:
             continue
-        own, was = records.profile(step), change.old and records.profile(change.old)
+        own, was = records.profile(step), records.profile(change.old) if change.old else None
         if own and (has_landed or not was or own.step != was.step):
             continue  # its runs are already those of its new commands
         if work := _estimate(change.old if was else None, step, donors, records):
-            found[step.key] = work
+            is_edited = any(name in change.fields for name in _BEAR_ON_TIME)
+            found[step.key] = replace(work, is_edited=is_edited, is_resplit=_is_resplit(change))
     return found
 
 
-def to_assume(comparison: Comparison, records: Records) -> set[str]:
+def _is_resplit(change: StepDiff) -> bool:
+    if not change.old or not change.new or change.new.shards == 1:
+        return False
+    old, new = change.old.sharding, change.new.sharding
+    return (old.kind, old.tool, old.splitter, old.unit) != (
+        new.kind,
+        new.tool,
+        new.splitter,
+        new.unit,
+    )
+
+
+def to_assume(comparison: DefinitionDiff, records: Records) -> set[str]:
     """The added steps that have not run, unless they join others on a queue where none has."""
     old = comparison.old.jobs.values()
     dead = {step.queue for step in old} - {step.queue for step in old if records.profile(step)}
@@ -51,17 +76,18 @@ def to_assume(comparison: Comparison, records: Records) -> set[str]:
     return {step.key for step in added if not records.profile(step) and step.queue not in dead}
 
 
-def _has_landed(comparison: Comparison, records: Records) -> bool:
+def _has_landed(comparison: DefinitionDiff, records: Records) -> bool:
     """Whether main's latest runs are of the new definition, going by what it adds and moves."""
     votes = []
     for change in comparison.changes:
         if change.new and (not change.old or change.fields.keys() & {"queue", "shards"}):
             step, profile = change.new, records.profile(change.new)
-            now = profile and records.model.today(profile.step)
-            is_so = (
-                now and now.queue in (step.queue, step.trunk_queue) and now.shards == step.shards
-            )
-            votes.append(bool(is_so and now and now.runs[-1].trunk))
+            if profile is None:
+                votes.append(False)
+                continue
+            now = records.model.today(profile.step)
+            is_same = now.queue in (step.queue, step.trunk_queue) and now.shards == step.shards
+            votes.append(is_same and now.runs[-1].trunk)
     return 2 * sum(votes) > len(votes)
 
 
@@ -74,7 +100,7 @@ def _estimate(
     had = set(_commands(old)) if old else set()
     by_source: dict[DefinedStep | None, list[Command]] = {old: []} if old else {}
     for command in _commands(new):
-        donor = None if command in had else donors.get((new.queue.startswith("amd"), command))
+        donor = None if command in had else donors.get((new.is_on_amd, command))
         by_source.setdefault(donor or old, []).append(command)
     unknown = by_source.pop(None, [])
     shares = [_share(step, kept, records) for step, kept in by_source.items() if step]
@@ -94,8 +120,8 @@ def _share(step: DefinedStep, commands: Sequence[Command], records: Records) -> 
         return None
     if not own or sorted(map(str, own)) == sorted(map(str, commands)):
         return Work(profile)
-    timed = records.timed(profile.step, profile.queue)
-    if timed and (lost := _lost_seconds(timed.suite, own, commands)):
+    fit = records.predictor.baseline(profile.step, profile.queue).fit
+    if fit and fit.stands_for_step and (lost := _lost_seconds(fit.suite, own, commands)):
         return Work(profile, max(0.0, 1 - lost / (_test_seconds(profile) or lost)))
     return Work(profile, len(commands) / len(own), guessed=len(commands) != len(own))
 
@@ -103,17 +129,19 @@ def _share(step: DefinedStep, commands: Sequence[Command], records: Records) -> 
 def _lost_seconds(suite: Suite, old: Sequence[Command], new: Sequence[Command]) -> float:
     """The time of the tests that `new` runs less often, and of the set-ups that only they need."""
     before, after = (Reach(t for command in side for t in command) for side in (old, new))
+    # A report's ids start at the repository's top, or at the folder of the tests.
+    roots = sorted({(), *(target.parts[:1] for command in old for target in command)})
     lost, dropped, needed = 0.0, set[str](), set[str]()
     for case in suite.cases:
-        kept = _times_run(after, case) / count if (count := _times_run(before, case)) else 1
+        count = _times_run(before, case, roots)
+        kept = _times_run(after, case, roots) / count if count else 1
         lost += case.seconds * max(0, 1 - kept)
         (needed if kept else dropped).update(case.needs)
     return lost + sum(suite.shared_seconds.get(name, 0) for name in dropped - needed)
 
 
-def _times_run(reach: Reach, case: Case) -> int:
-    # A report's ids start at the repository's top, or at the folder of the tests.
-    return len(reach.runs(parts_of(case.id)) or reach.runs((DEFAULT_DIR, *parts_of(case.id))))
+def _times_run(reach: Reach, case: Case, roots: Sequence[Parts]) -> int:
+    return max(len(reach.runs((*root, *parts_of(case.id)))) for root in roots)
 
 
 def _commands(step: DefinedStep) -> list[Command]:

@@ -8,11 +8,12 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from explorer.providers.sync_run import SyncRun
 
 if TYPE_CHECKING:
+    from explorer.definitions.dialect import Dialect
     from explorer.formats.files import Format
 
 # A part of a target such as OWNER/REPO. Dots alone would lead out of the API's path.
@@ -59,4 +60,4 @@ class Provider:
     service: Service | None = None
     formats: Callable[[], Sequence["Format"]] = tuple  # the files that `import` reads
     reads_last: bool = False  # its files have few keys of their own, so others are asked first
-    dialects: Callable[[], Sequence[Any]] = tuple  # its ways to define a pipeline
+    dialects: Callable[[], Sequence["Dialect"]] = tuple  # its ways to define a pipeline

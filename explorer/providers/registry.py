@@ -1,16 +1,20 @@
 """Every provider. A new one is a folder beside this file, and its name in `FOLDERS`."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from explorer.formats.files import Format
 from explorer.providers.provider import Provider, Service
+
+if TYPE_CHECKING:
+    from explorer.definitions.dialect import Dialect
 
 FOLDERS = [
     "buildkite",
     "github",
     "gitlab",
     "clickhouse",
+    "vllm",
 ]
 
 
@@ -29,7 +33,7 @@ def formats() -> list[Format]:
     return [reader for provider in _in_reading_order() for reader in provider.formats()]
 
 
-def dialects() -> list[Any]:
+def dialects() -> list["Dialect"]:
     """The first that recognises a definition reads it."""
     return [dialect for provider in _in_reading_order() for dialect in provider.dialects()]
 

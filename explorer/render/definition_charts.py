@@ -17,22 +17,22 @@ def ranked(bars: Sequence[tuple[str, float, str]], title: str) -> style.Chart:
     bars = bars[:MOST_BARS]
     rows = [
         {
-            "place": place,
+            "rank": rank,
             "name": name,
             "seconds": seconds,
             "time": format_duration(seconds),
             "text": text,
         }
-        for place, (name, seconds, text) in enumerate(bars)
+        for rank, (name, seconds, text) in enumerate(bars)
     ]
     longest = max(seconds for _, seconds, _ in bars)
     base = alt.Chart(style.rows(rows)).encode(
         alt.X("seconds:Q", title="Machine time", **style.duration_scale(longest * 1.25)),
-        alt.Y("place:O", title=None, axis=style.named_axis([name for name, _, _ in bars])),
+        alt.Y("rank:O", title=None, axis=style.named_axis([name for name, _, _ in bars])),
     )
-    marks = base.mark_bar(color=style.BLUE).encode(tooltip=["name:N", "time:N", "text:N"])
+    drawn = base.mark_bar(color=style.BLUE).encode(tooltip=["name:N", "time:N", "text:N"])
     text = base.mark_text(align="left", dx=6, color=style.INK, fontSize=12).encode(text="text:N")
-    return alt.layer(marks, text, title=title).properties(height=26 * len(bars))
+    return alt.layer(drawn, text, title=title).properties(height=26 * len(bars))
 
 
 def paired(
@@ -41,15 +41,15 @@ def paired(
     """The first of `pairs`: a name, and the seconds and text before and after."""
     pairs = pairs[:MOST_BARS]
     rows = [
-        {"place": place, "name": name, "side": side, "seconds": seconds, "text": text}
-        for place, (name, sides) in enumerate(pairs)
+        {"rank": rank, "name": name, "side": side, "seconds": seconds, "text": text}
+        for rank, (name, sides) in enumerate(pairs)
         for side, (seconds, text) in zip(_SIDES, sides, strict=True)
     ]
     longest = max(seconds for _, sides in pairs for seconds, _ in sides)
     axis = style.named_axis([name for name, _ in pairs])
     base = alt.Chart(style.rows(rows)).encode(
         alt.X("seconds:Q", title=measure, **style.duration_scale(longest * 1.3)),
-        alt.Y("place:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.2)),
+        alt.Y("rank:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.2)),
         alt.YOffset("side:N", sort=_SIDES),
     )
     colour = alt.Color(
@@ -57,20 +57,20 @@ def paired(
         scale=alt.Scale(domain=_SIDES, range=[style.GREY, style.BLUE]),
         legend=alt.Legend(title=None, orient="top", symbolType="square"),
     )
-    marks = base.mark_bar(cornerRadius=2).encode(colour, tooltip=["name:N", "side:N", "text:N"])
+    drawn = base.mark_bar(cornerRadius=2).encode(colour, tooltip=["name:N", "side:N", "text:N"])
     text = base.mark_text(align="left", dx=5, color=style.INK, fontSize=11).encode(text="text:N")
-    return alt.layer(marks, text, title=title).properties(height=max(50, 36 * len(pairs)))
+    return alt.layer(drawn, text, title=title).properties(height=max(50, 36 * len(pairs)))
 
 
 def counted(counts: Sequence[tuple[str, int]], title: str) -> style.Chart:
     """How many steps are in each state."""
     counts = counts[:MOST_BARS]
-    rows = [{"place": place, "name": n, "steps": count} for place, (n, count) in enumerate(counts)]
+    rows = [{"rank": rank, "name": n, "steps": count} for rank, (n, count) in enumerate(counts)]
     most = max(count for _, count in counts)
     base = alt.Chart(style.rows(rows)).encode(
         alt.X("steps:Q", axis=None, scale=alt.Scale(domain=[0, most * 1.15 or 1], nice=False)),
-        alt.Y("place:O", title=None, axis=style.named_axis([name for name, _ in counts])),
+        alt.Y("rank:O", title=None, axis=style.named_axis([name for name, _ in counts])),
     )
-    marks = base.mark_bar(color=style.BLUE).encode(tooltip=["name:N", "steps:Q"])
+    drawn = base.mark_bar(color=style.BLUE).encode(tooltip=["name:N", "steps:Q"])
     text = base.mark_text(align="left", dx=6, color=style.INK, fontSize=12).encode(text="steps:Q")
-    return alt.layer(marks, text, title=title).properties(height=26 * len(counts))
+    return alt.layer(drawn, text, title=title).properties(height=26 * len(counts))

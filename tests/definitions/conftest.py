@@ -45,3 +45,19 @@ def running(rows):
     return lambda source, **trigger: {
         k for k, row in rows(source, **trigger).items() if row["runs"]
     }
+
+
+@pytest.fixture
+def record(ci, write):
+    """record(A=600): three builds in which the step took so long, with a setup of 100."""
+
+    def record(queue="gpu_1_queue", setup=100, **seconds):
+        jobs = [
+            {"build": build, "step": name, "queue": queue, "duration_seconds": each}
+            | {"setup_seconds": setup}
+            for build in (1, 2, 3)
+            for name, each in seconds.items()
+        ]
+        ci.add(write("jobs.csv", jobs), pipeline="ci")
+
+    return record

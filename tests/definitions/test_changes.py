@@ -80,19 +80,19 @@ def test_a_new_run_all_pattern_is_one_change_not_one_a_step(ci, define, step):
 
 def test_a_new_block_stops_the_steps_behind_it(ci, write):
     old, new = (
-        write(f"{n}.yml", f"steps: [{{key: a}}, {gate}, {{key: b, command: pytest t}}]")
-        for n, gate in enumerate(["wait", "block"])
+        write(f"{n}.yml", f"steps: [{{key: a}}, {barrier}, {{key: b, command: pytest t}}]")
+        for n, barrier in enumerate(["wait", "block"])
     )
     found = ci.diff(old, new).to_dict()
     assert (found["changed"], found["lost_tests"]) == (["b"], ["t"])
 
 
-def test_the_gate_fails_on_lost_tests_and_on_request_on_doubt(cli, define, step):
+def test_diff_can_fail_on_lost_tests_or_on_those_that_may_be(cli, define, step):
     old = define(step("A", "pytest a"))
     lost, unsure = define(step("A", "pytest b")), define(step("A", "pytest a -k fast"))
-    gates = [[], ["--fail-on-lost-tests"], ["--fail-on-doubt"]]
+    choices = [[], ["--fail-on-lost-tests"], ["--fail-on-doubt"]]
     for new, codes in ((old, [0, 0, 0]), (unsure, [0, 0, 1]), (lost, [0, 1, 1])):
-        assert [cli("diff", old, new, *gate).code for gate in gates] == codes
+        assert [cli("diff", old, new, *flags).code for flags in choices] == codes
 
 
 def test_a_label_stays_text_in_markdown(ci, define, step):

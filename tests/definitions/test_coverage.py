@@ -7,7 +7,8 @@ import pytest
 
 from explorer.definitions.filters import share_kept
 from explorer.definitions.reach import Reach
-from explorer.definitions.shell import targets
+from explorer.definitions.shell import WorkingDir
+from explorer.definitions.targets import targets
 from explorer.definitions.trees import Folder
 
 UNSURE = "cannot tell"
@@ -121,11 +122,11 @@ for choice in sys.argv[1:]:
     collected = dict(zip(choices, map(set, map(str.split, done.stdout.splitlines())), strict=True))
     sure = 0
     for old, new in itertools.product(choices, itertools.combinations(choices, 2)):
-        read = [targets((f"pytest {choice}",), "")[0] for choice in (old, *new)]
+        read = [targets((f"pytest {choice}",), WorkingDir())[0] for choice in (old, *new)]
         reach = Reach(read[1] + read[2], Folder(tmp_path))
         gaps = [gap for target in read[0] for gap in reach.gaps(target)]
         missing = collected[old] - collected[new[0]] - collected[new[1]]
-        if not gaps or not all(gap.doubt for gap in gaps):
+        if not gaps or not all(gap.uncertainty for gap in gaps):
             assert bool(gaps) == bool(missing), (old, new)
             sure += 1
     assert sure > 350

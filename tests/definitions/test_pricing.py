@@ -6,22 +6,6 @@ from explorer.synthetic.truth import truth
 RATE = 1.3232 / 3600  # of gpu_1_queue
 
 
-@pytest.fixture
-def record(ci, write):
-    """record(A=600): three builds in which the step took so long, with a setup of 100."""
-
-    def record(queue="gpu_1_queue", setup=100, **seconds):
-        jobs = [
-            {"build": build, "step": name, "queue": queue, "duration_seconds": each}
-            | {"setup_seconds": setup}
-            for build in (1, 2, 3)
-            for name, each in seconds.items()
-        ]
-        ci.add(write("jobs.csv", jobs), pipeline="ci")
-
-    return record
-
-
 def test_a_build_takes_its_longest_chain_and_all_its_machine_time(ci, record, write):
     record(A=600, B=300, C=200)
     text = "agents: {queue: gpu_1_queue}\nsteps: [{label: A}, {label: B}, wait, {label: C}]"
@@ -156,3 +140,22 @@ def test_a_cycle_in_the_history_does_not_keep_a_definition_from_being_priced(ci,
     ci.add(write("jobs.csv", "step,duration_seconds,depends_on\nA,600,B\nB,300,A\n"))
     text = "agents: {queue: unknown}\nsteps: [{label: A}, {label: B}]"
     assert ci.steps(write("pipeline.yml", text)).to_dict()["machine_seconds"] == approx(900)
+
+
+def test_jobs_meet_a_step_that_is_spelled_another_way(ci, record, write):
+    record(**{"Unit Tests": 600})
+    text = "agents: {queue: gpu_1_queue}\nsteps: [{label: unit-tests}]"
+    assert ci.steps(write("pipeline.yml", text)).to_dict()["machine_seconds"] == approx(600)
+
+
+@pytest.mark.parametrize("edit", [{"commands": ["pytest other"]}, {"env": {"SLOW": "1"}}])
+def test_an_edited_step_is_not_called_measured(ci, record, define, step, edit):
+    record(A=600)
+    [row] = ci.diff(define(step("A")), define(step("A") | edit)).to_dict()["rows"]
+    assert (row["before"]["basis"], row["after"]["basis"]) == ("measured", "estimated")
+
+
+def test_a_timeout_does_not_change_what_was_measured(ci, record, define, step):
+    record(A=600)
+    [row] = ci.diff(define(step("A")), define(step("A", timeout_in_minutes=30))).to_dict()["rows"]
+    assert row["after"] == row["before"]

@@ -7,7 +7,7 @@ import yaml
 
 from explorer import ExplorerError
 from explorer.core.bundled import DATA
-from explorer.definitions.yaml_fields import Loader, plain
+from explorer.definitions.yaml_nodes import Loader
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_the_loader_agrees_with_pyyaml():
 
     for _ in range(100):
         text = yaml.safe_dump([value(3)], default_flow_style=rng.random() < 0.5)
-        assert plain(Loader().load(text, "f")) == yaml.safe_load(text)
+        assert Loader().load(text, "f").data == yaml.safe_load(text)
 
 
 PLAIN = """

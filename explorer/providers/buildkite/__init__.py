@@ -1,8 +1,13 @@
 """Buildkite."""
 
+from typing import TYPE_CHECKING
+
 from explorer.formats.files import Format
 from explorer.providers.provider import Provider, RestService
 from explorer.providers.sync_run import SyncRun
+
+if TYPE_CHECKING:
+    from explorer.definitions.dialect import Dialect
 
 
 def _sync(run: SyncRun) -> None:
@@ -18,6 +23,12 @@ def _formats() -> list[Format]:
     return [replies]
 
 
+def _dialects() -> list["Dialect"]:
+    from explorer.providers.buildkite.dialect import DIALECT
+
+    return [DIALECT]
+
+
 SERVICE = RestService(
     name="Buildkite",
     holds="pipeline",
@@ -31,4 +42,6 @@ SERVICE = RestService(
     permission="the scope read_builds (and read_artifacts for --junit, read_build_logs for --logs)",
     sync=_sync,
 )
-PROVIDER = Provider(name="buildkite", service=SERVICE, formats=_formats, reads_last=True)
+PROVIDER = Provider(
+    name="buildkite", service=SERVICE, formats=_formats, dialects=_dialects, reads_last=True
+)

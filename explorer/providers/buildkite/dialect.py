@@ -1,36 +1,97 @@
 """A plain Buildkite pipeline.yml."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
 from typing import Any
 
-from explorer.core.names import MAX_SHARDS, display, key_from_label
-from explorer.definitions.conditions import Condition, conditions_of
-from explorer.definitions.definition import MAX_STEPS, DefinedStep, Definition, linked
-from explorer.definitions.trees import Tree
-from explorer.definitions.yaml_fields import Fields, as_flag, as_list, plain
+from explorer.core.names import display, key_from_label, step_label
+from explorer.definitions.definition import MAX_STEPS, DefinedStep, Definition
+from explorer.definitions.dialect import Condition, Dialect, Rules, Source, Verdict
+from explorer.definitions.selection import by_conditions
+from explorer.definitions.trigger import Trigger
+from explorer.definitions.yaml_models import as_list, parse
+from explorer.definitions.yaml_nodes import Node
+from explorer.providers.buildkite import matrix
+from explorer.providers.buildkite.conditions import conditions_of
+from explorer.providers.buildkite.fields import (
+    AgentFields,
+    CommandFields,
+    PipelineFields,
+    ShortFormFields,
+    StepFields,
+    is_set,
+)
 
+HOME = ".buildkite"
 DEFAULT_QUEUE = "default"
-MAX_COMBINATIONS = 1_000
+SHARD_VARIABLE = "BUILDKITE_PARALLEL_JOB"
 
-_KEYS = ("key", "identifier", "id")
-_GATES = ("wait", "waiter", "block", "manual", "input", "trigger")
-_PLACEHOLDER = re.compile(r"\{\{ *matrix(?:\.([\w-]+))? *\}\}")
-_KNOWN = frozenset((
-    *_KEYS, "label", "name", "command", "commands", "agents", "depends_on", "parallelism", "matrix",
-    "env", "soft_fail", "timeout_in_minutes", "concurrency", "skip", "branches", "if", "if_changed",
-))  # fmt: skip
+_FILES = ("pipeline.yml", "pipeline.yaml", "pipeline.json")
+_WAITS = ("wait", "waiter")
+_BLOCKS = ("block", "manual")
+_WITHOUT_MACHINE = (*_WAITS, *_BLOCKS, "input", "trigger")
+_SHARD_NUMBER = re.compile("%[Nn]")
 
 
-def read(name: str, tree: Tree, text: str, top: Fields) -> Definition:
-    reader = _Reader(_queue(top) or DEFAULT_QUEUE, plain(top.table("env")))
-    reader.taken.update(_given_keys(top))
-    reader.sequence(top, _Scope())
-    return Definition(name, "buildkite", *linked(reader.steps), tree, {top.file: text})
+class BuildkiteDialect:
+    home = HOME
+    entries: Sequence[str] = (
+        *(f"{folder}{name}" for name in _FILES for folder in (f"{HOME}/", "")),
+        "buildkite.yml",
+        "buildkite.yaml",
+        "buildkite/pipeline.yml",
+        "buildkite/pipeline.yaml",
+    )
+    required = "`steps`"
+    needs_trigger = False
+    has_automatic_sharding = False
+
+    def recognises(self, source: Source) -> bool:
+        return self._pipeline(source) is not None
+
+    def read(self, source: Source) -> Definition:
+        top = self._pipeline(source)
+        assert top is not None
+        reader = _PipelineReader(_queue(top) or DEFAULT_QUEUE, parse(PipelineFields, top).env)
+        reader.taken.update(_given_keys(top))
+        reader.sequence(top, _Scope())
+        return Definition.linked(source, self, reader.steps)
+
+    def rules(self, definition: Definition) -> Rules:
+        return _ConditionRules(definition)
+
+    def job_name(self, step: DefinedStep) -> str:
+        shard = 1 if _SHARD_NUMBER.search(step.label) else None
+        return step_label(step.label, step.queue, shard, step.shards)
+
+    def _pipeline(self, source: Source) -> Node | None:
+        path = source.first(self.entries)
+        top = source.document(path) if path else None
+        if top and isinstance(top.data, list):
+            return top.with_fields({"steps": top})
+        return top if top and "steps" in top.fields else None
+
+
+DIALECT: Dialect = BuildkiteDialect()
+
+
+@dataclass(frozen=True)
+class _ConditionRules:
+    """Each step's own conditions decide: nothing sets off all of them."""
+
+    definition: Definition
+    mirror_paths: Sequence[str] = ()
+
+    def verdicts(self, trigger: Trigger) -> dict[str, Verdict]:
+        return {key: by_conditions(step, trigger) for key, step in self.definition.steps.items()}
+
+    def runs_all(self, file: str) -> bool:
+        return False
+
+    def run_all_paths(self) -> Iterable[str]:
+        return ()
 
 
 @dataclass(frozen=True)
@@ -45,184 +106,142 @@ class _Scope:
 
 
 @dataclass
-class _Reader:
+class _PipelineReader:
     queue: str
     env: dict[str, Any]
     steps: list[DefinedStep] = field(default_factory=list)
     taken: Counter[str] = field(default_factory=Counter)
 
-    def sequence(self, parent: Fields, scope: _Scope) -> list[str]:
+    def sequence(self, parent: Node, scope: _Scope) -> list[str]:
         """Read a list of steps. Gives the keys that whatever follows the list must wait for."""
         barrier: list[str] = []  # the latest wait or block
         since: list[str] = []
         waits = 0
         for entry in parent.entries("steps"):
-            fields, kind = _kind(entry, parent)
+            node, kind = _typed(entry)
+            fields = parse(StepFields, node)
             # With depends_on, even an empty one, a step no longer waits for a wait or a block.
-            is_free = "depends_on" in fields
-            is_barrier = kind in ("wait", "waiter", "block", "manual")
+            is_free = "depends_on" in node.fields
+            is_barrier = kind in (*_WAITS, *_BLOCKS)
             before = barrier + since if is_barrier else barrier
             implied = [] if is_free else before
-            written = _depends_on(fields)
+            written = _depends_on(node)
             inner = _Scope(
                 scope.group,
                 (*scope.needs, *written, *implied),
                 (*scope.depends_on, *written),
                 scope.waits + (0 if is_free else waits),
-                (*scope.conditions, *conditions_of(fields)),
+                (*scope.conditions, *conditions_of(node, fields)),
             )
             if kind == "command":
-                since += self._command(fields, inner)
+                since.append(self._command(node, fields, inner))
                 continue
-            gate = self._gate(fields, kind, inner)
+            key = self._without_machine(node, fields, kind, inner)
             if is_barrier and not is_free:
-                barrier, since, waits = [gate], [], waits + 1
+                barrier, since, waits = [key], [], waits + 1
             elif is_barrier:
-                barrier, waits = [*barrier, gate], waits + 1
+                barrier, waits = [*barrier, key], waits + 1
             else:
-                since.append(gate)
+                since.append(key)
         return barrier + since
 
-    def _gate(self, fields: Fields, kind: str, scope: _Scope) -> str:
-        """A wait, a block, or the end of a group; a trigger step takes no machine here."""
-        titled = fields.values.get(kind)
-        label = titled if isinstance(titled, str) else fields.text("label", "name") or kind
-        step = self._base(fields, label, f"({kind})", scope)
+    def _without_machine(self, node: Node, fields: StepFields, kind: str, scope: _Scope) -> str:
+        """A wait, a block, a trigger step, or the end of a group."""
+        title = node.data.get(kind)
+        label = title if isinstance(title, str) else fields.label or kind
+        step = _step(node, fields.key or self._new_key(f"({kind})"), label, scope)
         if kind == "group":
-            members = self.sequence(fields, replace(scope, group=label))
+            members = self.sequence(node, replace(scope, group=label))
             step = replace(step, needs=(*step.needs, *members), conditions=())
-        is_manual = kind in ("block", "manual", "input")
-        self.steps.append(replace(step, kind="block" if is_manual else "wait"))
+        self.steps.append(replace(step, kind="block" if kind in (*_BLOCKS, "input") else "wait"))
         return step.key
 
-    def _base(self, fields: Fields, label: str, default_key: str, scope: _Scope) -> DefinedStep:
-        key = fields.text(*_KEYS)
-        while not key:
-            self.taken[default_key] += 1
-            count = self.taken[default_key]
-            key = default_key if count == 1 else f"{default_key}-{count}"
-            key = "" if count > 1 and key in self.taken else key
-            self.taken[key] += count > 1
-        return DefinedStep(
-            key,
-            label,
-            fields.file,
-            fields.line,
-            group=scope.group,
-            depends_on=scope.depends_on,
-            depends_line=fields.line_of("depends_on"),
-            needs=scope.needs,
-            waits=scope.waits,
-            conditions=scope.conditions,
-        )
-
-    def _command(self, fields: Fields, scope: _Scope) -> list[str]:
-        commands = fields.texts("commands", "command")
-        label = fields.text("label", "name") or "".join(commands[:1]).split("\n")[0]
-        label = label or fields.text(*_KEYS) or "command"
-        minutes = fields.count("timeout_in_minutes", least=0)
-        soft_fail = fields.values.get("soft_fail")
-        default_key = key_from_label(display(_PLACEHOLDER.sub("", label)) or "matrix")
+    def _command(self, node: Node, fields: StepFields, scope: _Scope) -> str:
+        job = parse(CommandFields, node)
+        first_line = job.commands[0].split("\n")[0] if job.commands else ""
+        label = fields.label or first_line or fields.key or "command"
+        default_key = key_from_label(display(matrix.PLACEHOLDER.sub("", label)) or "matrix")
         step = replace(
-            self._base(fields, label, default_key, scope),
-            queue=_queue(fields) or self.queue,
-            shards=fields.count("parallelism", MAX_SHARDS) or 1,
-            commands=commands,
-            env=self.env | plain(fields.table("env")),
-            soft_fail=bool(soft_fail) and as_flag(soft_fail) is not False,
-            timeout_seconds=minutes * 60 if minutes else None,
-            concurrency=fields.count("concurrency"),
-            unknown=fields.besides(_KNOWN),
+            _step(node, fields.key or self._new_key(default_key), label, scope),
+            queue=_queue(node) or self.queue,
+            shards=job.parallelism,
+            shard_variable=SHARD_VARIABLE,
+            commands=job.commands,
+            env=self.env | job.env,
+            soft_fail=is_set(node.data.get("soft_fail")),
+            timeout_seconds=job.timeout_seconds,
+            concurrency=job.concurrency,
         )
-        made = [_filled(step, values, fields) for values in _combinations(fields)] or [step]
-        self.steps += made
+        self.steps += matrix.expanded(step)
         if len(self.steps) > MAX_STEPS:
-            raise fields.error(f"more than {MAX_STEPS:,} steps, which is the limit.")
-        return [step.key]
+            raise node.error(f"more than {MAX_STEPS:,} steps, which is the limit.")
+        return step.key
+
+    def _new_key(self, wanted: str) -> str:
+        """`wanted`, or else `wanted-2`, `wanted-3` and so on."""
+        while True:
+            self.taken[wanted] += 1
+            if self.taken[wanted] == 1:
+                return wanted
+            numbered = f"{wanted}-{self.taken[wanted]}"
+            if numbered not in self.taken:
+                self.taken[numbered] = 1
+                return numbered
 
 
-def _kind(entry: Any, parent: Fields) -> tuple[Fields, str]:
-    if entry in _GATES:
-        return Fields(parent.file, parent.line_of("steps")), entry
-    if not isinstance(entry, Fields):
-        got = repr(plain(entry))[:60]
-        raise parent.error(f'a step must be a mapping or "wait"; got {got}.', "steps")
-    kinds = (kind for kind in ("group", *_GATES) if kind in entry or entry.text("type") == kind)
-    kind = next(kinds, "group" if "steps" in entry else "command")
-    nested = entry.values.get(kind)  # the older form: `- wait: {key: ...}`
-    if isinstance(nested, Fields):
-        entry = Fields(entry.file, entry.line, entry.values | {kind: None}).under(nested)
+def _step(node: Node, key: str, label: str, scope: _Scope) -> DefinedStep:
+    return DefinedStep(
+        key,
+        label,
+        node,
+        group=scope.group,
+        depends_on=scope.depends_on,
+        depends_line=node.line_of("depends_on"),
+        needs=scope.needs,
+        waits=scope.waits,
+        conditions=scope.conditions,
+    )
+
+
+def _typed(entry: Node) -> tuple[Node, str]:
+    """An entry of `steps` as a mapping, and its type."""
+    if entry.data in _WITHOUT_MACHINE:
+        return entry.with_fields({}), entry.data
+    if not entry.is_mapping:
+        raise entry.error(f'a step must be a mapping or "wait"; got {repr(entry.data)[:60]}.')
+    named = (*entry.fields, entry.data.get("type"))
+    otherwise = "group" if "steps" in entry.fields else "command"
+    kind = next((kind for kind in ("group", *_WITHOUT_MACHINE) if kind in named), otherwise)
+    nested = entry.get(kind)
+    if nested and nested.is_mapping:  # the older form: `- wait: {key: ...}`
+        outer = {name: value for name, value in entry.fields.items() if name != kind}
+        return nested.with_fields(outer | nested.fields), kind
     return entry, kind
 
 
-def _given_keys(parent: Fields) -> Iterator[str]:
+def _given_keys(parent: Node) -> Iterator[str]:
     for entry in parent.entries("steps"):
-        if isinstance(entry, Fields):
-            yield entry.text(*_KEYS)
+        if entry.is_mapping:
+            yield parse(StepFields, entry).key
             yield from _given_keys(entry)
 
 
-def _depends_on(fields: Fields) -> tuple[str, ...]:
-    entries = as_list(fields.values.get("depends_on"))
-    keys = [entry.text("step") if isinstance(entry, Fields) else entry for entry in entries]
+def _depends_on(node: Node) -> tuple[str, ...]:
+    entries = as_list(node.data.get("depends_on"))
+    keys = [entry.get("step") if isinstance(entry, dict) else entry for entry in entries]
     if not all(key and isinstance(key, str) for key in keys):
-        raise fields.wrong("depends_on", "keys, or mappings with a step")
-    return tuple(keys)
+        raise node.wrong("depends_on", "keys, or mappings with a step")
+    return tuple(map(str, keys))
 
 
-def _queue(fields: Fields) -> str:
-    if isinstance(agents := fields.values.get("agents"), Fields):
-        return agents.text("queue")
-    rules = [rule.partition("=") for rule in fields.texts("agents")]
+def _queue(node: Node) -> str:
+    agents = node.get("agents")
+    if agents is None:
+        return ""
+    if agents.is_mapping:
+        return parse(AgentFields, agents).queue
+    written = parse(ShortFormFields, node.with_fields({"agents": agents})).agents
+    rules = [rule.partition("=") for rule in written]
     if not all(equals for _, equals, _ in rules):
-        raise fields.wrong("agents", "a mapping, or a list such as [queue=gpu]")
+        raise node.wrong("agents", "a mapping, or a list such as [queue=gpu]")
     return next((value.strip() for name, _, value in rules if name.strip() == "queue"), "")
-
-
-def _combinations(fields: Fields) -> list[dict[str, str]]:
-    """The values of each job of a matrix. A matrix of one dimension calls it ""."""
-    matrix = fields.values.get("matrix")
-    if matrix is None:
-        return []
-    if not isinstance(matrix, Fields):
-        matrix = Fields(fields.file, fields.line_of("matrix"), {"setup": matrix})
-    setup = _dimensions(matrix, "setup")
-    if not 1 <= math.prod(map(len, setup.values())) <= MAX_COMBINATIONS:
-        raise matrix.error(f"a matrix must have from 1 to {MAX_COMBINATIONS:,} combinations.")
-    kept = dict.fromkeys(product(*setup.values()), True)
-    for adjustment in matrix.entries("adjustments"):
-        given = _dimensions(adjustment, "with") if isinstance(adjustment, Fields) else {}
-        if given.keys() != setup.keys() or any(len(values) != 1 for values in given.values()):
-            raise matrix.wrong("adjustments", "entries whose `with` has a value a dimension")
-        skip = adjustment.text("skip")
-        kept[tuple(given[name][0] for name in setup)] = not skip or as_flag(skip) is False
-    if not any(kept.values()):
-        raise matrix.error("every combination of the matrix is skipped. Skip the step instead.")
-    return [dict(zip(setup, values, strict=True)) for values, runs in kept.items() if runs]
-
-
-def _dimensions(fields: Fields, key: str) -> dict[str, list[str]]:
-    given = fields.values.get(key)
-    named = given.values if isinstance(given, Fields) else {"": given}
-    dimensions = {name: as_list(values) for name, values in named.items()}
-    if not all(isinstance(value, str) for values in dimensions.values() for value in values):
-        raise fields.wrong(key, "a list of values, or a list for each dimension")
-    return dimensions
-
-
-def _filled(step: DefinedStep, values: dict[str, str], fields: Fields) -> DefinedStep:
-    def fill(text: str) -> str:
-        try:
-            return _PLACEHOLDER.sub(lambda found: values[found[1] or ""], text)
-        except KeyError as missing:
-            raise fields.error(f"the matrix has no dimension {missing}.", "matrix") from None
-
-    return replace(
-        step,
-        key=f"{step.key}[{','.join(values.values())}]",
-        matrix_key=step.key,
-        label=fill(step.label),
-        queue=fill(step.queue),
-        commands=tuple(map(fill, step.commands)),
-        env={name: fill(v) if isinstance(v, str) else v for name, v in step.env.items()},
-    )

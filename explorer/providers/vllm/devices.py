@@ -4,11 +4,25 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from pydantic import Field
+
 from explorer.core.bundled import DATA
 from explorer.core.files import read_text
-from explorer.core.toml_fields import Fields
+from explorer.core.toml import parse_toml
+from explorer.core.validation import Name, Table, Text, validated
 
-_TABLES = ("devices", "num_devices", "docker")
+
+class _DockerTable(Table):
+    premerge: Text | None = None
+    postmerge: Text | None = None
+    arm64_premerge: Text | None = None
+    arm64_postmerge: Text | None = None
+
+
+class _DevicesFile(Table):
+    devices: dict[Name, Text] = Field(default_factory=dict)
+    num_devices: dict[Name, Text] = Field(default_factory=dict)
+    docker: _DockerTable = Field(default_factory=_DockerTable)
 
 
 @dataclass(frozen=True)
@@ -19,15 +33,13 @@ class Devices:
 
     @classmethod
     def load(cls, override: Path | None = None) -> "Devices":
-        tables: dict[str, dict[str, str]] = {name: {} for name in _TABLES}
-        for path in filter(None, (DATA / "devices.toml", override)):
-            fields = Fields.parse(read_text(path), str(path)).only(_TABLES)
-            for name, known in tables.items():
-                table = fields.table(name)
-                if name == "docker" and known:
-                    table = table.only(known)
-                given = {key.lower(): table.text(key) or "" for key in table.values}
-                tables[name] = given | {k: v for k, v in known.items() if k not in given}
+        tables: dict[str, dict[str, str]] = {name: {} for name in _DevicesFile.model_fields}
+        # The user's entries come first, so that their patterns are tried before the built-in ones.
+        for path in filter(None, (override, DATA / "devices.toml")):
+            file = validated(_DevicesFile, parse_toml(read_text(path), str(path)), str(path))
+            for name, entries in file.model_dump(exclude_none=True).items():
+                for key, queue in entries.items():
+                    tables[name].setdefault(key.lower(), queue)
         return cls(**tables)
 
     def queue(self, device: str, count: int | None) -> str | None:
@@ -36,9 +48,9 @@ class Devices:
             return self.num_devices.get(str(count), self.num_devices["other"])
         patterns = (queue for name, queue in self.devices.items() if fnmatchcase(device, name))
         queue = self.devices.get(device) or next(patterns, None)
-        return queue and queue.replace("{device}", device)
+        return queue.replace("{device}", device) if queue else None
 
     def image_queues(self, label: str) -> tuple[str, str]:
         """For a pull request, and for the main branch."""
-        kind = "arm64_" if "arm64" in label else ""
+        kind = "arm64_" if "arm64" in label else ""  # the generator's own test
         return self.docker[f"{kind}premerge"], self.docker[f"{kind}postmerge"]

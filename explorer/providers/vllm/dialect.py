@@ -1,87 +1,154 @@
-"""vLLM's dialect: ci_config.yaml and its job folders."""
+"""vLLM's dialect: ci_config.yaml and its job folders, from which it generates Buildkite's."""
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
-from explorer.core.names import MAX_SHARDS, MIRROR_PREFIX, key_from_label
-from explorer.definitions.definition import DefinedStep, Definition, linked
-from explorer.definitions.shell import from_top
-from explorer.definitions.trees import Tree
-from explorer.definitions.yaml_fields import Fields, Loader, error_at, plain
+from explorer.core.names import MIRROR_PREFIX, key_from_label
+from explorer.definitions.definition import DefinedStep, Definition
+from explorer.definitions.dialect import Dialect, Rules, Source
+from explorer.definitions.shell import WorkingDir
+from explorer.definitions.yaml_models import (
+    Entries,
+    Flag,
+    Table,
+    Text,
+    Texts,
+    YamlModel,
+    parse,
+    whole_number,
+)
+from explorer.definitions.yaml_nodes import Node
+from explorer.providers.buildkite import dialect as buildkite
+from explorer.providers.buildkite.dialect import HOME
+from explorer.providers.buildkite.fields import CommandFields
 from explorer.providers.vllm.devices import Devices
+from explorer.providers.vllm.eligibility import obstacle
+from explorer.providers.vllm.rules import RUN_ALL, RUN_ALL_EXCEPT, VllmRules
 
-CONFIG = "ci_config.yaml"
-HOME = ".buildkite"
 IMAGE, AMD_IMAGE = "image-build", "image-build-amd"
 MAX_FILES = 1_000
 
+_CONFIGS = ("ci_config.yaml", "ci_config.yml")
 _AMD_GPU = re.compile(r"mi\d", re.IGNORECASE)
-_KNOWN = frozenset((
-    "label", "key", "device", "num_devices", "num_nodes", "working_dir", "commands", "command",
-    "source_file_dependencies", "depends_on", "optional", "soft_fail", "parallelism",
-    "concurrency", "timeout_in_minutes", "automatic_shard", "mirror", "env",
-))  # fmt: skip
+_TOP = WorkingDir(checkout="/vllm-workspace")
+# A step that names no folder starts in tests/ in vLLM's image, and at the top on other machines.
+_DEFAULT_DIR = replace(_TOP, path="tests", from_top=("tests", HOME))
+# The generator gives a mirror these, so its standalone twin may differ in them.
+_GENERATED_FOR_MIRROR = ("label", "timeout_seconds", "depends_on", "num_devices")
 
 
-def read(name: str, tree: Tree, config_path: str, config: Fields, devices: Devices) -> Definition:
-    reader = _Reader(devices, config.flag("automatic_shard_default"))
-    files = _job_files(tree, config_path, config, reader.warnings)
-    texts, loader, steps = {}, Loader(), list[DefinedStep]()
-    for path, path_in_repository in files.items():
-        file = tree.name(path)
-        texts[file] = tree.read(path)
-        group = loader.load(texts[file], file)
-        if not isinstance(group, Fields | None):
-            raise error_at(file, 1, "a job file must be a mapping with group and steps.")
-        steps += reader.group(group, path_in_repository) if group else ()
-    if any(step.key == AMD_IMAGE for step in steps):
-        steps = [_on_amd_image(step) if step.key in reader.on_amd else step for step in steps]
-    return Definition(
-        name,
-        "vllm",
-        *linked(steps),
-        tree,
-        texts,
-        _patterns(config, "run_all_patterns"),
-        _patterns(config, "run_all_exclude_patterns"),
-        tuple(reader.warnings.values()),
-    )
+class _ConfigFields(YamlModel):
+    job_dirs: Texts = ()
+    run_all_patterns: Texts = ()
+    run_all_exclude_patterns: Texts = ()
+    automatic_shard_default: Flag = False
+
+
+class _GroupFields(YamlModel):
+    group: Text = ""
+    depends_on: Texts = ()
+    steps: Entries
+
+
+class _JobFields(CommandFields):
+    label: Text = ""
+    key: Text = ""
+    device: Text = ""
+    num_devices: Annotated[int | None, whole_number(0)] = None
+    num_nodes: Annotated[int | None, whole_number(0)] = None
+    working_dir: Text = ""
+    source_file_dependencies: Texts = ()
+    depends_on: Texts = ()
+    optional: Flag = False
+    soft_fail: Flag = False
+    automatic_shard: Flag = False
+    mirror: Table
+
+
+class _MirrorsFields(YamlModel):
+    amd: Table
+
+
+class VllmDialect:
+    home = HOME
+    entries: Sequence[str] = [f"{folder}{name}" for name in _CONFIGS for folder in (f"{HOME}/", "")]
+    required = "`job_dirs` in vLLM's dialect"
+    needs_trigger = True
+    has_automatic_sharding = True
+
+    def recognises(self, source: Source) -> bool:
+        path = source.first(self.entries)
+        top = source.document(path) if path else None
+        if top is None:
+            return False
+        return "job_dirs" in top.fields or {"group", "steps"} <= top.fields.keys()
+
+    def read(self, source: Source) -> Definition:
+        path = source.first(self.entries) or ""
+        top = source.document(path)
+        assert top is not None
+        if "job_dirs" not in top.fields:
+            cause = "a job file of vLLM's dialect. Name the repository or its .buildkite folder."
+            raise top.error(cause, "group")
+        config = parse(_ConfigFields, top)
+        reader = _JobFileReader(Devices.load(source.devices), config.automatic_shard_default)
+        steps: list[DefinedStep] = []
+        for file, in_repository in _job_files(source, path, top, reader.warnings).items():
+            if group := source.document(file):
+                steps += reader.group(group, in_repository)
+        if any(step.key == AMD_IMAGE for step in steps):
+            steps = [_on_amd_image(step) if step.key in reader.on_amd else step for step in steps]
+        settings = {name: _patterns(top, config, name) for name in (RUN_ALL, RUN_ALL_EXCEPT)}
+        return Definition.linked(source, self, steps, settings, reader.warnings.values())
+
+    def rules(self, definition: Definition) -> Rules:
+        return VllmRules(definition)
+
+    def job_name(self, step: DefinedStep) -> str:
+        return buildkite.DIALECT.job_name(step)
+
+
+DIALECT: Dialect = VllmDialect()
 
 
 def _job_files(
-    tree: Tree, config_path: str, config: Fields, warnings: dict[str, str]
+    source: Source, config_path: str, config: Node, warnings: dict[str, str]
 ) -> dict[str, str]:
     """Each job file, with its path in the repository: a copy of .buildkite may have any name."""
-    home, files = posixpath.dirname(config_path), dict[str, str]()
-    for given in config.texts("job_dirs"):
+    tree, home = source.tree, posixpath.dirname(config_path)
+    files: dict[str, str] = {}
+    for given in parse(_ConfigFields, config).job_dirs:
         folder = posixpath.normpath(given)
         if folder.split("/")[0] in ("", ".."):
             raise config.error(f'job_dirs must stay in the repository; got "{given}".', "job_dirs")
         beside = posixpath.normpath(posixpath.join(home, f"{folder}/".removeprefix(f"{HOME}/")))
         is_home = folder.split("/")[0] == HOME
-        place = beside if is_home or not tree.below(folder) else folder
+        actual = beside if is_home or not tree.below(folder) else folder
         found = [
             path
-            for path in tree.below(place)
+            for path in tree.below(actual)
             if path.lower().endswith((".yaml", ".yml")) and path != config_path and tree.has(path)
         ]
         if not found:
-            warnings[folder] = f"{config.file}: the job folder {given} has no YAML file."
-        files |= {path: f"{folder}/{posixpath.relpath(path, place)}" for path in found}
+            warnings[folder] = f"{config.location.file}: the job folder {given} has no YAML file."
+        files |= {path: f"{folder}/{posixpath.relpath(path, actual)}" for path in found}
     if not 1 <= len(files) <= MAX_FILES:
         cause = f"job_dirs must hold from 1 to {MAX_FILES:,} YAML files; found {len(files):,}."
         raise config.error(cause, "job_dirs")
     return files
 
 
-def _patterns(config: Fields, key: str) -> tuple[re.Pattern[str], ...]:
-    try:
-        return tuple(map(re.compile, config.texts(key)))
-    except (re.error, RecursionError, OverflowError) as error:
-        pattern = getattr(error, "pattern", "")
-        raise config.error(f'"{pattern}" is not a regular expression: {error}.', key) from None
+def _patterns(node: Node, config: _ConfigFields, name: str) -> list[str]:
+    patterns: tuple[str, ...] = getattr(config, name)
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise node.error(f'"{pattern}" is not a regular expression: {error}.', name) from None
+    return sorted(patterns)
 
 
 def _on_amd_image(step: DefinedStep) -> DefinedStep:
@@ -89,82 +156,100 @@ def _on_amd_image(step: DefinedStep) -> DefinedStep:
     return step if step.key == AMD_IMAGE else replace(step, needs=needs, depends_on=needs)
 
 
+@dataclass(frozen=True)
+class _JobFile:
+    node: Node
+    fields: _GroupFields
+    path: str  # in the repository
+
+
 @dataclass
-class _Reader:
+class _JobFileReader:
     devices: Devices
     shard_by_default: bool
     warnings: dict[str, str] = field(default_factory=dict)
     on_amd: set[str] = field(default_factory=set)
 
-    def group(self, group: Fields, path: str) -> Iterator[DefinedStep]:
-        for fields in group.entries("steps"):
-            if not isinstance(fields, Fields):
-                raise group.wrong("steps", "a list of mappings, each with a label")
-            step = self._step(fields, group, path)
+    def group(self, top: Node, path: str) -> Iterator[DefinedStep]:
+        if not top.is_mapping:
+            raise top.error("a job file must be a mapping with group and steps.")
+        file = _JobFile(top, parse(_GroupFields, top), path)
+        for node in top.entries("steps"):
+            if not node.is_mapping:
+                raise top.wrong("steps", "a list of mappings, each with a label")
+            step = self._step(node, parse(_JobFields, node), file)
             yield step
-            if (amd := fields.table("mirror").table("amd")).values:
-                yield self._mirror(step, fields, amd, group, path)
+            mirrors = node.get("mirror")
+            if mirrors and parse(_MirrorsFields, mirrors).amd and (amd := mirrors.get("amd")):
+                yield self._mirror(step, amd, file)
 
-    def _mirror(
-        self, step: DefinedStep, fields: Fields, amd: Fields, group: Fields, path: str
-    ) -> DefinedStep:
-        if not (device := amd.text("device")):
+    def _mirror(self, step: DefinedStep, amd: Node, file: _JobFile) -> DefinedStep:
+        own = parse(_JobFields, amd)
+        if not own.device:
             raise amd.error(f'the AMD mirror of "{step.label}" needs a device.')
-        # The generator gives a mirror its own timeout or none, never the step's.
-        defaults = {"timeout_in_minutes": None, "commands": list(step.commands)}
+        label = own.label or f"{MIRROR_PREFIX}{step.label} ({own.device})"
+        node = amd.with_fields(step.node.fields | amd.fields)
         fixed = {
             "key": f"amd-{step.key}",
-            "label": amd.text("label") or f"{MIRROR_PREFIX}{step.label} ({device})",
+            "label": label,
+            "commands": own.commands or step.commands,
+            "env": {**step.env, **own.env},
+            "timeout_in_minutes": own.timeout_in_minutes,  # its own or none, never the step's
         }
-        merged = fields.under(Fields(amd.file, amd.line, defaults | amd.values | fixed, amd.lines))
-        mirror = self._step(merged, group, path)
-        env = {**step.env, **mirror.env}
-        return replace(mirror, label=fixed["label"], env=env, mirror_of=step.key)
+        mirror = self._step(node, parse(_JobFields, node).model_copy(update=fixed), file)
+        return replace(
+            mirror, label=label, mirror_of=step.key, generated_fields=_GENERATED_FOR_MIRROR
+        )
 
-    def _step(self, fields: Fields, group: Fields, path: str) -> DefinedStep:
-        if not (label := fields.text("label")):
-            raise fields.error("a step needs a label.")
-        key = fields.text("key") or key_from_label(label)
-        device, count = fields.text("device"), fields.count("num_devices", least=0)
-        queue, trunk_queue = self.devices.queue(device, count), ""
-        if label.startswith(":docker:"):
-            queue, trunk_queue = self.devices.image_queues(label)
-        elif queue is None:
-            self.warnings[device] = (
-                f"{fields.file}, line {fields.line_of('device')}: the device table has no "
-                f'"{device}", so it is taken for the name of a queue. Add it with --devices.'
-            )
+    def _step(self, node: Node, fields: _JobFields, file: _JobFile) -> DefinedStep:
+        label, device = fields.label, fields.device
+        if not label:
+            raise node.error("a step needs a label.")
+        key = fields.key or key_from_label(label)
+        queue, trunk_queue = self._queues(node, fields)
         if _AMD_GPU.match(device):
             self.on_amd.add(key)
             if not label.startswith((MIRROR_PREFIX, ":amd:")):
                 label = f"{MIRROR_PREFIX}{label} ({device})"
-        source = fields if fields.texts("depends_on") else group
-        depends_on = source.texts("depends_on")
-        folder = fields.text("working_dir")
-        minutes = fields.count("timeout_in_minutes", least=0)
-        return DefinedStep(
+        depends_on = fields.depends_on or file.fields.depends_on
+        says_itself = "automatic_shard" in fields.model_fields_set
+        step = DefinedStep(
             key,
             label,
-            fields.file,
-            fields.line,
-            group=group.text("group"),
-            queue=queue or device,
+            node,
+            group=file.fields.group,
+            queue=queue,
             trunk_queue=trunk_queue,
-            devices=count,
-            nodes=fields.count("num_nodes", least=0),
-            shards=fields.count("parallelism", MAX_SHARDS) or 1,
-            automatic_shard=fields.flag("automatic_shard", self.shard_by_default),
-            commands=fields.texts("commands", "command"),
-            working_dir=from_top("", folder) if folder else None,
-            env=plain(fields.table("env")),
+            devices=fields.num_devices,
+            nodes=fields.num_nodes,
+            shards=fields.parallelism,
+            shard_variable=buildkite.SHARD_VARIABLE,
+            automatic_shard=fields.automatic_shard if says_itself else self.shard_by_default,
+            commands=fields.commands,
+            working_dir=_TOP.enter(fields.working_dir) if fields.working_dir else _DEFAULT_DIR,
+            env=fields.env,
             depends_on=depends_on,
-            depends_line=source.line_of("depends_on"),
+            depends_line=(node if fields.depends_on else file.node).line_of("depends_on"),
             needs=depends_on,
-            paths=fields.texts("source_file_dependencies"),
-            own_file=posixpath.normpath(path) if group.texts("depends_on") else "",
-            optional=fields.flag("optional"),
-            soft_fail=fields.flag("soft_fail"),
-            timeout_seconds=minutes * 60 if minutes else None,
-            concurrency=fields.count("concurrency"),
-            unknown=fields.besides(_KNOWN),
+            paths=fields.source_file_dependencies,
+            own_file=posixpath.normpath(file.path) if file.fields.depends_on else "",
+            optional=fields.optional,
+            soft_fail=fields.soft_fail,
+            timeout_seconds=fields.timeout_seconds,
+            concurrency=fields.concurrency,
         )
+        if step.automatic_shard and not obstacle(step):
+            return replace(step, automatic_splitter="vllm")
+        return step
+
+    def _queues(self, node: Node, fields: _JobFields) -> tuple[str, str]:
+        """For a pull request, and for the main branch where that differs."""
+        if fields.label.startswith(":docker:"):
+            return self.devices.image_queues(fields.label)
+        queue = self.devices.queue(fields.device, fields.num_devices)
+        if queue is None:
+            self.warnings[fields.device] = (
+                f"{node.location.file}, line {node.line_of('device')}: the device table has no "
+                f'"{fields.device}", so it is taken for the name of a queue. Add it with --devices.'
+            )
+        return queue or fields.device, ""

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from explorer.providers.reading import read
 from explorer.questions import definitions as lookup
 from explorer.questions.audit import queries
 from explorer.questions.audit.findings import Activity, audit
@@ -18,9 +19,10 @@ def answer(
     devices: str | Path | None = None,
     repository: str | Path = ".",
 ) -> Result:
-    found = lookup.read_definition(definition, devices, repository)
-    if not (name := lookup.pipeline_of(space, list(found.jobs.values()), pipeline)):
+    found = read(definition, devices, repository)
+    steps = list(found.jobs.values())
+    if not (name := lookup.pipeline_of(space, steps, pipeline)):
         return AuditResult(audit(found, None), None)
-    records = lookup.records_of(space, name)
+    records = lookup.records_of(space, name, steps)
     seen = Activity(records, space.ask(queries.steps, name), space.ask(queries.queues, name))
     return AuditResult(audit(found, seen), records)

@@ -35,7 +35,7 @@ def disabled(definition: Definition) -> Iterator[Disabled]:
             starts.setdefault(step.file, []).append((step.line, step.key))
     for file, text in definition.texts.items():
         steps = sorted(starts.get(file, ()))
-        comments = [m and m[1].strip() for m in map(_COMMENT.match, text.split("\n"))]
+        comments = [m[1].strip() if m else None for m in map(_COMMENT.match, text.split("\n"))]
         in_step = False
         for index, comment in enumerate(comments):
             if comment is None:
@@ -45,8 +45,8 @@ def disabled(definition: Definition) -> Iterator[Disabled]:
             if whole := _STEP.match(body):
                 in_step, owner, body = True, "", whole[1].strip("\"'")
             elif not in_step and _COMMAND.match(body):
-                place = bisect_right(steps, (index + 1, ""))
-                owner = steps[place - 1][1] if place else ""
+                above = bisect_right(steps, (index + 1, ""))
+                owner = steps[above - 1][1] if above else ""
                 body, _, aside = body.removeprefix("-").strip().partition(" - ")
                 remark = remark or aside
             else:

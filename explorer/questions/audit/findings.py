@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.eligibility import obstacle
 from explorer.definitions.records import Records
+from explorer.providers.vllm.eligibility import obstacle
 from explorer.questions.audit.comments import Disabled, disabled
 
 TIGHT = 0.85  # of the timeout, reached by a passed job
@@ -58,7 +58,7 @@ def audit(definition: Definition, activity: Activity | None) -> Audit:
     for step in steps:
         if step.queue not in activity.queues and step.queue_on(True) not in activity.queues:
             idle.setdefault(step.queue, []).append(step.key)
-    never = [step for step in steps if activity.records.names.of(step) not in activity.timed_out]
+    never = [step for step in steps if activity.records.names[step] not in activity.timed_out]
     return Audit(
         definition, obstacles, comments, never, idle, list(_timeouts(definition, activity))
     )

@@ -57,13 +57,16 @@ class AuditResult(Result):
     def _data(self) -> dict[str, Any]:
         audit = self._audit
         return {
-            "pipeline": self._records and self._records.model.pipeline,
+            "pipeline": self._records.model.pipeline if self._records else None,
             "enrollment": self._enrollment,
             "commented_out": [asdict(each) for each in audit.disabled],
-            "never_run": audit.never_run and [step.key for step in audit.never_run],
+            "never_run": None
+            if audit.never_run is None
+            else [step.key for step in audit.never_run],
             "idle_queues": audit.idle_queues,
-            "timeouts": audit.timeouts
-            and [
+            "timeouts": None
+            if audit.timeouts is None
+            else [
                 {
                     "key": each.step.key,
                     "verdict": each.verdict,
@@ -79,9 +82,11 @@ class AuditResult(Result):
     def _describe(self) -> View:
         audit, records = self._audit, self._records
         flagged = [row["key"] for row in self._enrollment["not_eligible"] if row["flagged"]]
-        in_vain = f"automatic_shard has no effect on {listed(flagged)}: not eligible."
-        notes = ["A mirror follows its step into automatic sharding, and is not counted."]
-        notes *= self._shards_itself
+        warnings, notes = list(audit.definition.warnings), []
+        if flagged:
+            warnings.append(f"automatic_shard has no effect on {listed(flagged)}: not eligible.")
+        if self._shards_itself:
+            notes.append("A mirror follows its step into automatic sharding, and is not counted.")
         if records:
             notes.append(f"Set against the recent builds of pipeline {records.model.pipeline}.")
         else:
@@ -91,14 +96,14 @@ class AuditResult(Result):
             subject=f"{audit.definition.name} · audit",
             figures=self._figures(),
             tables=self._tables(),
-            warnings=[*audit.definition.warnings, *[in_vain] * bool(flagged)],
+            warnings=warnings,
             notes=notes,
             pipelines=[records.model.pipeline] if records else [],
         )
 
     @property
     def _shards_itself(self) -> bool:
-        return self._audit.definition.dialect == "vllm"
+        return self._audit.definition.dialect.has_automatic_sharding
 
     def _headline(self) -> str:
         audit, enrollment = self._audit, self._enrollment
@@ -119,8 +124,9 @@ class AuditResult(Result):
         audit, enrollment = self._audit, self._enrollment
         share = f"{enrollment['enrolled']} of {enrollment['eligible']} eligible"
         with_todo = sum(bool(each.todo) for each in audit.disabled)
-        figures = [Figure("Enrolled", percent(enrollment["share"]) or "none", detail=share)]
-        figures *= self._shards_itself
+        figures = []
+        if self._shards_itself:
+            figures.append(Figure("Enrolled", percent(enrollment["share"]) or "none", detail=share))
         figures.append(
             Figure("Commented out", str(len(audit.disabled)), detail=f"{with_todo} with a note")
         )
@@ -159,7 +165,8 @@ class AuditResult(Result):
         ]
         barred = [
             (display(jobs[row["key"]].name), row["reason"])
-            for row in self._enrollment["not_eligible"] * self._shards_itself
+            for row in self._enrollment["not_eligible"]
+            if self._shards_itself
         ]
         about_timeouts = (
             "Step",

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from explorer.core.durations import format_duration
-from explorer.definitions.changes import Change, Comparison
-from explorer.definitions.selection import ROCM_BASE
+from explorer.definitions.changes import DefinitionDiff, StepDiff, TriggerDiff
+from explorer.definitions.records import Records
+from explorer.definitions.split_problems import SplitProblem, new_problems
 from explorer.questions.diff import tables
-from explorer.questions.diff.tables import Pair, Sides
+from explorer.questions.diff.tables import Row, Sides
 from explorer.render import definition_words, outcome
 from explorer.render.result import Result
 from explorer.render.view import View
@@ -29,32 +30,39 @@ _VERBS = {"added": "adds", "removed": "removes", "changed": "changes"}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DiffResult(Result):
-    _comparison: Comparison
+    _comparison: DefinitionDiff
     _forecasts: Mapping[bool, Sides]  # on the main branch and off it; empty with no store
 
     @cached_property
     def _sides(self) -> Sides | None:
-        return self._forecasts.get(self._comparison.outcomes[0].trigger.on_trunk)
+        return self._forecasts.get(self._comparison.selections[0].trigger.on_trunk)
 
     @cached_property
     def _builds(self) -> tuple[Outcome, Outcome] | None:
-        main, sides = self._comparison.outcomes[0], self._sides
-        return sides and (sides[0].outcome(main.before), sides[1].outcome(main.after))
+        main, sides = self._comparison.selections[0], self._sides
+        return (sides[0].outcome(main.before), sides[1].outcome(main.after)) if sides else None
+
+    @property
+    def _records(self) -> Records | None:
+        return self._sides[0].records if self._sides else None
 
     @cached_property
-    def _priced(self) -> list[tuple[Change, Pair]]:
-        """Each change with what its step takes where it runs, the largest difference first."""
-        main, sides = self._comparison.outcomes[0], self._sides
+    def _split_problems(self) -> list[SplitProblem]:
+        return new_problems(self._comparison, self._records)
 
-        def pair(change: Change) -> Pair:
-            old, new = change.old, change.new
-            return (
-                sides[0].figures.get(old.key) if sides and old and old.key in main.before else None,
-                sides[1].figures.get(new.key) if sides and new and new.key in main.after else None,
-            )
+    @cached_property
+    def _rows(self) -> list[Row]:
+        """The largest difference first."""
+        rows = map(self._row, self._comparison.changes)
+        return sorted(rows, key=lambda row: -row.difference_seconds)
 
-        rows = [(change, pair(change)) for change in self._comparison.changes]
-        return sorted(rows, key=lambda row: -_difference(row[1]))
+    def _row(self, change: StepDiff) -> Row:
+        main, before, after = self._comparison.selections[0], None, None
+        if self._sides and change.old and change.old.key in main.before:
+            before = definition_words.step_data(self._sides[0], change.old.key)
+        if self._sides and change.new and change.new.key in main.after:
+            after = definition_words.step_data(self._sides[1], change.new.key)
+        return Row(change, before, after, definition_words.split_data(change.step, self._records))
 
     def _keys(self, kind: str) -> list[str]:
         return [change.step.key for change in self._comparison.changes if change.kind == kind]
@@ -65,14 +73,14 @@ class DiffResult(Result):
 
     def frame(self) -> pl.DataFrame:
         figures = {
-            f"{name}_{side}": [pair[i] and getattr(pair[i], name) for _, pair in self._priced]
+            f"{name}_{side}": [(getattr(row, side) or {}).get(name) for row in self._rows]
             for name in ("wall_seconds", "machine_seconds", "cost_usd")
-            for i, side in enumerate(("before", "after"))
+            for side in ("before", "after")
         }
         texts = {
-            "key": [change.step.key for change, _ in self._priced],
-            "change": [change.kind for change, _ in self._priced],
-            "what": [tables.described(change.fields) for change, _ in self._priced],
+            "key": [row.change.step.key for row in self._rows],
+            "change": [row.change.kind for row in self._rows],
+            "what": [tables.described(row.change.fields) for row in self._rows],
         }
         schema = dict.fromkeys(texts, pl.String()) | dict.fromkeys(figures, pl.Float64())
         return pl.DataFrame(texts | figures, schema)
@@ -93,9 +101,12 @@ class DiffResult(Result):
             "lost_hardware": self._targets("lost_hardware"),
             "coverage": [{**asdict(loss), "steps": list(loss.steps)} for loss in comparison.losses],
             "settings": _fields(comparison.settings),
-            "pipeline": self._sides and self._sides[0].records.model.pipeline,
-            "before": definition_words.side_data(builds and builds[0]),
-            "after": definition_words.side_data(builds and builds[1]),
+            "split_problems": [
+                {"key": each.step.key, "problem": each.kind} for each in self._split_problems
+            ],
+            "pipeline": self._records.model.pipeline if self._records else None,
+            "before": definition_words.side_data(builds[0] if builds else None),
+            "after": definition_words.side_data(builds[1] if builds else None),
             "rows": [
                 {
                     "key": change.step.key,
@@ -103,35 +114,36 @@ class DiffResult(Result):
                     "step": change.step.name,
                     "change": change.kind,
                     "fields": _fields(change.fields),
-                    "before": pair[0] and asdict(pair[0]),
-                    "after": pair[1] and asdict(pair[1]),
+                    **split,
+                    "before": before,
+                    "after": after,
                 }
-                for change, pair in self._priced
+                for change, before, after, split in self._rows
             ],
-            "triggers": [
-                {
-                    "trigger": definition_words.trigger_name(each.trigger),
-                    "started": each.started,
-                    "stopped": each.stopped,
-                    "before": definition_words.total_data(sides and sides[0].total(each.before)),
-                    "after": definition_words.total_data(sides and sides[1].total(each.after)),
-                }
-                for each in comparison.outcomes
-                for sides in [self._forecasts.get(each.trigger.on_trunk)]
-            ],
+            "triggers": [self._trigger_data(each) for each in comparison.selections],
+        }
+
+    def _trigger_data(self, each: TriggerDiff) -> dict[str, Any]:
+        sides = self._forecasts.get(each.trigger.on_trunk)
+        return {
+            "trigger": definition_words.trigger_name(each.trigger),
+            "started": each.started,
+            "stopped": each.stopped,
+            "before": definition_words.total_data(sides[0].total(each.before) if sides else None),
+            "after": definition_words.total_data(sides[1].total(each.after) if sides else None),
         }
 
     def _describe(self) -> View:
         comparison, builds = self._comparison, self._builds
-        outcomes = [(o, self._forecasts.get(o.trigger.on_trunk)) for o in comparison.outcomes]
+        selections = [(o, self._forecasts.get(o.trigger.on_trunk)) for o in comparison.selections]
         lost, *others = tables.coverage(comparison.losses)
-        steps = tables.changes(self._priced, priced=bool(builds))
+        steps = tables.changes(self._rows, priced=bool(builds))
         moves = tables.moves(comparison, self._sides)
         return View(
             headline=self._headline(),
             subject=f"{comparison.old.name} → {comparison.new.name}",
             figures=outcome.figures(*builds) if builds else (),
-            tables=[lost, moves, steps, *others, tables.triggers(comparison, outcomes)],
+            tables=[lost, moves, steps, *others, tables.triggers(comparison, selections)],
             warnings=self._warnings(),
             notes=self._notes(),
             pipelines=[self._sides[0].records.model.pipeline] if self._sides else [],
@@ -139,11 +151,11 @@ class DiffResult(Result):
 
     def _headline(self) -> str:
         comparison = self._comparison
-        name = definition_words.trigger_name(comparison.outcomes[0].trigger)
+        name = definition_words.trigger_name(comparison.selections[0].trigger)
         counts = [(verb, n) for kind, verb in _VERBS.items() if (n := len(self._keys(kind)))]
         if not counts:
-            under = f" for {name}" * bool(comparison.elsewhere)
-            but = ", but the run-all patterns do" * bool(comparison.settings)
+            under = f" for {name}" if comparison.elsewhere else ""
+            but = ", but the run-all patterns do" if comparison.settings else ""
             return f"No step changes{under}{but}."
         done = [f"{verb} {count:,}" for verb, count in counts]
         done[0] = f"{counts[0][0]} {plural(counts[0][1], 'step')}"
@@ -156,7 +168,8 @@ class DiffResult(Result):
         return f"This {listed(done)}{effect}."
 
     def _warnings(self) -> list[str]:
-        comparison, said = self._comparison, []
+        comparison = self._comparison
+        said = [definition_words.split_warning(each) for each in self._split_problems]
         if lost := self._targets("lost"):
             said.append(
                 f"No job runs {listed([definition_words.short(t) for t in lost], 3)} any more."
@@ -169,10 +182,10 @@ class DiffResult(Result):
             said += definition_words.too_fast(
                 self._sides[1], self._keys("added") + self._keys("changed")
             )
-        jobs = comparison.new.jobs
-        alone = (jobs[key] for key in comparison.standalone)
-        if keys := [step.key for step in alone if step.optional or ROCM_BASE not in step.paths]:
-            said.append(f"{ROCM_BASE} sets off every mirror, but no longer {listed(keys, 3)}.")
+        alone = [comparison.new.jobs[key] for key in comparison.standalone]
+        for path in comparison.old.rules.mirror_paths:
+            if keys := [step.key for step in alone if step.optional or path not in step.paths]:
+                said.append(f"{path} sets off every mirror, but no longer {listed(keys, 3)}.")
         return [*said, *dict.fromkeys((*comparison.old.warnings, *comparison.new.warnings))]
 
     def _notes(self) -> list[str]:
@@ -181,7 +194,7 @@ class DiffResult(Result):
             said.append(f"Settings: {tables.described(comparison.settings)}.")
         if comparison.standalone:
             each = [
-                key + f" ({tables.described(fields)})" * bool(fields)
+                f"{key} ({tables.described(fields)})" if fields else key
                 for key, fields in comparison.standalone.items()
             ]
             said.append(f"Standalone now, and otherwise the same: {listed(each)}.")
@@ -189,17 +202,25 @@ class DiffResult(Result):
             said.append(f"Also different, but not run by this trigger: {listed(keys)}.")
         if not self._sides or not self._builds:
             return [*said, definition_words.NO_STORE]
-        (before, after), main = self._sides, comparison.outcomes[0]
+        (before, after), main = self._sides, comparison.selections[0]
         if new := [key for key in after.assumed if key in main.after and key not in after.work]:
             said.append(
                 f"New, with no passed run: {definition_words.names(comparison.new, new)}. "
-                "A mirror is timed "
-                "by its step, any other by its queue's median step."
+                "A mirror is timed by its step, any other by its queue's median step."
             )
         if guessed := definition_words.names(
             comparison.new, (k for k, w in after.work.items() if w.guessed)
         ):
             said.append(f"With no test timings, each command of {guessed} counts the same.")
+        split_anew = (row.change.new for row in self._rows if row.split["split_by"] and row.after)
+        nearest = {step.sharding for step in split_anew if step and not step.sharding.is_exact}
+        said += sorted(
+            {
+                f"The shards of {each.tool} are predicted with the nearest splitter, "
+                f"{each.splitter} by {each.unit}, which may give a job other tests."
+                for each in nearest
+            }
+        )
         queues = (step.queue for side in self._sides for step in side.definition.jobs.values())
         return [
             *said,
@@ -213,20 +234,9 @@ class DiffResult(Result):
         from explorer.render import definition_charts
 
         pairs = [
-            (
-                change.step.name,
-                [
-                    (
-                        s.machine_seconds,
-                        f"{format_duration(s.machine_seconds)}, {money(s.cost_usd)}",
-                    )
-                    if s
-                    else (0.0, "none")
-                    for s in pair
-                ],
-            )
-            for change, pair in self._priced
-            if _difference(pair)
+            (row.change.step.name, [_bar(side) for side in row.sides])
+            for row in self._rows
+            if row.difference_seconds
         ]
         if pairs:
             return [
@@ -238,9 +248,11 @@ class DiffResult(Result):
         return [definition_charts.counted(counts, "Steps")] if self._comparison.changes else []
 
 
-def _difference(pair: Pair) -> float:
-    before, after = (side.machine_seconds if side else 0.0 for side in pair)
-    return abs(after - before)
+def _bar(figures: dict[str, Any] | None) -> tuple[float, str]:
+    if figures is None:
+        return 0.0, "none"
+    seconds = figures["machine_seconds"]
+    return seconds, f"{format_duration(seconds)}, {money(figures['cost_usd'])}"
 
 
 def _fields(fields: Mapping[str, tuple[Any, Any]]) -> dict[str, dict[str, Any]]:

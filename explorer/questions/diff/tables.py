@@ -1,13 +1,13 @@
 """The tables of a comparison of two definitions."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
-from explorer.definitions.changes import Change, Comparison, Outcome
+from explorer.definitions.changes import DefinitionDiff, StepDiff, TriggerDiff
 from explorer.definitions.coverage import Loss
-from explorer.definitions.pricing import Figures, Forecast
+from explorer.definitions.pricing import Forecast
 from explorer.render import definition_words
 from explorer.render.view import Table
 from explorer.render.words import arrow, listed, money, plural
@@ -15,7 +15,25 @@ from explorer.render.words import arrow, listed, money, plural
 MOST_TRIGGERS = 10
 
 Sides = tuple[Forecast, Forecast]
-Pair = tuple[Figures | None, Figures | None]
+
+
+class Row(NamedTuple):
+    """A change, with its step's figures on each side where it runs and the store can tell."""
+
+    change: StepDiff
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+    split: dict[str, str | None]
+
+    @property
+    def difference_seconds(self) -> float:
+        before, after = (side["machine_seconds"] if side else 0.0 for side in self.sides)
+        return float(abs(after - before))
+
+    @property
+    def sides(self) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
+        return self.before, self.after
+
 
 _LISTS = ("commands", "triggers", "depends_on", "run_all_patterns", "run_all_exclude_patterns")
 
@@ -31,7 +49,8 @@ def _field(name: str, old: Any, new: Any) -> str:
     if name == "env":
         return f"env {listed([n for n in {**old, **new} if old.get(n) != new.get(n)], 3)}"
     if name == "timeout_seconds":
-        name, old, new = "timeout", old and format_duration(old), new and format_duration(new)
+        name = "timeout"
+        old, new = (format_duration(seconds) if seconds else None for seconds in (old, new))
     if name in _LISTS:
         parts = [
             f"{sign} {listed([definition_words.short(item, 70) for item in only], 2)}"
@@ -44,23 +63,37 @@ def _field(name: str, old: Any, new: Any) -> str:
     return f"{name} {'none' if old is None else old} → {'none' if new is None else new}"
 
 
-def changes(rows: Sequence[tuple[Change, Pair]], *, priced: bool) -> Table:
-    def cells(change: Change, pair: Pair) -> list[str]:
-        what = definition_words.short(described(change.fields), 240) or f"on {change.step.queue}"
-        if "automatic_shard" in change.fields and pair[0] and pair[1]:
-            what += f", as {plural(pair[1].shards, 'shard')}"
-        start = [display(change.step.name), change.kind, what]
-        if not priced or not any(pair):
-            return start + ["", ""] * priced
-        times = (format_duration(side.machine_seconds) if side else "none" for side in pair)
-        costs = (money(side.cost_usd) if side else "none" for side in pair)
+def changes(rows: Sequence[Row], *, priced: bool) -> Table:
+    def cells(row: Row) -> list[str]:
+        start = [display(row.change.step.name), row.change.kind, _what(row)]
+        if not priced:
+            return start
+        if not any(row.sides):
+            return [*start, "", ""]
+        times = (format_duration(side["machine_seconds"]) if side else "none" for side in row.sides)
+        costs = (money(side["cost_usd"]) if side else "none" for side in row.sides)
         return [*start, arrow(*times), arrow(*costs)]
 
-    header = ["Step", "Change", "What", *["Machine time", "Cost"] * priced]
-    return Table(header, [cells(*row) for row in rows], (0, 1, 2), "Steps")
+    header = ["Step", "Change", "What"]
+    if priced:
+        header += ["Machine time", "Cost"]
+    return Table(header, [cells(row) for row in rows], (0, 1, 2), "Steps")
 
 
-def moves(comparison: Comparison, sides: Sides | None) -> Table:
+def _what(row: Row) -> str:
+    change, split = row.change, row.split
+    what = definition_words.short(described(change.fields), 240) or f"on {change.step.queue}"
+    if "automatic_shard" in change.fields and row.before and row.after:
+        return f"{what}, as {plural(row.after['shards'], 'shard')}"
+    may_resplit = change.kind == "added" or change.fields.keys() & {"shards", "commands", "env"}
+    if not may_resplit or not split["splitter"]:
+        return what
+    if split["split_by"]:
+        return f"{what}; split by {split['split_by']}"
+    return f"{what}; not split" if split["splitter"] == "none" else f"{what}; may not be split"
+
+
+def moves(comparison: DefinitionDiff, sides: Sides | None) -> Table:
     """The steps that change queue, summed for each pair of queues."""
     groups: dict[tuple[str, str], list[tuple[str, str]]] = {}
     for change in comparison.changes:
@@ -70,7 +103,9 @@ def moves(comparison: Comparison, sides: Sides | None) -> Table:
     for queues, keys in sorted(groups.items(), key=lambda group: -len(group[1])):
         totals = _totals(sides, [old for old, _ in keys], [new for _, new in keys])
         rows.append([*queues, str(len(keys)), *totals])
-    header = ["From", "To", "Steps", *["Machine time", "Cost"] * bool(sides)]
+    header = ["From", "To", "Steps"]
+    if sides:
+        header += ["Machine time", "Cost"]
     return Table(header, rows, (0, 1), "Moves")
 
 
@@ -114,11 +149,13 @@ def coverage(losses: Sequence[Loss]) -> list[Table]:
     ]
 
 
-def triggers(comparison: Comparison, outcomes: Sequence[tuple[Outcome, Sides | None]]) -> Table:
+def triggers(
+    comparison: DefinitionDiff, selections: Sequence[tuple[TriggerDiff, Sides | None]]
+) -> Table:
     """The first two triggers, and those of the others under which other steps run."""
     rows = []
-    for place, (each, sides) in enumerate(outcomes):
-        if place > 1 and not each.started and not each.stopped:
+    for index, (each, sides) in enumerate(selections):
+        if index > 1 and not each.started and not each.stopped:
             continue
         row = [
             definition_words.sentence(definition_words.trigger_name(each.trigger)),
@@ -128,5 +165,7 @@ def triggers(comparison: Comparison, outcomes: Sequence[tuple[Outcome, Sides | N
         ]
         rows.append(row + _totals(sides, each.before, each.after))
     header = ["Trigger", "Starts", "Stops", "Steps", "Machine time", "Cost"][: len(rows[0])]
-    more = f": the first {MOST_TRIGGERS} of {len(rows)} that differ" * (len(rows) > MOST_TRIGGERS)
-    return Table(header, rows[:MOST_TRIGGERS], (0, 1, 2), f"Triggers{more}")
+    title = "Triggers"
+    if len(rows) > MOST_TRIGGERS:
+        title += f": the first {MOST_TRIGGERS} of {len(rows)} that differ"
+    return Table(header, rows[:MOST_TRIGGERS], (0, 1, 2), title)

@@ -1,20 +1,22 @@
 """From the arguments and the store to the result."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from explorer.core.arguments import flattened
 from explorer.core.durations import parse_duration
-from explorer.core.errors import ExplorerError
 from explorer.core.names import MIRROR_PREFIX
-from explorer.definitions.enrollment import Enrollment
-from explorer.definitions.records import Names
+from explorer.definitions.definition import DefinedStep
+from explorer.definitions.records import Records
 from explorer.predict.history import current_from
-from explorer.questions import definitions as lookup
-from explorer.questions import reported
+from explorer.providers.reading import read
+from explorer.providers.vllm.eligibility import obstacle
+from explorer.questions.definitions import pipeline_of, records_of
+from explorer.questions.enroll.enrollment import Enrollment, enroll
 from explorer.questions.enroll.result import EnrollResult
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
+from explorer.store.step_index import Found
 
 
 def answer(
@@ -28,53 +30,78 @@ def answer(
 ) -> Result:
     steps = flattened(steps)
     space.require_data()
-    found = None if definition is None else lookup.read_definition(definition, devices, repository)
-    seconds = None if setup is None else parse_duration(setup, "The setup")
-    if found:
-        pipeline = lookup.pipeline_of(space, list(found.jobs.values()), pipeline)
-    name = _shared_pipeline(space, steps, pipeline)
-    names = Names(space.step_names(name))
-    defined = {names.of(s): (found, s) for s in found.jobs.values()} if found else {}
+    setup_seconds = None if setup is None else parse_duration(setup, "The setup")
+    jobs: list[DefinedStep] = []
+    if definition is not None:
+        jobs = list(read(definition, devices, repository).jobs.values())
+        pipeline = pipeline_of(space, jobs, pipeline)
+    pipeline = _shared_pipeline(space, steps, pipeline)
+    records = records_of(space, pipeline, jobs)
+    defined = {name: step for step, name in records.names.items() if name}
 
-    def one(step: str) -> Enrollment:
-        return lookup.enrolled(space, name, step, defined.get(step), seconds)
+    def enrolled(name: str) -> Enrollment:
+        step = defined.get(name)
+        mirror = _defined_mirror(records, step) if step else _stored_mirror(records, name)
+        barred = obstacle(step) if step else None
+        return enroll(records.predictor, name, mirror, barred, setup_seconds)
 
     if steps:
-        by_key = {step.key: stored for stored, (_, step) in defined.items()}
-        wanted = (reported.find(space, by_key.get(step) or step, name)[1] for step in steps)
-        rows = [one(step) for step in dict.fromkeys(wanted)]
+        by_key = {step.key: name for name, step in defined.items()}
+        names = (space.step(by_key.get(step, step), pipeline)[1] for step in steps)
+        return EnrollResult([enrolled(name) for name in dict.fromkeys(names)], records)
+    candidates = _unsharded(space, pipeline, setup_seconds or 0)
+    if definition is None:
+        candidates = _current(space, pipeline, candidates)
     else:
-        open_to_it = {n for n, (_, s) in defined.items() if not (s.mirror_of or s.automatic_shard)}
-        whole = _unsharded(space, name, seconds or 0, is_defined=bool(found))
-        rows = [one(step) for step in whole if not found or step in open_to_it]
-        rows = sorted((r for r in rows if r.own.gains), key=lambda row: -max(row.own.before))
-    return EnrollResult(rows, lookup.records_of(space, name), bool(found))
+        open_to_it = {
+            n for n, step in defined.items() if not (step.mirror_of or step.automatic_shard)
+        }
+        candidates = [name for name in candidates if name in open_to_it]
+    gaining = [each for each in map(enrolled, candidates) if each.own.gains]
+    return EnrollResult(sorted(gaining, key=lambda each: -each.own.before.wall.expected), records)
 
 
-def _shared_pipeline(space: Workspace, steps: Iterable[str], pipeline: str | None) -> str:
+def _shared_pipeline(space: Workspace, steps: Sequence[str], pipeline: str | None) -> str:
     """The pipeline that was named, else that of the first step that only one pipeline has."""
-    misses = []
-    for step in () if pipeline else steps:
-        try:
-            return reported.find(space, step, None)[0]
-        except ExplorerError as miss:
-            misses.append(miss)
-    if misses:
-        raise misses[0]
-    return space.pipeline(pipeline)
+    if pipeline or not steps:
+        return space.pipeline(pipeline)
+    index = space.step_index()
+    certain = (found for found in map(index.find, steps) if isinstance(found, Found))
+    return (next(certain, None) or index.require(steps[0])).pipeline
 
 
-def _unsharded(
-    space: Workspace, pipeline: str, least_seconds: float, is_defined: bool
-) -> list[str]:
-    """The steps that run as one job today, mirrors apart."""
+def _defined_mirror(records: Records, step: DefinedStep) -> str | None:
+    for each, name in records.names.items():
+        if each.mirror_of == step.key:
+            return name or each.name
+    return None
+
+
+def _stored_mirror(records: Records, step: str) -> str | None:
+    """By its usual label. One with a label of its own is still known by its key."""
+    pipeline = records.model.pipeline
+    for name in (MIRROR_PREFIX + step, *(f"amd-{key}" for key in records.index.keys(pipeline, step))):
+        found = records.index.find(name, pipeline)
+        if isinstance(found, Found) and found.step != step:
+            return found.step
+    return None
+
+
+def _unsharded(space: Workspace, pipeline: str, least_seconds: float) -> list[str]:
+    """The steps that run as one job today."""
+    model = space.model(pipeline)
+    profiles = map(model.today, model.profiles)
+    return [
+        each.step for each in profiles if each.shards == 1 and each.wall_seconds > least_seconds
+    ]
+
+
+def _current(space: Workspace, pipeline: str, steps: Sequence[str]) -> list[str]:
+    """Those that have run lately, mirrors apart."""
     model = space.model(pipeline)
     lately = current_from(run for run in space.history(pipeline).runs if run.trunk)
     return [
-        today.step
-        for today in map(model.today, model.profiles)
-        if today.shards == 1
-        and today.wall_seconds > least_seconds
-        and (is_defined or not today.step.startswith(MIRROR_PREFIX))
-        and (is_defined or today.runs[-1].position >= lately)
+        step
+        for step in steps
+        if not step.startswith(MIRROR_PREFIX) and model.today(step).runs[-1].position >= lately
     ]

@@ -1,20 +1,24 @@
 """The answer to: what would automatic sharding make of these steps?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from explorer.core.durations import format_duration
+from explorer.core.estimate import Estimate
 from explorer.core.names import display
-from explorer.definitions.enrollment import Enrollment, Planning
 from explorer.definitions.records import Records
+from explorer.predict.prediction import Prediction
 from explorer.predict.splitting.vllm import BUDGET_SECONDS
+from explorer.questions.enroll.enrollment import Enrollment, Resharding
 from explorer.render import definition_words
 from explorer.render.result import Result
+from explorer.render.totals import Totals, compared_figures, price_phrase
 from explorer.render.view import Figure, Table, View
-from explorer.render.words import arrow, change, listed, money, more_or_less, plural
+from explorer.render.words import arrow, listed, money, plural, span
+from explorer.runners.billing import Bill
 
 if TYPE_CHECKING:
     from explorer.render.style import Chart
@@ -26,39 +30,49 @@ _SIDES = ("before", "after")
 class EnrollResult(Result):
     _enrollments: Sequence[Enrollment]
     _records: Records
-    _checked: bool  # against the definitions, for eligibility
 
     @property
-    def _plannings(self) -> list[Planning]:
-        return [planning for each in self._enrollments for planning in each.plannings]
+    def _reshardings(self) -> list[Resharding]:
+        return [resharding for each in self._enrollments for resharding in each.reshardings]
 
-    def _totals(self, plannings: Sequence[Planning]) -> dict[str, dict[str, Any]]:
-        def total(side: str) -> dict[str, Any]:
-            jobs = [(each.queue, getattr(each, side)) for each in plannings]
-            costs = [self._records.book.cost_usd(*each) for each in jobs]
-            priced = [cost for cost in costs if cost is not None]
-            unpriced = [s for (_, s), cost in zip(jobs, costs, strict=True) if cost is None]
-            return {
-                "wall_seconds": max((max(seconds) for _, seconds in jobs), default=0.0),
-                "machine_seconds": sum(sum(seconds) for _, seconds in jobs),
-                "cost_usd": sum(priced) if priced else None,
-                "unpriced_seconds": sum(map(sum, unpriced)),
+    def _totals(self, reshardings: Sequence[Resharding]) -> tuple[Totals, Totals]:
+        before, after = [each.before for each in reshardings], [each.after for each in reshardings]
+        return self._together(before), self._together(after)
+
+    def _together(self, steps: Sequence[Prediction]) -> Totals:
+        """Steps side by side. They share their assumptions, so their errors are taken to add up."""
+        ends = ("expected", "low", "high")
+        wall = (max((getattr(each.wall, end) for each in steps), default=0.0) for end in ends)
+        machine = (sum(getattr(each.machine, end) for each in steps) for end in ends)
+        bills = (self._records.book.bill(each.queue, each.job_seconds) for each in steps)
+        return Totals.of(Estimate(*wall), Estimate(*machine), Bill.total(bills))
+
+    def _sides_data(self, reshardings: Sequence[Resharding]) -> dict[str, dict[str, Any]]:
+        return {
+            side: {
+                "wall_seconds": totals.wall.expected,
+                "machine_seconds": totals.machine.expected,
+                "cost_usd": totals.cost.expected if totals.cost and reshardings else None,
+                "unpriced_seconds": totals.unpriced_seconds,
+                "wall_low_seconds": totals.wall.low,
+                "wall_high_seconds": totals.wall.high,
+                "machine_low_seconds": totals.machine.low,
+                "machine_high_seconds": totals.machine.high,
             }
+            for side, totals in zip(_SIDES, self._totals(reshardings), strict=True)
+        }
 
-        return {side: total(side) for side in _SIDES}
+    def _resharding_data(self, each: Resharding) -> dict[str, Any]:
+        return {"queue": each.after.queue, "basis": each.after.basis, **self._sides_data([each])}
 
     def _row(self, each: Enrollment) -> dict[str, Any]:
-        mirror = each.mirror
         return {
             "step": each.step,
-            "shards": len(each.own.after),
+            "shards": each.own.after.shards,
             "mirror_shards": each.mirror_shards,
-            "queue": each.own.queue,
-            "basis": each.own.basis,
             "not_eligible": each.obstacle,
-            **self._totals([each.own]),
-            "mirror": mirror
-            and {"queue": mirror.queue, "basis": mirror.basis, **self._totals([mirror])},
+            **self._resharding_data(each.own),
+            "mirror": self._resharding_data(each.mirror) if each.mirror else None,
         }
 
     def frame(self) -> pl.DataFrame:
@@ -73,7 +87,7 @@ class EnrollResult(Result):
         return {
             "pipeline": self._records.model.pipeline,
             "rows": [self._row(each) for each in self._enrollments],
-            **self._totals(self._plannings),
+            **self._sides_data(self._reshardings),
         }
 
     def _describe(self) -> View:
@@ -93,9 +107,9 @@ class EnrollResult(Result):
             name, own = display(each.step), each.own
             if each.obstacle:
                 said.append(f"{name} cannot be enrolled: {each.obstacle}.")
-            elif len(own.after) > len(own.before) and not own.gains:
-                saved = format_duration(max(0, max(own.before) - max(own.after)))
-                extra = format_duration(sum(own.after) - sum(own.before))
+            elif own.after.shards > own.before.shards and not own.gains:
+                saved = format_duration(max(0, own.before.wall.expected - own.after.wall.expected))
+                extra = format_duration(own.after.machine.expected - own.before.machine.expected)
                 said.append(f"{name} is better left as it is: shards save {saved} and add {extra}.")
         return said
 
@@ -104,96 +118,82 @@ class EnrollResult(Result):
         if not steps:
             return "No step would gain from automatic sharding."
         name = display(steps[0].step) if len(steps) == 1 else plural(len(steps), "step")
-        changed = [each for each in self._plannings if each.before != each.after]
+        changed = [each for each in self._reshardings if each.changes]
         if not changed:
             return f"Enrolling {name} changes nothing: the jobs stay as they are."
-        before, after = self._totals(changed).values()
-        was, now = (format_duration(side["wall_seconds"]) for side in (before, after))
-        extra = after["machine_seconds"] - before["machine_seconds"]
-        price = f"{more_or_less(extra, format_duration)} machine time"
-        if after["cost_usd"] is not None:
-            usd = after["cost_usd"] - before["cost_usd"]
-            price += f" and {more_or_less(usd, money)} a run"
-        why = ", since each shard repeats the setup" * (extra > 0)
-        slowest = (
-            "the slowest job"
-            if len(changed) == len(self._plannings)
-            else "the slowest job that it splits"
-        )
-        return f"Enrolling {name} takes {slowest} from {was} to {now}, for {price}{why}."
+        before, after = self._totals(changed)
+        was, now = (format_duration(side.wall.expected) for side in (before, after))
+        price = price_phrase(before, after, "run")
+        if after.machine.expected > before.machine.expected:
+            price += ", since each shard repeats the setup"
+        slowest = "the slowest job"
+        if len(changed) < len(self._reshardings):
+            slowest += " that it splits"
+        return f"Enrolling {name} takes {slowest} from {was} to {now}, {price}."
 
     def _figures(self) -> list[Figure]:
-        before, after = self._totals(self._plannings).values()
-        kinds = (
-            ("Slowest job", "wall_seconds", format_duration),
-            ("Machine time", "machine_seconds", format_duration),
-            ("Cost a run", "cost_usd", money),
-        )
-        detail = "mirrors included" * any(each.mirror for each in self._enrollments)
-        return [
-            Figure(
-                label, show(after[key]), show(before[key]), change(before[key], after[key]), detail
-            )
-            for label, key, show in kinds
-        ]
+        figures = compared_figures(*self._totals(self._reshardings), "run", "Slowest job")
+        if not any(each.mirror for each in self._enrollments):
+            return figures
+        return [replace(each, label=f"{each.label}, with mirrors") for each in figures]
 
     def _table(self) -> Table:
-        rows = [
-            (
-                display(row["step"]),
-                str(row["shards"]),
-                str(row["mirror_shards"] or "none"),
-                *(
-                    arrow(*(format_duration(row[side][key]) for side in _SIDES))
-                    for key in ("wall_seconds", "machine_seconds")
-                ),
-                arrow(*(money(row[side]["cost_usd"]) for side in _SIDES)),
-                row["basis"],
-            )
-            for row in map(self._row, self._enrollments)
-        ]
-        figures = ("Wall time", "Machine time", "Cost", "Basis")
-        return Table(("Step", "Planned shards", "AMD mirror", *figures), rows, (0, 6))
+        def cells(each: Enrollment) -> list[str]:
+            sides = self._totals([each.own])
+            return [
+                display(each.step),
+                str(each.own.after.shards),
+                str(each.mirror_shards or "none"),
+                arrow(*(format_duration(side.wall.expected) for side in sides)),
+                span(each.own.after.wall),
+                arrow(*(format_duration(side.machine.expected) for side in sides)),
+                arrow(*(money(side.cost.expected if side.cost else None) for side in sides)),
+                each.own.after.basis,
+            ]
+
+        header = ["Step", "Planned shards", "AMD mirror", "Wall time", "80% range"]
+        header += ["Machine time", "Cost", "Basis"]
+        return Table(header, [cells(each) for each in self._enrollments], (0, 7))
 
     def _notes(self) -> list[str]:
         budget, said = format_duration(BUDGET_SECONDS), []
+        eligible = (each.own.after for each in self._enrollments if not each.obstacle)
         if whole := [
             display(each.step)
-            for each in self._enrollments
-            if len(each.own.after) == 1 and each.own.after[0] > BUDGET_SECONDS and not each.obstacle
+            for each in eligible
+            if each.shards == 1 and each.wall.expected > BUDGET_SECONDS
         ]:
             said.append(f"Left whole, as the planner finds no faster split: {listed(whole)}.")
-        if untimed := [display(each.step) for each in self._plannings if not each.is_timed]:
-            said.append(f"With no test timings, even shards are assumed for {listed(untimed, 3)}.")
+        planned = [each.after for each in self._reshardings]
+        if untimed := [display(each.step) for each in planned if each.assumptions.imbalance]:
+            said.append(
+                f"With no test timings, nearly even shards are assumed for {listed(untimed, 3)}."
+            )
         if new := [display(e.step) for e in self._enrollments if e.has_mirror and not e.mirror]:
             said.append(f"A mirror with no passed run stays one job: that of {listed(new, 3)}.")
         said.append(
             f"vLLM's planner aims at {budget} a job, and does not see shared set-ups such as model "
             "loads. The timeout stays per job. A row's figures leave out its mirror."
         )
-        if not self._checked:
+        if not self._records.steps:
             said.append("Only plain pytest steps can be enrolled. Check that with --definition.")
         return [
             *said,
-            *definition_words.unpriced(self._totals(self._plannings)["after"]["unpriced_seconds"]),
-            *definition_words.basis_notes(self._records, (each.queue for each in self._plannings)),
+            *definition_words.unpriced(self._totals(self._reshardings)[1].unpriced_seconds),
+            *definition_words.basis_notes(self._records, (each.queue for each in planned)),
         ]
 
     def _charts(self) -> list["Chart"]:
         from explorer.render import definition_charts
 
         pairs = [
-            (
-                each.step,
-                [
-                    (max(jobs), f"{format_duration(max(jobs))}, {plural(len(jobs), 'shard')}")
-                    for jobs in (each.before, each.after)
-                ],
-            )
-            for each in self._plannings
+            (each.before.step, [_bar(each.before), _bar(each.after)]) for each in self._reshardings
         ]
-        return (
-            [definition_charts.paired(pairs, "Each step's slowest job", "Wall time")]
-            if pairs
-            else []
-        )
+        if not pairs:
+            return []
+        return [definition_charts.paired(pairs, "Each step's slowest job", "Wall time")]
+
+
+def _bar(step: Prediction) -> tuple[float, str]:
+    seconds = step.wall.expected
+    return seconds, f"{format_duration(seconds)}, {plural(step.shards, 'shard')}"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from explorer.providers.reading import read
 from explorer.questions import definitions as lookup
 from explorer.questions.paths.result import PathsResult
 from explorer.questions.paths.spend import set_off
@@ -17,6 +18,6 @@ def answer(
     devices: str | Path | None = None,
     repository: str | Path = ".",
 ) -> Result:
-    found = lookup.read_definition(definition, devices, repository)
+    found = read(definition, devices, repository)
     forecast = lookup.forecast_of(space, found, pipeline, on_trunk=False)
     return PathsResult(found, set_off(found, forecast), forecast)

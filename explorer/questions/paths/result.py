@@ -8,12 +8,13 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.definitions.definition import Definition
-from explorer.definitions.pricing import Forecast, Total
+from explorer.definitions.pricing import Forecast
 from explorer.questions.paths.spend import SetOff
 from explorer.render import definition_words
 from explorer.render.result import Result
 from explorer.render.view import Table, View
-from explorer.render.words import cost, listed, money, plural
+from explorer.render.words import cost, listed, plural
+from explorer.runners.billing import Bill
 
 if TYPE_CHECKING:
     from explorer.render.style import Chart
@@ -42,7 +43,8 @@ class PathsResult(Result):
             }
             for each in self._found
         ]
-        return {"pipeline": self._forecast and self._forecast.records.model.pipeline, "rows": rows}
+        pipeline = self._forecast.records.model.pipeline if self._forecast else None
+        return {"pipeline": pipeline, "rows": rows}
 
     def _shown(self) -> list[tuple[str, set[str]]]:
         """The run-all paths as one, then the others."""
@@ -88,24 +90,23 @@ class PathsResult(Result):
         if not self._forecast or not (total := self._forecast.total(top.keys)).machine_seconds:
             return f"{text}."
         text += f", for {format_duration(total.machine_seconds)} of machine time"
-        price = f" and {'at least ' * bool(total.unpriced_seconds)}{money(total.cost_usd)}"
-        return f"{text}{price * (total.cost_usd is not None)}."
+        if total.cost_usd is not None:
+            text += f" and {definition_words.known_cost(total.cost_usd, total.unpriced_seconds)}"
+        return f"{text}."
 
     def _charts(self) -> list["Chart"]:
         from explorer.render import definition_charts
 
         title, shown = "What a change to each path sets off", self._shown()
-        if not shown or not self._forecast:
-            return (
-                [definition_charts.counted([(n, len(keys)) for n, keys in shown], title)]
-                if shown
-                else []
-            )
+        if not shown:
+            return []
+        if not self._forecast:
+            return [definition_charts.counted([(name, len(keys)) for name, keys in shown], title)]
         totals = [(name, self._forecast.total(keys)) for name, keys in shown]
         return [
             definition_charts.ranked([(n, t.machine_seconds, _cost(t)) for n, t in totals], title)
         ]
 
 
-def _cost(total: Total) -> str:
+def _cost(total: Bill) -> str:
     return cost(total.cost_usd, total.unpriced_seconds)

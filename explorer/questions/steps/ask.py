@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from explorer.definitions.selection import Selector
+from explorer.definitions.selection import select
+from explorer.definitions.trigger import Trigger
+from explorer.providers.reading import read
 from explorer.questions import definitions as lookup
 from explorer.questions.steps.result import StepsResult
 from explorer.questions.workspace import Workspace
@@ -23,7 +25,8 @@ def answer(
     devices: str | Path | None = None,
     repository: str | Path = ".",
 ) -> Result:
-    found = lookup.read_definition(definition, devices, repository)
-    trigger = lookup.trigger_of([found], changed, only, nightly, run_all, branch)
+    found = read(definition, devices, repository)
+    files, keys = lookup.changed_files(changed), lookup.keys_of([found], only)
+    trigger = Trigger(files, nightly, keys, run_all, branch or None)
     forecast = lookup.forecast_of(space, found, pipeline, trigger.on_trunk)
-    return StepsResult(found, trigger, Selector(found).select(trigger), forecast)
+    return StepsResult(found, trigger, select(found, trigger), forecast)

@@ -10,10 +10,11 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
-from explorer.definitions.conditions import Trigger
 from explorer.definitions.definition import Definition
-from explorer.definitions.pricing import Figures, Forecast
-from explorer.definitions.selection import Verdict
+from explorer.definitions.dialect import Verdict
+from explorer.definitions.pricing import Forecast
+from explorer.definitions.split_problems import problem_of
+from explorer.definitions.trigger import Trigger
 from explorer.render import definition_words
 from explorer.render.result import Result
 from explorer.render.view import Figure, Table, View
@@ -39,27 +40,32 @@ class StepsResult(Result):
     def _outcome(self) -> Outcome | None:
         return self._forecast.outcome(set(self._running)) if self._forecast else None
 
-    def _figures_of(self, key: str) -> Figures | None:
-        return self._forecast.figures.get(key) if self._forecast else None
-
     @cached_property
     def _rows(self) -> dict[str, dict[str, Any]]:
-        return {
-            key: {
+        rows = {}
+        for key, step in self._definition.jobs.items():
+            figures = definition_words.step_data(self._forecast, key) or {}
+            rows[key] = {
                 "key": key,
                 "label": step.label,
                 "queue": step.queue_on(self._trigger.on_trunk),
-                "shards": figures.shards if (figures := self._figures_of(key)) else step.shards,
+                "shards": figures.get("shards", step.shards),
                 "runs": self._verdicts[key].runs,
                 "reason": self._verdicts[key].reason,
                 "step": step.name,
                 "group": step.group,
                 "mirror_of": step.mirror_of or None,
                 "automatic_shard": step.automatic_shard,
-                **definition_words.figure_data(figures),
+                **{name: figures.get(name) for name in definition_words.FIGURE_KEYS},
             }
-            for key, step in self._definition.jobs.items()
-        }
+        return rows
+
+    def _split_warnings(self) -> list[str]:
+        """Only what is certain: most scripts that run as several jobs do split."""
+        records = self._forecast.records if self._forecast else None
+        problems = (problem_of(self._definition.jobs[key], records) for key in self._running)
+        certain = (each for each in problems if each and each.kind in ("not_split", "wrong_total"))
+        return [definition_words.split_warning(each) for each in certain]
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame(list(self._rows.values()), infer_schema_length=None)
@@ -67,7 +73,7 @@ class StepsResult(Result):
     def _data(self) -> dict[str, Any]:
         return {
             "trigger": definition_words.trigger_name(self._trigger),
-            "pipeline": self._forecast and self._forecast.records.model.pipeline,
+            "pipeline": self._forecast.records.model.pipeline if self._forecast else None,
             **definition_words.side_data(self._outcome),
             "steps": list(self._rows.values()),
         }
@@ -75,6 +81,7 @@ class StepsResult(Result):
     def _describe(self) -> View:
         forecast, side = self._forecast, self._outcome
         warnings, notes = list(self._definition.warnings), [definition_words.NO_STORE]
+        warnings += self._split_warnings()
         if forecast and side:
             warnings += definition_words.left_out(forecast, self._running)
             warnings += definition_words.too_fast(forecast, self._running)
@@ -83,7 +90,7 @@ class StepsResult(Result):
             )
             notes += ["Wall time includes each queue's usual wait."]
             notes += definition_words.unpriced(side.unpriced_seconds)
-        if self._trigger == Trigger() and self._definition.dialect == "vllm":
+        if self._trigger == Trigger() and self._definition.dialect.needs_trigger:
             notes.append("No trigger was given. Try --changed FILE, --nightly or --only KEY.")
         return View(
             headline=self._headline(),
@@ -105,7 +112,9 @@ class StepsResult(Result):
             return f"{text}."
         price = f"{format_duration(side.machine.expected)} of machine time"
         if side.cost:
-            price += f" and {'at least ' * bool(side.unpriced_seconds)}{money(side.cost.expected)}"
+            price += (
+                f" and {definition_words.known_cost(side.cost.expected, side.unpriced_seconds)}"
+            )
         return f"{text} in {format_duration(side.wall.expected)}, for {price}."
 
     def _figures(self) -> list[Figure]:
@@ -130,7 +139,9 @@ class StepsResult(Result):
 
     def _tables(self) -> list[Table]:
         def cells(row: dict[str, Any]) -> list[str]:
-            shards = f"{row['shards']}{' (automatic)' * row['automatic_shard']}"
+            shards = (
+                f"{row['shards']} (automatic)" if row["automatic_shard"] else str(row["shards"])
+            )
             return [
                 display(row["step"]),
                 row["queue"],

@@ -1,13 +1,16 @@
-"""What sets a build off, and Buildkite's conditions on it: skip, branches, if and if_changed."""
+"""Buildkite's conditions on a step: skip, branches, if and if_changed."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from explorer.definitions.yaml_fields import Fields, as_flag
+from explorer.definitions.trigger import TRUNKS, Trigger
+from explorer.definitions.yaml_models import parse
+from explorer.definitions.yaml_nodes import Node
+from explorer.providers.buildkite.fields import IfChangedFields, ShortFormFields, StepFields, is_set
 
-TRUNKS = ("main", "master")
 MAX_WILDCARDS = 6  # each one multiplies the time that a failed match takes
 
 _COMPARISON = re.compile(r"""([\w.]+) *([=!])= *(?:"([^"]*)"|'([^']*)'|([\w.]+))""")
@@ -16,22 +19,7 @@ _GLOB_MEANING = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": 
 
 
 @dataclass(frozen=True)
-class Trigger:
-    """A nightly build of the main branch, or else a pull request."""
-
-    changed: tuple[str, ...] = ()
-    nightly: bool = False
-    only: tuple[str, ...] = ()
-    run_all: bool = False
-    branch: str | None = None
-
-    @property
-    def on_trunk(self) -> bool:
-        return self.branch in TRUNKS if self.branch else self.nightly
-
-
-@dataclass(frozen=True)
-class Condition:
+class StepCondition:
     field: str
     values: tuple[str, ...]
     excluded: tuple[str, ...] = ()
@@ -59,30 +47,41 @@ class Condition:
             )
         return False  # skip
 
+    def example_paths(self) -> Iterator[str]:
+        if self.field == "if_changed":
+            yield from map(_example_of, self.values)
 
-def conditions_of(fields: Fields) -> tuple[Condition, ...]:
-    found = []
-    if (skip := fields.text("skip")) and as_flag(skip) is not False:
-        found.append(Condition("skip", (skip,)))
-    if branches := " ".join(fields.texts("branches")).split():
+
+def conditions_of(node: Node, fields: StepFields) -> Iterator[StepCondition]:
+    if is_set(fields.skip):
+        yield StepCondition("skip", (fields.skip,))
+    if branches := " ".join(fields.branches).split():
         wanted = tuple(name for name in branches if name[0] != "!")
-        found.append(Condition("branches", wanted, tuple(b[1:] for b in branches if b[0] == "!")))
-    if expression := fields.text("if"):
-        found.append(Condition("if", (" ".join(expression.split()),)))
-    if isinstance(changed := fields.values.get("if_changed"), Fields):
-        globs = changed.texts("include"), changed.texts("exclude")
+        excluded = tuple(name[1:] for name in branches if name[0] == "!")
+        yield StepCondition("branches", wanted, excluded)
+    if fields.expression:
+        yield StepCondition("if", (" ".join(fields.expression.split()),))
+    if changed := node.get("if_changed"):
+        yield from _if_changed(node, changed)
+
+
+def _if_changed(node: Node, changed: Node) -> Iterator[StepCondition]:
+    if changed.is_mapping:
+        globs = parse(IfChangedFields, changed)
     else:
-        globs = fields.texts("if_changed"), ()
-    for glob in (*globs[0], *globs[1]):
+        listed = parse(ShortFormFields, node.with_fields({"if_changed": changed}))
+        globs = IfChangedFields(include=listed.if_changed)
+    for glob in (*globs.include, *globs.exclude):
         try:
             _glob(glob)
         except (re.error, RecursionError):
             expected = f"globs with matching braces and at most {MAX_WILDCARDS} wildcards"
-            raise fields.wrong("if_changed", expected) from None
-    return (*found, Condition("if_changed", *globs)) if globs[0] else tuple(found)
+            raise node.wrong("if_changed", expected) from None
+    if globs.include:
+        yield StepCondition("if_changed", globs.include, globs.exclude)
 
 
-def example_of(glob: str) -> str:
+def _example_of(glob: str) -> str:
     """A path that the glob matches, as a rule."""
     while (simpler := re.sub(r"\{([^{},]*)[^{}]*\}", r"\1", glob)) != glob:
         glob = simpler
@@ -93,15 +92,19 @@ def example_of(glob: str) -> str:
 def _glob(glob: str) -> re.Pattern[str]:
     parts, braces, wildcards = [], 0, [0]
     for token in _GLOB_TOKEN.findall(glob):
-        braces += (token == "{") - (token == "}")
+        if token == "{":
+            braces += 1
+        elif token == "}":
+            braces -= 1
         if token == "," and braces:
             parts.append("|")
             wildcards.append(0)
         elif token[0] == "[" and len(token) > 1:
-            negated = token[1] == "^"
-            parts.append(f"[{'^' * negated}{re.escape(token[1 + negated : -1])}]")
+            opening = "[^" if token[1] == "^" else "["
+            parts.append(f"{opening}{re.escape(token[len(opening) : -1])}]")
         else:
-            wildcards[-1] += token[0] == "*"
+            if token[0] == "*":
+                wildcards[-1] += 1
             literal = ".*" if token.startswith("**") else re.escape(token[-1])
             parts.append(_GLOB_MEANING.get(token, literal))
     if max(wildcards) > MAX_WILDCARDS or glob.count("{") > MAX_WILDCARDS:
@@ -110,7 +113,9 @@ def _glob(glob: str) -> re.Pattern[str]:
 
 
 def _branches(trigger: Trigger) -> tuple[str, ...]:
-    return (trigger.branch,) if trigger.branch else TRUNKS if trigger.nightly else ("a-change",)
+    if trigger.branch:
+        return (trigger.branch,)
+    return TRUNKS if trigger.nightly else ("a-change",)
 
 
 def _evaluate(expression: str, trigger: Trigger) -> bool | None:

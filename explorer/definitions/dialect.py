@@ -1,0 +1,92 @@
+"""What a CI service's way of writing pipelines must provide. Each lives with its provider."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from explorer.definitions.trees import Tree
+from explorer.definitions.trigger import Trigger
+from explorer.definitions.yaml_nodes import Loader, Node
+
+if TYPE_CHECKING:
+    from explorer.definitions.definition import DefinedStep, Definition
+
+
+@dataclass(eq=False)
+class Source:
+    """What a user named: a file or a folder among a repository's files. Each is parsed once."""
+
+    name: str  # as it was given
+    tree: Tree
+    start: str  # the path in `tree`; blank for its top
+    devices: Path | None = None  # the user's table of queues, for a dialect that names devices
+    texts: dict[str, str] = field(default_factory=dict)  # each file read, as messages call it
+    _documents: dict[str, Node | None] = field(default_factory=dict)
+    _loader: Loader = field(default_factory=Loader)
+
+    def first(self, entries: Iterable[str]) -> str | None:
+        """The file that was named, or else the first of `entries` in the folder that was."""
+        paths = (self.start, *(posixpath.join(self.start, entry) for entry in entries))
+        return next(filter(self.tree.has, paths), None)
+
+    def document(self, path: str) -> Node | None:
+        """None for a file with nothing in it."""
+        if path not in self._documents:
+            file = self.tree.name(path)
+            self.texts[file] = self.tree.read(path)
+            self._documents[path] = self._loader.load(self.texts[file], file)
+        return self._documents[path]
+
+
+class Verdict(NamedTuple):
+    runs: bool
+    reason: str
+    holds_others: bool = False  # a blocked step does; a skipped one counts as passed
+
+
+class Condition(Protocol):
+    """Something that a step asks of a trigger. Its `str` is how it is shown and compared."""
+
+    def holds(self, trigger: Trigger) -> bool | None:
+        """None where it rests on something that a trigger does not say."""
+
+    def example_paths(self) -> Iterator[str]:
+        """A changed file for each way in which one can meet it."""
+
+
+class Rules(Protocol):
+    """Which steps of one definition a trigger runs. It is asked about many triggers."""
+
+    @property
+    def mirror_paths(self) -> Sequence[str]:
+        """The files whose change sets off every mirror."""
+
+    def verdicts(self, trigger: Trigger) -> dict[str, Verdict]:
+        """Each step's own verdict by key, whatever becomes of the steps that it needs."""
+
+    def runs_all(self, file: str) -> bool:
+        """Whether a change to `file` sets off every step."""
+
+    def run_all_paths(self) -> Iterable[str]:
+        """An example of each kind of file that `runs_all` has a rule about."""
+
+
+class Dialect(Protocol):
+    home: str  # the folder of a repository that holds its files
+    entries: Sequence[str]  # the files or folders that give it away, from a folder that is named
+    required: str  # what its files must have, for the message about one that no dialect reads
+    needs_trigger: bool  # whether a change to no file in particular runs next to nothing
+    has_automatic_sharding: bool
+
+    def recognises(self, source: Source) -> bool:
+        """Whether `source` is written in it, well or not."""
+
+    def read(self, source: Source) -> "Definition":
+        """All the steps, of however many files, with each matrix written out."""
+
+    def rules(self, definition: "Definition") -> Rules: ...
+
+    def job_name(self, step: "DefinedStep") -> str:
+        """The step's name in a history: what the service calls its jobs, less the shard number."""

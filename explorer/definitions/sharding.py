@@ -1,0 +1,174 @@
+"""How a step's commands divide its tests among its parallel jobs, as far as their text says."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from explorer.definitions.shell import Call, WorkingDir, calls
+
+_RUNNERS = ("jest", "vitest", "playwright", "nextest", "mocha", "rspec", "unittest", "ctest")
+_WITH_TEST_COMMAND = ("go", "cargo", "dotnet")
+_PACKAGE_MANAGERS = ("npm", "yarn", "pnpm", "bun")
+_NAMES_A_REPORT = re.compile(
+    r"--(junit-?xml|html|cov-report|ci-record|basetemp|log-file|output(File|-junit)?)\b|-coverprofile"
+)
+_MAY_TEST = re.compile(r"test|spec|e2e|check|\btox\b|\bnox\b", re.IGNORECASE)
+_VARIABLE = re.compile(r"\$+\{?(\w+)")
+
+
+@dataclass(frozen=True)
+class Sharding:
+    """`none`: each job runs all the tests. `unknown`: a script may divide them, or may not."""
+
+    kind: Literal["split", "none", "unknown"]
+    tool: str | None = None
+    splitter: str | None = None  # ours that does what the tool does
+    unit: str | None = None
+    is_exact: bool = True  # if not, ours is as uneven as the tool but picks other tests
+    total: int | None = None  # the number of shards, where the command spells it out
+    command: str = ""  # the one that does not split, or that may not
+
+
+_PYTEST_SHARD = Sharding("split", "pytest-shard", "hash", "test")
+_OUR_PLUGIN = Sharding("split", "a CI Explorer plan", "optimal", "test")
+_PYTEST_SPLIT = {"duration_based_chunks": "chunks", "least_duration": "longest-first"}
+# Jest and Vitest sort files by a hash of their paths, and give each shard as many.
+_BY_FILE_HASH = Sharding("split", "--shard", "hash", "file", is_exact=False)
+# Playwright evens out the number of tests, whatever they take, and keeps files whole by default.
+_PLAYWRIGHT = Sharding("split", "Playwright", "round-robin", "file", is_exact=False)
+# nextest hashes with another function than pytest-shard, and `count` starts anew in each binary.
+_NEXTEST = {
+    "hash": Sharding("split", "nextest", "hash", "test", is_exact=False),
+    "count": Sharding("split", "nextest", "round-robin", "test", is_exact=False),
+    "slice": Sharding("split", "nextest", "round-robin", "test"),
+}
+
+
+def sharding_of(
+    commands: tuple[str, ...], folder: WorkingDir, env: Mapping[str, Any], shard_variable: str
+) -> Sharding:
+    """`shard_variable` is what tells a job its number. A split step's `command` is one that
+    every job repeats."""
+    found: list[Sharding] = []
+    is_steered = False  # something that is not understood here reads the job's number
+    for command in calls(commands, folder):
+        for call in command:
+            variables = {name: str(value) for name, value in {**env, **call.variables}.items()}
+            sharding = _of_call(call, variables, shard_variable)
+            if sharding:
+                found.append(sharding)
+            if not sharding or sharding.kind == "unknown":
+                is_steered |= _reads(call, variables, shard_variable)
+    split, plain, unknown = (
+        [each for each in found if each.kind == kind] for kind in ("split", "none", "unknown")
+    )
+    if split:
+        return replace(split[0], command=plain[0].command) if plain and not is_steered else split[0]
+    may_test = [each for each in unknown if _MAY_TEST.search(each.command)]
+    if plain and not may_test and not is_steered:
+        return plain[0]
+    suspects = may_test or unknown or plain
+    return Sharding("unknown", command=suspects[0].command if suspects else "")
+
+
+def _of_call(call: Call, variables: Mapping[str, str], shard_variable: str) -> Sharding | None:
+    """None for a call that runs no tests."""
+    if call.only_prepares:
+        return None
+    text, arguments, runner = " ".join(call.words), list(call.words), _runner(call)
+    if runner == "pytest":
+        arguments = [*variables.get("PYTEST_ADDOPTS", "").split(), *arguments]
+    if flagged := _by_flags(runner, arguments):
+        sharding, index, total = flagged
+        if index is not None and index.isdigit():  # every job would run that one shard
+            return Sharding("none", command=text)
+        return replace(sharding, total=int(total) if re.fullmatch(r"\d{1,9}", total) else None)
+    is_open = call.program == "xargs" or any(map(_is_computed, _choosing(arguments)))
+    if runner in (None, *_PACKAGE_MANAGERS) or is_open or _reads(call, variables, shard_variable):
+        return Sharding("unknown", command=text)
+    return Sharding("none", command=text)
+
+
+def _runner(call: Call) -> str | None:
+    """The test runner that is called, or the package manager that runs a script."""
+    if not call.is_read:
+        return None
+    if call.pytest_arguments is not None:
+        return "pytest"
+    names = [posixpath.basename(word).partition("@")[0] for word in call.words[:4]]
+    for name in names:
+        if name.removeprefix("cargo-") in _RUNNERS and call.program != "make":
+            return name.removeprefix("cargo-")
+    if call.program in _WITH_TEST_COMMAND and "test" in names:
+        return call.program
+    return call.program if call.program in _PACKAGE_MANAGERS else None
+
+
+def _by_flags(runner: str | None, words: Sequence[str]) -> tuple[Sharding, str | None, str] | None:
+    """The tool that the flags belong to, with the shard's number and the total as written."""
+    if runner == "pytest":
+        return _by_pytest_flags(words)
+    if runner == "nextest" and (partition := _value(words, "--partition")):
+        kind, _, fraction = partition.partition(":")
+        index, _, total = fraction.rpartition("/")
+        return (_NEXTEST[kind], index, total) if kind in _NEXTEST else None
+    if runner in ("jest", "vitest", "playwright", *_PACKAGE_MANAGERS):
+        if not (shard := _value(words, "--shard")):
+            return None
+        index, _, total = shard.rpartition("/")
+        if runner == "playwright":
+            unit = "test" if "--fully-parallel" in words else "file"
+            return replace(_PLAYWRIGHT, unit=unit), index, total
+        if runner in _PACKAGE_MANAGERS:
+            return _BY_FILE_HASH, index, total
+        return replace(_BY_FILE_HASH, tool=runner.capitalize()), index, total
+    return None
+
+
+def _by_pytest_flags(words: Sequence[str]) -> tuple[Sharding, str | None, str] | None:
+    if _value(words, "--ci-plan"):
+        shard = _value(words, "--ci-shard")  # without it the plugin asks the CI service
+        index, _, total = (shard or "").partition("/")
+        return _OUR_PLUGIN, index or None, total
+    if shards := _value(words, "--num-shards"):
+        return _PYTEST_SHARD, _value(words, "--shard-id") or "0", shards
+    if splits := _value(words, "--splits"):
+        algorithm = _value(words, "--splitting-algorithm") or "duration_based_chunks"
+        if algorithm in _PYTEST_SPLIT:
+            sharding = Sharding("split", "pytest-split", _PYTEST_SPLIT[algorithm], "test")
+            return sharding, _value(words, "--group") or "1", splits
+    return None
+
+
+def _value(words: Sequence[str], flag: str) -> str | None:
+    """The last that is given, as `--flag value` or `--flag=value`."""
+    value = None
+    for word, following in zip(words, [*words[1:], None], strict=True):
+        if word == flag:
+            value = following
+        elif word.startswith(f"{flag}="):
+            value = word.removeprefix(f"{flag}=")
+    return value
+
+
+def _choosing(words: Sequence[str]) -> Iterator[str]:
+    """The words that may choose tests. A report that is named after its job chooses none."""
+    for before, word in zip(["", *words], words, strict=False):
+        is_value = _NAMES_A_REPORT.fullmatch(before)
+        if not is_value and not _NAMES_A_REPORT.match(word):
+            yield word
+
+
+def _is_computed(word: str) -> bool:
+    return "$" in word.replace("$(nproc)", "").rstrip("$") or "`" in word or word.startswith("@")
+
+
+def _reads(call: Call, variables: Mapping[str, str], shard_variable: str) -> bool:
+    """Whether the job's number reaches the call, itself or through a variable of the step."""
+    if call.program in ("echo", "printf", "buildkite-agent", "mv", "cp", "mkdir", "tee"):
+        return False
+    words = list(_choosing(call.words))
+    words += [variables.get(name, "") for word in words for name in _VARIABLE.findall(word)]
+    return bool(shard_variable) and any(shard_variable in word for word in words)

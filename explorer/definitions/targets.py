@@ -1,0 +1,172 @@
+"""What a step's commands test, as far as their text says."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Literal
+
+from explorer.definitions.shell import Call, WorkingDir, calls
+
+Parts = tuple[str, ...]
+
+_PYTHON = re.compile(r"python[\d.]*|torchrun|coverage")
+_SHELL_TEST = re.compile(r"(?=.*test)\S*\.sh")
+_SELECTING = ("-k", "-m", "--ignore", "--ignore-glob", "--deselect")
+_HARMLESS_VALUES = frozenset((
+    "-c", "-n", "-o", "-p", "-r", "-W", "--basetemp", "--capture", "--color", "--cov",
+    "--cov-report", "--dist", "--durations", "--import-mode", "--junit-xml", "--junitxml",
+    "--log-level", "--log-cli-level", "--maxfail", "--numprocesses", "--reruns", "--rootdir",
+    "--tb", "--timeout", "--timeout-method", "--shard-id", "--num-shards", "--splits", "--group",
+    "--ci-plan", "--ci-shard", "--ci-record", "--durations-path", "--splitting-algorithm",
+))  # fmt: skip
+_HARMLESS_FLAGS = re.compile(
+    r"-[vsxql]+|-[nrpW]\S+|--(verbose|quiet|exitfirst|forked|showlocals|disable-warnings"
+    r"|strict-markers|no-header|full-trace|cache-clear)"
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A folder, file or test that pytest runs; a script; or a command that is not understood."""
+
+    kind: Literal["pytest", "script", "opaque"]
+    path: str  # from the repository's top, with any node id; or the opaque command
+    ignored: tuple[str, ...] = ()  # below `path`
+    ignored_globs: tuple[str, ...] = ()
+    keywords: str = ""  # -k
+    markers: str = ""  # -m
+    options: tuple[str, ...] = ()  # the project's own, which may choose tests too
+
+    @cached_property
+    def parts(self) -> Parts:
+        return parts_of(self.path)
+
+    def __str__(self) -> str:
+        filters = (("-m", self.markers), ("-k", self.keywords))
+        chosen = [f"{flag} {shlex.quote(text)}" for flag, text in filters if text]
+        return " ".join([self.path or ".", *chosen, *self.options])
+
+
+@lru_cache(maxsize=65_536)
+def parts_of(path: str) -> Parts:
+    """Folders, file, class, function, parameters: one is inside another if it starts with it."""
+    file, _, node = path.partition("::")
+    name, bracket, parameters = node.partition("[")
+    inner = [f"::{part}" for part in name.split("::") if part]
+    if bracket:
+        inner.append(f"::[{parameters}")
+    return (*filter(None, file.split("/")), *inner)
+
+
+@lru_cache(maxsize=8192)
+def targets(commands: tuple[str, ...], folder: WorkingDir) -> tuple[tuple[Target, ...], ...]:
+    """The targets of each command."""
+    return tuple(
+        tuple(target for call in each for target in targets_of_call(call))
+        for each in calls(commands, folder)
+    )
+
+
+def targets_of_call(call: Call) -> Iterator[Target]:
+    if call.only_prepares:
+        return
+    arguments = call.pytest_arguments
+    if not call.is_read:
+        yield _opaque(call.words)
+    elif arguments is None:
+        yield _script(call)
+    elif call.program == "xargs":
+        yield from _found(call, [word for word in arguments if word != "{}"])
+    else:
+        yield from _pytest(call, arguments)
+
+
+def _script(call: Call) -> Target:
+    program, words = call.program, call.words
+    if _PYTHON.fullmatch(program):
+        file = next((word for word in words[1:] if word.endswith(".py")), "")
+    else:
+        files = words[1:] if program in ("bash", "sh") else words
+        file = next((word for word in files if not word.startswith("-")), "")
+        is_test = _SHELL_TEST.fullmatch(file) and "install" not in file
+        file = file if is_test else ""
+    path = call.folder.resolve(file)
+    return Target("script", path) if file and "$" not in path else _opaque(words)
+
+
+def _found(call: Call, arguments: list[str]) -> Iterator[Target]:
+    """`find FOLDER -name 'test_*.py' | xargs pytest`."""
+    find, words = call.previous, call.words
+    rest, name = " ".join(find[2:]), r"(?:-not|!) -name (\S+)"
+    if find[:1] != ("find",) or not re.fullmatch(
+        rf"(-maxdepth 1 )?(-type f )?-name test_\*\.py( {name})*( -print0)?", rest
+    ):
+        yield _opaque([*find, "|", *words])
+        return
+    path = posixpath.join(find[1], "test_*.py") if "-maxdepth" in find else find[1]
+    left_out = [f"--ignore-glob=*/{file}" for file in re.findall(name, rest)]
+    yield from _pytest(call, [path, *left_out, *arguments])
+
+
+def _pytest(call: Call, arguments: Sequence[str]) -> Iterator[Target]:
+    paths, given, options = _arguments(arguments)
+    chosen = [
+        *paths,
+        call.folder.path,
+        *(value for values in given.values() for value in values),
+    ]
+    if any(re.search(r"[$`{]|^@", text) for text in chosen):
+        yield _opaque(call.words)
+        return
+    if {"--collect-only", "--co", "--help", "--version"} & set(options):
+        return
+    # A node id to deselect starts at pytest's root, which may be this folder or the top.
+    ignored = {call.folder.resolve(path) for path in given["--ignore"] + given["--deselect"]}
+    ignored.update(given["--deselect"])
+    globs = (g if g[:1] == "*" else call.folder.resolve(g) for g in given["--ignore-glob"])
+    base = Target(
+        "pytest",
+        "",
+        ignored_globs=tuple(sorted(globs)),
+        keywords="".join(given["-k"][-1:]),
+        markers="".join(given["-m"][-1:]),
+        options=tuple(sorted(options)),
+    )
+    for path in paths or ["."]:
+        path = call.folder.resolve(path)
+        own = parts_of(path)
+        below = [i for i in ignored if i != path and parts_of(i)[: len(own)] == own]
+        yield replace(base, path=path, ignored=tuple(sorted(below)))
+
+
+def _arguments(arguments: Sequence[str]) -> tuple[list[str], dict[str, list[str]], list[str]]:
+    """pytest's paths, the values of its options that select tests, and options unknown here."""
+    paths, options = list[str](), list[str]()
+    given: dict[str, list[str]] = {name: [] for name in _SELECTING}
+    pending = list(reversed(arguments))
+    while pending:
+        word = pending.pop()
+        name, equals, value = word.partition("=")
+        if word[:2] in ("-k", "-m") and len(word) > 2:
+            name, equals, value = word[:2], "=", word[2:].removeprefix("=")
+        elif re.fullmatch("-[vsxq]+[km]", word):
+            name = f"-{word[-1]}"
+        if not word.startswith("-"):
+            paths.append(word)
+        elif name in given or name in _HARMLESS_VALUES:
+            if not equals and pending and not pending[-1].startswith("-"):
+                value = pending.pop()
+            given.get(name, []).append(value)
+        elif word != "--" and not _HARMLESS_FLAGS.fullmatch(word):
+            # Only its look can say whether the next word is this option's value or a path.
+            following = pending[-1] if pending and not equals else "-"
+            is_path = ".py" in following or (not paths and (len(pending) == 1 or "/" in following))
+            options.append(word if following[:1] == "-" or is_path else f"{word}={pending.pop()}")
+    return paths, given, options
+
+
+def _opaque(words: Sequence[str]) -> Target:
+    return Target("opaque", " ".join(" ".join(words).split()))

@@ -1,0 +1,66 @@
+"""The fields of a Buildkite pipeline that bear on what runs."""
+
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, Field
+
+from explorer.core.names import MAX_SHARDS
+from explorer.definitions.yaml_models import Entries, Table, Text, Texts, YamlModel, whole_number
+
+
+def is_set(value: Any) -> bool:
+    """For a field that takes a flag or else a reason, such as `skip`."""
+    if isinstance(value, str):
+        return value.lower() not in ("", "false", "no", "off")
+    return bool(value)
+
+
+class CommandFields(YamlModel):
+    """What a step that runs on a machine has, here and in the formats that generate Buildkite's."""
+
+    commands: Texts = Field((), validation_alias=AliasChoices("commands", "command"))
+    env: Table
+    parallelism: Annotated[int, whole_number(1, MAX_SHARDS)] = 1
+    concurrency: Annotated[int | None, whole_number(1)] = None
+    timeout_in_minutes: Annotated[int, whole_number(0)] = 0
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        return self.timeout_in_minutes * 60 or None
+
+
+class StepFields(YamlModel):
+    """What a step of any type may have."""
+
+    type: Text = ""
+    key: Text = Field("", validation_alias=AliasChoices("key", "identifier", "id"))
+    label: Text = Field("", validation_alias=AliasChoices("label", "name"))
+    skip: Text = ""
+    branches: Texts = ()
+    expression: Text = Field("", alias="if")
+    steps: Entries
+
+
+class PipelineFields(YamlModel):
+    env: Table
+    steps: Entries
+
+
+class AgentFields(YamlModel):
+    queue: Text = ""
+
+
+class IfChangedFields(YamlModel):
+    include: Texts = ()
+    exclude: Texts = ()
+
+
+class ShortFormFields(YamlModel):
+    """The fields that take a mapping, where they are written as a list."""
+
+    agents: Texts = ()
+    if_changed: Texts = ()
+
+
+class MatrixFields(YamlModel):
+    adjustments: Entries

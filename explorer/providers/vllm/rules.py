@@ -1,0 +1,95 @@
+"""Which steps vLLM's generator runs for a trigger. The first rule that applies decides."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from explorer.definitions.definition import DefinedStep, Definition, clean
+from explorer.definitions.dialect import Verdict
+from explorer.definitions.trigger import Trigger
+
+ROCM_BASE = "docker/Dockerfile.rocm_base"
+RUN_ALL, RUN_ALL_EXCEPT = "run_all_patterns", "run_all_exclude_patterns"
+
+_ALWAYS = ("ensure-ci-base-amd", "refresh-rocm-base-amd")
+_UNTOUCHED = Verdict(False, "blocked: none of its source files changed", True)
+_OWN_FILES = Verdict(
+    False,
+    "blocked: it lists its own source files, though some versions of vLLM's generator add its "
+    "step's",
+    True,
+)
+
+
+class VllmRules:
+    def __init__(self, definition: Definition) -> None:
+        self._steps = definition.steps
+        self._run_all = [re.compile(each) for each in definition.settings[RUN_ALL]]
+        self._run_all_except = [re.compile(each) for each in definition.settings[RUN_ALL_EXCEPT]]
+        has_mirrors = any(step.mirror_of for step in self._steps.values())
+        self.mirror_paths = [ROCM_BASE] if has_mirrors else []
+        self._wanting: dict[str, list[str]] = {}  # by path: the keys that it sets off
+        self._excluding: dict[str, set[str]] = {}
+        for key, step in definition.jobs.items():
+            for path in filter(None, (*step.paths, step.own_file)):
+                if path[0] == "!":
+                    self._excluding.setdefault(clean(path[1:]), set()).add(key)
+                else:
+                    self._wanting.setdefault(clean(path), []).append(key)
+
+    def verdicts(self, trigger: Trigger) -> dict[str, Verdict]:
+        changed, run_all_reason = trigger.changed, self._run_all_reason(trigger)
+        if changed and not (trigger.nightly or run_all_reason) and all(map(_is_docs, changed)):
+            return dict.fromkeys(self._steps, Verdict(False, "only docs changed, so CI is skipped"))
+        matched, is_rocm_changed = self._matched(changed), ROCM_BASE in changed
+
+        def verdict(key: str, step: DefinedStep) -> Verdict:
+            if key.startswith("image-build") or key in _ALWAYS:
+                return Verdict(True, "always runs")
+            if trigger.nightly:
+                return Verdict(True, "nightly runs every step")
+            if is_rocm_changed and step.mirror_of:
+                return Verdict(True, f"{ROCM_BASE} sets off every mirror")
+            if step.optional:
+                return Verdict(False, "optional: behind a manual block", True)
+            if run_all_reason:
+                return Verdict(True, run_all_reason)
+            if key in matched:
+                return Verdict(True, f"{matched[key]} changed")
+            return _OWN_FILES if step.mirror_of in matched else _UNTOUCHED
+
+        return {key: verdict(key, step) for key, step in self._steps.items()}
+
+    def runs_all(self, file: str) -> bool:
+        if any(pattern.match(file) for pattern in self._run_all_except):
+            return False
+        return any(pattern.match(file) for pattern in self._run_all)
+
+    def run_all_paths(self) -> Iterator[str]:
+        """A path for each pattern that is plain enough to give one."""
+        for pattern in (*self._run_all, *self._run_all_except):
+            path = re.sub(r"\.[*+]", "x", pattern.pattern.strip("^$")).replace("\\", "")
+            if pattern.match(path):
+                yield path
+
+    def _run_all_reason(self, trigger: Trigger) -> str | None:
+        for file in trigger.changed:
+            if self.runs_all(file):
+                return f"{file} sets off every step"
+        return "a run-all build" if trigger.run_all else None
+
+    def _matched(self, changed: Iterable[str]) -> dict[str, str]:
+        """For each step that a file sets off, the first such file."""
+        matched: dict[str, str] = {}
+        for file in changed:
+            parts = file.rstrip("/").split("/")
+            prefixes = ["/".join(parts[: end + 1]) for end in range(len(parts))]
+            excluded = {key for prefix in prefixes for key in self._excluding.get(prefix, ())}
+            for prefix in prefixes:
+                for key in self._wanting.get(prefix, ()):
+                    if key not in excluded:
+                        matched.setdefault(key, file)
+        return matched
+
+
+def _is_docs(file: str) -> bool:
+    return file.startswith("docs/") or file.endswith(".md") or file == "mkdocs.yaml"
