@@ -6,7 +6,6 @@ from functools import cached_property, lru_cache
 
 from explorer.predict.dropping import Dropped
 from explorer.predict.fit import Fit, loads
-from explorer.predict.options import Overrides
 from explorer.predict.splitting import Shard, Split, split
 from explorer.predict.suite import Case
 
@@ -25,21 +24,6 @@ class Planner:
         self.suite = replace(fit.suite, cases=kept)
         self.split = lru_cache(_SPLITS_KEPT)(self._split)
         self.parts = lru_cache(_SPLITS_KEPT)(self._parts_of)
-
-    def overrides(self, base: Overrides, *, resplit: bool = True) -> Overrides:
-        """Without `resplit`, at today's count each test stays on the shard that has it."""
-        fit = self.fit
-        base = replace(
-            base,
-            today_setup=fit.setup,
-            today_shared=tuple(before[0] for before, _ in self._today),
-            saved_setup_seconds=self.dropped.setup_seconds,
-        )
-        if not resplit:
-            parts = self.as_it_runs()
-            return replace(base, split=lambda _: parts)
-        even = self.splitter == "even"
-        return replace(base, split=self.parts, even=even, untimed_seconds=fit.untimed_seconds)
 
     @property
     def shared_today(self) -> tuple[float, ...]:
