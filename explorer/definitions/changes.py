@@ -79,7 +79,7 @@ def compare(old: Definition, new: Definition, trigger: Trigger | None = None) ->
     selections = [
         selection(each) for each in ([trigger] if trigger else _standard(old, new, touched))
     ]
-    # A path that sets off every step, or every mirror, moves many steps at once, and is reported once.
+    # A path that sets off every step or mirror moves many at once, and is reported once.
     for each in selections if trigger else selections[:2]:
         for keys, runs in (
             (each.started, True),

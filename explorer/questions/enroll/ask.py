@@ -80,7 +80,8 @@ def _defined_mirror(records: Records, step: DefinedStep) -> str | None:
 def _stored_mirror(records: Records, step: str) -> str | None:
     """By its usual label. One with a label of its own is still known by its key."""
     pipeline = records.model.pipeline
-    for name in (MIRROR_PREFIX + step, *(f"amd-{key}" for key in records.index.keys(pipeline, step))):
+    keys = [f"amd-{key}" for key in records.index.keys(pipeline, step)]
+    for name in (MIRROR_PREFIX + step, *keys):
         found = records.index.find(name, pipeline)
         if isinstance(found, Found) and found.step != step:
             return found.step

@@ -58,6 +58,6 @@ def enroll(
 
     model, mirrored = predictor.model, None
     # A setup that was given for the step may be longer than its mirror's whole job.
-    if mirror in model.profiles and model.today(mirror).wall_seconds >= (setup or 0):
+    if mirror and mirror in model.profiles and model.today(mirror).wall_seconds >= (setup or 0):
         mirrored = resharding(mirror)
     return Enrollment(step, resharding(step), mirrored, mirror is not None, obstacle)
