@@ -1,9 +1,7 @@
-"""The manual names everything that is promised, and its examples run."""
+"""The manual names everything that is promised, its links work, and its examples are true."""
 
 import inspect
 import re
-import shlex
-import shutil
 from pathlib import Path
 
 import nbformat
@@ -12,55 +10,92 @@ import typer
 from nbclient import NotebookClient
 
 import explorer
+from docs.refresh import PAGES, ROOT, example_folder, refreshed
 from explorer.cli import app
-from explorer.questions.workspace import Workspace
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANUAL = "\n".join(page.read_text() for page in PAGES)
+REFERENCE = ROOT / "docs/reference"
 COMMANDS = typer.main.get_command(app).commands
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [code for kind, code in FENCED.findall(read(page)) if kind == language]
+
+
+def links(page):
+    """Each link within the project, as the file that it names and its anchor."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCED.sub("", read(page)))
+    return [((page.parent / (path or page.name)).resolve(), anchor) for path, anchor in found]
+
+
+def anchors(page):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", read(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_and_flag_is_documented(name):
-    assert f"`{name}" in (ROOT / "docs/cli.md").read_text()
-    flags = [flag for param in COMMANDS[name].params for flag in param.opts if flag[:2] == "--"]
-    assert [flag for flag in flags if flag not in MANUAL] == []
+def test_a_command_has_a_heading_on_a_page_that_gives_its_flags(name):
+    overview = read(REFERENCE / "commands.md")
+    [page] = [page for page in REFERENCE.glob("*.md") if f"\n## `{name}`\n" in read(page)]
+    flags = {
+        flag
+        for param in COMMANDS[name].params
+        for flag in (*param.opts, *param.secondary_opts)
+        if flag.startswith("--")
+    }
+    assert f"`{name}`" in overview
+    assert flags - set(re.findall(r"--[\w-]+", overview + read(page))) == set()
 
 
 def test_every_public_name_is_documented():
-    reference = (ROOT / "docs/python-api.md").read_text()
+    reference = read(REFERENCE / "python-api.md")
     public = [*explorer.__all__]
     for kind in (explorer.Explorer, explorer.Result):
         public += [name for name, _ in inspect.getmembers(kind) if not name.startswith("_")]
     assert [name for name in public if not re.search(rf"[`.]{name}\b", reference)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_and_their_anchors_lead_somewhere(page):
+    for target, anchor in links(page):
+        assert target.exists()
+        if anchor:
+            assert anchor in anchors(target)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "(?:console|python)")], ids=lambda page: page.name
-)
-def test_examples_run(page, cli, demo_store, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "data", tmp_path / "data")
-    monkeypatch.chdir(tmp_path)
-    demo = Workspace(Path(shutil.copy(demo_store, tmp_path)))
-    monkeypatch.setattr(Workspace, "demo", lambda *_: demo)  # generated once, not for each line
-    for block in blocks(page, "console"):
-        for line in re.findall(r"^\$ ci-explorer (.*--demo.*)", block.replace("\\\n", ""), re.M):
-            ran = cli(*shlex.split(line, comments=True))
-            assert (ran.code, bool(ran.out)) == (0, True), f"{line}: {ran.err}"
-    namespace = {}
-    for block in blocks(page, "python"):
-        exec(block, namespace)
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {target for target, _ in links(index)}
+    assert set(PAGES) - listed == {index, ROOT / "README.md"}
+
+
+def test_the_architecture_names_only_files_that_exist():
+    text = FENCED.sub("", read(ROOT / "docs/development/architecture.md"))
+    paths = [Path(path) for path in re.findall(r"`([a-z_]+/(?:[a-z_/]+(?:/|\.py))?)`", text)]
+    assert paths
+    for path in paths:
+        assert (ROOT / path).exists() or (ROOT / "explorer" / path).exists()
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=name_of)
+def test_a_command_prints_what_the_manual_shows(page, demo):
+    with example_folder(demo):
+        assert refreshed(read(page)) == read(page), "Run python docs/refresh.py"
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=name_of)
+def test_python_examples_run(page, demo):
+    with example_folder(demo):
+        exec("\n".join(blocks(page, "python")), {})
 
 
 def test_the_tour_runs_in_a_real_kernel_and_each_result_shows_a_chart_and_a_table(tmp_path):
