@@ -21,7 +21,7 @@ from explorer.cli import app
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TERMINAL = {"COLUMNS": "100", "NO_COLOR": "1", "FORCE_COLOR": None}
+PLAIN_TEXT = {"FORCE_COLOR": None, "TTY_COMPATIBLE": None}  # these turn styles on even in a pipe
 
 CONSOLE_BLOCK = re.compile(r"^```console\n.*?^```", re.MULTILINE | re.DOTALL)
 EXAMPLE = re.compile(
@@ -49,7 +49,7 @@ def refreshed(text: str) -> str:
 def _rerun(example: re.Match[str]) -> str:
     command = f"$ ci-explorer {example['arguments']}"
     arguments = shlex.split(example["arguments"])
-    ran = CliRunner().invoke(app, arguments, env=TERMINAL, catch_exceptions=False)
+    ran = CliRunner().invoke(app, arguments, env=PLAIN_TEXT, catch_exceptions=False)
     if ran.exit_code != 0:
         raise RuntimeError(f"{command} exits with {ran.exit_code}: {ran.output}")
     count = len(example["output"].removesuffix("...\n").splitlines())
