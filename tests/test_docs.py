@@ -87,6 +87,7 @@ def test_the_architecture_names_only_files_that_exist():
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=name_of)
+@pytest.mark.slow
 def test_a_command_prints_what_the_manual_shows(page, demo):
     with example_folder(demo):
         assert refreshed(read(page)) == read(page), "Run python docs/refresh.py"
@@ -98,6 +99,7 @@ def test_python_examples_run(page, demo):
         exec("\n".join(blocks(page, "python")), {})
 
 
+@pytest.mark.slow
 def test_the_tour_runs_in_a_real_kernel_and_each_result_shows_a_chart_and_a_table(tmp_path):
     tour = nbformat.read(ROOT / "data/tour.ipynb", as_version=4)
     NotebookClient(tour, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
