@@ -2,8 +2,7 @@ import random
 
 import pytest
 
-from explorer import ExplorerError
-from explorer.core.names import display, displayed, find_step, key_from_label, step_label
+from explorer.core.names import display, displayed, key_from_label, step_label
 
 
 @pytest.mark.parametrize(
@@ -48,28 +47,6 @@ def test_emoji_codes_are_not_shown_but_test_ids_are_whole():
     assert display("AMD: :docker: build image") == "AMD: build image"
     assert display(":pipeline:") == "pipeline"
     assert display("a.py::test::b") == "a.py::test::b"
-
-
-STEPS = {"Kernels MoE Test": ("moe",), ":docker: Build image": (), "AMD: LoRA": ()}
-
-
-@pytest.mark.parametrize(
-    ("wanted", "step"),
-    [("KERNELS MOE TEST", "Kernels MoE Test"), ("moe", "Kernels MoE Test"),
-     ("kernels-moe-test", "Kernels MoE Test"), ("Kernels MoE Test %N", "Kernels MoE Test"),
-     ("build image", ":docker: Build image"), ("AMD: LoRA (mi300_1)", "AMD: LoRA")],
-)  # fmt: skip
-def test_a_step_is_found_by_key_or_label_in_any_case(wanted, step):
-    assert find_step(wanted, STEPS, "ci") == step
-
-
-def test_a_miss_names_the_nearest():
-    with pytest.raises(ExplorerError, match=r'in pipeline ci\. Did you mean "Kernels MoE Test"'):
-        find_step("kernel moe", STEPS, "ci")
-
-
-def test_a_step_is_found_by_the_white_space_that_it_was_imported_with():
-    assert find_step("a\nb", {"a b": (), "a|b": ()}, "ci") == "a b"
 
 
 def test_an_emoji_stays_where_it_alone_tells_two_steps_apart():

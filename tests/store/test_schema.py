@@ -1,5 +1,6 @@
 """A store of each released format, made by a fixed script, must give the same answers for ever."""
 
+import os
 from pathlib import Path
 
 import duckdb
@@ -68,3 +69,24 @@ def test_a_store_from_a_newer_version_is_refused_and_left_alone(tmp_path, write)
         with pytest.raises(explorer.ExplorerError, match="newer version"):
             use()
     assert path.read_bytes() == before
+
+
+def test_migration_gives_old_reports_their_step_and_shard(tmp_path):
+    path = made_by(SCRIPTS[0], tmp_path)
+    with duckdb.connect(path) as con:
+        con.execute("""
+            UPDATE job_records SET job = 'Unit 2', shard = 2, shards = 2 WHERE step = 'Unit';
+            UPDATE job_names SET job = 'Unit 2' WHERE label = 'Unit';
+            UPDATE test_records SET step = 'unit-2'""")
+    rows = explorer.open(path).sql("SELECT step, shard, reported_as FROM tests").frame().rows()
+    assert rows == [("Unit", 2, "unit-2")]
+
+
+def test_an_older_store_on_a_read_only_mount_is_read_and_left_alone(tmp_path, monkeypatch):
+    path = made_by(SCRIPTS[0], tmp_path)
+    before = path.read_bytes()
+    # A file's mode would not stop a test that runs as root.
+    monkeypatch.setattr(os, "access", lambda file, _: not Path(file).is_relative_to(tmp_path))
+    assert explorer.open(path).sql("SELECT step FROM tests").frame().item() == "Unit"
+    assert explorer.open(path).summary().to_dict()["jobs"] == 3
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
