@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from explorer.core.estimate import Spread
-from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.core.names import UNKNOWN_QUEUE
 from explorer.predict import setups
 from explorer.predict.history import Run
 from explorer.predict.model import Model
@@ -12,7 +12,7 @@ from explorer.predict.profile import Profile
 from explorer.predict.setups import Setup
 from explorer.predict.splitting import split
 from explorer.predict.suite import Case, Suite
-from explorer.predict.weights import Timings
+from explorer.predict.timings import Timings
 
 NOISE = 0.1  # of the work: a difference between jobs and tests that needs no other cause
 USUAL_SETUP_SECONDS = 300

@@ -22,7 +22,7 @@ from explorer.predict.prediction import Prediction
 from explorer.predict.profile import Profile, profile_of
 from explorer.predict.splitting import vllm
 from explorer.predict.suite import Case
-from explorer.predict.weights import Timings
+from explorer.predict.timings import Timings
 
 DEFAULT_SPLITTER, DEFAULT_UNIT = "optimal", "test"  # for a step with test timings
 _KEPT = 1_024

@@ -1,11 +1,12 @@
 """Which of a step's test reports to plan from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.core.names import UNKNOWN_QUEUE
 from explorer.predict.level import WINDOW
+from explorer.predict.suite import Suite
 
 DEFAULT_STEP = "tests"
 REPEAT = " (repeat {})"  # ends the name of the second and later of namesakes in one report
@@ -85,3 +86,17 @@ def choose(reports: Sequence[Report], queue: str | None, shards: int | None) -> 
 
 def _preferring(reports: list[Report], better: list[Report]) -> list[Report]:
     return better if any(report.timed for report in better) else reports
+
+
+@dataclass(frozen=True, eq=False)
+class Timings:
+    """A suite, and what else its reports tell."""
+
+    suite: Suite
+    reports: tuple[Report, ...]  # the first says which tests there are
+    shards: tuple[int, ...] | None  # each case's shard in that run, from 0
+    skipped: frozenset[str]
+    whole_commands: tuple[str, ...]  # those that are timed, but not their tests
+    reported_seconds: float  # by that run, with each shard's shared set-ups
+    setups: Mapping[str, float]  # measured for one job, by command; under "" that of the job
+    gone: int  # tests of the run before that the latest has not

@@ -1,32 +1,17 @@
 """A step's tests and what each takes, from the rows of its reports."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import polars as pl
 
 from explorer.predict.level import SHIFT, WINDOW
 from explorer.predict.suite import Case, Suite
-from explorer.predict.timings import REPEAT, Report
+from explorer.predict.timings import REPEAT, Report, Timings
 
 _REPEAT = r"\d+".join(map(re.escape, REPEAT.split("{}"))).replace("\\ ", " ") + "$"
 NAME = pl.col("test").str.replace(_REPEAT, "")  # as its runner knows it
 _SPENT = pl.col("seconds") + pl.col("rerun_seconds").fill_null(0)
-
-
-@dataclass(frozen=True, eq=False)
-class Timings:
-    """A suite, and what else its reports tell."""
-
-    suite: Suite
-    reports: tuple[Report, ...]  # the first says which tests there are
-    shards: tuple[int, ...] | None  # each case's shard in that run, from 0
-    skipped: frozenset[str]
-    whole_commands: tuple[str, ...]  # those that are timed, but not their tests
-    reported_seconds: float  # by that run, with each shard's shared set-ups
-    setups: Mapping[str, float]  # measured for one job, by command; under "" that of the job
-    gone: int  # tests of the run before that the latest has not
 
 
 def weigh(rows: pl.DataFrame, reports: Sequence[Report]) -> Timings:

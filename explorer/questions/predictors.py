@@ -3,8 +3,7 @@
 from functools import partial
 
 from explorer.predict.predictor import Predictor
-from explorer.predict.timings import choose
-from explorer.predict.weights import Timings, weigh
+from explorer.predict.timings import Timings, choose
 from explorer.questions import reported
 from explorer.questions.workspace import Workspace
 from explorer.store import timings as stored
@@ -37,6 +36,8 @@ def _timings(
             return None
         with space.store.read() as con:
             rows = stored.results(con, where.sources, chosen)
+        from explorer.predict.weights import weigh  # needs Polars, which is slow to import
+
         return weigh(rows, chosen)
 
     return space.remember(("timings", pipeline, step, queue, shards), compute)

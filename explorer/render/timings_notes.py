@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from explorer.core.durations import format_duration
-from explorer.core.names import display
-from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.core.names import UNKNOWN_QUEUE, display
 from explorer.predict.fit import NOISE, Fit
 from explorer.predict.planner import Planner
 from explorer.predict.prediction import Prediction

@@ -32,6 +32,12 @@ _JOB_RANK = f"""(
     + coalesce(list_position({list(shapes.JOB_STATES[:4])}, state), (state IS NOT NULL)::INT * 5)
 )::BIGINT * 4294967296 + batch"""
 
+# This tells a step's latest label. Builds with no date stand long ago, in the order of their
+# numbers, and those with no number after them, in the order of their import.
+_BUILD_TIME = """coalesce(created_at, make_timestamp(if(
+    try_cast(build AS BIGINT) BETWEEN 0 AND 1e14, try_cast(build AS BIGINT), 1e14::BIGINT + build_id
+)))"""
+
 
 @dataclass(frozen=True)
 class Added:
@@ -153,7 +159,7 @@ def _merge_jobs(con: Connection, chunk: Path) -> int:
         ) FROM sharded"""
     count = _merge(con, "job_records", shapes.JOBS, chunk, incoming, _JOB_KEY, _JOB_RANK)
     drop_copies(con)
-    con.execute("""
+    con.execute(f"""
         CREATE OR REPLACE TEMP TABLE seen AS
         SELECT pipeline, job, label, step_key, bool_or(shared_key) AS shared_key,
             max(last_seen) AS last_seen,
@@ -163,7 +169,7 @@ def _merge_jobs(con: Connection, chunk: Path) -> int:
                 if(shards > 1, shard, NULL) AS shard,
                 step_key IS NOT NULL AND min(step) OVER one_key <> max(step) OVER one_key
                     AS shared_key,
-                coalesce(created_at, make_timestamp(build_id::BIGINT)) AS last_seen
+                {_BUILD_TIME} AS last_seen
             FROM merged JOIN touched USING (build_id)
             WINDOW one_key AS (PARTITION BY build_id, step_key)
             UNION ALL BY NAME FROM job_names

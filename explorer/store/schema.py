@@ -89,6 +89,16 @@ UPDATE job_names n SET shard = told.shard FROM (
     GROUP BY ALL HAVING min(shard) = max(shard) AND min(shards) > 1
 ) told WHERE (n.pipeline, n.job, n.label) = (told.pipeline, told.job, told.label);
 
+-- Builds with no date go by their numbers now, not by the order of their import.
+UPDATE job_names n SET last_seen = seen.last_seen FROM (
+    SELECT pipeline, coalesce(job, step) AS job, step AS label, step_key,
+        max(coalesce(created_at, make_timestamp(
+            if(number BETWEEN 0 AND 1e14, number, 1e14::BIGINT + build_id)
+        ))) AS last_seen
+    FROM job_records JOIN builds USING (build_id) GROUP BY ALL
+) seen WHERE (n.pipeline, n.job, n.label) = (seen.pipeline, seen.job, seen.label)
+    AND n.step_key IS NOT DISTINCT FROM seen.step_key;
+
 -- Every name that tests were reported under, and the step and shard that StepIndex takes it for.
 CREATE TABLE report_names (
     pipeline VARCHAR NOT NULL, name VARCHAR NOT NULL, step_pipeline VARCHAR, step VARCHAR,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from explorer.predict.predictor import Predictor
-from explorer.predict.timings import Report
-from explorer.predict.weights import NAME, Timings, last_attempts, rerooted, weigh
+from explorer.predict.timings import Report, Timings
+from explorer.predict.weights import NAME, last_attempts, rerooted, weigh
 from explorer.pytest_plugin.plan import Plan
 
 OUTCOMES = ("passed", "skipped", "failed")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from explorer.core.durations import format_duration
-from explorer.core.shapes import UNKNOWN_QUEUE
+from explorer.core.names import UNKNOWN_QUEUE
 from explorer.predict.prediction import Prediction
 from explorer.questions.shards.sweep import Sweep
 from explorer.render import style, templates

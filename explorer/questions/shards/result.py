@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.predict.fit import Fit
@@ -20,6 +18,8 @@ from explorer.render.words import change, money, plural, span
 from explorer.runners.prices import PriceBook
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from explorer.render.style import Chart
 
 
@@ -34,7 +34,9 @@ class ShardsResult(Result):
     _compared: timings_notes.Compared
     _timeout_seconds: float | None
 
-    def frame(self) -> pl.DataFrame:
+    def frame(self) -> "pl.DataFrame":
+        import polars as pl
+
         rows = [self._row(option) for option in self._sweep.options]
         return pl.DataFrame(rows, schema_overrides={"cost_usd": pl.Float64})
 
