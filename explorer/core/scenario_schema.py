@@ -30,8 +30,8 @@ from explorer.core.validation import (
     Name,
     Number,
     Seconds,
-    Table,
     Text,
+    TomlTable,
     count_up_to,
     must_be,
     wrong,
@@ -60,7 +60,7 @@ _Tests = Annotated[
 _BuildName = Annotated[Text, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 
 
-class ChangeTable(Table):
+class ChangeTable(TomlTable):
     """One `[[change]]`: of a step, or of a queue that is retired."""
 
     step: Text | None = None
@@ -110,7 +110,7 @@ class ChangeTable(Table):
         return StepChange(**self.model_dump(exclude=_QUEUE_KEYS))
 
 
-class ScenarioFile(Table):
+class ScenarioFile(TomlTable):
     title: Text | None = None
     pipeline: Text | None = None
     build: _BuildName | None = None

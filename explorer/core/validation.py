@@ -128,7 +128,7 @@ Flag = Annotated[bool, Field(strict=True), must_be("true or false, without quote
 Seconds = Annotated[float, BeforeValidator(lambda v: parse_duration(v)), must_be(DURATION_FORMS)]
 
 
-class Table(BaseModel):
+class TomlTable(BaseModel):
     """A table that a person typed. Its keys are known, in any letter case and with - for _."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from explorer.core.validation import Count, Name, Number, Seconds, Table, Text
+from explorer.core.validation import Count, Name, Number, Seconds, Text, TomlTable
 
 
-class QueueTable(Table):
+class QueueTable(TomlTable):
     usd_per_hour: Number | None = None
     devices: Count | None = None
     vendor: Text | None = None
@@ -13,6 +13,6 @@ class QueueTable(Table):
     round_up_to: Seconds | None = None
 
 
-class PriceFile(Table):
+class PriceFile(TomlTable):
     assumed_usd_per_hour: Number | None = None
     queues: dict[Name, QueueTable] = Field(default_factory=dict)

@@ -9,17 +9,17 @@ from pydantic import Field
 from explorer.core.bundled import DATA
 from explorer.core.files import read_text
 from explorer.core.toml import parse_toml
-from explorer.core.validation import Name, Table, Text, validated
+from explorer.core.validation import Name, Text, TomlTable, validated
 
 
-class _DockerTable(Table):
+class _DockerTable(TomlTable):
     premerge: Text | None = None
     postmerge: Text | None = None
     arm64_premerge: Text | None = None
     arm64_postmerge: Text | None = None
 
 
-class _DevicesFile(Table):
+class _DevicesFile(TomlTable):
     devices: dict[Name, Text] = Field(default_factory=dict)
     num_devices: dict[Name, Text] = Field(default_factory=dict)
     docker: _DockerTable = Field(default_factory=_DockerTable)
