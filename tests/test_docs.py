@@ -94,6 +94,7 @@ def test_a_command_prints_what_the_manual_shows(page, demo):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=name_of)
+@pytest.mark.slow
 def test_python_examples_run(page, demo):
     with example_folder(demo):
         exec("\n".join(blocks(page, "python")), {})
