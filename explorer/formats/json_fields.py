@@ -16,7 +16,7 @@ class JsonObject(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
+        if not isinstance(given, dict) or None not in given.values():
             return given
         return {key: value for key, value in given.items() if value is not None}
 

@@ -13,9 +13,10 @@ from explorer.providers.times import in_utc
 
 def _text(value: object) -> str | None:
     """Names that look the same are the same."""
-    text = json_fields.text(value)
-    if text is None or text.isascii():
-        return text
+    if isinstance(value, str) and value.isascii():  # nearly all are, and need no more work
+        return value.strip() or None
+    if (text := json_fields.text(value)) is None:
+        return None
     return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
