@@ -14,6 +14,8 @@ MAX_PATH_TRIGGERS = 100
 
 NIGHTLY = Trigger(nightly=True)
 
+Differences = dict[str, tuple[Any, Any]]  # by field: its value before and after
+
 
 @dataclass(frozen=True)
 class StepDiff:
@@ -53,77 +55,78 @@ class DefinitionDiff:
 
 def compare(old: Definition, new: Definition, trigger: Trigger | None = None) -> DefinitionDiff:
     became = successors(old.jobs, new.jobs)
-    was = {after: before for before, after in became.items()}
-    differing = {
-        key: _differences(old.jobs[was[key]], new.jobs[key], became, old.rules.mirror_paths)
-        for key in was
-    }
-    standalone = {}
-    for key, fields in differing.items():
-        if old.jobs[was[key]].mirror_of and not new.jobs[key].mirror_of:
-            standalone[key] = {
-                name: fields.pop(name)
-                for name in old.jobs[was[key]].generated_fields
-                if name in fields
-            }
-
-    def selection(each: Trigger) -> TriggerDiff:
-        only = [*each.only, *(to[key] for key in each.only for to in (was, became) if key in to)]
-        before, after = (running(side, replace(each, only=tuple(only))) for side in (old, new))
-        started = [key for key in new.jobs if key in after and was.get(key) not in before]
-        stopped = [key for key in old.jobs if key in before and became.get(key) not in after]
-        return TriggerDiff(each, before, after, started, stopped)
-
-    touched = [step for key, step in old.jobs.items() if differing.get(became.get(key, ""), True)]
-    touched += [step for key, step in new.jobs.items() if differing.get(key, True)]
-    selections = [
-        selection(each) for each in ([trigger] if trigger else _standard(old, new, touched))
-    ]
+    differing: dict[str, Differences] = {}  # by new key
+    standalone: dict[str, Differences] = {}
+    for old_key, key in became.items():
+        before, after = old.jobs[old_key], new.jobs[key]
+        fields = differing[key] = _differences(before, after, became, old.rules.mirror_paths)
+        if before.mirror_of and not after.mirror_of:
+            generated = [name for name in before.generated_fields if name in fields]
+            standalone[key] = {name: fields.pop(name) for name in generated}
+    same = {key for key, fields in differing.items() if not fields}
+    touched = [step for key, step in old.jobs.items() if became.get(key) not in same]
+    touched += [step for key, step in new.jobs.items() if key not in same]
+    triggers = [trigger] if trigger else _standard(old, new, touched)
+    selections = [_under(each, old, new, became) for each in triggers]
     # A path that sets off every step or mirror moves many at once, and is reported once.
-    for each in selections if trigger else selections[:2]:
-        for keys, runs in (
-            (each.started, True),
-            ([became.get(k, "") for k in each.stopped], False),
-        ):
-            for key in keys:
-                if key in differing:
-                    differing[key].setdefault("runs", (not runs, runs))
-    changes = [
-        *(StepDiff("added", None, step, {}) for key, step in new.jobs.items() if key not in was),
-        *(
-            StepDiff("removed", step, None, {})
-            for key, step in old.jobs.items()
-            if key not in became
-        ),
-        *(
-            StepDiff("changed", old.jobs[was[key]], step, differing[key])
-            for key, step in new.jobs.items()
-            if differing.get(key)
-        ),
-    ]
-    before = set().union(*(each.before for each in selections))
-    after = set().union(*(each.after for each in selections))
-
-    def shows(change: StepDiff) -> bool:
-        ran = change.old is not None and change.old.key in before
-        return not trigger or ran or (change.new is not None and change.new.key in after)
-
-    return DefinitionDiff(
-        old,
-        new,
+    for each in selections[:2]:
+        for key in differing.keys() & each.started:
+            differing[key].setdefault("runs", (False, True))
+        for key in became.keys() & each.stopped:
+            differing[became[key]].setdefault("runs", (True, False))
+    ran_before = set().union(*(each.before for each in selections))
+    runs_after = set().union(*(each.after for each in selections))
+    shown, elsewhere = [], []
+    for change in _step_diffs(old, new, became, differing):
+        ran = change.old is not None and change.old.key in ran_before
+        if not trigger or ran or (change.new is not None and change.new.key in runs_after):
+            shown.append(change)
+        else:
+            elsewhere.append(change)
+    losses = coverage.losses(
+        [step for key, step in old.jobs.items() if key in ran_before],
+        [step for key, step in new.jobs.items() if key in runs_after],
         became,
-        [change for change in changes if shows(change)],
-        [change for change in changes if not shows(change)],
-        {key: fields for key, fields in standalone.items() if not differing[key]},
-        _changed_settings(old, new),
-        selections,
-        coverage.losses(
-            [step for key, step in old.jobs.items() if key in before],
-            [step for key, step in new.jobs.items() if key in after],
-            became,
-            (old, new),
-        ),
+        (old, new),
     )
+    unchanged = {
+        key: standalone[key] for key in new.jobs if key in standalone and not differing[key]
+    }
+    settings = _changed_settings(old, new)
+    return DefinitionDiff(
+        old, new, became, shown, elsewhere, unchanged, settings, selections, losses
+    )
+
+
+def _under(
+    trigger: Trigger, old: Definition, new: Definition, became: Mapping[str, str]
+) -> TriggerDiff:
+    was = {after: before for before, after in became.items()}
+    renamed = [names[key] for key in trigger.only for names in (was, became) if key in names]
+    by_either_key = replace(trigger, only=(*trigger.only, *renamed))
+    before, after = running(old, by_either_key), running(new, by_either_key)
+    started = [key for key in new.jobs if key in after and was.get(key) not in before]
+    stopped = [key for key in old.jobs if key in before and became.get(key) not in after]
+    return TriggerDiff(trigger, before, after, started, stopped)
+
+
+def _step_diffs(
+    old: Definition,
+    new: Definition,
+    became: Mapping[str, str],
+    differing: Mapping[str, Differences],
+) -> list[StepDiff]:
+    was = {after: old.jobs[before] for before, after in became.items()}
+    added = [StepDiff("added", None, step, {}) for key, step in new.jobs.items() if key not in was]
+    removed = [
+        StepDiff("removed", step, None, {}) for key, step in old.jobs.items() if key not in became
+    ]
+    changed = [
+        StepDiff("changed", was[key], step, differing[key])
+        for key, step in new.jobs.items()
+        if differing.get(key)
+    ]
+    return added + removed + changed
 
 
 def _standard(old: Definition, new: Definition, touched: Sequence[DefinedStep]) -> list[Trigger]:
@@ -141,7 +144,7 @@ def _standard(old: Definition, new: Definition, touched: Sequence[DefinedStep]) 
 
 def _differences(
     old: DefinedStep, new: DefinedStep, became: Mapping[str, str], mirror_paths: Sequence[str]
-) -> dict[str, tuple[Any, Any]]:
+) -> Differences:
     before, after = _fields(old), _fields(new)
     before["depends_on"] = sorted(became.get(key, key) for key in old.depends_on)
     if old.mirror_of and not new.mirror_of:
@@ -151,7 +154,7 @@ def _differences(
     return _unequal(before, after)
 
 
-def _unequal(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+def _unequal(before: dict[str, Any], after: dict[str, Any]) -> Differences:
     return {name: (value, after[name]) for name, value in before.items() if value != after[name]}
 
 
@@ -177,6 +180,6 @@ def _fields(step: DefinedStep) -> dict[str, Any]:
     }
 
 
-def _changed_settings(old: Definition, new: Definition) -> dict[str, tuple[Any, Any]]:
+def _changed_settings(old: Definition, new: Definition) -> Differences:
     unset: dict[str, list[str]] = {name: [] for name in (*old.settings, *new.settings)}
     return _unequal({**unset, **old.settings}, {**unset, **new.settings})

@@ -8,14 +8,22 @@ from typing import Any, Literal
 
 from explorer.definitions.shell import Call, WorkingDir, calls
 
-_RUNNERS = ("jest", "vitest", "playwright", "nextest", "mocha", "rspec", "unittest", "ctest")
-_WITH_TEST_COMMAND = ("go", "cargo", "dotnet")
+_RUNNERS = ("jest", "vitest", "mocha", "rspec", "unittest", "ctest")
+# These run tests only when they are given the word beside them.
+_SUBCOMMANDS = {
+    "nextest": "run",
+    "playwright": "test",
+    "go": "test",
+    "cargo": "test",
+    "dotnet": "test",
+}
 _PACKAGE_MANAGERS = ("npm", "yarn", "pnpm", "bun")
-_NAMES_A_REPORT = re.compile(
-    r"--(junit-?xml|html|cov-report|ci-record|basetemp|log-file|output(File|-junit)?)\b|-coverprofile"
+# Options whose value, even a computed one, chooses no tests: reports, workers and limits.
+_CHOOSES_NOTHING = re.compile(
+    r"(--(junit-?xml|html|cov-report|ci-record|basetemp|log-file|output(File|-junit)?"
+    r"|numprocesses|workers|maxWorkers|timeout)|-n|-coverprofile)\b"
 )
-_MAY_TEST = re.compile(r"test|spec|e2e|check|\btox\b|\bnox\b", re.IGNORECASE)
-_VARIABLE = re.compile(r"\$+\{?(\w+)")
+_MAY_TEST = re.compile(r"(?<![a-z])(?:(?:py|unit|run)?test|specs?\b|e2e|check\b|[tn]ox\b)", re.I)
 
 
 @dataclass(frozen=True)
@@ -97,12 +105,14 @@ def _runner(call: Call) -> str | None:
         return None
     if call.pytest_arguments is not None:
         return "pytest"
-    names = [posixpath.basename(word).partition("@")[0] for word in call.words[:4]]
-    for name in names:
-        if name.removeprefix("cargo-") in _RUNNERS and call.program != "make":
-            return name.removeprefix("cargo-")
-    if call.program in _WITH_TEST_COMMAND and "test" in names:
-        return call.program
+    if call.program in ("make", "just"):  # a target may be named after a runner
+        return None
+    names = [
+        posixpath.basename(word).partition("@")[0].removeprefix("cargo-") for word in call.words
+    ]
+    for name, following in zip(names[:4], [*names[1:], ""], strict=False):
+        if name in _RUNNERS or _SUBCOMMANDS.get(name) == following:
+            return name
     return call.program if call.program in _PACKAGE_MANAGERS else None
 
 
@@ -150,14 +160,14 @@ def _value(words: Sequence[str], flag: str) -> str | None:
             value = following
         elif word.startswith(f"{flag}="):
             value = word.removeprefix(f"{flag}=")
-    return value
+    return value.strip("\"'") if value else None
 
 
 def _choosing(words: Sequence[str]) -> Iterator[str]:
-    """The words that may choose tests. A report that is named after its job chooses none."""
+    """The words that may choose tests."""
     for before, word in zip(["", *words], words, strict=False):
-        is_value = _NAMES_A_REPORT.fullmatch(before)
-        if not is_value and not _NAMES_A_REPORT.match(word):
+        is_value = _CHOOSES_NOTHING.fullmatch(before)
+        if not is_value and not _CHOOSES_NOTHING.match(word):
             yield word
 
 
@@ -166,9 +176,8 @@ def _is_computed(word: str) -> bool:
 
 
 def _reads(call: Call, variables: Mapping[str, str], shard_variable: str) -> bool:
-    """Whether the job's number reaches the call, itself or through a variable of the step."""
+    """Whether the job's number reaches the call, as an argument or in a variable of the step."""
     if call.program in ("echo", "printf", "buildkite-agent", "mv", "cp", "mkdir", "tee"):
         return False
-    words = list(_choosing(call.words))
-    words += [variables.get(name, "") for word in words for name in _VARIABLE.findall(word)]
+    words = [*_choosing(call.words), *variables.values()]
     return bool(shard_variable) and any(shard_variable in word for word in words)

@@ -57,8 +57,10 @@ def work_of(comparison: DefinitionDiff, records: Records) -> dict[str, Work]:
 
 
 def _is_resplit(change: StepDiff) -> bool:
-    if not change.old or not change.new or change.new.shards == 1:
+    if not change.old or not change.new:
         return False
+    if change.old.shards == 1 and not change.old.automatic_splitter:
+        return False  # it had no splitter, and a new count speaks for itself
     old, new = change.old.sharding, change.new.sharding
     return (old.kind, old.tool, old.splitter, old.unit) != (
         new.kind,

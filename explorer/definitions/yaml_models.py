@@ -1,5 +1,7 @@
 """A YAML mapping checked by a pydantic model, with the file and line of a mistake."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -9,16 +11,21 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    WrapValidator,
 )
+from pydantic_core import ErrorDetails
 
 from explorer.core.errors import ExplorerError
+from explorer.core.validation import message, must_be, wrong
 from explorer.definitions.yaml_nodes import Node
 
 MAX_COUNT = 10**6
 
+_TEXTS = "text or a list of texts"
+
 
 class YamlModel(BaseModel):
-    """A field's description is what a message says it must be. Unknown fields are passed over."""
+    """Scalars arrive as text. Fields that the model does not have are passed over."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, defer_build=True)
 
@@ -32,20 +39,26 @@ def as_list(value: Any) -> list[Any]:
     return [each for each in values if each is not None]
 
 
-def whole_number(least: int, most: int = MAX_COUNT) -> Any:
-    return Field(ge=least, le=most, description=f"a whole number from {least} to {most:,}")
+def whole_number(least: int, most: int = MAX_COUNT) -> WrapValidator:
+    """For `Annotated[int, ...]`."""
+
+    def check(value: Any, to_int: Callable[[Any], int]) -> int:
+        with suppress(ValidationError):
+            if least <= (number := to_int(value)) <= most:
+                return number
+        raise wrong(f"a whole number from {least} to {most:,}")
+
+    return WrapValidator(check)
 
 
-Text = Annotated[str, Field(description="text")]
 Texts = Annotated[
     tuple[str, ...],
     BeforeValidator(as_list),
     AfterValidator(lambda texts: tuple(filter(None, texts))),
-    Field(description="text or a list of texts"),
+    must_be(_TEXTS),
 ]
-Flag = Annotated[bool, Field(description="true or false")]
-Table = Annotated[dict[str, Any], Field(default_factory=dict, description="a mapping")]
-Entries = Annotated[list[Any], Field(default_factory=list, description="a list")]
+Table = Annotated[dict[str, Any], Field(default_factory=dict)]
+Entries = Annotated[list[Any], Field(default_factory=list)]
 
 
 def parse(model: type[_Model], node: Node) -> _Model:
@@ -54,18 +67,13 @@ def parse(model: type[_Model], node: Node) -> _Model:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        raise _explained(model, node, str(error.errors()[0]["loc"][0])) from None
+        raise _explained(error.errors()[0], node) from None
 
 
-def _explained(model: type[YamlModel], node: Node, name: str) -> ExplorerError:
-    for own_name, field in model.model_fields.items():
-        if name not in getattr(field.validation_alias, "choices", [field.alias or own_name]):
-            continue
-        mappings = [entry for entry in node.entries(name) if entry.is_mapping]
-        if mappings and field.annotation == tuple[str, ...]:
-            return mappings[0].error(
-                f'an entry of {name} holds ": ", so it needs quotes around it.'
-            )
-        if field.description:
-            return node.wrong(name, field.description)
-    return node.wrong(name, "of another type")
+def _explained(error: ErrorDetails, node: Node) -> ExplorerError:
+    name = str(error["loc"][0])
+    mappings = [entry for entry in node.entries(name) if entry.is_mapping]
+    if mappings and error.get("ctx", {}).get("expected") == _TEXTS:
+        return mappings[0].error(f'an entry of {name} holds ": ", so it needs quotes around it.')
+    where = f"{node.location.file}, line {node.line_of(name)}"
+    return ExplorerError(message(error, where, "a mapping"))

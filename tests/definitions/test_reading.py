@@ -38,6 +38,15 @@ def test_an_unknown_device_warns_until_the_table_is_overridden(ci, define, step,
     assert (found["a"]["queue"], found["b"]["queue"]) == ("big", "mithril-h100-pool")
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("[devices]\nb300 = 3", "devices: b300 must be text"), ("[device]", 'Did you mean "devices"')],
+)
+def test_a_mistake_in_the_device_table_is_named(define, write, rows, text, cause):
+    with pytest.raises(ExplorerError, match=rf"devices\.toml.*{cause}"):
+        rows(define(), devices=write("devices.toml", text))
+
+
 def test_a_mirror_takes_its_key_label_and_shards_from_its_step(define, step, rows):
     found = rows(define(step("LoRA (TP) %N", parallelism=3, mirror={"amd": {"device": "mi300_1"}})))
     mirror = found["amd-lora-tp-n"]
@@ -77,7 +86,10 @@ def test_a_git_revision_is_read_without_a_checkout(ci, define, step):
         ("steps:\n- key: a\n- key: b\n- key: a\n", 4, 'duplicate key "a"'),
         ("steps:\n- key: build\n- key: b\n  depends_on: biuld\n", 4, 'Did you mean "build"'),
         ("steps:\n- {key: a, depends_on: b}\n- {key: b, depends_on: a}\n", "[23]", "cycle: "),
-        ("steps:\n- key: a\n  parallelism: many\n", 3, "whole number"),
+        ("steps:\n- key: a\n  parallelism: many\n", 3, "whole number from 1 to 1,000; got 'many'"),
+        ("steps:\n- key: a\n  name: [x]\n", 3, "name must be text"),
+        ("steps:\n- key: a\n  env: x\n", 3, "env must be a mapping"),
+        ("env: {}\nsteps: x\n", 2, "steps must be a list"),
         ("steps:\n- key: a\n  commands:\n  - echo a: b\n", 4, "needs quotes"),
         ("steps:\n- !!python/object/apply:os.getcwd []\n", 2, "tag"),
         ("steps: &all\n- *all\n", 2, "anchor"),

@@ -43,7 +43,15 @@ def pipeline(write):
         (f"cargo nextest run --partition count:{FROM_ONE}/3", "round-robin", "test"),
         (f'bash run.sh "cd a && {HASHED}"', "hash", "test"),
         (f'export PYTEST_ADDOPTS="--shard-id={INDEX} --num-shards=3"; pytest', "hash", "test"),
-        ("pytest -n 4 tests", "none", None),
+        (f'cargo nextest run --partition "slice:{FROM_ONE}/3"', "round-robin", "test"),
+        (
+            f"npx playwright test --shard={FROM_ONE}/3; npx playwright merge-reports",
+            "round-robin",
+            "file",
+        ),
+        ("pytest -n $$CORES tests", "none", None),
+        ("docker pull image:latest && docker run image pytest", "none", None),
+        (f"export SHARD={INDEX}; pytest", "unknown", None),  # a conftest.py may read it
         ("npm ci && npx jest", "none", None),
         ("./prepare.sh && go test ./...", "none", None),
         (f"echo {INDEX}; pytest --junitxml=report-{INDEX}.xml", "none", None),
@@ -147,3 +155,24 @@ def test_taking_the_flags_away_makes_each_job_run_everything(ci, ran, pipeline):
     found = ci.diff(pipeline(2, HASHED), pipeline(2, "pytest")).to_dict()
     assert found["after"]["machine_seconds"] == approx(2 * 900)
     assert found["split_problems"] == [{"key": "a", "problem": "not_split"}]
+
+
+@pytest.mark.parametrize(
+    ("flags", "splitter"),
+    [
+        (f"--shard-id={INDEX} --num-shards=4", "hash"),
+        (f"--splits 4 --group {FROM_ONE}", "chunks"),
+        ("--ci-plan=plan.json", "optimal"),
+    ],
+)
+def test_diff_gives_what_shards_gives_for_that_splitter(
+    ci, record, pipeline, write, flags, splitter
+):
+    record(A=1000)
+    tests = [{"test": f"f{n}.py::t", "seconds": 20 * n} for n in range(1, 10)]
+    ci.add(write("tests.csv", tests), pipeline="ci", step="A", build="3", queue="gpu_1_queue")
+    [row] = ci.diff(pipeline(1, "pytest"), pipeline(4, f"pytest {flags}")).to_dict()["rows"]
+    options = ci.shards("A", shards=4, splitter=splitter).to_dict()["options"]
+    [chosen] = [each for each in options if each["shards"] == 4]
+    for key in ("wall_seconds", "wall_high_seconds", "machine_seconds", "cost_usd"):
+        assert row["after"][key] == approx(chosen[key])

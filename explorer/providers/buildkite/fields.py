@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, Field
 
 from explorer.core.names import MAX_SHARDS
-from explorer.definitions.yaml_models import Entries, Table, Text, Texts, YamlModel, whole_number
+from explorer.definitions.yaml_models import Entries, Table, Texts, YamlModel, whole_number
 
 
 def is_set(value: Any) -> bool:
@@ -32,12 +32,12 @@ class CommandFields(YamlModel):
 class StepFields(YamlModel):
     """What a step of any type may have."""
 
-    type: Text = ""
-    key: Text = Field("", validation_alias=AliasChoices("key", "identifier", "id"))
-    label: Text = Field("", validation_alias=AliasChoices("label", "name"))
-    skip: Text = ""
+    type: str = ""
+    key: str = Field("", validation_alias=AliasChoices("key", "identifier", "id"))
+    label: str = Field("", validation_alias=AliasChoices("label", "name"))
+    skip: str = ""
     branches: Texts = ()
-    expression: Text = Field("", alias="if")
+    expression: str = Field("", alias="if")
     steps: Entries
 
 
@@ -47,7 +47,7 @@ class PipelineFields(YamlModel):
 
 
 class AgentFields(YamlModel):
-    queue: Text = ""
+    queue: str = ""
 
 
 class IfChangedFields(YamlModel):

@@ -12,9 +12,7 @@ from explorer.definitions.dialect import Dialect, Rules, Source
 from explorer.definitions.shell import WorkingDir
 from explorer.definitions.yaml_models import (
     Entries,
-    Flag,
     Table,
-    Text,
     Texts,
     YamlModel,
     parse,
@@ -44,27 +42,27 @@ class _ConfigFields(YamlModel):
     job_dirs: Texts = ()
     run_all_patterns: Texts = ()
     run_all_exclude_patterns: Texts = ()
-    automatic_shard_default: Flag = False
+    automatic_shard_default: bool = False
 
 
 class _GroupFields(YamlModel):
-    group: Text = ""
+    group: str = ""
     depends_on: Texts = ()
     steps: Entries
 
 
 class _JobFields(CommandFields):
-    label: Text = ""
-    key: Text = ""
-    device: Text = ""
+    label: str = ""
+    key: str = ""
+    device: str = ""
     num_devices: Annotated[int | None, whole_number(0)] = None
     num_nodes: Annotated[int | None, whole_number(0)] = None
-    working_dir: Text = ""
+    working_dir: str = ""
     source_file_dependencies: Texts = ()
     depends_on: Texts = ()
-    optional: Flag = False
-    soft_fail: Flag = False
-    automatic_shard: Flag = False
+    optional: bool = False
+    soft_fail: bool = False
+    automatic_shard: bool = False
     mirror: Table
 
 
