@@ -2,9 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-
-from explorer.core.errors import ExplorerError, suggest
+from collections.abc import Iterable
 
 DEFAULT_PIPELINE = "default"
 UNKNOWN_QUEUE = "unknown"
@@ -68,27 +66,6 @@ def displayed(labels: Iterable[str]) -> dict[str, str]:
     shown = {label: display(label) for label in set(labels)}
     counts = Counter(shown.values())
     return {label: name if counts[name] == 1 else label for label, name in shown.items()}
-
-
-def find_step(wanted: str, keys: Mapping[str, tuple[str, ...]], pipeline: str) -> str:
-    """The step that a user means. `keys` gives each step's keys and former labels."""
-    for exact in (wanted, " ".join(wanted.split())):  # an import folds white space too
-        if exact in keys:
-            return exact
-    for spelling in (str.casefold, loose_spelling):
-        found = [
-            step
-            for step, others in keys.items()
-            if spelling(wanted) in map(spelling, (step, *others))
-        ]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            both = " or ".join(f'"{step}"' for step in sorted(found)[:5])
-            raise ExplorerError(f'"{wanted}" could be {both} in pipeline {pipeline}. Name one.')
-    if wanted.casefold().startswith(MIRROR_PREFIX.casefold()) and _DEVICE_SUFFIX.search(wanted):
-        return find_step(_DEVICE_SUFFIX.sub("", wanted), keys, pipeline)
-    raise ExplorerError(f'No step "{wanted}" in pipeline {pipeline}. {suggest(wanted, keys)}')
 
 
 def without_mirror_device(name: str) -> str:

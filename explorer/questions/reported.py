@@ -7,7 +7,3 @@ from explorer.store import timings
 def by_step(space: Workspace) -> dict[tuple[str, str], timings.Reported]:
     """By pipeline and step."""
     return space.ask(timings.by_step)
-
-
-def find(space: Workspace, wanted: str, pipeline: str | None) -> tuple[str, str]:
-    return space.step(wanted, pipeline)

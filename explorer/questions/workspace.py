@@ -146,10 +146,6 @@ class Workspace:
     def _synthetic_pipelines(self) -> list[str]:
         return [each.pipeline for each in self.ask(catalog.pipelines) if each.synthetic]
 
-    def step_names(self, pipeline: str) -> dict[str, tuple[str, ...]]:
-        """Each step that has had a job, with its keys and former labels."""
-        return self.ask(catalog.step_names).get(pipeline, {})
-
     def step_index(self) -> StepIndex:
         return self.ask(step_index)
 

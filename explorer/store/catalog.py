@@ -46,18 +46,6 @@ def builds_named(con: Connection, build: str) -> "pl.DataFrame":
     return frame(con.sql(query, params=[build]))
 
 
-def step_names(con: Connection) -> dict[str, dict[str, tuple[str, ...]]]:
-    """For each pipeline and each step that has had a job: its keys and other labels."""
-    found: dict[str, dict[str, tuple[str, ...]]] = {}
-    for pipeline, step, others in (
-        con.sql("""
-        SELECT pipeline, step, list_sort(list_distinct(list(label) || list(n.step_key)))
-        FROM steps JOIN job_names n USING (pipeline, label) GROUP BY ALL ORDER BY ALL""").fetchall()
-    ):
-        found.setdefault(pipeline, {})[step] = tuple(others)
-    return found
-
-
 def setting(con: Connection, name: str) -> str | None:
     rows = con.sql("SELECT value FROM settings WHERE name = ?", params=[name]).fetchall()
     return str(rows[0][0]) if rows else None

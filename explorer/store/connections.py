@@ -4,6 +4,7 @@ Starting DuckDB takes ten times as long as attaching a file, so an idle instance
 next use. It holds no file, and only one thread has it at a time.
 """
 
+import atexit
 import os
 import tempfile
 import threading
@@ -47,6 +48,13 @@ class _Instance:
 
 _idle: dict[int, list[_Instance]] = defaultdict(list)  # by process: a fork has none of the threads
 _idle_lock = threading.Lock()
+
+
+@atexit.register
+def _close_idle() -> None:
+    with _idle_lock:
+        for instance in _idle.pop(os.getpid(), []):
+            instance.close()
 
 
 @contextmanager

@@ -110,7 +110,8 @@ def test_vllms_verdicts_agree_with_a_plain_reading_of_its_files(shared, tmp_path
 
     states, failed = defaultdict(list), defaultdict(set)
     for row in sorted(rows("jobs.csv"), key=lambda row: int(row["attempt"])):
-        states[row["build"], row["job"]] += [row["state"]] * bool(row["duration_seconds"])
+        if row["duration_seconds"]:
+            states[row["build"], row["job"]].append(row["state"])
     for row in rows("failed_tests.csv"):
         failed[row["build"], row["job"]].add(row["test"])
     remote = {
