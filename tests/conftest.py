@@ -17,7 +17,8 @@ from explorer.synthetic import write_demo
 
 ROOT = Path(__file__).parent.parent
 
-# A test is slow if it is marked so, or needs real data, the app, a browser, or another program.
+# A test is slow if it is marked so, or needs real data, the app, a browser or another program,
+# or fills a store of its own. The goldens, which run every command, are not.
 SLOW_FIXTURES = {"shared", "app", "browser", "project", "engine"}
 
 
@@ -29,7 +30,8 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if SLOW_FIXTURES.intersection(item.fixturenames):
+        fixtures = set(item.fixturenames)
+        if fixtures & SLOW_FIXTURES or ("ci" in fixtures and "filled_once" not in fixtures):
             item.add_marker("slow")
 
 
@@ -118,6 +120,21 @@ def demo():
 def ci():
     """An empty store: the one that `cli` and `app` use too."""
     return explorer.open()
+
+
+@pytest.fixture
+def filled_once(ci, built_once, tmp_path):
+    """filled_once(name, fill) gives `ci` as `fill(ci)` leaves it, though only one test runs that.
+
+    An import takes a quarter of a second, however small. `name` is unique in the suite.
+    """
+
+    def copy(name, fill):
+        store = built_once(name, lambda path: fill(explorer.open(path)))
+        shutil.copy(store, tmp_path / "store.duckdb")
+        return ci
+
+    return copy
 
 
 @pytest.fixture

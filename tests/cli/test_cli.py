@@ -11,8 +11,8 @@ CUT_OFF = json.dumps({"number": 1, "pipeline": {"slug": "ci"}, "jobs": [{"type":
 
 
 @pytest.fixture
-def store(ci, write):
-    ci.add(write("jobs.csv", JOBS))
+def store(filled_once, write):
+    ci = filled_once("cli", lambda ci: ci.add(write("jobs.csv", JOBS)))
     return ci._space.store.path
 
 

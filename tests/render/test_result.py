@@ -21,9 +21,13 @@ HOSTILE = [
 
 
 @pytest.fixture
-def hostile(ci, write):
-    ci.add(write("jobs.csv", [{"step": n, "queue": n, "duration_seconds": 900} for n in HOSTILE]))
-    return ci
+def hostile(filled_once, write):
+    jobs = [{"step": name, "queue": name, "duration_seconds": 900} for name in HOSTILE]
+    return filled_once("hostile", lambda ci: ci.add(write("jobs.csv", jobs)))
+
+
+def text_on_card(result):
+    return "".join(ElementTree.fromstring(card.svg(view_of(result), specs_of(result))).itertext())
 
 
 def test_the_card_is_1600_px_wide_opaque_and_has_its_text(demo):
@@ -36,7 +40,7 @@ def test_the_card_is_1600_px_wide_opaque_and_has_its_text(demo):
 
 def test_the_markdown_has_the_cards_figures(demo):
     result = demo.shards("Entrypoints", budget="20m")
-    drawn = "".join(ElementTree.fromstring(card.svg(view_of(result), specs_of(result))).itertext())
+    drawn = text_on_card(result)
     for figure in view_of(result).figures:
         assert figure.value in drawn
         assert escape(figure.value) in result.markdown()
@@ -59,10 +63,13 @@ def test_nobody_is_mentioned_by_a_steps_name():
 
 
 @pytest.mark.parametrize("name", HOSTILE)
-def test_users_text_stays_text_on_the_card(hostile, name):
-    for result in (hostile.shards(name), hostile.summary()):
-        drawn = ElementTree.fromstring(card.svg(view_of(result), specs_of(result)))
-        assert name[:20] in "".join(drawn.itertext())
+def test_users_text_stays_text_on_a_steps_card(hostile, name):
+    assert name[:20] in text_on_card(hostile.shards(name))
+
+
+def test_users_text_stays_text_on_the_summarys_card(hostile):
+    drawn = text_on_card(hostile.summary())
+    assert [name for name in HOSTILE if name[:20] not in drawn] == []
 
 
 def test_users_text_stays_text_in_a_spreadsheet(hostile, tmp_path):

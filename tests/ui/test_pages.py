@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from streamlit.testing.v1 import AppTest
 
@@ -21,9 +25,9 @@ def test_every_page_opens_on_an_answer_and_says_that_the_demo_is_synthetic(app, 
 
 
 @pytest.mark.parametrize("name", TITLES)
-def test_every_page_holds_on_an_empty_store_and_on_one_job(app, ci, write, name):
+def test_every_page_holds_on_an_empty_store_and_on_one_job(app, filled_once, write, name):
     leads_with_a_sentence(app(name))
-    ci.add(write("jobs.csv", ONE_JOB))
+    filled_once("one-job", lambda ci: ci.add(write("jobs.csv", ONE_JOB)))
     leads_with_a_sentence(app(name))
 
 
@@ -67,3 +71,16 @@ def test_a_read_only_app_offers_no_way_to_write(app, demo_store):
         page = app("data", demo_store, flags=["--read-only"], tab=tab)
         assert not page.file_uploader
         assert {button.label for button in page.button} <= {"Run"}
+
+
+@pytest.mark.slow
+def test_the_first_view_loads_neither_altair_nor_pandas(demo_store):
+    script = """
+import sys
+from streamlit.testing.v1 import AppTest
+page = AppTest.from_file(sys.argv[1], default_timeout=120).run()
+assert page.subheader and page.dataframe and not page.exception
+print({"altair", "pandas"} & set(sys.modules))
+"""
+    command = [sys.executable, "-c", script, Path(__file__).parents[2] / "app.py"]
+    assert subprocess.check_output([*command, f"--store={demo_store}"], text=True) == "set()\n"
