@@ -2,6 +2,7 @@ import csv
 import gc
 import json
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -90,8 +91,12 @@ def bitcoin_store(shared, built_once):
 
 
 @pytest.fixture(scope="session")
-def bitcoin(shared, bitcoin_store):
-    return explorer.open(bitcoin_store, prices=shared / "bitcoin/prices.toml")
+def bitcoin(shared, bitcoin_store, tmp_path_factory):
+    """With the prices of its runners, less what a price book has no key for."""
+    text = (shared / "bitcoin/prices.toml").read_text()
+    prices = tmp_path_factory.mktemp("bitcoin") / "prices.toml"
+    prices.write_text(re.sub(r"^(cores|memory_gb|arch) *=.*$", "", text, flags=re.MULTILINE))
+    return explorer.open(bitcoin_store, prices=prices)
 
 
 @pytest.fixture(scope="session")
