@@ -92,10 +92,10 @@ def bitcoin_store(shared, built_once):
 
 @pytest.fixture(scope="session")
 def bitcoin(shared, bitcoin_store, tmp_path_factory):
-    """With the prices of its runners, less what a price book has no key for."""
+    """With the prices of its runners, less `cores`, which a price book has no key for."""
     text = (shared / "bitcoin/prices.toml").read_text()
     prices = tmp_path_factory.mktemp("bitcoin") / "prices.toml"
-    prices.write_text(re.sub(r"^(cores|memory_gb|arch) *=.*$", "", text, flags=re.MULTILINE))
+    prices.write_text(re.sub(r"cores = \d+, ", "", text))
     return explorer.open(bitcoin_store, prices=prices)
 
 
