@@ -129,7 +129,7 @@ def _share(step: DefinedStep, commands: Sequence[Command], records: Records) -> 
 
 
 def _lost_seconds(suite: Suite, old: Sequence[Command], new: Sequence[Command]) -> float:
-    """The time of the tests that `new` runs less often, and of the set-ups that only they need."""
+    """The time of the tests that `new` runs less often, and of the fixtures that only they need."""
     before, after = (Reach(t for command in side for t in command) for side in (old, new))
     # A report's ids start at the repository's top, or at the folder of the tests.
     roots = sorted({(), *(target.parts[:1] for command in old for target in command)})

@@ -4,6 +4,7 @@ Scalars stay text until a model asks for a number or a flag, so a label `3.10` o
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -49,7 +50,7 @@ class Node:
     data: Any  # as dicts, lists, text and None
     location: Location
     style: Style = "plain"
-    items: list["Node"] = field(default_factory=list)  # of a list
+    items: Sequence["Node"] = ()  # of a list
     fields: dict[str, "Node"] = field(default_factory=dict)  # of a mapping, merged ones included
     key: Location | None = None  # of the field's name, if it is the value of one
     anchor: str | None = None  # its own, or that of a value around it: others may use it
@@ -90,7 +91,7 @@ class Node:
     def with_fields(self, fields: dict[str, "Node"]) -> "Node":
         """A mapping at this location that has `fields`."""
         data = {name: child.data for name, child in fields.items()}
-        return replace(self, data=data, fields=fields, items=[])
+        return replace(self, data=data, fields=fields, items=())
 
     def _inside(self, child: "Node") -> "Node":
         if not (self.via or self.anchor):
@@ -181,10 +182,9 @@ class _LocatingComposer(Composer, BaseResolver):
         event = self.get_event()
         is_null = not event.style and event.value in _NULLS
         style = _SCALAR_STYLES.get(event.style, "plain")
-        node = Node(None if is_null else event.value, self._locate(event), style)
-        node.size += len(event.value)
-        self.expanded += node.size
-        return node
+        size = _NODE_SIZE + len(event.value)
+        self.expanded += size
+        return Node(None if is_null else event.value, self._locate(event), style, size=size)
 
     def _collection(self) -> Node:
         event = self.peek_event()

@@ -172,7 +172,7 @@ class EnrollResult(Result):
         if new := [display(e.step) for e in self._enrollments if e.has_mirror and not e.mirror]:
             said.append(f"A mirror with no passed run stays one job: that of {listed(new, 3)}.")
         said.append(
-            f"vLLM's planner aims at {budget} a job, and does not see shared set-ups such as model "
+            f"vLLM's planner aims at {budget} a job, and does not see shared fixtures such as model "
             "loads. The timeout stays per job. A row's figures leave out its mirror."
         )
         if not self._records.steps:
