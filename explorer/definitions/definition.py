@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal
 
 from explorer.core.errors import ExplorerError, suggest
-from explorer.definitions.dialect import Condition, Dialect, Rules, Source
+from explorer.definitions.dialect import Condition, DefinitionSource, Dialect, SelectionRules
 from explorer.definitions.sharding import Sharding, sharding_of
 from explorer.definitions.shell import WorkingDir
 from explorer.definitions.trees import Tree
@@ -100,7 +100,7 @@ class Definition:
     @classmethod
     def linked(
         cls,
-        source: Source,
+        source: DefinitionSource,
         dialect: Dialect,
         steps: Iterable[DefinedStep],
         settings: Mapping[str, list[str]] | None = None,
@@ -120,7 +120,7 @@ class Definition:
         )
 
     @cached_property
-    def rules(self) -> Rules:
+    def rules(self) -> SelectionRules:
         return self.dialect.rules(self)
 
     @cached_property

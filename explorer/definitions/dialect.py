@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False)
-class Source:
+class DefinitionSource:
     """What a user named: a file or a folder among a repository's files. Each is parsed once."""
 
     name: str  # as it was given
@@ -56,7 +56,7 @@ class Condition(Protocol):
         """A changed file for each way in which one can meet it."""
 
 
-class Rules(Protocol):
+class SelectionRules(Protocol):
     """Which steps of one definition a trigger runs. It is asked about many triggers."""
 
     @property
@@ -80,13 +80,13 @@ class Dialect(Protocol):
     needs_trigger: bool  # whether a change to no file in particular runs next to nothing
     has_automatic_sharding: bool
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: DefinitionSource) -> bool:
         """Whether `source` is written in it, well or not."""
 
-    def read(self, source: Source) -> "Definition":
+    def read(self, source: DefinitionSource) -> "Definition":
         """All the steps, of however many files, with each matrix written out."""
 
-    def rules(self, definition: "Definition") -> Rules: ...
+    def rules(self, definition: "Definition") -> SelectionRules: ...
 
     def job_name(self, step: "DefinedStep") -> str:
         """The step's name in a history: what the service calls its jobs, less the shard number."""

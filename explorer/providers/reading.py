@@ -7,7 +7,7 @@ from pathlib import Path
 from explorer.core.bundled import DATA
 from explorer.core.errors import ExplorerError
 from explorer.definitions.definition import Definition
-from explorer.definitions.dialect import Source
+from explorer.definitions.dialect import DefinitionSource
 from explorer.definitions.trees import Folder, Revision, Tree
 from explorer.definitions.yaml_nodes import error_at
 from explorer.providers.registry import dialects
@@ -20,7 +20,7 @@ def read(
 ) -> Definition:
     """`name` is a path, or else `REVISION` or `REVISION:PATH` in `repository`."""
     tree, start = _locate(str(name), Path(repository))
-    source = Source(str(name), tree, start, Path(devices) if devices else None)
+    source = DefinitionSource(str(name), tree, start, Path(devices) if devices else None)
     for dialect in dialects():
         if dialect.recognises(source):
             return dialect.read(source)

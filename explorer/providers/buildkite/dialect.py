@@ -8,7 +8,13 @@ from typing import Any
 
 from explorer.core.names import display, key_from_label, step_label
 from explorer.definitions.definition import MAX_STEPS, DefinedStep, Definition
-from explorer.definitions.dialect import Condition, Dialect, Rules, Source, Verdict
+from explorer.definitions.dialect import (
+    Condition,
+    DefinitionSource,
+    Dialect,
+    SelectionRules,
+    Verdict,
+)
 from explorer.definitions.selection import by_conditions
 from explorer.definitions.trigger import Trigger
 from explorer.definitions.yaml_models import as_list, parse
@@ -48,10 +54,10 @@ class BuildkiteDialect:
     needs_trigger = False
     has_automatic_sharding = False
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: DefinitionSource) -> bool:
         return self._pipeline(source) is not None
 
-    def read(self, source: Source) -> Definition:
+    def read(self, source: DefinitionSource) -> Definition:
         top = self._pipeline(source)
         assert top is not None
         reader = _PipelineReader(_queue(top) or DEFAULT_QUEUE, parse(PipelineFields, top).env)
@@ -59,14 +65,14 @@ class BuildkiteDialect:
         reader.sequence(top, _Scope())
         return Definition.linked(source, self, reader.steps)
 
-    def rules(self, definition: Definition) -> Rules:
+    def rules(self, definition: Definition) -> SelectionRules:
         return _ConditionRules(definition)
 
     def job_name(self, step: DefinedStep) -> str:
         shard = 1 if _SHARD_NUMBER.search(step.label) else None
         return step_label(step.label, step.queue, shard, step.shards)
 
-    def _pipeline(self, source: Source) -> Node | None:
+    def _pipeline(self, source: DefinitionSource) -> Node | None:
         path = source.first(self.entries)
         top = source.document(path) if path else None
         if top and isinstance(top.data, list):

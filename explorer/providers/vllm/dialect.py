@@ -8,7 +8,7 @@ from typing import Annotated
 
 from explorer.core.names import MIRROR_PREFIX, key_from_label
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.dialect import Dialect, Rules, Source
+from explorer.definitions.dialect import DefinitionSource, Dialect, SelectionRules
 from explorer.definitions.shell import WorkingDir
 from explorer.definitions.yaml_models import (
     Entries,
@@ -77,14 +77,14 @@ class VllmDialect:
     needs_trigger = True
     has_automatic_sharding = True
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: DefinitionSource) -> bool:
         path = source.first(self.entries)
         top = source.document(path) if path else None
         if top is None:
             return False
         return "job_dirs" in top.fields or {"group", "steps"} <= top.fields.keys()
 
-    def read(self, source: Source) -> Definition:
+    def read(self, source: DefinitionSource) -> Definition:
         path = source.first(self.entries) or ""
         top = source.document(path)
         assert top is not None
@@ -102,7 +102,7 @@ class VllmDialect:
         settings = {name: _patterns(top, config, name) for name in (RUN_ALL, RUN_ALL_EXCEPT)}
         return Definition.linked(source, self, steps, settings, reader.warnings.values())
 
-    def rules(self, definition: Definition) -> Rules:
+    def rules(self, definition: Definition) -> SelectionRules:
         return VllmRules(definition)
 
     def job_name(self, step: DefinedStep) -> str:
@@ -113,7 +113,7 @@ DIALECT: Dialect = VllmDialect()
 
 
 def _job_files(
-    source: Source, config_path: str, config: Node, warnings: dict[str, str]
+    source: DefinitionSource, config_path: str, config: Node, warnings: dict[str, str]
 ) -> dict[str, str]:
     """Each job file, with its path in the repository: a copy of .buildkite may have any name."""
     tree, home = source.tree, posixpath.dirname(config_path)

@@ -13,7 +13,7 @@ from explorer.definitions.changes import DefinitionDiff, StepDiff, TriggerDiff
 from explorer.definitions.records import Records
 from explorer.definitions.split_problems import SplitProblem, new_problems
 from explorer.questions.diff import tables
-from explorer.questions.diff.tables import Row, Sides
+from explorer.questions.diff.tables import ChangeRow, Sides
 from explorer.render import definition_words, outcome
 from explorer.render.result import Result
 from explorer.render.view import View
@@ -51,18 +51,20 @@ class DiffResult(Result):
         return new_problems(self._comparison, self._records)
 
     @cached_property
-    def _rows(self) -> list[Row]:
+    def _rows(self) -> list[ChangeRow]:
         """The largest difference first."""
         rows = map(self._row, self._comparison.changes)
         return sorted(rows, key=lambda row: -row.difference_seconds)
 
-    def _row(self, change: StepDiff) -> Row:
+    def _row(self, change: StepDiff) -> ChangeRow:
         main, before, after = self._comparison.selections[0], None, None
         if self._sides and change.old and change.old.key in main.before:
             before = definition_words.step_data(self._sides[0], change.old.key)
         if self._sides and change.new and change.new.key in main.after:
             after = definition_words.step_data(self._sides[1], change.new.key)
-        return Row(change, before, after, definition_words.split_data(change.step, self._records))
+        return ChangeRow(
+            change, before, after, definition_words.split_data(change.step, self._records)
+        )
 
     def _keys(self, kind: str) -> list[str]:
         return [change.step.key for change in self._comparison.changes if change.kind == kind]

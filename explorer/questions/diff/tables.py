@@ -17,7 +17,7 @@ MOST_TRIGGERS = 10
 Sides = tuple[Forecast, Forecast]
 
 
-class Row(NamedTuple):
+class ChangeRow(NamedTuple):
     """A change, with its step's figures on each side where it runs and the store can tell."""
 
     change: StepDiff
@@ -63,8 +63,8 @@ def _field(name: str, old: Any, new: Any) -> str:
     return f"{name} {'none' if old is None else old} → {'none' if new is None else new}"
 
 
-def changes(rows: Sequence[Row], *, priced: bool) -> Table:
-    def cells(row: Row) -> list[str]:
+def changes(rows: Sequence[ChangeRow], *, priced: bool) -> Table:
+    def cells(row: ChangeRow) -> list[str]:
         start = [display(row.change.step.name), row.change.kind, _what(row)]
         if not priced:
             return start
@@ -80,7 +80,7 @@ def changes(rows: Sequence[Row], *, priced: bool) -> Table:
     return Table(header, [cells(row) for row in rows], (0, 1, 2), "Steps")
 
 
-def _what(row: Row) -> str:
+def _what(row: ChangeRow) -> str:
     change, split = row.change, row.split
     what = definition_words.short(described(change.fields), 240) or f"on {change.step.queue}"
     if "automatic_shard" in change.fields and row.before and row.after:

@@ -135,7 +135,8 @@ class EnrollResult(Result):
         figures = compared_figures(*self._totals(self._reshardings), "run", "Slowest job")
         if not any(each.mirror for each in self._enrollments):
             return figures
-        return [replace(each, label=f"{each.label}, with mirrors") for each in figures]
+        *times, cost = figures  # the cost leaves out mirrors on unpriced queues
+        return [*(replace(each, label=f"{each.label}, with mirrors") for each in times), cost]
 
     def _table(self) -> Table:
         def cells(each: Enrollment) -> list[str]:
@@ -169,11 +170,14 @@ class EnrollResult(Result):
             said.append(
                 f"With no test timings, nearly even shards are assumed for {listed(untimed, 3)}."
             )
+        mirrors = (each.mirror.after for each in self._enrollments if each.mirror)
+        if borrowing := [display(each.step) for each in mirrors if self._borrows_timings(each)]:
+            said.append(f"A mirror with no test timings uses its step's: {listed(borrowing, 3)}.")
         if new := [display(e.step) for e in self._enrollments if e.has_mirror and not e.mirror]:
             said.append(f"A mirror with no passed run stays one job: that of {listed(new, 3)}.")
         said.append(
-            f"vLLM's planner aims at {budget} a job, and does not see shared fixtures such as model "
-            "loads. The timeout stays per job. A row's figures leave out its mirror."
+            f"vLLM's planner aims at {budget} a job, and does not see shared fixtures such as "
+            "model loads. The timeout stays per job. A row's figures leave out its mirror."
         )
         if not self._records.steps:
             said.append("Only plain pytest steps can be enrolled. Check that with --definition.")
@@ -182,6 +186,10 @@ class EnrollResult(Result):
             *definition_words.unpriced(self._totals(self._reshardings)[1].unpriced_seconds),
             *definition_words.basis_notes(self._records, (each.queue for each in planned)),
         ]
+
+    def _borrows_timings(self, mirror: Prediction) -> bool:
+        fit = self._records.predictor.baseline(mirror.step).fit
+        return bool(mirror.assumptions.unit and fit and fit.borrowed_from)
 
     def _charts(self) -> list["Chart"]:
         from explorer.render import definition_charts
