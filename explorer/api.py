@@ -182,7 +182,7 @@ class Explorer:
         return self._space.answer(
             answer,
             step,
-            shards=shards,  # type: ignore[arg-type,unused-ignore]
+            shards=shards,
             pipeline=pipeline,
             from_queue=from_queue,
             setup=_plain(setup),
