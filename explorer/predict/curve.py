@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from statistics import median
 
-from explorer.core.changes import StepChange
+from explorer.core.changes import NO_SPLITTER, StepChange
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Basis, Spread, log_ratio, weakest
 from explorer.core.names import MAX_SHARDS
@@ -16,8 +16,6 @@ from explorer.predict.level import WINDOW
 from explorer.predict.planner import Part, Planner
 from explorer.predict.prediction import Assumptions, Load, Prediction
 from explorer.predict.profile import Profile
-
-NO_SPLITTER = "none"  # nothing divides the tests, so each job runs them all
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import lru_cache
 from statistics import median
 
-from explorer.core.changes import SPLITTERS, UNITS, StepChange
+from explorer.core.changes import NO_SPLITTER, SPLITTERS, UNITS, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, one_of
 from explorer.core.estimate import Spread
 from explorer.core.names import MIRROR_PREFIX
 from explorer.predict import fit as fitting
 from explorer.predict.baseline import Baseline
-from explorer.predict.curve import NO_SPLITTER, ShardCurve, curve_of
+from explorer.predict.curve import ShardCurve, curve_of
 from explorer.predict.dropping import Dropped, dropped
 from explorer.predict.history import Run
 from explorer.predict.model import Model

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from explorer.core.estimate import Estimate, Spread
 from explorer.predict.prediction import Prediction
 from explorer.replay.build import Build, Job, Spreads, Step, in_order
 
@@ -28,14 +27,7 @@ def planned_build(pipeline: str, planned: Sequence[Planned], waits: Mapping[str,
                 queue=prediction.queue,
                 shards=tuple((Job(seconds, wait_seconds),) for seconds in prediction.job_seconds),
                 basis=prediction.basis,
-                spread=spreads_of(prediction),
+                spread=Spreads(prediction.wall.spread, prediction.machine.spread),
             )
         steps.append(step)
     return Build(pipeline, "planned", in_order(steps, f"Pipeline {pipeline}"))
-
-
-def spreads_of(prediction: Prediction) -> Spreads:
-    def spread(estimate: Estimate) -> Spread:
-        return Spread.between(estimate.expected, estimate.low, estimate.high)
-
-    return Spreads(spread(prediction.wall), spread(prediction.machine))

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import explorer
+
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
 RELEASED_KEYS = json.loads((HERE / "released_keys.json").read_text())
@@ -64,10 +66,16 @@ def assert_golden(file, text):
     assert text == (HERE / file).read_text()
 
 
+@pytest.fixture(scope="module")
+def opened(demo_store):
+    return explorer.open(demo_store)
+
+
 @pytest.fixture
-def run(cli, write, demo_store, tmp_path, monkeypatch):
+def run(cli, write, opened, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CI_EXPLORER_STORE", str(demo_store))
+    open_store = explorer.open  # the commands share one Explorer, and so what it has learned
+    monkeypatch.setattr(explorer, "open", lambda path, prices: open_store(path) if path else opened)
     write("jobs.csv", [{"step": "unit", "duration_seconds": 600}])
 
     def run(name, flag):

@@ -53,6 +53,7 @@ def test_chunks_places_tests_that_take_no_time_after_the_last_share(suite_of):
 
 
 @pytest.mark.parametrize("splitter", ["hash", *ALGORITHMS])
+@pytest.mark.slow
 def test_a_real_pytest_run_selects_the_same_tests(tmp_path, splitter):
     (tmp_path / "pytest.ini").touch()
     (tmp_path / "test_a.py").write_text(

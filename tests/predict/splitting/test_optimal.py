@@ -115,6 +115,7 @@ def test_the_bound_knows_that_two_of_three_tests_share_a_shard(suite_of):
     assert split(suite_of(10, 11, 12), 2, "hash").lower_bound_seconds == 21
 
 
+@pytest.mark.slow
 def test_another_process_gets_the_same_split(random_suite):
     suite = random_suite(5, 60)
     assert len(suite.shared_seconds) > 1
