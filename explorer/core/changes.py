@@ -6,6 +6,7 @@ SPLITTERS = ("optimal", "longest-first", "chunks", "hash", "round-robin", "vllm"
 NO_SPLITTER = "none"  # nothing divides the tests, so each job runs them all
 UNITS = ("file", "test")
 MIN_SPEED, MAX_SPEED = 0.01, 100
+MAX_WORKERS = 1_024
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class StepChange:
     speed: float | None = None  # test time on `queue`, as a multiple of today's
     drop_tests: tuple[str, ...] = ()
     remove: bool = False
+    workers: int | None = None  # tests that each job runs at once
+    phase_times: tuple[tuple[str, float], ...] = ()  # a phase or "setup", and what it would take
+    repeats: tuple[str, ...] = ()  # phases that every shard pays in full
+    splits: tuple[str, ...] = ()  # phases that shards divide
 
     def settings(self) -> dict[str, object]:
         """What it says, by the keys of the TOML."""
