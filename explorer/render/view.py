@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,33 @@ class Table:
 
 
 @dataclass(frozen=True)
+class ChangeLine:
+    """One thing that changes, for a reviewer who has not seen the scenario or the diff."""
+
+    name: str  # the step or the queue
+    what: str  # "1 → 4 shards, to h200"
+    effect: str = ""  # "41 min → 14 min, +$0.90"
+
+
+@dataclass(frozen=True)
+class BarChart:
+    """The main chart's figures, for Markdown, which can hold no picture."""
+
+    title: str
+    bars: Sequence[tuple[str, float]]  # each label, and its length in `unit`
+    unit: Literal["seconds", "usd"] = "seconds"
+
+
+@dataclass(frozen=True)
 class View:
     headline: str  # the answer, in one sentence
     subject: str = ""  # what it is about: the pipeline, the step, the build
     figures: Sequence[Figure] = ()
     tables: Sequence[Table] = ()
-    warnings: Sequence[str] = ()
+    warnings: Sequence[str] = ()  # what changes the answer; every front end shows them all
     notes: Sequence[str] = ()  # the builds, dates and assumptions behind it
     pipelines: Sequence[str] = ()  # those whose history it rests on
     synthetic: bool = False  # whether one of them is generated; `Result` fills it in
+    changes: Sequence[ChangeLine] = ()  # the largest first; the card shows these, not the tables
+    track_record: str = ""  # how this kind of prediction has fared; the card never cuts it
+    bar_chart: BarChart | None = None
