@@ -1,6 +1,6 @@
 """The frames that sources hand to the store."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -23,6 +23,16 @@ JOB_STATES = (
     "passed",
 )
 
+# The services' words for the three usual triggers. Any other word is kept as it is.
+EVENTS = {
+    **dict.fromkeys(("pull_request_target", "external_pull_request_event", "pr"), "pull_request"),
+    **dict.fromkeys(("merge_request_event", "merge_request"), "pull_request"),
+    **dict.fromkeys(("scheduled", "cron"), "schedule"),
+}
+
+# `in_setup`: the phase lies within the job's setup_seconds.
+PHASE = pl.Struct({"name": pl.String, "seconds": pl.Float64, "in_setup": pl.Boolean})
+
 Shape = Mapping[str, pl.DataType | type[pl.DataType]]
 
 BUILDS: Shape = {
@@ -38,6 +48,7 @@ BUILDS: Shape = {
     "created_at": TIME,
     "finished_at": TIME,
     "as_of": TIME,  # the latest moment that this state of the build knows of
+    "event": pl.String,  # the trigger; the store spells it as EVENTS does
 }
 
 JOBS: Shape = {
@@ -69,6 +80,7 @@ JOBS: Shape = {
     "tests_skipped": pl.Int32,
     "depends_on": pl.List(pl.String),
     "exact": pl.Boolean,  # the service's own record, which beats a table's rounded copy
+    "phases": pl.List(PHASE),  # in running order; null where none is known
 }
 
 TESTS: Shape = {
@@ -90,6 +102,12 @@ TESTS: Shape = {
     "shared": pl.List(pl.Struct({"name": pl.String, "seconds": pl.Float64})),
 }
 
+PREDICTIONS: Shape = {
+    "name": pl.String,
+    "recorded_at": TIME,
+    "content": pl.String,  # JSON
+}
+
 Frame = pl.DataFrame | pl.LazyFrame
 
 
@@ -104,9 +122,10 @@ class Batch:
     builds: Frame | None = None
     jobs: Frame | None = None
     tests: Frame | None = None
-    settings: Mapping[str, str] = field(
-        default_factory=dict
-    )  # a sync's progress, saved with its data
+    # A sync's progress, saved with its data.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    predictions: Frame | None = None  # each replaces an older one of its name
+    warnings: Sequence[str] = ()  # whole sentences, for the import's report
 
 
 @dataclass(frozen=True)
@@ -117,6 +136,7 @@ class Defaults:
     step: str | None = None
     queue: str | None = None
     build: str | None = None
+    default_branch: str | None = None
 
 
 def conform(frame: Frame, shape: Shape) -> pl.LazyFrame:

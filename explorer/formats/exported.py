@@ -18,7 +18,7 @@ def _kind(file: File) -> str | None:
 
 
 def recognises(file: File) -> bool:
-    return _kind(file) in ("builds", "jobs", "tests", "settings")
+    return _kind(file) in ("builds", "jobs", "tests", "predictions", "settings")
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:

@@ -8,7 +8,7 @@ import tempfile
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -38,6 +38,7 @@ class File:
     path: Path
     head: str  # its start, to recognise the format by
     scratch: Path  # a folder that lasts until the import ends
+    warnings: list[str] = field(default_factory=list, compare=False)
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -49,8 +50,15 @@ class File:
         return self.keys.issuperset(keys)
 
     def error(self, cause: str, location: str = "") -> ExplorerError:
+        return ExplorerError(self._message(cause, location))
+
+    def warn(self, cause: str, location: str = "") -> None:
+        """Have the import's report say what is missing or doubtful in a file that is stored."""
+        self.warnings.append(self._message(cause, location))
+
+    def _message(self, cause: str, location: str) -> str:
         where = f"{self.name}, {location}" if location else self.name
-        return ExplorerError(f"{where}: {cause}")
+        return f"{where}: {cause}"
 
     def scratch_file(self, suffix: str) -> Path:
         return _new_file(self.scratch, suffix)

@@ -30,7 +30,7 @@ _STATES = {word: state for state, words in _SYNONYMS.items() for word in (state,
 
 CELLS = {
     **dict.fromkeys(("step", "job", "step_key", "pipeline", "queue"), cells.TEXT),
-    **dict.fromkeys(("branch", "commit", "failure_reason"), cells.TEXT),
+    **dict.fromkeys(("branch", "commit", "failure_reason", "event"), cells.TEXT),
     **dict.fromkeys(("created_at", "runnable_at", "started_at", "finished_at"), cells.MOMENT),
     **dict.fromkeys(("duration_seconds", "wait_seconds", "setup_seconds"), cells.SECONDS),
     **dict.fromkeys(("test_seconds", "timeout_seconds"), cells.SECONDS),
@@ -44,7 +44,7 @@ CELLS = {
     "depends_on": cells.LIST,
 }
 
-_BUILD_COLUMNS = ("branch", "commit", "pull_request", "created_at")
+_BUILD_COLUMNS = ("branch", "commit", "pull_request", "created_at", "event")
 _ROWS: Shape = {"row": pl.UInt32, **JOBS, **{name: BUILDS[name] for name in _BUILD_COLUMNS}}
 
 
@@ -55,7 +55,19 @@ def recognises(file: File) -> bool:
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
     for file in files:
-        yield from_rows(file, tables.read(file, CELLS), defaults)
+        phases = tables.columns_like(file, CELLS, "phase_")
+        table = tables.read(file, CELLS | dict.fromkeys(phases, cells.SECONDS))
+        yield from_rows(file, _with_phases(table, phases), defaults)
+
+
+def _with_phases(table: pl.LazyFrame, columns: list[str]) -> pl.LazyFrame:
+    if not columns:
+        return table
+    phases = pl.concat_list(
+        pl.struct(name=pl.lit(column.removeprefix("phase_")), seconds=column, in_setup=False)
+        for column in columns
+    ).list.filter(pl.element().struct.field("seconds").is_not_null())
+    return table.with_columns(phases=pl.when(phases.list.len() > 0).then(phases))
 
 
 def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
@@ -81,7 +93,7 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
         rows = _with_builds(rows.collect()).lazy()
     _refuse_rivals(file, rows)
     builds = rows.group_by("pipeline", "build", maintain_order=True).agg(
-        pl.col("branch", "commit", "pull_request").max(),
+        pl.col("branch", "commit", "pull_request", "event").max(),
         created_at=pl.coalesce(pl.col("created_at").min(), pl.col("started_at").min()),
     )
     return Batch(builds=builds, jobs=rows)

@@ -33,6 +33,12 @@ def columns(file: File, known: Collection[str]) -> set[str]:
         return set(_header(file, known).names) & set(known)
 
 
+def columns_like(file: File, known: Collection[str], prefix: str) -> list[str]:
+    """The file's columns that start with `prefix`, in its order."""
+    with explained(file):
+        return [name for name in _header(file, known).names if name.startswith(prefix)]
+
+
 def read(file: File, cells: Mapping[str, Cell]) -> pl.LazyFrame:
     """The columns of `cells` that the file has, parsed, and `row`. A bad cell is an error."""
     with explained(file):

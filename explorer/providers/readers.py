@@ -17,6 +17,7 @@ def read(files: Iterable[File], defaults: Defaults) -> Iterator[Batch]:
         groups.setdefault(_format_of(file, formats), []).append(file)
     for reader, group in groups.items():
         yield from reader.read(group, defaults)
+        yield Batch(warnings=[warning for file in group for warning in file.warnings])
 
 
 def _format_of(file: File, formats: list[Format]) -> Format:

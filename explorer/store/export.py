@@ -17,6 +17,7 @@ _TABLES = {
     "builds": "SELECT * EXCLUDE (build_id) FROM build_records ORDER BY build_id",
     "jobs": _OF_BUILD.format("job_records"),
     "tests": _OF_BUILD.format("test_records"),
+    "predictions": "FROM predictions ORDER BY name",
     "settings": "FROM settings WHERE NOT starts_with(name, 'sync ')",
 }
 

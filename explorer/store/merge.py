@@ -46,6 +46,7 @@ class Added:
     builds: int
     jobs: int
     tests: int
+    warnings: tuple[str, ...] = ()
 
 
 def add(store: Store, batches: Iterable[shapes.Batch]) -> Added:
@@ -67,7 +68,12 @@ def add(store: Store, batches: Iterable[shapes.Batch]) -> Added:
             tests = sum(_merge_tests(con, chunk) for chunk in staged.test_chunks)
             assign_reports(con)
             _save_settings(con, staged.settings)
-    return Added(builds, jobs, tests)
+            for name, recorded_at, content in staged.predictions:
+                con.execute("DELETE FROM predictions WHERE name = ?", [name])
+                con.execute(
+                    "INSERT INTO predictions VALUES (?, ?, ?)", [name, recorded_at, content]
+                )
+    return Added(builds, jobs, tests, tuple(staged.warnings))
 
 
 def _save_settings(con: Connection, values: Mapping[str, str]) -> None:

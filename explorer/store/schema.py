@@ -107,6 +107,40 @@ CREATE TABLE report_names (
 INSERT INTO report_names (pipeline, name)
 SELECT DISTINCT pipeline, step FROM test_records JOIN build_records USING (build_id);
 
+ALTER TABLE build_records ADD COLUMN event VARCHAR;
+ALTER TABLE job_records ADD COLUMN phases STRUCT(name VARCHAR, seconds DOUBLE, in_setup BOOLEAN)[];
+CREATE TABLE predictions (
+    name VARCHAR NOT NULL, recorded_at TIMESTAMP NOT NULL, content VARCHAR NOT NULL
+);
+
+-- The latest imports, the builds whose rows each changed in a table, and those rows as they were.
+CREATE TABLE imports (
+    import_id INTEGER NOT NULL, token VARCHAR NOT NULL, description VARCHAR NOT NULL,
+    imported_at TIMESTAMP NOT NULL
+);
+CREATE TABLE changed_builds (
+    import_id INTEGER NOT NULL, table_name VARCHAR NOT NULL, build_id INTEGER NOT NULL
+);
+CREATE TABLE old_build_records AS SELECT 0 AS import_id, * FROM build_records LIMIT 0;
+CREATE TABLE old_job_records AS SELECT 0 AS import_id, * FROM job_records LIMIT 0;
+CREATE TABLE old_test_records AS SELECT 0 AS import_id, * FROM test_records LIMIT 0;
+CREATE TABLE old_settings AS
+SELECT 0 AS import_id, *, value AS replaced_by FROM settings LIMIT 0;
+CREATE TABLE old_predictions AS
+SELECT 0 AS import_id, *, content AS replaced_by FROM predictions LIMIT 0;
+
+CREATE OR REPLACE VIEW builds AS
+SELECT *, try_cast(build AS BIGINT) AS number,
+    pull_request IS NULL AND coalesce(event NOT IN ('pull_request', 'merge_group'), true)
+        AND coalesce(branch = default_branch, lower(branch) IN ('main', 'master'), true) AS trunk
+FROM build_records;
+
+CREATE OR REPLACE VIEW jobs AS
+SELECT b.pipeline, b.build, s.step, j.* EXCLUDE (step, phases), b.branch, b.trunk, b.created_at,
+    b.event, j.phases
+FROM job_records j JOIN builds b USING (build_id)
+JOIN steps s ON s.pipeline = b.pipeline AND s.label = j.step;
+
 CREATE OR REPLACE VIEW tests AS
 SELECT b.pipeline, b.build, n.step, t.step AS reported_as,
     t.* EXCLUDE (step) REPLACE (coalesce(t.shard, n.shard) AS shard),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -23,15 +24,22 @@ class Staged:
     job_chunks: list[Path]
     test_chunks: list[Path]
     settings: dict[str, str]
+    predictions: list[tuple[str, datetime, str]]
+    warnings: list[str]
 
 
 def stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
     """Read every batch to its end, so that a bad file is found before anything is written."""
     settings: dict[str, str] = {}
+    predictions: list[tuple[str, datetime, str]] = []
+    warnings: list[str] = []
     _write(pl.DataFrame(schema=shapes.BUILDS), "builds", 0, folder)
     kinds = {"builds"}
     for number, batch in enumerate(batches, start=1):
         settings |= batch.settings
+        warnings += batch.warnings
+        if batch.predictions is not None:
+            predictions += shapes.conform(batch.predictions, shapes.PREDICTIONS).collect().rows()
         for kind in _SHAPES:
             if (frame := getattr(batch, kind)) is not None:
                 _write(frame, kind, number, folder)
@@ -48,11 +56,20 @@ def stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
             COPY ({" UNION ALL BY NAME ".join(["FROM builds", *named])}) TO {literal(every_build)};
             CREATE TEMP VIEW every_build AS FROM read_parquet({literal(every_build)})""")
         chunks = {kind: _chunks(con, kind, folder) for kind in of_builds}
-    return Staged(every_build, chunks.get("jobs", []), chunks.get("tests", []), settings)
+    return Staged(
+        every_build,
+        chunks.get("jobs", []),
+        chunks.get("tests", []),
+        settings,
+        predictions,
+        warnings,
+    )
 
 
 def _write(frame: shapes.Frame, kind: str, batch: int, folder: Path) -> None:
     rows = shapes.conform(frame, _SHAPES[kind]).with_row_index("line")
+    if kind == "builds":
+        rows = rows.with_columns(pl.col("event").replace(shapes.EVENTS))
     rows.with_columns(
         pl.col("pipeline").fill_null(shapes.DEFAULT_PIPELINE), batch=pl.lit(batch)
     ).sink_parquet(folder / f"{kind}-{batch}.parquet", compression="lz4", row_group_size=50_000)

@@ -12,5 +12,5 @@ def answer(space: Workspace, folder: str | Path) -> Result:
     space.require_data()
     with space.store.read() as con:
         counts = export.export(con, Path(folder).expanduser())
-    del counts["settings"]
+    del counts["settings"], counts["predictions"]
     return Moved("Exported", counts, f"to {folder}")

@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 
 from explorer.core.arguments import flattened
@@ -43,4 +42,8 @@ def add_files(space: Workspace, files: Iterable[tuple[Path, str]], defaults: Def
     with tempfile.TemporaryDirectory(prefix="ci-explorer-") as scratch:
         opened = (open_file(path, Path(scratch), name) for path, name in files)
         added = space.add(readers.read(opened, defaults))
-    return Moved("Imported", asdict(added), f"into {space.name}")
+    return Moved(
+        "Imported",
+        {"builds": added.builds, "jobs": added.jobs, "tests": added.tests},
+        f"into {space.name}",
+    )
