@@ -1,6 +1,7 @@
 """What every answer can do, so that the front ends cannot disagree."""
 
 import base64
+import copy
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -25,6 +26,7 @@ class Result(ABC):
     """An answer: a table, a chart, Markdown, JSON, and a card for the pull request."""
 
     _synthetic_pipelines: Collection[str] = ()
+    _first_notes: tuple[str, ...] = ()
 
     @abstractmethod
     def frame(self) -> "pl.DataFrame":
@@ -45,7 +47,7 @@ class Result(ABC):
     def _view(self) -> View:
         view = self._describe()
         synthetic = any(name in self._synthetic_pipelines for name in view.pipelines)
-        return replace(view, synthetic=synthetic)
+        return replace(view, synthetic=synthetic, notes=[*self._first_notes, *view.notes])
 
     def _specs(self) -> list[dict[str, Any]]:
         return [chart.to_dict(validate=False) for chart in self._charts()]
@@ -64,7 +66,9 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         view = self._view
-        said = {"warnings": list(view.warnings), "notes": list(view.notes)}
+        said: dict[str, Any] = {"warnings": list(view.warnings), "notes": list(view.notes)}
+        if view.track_record:
+            said["track_record"] = view.track_record
         return {**self._data(), "headline": view.headline, **said, "synthetic": view.synthetic}
 
     def json(self) -> str:
@@ -111,6 +115,14 @@ class Result(ABC):
 def label_synthetic(result: Result, pipelines: Collection[str]) -> None:
     """Name the store's generated pipelines, so that an answer that rests on one says so."""
     object.__setattr__(result, "_synthetic_pipelines", pipelines)  # most results are frozen
+
+
+def with_note(result: Result, note: str) -> Result:
+    """A copy that says one thing more. The result itself may be shared through a cache."""
+    noted = copy.copy(result)
+    vars(noted).pop("_view", None)
+    vars(noted)["_first_notes"] = (*result._first_notes, note)
+    return noted
 
 
 def view_of(result: Result) -> View:

@@ -1,0 +1,1 @@
+"""Whether the predictions that were recorded held, in the builds that came after."""

@@ -1,0 +1,90 @@
+"""A recorded prediction as it is stored.
+
+Later releases must read it, so it holds only text and numbers, and none of the model's classes.
+A new key needs a default. Only a key that changes its meaning needs a new version.
+"""
+
+import json
+from datetime import datetime
+from typing import Annotated, Final, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from explorer.core.errors import ExplorerError
+from explorer.core.estimate import Estimate
+from explorer.core.validation import validated
+from explorer.store.records import Cutoff, SavedPrediction
+
+VERSION: Final = 1
+
+Seconds = Annotated[float, Field(ge=0, lt=1e12)]
+Range = tuple[Seconds, Seconds, Seconds]  # expected, and the ends of the 80% range
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class RecordedSide(_Stored):
+    """A step before or after its change."""
+
+    queue: str
+    job_seconds: tuple[Seconds, ...] = Field(min_length=1)
+    setup_seconds: Seconds
+    wall_seconds: Range
+    machine_seconds: Range
+    basis: str
+
+    @property
+    def shards(self) -> int:
+        return len(self.job_seconds)
+
+    @property
+    def wall(self) -> Estimate:
+        return Estimate(*self.wall_seconds)
+
+    @property
+    def machine(self) -> Estimate:
+        return Estimate(*self.machine_seconds)
+
+
+class RecordedChange(_Stored):
+    """A new step has no `before`, and a removed one no `after`."""
+
+    step: str
+    before: RecordedSide | None
+    after: RecordedSide | None
+    trunk: bool | None = None  # for the default branch only, or for the others only
+    any_shards: bool = False  # the pipeline chooses the count at each run
+    assumptions: dict[str, str] = {}  # in words, by the part that each is about
+
+    @model_validator(mode="after")
+    def _has_a_side(self) -> Self:
+        if self.before is None and self.after is None:
+            raise ValueError("it has neither a before nor an after.")
+        return self
+
+
+class Record(_Stored):
+    version: Literal[1]
+    pipeline: str
+    latest_created_at: datetime | None  # these three tell the builds that the store had
+    latest_number: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None
+    unordered_builds: tuple[str, ...] = ()
+    changes: tuple[RecordedChange, ...] = Field(min_length=1)
+
+    @property
+    def cutoff(self) -> Cutoff:
+        return Cutoff(self.latest_created_at, self.latest_number, self.unordered_builds)
+
+
+def read(saved: SavedPrediction) -> Record:
+    source = f'The recorded prediction "{saved.name}"'
+    try:
+        content = json.loads(saved.content)
+    except (ValueError, RecursionError):
+        raise ExplorerError(f"{source} is not JSON. Record it again.") from None
+    version = content.get("version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise ExplorerError(f"{source} is from a newer version of CI Explorer. Upgrade to read it.")
+    return validated(Record, content, source, mapping="an object")
