@@ -93,7 +93,7 @@ def warnings(outcomes: Sequence[StepOutcome]) -> Iterator[str]:
         if each.waits_longer:
             waiting.append(f"{step} ({' → '.join(map(format_duration, each.wait_seconds))})")
     if lost:
-        yield f"Fewer tests pass than before, so the times are not of the same work: {listed(lost)}."
+        yield f"Fewer tests pass than before, so this is not the same work: {listed(lost)}."
     if failing:
         yield f"Most runs with the change failed, and only passed ones count: {listed(failing)}."
     if waiting:
