@@ -223,7 +223,8 @@ class Explorer:
     ) -> Result:
         """Whether a sharded `build` ran the same tests as `against`, in the time predicted.
 
-        By default they are the step's latest run and the latest unsharded one before it.
+        By default they are the step's latest run and the latest unsharded one before it. Where
+        the tests are not listed, it holds the build's times and counts against main's usual.
         """
         from explorer.questions.check.ask import answer
 
@@ -440,6 +441,22 @@ class Explorer:
         from explorer.questions.triage.ask import answer
 
         return self._space.answer(answer, build, pipeline=pipeline)
+
+    def verify(
+        self,
+        name: str | None = None,
+        *,
+        pipeline: str | None = None,
+        branch: str | None = None,
+        since: str | int | None = None,
+    ) -> Result:
+        """Whether the prediction recorded as `name`, or each one, held in later builds.
+
+        `branch`, or the first build as `since`, says where a change is that no job shows.
+        """
+        from explorer.questions.verify.ask import answer
+
+        return self._space.answer(answer, name, pipeline=pipeline, branch=branch, since=since)
 
     def backtest(self, *, pipeline: str | None = None) -> Result:
         """Predict the store's own past from what was known then, for one pipeline or all."""

@@ -8,7 +8,18 @@ import sys
 import typer
 
 from explorer import ExplorerError
-from explorer.cli import accuracy, builds, data, failures, pipelines, plans, serve, shards, sync
+from explorer.cli import (
+    accuracy,
+    builds,
+    data,
+    failures,
+    pipelines,
+    plans,
+    serve,
+    shards,
+    sync,
+    verify,
+)
 from explorer.cli.common import Demo, Prices, Store
 
 app = typer.Typer(
@@ -18,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _group in (serve, data, sync, shards, plans, builds, accuracy, pipelines, failures):
+for _group in (serve, data, sync, shards, plans, builds, verify, accuracy, pipelines, failures):
     app.add_typer(_group.commands)
 
 

@@ -1,7 +1,7 @@
 """Planning a step's shards from its tests."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -69,29 +69,3 @@ def drop(
 ) -> "Result":
     """What dropping tests saves, and what is then not tested."""
     return ci.drop(step, tests, pipeline=pipeline, from_queue=from_queue, setup=setup)
-
-
-def _differs(result: "Result", options: dict[str, Any]) -> int:
-    return int(options["strict"] and not result.to_dict()["same"])
-
-
-@commands.command()
-@question(picture=False, exit_code=_differs)
-def check(
-    ci: "Explorer",
-    step: Step,
-    build: Annotated[
-        str | None, typer.Option(metavar="N", help="The sharded run. Default: the latest.")
-    ] = None,
-    against: Annotated[
-        str | None, typer.Option(metavar="N", help="Default: the latest unsharded run.")
-    ] = None,
-    plan: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The plan that the shards ran.")
-    ] = None,
-    pipeline: Pipeline = None,
-    setup: Setup = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if the tests differ.")] = False,
-) -> "Result":
-    """Whether a sharded run tested the same, in the time predicted."""
-    return ci.check(step, build=build, against=against, plan=plan, pipeline=pipeline, setup=setup)
