@@ -11,7 +11,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from explorer.predict.history import History, Run
-from explorer.predict.model import learn
+from explorer.predict.model import Model
 from explorer.replay.build import Build, Job, Step
 from explorer.replay.editor import Editor
 from explorer.replay.engine import Network
@@ -80,7 +80,7 @@ def against_replays(agents: dict[str, int]) -> None:
             queue = "one" if step.queue == "cheap" and index % 2 and place < 3 else step.queue
             seconds = tuple(step.job_seconds)
             runs.append(Run(step.name, queue, str(place), place, None, True, seconds, 150))
-    model, workload = learn(History("p", tuple(runs))), Workload([pipeline(6)], BOOK, agents)
+    model, workload = Model(History("p", tuple(runs))), Workload([pipeline(6)], BOOK, agents)
     target = 0.7 * workload.walls()[0]
 
     def search() -> object:

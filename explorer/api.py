@@ -130,6 +130,14 @@ class Explorer:
         splitter: str | None = None,
         unit: str | None = None,
         timeout: Duration | None = None,
+        workers: int | None = None,
+        repeats: str | Iterable[str] = (),
+        splits: str | Iterable[str] = (),
+        takes: Mapping[str, Duration] | None = None,
+        drop: str | Iterable[str] = (),
+        branch: str | None = None,
+        pull_requests: bool = False,
+        with_wait: bool = False,
         compare: bool = True,
         show_shards: int | None = None,
         show_queue: str | None = None,
@@ -137,6 +145,7 @@ class Explorer:
         """Predict a step as each count of `shards` on each of `queues`, and recommend one.
 
         `speed` is test time on another queue as a multiple of today's, for all or by queue.
+        `repeats` and `splits` set the role of phases, and `takes` their time, as a cache would.
         The headline and the card are about the recommendation, or about `show_shards` and
         `show_queue`. With test timings, `compare` sets the splitters side by side for it.
         """
@@ -155,6 +164,14 @@ class Explorer:
             splitter=splitter,
             unit=unit,
             timeout=_plain(timeout),
+            workers=workers,
+            repeats=repeats,
+            splits=splits,
+            takes=takes,
+            drop=drop,
+            branch=branch,
+            pull_requests=pull_requests,
+            with_wait=with_wait,
             compare=compare,
             show_shards=show_shards,
             show_queue=show_queue,

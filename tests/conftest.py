@@ -2,7 +2,6 @@ import csv
 import gc
 import json
 import os
-import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -91,12 +90,8 @@ def bitcoin_store(shared, built_once):
 
 
 @pytest.fixture(scope="session")
-def bitcoin(shared, bitcoin_store, tmp_path_factory):
-    """With the prices of its runners, less `cores`, which a price book has no key for."""
-    text = (shared / "bitcoin/prices.toml").read_text()
-    prices = tmp_path_factory.mktemp("bitcoin") / "prices.toml"
-    prices.write_text(re.sub(r"cores = \d+, ", "", text))
-    return explorer.open(bitcoin_store, prices=prices)
+def bitcoin(shared, bitcoin_store):
+    return explorer.open(bitcoin_store, prices=shared / "bitcoin/prices.toml")
 
 
 @pytest.fixture(scope="session")

@@ -50,6 +50,10 @@ def _print(view: View) -> None:
         value = f"{figure.before} -> {figure.value}" if figure.before else figure.value
         extra = "; ".join(filter(None, (figure.change, figure.detail)))
         say(f"  {figure.label}: {value}" + (f" ({extra})" if extra else ""))
+    if view.changes:
+        say("")
+    for line in view.changes:
+        say(f"  {line.name}: {line.what}" + (f" ({line.effect})" if line.effect else ""))
     for table in view.tables:
         if table.rows:
             say("")
@@ -60,6 +64,8 @@ def _print(view: View) -> None:
         say("")
     for note in view.notes:
         say(note, "dim")
+    if view.track_record:
+        say(view.track_record, "dim")
 
 
 def _table(table: Table) -> "RichTable":

@@ -15,7 +15,8 @@ commands = typer.Typer()
 Splitter = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="optimal, longest-first, chunks, hash, round-robin, vllm or even."
+        metavar="NAME",
+        help="optimal, longest-first, chunks, hash, round-robin, vllm, even or none.",
     ),
 ]
 Unit = Annotated[str | None, typer.Option(metavar="file|test", help="What a splitter moves.")]
@@ -55,6 +56,31 @@ def shards(
     splitter: Splitter = None,
     unit: Unit = None,
     timeout: Timeout = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Tests at once in each job, as with pytest -n.")
+    ] = None,
+    repeats: Annotated[
+        list[str] | None, typer.Option(metavar="PHASE", help="A phase that every shard pays.")
+    ] = None,
+    splits: Annotated[
+        list[str] | None, typer.Option(metavar="PHASE", help="A phase that shards divide.")
+    ] = None,
+    takes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PHASE=TIME", help="What a phase, or setup, would take with a cache."),
+    ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="TEST", help="A test, file or glob to leave out.")
+    ] = None,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Answer for this branch's builds.")
+    ] = None,
+    pull_requests: Annotated[
+        bool, typer.Option("--pull-requests", help="Answer for pull requests' builds.")
+    ] = False,
+    with_wait: Annotated[
+        bool, typer.Option("--with-wait", help="Rank by wall time plus the wait for a machine.")
+    ] = False,
 ) -> "Result":
     """What more shards or another queue do to a step."""
     return ci.shards(
@@ -69,6 +95,14 @@ def shards(
         splitter=splitter,
         unit=unit,
         timeout=timeout,
+        workers=workers,
+        repeats=repeats or (),
+        splits=splits or (),
+        takes=dict(map(_phase_time, takes or ())),
+        drop=drop or (),
+        branch=branch,
+        pull_requests=pull_requests,
+        with_wait=with_wait,
     )
 
 
@@ -80,3 +114,10 @@ def _speed(given: list[str]) -> float | dict[str, float] | None:
     if "" in speeds and len(speeds) > 1:
         raise ExplorerError("Give one --speed for all queues, or one for each as QUEUE=0.8.")
     return speeds.get("", speeds or None)
+
+
+def _phase_time(text: str) -> tuple[str, str]:
+    phase, _, time = text.rpartition("=")
+    if not phase.strip():
+        raise ExplorerError(f'--takes must be like Install=1m or setup=30s; got "{text}".')
+    return phase.strip(), time

@@ -4,13 +4,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from explorer.core.changes import StepChange
+from explorer.core.changes import NO_SPLITTER, StepChange
 from explorer.core.estimate import weakest
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.records import Records
 from explorer.definitions.split_problems import problem_of
 from explorer.definitions.work import Work
-from explorer.predict.curve import NO_SPLITTER
 from explorer.predict.prediction import Prediction
 from explorer.replay.outcome import Outcome, Workload, outcome
 from explorer.replay.planned import Planned, planned_build

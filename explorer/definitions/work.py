@@ -89,7 +89,7 @@ def _has_landed(comparison: DefinitionDiff, records: Records) -> bool:
                 continue
             now = records.model.today(profile.step)
             is_same = now.queue in (step.queue, step.trunk_queue) and now.shards == step.shards
-            votes.append(is_same and now.runs[-1].trunk)
+            votes.append(is_same and now.last_on_trunk is not None)
     return 2 * sum(votes) > len(votes)
 
 

@@ -3,43 +3,76 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
-from statistics import median
+from functools import cached_property
+from typing import NamedTuple
 
 from explorer.core.changes import NO_SPLITTER, StepChange
 from explorer.core.errors import ExplorerError
-from explorer.core.estimate import Basis, Spread, log_ratio, weakest
+from explorer.core.estimate import Basis, Spread, weakest
 from explorer.core.names import MAX_SHARDS
-from explorer.predict import imbalance, setups, speeds
+from explorer.predict import imbalance, work_kinds
 from explorer.predict.baseline import Baseline
-from explorer.predict.level import WINDOW
+from explorer.predict.phases import JOB, SETUP, Phase, named
 from explorer.predict.planner import Part, Planner
-from explorer.predict.prediction import Assumptions, Load, Prediction
+from explorer.predict.prediction import Assumptions, Load, Prediction, Workers
+from explorer.predict.priors import Priors
 from explorer.predict.profile import Profile
+from explorer.predict.queues import OnQueue, carried_over
+from explorer.runners.prices import PriceBook
+
+# Each shard may repeat some of a test command's time. With no timings, nothing shows how much.
+_MOST_IN_FIXTURES = 0.15  # of the unsharded tests, such as model loads
+_START_UP_RANGE = (0.25, 2.0)  # times the prior
+_MOST_REPEATED = 0.6  # of the tests' time in one of today's shards
+# Workers slow each other down, and more so the less is known of the tests.
+_TIMED_WORKERS, _UNTIMED_WORKERS = Spread(0.03, 0.25), Spread(0.3, 0.25)
+
+
+class Inputs(NamedTuple):
+    """The uncertain inputs, each as a multiple of its expected value."""
+
+    setup: float = 1.0
+    speed: float = 1.0
+    lumpiness: float = 1.0
+    workers: float = 1.0
+    hidden_share: float | None = None  # in place of the expected one
 
 
 @dataclass(frozen=True)
 class ShardCurve:
     change: StepChange
-    queue: str
-    today: Profile  # with the setup that was given, or that test timings show
-    anchor: Profile  # the runs that the figures start from: on `queue` if it has any, else today's
-    anchor_setup: setups.Setup
-    setup: setups.Setup
-    speed: speeds.Speed | None  # None where the anchor is on `queue`
+    there: OnQueue
     imbalance: imbalance.Imbalance
-    noise: Spread
     planner: Planner | None
+    workers: Workers | None
     work_share: float
+    priors: Priors
+
+    @property
+    def queue(self) -> str:
+        return self.there.queue
+
+    @property
+    def today(self) -> Profile:
+        return self.there.today
+
+    @property
+    def anchor(self) -> Profile:
+        return self.there.anchor
+
+    @property
+    def can_split(self) -> bool:
+        return any(phase.role == "splits" and phase.seconds for phase in self.there.phases)
 
     def at(self, shards: int) -> Prediction:
         if not 1 <= shards <= MAX_SHARDS:
             raise ExplorerError(f"Shards must be from 1 to {MAX_SHARDS:,}; got {shards}.")
         loads = self.loads(shards)
         wall, machine = _totals(loads)
-        wall_spread = machine_spread = self.noise
-        for lower, higher in self._extremes(shards):
-            walls, machines = zip(_totals(lower), _totals(higher), strict=True)
+        wall_spread = machine_spread = self.there.noise
+        for lower, higher in self._extremes():
+            ends = _totals(self.loads(shards, lower)), _totals(self.loads(shards, higher))
+            walls, machines = zip(*ends, strict=True)
             wall_spread += Spread.between(wall, *walls)
             machine_spread += Spread.between(machine, *machines)
         return Prediction(
@@ -50,6 +83,7 @@ class ShardCurve:
             machine_spread.around(machine),
             self._basis(shards),
             self._assumptions(shards),
+            self.phases,
         )
 
     def keeps_split(self, shards: int) -> bool:
@@ -63,133 +97,264 @@ class ShardCurve:
         # With no timings, a splitter that ignores them is taken for the one that runs today.
         return shards == 1 or self.change.splitter in (None, *imbalance.UNTIMED_SPLITTERS)
 
-    def loads(
-        self, shards: int, setup_by: float = 1, speed_by: float = 1, lumpiness_by: float = 1
-    ) -> tuple[Load, ...]:
-        """The shards' jobs, with the setup, the speed or the imbalance off by a factor."""
-        paid = min(self.anchor_setup.seconds * setup_by, self.anchor.wall_seconds)
-        setup = self.setup.seconds * setup_by if self.speed else paid
-        factor = self.work_share * (self.speed.factor * speed_by if self.speed else 1.0)
-        work = self.anchor.work_seconds(paid) * factor
-        lumpiness = self.imbalance.lumpiness * lumpiness_by
-        if self.keeps_split(shards) and not self.change.drop_tests:
-            return self._as_run(paid, setup, factor)
-        if planner := self.planner:
-            timed = self.today.work_seconds(self.today.setup.seconds * setup_by)
-            scale = work / timed if timed else factor
-            setup = max(0.0, setup - planner.dropped.setup_seconds)
-            if shards == self.today.shards and not (self.change.shards or self.change.splitter):
-                parts = planner.as_it_runs()
-            else:
-                parts = self._with_untimed(planner, shards, timed, lumpiness)
-            return tuple(Load(setup, shared * scale, tests * scale) for shared, tests in parts)
-        if self.change.splitter == NO_SPLITTER:
-            return (Load(setup, 0, work),) * shards
-        share = imbalance.slowest_share(lumpiness, shards)
-        if self.change.splitter != "even" and (count := self.today.test_count()):
-            share = max(share, math.ceil(count / shards) / count)
-        rest = Load(setup, 0, work * (1 - share) / max(1, shards - 1))
-        return (Load(setup, 0, work * share), *[rest] * (shards - 1))
+    @cached_property
+    def phases(self) -> tuple[Phase, ...]:
+        """The anchor's phases on this queue, with the times that the change gives them."""
+        there = self.there
+        given = self._given_times
+        phases = []
+        for phase, factor in zip(there.phases, there.factors, strict=True):
+            if phase.role == "splits" and self.workers and there.is_resized:
+                factor = 1.0  # the workers decide how many cores the tests use
+            if phase.role == "splits" or phase.name == JOB:
+                factor *= self.work_share
+            if not (phase.in_setup and SETUP in given):
+                phases.append(replace(phase, seconds=given.get(phase.name, phase.seconds * factor)))
+        return tuple(phases)
 
-    def _as_run(self, paid: float, setup: float, factor: float) -> tuple[Load, ...]:
-        known = self.planner.shared_today if self.planner and self.anchor is self.today else ()
+    @cached_property
+    def _given_times(self) -> dict[str, float]:
+        step, phases = self.today.step, self.there.phases
+        return {
+            SETUP if name.casefold() == SETUP else named(name, phases, step): seconds
+            for name, seconds in self.change.phase_times
+        }
+
+    @cached_property
+    def _sums(self) -> "tuple[_Sums, _Sums]":
+        return _Sums.of(self.there.phases), _Sums.of(self.phases)
+
+    def loads(self, shards: int, inputs: Inputs = Inputs()) -> tuple[Load, ...]:  # noqa: B008
+        """The shards' jobs."""
+        there, anchor = self.there, self.anchor
+        before, after = self._sums
+        # What is taken off the setup or added to it comes out of the rest of the job.
+        setup_by = 1.0 if before.in_setup else inputs.setup
+        paid = min(there.anchor_setup.seconds * setup_by, anchor.wall_seconds)
+        work = anchor.work_seconds(paid) / anchor.shards
+        stretch = work / before.after_setup if before.after_setup else 1.0
+        setup = there.setup.seconds * setup_by if there.speed else paid
+        setup = self._given_times.get(SETUP, max(0.0, setup - before.in_setup))
+        setup += after.repeated_in_setup * (inputs.speed if there.is_resized else 1.0)
+        repeated = after.repeated * stretch * inputs.speed
+        tests = after.splitting * stretch * inputs.speed * anchor.shards
+
+        if self.keeps_split(shards) and not self.change.drop_tests:
+            shared_by_all = paid - before.split_in_setup + before.repeated * stretch
+            loads = self._as_run(shared_by_all, Load(setup, 0, 0, repeated), tests)
+        elif self.planner:
+            loads = self._by_timings(self.planner, shards, setup, repeated, tests, inputs)
+        else:
+            loads = self._by_totals(shards, setup, repeated, tests, inputs)
+        if self.workers:
+            return self._with_workers(self.workers, loads, inputs)
+        if there.is_resized and self.planner:
+            return _down_to_longest_test(loads, self.planner.longest_test_seconds)
+        return loads
+
+    def _as_run(self, fixed_seconds: float, fixed: Load, tests: float) -> tuple[Load, ...]:
+        """Each of the anchor's jobs paid `fixed_seconds`, now `fixed`, and then ran tests."""
+        anchor = self.anchor
+        own_tests = [max(0.0, job - fixed_seconds) for job in anchor.shard_seconds]
+        if not self.can_split:
+            own_tests = [0.0] * anchor.shards
+        mean_tests = max(0.0, anchor.machine_seconds / anchor.shards - fixed_seconds)
+        pace = tests / anchor.shards / mean_tests if mean_tests else 0.0
+        known = self.planner.shared_today if self.planner and anchor is self.today else ()
         loads = []
-        for job, shared in zip_longest(self.anchor.shard_seconds, known, fillvalue=0.0):
-            work = max(0, job - paid)
-            own_setup = setup * min(1, job / paid) if paid else setup
-            shared = min(shared, work)
-            loads.append(Load(own_setup, shared * factor, (work - shared) * factor))
+        for index, (job, own) in enumerate(zip(anchor.shard_seconds, own_tests, strict=True)):
+            part = (job - own) / fixed_seconds if fixed_seconds else 1.0
+            shared = min(known[index], own) if index < len(known) else 0.0
+            setup, repeated = fixed.setup_seconds * part, fixed.repeated_seconds * part
+            loads.append(Load(setup, shared * pace, (own - shared) * pace, repeated))
         return tuple(loads)
 
-    def _with_untimed(
-        self, planner: Planner, shards: int, work: float, lumpiness: float
-    ) -> list[Part]:
-        """Work that no report times splits as unevenly as that of a step with no timings."""
-        parts = planner.parts(shards)
-        if not (untimed := planner.fit.untimed_seconds):
-            return parts
-        untimed = max(0.0, untimed + work - self.today.work_seconds(self.today.setup.seconds))
-        share = imbalance.slowest_share(lumpiness, shards)
-        added = [untimed * (1 - share) / max(1, shards - 1)] * shards
-        added[max(range(shards), key=lambda shard: sum(parts[shard]))] = untimed * share
-        return [(shared, tests + more) for (shared, tests), more in zip(parts, added, strict=True)]
+    def _by_timings(
+        self,
+        planner: Planner,
+        shards: int,
+        setup: float,
+        repeated: float,
+        tests: float,
+        inputs: Inputs,
+    ) -> tuple[Load, ...]:
+        fit = planner.fit
+        setup_by = 1.0 if self._sums[0].is_recorded else inputs.setup
+        timed = fit.today.work_seconds(fit.setup.seconds * setup_by)
+        scale = tests / timed if timed else self.work_share
+        saved = planner.dropped.setup_seconds
+        repeated, setup = max(0.0, repeated - saved), max(0.0, setup - max(0.0, saved - repeated))
+        if self._stays_on_todays_shards(shards):
+            parts = planner.as_it_runs()
+        else:
+            lumpiness = self.imbalance.lumpiness * inputs.lumpiness
+            parts = _with_untimed(planner, shards, timed, lumpiness)
+        return tuple(Load(setup, shared * scale, own * scale, repeated) for shared, own in parts)
+
+    def _stays_on_todays_shards(self, shards: int) -> bool:
+        return shards == self.today.shards and not (self.change.shards or self.change.splitter)
+
+    def _by_totals(
+        self, shards: int, setup: float, repeated: float, tests: float, inputs: Inputs
+    ) -> tuple[Load, ...]:
+        today_count = self.anchor.shards
+        share = self._hidden_shares[1] if inputs.hidden_share is None else inputs.hidden_share
+        hidden = tests * share / (1 + (today_count - 1) * share)
+        hidden = min(hidden, _MOST_REPEATED * tests / today_count)
+        tests, repeated = tests - hidden * today_count, repeated + hidden
+        if self.change.splitter == NO_SPLITTER:
+            return (Load(setup, 0, tests, repeated),) * shards
+        slowest = imbalance.slowest_share(self.imbalance.lumpiness * inputs.lumpiness, shards)
+        if self.change.splitter != "even" and (count := self.today.test_count()):
+            slowest = max(slowest, math.ceil(count / shards) / count)
+        rest = Load(setup, 0, tests * (1 - slowest) / max(1, shards - 1), repeated)
+        return (Load(setup, 0, tests * slowest, repeated),) + (rest,) * (shards - 1)
+
+    @cached_property
+    def _hidden_shares(self) -> tuple[float, float, float]:
+        """The share of the unsharded tests that each shard repeats: low, expected and high."""
+        if self.planner or self.change.splitter in ("even", NO_SPLITTER) or not self.can_split:
+            return 0.0, 0.0, 0.0
+        if not self._starts_up_first():
+            return 0.0, 0.0, _MOST_IN_FIXTURES
+        expected = self.priors.start_up_share
+        return expected * _START_UP_RANGE[0], expected, expected * _START_UP_RANGE[1]
+
+    def _starts_up_first(self) -> bool:
+        recorded = [phase for phase in self.there.phases if phase.is_recorded]
+        if not recorded:
+            return work_kinds.starts_up_first(self.today.step)
+        if any(work_kinds.of_phase(phase.name) == "compile" for phase in recorded):
+            return False
+        return any(work_kinds.starts_up_first(p.name) for p in recorded if p.role == "splits")
+
+    def _with_workers(
+        self, workers: Workers, loads: tuple[Load, ...], inputs: Inputs
+    ) -> tuple[Load, ...]:
+        """Workers load their shared fixtures side by side, and divide the tests."""
+        if self.planner and self.planner.splitter != "even":
+            stays = self._stays_on_todays_shards(len(loads))
+            shares = self.planner.worker_shares(None if stays else len(loads), workers.used)
+        else:
+            parallel = 1.0 if self.change.splitter == "even" else self.priors.worker_share
+            shares = [1 - parallel + parallel / workers.used] * len(loads)
+        by = inputs.workers if workers.used > 1 else 1.0
+        return tuple(
+            replace(load, test_seconds=load.test_seconds * share * by)
+            for load, share in zip(loads, shares, strict=True)
+        )
 
     def _basis(self, shards: int) -> Basis:
-        if self.speed:
-            return weakest(self.speed.basis, self.setup.basis)
-        has_run = self.keeps_split(shards) or shards == self.anchor.shards == 1
-        if not has_run:
-            return weakest("estimated", self.setup.basis)
-        return "estimated" if self.change.drop_tests or self.work_share != 1 else "measured"
+        there, change = self.there, self.change
+        if there.speed:
+            return weakest(there.speed.basis, there.setup.basis)
+        if self.workers and self.workers.used > 1 and not self.planner:
+            return "assumed"
+        if not (self.keeps_split(shards) or shards == there.anchor.shards == 1):
+            return weakest("estimated", there.setup.basis)
+        is_changed = change.drop_tests or change.phase_times or self.workers or self.work_share != 1
+        return "estimated" if is_changed else "measured"
 
     def _assumptions(self, shards: int) -> Assumptions:
+        told = Assumptions(self.there.setup, self.there.speed, self.change.splitter, self.workers)
         if self.keeps_split(shards):
-            return Assumptions(self.setup, self.speed, self.change.splitter, None, None)
-        if planner := self.planner:
-            return Assumptions(self.setup, self.speed, planner.splitter, planner.unit, None)
-        divides = shards > 1 and self.change.splitter != NO_SPLITTER
-        uneven = self.imbalance if divides else None
-        return Assumptions(self.setup, self.speed, self.change.splitter, None, uneven)
+            return told
+        if self.planner:
+            return replace(told, splitter=self.planner.splitter, unit=self.planner.unit)
+        if shards == 1 or self.change.splitter == NO_SPLITTER or not self.can_split:
+            return told
+        _, expected, highest = self._hidden_shares
+        return replace(told, imbalance=self.imbalance, hidden_shares=(expected, highest))
 
-    def _extremes(self, shards: int) -> list[tuple[tuple[Load, ...], tuple[Load, ...]]]:
-        """The jobs at each end of each uncertain input's range."""
-        spreads = {
-            "setup_by": self.setup.spread,
-            "speed_by": self.speed.spread if self.speed else Spread(),
-            "lumpiness_by": self.imbalance.spread,
-        }
-        return [
-            (
-                self.loads(shards, **{name: math.exp(-spread.down)}),
-                self.loads(shards, **{name: math.exp(spread.up)}),
-            )
+    def _extremes(self) -> list[tuple[Inputs, Inputs]]:
+        """Each end of each uncertain input's range."""
+        spreads = {"setup": self.there.setup.spread, "lumpiness": self.imbalance.spread}
+        if self.there.speed:
+            spreads["speed"] = self.there.speed.spread
+        if self.workers:
+            spreads["workers"] = _TIMED_WORKERS if self.planner else _UNTIMED_WORKERS
+        extremes = [
+            (Inputs(**{name: math.exp(-spread.down)}), Inputs(**{name: math.exp(spread.up)}))
             for name, spread in spreads.items()
             if spread != Spread()
         ]
+        lowest, _, highest = self._hidden_shares
+        if highest:
+            extremes.append((Inputs(hidden_share=lowest), Inputs(hidden_share=highest)))
+        return extremes
+
+
+class _Sums(NamedTuple):
+    """A job's seconds in each kind of phase."""
+
+    repeated_in_setup: float
+    split_in_setup: float
+    repeated: float  # after the setup
+    splitting: float  # in the setup or after it
+    is_recorded: bool
+
+    @classmethod
+    def of(cls, phases: Sequence[Phase]) -> "_Sums":
+        repeating = [phase for phase in phases if phase.role == "repeats"]
+        splitting = [phase for phase in phases if phase.role == "splits"]
+        return cls(
+            sum(phase.seconds for phase in repeating if phase.in_setup),
+            sum(phase.seconds for phase in splitting if phase.in_setup),
+            sum(phase.seconds for phase in repeating if not phase.in_setup),
+            sum(phase.seconds for phase in splitting),
+            any(phase.is_recorded for phase in phases),
+        )
+
+    @property
+    def in_setup(self) -> float:
+        return self.repeated_in_setup + self.split_in_setup
+
+    @property
+    def after_setup(self) -> float:
+        return self.repeated + self.splitting - self.split_in_setup
 
 
 def curve_of(
-    baseline: Baseline, change: StepChange, planner: Planner | None, work_share: float
+    baseline: Baseline,
+    change: StepChange,
+    planner: Planner | None,
+    book: PriceBook,
+    work_share: float = 1.0,
 ) -> ShardCurve:
-    model, is_given = baseline.model, baseline.given_setup_seconds is not None
-    today = replace(baseline.profile, setup=planner.fit.setup if planner else baseline.setup)
-    queue = change.queue or today.queue
-    own = model.profiles.get(today.step, {}).get(queue)
-    anchor, speed = today, None
-    if queue != today.queue:
-        if change.speed is not None:
-            speed = speeds.given(change.speed)
-        elif own and not own.is_too_fast:
-            anchor = own
-        else:
-            speed = model.speed(today.queue, queue)
-    setup = anchor_setup = today.setup if is_given else anchor.setup
-    if speed and not is_given:
-        if speed.basis == "estimated" and {queue, today.queue} <= model.queue_setups.keys():
-            # The speed was learned with each queue's setup taken out, so the rest moves with it.
-            anchor_setup = model.queue_setups[today.queue].at_most(today.shard_seconds[-1])
-        if anchor_setup.basis != "assumed":
-            as_today = replace(anchor_setup, source=f"as on {today.queue}")
-            setup = model.queue_setups.get(queue, as_today)
-    noise = model.noise.spread(anchor.misses)
-    if anchor is not today:
-        noise += Spread.between(1, math.exp(drift(today, anchor)))
-    uneven = imbalance.of_step(anchor, model.imbalance, change.splitter, change.unit)
-    return ShardCurve(
-        change, queue, today, anchor, anchor_setup, setup, speed, uneven, noise, planner, work_share
-    )
+    model, roles = baseline.model, baseline.roles
+    if change.splitter not in (None, NO_SPLITTER):
+        roles = replace(roles, has_tests=True)
+    setup = planner.fit.setup if planner and not baseline.has_phases else baseline.setup
+    there = carried_over(baseline, setup, change, roles, book)
+    splitting = sum(phase.seconds for phase in there.phases if phase.role == "splits")
+    repeated = there.anchor.machine_seconds / there.anchor.shards - splitting
+    uneven = imbalance.of_step(there.anchor, repeated, model.imbalance, change, model.priors)
+    workers = None
+    if change.workers:
+        most = book.most_workers(there.queue)
+        workers = Workers(change.workers, min(change.workers, most or change.workers), most)
+    return ShardCurve(change, there, uneven, planner, workers, work_share, model.priors)
 
 
-def drift(today: Profile, earlier: Profile) -> float:
-    """The log of how far the step has moved on today's queue since its last run on another."""
-    position = earlier.runs[-1].position
-    then = sorted(today.sound_runs, key=lambda run: abs(run.position - position))[: WINDOW // 2]
-    if today.is_too_fast or not then:
-        return 0.0
-    setup = today.setup.seconds
-    return log_ratio(
-        setup + today.work_seconds(setup), setup + median(r.work_seconds(setup) for r in then)
+def _with_untimed(planner: Planner, shards: int, work: float, lumpiness: float) -> list[Part]:
+    """Work that no report times splits as unevenly as that of a step with no timings."""
+    fit, parts = planner.fit, planner.parts(shards)
+    if not fit.untimed_seconds:
+        return parts
+    untimed = max(0.0, fit.untimed_seconds + work - fit.today.work_seconds(fit.setup.seconds))
+    share = imbalance.slowest_share(lumpiness, shards)
+    added = [untimed * (1 - share) / max(1, shards - 1)] * shards
+    added[max(range(shards), key=lambda shard: sum(parts[shard]))] = untimed * share
+    return [(shared, tests + more) for (shared, tests), more in zip(parts, added, strict=True)]
+
+
+def _down_to_longest_test(loads: tuple[Load, ...], longest_seconds: float) -> tuple[Load, ...]:
+    """More cores do not shorten one test."""
+    slowest = max(range(len(loads)), key=lambda index: loads[index].test_seconds)
+    floored = replace(
+        loads[slowest], test_seconds=max(loads[slowest].test_seconds, longest_seconds)
     )
+    return (*loads[:slowest], floored, *loads[slowest + 1 :])
 
 
 def _totals(loads: Sequence[Load]) -> tuple[float, float]:

@@ -79,7 +79,7 @@ def without_jobs(timings: Timings, step: str, given: float | None) -> Fit:
     shards = timings.shards or (0,) * len(suite.cases)
     jobs = tuple(sorted((setup.seconds + work for work in _works(suite, shards)), reverse=True))
     run = Run(step, report.queue, report.build, 0, report.created_at, report.trunk, jobs)
-    today = Profile(step, report.queue, (run,), jobs, setup, (), (run,), None, False)
+    today = Profile(step, report.queue, (run,), jobs, setup, (run.wall_seconds,), (run,))
     return Fit(timings, suite, today, False, setup, shards)
 
 

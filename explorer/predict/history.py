@@ -22,6 +22,9 @@ class Run:
     test_seconds: float | None = None  # as reported, for all shards
     tests_passed: int | None = None
     timeout_seconds: float | None = None
+    branch: str | None = None
+    # Each one's name, its time in the mean job, and whether it lies within the setup.
+    phases: tuple[tuple[str, float, bool], ...] = ()
 
     @property
     def shards(self) -> int:
@@ -49,15 +52,14 @@ class History:
         """What was known before the build at `position`."""
         return History(self.pipeline, tuple(run for run in self.runs if run.position < position))
 
+    def of_branch(self, branch: str) -> "History":
+        return History(self.pipeline, tuple(run for run in self.runs if run.branch == branch))
+
     def series(self) -> dict[str, dict[str, list[Run]]]:
-        """The runs of each step on each queue. Pull requests count only where trunk has too few."""
+        """The runs of each step on each queue."""
         grouped: dict[str, dict[str, list[Run]]] = {}
         for run in self.runs:
             grouped.setdefault(run.step, {}).setdefault(run.queue, []).append(run)
-        for queues in grouped.values():
-            for queue, runs in queues.items():
-                if len(trunk := [run for run in runs if run.trunk]) >= 3:
-                    queues[queue] = trunk
         return grouped
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from heapq import heapreplace
 
 from explorer.predict.dropping import Dropped
 from explorer.predict.fit import Fit, loads
@@ -29,6 +30,41 @@ class Planner:
     def shared_today(self) -> tuple[float, ...]:
         """The shared set-ups in each of today's shards, the slowest shard first."""
         return tuple(before[0] for before, _ in self._today)
+
+    @cached_property
+    def longest_test_seconds(self) -> float:
+        fit = self.fit
+        longest = max((case.seconds for case in self.suite.cases), default=0.0)
+        if fit.overlapping:  # their times were scaled down to fit the job
+            return min(longest / fit.scale, fit.today.wall_seconds - fit.setup.seconds)
+        return longest
+
+    def worker_shares(self, shards: int | None, workers: int) -> list[float]:
+        """Each shard's test time with so many workers, as a multiple of its time as it runs now.
+
+        A free worker takes the next test, as in pytest-xdist. None stands for today's shards.
+        """
+        held = (
+            self._cases_today() if shards is None else [s.cases for s in self.split(shards).shards]
+        )
+        today_workers = 1 / self.fit.scale if self.fit.overlapping else 1.0
+        shares = []
+        for cases in held:
+            seconds = [case.seconds for case in cases]
+            busy_until = [0.0] * min(workers, len(seconds))
+            for each in seconds:
+                heapreplace(busy_until, busy_until[0] + each)
+            total = sum(seconds)
+            shares.append(today_workers * (max(busy_until) / total if total else 1 / workers))
+        return shares
+
+    def _cases_today(self) -> list[Sequence[Case]]:
+        """Those that are kept, the slowest shard's first."""
+        held: list[list[Case]] = [[] for _ in range(self.fit.today.shards)]
+        for case, shard in zip(self.fit.suite.cases, self.fit.shards, strict=True):
+            if case not in self.dropped.cases:
+                held[shard].append(case)
+        return sorted(held, key=lambda cases: -sum(case.seconds for case in cases))
 
     def _split(self, shards: int) -> Split:
         return split(self.suite, shards, self.splitter, self.unit, self.fit.setup.seconds)

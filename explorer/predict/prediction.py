@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from explorer.core.estimate import Basis, Estimate
 from explorer.predict.imbalance import Imbalance
+from explorer.predict.phases import Phase
 from explorer.predict.setups import Setup
 from explorer.predict.speeds import Speed
 from explorer.runners.prices import PriceBook
@@ -16,10 +17,24 @@ class Load:
     setup_seconds: float
     shared_seconds: float
     test_seconds: float
+    repeated_seconds: float = 0.0  # after the setup, what every shard pays in full
+
+    @property
+    def work_seconds(self) -> float:
+        return self.repeated_seconds + self.shared_seconds + self.test_seconds
 
     @property
     def seconds(self) -> float:
-        return self.setup_seconds + self.shared_seconds + self.test_seconds
+        return self.setup_seconds + self.work_seconds
+
+
+@dataclass(frozen=True)
+class Workers:
+    """How many tests each job runs at once."""
+
+    asked: int
+    used: int
+    most: int | None  # the queue's cores or devices, if they are known
 
 
 @dataclass(frozen=True)
@@ -29,8 +44,11 @@ class Assumptions:
     setup: Setup
     speed: Speed | None  # None where the step has run on this queue
     splitter: str | None  # None where none was named, and no test timings call for one
-    unit: str | None  # None unless the splitter placed timed tests
-    imbalance: Imbalance | None  # None where timed tests were placed, or nothing is split anew
+    workers: Workers | None = None
+    unit: str | None = None  # None unless the splitter placed timed tests
+    # The rest is for tests that are split anew with no timings.
+    imbalance: Imbalance | None = None
+    hidden_shares: tuple[float, float] | None = None  # that each shard repeats: expected, and high
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,7 @@ class Prediction:
     machine: Estimate
     basis: Basis
     assumptions: Assumptions
+    phases: tuple[Phase, ...] = ()  # on this queue, in a job at today's shard count
 
     @property
     def shards(self) -> int:

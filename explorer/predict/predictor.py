@@ -9,24 +9,29 @@ from statistics import median
 from explorer.core.changes import NO_SPLITTER, SPLITTERS, UNITS, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, one_of
-from explorer.core.estimate import Spread
+from explorer.core.estimate import Spread, weakest
 from explorer.core.names import MIRROR_PREFIX
 from explorer.predict import fit as fitting
+from explorer.predict import siblings
 from explorer.predict.baseline import Baseline
 from explorer.predict.curve import ShardCurve, curve_of
 from explorer.predict.dropping import Dropped, dropped
 from explorer.predict.history import Run
-from explorer.predict.model import Model
+from explorer.predict.model import Model, on_queue
+from explorer.predict.phases import Roles
 from explorer.predict.planner import FixedPlanner, Planner
 from explorer.predict.prediction import Prediction
 from explorer.predict.profile import Profile, profile_of
+from explorer.predict.setups import measured
 from explorer.predict.splitting import vllm
 from explorer.predict.suite import Case
 from explorer.predict.timings import Timings
+from explorer.runners.prices import PriceBook
 
 DEFAULT_SPLITTER, DEFAULT_UNIT = "optimal", "test"  # for a step with test timings
 _KEPT = 1_024
 _NEW_STEP = Spread(math.log(3), math.log(3))
+_NEW_CELL = Spread(0.1, 0.1)  # how far a cell may be from siblings that all agree
 
 # A step's test timings, best those from a given queue and shard count.
 TimingsOf = Callable[[str, str | None, int | None], Timings | None]
@@ -35,16 +40,18 @@ TimingsOf = Callable[[str, str | None, int | None], Timings | None]
 class Predictor:
     """For one pipeline. Steps and queues are named as the store has them.
 
-    `older_model` gives a model that reaches further back, for a step that no recent build ran.
+    `book` tells the queues' sizes. `older_model` gives a model that reaches further back,
+    for a step that no recent build ran.
     """
 
     def __init__(
         self,
         model: Model,
+        book: PriceBook | None = None,
         timings: TimingsOf | None = None,
         older_model: Callable[[str], Model] | None = None,
     ) -> None:
-        self.model = model
+        self.model, self.book = model, book or PriceBook()
         self._timings = timings or (lambda *_: None)
         self._older_model = older_model or (lambda _: model)
         self._baseline = lru_cache(_KEPT)(self._find_baseline)
@@ -66,15 +73,24 @@ class Predictor:
     def predict_new(
         self, step: str, queue: str, shards: int, splitter: str | None = None
     ) -> Prediction:
-        """A step that has never run is taken for its queue's median step."""
+        """A step that has never run: as the nearest cells of its matrix, else as its queue's
+        median step."""
+        cells = siblings.nearest(step, self.model.profiles)
+        there = [name for name in cells if queue in self.model.on_any_runner(name)]
+        if cells:
+            guesses = [
+                self.predict(StepChange(name, shards=shards, queue=queue, splitter=splitter))
+                for name in there or cells
+            ]
+            return _between_siblings(step, guesses)
         profiles = self.model.profiles
         others = [queues[queue] for queues in profiles.values() if queue in queues]
         others = others or [self.model.today(name) for name in profiles]
         middle = median(other.machine_seconds for other in others)
         nearest = min(others, key=lambda other: abs(other.machine_seconds - middle))
-        baseline = Baseline(self.model, replace(nearest, step=step, queue=queue))
+        like = replace(nearest, step=step, queue=queue)
         change = StepChange(step, shards=shards, splitter=splitter)
-        guess = curve_of(baseline, change, None, 1.0).at(shards)
+        guess = curve_of(Baseline(self.model, like), change, None, self.book).at(shards)
         wall, machine = (_NEW_STEP.around(each.expected) for each in (guess.wall, guess.machine))
         return replace(guess, wall=wall, machine=machine, basis="assumed")
 
@@ -82,13 +98,14 @@ class Predictor:
         """A step with test timings, where each shard runs the tests that it is given."""
         assert baseline.fit is not None
         change = StepChange(baseline.profile.step, shards=len(shards))
-        return curve_of(baseline, change, FixedPlanner(baseline.fit, shards), 1.0).at(len(shards))
+        planner = FixedPlanner(baseline.fit, shards)
+        return curve_of(baseline, change, planner, self.book).at(len(shards))
 
     def shard_count(self, change: StepChange, *, work_share: float = 1.0) -> int:
         """The count that `change` names, else the one that vLLM's planner picks, else today's."""
         if change.shards:
             return change.shards
-        baseline = self.baseline(change.step, change.from_queue, change.setup)
+        baseline = self.baseline_for(change)
         if change.splitter != "vllm":
             return baseline.profile.shards
         if planner := self.planner(change, baseline):
@@ -104,14 +121,21 @@ class Predictor:
     ) -> ShardCurve:
         """The change at any shard count. Of its own count, it matters only whether it has one."""
         change = _spelled(change)
-        baseline = baseline or self.baseline(change.step, change.from_queue, change.setup)
-        return curve_of(baseline, change, self.planner(change, baseline), work_share)
+        baseline = baseline or self.baseline_for(change)
+        return curve_of(baseline, change, self.planner(change, baseline), self.book, work_share)
 
     def baseline(self, step: str, queue: str | None = None, setup: float | None = None) -> Baseline:
         """The step on `queue`, or where it last ran. `setup` replaces the one that was learned."""
-        if queue is None and step in self.model.profiles:
-            queue = self.model.today(step).queue
-        return self._baseline(step, queue, setup)
+        return self.baseline_for(StepChange(step, from_queue=queue, setup=setup))
+
+    def baseline_for(self, change: StepChange) -> Baseline:
+        """The step before `change`, with the setup and the roles of phases that it gives."""
+        queue = change.from_queue
+        if queue is None and change.step in self.model.profiles:
+            queue = self.model.today(change.step).queue
+        return self._baseline(
+            change.step, queue, change.setup, Roles(change.repeats, change.splits)
+        )
 
     def baseline_of_jobs(
         self, step: str, queue: str, job_seconds: Sequence[float], setup: float | None = None
@@ -119,7 +143,7 @@ class Predictor:
         """A step that runs as these jobs did, whatever the store has learned of it."""
         own = self._profile_of(step, queue, "", job_seconds)
         setup = None if setup is None else min(setup, own.wall_seconds)
-        return self._with_timings(self.model.with_profile(own), own, setup)
+        return self._with_timings(self.model, own, setup, Roles())
 
     def baseline_of_report(self, step: str, timings: Timings, setup: float | None) -> Baseline:
         """A step as it ran in the one build that `timings` are from."""
@@ -129,7 +153,7 @@ class Predictor:
             fit = fitting.to_jobs(timings, self.model, own, setup)
         else:
             fit = fitting.without_jobs(timings, step, setup)
-        return Baseline(self.model, fit.today, fit, setup)
+        return Baseline(self.model, fit.today, fit, setup, Roles(has_tests=True))
 
     def _profile_of(
         self, step: str, queue: str, build: str, job_seconds: Sequence[float]
@@ -144,6 +168,8 @@ class Predictor:
             raise no_timings(change.step, "so nothing tells what a dropped test takes")
         if fit is None or change.splitter == NO_SPLITTER:
             return None
+        if not any(phase.role == "splits" for phase in baseline.phases):
+            return None
         # Timings of only a part of the step are used only when they are asked for.
         if not (fit.stands_for_step or change.splitter or change.unit or change.drop_tests):
             return None
@@ -157,29 +183,60 @@ class Predictor:
         gone = dropped(fit.suite, fit.timings.setups, drop_tests) if drop_tests else Dropped()
         return Planner(fit, splitter, unit, gone)
 
-    def _find_baseline(self, step: str, queue: str | None, setup: float | None) -> Baseline:
+    def _find_baseline(
+        self, step: str, queue: str | None, setup: float | None, roles: Roles
+    ) -> Baseline:
         model = self.model if step in self.model.profiles else self._older_model(step)
         if step not in model.profiles and (timings := self._timings(step, queue, None)):
             fit = fitting.without_jobs(timings, step, setup)
-            model = model.with_profile(fit.today)
-            return Baseline(model, model.today(step, queue), fit, setup)
-        return self._with_timings(model, model.today(step, queue), setup)
+            profile = on_queue({fit.today.queue: fit.today}, step, queue)
+            return Baseline(model, profile, fit, setup, replace(roles, has_tests=True))
+        return self._with_timings(model, model.today(step, queue), setup, roles)
 
-    def _with_timings(self, model: Model, profile: Profile, setup: float | None) -> Baseline:
+    def _with_timings(
+        self, model: Model, profile: Profile, setup: float | None, roles: Roles
+    ) -> Baseline:
         if setup is not None and setup > profile.wall_seconds:
             raise ExplorerError(
                 f"A setup of {format_duration(setup)} is longer than the whole job: "
                 f'"{profile.step}" takes {format_duration(profile.wall_seconds)} on '
                 f"{profile.queue}."
             )
+        baseline = Baseline(
+            model, profile, None, setup, replace(roles, has_tests=setup is not None)
+        )
         if timings := self._timings(profile.step, profile.queue, profile.shards):
-            return Baseline(model, profile, fitting.to_jobs(timings, model, profile, setup), setup)
+            roles = replace(roles, has_tests=True, test_seconds=timings.reported_seconds)
+            baseline = replace(baseline, roles=roles)
+            return replace(baseline, fit=_fit(timings, baseline))
         original = profile.step.removeprefix(MIRROR_PREFIX)
         if original != profile.step and original in self.model.profiles:
             theirs = self.baseline(original).fit
             if theirs and theirs.stands_for_step:
-                return Baseline(model, profile, fitting.borrowed(theirs, profile, setup), setup)
-        return Baseline(model, profile, None, setup)
+                return replace(baseline, fit=fitting.borrowed(theirs, profile, setup))
+        return baseline
+
+
+def _fit(timings: Timings, baseline: Baseline) -> fitting.Fit:
+    """Where phases are known, the tests are held against those that split."""
+    model, profile = baseline.model, baseline.profile
+    if not baseline.has_phases:
+        return fitting.to_jobs(timings, model, profile, baseline.given_setup_seconds)
+    repeated = baseline.repeated_seconds
+    return replace(fitting.to_jobs(timings, model, profile, repeated), setup=measured(repeated))
+
+
+def _between_siblings(step: str, guesses: list[Prediction]) -> Prediction:
+    """The middle one, with a range that takes in the others."""
+    guesses.sort(key=lambda guess: guess.machine.expected)
+    middle = guesses[(len(guesses) - 1) // 2]
+    apart = Spread.between(middle.machine.expected, *(guess.machine.expected for guess in guesses))
+    wall, machine = (
+        (each.spread + apart + _NEW_CELL).around(each.expected)
+        for each in (middle.wall, middle.machine)
+    )
+    basis = weakest("estimated", middle.basis)
+    return replace(middle, step=step, wall=wall, machine=machine, basis=basis)
 
 
 def no_timings(step: str, consequence: str) -> ExplorerError:

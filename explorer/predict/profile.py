@@ -1,13 +1,12 @@
 """What a step takes today on one queue."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from statistics import median
 
-from explorer.predict import setups
+from explorer.predict import level, setups, triggers
 from explorer.predict.history import Run
-from explorer.predict.level import WINDOW, level, misses
 from explorer.predict.setups import Setup
 from explorer.predict.too_fast import TooFast
 
@@ -21,10 +20,11 @@ class Profile:
     runs: tuple[Run, ...]  # those behind the figures, oldest first
     shard_seconds: tuple[float, ...]  # slowest first
     setup: Setup
-    misses: tuple[float, ...]  # of the level, on the step's earlier runs
+    recent_walls: tuple[float, ...]  # those behind the range, oldest first
     sound_runs: tuple[Run, ...]  # all that may be compared with another queue's
-    too_fast: TooFast | None  # if the latest run was
-    is_too_fast: bool  # the figures themselves come from too-fast runs
+    too_fast: TooFast | None = None  # if the latest run was
+    is_too_fast: bool = False  # the figures themselves come from too-fast runs
+    by_trigger: triggers.TriggerTimes | None = None  # where they differ
 
     @property
     def shards(self) -> int:
@@ -37,6 +37,12 @@ class Profile:
     @property
     def machine_seconds(self) -> float:
         return sum(self.shard_seconds)
+
+    @property
+    def last_on_trunk(self) -> int | None:
+        """The position of the latest build of the default branch that ran it."""
+        runs = reversed((*self.sound_runs, *self.runs))
+        return max((run.position for run in runs if run.trunk), default=None)
 
     def work_seconds(self, setup_seconds: float) -> float:
         return max(0.0, self.machine_seconds - self.shards * setup_seconds)
@@ -51,25 +57,59 @@ class Profile:
 
 
 def profile_of(
-    runs: Sequence[Run], queue_setup: Setup | None, flags: Mapping[Run, TooFast]
+    runs: Sequence[Run],
+    queue_setup: Setup | None,
+    flags: Mapping[Run, TooFast],
+    trunk: bool | None = None,
 ) -> Profile:
-    """From one step's runs on one queue, oldest first."""
+    """From one step's runs on one queue, oldest first.
+
+    Where triggers differ, `trunk` picks one. With None, the time is that of the commoner trigger
+    and the range covers both.
+    """
     sound = [run for run in runs if run not in flags] if flags else list(runs)
-    suspects = list(takewhile(flags.__contains__, reversed(runs)))[::-1]
+    suspects = list(takewhile(flags.__contains__, reversed(runs)))[::-1] if flags else []
     is_too_fast = len(suspects) >= SETTLED_RUNS or not sound
-    usable = suspects if is_too_fast else sound
-    usable = list(takewhile(lambda run: run.shards == usable[-1].shards, reversed(usable)))[::-1]
-    recent = usable[-WINDOW:]
-    ranks = zip(*(sorted(run.shard_seconds, reverse=True) for run in recent), strict=True)
-    shard_seconds = tuple(sorted(map(level, ranks), reverse=True))
+    usable = _at_todays_count(suspects if is_too_fast else sound)
+
+    by_trigger = triggers.difference(usable)
+    if trunk is not None and triggers.difference(usable, fewest=1):
+        usable = [run for run in usable if run.trunk == trunk]
+    varied = typical = _since_shift(usable)
+    if trunk is None and by_trigger:
+        varied = usable[-level.LONGEST_WINDOW :]
+        commoner = 2 * sum(run.trunk for run in varied) >= len(varied)
+        typical = _since_shift([run for run in usable if run.trunk == commoner])
+
+    half_life = level.half_life([run.created_at for run in typical])
+    typical = typical[-level.window(half_life) :]
+    ranks = zip(*(sorted(run.shard_seconds, reverse=True) for run in typical), strict=True)
+    shard_seconds = tuple(sorted((level.level(each, half_life) for each in ranks), reverse=True))
+    setup = setups.of_step(typical, queue_setup)
+    if setup.basis != "measured" and any(run.phases for run in typical):
+        setup = replace(setups.measured(0.0), source="its phases are listed instead")
     return Profile(
         step=runs[-1].step,
         queue=runs[-1].queue,
-        runs=tuple(recent),
+        runs=tuple(typical),
         shard_seconds=shard_seconds,
-        setup=setups.of_step(recent, queue_setup).at_most(shard_seconds[-1]),
-        misses=tuple(misses([run.wall_seconds for run in usable[-4 * WINDOW :]])),
+        setup=setup.at_most(shard_seconds[-1]),
+        recent_walls=tuple(run.wall_seconds for run in varied),
         sound_runs=tuple(sound),
         too_fast=flags.get(runs[-1]),
         is_too_fast=is_too_fast,
+        by_trigger=by_trigger,
     )
+
+
+def _at_todays_count(runs: Sequence[Run]) -> list[Run]:
+    """The runs since the shard count last changed. A pull request's trial has not changed it."""
+    on_trunk = [run for run in runs[-level.LONGEST_WINDOW :] if run.trunk]
+    count = (on_trunk or runs)[-1].shards
+    kept = [run for run in runs if run.shards == count or run.trunk or not on_trunk]
+    return list(takewhile(lambda run: run.shards == count, reversed(kept)))[::-1]
+
+
+def _since_shift(runs: Sequence[Run]) -> Sequence[Run]:
+    recent = runs[-level.LONGEST_WINDOW :]
+    return recent[-level.runs_since_shift([run.wall_seconds for run in recent]) :]

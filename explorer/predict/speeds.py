@@ -28,6 +28,7 @@ class Speed:
 
 
 SAME = Speed(1.0, "assumed", "assumed the same speed", Spread(math.log(2), math.log(2)))
+SAME_SIZE = Speed(1.0, "assumed", "assumed the same speed a core", Spread(0.35, 0.35))
 
 
 def given(factor: float) -> Speed:
@@ -76,7 +77,8 @@ def speed(known: Links, source: str, target: str) -> Speed:
     route = routes[target]
     hops = [known[a][b] for a, b in pairwise(route)]
     if len(hops) == 1:
-        words = f"from {len(hops[0])} step{'s' * (len(hops[0]) > 1)} that ran on both"
+        count = "1 step" if len(hops[0]) == 1 else f"{len(hops[0])} steps"
+        words = f"from {count} that ran on both"
     else:
         words = f"by way of {' and '.join(route[1:-1])}"
     factor = math.exp(sum(map(median, hops)))

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median
 
+from explorer.predict import work_kinds
 from explorer.predict.history import Run
 from explorer.predict.level import WINDOW
 from explorer.predict.setups import Setup
@@ -11,6 +13,7 @@ from explorer.predict.setups import Setup
 MUCH_FASTER = 0.6  # of the usual work, along with
 FAR_FEWER_TESTS = 0.5  # of the usual passed tests
 COLLAPSED = 0.1  # of the usual work, whatever the tests
+RECOVERIES = 3
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,16 @@ def find(queues: Mapping[str, Sequence[Run]], setups: Mapping[str, Setup]) -> di
         else:
             sound.setdefault(run.queue, []).append(run)
             latest_queue = run.queue
-    return found
+    cached = {queue for queue, runs in queues.items() if found and _has_cache_hits(runs, found)}
+    return {run: flag for run, flag in found.items() if flag.lost_tests or run.queue not in cached}
+
+
+def _has_cache_hits(runs: Sequence[Run], flagged: Mapping[Run, TooFast]) -> bool:
+    """A step that runs no tests cannot have lost them, and one that keeps recovering has not."""
+    if work_kinds.of_step(runs[0].step) in ("compile", "transfer", "other"):
+        return not any(run.tests_passed for run in runs)
+    recoveries = sum(one in flagged and other not in flagged for one, other in pairwise(runs))
+    return recoveries >= RECOVERIES
 
 
 def _compare(

@@ -2,19 +2,34 @@
 
 from functools import partial
 
+from explorer.predict.model import Model
 from explorer.predict.predictor import Predictor
 from explorer.predict.timings import Timings, choose
 from explorer.questions import reported
 from explorer.questions.workspace import Workspace
+from explorer.store import runs
 from explorer.store import timings as stored
 
 
-def predictor_of(space: Workspace, pipeline: str) -> Predictor:
-    def make() -> Predictor:
-        timings = partial(_timings, space, pipeline)
-        return Predictor(space.model(pipeline), timings, partial(space.model, pipeline))
+def predictor_of(
+    space: Workspace, pipeline: str, trunk: bool | None = None, branch: str | None = None
+) -> Predictor:
+    """For the triggers as they occur, unless one is named.
 
-    return space.remember(("predictor", pipeline), make)
+    With `trunk`, a step whose times differ takes the default branch's, or with False the pull
+    requests'. With `branch`, only that branch's runs count.
+    """
+
+    def learn(step: str | None = None) -> Model:
+        if trunk is None and branch is None:
+            return space.model(pipeline, step)
+        history = space.ask(runs.history, pipeline, step) if step else space.history(pipeline)
+        return Model(history.of_branch(branch) if branch else history, trunk)
+
+    def make() -> Predictor:
+        return Predictor(learn(), space.prices(), partial(_timings, space, pipeline), learn)
+
+    return space.remember(("predictor", pipeline, trunk, branch), make)
 
 
 def timed_steps(space: Workspace, pipeline: str) -> list[str]:

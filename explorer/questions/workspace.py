@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.predict.history import History
-from explorer.predict.model import Model, learn
+from explorer.predict.model import Model
 from explorer.questions.cache import Cache
 from explorer.render.result import Result, label_synthetic
 from explorer.runners import price_book
@@ -89,7 +89,7 @@ class Workspace:
     def prices(self) -> PriceBook:
         """The built-in book, under the edits saved in the store, under the user's file."""
         return self.remember(
-            "prices", lambda: self.file_prices.over(self.saved_prices().over(price_book.built_in()))
+            "prices", lambda: price_book.over_built_in(self.file_prices.over(self.saved_prices()))
         )
 
     def saved_prices(self) -> PriceBook:
@@ -179,18 +179,21 @@ class Workspace:
 
     def queue(self, wanted: str) -> str:
         """The queue that a name means: one that has run jobs, or is in the price book."""
-        return _one_of(wanted, [*self.queues(), *self.prices().queues], "queue")
+        try:
+            return _one_of(wanted, [*self.queues(), *self.prices().queues], "queue")
+        except ExplorerError as error:
+            raise ExplorerError(f"{error} {price_book.how_to_add(wanted)}") from None
 
     def history(self, pipeline: str) -> History:
         return self.ask(runs.history, pipeline)
 
     def model(self, pipeline: str, step: str | None = None) -> Model:
         """What recent builds teach. A `step` that is in none of them is looked for further back."""
-        recent = self.remember(("model", pipeline), lambda: learn(self.history(pipeline)))
+        recent = self.remember(("model", pipeline), lambda: Model(self.history(pipeline)))
         if step is None or step in recent.profiles:
             return recent
         return self.remember(
-            ("model", pipeline, step), lambda: learn(self.ask(runs.history, pipeline, step))
+            ("model", pipeline, step), lambda: Model(self.ask(runs.history, pipeline, step))
         )
 
 

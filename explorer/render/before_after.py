@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from explorer.predict.prediction import Load, Prediction
+from explorer.predict.prediction import Prediction
 from explorer.render.totals import Totals, compared_figures, price_phrase
-from explorer.render.view import Figure
+from explorer.render.view import BarChart, Figure
 from explorer.runners.prices import PriceBook
 
 if TYPE_CHECKING:
@@ -32,15 +32,12 @@ def totals(option: Prediction, book: PriceBook) -> dict[str, float | None]:
     }
 
 
-def bars(
-    loads: Sequence[Load], title: str, budget_seconds: float | None, before: Sequence[Load]
-) -> list[dict[str, Any]]:
-    from explorer.render.shard_bars import shard_bars
-
-    return [shard_bars(loads, title, budget_seconds, before)]
-
-
 def as_charts(specs: Sequence[dict[str, Any]]) -> list["Chart"]:
     import altair as alt
 
     return [alt.LayerChart.from_dict(spec, validate=False) for spec in specs]
+
+
+def wall_bars(today: Prediction, chosen: Prediction) -> BarChart:
+    bars = [("Today", today.wall.expected), ("After", chosen.wall.expected)]
+    return BarChart("Wall time", bars)

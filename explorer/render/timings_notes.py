@@ -106,12 +106,17 @@ def is_at_floor(planner: Planner, split: Split) -> bool:
     return split.at_floor and not planner.fit.untimed_seconds and not planner.fit.overlapping
 
 
+def floor_name(split: Split) -> str:
+    assert split.floor is not None
+    return short(split.floor.name, (test for shard in split.shards for test in shard.tests))
+
+
 def floor_cause(split: Split) -> str:
     """`test_gsm8k takes 18 min`, with the shared set-ups that it needs."""
     floor = split.floor
     assert floor is not None
     shared = f" with its {format_duration(floor.shared_seconds)} of shared set-up"
-    name = short(floor.name, (test for shard in split.shards for test in shard.tests))
+    name = floor_name(split)
     return f"{name} takes {format_duration(floor.seconds)}" + (
         shared if floor.shared_seconds else ""
     )
@@ -128,7 +133,7 @@ def floor(planner: Planner, split: Split) -> list[str]:
     if floor_seconds(planner, split) is None or split.splitter == "even":
         return []
     cause, least = floor_cause(split), format_duration(floor_seconds(planner, split))
-    finer = " Splitting by test may." * (split.unit == "file")
+    finer = " Splitting by test may." if split.unit == "file" else ""
     if is_at_floor(planner, split):
         return [f"{cause}: more shards cannot help.{finer}"]
     return [f"No count of shards gets below {least}{on(planner.fit.today.queue)}: {cause}."]

@@ -35,7 +35,7 @@ class Template:
             seconds = self._each_its_own(loads)
         else:
             setup, work = loads[0].setup_seconds * self.setup_share, self.work_share
-            seconds = [setup + (load.shared_seconds + load.test_seconds) * work for load in loads]
+            seconds = [setup + load.work_seconds * work for load in loads]
             seconds.sort(reverse=True)
         old = len(self.patterns)
         shards = [
@@ -75,7 +75,7 @@ class Template:
     def _each_its_own(self, loads: Sequence[Load]) -> list[float]:
         paid = self.curve.today.setup.seconds
         works = [max(0.0, whole - paid) for _, whole in self.patterns]
-        total = sum(load.shared_seconds + load.test_seconds for load in loads) * self.work_share
+        total = sum(load.work_seconds for load in loads) * self.work_share
         works = works if any(works) else [1.0] * len(works)
         pace = total / sum(works)
         return [loads[0].setup_seconds * self.setup_share + work * pace for work in works]

@@ -39,6 +39,7 @@ _COUNTED_DEVICE = re.compile(
     rf"(?:(?P<before>\d+)x?)?(?P<device>{_CHIP.pattern}|gpu|node)s?(?:x(?P<after>\d+))?"
 )
 _COUNT = re.compile(r"x?([1-8]|16)x?")
+_CORE_COUNT = re.compile(r"(?<![\w.])([1-9]\d{0,2}) ?(?:cores?|v?cpus?)\b")
 _OTHER_UNIT = re.compile(r"cores?|v?cpus?|gb?|node")
 
 
@@ -49,6 +50,8 @@ class Hardware:
     vendor: str | None = None
     chip: str | None = None  # as people write it: H100, MI325
     devices: int | None = None
+    cores: int | None = None
+    is_arm: bool = False
 
 
 @lru_cache(maxsize=4096)
@@ -61,7 +64,10 @@ def of_queue(queue: str) -> Hardware:
         if _is_device(device) and not _OTHER_UNIT.fullmatch(unit)
     )
     devices = next(filter(None, [*counts_after, *_counts_before(words)]), None)
-    return Hardware(_vendor(words), _chip(words), devices)
+    is_arm = any(re.fullmatch(_PLATFORMS["arm"], word) for word in words)
+    size = _CORE_COUNT.search(" ".join(words))
+    cores = int(size[1]) if size else None
+    return Hardware(_vendor(words), _chip(words), devices, cores, is_arm)
 
 
 @lru_cache(maxsize=4096)

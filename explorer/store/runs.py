@@ -1,5 +1,8 @@
 """The runs that the model learns from."""
 
+from itertools import chain
+from typing import Any
+
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.predict.history import History, Run
 from explorer.store.catalog import NEWEST_FIRST
@@ -20,12 +23,13 @@ RECENT = f"""(
 
 _RUNS = """
 WITH chosen AS (
-    SELECT build_id, build, created_at, trunk, -row_number() OVER (ORDER BY {order}) AS position
+    SELECT build_id, build, created_at, trunk, branch,
+        -row_number() OVER (ORDER BY {order}) AS position
     FROM {builds}
 ),
 last_attempts AS (
     SELECT build_id, s.step, queue, shard, shards, state, duration_seconds, setup_seconds,
-        test_seconds, tests_passed, timeout_seconds
+        test_seconds, tests_passed, timeout_seconds, phases
     FROM job_records j JOIN steps s ON s.pipeline = $pipeline AND s.label = j.step
     WHERE build_id IN (SELECT build_id FROM chosen) AND ($step IS NULL OR s.step = $step)
     QUALIFY attempt = max(attempt) OVER (PARTITION BY build_id, j.step, queue, shard)
@@ -36,13 +40,14 @@ complete AS (
         CASE WHEN count(test_seconds) = count(*) THEN sum(test_seconds ORDER BY shard) END
             AS test_seconds,
         CASE WHEN count(tests_passed) = count(*) THEN sum(tests_passed)::INT END AS tests_passed,
-        max(timeout_seconds) AS timeout_seconds
+        max(timeout_seconds) AS timeout_seconds,
+        list(phases ORDER BY shard) FILTER (len(phases) > 0) AS phases
     FROM last_attempts GROUP BY ALL
     HAVING count(*) FILTER (state = 'passed' AND duration_seconds IS NOT NULL) = max(shards)
         AND count(*) = max(shards)
 )
 SELECT step, queue, build, position, created_at, trunk, shard_seconds, setup_seconds, test_seconds,
-    tests_passed, timeout_seconds
+    tests_passed, timeout_seconds, branch, phases
 FROM complete JOIN chosen USING (build_id)
 QUALIFY row_number() OVER (PARTITION BY step, queue, trunk ORDER BY position DESC) <= {kept}
 ORDER BY position, step, queue
@@ -62,7 +67,21 @@ def history(con: Connection, pipeline: str, old_step: str | None = None) -> Hist
 def _runs(con: Connection, builds: str, pipeline: str, step: str | None) -> list[Run]:
     query = _RUNS.format(order=NEWEST_FIRST, builds=builds, kept=RUNS_PER_QUEUE)
     rows = con.sql(query, params={"pipeline": pipeline, "step": step}).fetchall()
-    return [Run(*row[:6], tuple(row[6]), *row[7:]) for row in rows]  # type: ignore[call-arg]
+    return [
+        Run(*row[:6], tuple(row[6]), *row[7:12], _mean_phases(row[12]))  # type: ignore[call-arg]
+        for row in rows
+    ]
+
+
+def _mean_phases(jobs: list[list[dict[str, Any]]] | None) -> tuple[tuple[str, float, bool], ...]:
+    """Each phase's time in the mean job, of those shards whose phases are known."""
+    if not jobs:
+        return ()
+    seconds: dict[tuple[str, bool], float] = {}
+    for phase in chain.from_iterable(jobs):
+        key = phase["name"], bool(phase["in_setup"])
+        seconds[key] = seconds.get(key, 0.0) + (phase["seconds"] or 0.0) / len(jobs)
+    return tuple((name, mean, in_setup) for (name, in_setup), mean in seconds.items())
 
 
 def runs_a_month(con: Connection, pipeline: str) -> dict[tuple[str, str], float]:

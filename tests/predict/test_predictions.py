@@ -9,9 +9,9 @@ from explorer.core.changes import StepChange
 from explorer.predict import imbalance, recommend
 from explorer.predict.history import History, Run
 from explorer.predict.level import level
-from explorer.predict.model import learn
+from explorer.predict.model import Model
 from explorer.predict.predictor import Predictor
-from explorer.questions.shards.sweep import sweep
+from explorer.questions.shards.sweep import Goal, sweep
 from explorer.runners.prices import Price, PriceBook
 
 
@@ -33,7 +33,7 @@ def runs(step, queue, seconds, start=0, trunk=True, **more):
 
 def model_of(*series):
     every = sorted((run for each in series for run in each), key=lambda run: run.position)
-    return learn(History("ci", tuple(every)))
+    return Model(History("ci", tuple(every)))
 
 
 def option(model, step, queue, shards=1, source=None, **overrides):
@@ -190,5 +190,5 @@ def test_a_move_is_recommended_only_to_a_cheaper_known_queue_that_fits(fast, lin
     model = model_of(STAYED, moved("a", 1000, 0.7) if linked else [])
     book = PriceBook({"slow": Price(1.0, devices=4, vendor="nvidia"), "fast": fast})
     changes = [StepChange("stayed", queue=name) for name in ("slow", "fast")]
-    found = sweep(Predictor(model), changes, range(1, 5), book, 1500)
+    found = sweep(Predictor(model, book), changes, range(1, 5), Goal(1500))
     assert found.recommended.queue == queue

@@ -386,7 +386,7 @@ def test_hash_at_todays_count_gives_what_the_demo_measured(demo):
 def test_a_plan_has_a_table_a_chart_and_a_card(demo):
     plan = demo.plan("Language Models", shards=3)
     assert plan.frame()["tests"].list.len().sum() == 64
-    assert "Shared set-up" in plan.chart().to_json(validate=False)
+    assert "Shared fixtures" in plan.chart().to_json(validate=False)
     assert plan.png().startswith(b"\x89PNG") and "longest-first" in plan.markdown()
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from explorer.core.changes import StepChange
 from explorer.predict.history import History
-from explorer.predict.model import learn
+from explorer.predict.model import Model
 from explorer.predict.predictor import Predictor
 from explorer.synthetic.truth import truth
 
@@ -72,7 +72,7 @@ def test_real_queue_moves_are_predicted_better_than_by_the_same_duration(vllm):
     errors = []
     for step in {run.step for run in runs if run.queue == "h200_18gb"}:
         there = [run for run in runs if (run.step, run.queue) == (step, "h200_18gb")]
-        model = learn(
+        model = Model(
             History("ci", tuple(r for r in runs if (r.step, r.queue) != (step, "h200_18gb")))
         )
         predicted = (

@@ -2,7 +2,7 @@ import pytest
 
 from explorer.core.errors import ExplorerError
 from explorer.predict.history import History, Run
-from explorer.predict.model import learn
+from explorer.predict.model import Model
 from explorer.predict.predictor import Predictor
 from explorer.replay.outcome import Workload, outcome
 from explorer.replay.planned import Planned, planned_build
@@ -10,7 +10,7 @@ from explorer.runners.prices import Price, PriceBook
 
 TIMES = {"image": 300, "unit": 700, "e2e": 1300}
 RUNS = tuple(Run(step, "q", "1", 1, None, True, (seconds,), 100) for step, seconds in TIMES.items())
-PREDICTOR = Predictor(learn(History("p", RUNS)))
+PREDICTOR = Predictor(Model(History("p", RUNS)))
 
 
 def test_a_planned_build_follows_its_dependencies_through_a_barrier():

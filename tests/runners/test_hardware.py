@@ -44,7 +44,8 @@ QUEUES = {
 
 @pytest.mark.parametrize(("queue", "expected"), QUEUES.items())
 def test_a_queue_name_gives_its_hardware(queue, expected):
-    assert hardware.of_queue(queue) == Hardware(*expected)
+    found = hardware.of_queue(queue)
+    assert Hardware(found.vendor, found.chip, found.devices) == Hardware(*expected)
 
 
 @pytest.mark.parametrize(
@@ -80,3 +81,19 @@ def test_a_step_fits_the_same_vendor_with_enough_devices():
     assert book.misfit("Unit", "h100_1", "warm-h100") is None
     assert book.misfit("Unit", "h100_1", "mine") == "it is amd hardware, not nvidia"
     assert "1 of the 2 devices" in book.misfit("TP (2 GPUs)", "h100_4", "h100_1")
+
+
+@pytest.mark.parametrize(
+    ("queue", "cores", "is_arm"),
+    [
+        ("ubuntu-22.04-16core", 16, False),
+        ("blacksmith-4vcpu-ubuntu-2204-arm", 4, True),
+        ("macos-arm64", None, True),
+        ("ubuntu-24.04-cpu", None, False),
+        ("arm64_cpu_queue_release", None, True),
+        ("h200_18gb", None, False),
+    ],
+)
+def test_a_name_may_give_the_cores_and_the_architecture(queue, cores, is_arm):
+    found = hardware.of_queue(queue)
+    assert (found.cores, found.is_arm) == (cores, is_arm)

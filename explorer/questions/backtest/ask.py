@@ -24,4 +24,6 @@ def _trials(space: Workspace, pipeline: str) -> list[backtest.Trial]:
     history = space.history(pipeline)
     known = backtest.known_before(history)
     builds = workloads.recent(space, pipeline, backtest.MAX_BUILDS)
-    return backtest.step_trials(history, known) + build_trials(history, known, builds)
+    return backtest.step_trials(history, known, space.prices()) + build_trials(
+        history, known, builds
+    )

@@ -52,6 +52,7 @@ def predicted_against_actual(trials: Sequence[Trial], titles: Mapping[str, str])
     )
     diagonal = alt.Chart(style.rows([{"x": end, "y": end} for end in ends]))
     title = "A point on the line was predicted exactly"
-    title += f" (one next run in {stride} is drawn)" * (stride > 1)
+    if stride > 1:
+        title += f" (one next run in {stride} is drawn)"
     line = diagonal.mark_line(color=style.GREY, strokeWidth=1).encode(x, y)
     return alt.layer(line, dots).properties(height=360, title=title)

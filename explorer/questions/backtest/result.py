@@ -1,5 +1,6 @@
 """How wrong the model has been on this store."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,7 +47,10 @@ _COLUMNS = {
     **dict.fromkeys(("kind", "pipeline"), pl.String),
     "cases": pl.Int64,
     **dict.fromkeys(("median_error", "baseline_error", "coverage"), pl.Float64),
+    "verdict": pl.String,
 }
+LEVEL = 0.02  # median errors within this share of each other are level
+_VERDICTS = ("better", "level", "worse")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,6 +67,7 @@ class Backtest(Result):
                 "median_error": median(trial.error for trial in cases),
                 "baseline_error": median(trial.baseline_error for trial in cases),
                 "coverage": fmean(trial.covered for trial in cases),
+                "verdict": _verdict(cases),
             }
             for pipeline, trials in self._trials.items()
             for kind in TITLES
@@ -109,12 +114,11 @@ class Backtest(Result):
             headline = "Nothing to check yet: no step has passed in two builds."
             return View(headline, subject, pipelines=list(self._trials))
         main = max(self._rows, key=lambda row: row["cases"])
-        kinds = dict.fromkeys(row["kind"] for row in self._rows)
         return View(
             headline=(
                 f"On {main['pipeline']}, a {TITLES[main['kind']].lower()} is predicted within "
                 f"{percent(main['median_error'])} half of the time, and the 80% range holds "
-                f"{percent(main['coverage'])} of them."
+                f"{percent(main['coverage'])} of them. {self._verdicts(main['pipeline'])}"
             ),
             subject=subject,
             figures=[
@@ -128,22 +132,50 @@ class Backtest(Result):
                 if row["pipeline"] == main["pipeline"] and row["kind"] not in _SECOND_LOOKS
             ],
             tables=[self._record(), self._misses()],
-            notes=[
-                *(f"{TITLES[kind]}: {_METHODS[kind]}." for kind in kinds),
-                *[f"A row with under {FEW_CASES} cases says little."]
-                * any(row["cases"] < FEW_CASES for row in self._rows),
-            ],
+            notes=self._notes(),
             pipelines=list(self._trials),
         )
+
+    def _verdicts(self, pipeline: str) -> str:
+        """Which kinds of answer beat the simple guess."""
+        kinds: dict[str, list[str]] = {verdict: [] for verdict in _VERDICTS}
+        for row in self._rows:
+            if row["pipeline"] == pipeline:
+                kinds[row["verdict"]].append(TITLES[row["kind"]].lower().replace(",", " with"))
+        leads = ("Better than the simple guess", "Level with it", "Worse than it")
+        return " ".join(
+            f"{lead}: {listed(names, len(names))}."
+            for lead, names in zip(leads, kinds.values(), strict=True)
+            if names
+        )
+
+    def _notes(self) -> list[str]:
+        notes = [f"On {name}: {self._verdicts(name)}" for name in self._others()]
+        kinds = dict.fromkeys(row["kind"] for row in self._rows)
+        notes += [f"{TITLES[kind]}: {_METHODS[kind]}." for kind in kinds]
+        if any(row["cases"] < FEW_CASES for row in self._rows):
+            notes.append(f"A row with under {FEW_CASES} cases says little.")
+        return notes
+
+    def _others(self) -> list[str]:
+        """The pipelines that the headline is not about."""
+        most_cases_first = sorted(self._rows, key=lambda row: -row["cases"])
+        return list(dict.fromkeys(row["pipeline"] for row in most_cases_first))[1:]
 
     def _record(self) -> Table:
         header = ("Prediction", "Pipeline", "Cases", "Median error", "Baseline", "In the 80% range")
         shares = ("median_error", "baseline_error", "coverage")
         rows = [
-            (TITLES[r["kind"]], r["pipeline"], f"{r['cases']:,}", *(percent(r[s]) for s in shares))
-            for r in self._rows
+            (
+                TITLES[row["kind"]],
+                row["pipeline"],
+                f"{row['cases']:,}",
+                *(percent(row[share]) for share in shares),
+                row["verdict"],
+            )
+            for row in self._rows
         ]
-        return Table(header, rows, (0, 1))
+        return Table((*header, "Against the baseline"), rows, (0, 1, 6))
 
     def _misses(self) -> Table:
         header = ("Step", "Queue", "Build", "Prediction", "Predicted", "80% range", "Actual")
@@ -160,3 +192,11 @@ class Backtest(Result):
             for pipeline, trial in self._worst
         ]
         return Table(header, rows, (0, 1, 2, 3), "The worst misses")
+
+
+def _verdict(cases: Sequence[Trial]) -> str:
+    ours = median(trial.error for trial in cases)
+    theirs = median(trial.baseline_error for trial in cases)
+    if math.isclose(ours, theirs, rel_tol=LEVEL, abs_tol=1e-6):
+        return "level"
+    return "better" if ours < theirs else "worse"

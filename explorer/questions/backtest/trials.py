@@ -10,8 +10,9 @@ from explorer.core.changes import StepChange
 from explorer.core.estimate import Estimate
 from explorer.predict.history import History, Run
 from explorer.predict.level import WINDOW
-from explorer.predict.model import Model, learn
+from explorer.predict.model import Model
 from explorer.predict.predictor import Predictor
+from explorer.runners.prices import PriceBook
 
 # The model is learned afresh for each event, so only the latest are taken.
 MAX_BUILDS = 50
@@ -49,26 +50,30 @@ class Trial:
 
 def known_before(history: History) -> KnownBefore:
     """For a build's position, the model as it was before that build."""
-    return lru_cache(2 * MAX_BUILDS)(lambda position: learn(history.before(position)))
+    return lru_cache(2 * MAX_BUILDS)(lambda position: Model(history.before(position)))
 
 
-def step_trials(history: History, known: KnownBefore) -> list[Trial]:
-    trials = (*_next_runs(history, known), *_shard_changes(history, known), *_moves(history))
+def step_trials(history: History, known: KnownBefore, book: PriceBook) -> list[Trial]:
+    trials = (*_next_runs(history), *_shard_changes(history, known), *_moves(history, book))
     return [trial for trial in trials if trial.actual_seconds > 0]
 
 
-def _next_runs(history: History, known: KnownBefore) -> Iterator[Trial]:
+def _next_runs(history: History) -> Iterator[Trial]:
     """Each passed job, against the median of the last seven. Shards are paired slowest first."""
     builds = [(at, list(runs)) for at, runs in groupby(history.runs, lambda run: run.position)]
     earlier: dict[tuple[str, str, int], list[list[float]]] = {}
     for index, (at, runs) in enumerate(builds):
-        model = known(at) if index >= len(builds) - MAX_BUILDS else None
+        predictor = None
+        if index >= len(builds) - MAX_BUILDS:
+            predictor = Predictor(Model(history.before(at), runs[0].trunk))
         for run in runs:
             actual = sorted(run.shard_seconds, reverse=True)
             before = earlier.setdefault((run.step, run.queue, run.shards), [])
-            profile = model.profiles.get(run.step, {}).get(run.queue) if model else None
-            if model and profile and profile.shards == run.shards:
-                today = Predictor(model).today(run.step, run.queue)
+            profile = (
+                predictor.model.profiles.get(run.step, {}).get(run.queue) if predictor else None
+            )
+            if predictor and profile and profile.shards == run.shards:
+                today = predictor.today(run.step, run.queue)
                 spread = today.wall.spread
                 baselines = map(median, zip(*before[-WINDOW:], strict=True))
                 for expected, *rest in zip(today.job_seconds, baselines, actual, strict=True):
@@ -82,7 +87,7 @@ def _shard_changes(history: History, known: KnownBefore) -> Iterator[Trial]:
         after[:WINDOW]
         for queues in history.series().values()
         for runs in queues.values()
-        for after in [list(same) for _, same in groupby(runs, lambda run: run.shards)][1:]
+        for after in [list(same) for _, same in groupby(_settled(runs), lambda run: run.shards)][1:]
     ]
     for after in _latest(changes):
         first, model = after[0], known(after[0].position)
@@ -92,16 +97,16 @@ def _shard_changes(history: History, known: KnownBefore) -> Iterator[Trial]:
         yield _trial("shard_change", first, predicted, today.machine_seconds / first.shards, actual)
 
 
-def _moves(history: History) -> Iterator[Trial]:
+def _moves(history: History, book: PriceBook) -> Iterator[Trial]:
     """Machine time on a new queue, against the same as before.
 
     `first_move` knows only earlier builds: for a queue that is new, nothing of it. `queue_move`
     also knows how other steps did there meanwhile, as one does who moves the next step.
     """
     moves = {
-        new[0]: (old[0].queue, new[:WINDOW])
+        new[0]: (old[0].queue, _from(new[0], queues[new[0].queue])[:WINDOW])
         for queues in history.series().values()
-        for old, new in pairwise(sorted(queues.values(), key=lambda runs: runs[0].position))
+        for old, new in pairwise(_stays(queues))
         if old[-1].position < new[0].position
     }
     arrivals = {(run.step, run.queue): run.position for run in reversed(history.runs)}
@@ -116,14 +121,29 @@ def _moves(history: History) -> Iterator[Trial]:
         actual = median(run.machine_seconds for run in after)
         earlier = tuple(run for run in others if run.position < arrivals[first.step, first.queue])
         for kind, runs in (("queue_move", others), ("first_move", earlier)):
-            model = learn(History(history.pipeline, runs))
+            model = Model(History(history.pipeline, runs))
             if source not in model.profiles.get(first.step, ()):
                 continue
             today = model.today(first.step, source)
             change = StepChange(first.step, source, first.shards, first.queue)
-            predicted = Predictor(model).predict(change).machine
+            predicted = Predictor(model, book).predict(change).machine
             baseline = median(run.machine_seconds for run in today.runs)
             yield _trial(kind, first, predicted, baseline, actual)
+
+
+def _settled(runs: list[Run]) -> list[Run]:
+    """A step has changed once the default branch has: pull requests try things, and lag behind."""
+    return [run for run in runs if run.trunk] or runs
+
+
+def _from(first: Run, runs: list[Run]) -> list[Run]:
+    return runs[runs.index(first) :]
+
+
+def _stays(queues: dict[str, list[Run]]) -> list[list[Run]]:
+    """A step's runs on each queue that it has lived on, in order."""
+    on_trunk = [runs for runs in queues.values() if any(run.trunk for run in runs)]
+    return sorted(map(_settled, on_trunk or queues.values()), key=lambda runs: runs[0].position)
 
 
 def _latest(changes: Sequence[list[Run]]) -> list[list[Run]]:

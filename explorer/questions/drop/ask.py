@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from explorer.core.changes import StepChange
 from explorer.core.errors import ExplorerError
 from explorer.predict.planner import Planner
+from explorer.predict.predictor import Predictor
 from explorer.questions import one_step, reported
 from explorer.questions.drop.result import DropResult
 from explorer.questions.workspace import Workspace
@@ -24,10 +26,15 @@ def answer(
 ) -> Result:
     predictor, change = one_step.asked(space, step, pipeline, from_queue, setup)
     change = replace(change, drop_tests=(tests,) if isinstance(tests, str) else tuple(tests))
+    return dropping(space, predictor, change)
+
+
+def dropping(space: Workspace, predictor: Predictor, change: StepChange) -> Result:
+    """What the change's dropped tests save, on top of all else that it says."""
     planner = predictor.curve(change).planner
     if planner is None or not change.drop_tests:
         raise ExplorerError("Name at least one test, file or command to drop.")
-    before = predictor.today(change.step, change.from_queue, change.setup)
+    before = predictor.predict(replace(change, drop_tests=()))
     name = predictor.model.pipeline
     return DropResult(
         name,
@@ -35,7 +42,7 @@ def answer(
         before,
         predictor.predict(change),
         space.remember(("elsewhere", planner), lambda: _elsewhere(space, name, planner)),
-        space.ask(runs.runs_a_month, name).get((before.step, before.queue)),
+        space.ask(runs.runs_a_month, name).get((before.step, planner.fit.today.queue)),
         space.prices(),
     )
 

@@ -13,6 +13,7 @@ from explorer.predict.planner import Planner
 from explorer.predict.prediction import Prediction
 from explorer.render import before_after, timings_notes
 from explorer.render.result import Result
+from explorer.render.shard_bars import shard_bars
 from explorer.render.view import Table, View
 from explorer.render.words import billing, listed, money, plural
 from explorer.runners.prices import PriceBook
@@ -137,7 +138,7 @@ class DropResult(Result):
         return Table(("Dropped", "Time", "Still runs in"), rows, (0, 2))
 
     def _specs(self) -> list[dict[str, Any]]:
-        return before_after.bars(self._after.loads, "After the drop", None, self._before.loads)
+        return [shard_bars(self._after, "After the drop", None, self._before)]
 
     def _charts(self) -> list["Chart"]:
         return before_after.as_charts(self._specs())

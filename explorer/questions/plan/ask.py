@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from explorer.core.changes import SPLITTERS
+from explorer.core.changes import SPLITTERS, StepChange
 from explorer.core.errors import one_of
 from explorer.predict import recommend
-from explorer.predict.predictor import DEFAULT_SPLITTER, no_timings
+from explorer.predict.predictor import DEFAULT_SPLITTER, Predictor, no_timings
 from explorer.questions import one_step
 from explorer.questions.plan.result import PlanResult
 from explorer.questions.workspace import Workspace
@@ -27,27 +27,42 @@ def answer(
     timeout: str | float | None = None,
 ) -> Result:
     predictor, change = one_step.asked(space, step, pipeline, from_queue, setup)
-    baseline = predictor.baseline(change.step, change.from_queue, change.setup)
-    today, budget_seconds = baseline.profile, one_step.seconds(budget, "The budget")
-    change = replace(change, splitter=splitter or DEFAULT_SPLITTER, unit=unit)
-    curve = predictor.curve(change)
-    change = curve.change
-    if (baseline.fit is None or baseline.fit.borrowed_from) and change.splitter != "even":
-        raise no_timings(today.step, "so there is nothing to place")
-    if shards is None and change.splitter == "vllm":
+    splitter = one_of(splitter or DEFAULT_SPLITTER, SPLITTERS, "splitter")
+    change = replace(change, splitter=splitter, unit=unit)
+    today = predictor.baseline_for(change).profile
+    if shards is None and splitter == "vllm":
         shards = predictor.shard_count(change)
-    options = [curve.at(count) for count in one_step.counts(shards, today.shards, None)]
-    chosen = recommend.on_one_queue(options, budget_seconds)
+    return planning(
+        predictor,
+        change,
+        one_step.counts(shards, today.shards, None),
+        one_step.seconds(budget, "The budget"),
+        one_step.timeout_seconds(today, timeout),
+    )
+
+
+def planning(
+    predictor: Predictor,
+    change: StepChange,
+    counts: list[int],
+    budget_seconds: float | None,
+    timeout_seconds: float | None,
+) -> Result:
+    """The plan for the best of `counts`. The change names its splitter."""
+    curve, fit = predictor.curve(change), predictor.baseline_for(change).fit
+    if (curve.planner is None or (fit and fit.borrowed_from)) and change.splitter != "even":
+        raise no_timings(change.step, "so there is nothing to place")
+    chosen = recommend.on_one_queue([curve.at(count) for count in counts], budget_seconds)
     return PlanResult(
-        baseline.model.pipeline,
+        predictor.model.pipeline,
         curve,
         predictor.today(change.step, change.from_queue, change.setup),
         chosen,
         curve.planner,
         one_step.splitters_side_by_side(predictor, replace(change, shards=chosen.shards)),
         budget_seconds,
-        one_step.timeout_seconds(today, timeout),
-        space.prices(),
+        timeout_seconds,
+        predictor.book,
     )
 
 

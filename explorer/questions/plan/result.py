@@ -12,9 +12,9 @@ from explorer.predict.planner import Planner
 from explorer.predict.prediction import Prediction
 from explorer.predict.recommend import meets
 from explorer.predict.splitting import Split
-from explorer.questions.shards import notes as shards_notes
-from explorer.render import before_after, timings_notes
+from explorer.render import before_after, step_notes, timings_notes, track_record
 from explorer.render.result import Result
+from explorer.render.shard_bars import shard_bars
 from explorer.render.view import Table, View
 from explorer.render.words import billing, listed, plural
 from explorer.runners.prices import PriceBook
@@ -45,15 +45,16 @@ class PlanResult(Result):
         split = self._split
         return [
             {
-                "shard": place + 1,
+                "shard": index + 1,
                 "seconds": load.seconds,
                 "setup_seconds": load.setup_seconds,
+                "repeated_seconds": load.repeated_seconds,
                 "shared_seconds": load.shared_seconds,
                 "test_seconds": load.test_seconds,
-                "shared": list(split.shards[place].shared) if split else [],
-                "tests": list(split.shards[place].tests) if split else [],
+                "shared": list(split.shards[index].shared) if split else [],
+                "tests": list(split.shards[index].tests) if split else [],
             }
-            for place, load in enumerate(self._option.loads)
+            for index, load in enumerate(self._option.loads)
         ]
 
     def frame(self) -> pl.DataFrame:
@@ -67,7 +68,13 @@ class PlanResult(Result):
             return option.wall.expected, False
         untimed = planner.fit.untimed_seconds
         bound = split.lower_bound_seconds
-        is_exact = not untimed and not planner.fit.overlapping
+        if self._curve.queue != self._today.queue or option.assumptions.workers:
+            # The bound is in today's times, so carry it over as the slowest shard is.
+            repeated = option.loads[0].setup_seconds + option.loads[0].repeated_seconds
+            slowest = split.wall_seconds - split.setup_seconds
+            share = (bound - split.setup_seconds) / slowest if slowest else 1.0
+            bound = repeated + (option.wall.expected - repeated) * share
+        is_exact = not (untimed or planner.fit.overlapping or option.assumptions.workers)
         return min(bound, option.wall.expected), split.proven_optimal and is_exact
 
     def _data(self) -> dict[str, Any]:
@@ -95,7 +102,7 @@ class PlanResult(Result):
     def _describe(self) -> View:
         option, planner, split = self._option, self._planner, self._split
         warnings = timings_notes.timeouts(option, self._timeout_seconds)
-        notes = [shards_notes.basis(self._curve, option, planner)]
+        notes = step_notes.assumptions(option, planner)
         if planner and split:
             warnings += [
                 *timings_notes.coverage_warnings(planner.fit),
@@ -111,6 +118,8 @@ class PlanResult(Result):
             tables=[self._table(), *timings_notes.compared_tables(self._compared, self._book)],
             warnings=warnings,
             notes=[*notes, *billing([option.queue], self._book)],
+            track_record=track_record.of_step(self._curve, option, self._book),
+            bar_chart=before_after.wall_bars(self._today, option),
             pipelines=[self._pipeline],
         )
 
@@ -122,8 +131,11 @@ class PlanResult(Result):
         if planner is None or split is None or planner.splitter == "even":
             return f"{text}, if its work splits evenly."
         bound, proven = self._bound()
-        text += f", {timings_notes.how(planner)}" * (option.shards > 1)
-        if timings_notes.is_at_floor(planner, split):
+        if option.shards > 1:
+            text += f", {timings_notes.how(planner)}"
+        if option.assumptions.workers:
+            return f"{text}, with {plural(option.assumptions.workers.used, 'worker')} in each."
+        if timings_notes.is_at_floor(planner, split) and option.queue == self._today.queue:
             return f"{text}; {timings_notes.floor_cause(split)}, so more shards cannot help."
         if proven:
             return f"{text}; no split is quicker."
@@ -136,9 +148,10 @@ class PlanResult(Result):
             (
                 str(row["shard"]),
                 f"{len(row['tests']):,}" if row["tests"] or not row["test_seconds"] else "",
+                format_duration(row["setup_seconds"] + row["repeated_seconds"]),
                 *(
                     format_duration(row[name])
-                    for name in ("setup_seconds", "shared_seconds", "test_seconds", "seconds")
+                    for name in ("shared_seconds", "test_seconds", "seconds")
                 ),
                 listed([timings_notes.short(name) for name in row["shared"]], 3),
             )
@@ -151,7 +164,7 @@ class PlanResult(Result):
     def _specs(self) -> list[dict[str, Any]]:
         option = self._option
         title = plural(option.shards, "shard")
-        return before_after.bars(option.loads, title, self._budget_seconds, self._today.loads)
+        return [shard_bars(option, title, self._budget_seconds, self._today)]
 
     def _charts(self) -> list["Chart"]:
         return before_after.as_charts(self._specs())

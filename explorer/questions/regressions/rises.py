@@ -40,7 +40,8 @@ def _lines(queues: Mapping[str, Profile]) -> Iterator[tuple[Run, ...]]:
     """A step's runs in order: one line through its moves, or one for each queue it has at once."""
     line: tuple[Run, ...] = ()
     for runs in sorted(
-        filter(None, (p.sound_runs for p in queues.values())), key=lambda r: r[0].position
+        filter(None, (_on_trunk(p.sound_runs) for p in queues.values())),
+        key=lambda r: r[0].position,
     ):
         if line and line[-1].position >= runs[0].position:
             yield line
@@ -48,6 +49,12 @@ def _lines(queues: Mapping[str, Profile]) -> Iterator[tuple[Run, ...]]:
         line += runs
     if line:
         yield line
+
+
+def _on_trunk(runs: tuple[Run, ...]) -> tuple[Run, ...]:
+    """A pull request may be slow by its own doing, so they count only where trunk has too few."""
+    trunk = tuple(run for run in runs if run.trunk)
+    return trunk if len(trunk) >= MIN_RUNS else runs
 
 
 def _latest_rise(runs: tuple[Run, ...]) -> Regression | None:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import timedelta
+from functools import cache, partial
 
-from explorer.core.changes import MAX_SPEED, MIN_SPEED
-from explorer.core.errors import ExplorerError
-from explorer.predict import recommend
+from explorer.core.changes import MAX_SPEED, MAX_WORKERS, MIN_SPEED
+from explorer.core.durations import parse_duration
+from explorer.core.errors import ExplorerError, suggest
 from explorer.predict.history import current_from
 from explorer.predict.prediction import Prediction
+from explorer.predict.predictor import Predictor
 from explorer.questions import one_step
-from explorer.questions.predictors import timed_steps
+from explorer.questions.predictors import predictor_of, timed_steps
 from explorer.questions.shards.result import ShardsResult
-from explorer.questions.shards.sweep import Sweep, suggested_queues, sweep
+from explorer.questions.shards.sweep import Goal, Sweep, suggested_queues, sweep, with_more_workers
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.timings_notes import Compared
@@ -33,44 +36,98 @@ def answer(
     splitter: str | None = None,
     unit: str | None = None,
     timeout: str | float | None = None,
+    workers: int | None = None,
+    repeats: str | Iterable[str] = (),
+    splits: str | Iterable[str] = (),
+    takes: Mapping[str, str | float | timedelta] | None = None,
+    drop: str | Iterable[str] = (),
+    branch: str | None = None,
+    pull_requests: bool = False,
+    with_wait: bool = False,
     compare: bool = True,
     show_shards: int | None = None,
     show_queue: str | None = None,
 ) -> Result:
     predictor, change = one_step.asked(space, step, pipeline, from_queue, setup)
-    baseline = predictor.baseline(change.step, change.from_queue, change.setup)
-    model, today, book = baseline.model, baseline.profile, space.prices()
+    predictor = _for_trigger(space, predictor, change.step, branch, pull_requests)
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise ExplorerError(f"Workers must be from 1 to {MAX_WORKERS:,}; got {workers}.")
+    change = replace(
+        change,
+        splitter=splitter,
+        unit=unit,
+        workers=workers,
+        drop_tests=_texts(drop),
+        repeats=_texts(repeats),
+        splits=_texts(splits),
+        phase_times=tuple(
+            (phase, parse_duration(time, f"The time of {phase}"))
+            for phase, time in (takes or {}).items()
+        ),
+    )
+    baseline = predictor.baseline_for(change)
+    today, name = baseline.profile, baseline.model.pipeline
 
     def queue_of(name: str) -> str:
         return today.queue if name.casefold() == today.queue.casefold() else space.queue(name)
 
-    asked = [queue_of(q) for q in ([queues] if isinstance(queues, str) else queues)]
-    named = [space.queue(q) for q in speed] if isinstance(speed, Mapping) else []
+    asked = [queue_of(queue) for queue in _texts(queues)]
+    has_defaults = not asked and shards is None
+    # A cache is a question of its own, which other machines and counts would only cloud.
+    if has_defaults and change.phase_times and budget is None:
+        asked, shards = [today.queue], today.shards
+    named = [space.queue(queue) for queue in speed] if isinstance(speed, Mapping) else []
     shown = [queue_of(show_queue)] if show_queue else []
-    asked = list(dict.fromkeys([*(asked or suggested_queues(model, today, book)), *named, *shown]))
+    asked = asked or suggested_queues(baseline, predictor.book)
+    asked = list(dict.fromkeys([*asked, *named, *shown]))
     if len(asked) > MAX_QUEUES:
         raise ExplorerError(f"Compare at most {MAX_QUEUES} queues at once; got {len(asked)}.")
-    change = replace(change, splitter=splitter, unit=unit)
     speeds = _speeds(space, speed, [queue for queue in asked if queue != today.queue])
     changes = {queue: replace(change, queue=queue, speed=speeds.get(queue)) for queue in asked}
-    tried = one_step.counts(shards, today.shards, show_shards)
-    budget_seconds = one_step.seconds(budget, "The budget")
-    found = sweep(predictor, list(changes.values()), tried, book, budget_seconds)
+
+    wait_of = cache(partial(step_wait_seconds, space, name))
+    goal = Goal(one_step.seconds(budget, "The budget"), wait_of, with_wait)
+    counts = one_step.counts(shards, today.shards, show_shards)
+    found = sweep(
+        predictor, list(changes.values()), counts, goal, has_default_counts=shards is None
+    )
+    if has_defaults and workers is None and not change.phase_times:
+        found = with_more_workers(found, predictor)
     chosen = _chosen(found, shown[0] if shown else found.recommended.queue, show_shards)
     compared: Compared = {}
     if compare:
         shown_change = replace(changes[chosen.queue], shards=chosen.shards)
         compared = one_step.splitters_side_by_side(predictor, shown_change)
     return ShardsResult(
-        model.pipeline,
-        found,
-        chosen,
-        book,
-        baseline.fit,
-        found.curves[chosen.queue].planner,
-        compared,
-        one_step.timeout_seconds(today, timeout),
+        name, predictor, found, chosen, compared, one_step.timeout_seconds(today, timeout)
     )
+
+
+def step_wait_seconds(space: Workspace, pipeline: str, prediction: Prediction) -> float | None:
+    return None
+
+
+def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _for_trigger(
+    space: Workspace, pooled: Predictor, step: str, branch: str | None, pull_requests: bool
+) -> Predictor:
+    pipeline = pooled.model.pipeline
+    if branch is not None and pull_requests:
+        raise ExplorerError("Give --branch or --pull-requests, not both.")
+    if branch is None:
+        return predictor_of(space, pipeline, trunk=False) if pull_requests else pooled
+    runs = space.history(pipeline).runs
+    if any(run.trunk and run.branch == branch for run in runs):
+        return predictor_of(space, pipeline, trunk=True)
+    branches = {run.branch for run in runs if run.step == step and run.branch}
+    if branch not in branches:
+        raise ExplorerError(
+            f'"{step}" has no recent passed run on branch "{branch}". {suggest(branch, branches)}'
+        )
+    return predictor_of(space, pipeline, branch=branch)
 
 
 def _speeds(
@@ -92,10 +149,9 @@ def _speeds(
 
 
 def _chosen(found: Sweep, queue: str, shards: int | None) -> Prediction:
-    there = [option for option in found.options if option.queue == queue]
     if shards is None:
-        return recommend.on_one_queue(there, found.budget_seconds)
-    return next(option for option in there if option.shards == shards)
+        return found.best_on(queue)
+    return next(each for each in found.options if (each.queue, each.shards) == (queue, shards))
 
 
 def ranked_steps(space: Workspace, pipeline: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The two pictures of a shards-and-queues answer."""
 
+import math
 from typing import Any
 
 from explorer.core.durations import format_duration
@@ -21,7 +22,7 @@ def specs(sweep: Sweep, chosen: Prediction, book: PriceBook) -> list[dict[str, A
         title += f" on {style.label(chosen.queue, 28)}"
     return [
         _curve(sweep, chosen, book),
-        shard_bars(chosen.loads, title, sweep.budget_seconds, before=sweep.today.loads),
+        shard_bars(chosen, title, sweep.goal.budget_seconds, sweep.today),
     ]
 
 
@@ -32,14 +33,21 @@ def charts(sweep: Sweep, chosen: Prediction, book: PriceBook) -> list[style.Char
 
 
 def _curve(sweep: Sweep, chosen: Prediction, book: PriceBook) -> dict[str, Any]:
+    options = sweep.shown(chosen)
+    # Between machines of different sizes, a minute of machine time is not one amount.
+    rates = {book.of(option.queue).usd_per_hour for option in (*options, sweep.today)}
+    in_dollars = len(rates) > 1 and None not in rates
+
     def point(option: Prediction) -> dict[str, Any]:
         return {
             "queue": style.label(option.queue, 30),
+            "line": f"{option.queue} {option in sweep.worker_options}",
+            "workers": book.of(option.queue).cores if option in sweep.worker_options else 0,
             "shards": option.shards,
             "wall": option.wall.expected,
             "low": option.wall.low,
             "high": option.wall.high,
-            "machine": option.machine.expected,
+            "machine": option.cost_usd(book) if in_dollars else option.machine.expected,
             "Wall time": f"{format_duration(option.wall.expected)} ({span(option.wall)})",
             "Machine time": format_duration(option.machine.expected),
             "Cost": money(option.cost_usd(book)),
@@ -50,20 +58,31 @@ def _curve(sweep: Sweep, chosen: Prediction, book: PriceBook) -> dict[str, Any]:
         names.setdefault((option.queue, option.shards), []).append(name)
     ringed = {(o.queue, o.shards): o for o in (chosen, sweep.today, sweep.recommended)}
     marked = [{**point(o), "text": ", ".join(names[at]) or "shown"} for at, o in ringed.items()]
-    shown = [*sweep.options, sweep.today]
+    shown = [*options, sweep.today]
     walls = [chosen.wall.high, *(option.wall.expected for option in shown)]
-    machines = [option.machine.expected for option in shown]
-    x_ticks = style.duration_ticks(max(*walls, sweep.budget_seconds or 0) * 1.04, most=5)
+    machines = [point(option)["machine"] for option in shown]
+    x_ticks = style.duration_ticks(max(*walls, sweep.goal.budget_seconds or 0) * 1.04, most=5)
     margin = max(0.12 * (max(machines) - min(machines)), 0.04 * max(machines))
-    y_ticks = style.duration_ticks(max(machines) + margin, max(0, min(machines) - margin))
+    ticks = _dollar_ticks if in_dollars else style.duration_ticks
+    y_ticks = ticks(max(machines) + margin, max(0, min(machines) - margin))
     data = {
-        "options": _numbered([point(option) for option in sweep.options], x_ticks, y_ticks),
+        "options": _numbered([point(option) for option in options], x_ticks, y_ticks),
         "marked": _apart(marked, x_ticks, y_ticks),
         "chosen": [point(chosen)],
-        "budget": budget_data(sweep.budget_seconds),
+        "budget": budget_data(sweep.goal.budget_seconds),
     }
     queues = list(dict.fromkeys(style.label(q, 30) for q in (sweep.today.queue, *sweep.curves)))
-    return filled(_curve_template(), data, x_ticks=x_ticks, y_ticks=y_ticks, queues=queues)
+    return filled(
+        _curve_template(in_dollars), data, x_ticks=x_ticks, y_ticks=y_ticks, queues=queues
+    )
+
+
+def _dollar_ticks(high: float, low: float) -> list[float]:
+    width = max(high - low, 0.001)
+    unit = 10 ** math.floor(math.log10(width / 5))
+    step = next(unit * each for each in (1, 2, 5, 10) if width / (unit * each) <= 5.5)
+    first, last = math.floor(low / step), math.ceil(high / step)
+    return [round(index * step, 6) for index in range(first, max(last, first + 1) + 1)]
 
 
 def _position(point: dict[str, Any], x_ticks: list[float], y_ticks: list[float]) -> complex:
@@ -76,11 +95,12 @@ def _numbered(
     points: list[dict[str, Any]], x_ticks: list[float], y_ticks: list[float]
 ) -> list[dict[str, Any]]:
     """Write the shard count by each point that leaves room for it."""
-    taken: list[complex] = []
+    taken = [_position(point, x_ticks, y_ticks) for point in points]
     for point in points:
-        at = _position(point, x_ticks, y_ticks)
+        at = _position(point, x_ticks, y_ticks) - (10 + 12j)
         clear = all(abs(at - other) > 11 for other in taken)
-        point["number"] = str(point["shards"]) if clear else ""
+        number = f"{point['workers']} workers" if point["workers"] else str(point["shards"])
+        point["number"] = number if clear else ""
         if clear:
             taken.append(at)
     return points
@@ -100,11 +120,13 @@ def _apart(
     return points
 
 
-def _curve_template() -> dict[str, Any]:
+def _curve_template(in_dollars: bool) -> dict[str, Any]:
     x = templates.seconds("wall", "Wall time", "x_ticks")
     y = templates.seconds("machine", "Machine time", "y_ticks")
+    if in_dollars:
+        y |= {"title": "Cost a run", "axis": {"values": {"expr": "y_ticks"}, "format": "$.3~f"}}
     queues = {"domain": {"expr": "queues"}}
-    legend = {"orient": "top", "title": None, "columns": 3, "labelLimit": 200, "symbolOpacity": 1}
+    legend = {"orient": "top", "title": None, "columns": 2, "labelLimit": 200, "symbolOpacity": 1}
     colour = nominal("queue", scale={**queues, "range": list(style.PALETTE)}, legend=legend)
     shape = nominal("queue", scale=queues, legend=legend)
     tooltip = [nominal("queue"), quantitative("shards")]
@@ -130,7 +152,15 @@ def _curve_template() -> dict[str, Any]:
         templates.budget_line(x),
         templates.budget_label(x),
         layer("chosen", band, x=low, x2={"field": "high"}, y=y, color=colour),
-        layer("options", line, x=x, y=y, color=colour, order=quantitative("shards")),
+        layer(
+            "options",
+            line,
+            x=x,
+            y=y,
+            color=colour,
+            detail=nominal("line"),
+            order=quantitative("shards"),
+        ),
         layer("options", dot, x=x, y=y, color=colour, shape=shape, tooltip=tooltip),
         layer("options", number, x=x, y=y, text=nominal("number")),
         layer("marked", ring, x=x, y=y, tooltip=tooltip),

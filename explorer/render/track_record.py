@@ -1,0 +1,56 @@
+"""How each kind of prediction for one step has fared, for the foot of its card.
+
+docs/model/accuracy.md has the method. A test holds the figures to what the benchmarks give.
+"""
+
+from typing import NamedTuple
+
+from explorer.predict.curve import ShardCurve
+from explorer.predict.prediction import Prediction
+from explorer.render.words import percent
+from explorer.runners.prices import PriceBook
+
+
+class Record(NamedTuple):
+    cases: int
+    what: str
+    median_error: float
+    in_range: int | None
+
+    def __str__(self) -> str:
+        text = f"{self.cases} {self.what}, median error {percent(self.median_error)}"
+        return text if self.in_range is None else f"{text}, {self.in_range} inside the 80% range"
+
+
+PUBLISHED = {
+    "shards": Record(8, "published shard changes", 0.11, 8),
+    "cores": Record(9, "published changes of cores", 0.33, 6),
+    "workers": Record(7, "published changes of workers", 0.20, 5),
+    "arm": Record(3, "published moves to ARM", 0.22, 3),
+}
+TIMED_SHARDS = Record(6, "sharded runs of real suites planned from timings", 0.05, None)
+LEARNED_MOVES = Record(30, "of vLLM's moves to a queue that other steps had tried", 0.19, 23)
+ASSUMED_MOVES = Record(30, "of vLLM's moves, most to an untried queue", 0.31, 18)
+
+
+def of_step(curve: ShardCurve, after: Prediction, book: PriceBook) -> str:
+    told, records = after.assumptions, []
+    if told.unit and after.shards > 1:
+        records.append(TIMED_SHARDS)
+    elif told.imbalance:
+        records.append(PUBLISHED["shards"])
+    if told.workers and told.workers.used > 1:
+        records.append(PUBLISHED["workers"])
+    if curve.there.is_resized:
+        records.append(PUBLISHED["cores"])
+    elif told.speed and book.is_other_architecture(curve.today.queue, after.queue):
+        records.append(PUBLISHED["arm"])
+    elif told.speed and told.speed.spread.up:  # a speed that the user gave has no record
+        records.append(ASSUMED_MOVES if told.speed.basis == "assumed" else LEARNED_MOVES)
+    if records:
+        return f"Track record: {'; '.join(map(str, records))}."
+    if after.basis == "measured":
+        return (
+            "Track record: this has run exactly so, and backtest scores such figures on your store."
+        )
+    return "Track record: none for this kind of change. It is arithmetic on today's runs."

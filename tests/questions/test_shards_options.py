@@ -1,0 +1,137 @@
+"""`shards` on phases, machine sizes, workers, triggers and budgets."""
+
+import pytest
+from pytest import approx
+
+import explorer
+from benchmarks import published_changes
+from explorer import ExplorerError
+from explorer.render import track_record
+
+
+def jobs(count=3, first=1, **fields):
+    row = {"step": "unit", "queue": "ubuntu-latest", "setup_seconds": 100, **fields}
+    return [{"build": build, **row} for build in range(first, first + count)]
+
+
+@pytest.fixture
+def compiles(filled_once, write):
+    rows = jobs(duration_seconds=1500, phase_compile=600, phase_tests=800)
+    return filled_once("compiles", lambda ci: ci.add(write("jobs.csv", rows)))
+
+
+@pytest.fixture
+def timed(filled_once, write):
+    """Tests of 400, 200, 100 and 100 s, one after another."""
+    times = {"a": 400, "b": 200, "c": 100, "d": 100}
+    tests = [{"test": f"t.py::{name}", "seconds": seconds} for name, seconds in times.items()]
+
+    def fill(ci):
+        ci.add(write("jobs.csv", jobs(duration_seconds=900)))
+        ci.add(write("tests.csv", tests), step="unit", build=3)
+
+    return filled_once("timed", fill)
+
+
+def test_phases_come_from_a_table_with_their_roles(compiles, cli):
+    ran = cli("shards", "unit", "--shards", 4, "--splitter", "even", "--queue", "ubuntu-latest", "--json")
+    phases = [(each["name"], each["seconds"], each["role"]) for each in ran.json["phases"]]
+    assert phases == [("setup", 100, "repeats"), ("compile", 600, "repeats"), ("tests", 800, "splits")]
+    [option] = ran.json["options"]
+    assert (option["wall_seconds"], option["machine_seconds"]) == (900, 3600)
+
+
+def test_a_cache_is_asked_about_alone(compiles, cli):
+    answer = cli("shards", "unit", "--takes", "compile=1m", "--json").json
+    assert [option["wall_seconds"] for option in answer["options"]] == [960]
+    assert "if compile takes 1 min" in answer["headline"]
+
+
+def test_a_step_where_nothing_splits_is_not_sharded_even_to_meet_a_budget(compiles):
+    answer = compiles.shards("unit", repeats="tests", queues="ubuntu-latest", budget="5m").to_dict()
+    assert answer["recommended_shards"] == 1
+    assert "shards cannot help" in answer["headline"]
+
+
+def test_a_larger_a_smaller_and_an_arm_machine_stand_beside_the_shards(compiles):
+    queues = compiles.shards("unit").frame()["queue"].unique(maintain_order=True).to_list()
+    assert queues == ["ubuntu-latest", "ubuntu-latest-4-cores", "ubuntu-slim", "ubuntu-24.04-arm"]
+
+
+def test_an_untried_larger_machine_is_recommended_only_where_nothing_surer_will_do(compiles):
+    assert compiles.shards("unit", budget="20m").to_dict()["recommended_queue"] == "ubuntu-latest"
+    answer = compiles.shards("unit", budget="10m").to_dict()
+    assert answer["recommended_queue"] == "ubuntu-latest-4-cores"
+    assert any("Try ubuntu-latest-4-cores once" in each for each in answer["warnings"])
+
+
+def test_a_public_repositorys_standard_runners_are_free_and_twice_the_size(compiles, write):
+    public = explorer.open(prices=write("prices.toml", "public_repository = true"))
+    answer = public.shards("unit").to_dict()
+    assert answer["today"]["cost_usd"] == 0
+    assert "ubuntu-latest-8-cores" in {option["queue"] for option in answer["options"]}
+
+
+def test_workers_deal_timed_tests_down_to_the_longest(timed):
+    def wall(queue, workers):
+        return timed.shards("unit", queues=queue, shards=1, workers=workers).frame()["wall_seconds"][0]
+
+    assert wall("ubuntu-latest", 1) == approx(900)
+    assert wall("ubuntu-latest", 8) == wall("ubuntu-latest-8-cores", 8) == approx(500)
+    [offered, *_] = timed.shards("unit").to_dict()["worker_options"]
+    assert (offered["workers"], offered["wall_seconds"]) == (2, approx(500))
+
+
+def test_over_budget_at_any_count_is_said_of_the_queue_shown(timed):
+    def warnings(**more):
+        answer = timed.shards("unit", shards="1-2", budget="7m", **more).to_dict()
+        return " ".join(answer["warnings"])
+
+    assert "at any count of shards on ubuntu-latest" in warnings(queues="ubuntu-latest")
+    assert "any count" not in warnings(queues="gpu_1_queue", speed=0.5, show_shards=1)
+
+
+def test_the_best_count_may_lie_past_eight(ci, write):
+    ci.add(write("jobs.csv", jobs(duration_seconds=13_100, queue="q")))
+    assert ci.shards("unit", budget=1100, splitter="even").to_dict()["recommended_shards"] == 13
+
+
+def test_a_recommendation_that_is_slower_than_today_says_so(ci, write):
+    old = jobs(duration_seconds=1000, queue="h200_18gb")
+    ci.add(write("jobs.csv", old + jobs(first=4, duration_seconds=600, queue="gpu_1_queue")))
+    answer = ci.shards("unit", shards=1).to_dict()
+    assert answer["headline"].startswith("unit slows from 10 min to 17 min")
+    assert any("slower than today" in each for each in answer["warnings"])
+
+
+def test_a_trigger_can_be_named(ci, write):
+    main = jobs(duration_seconds=2400, branch="main")
+    ci.add(write("jobs.csv", main + jobs(6, 4, duration_seconds=1000, branch="fix")))
+
+    def today(**trigger):
+        return ci.shards("unit", **trigger).to_dict()["today"]["wall_seconds"]
+
+    assert (today(), today(pull_requests=True), today(branch="fix")) == (1000, 1000, 1000)
+    assert today(branch="main") == 2400
+    with pytest.raises(ExplorerError, match='no recent passed run on branch "mian"'):
+        today(branch="mian")
+
+
+def test_an_unknown_queue_says_how_to_add_it(compiles):
+    with pytest.raises(ExplorerError, match=r'"big.one" = \{ usd_per_hour'):
+        compiles.shards("unit", queues="big.one")
+
+
+def test_bitcoins_cross_build_is_not_sharded_and_its_windows_tests_differ_by_trigger(bitcoin):
+    assert bitcoin.shards("Linux->Windows cross, no tests").to_dict()["recommended_shards"] == 1
+    for trigger, minutes in (({"pull_requests": True}, 18), ({"branch": "master"}, 43)):
+        today = bitcoin.shards("Windows, test cross-built", **trigger).to_dict()["today"]
+        assert today["wall_seconds"] == approx(minutes * 60, rel=0.05)
+
+
+def test_the_cards_record_is_what_the_published_changes_give(shared):
+    for kind, rows in published_changes.read(shared / "changes.csv").items():
+        error, inside = published_changes.scores(rows, published_changes.left_out(rows, kind))
+        record = track_record.PUBLISHED[kind]
+        assert (record.cases, record.in_range) == (len(rows), round(inside * len(rows)))
+        assert record.median_error == approx(error, abs=0.005)
