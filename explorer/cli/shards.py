@@ -26,6 +26,9 @@ FromQueue = Annotated[
 Budget = Annotated[
     str | None, typer.Option(metavar="TIME", help="The wall time to meet: 19m, 1h30m.")
 ]
+Record = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Keep this prediction, for verify.")
+]
 Timeout = Annotated[
     str | None, typer.Option(metavar="TIME", help="Each job's limit. Default: as last seen.")
 ]
@@ -81,6 +84,7 @@ def shards(
     with_wait: Annotated[
         bool, typer.Option("--with-wait", help="Rank by wall time plus the wait for a machine.")
     ] = False,
+    record: Record = None,
 ) -> "Result":
     """What more shards or another queue do to a step."""
     return ci.shards(
@@ -103,6 +107,7 @@ def shards(
         branch=branch,
         pull_requests=pull_requests,
         with_wait=with_wait,
+        record=record,
     )
 
 

@@ -34,9 +34,15 @@ def timed(filled_once, write):
 
 
 def test_phases_come_from_a_table_with_their_roles(compiles, cli):
-    ran = cli("shards", "unit", "--shards", 4, "--splitter", "even", "--queue", "ubuntu-latest", "--json")
+    ran = cli(
+        "shards", "unit", "--shards", 4, "--splitter", "even", "--queue", "ubuntu-latest", "--json"
+    )
     phases = [(each["name"], each["seconds"], each["role"]) for each in ran.json["phases"]]
-    assert phases == [("setup", 100, "repeats"), ("compile", 600, "repeats"), ("tests", 800, "splits")]
+    assert phases == [
+        ("setup", 100, "repeats"),
+        ("compile", 600, "repeats"),
+        ("tests", 800, "splits"),
+    ]
     [option] = ran.json["options"]
     assert (option["wall_seconds"], option["machine_seconds"]) == (900, 3600)
 
@@ -74,7 +80,9 @@ def test_a_public_repositorys_standard_runners_are_free_and_twice_the_size(compi
 
 def test_workers_deal_timed_tests_down_to_the_longest(timed):
     def wall(queue, workers):
-        return timed.shards("unit", queues=queue, shards=1, workers=workers).frame()["wall_seconds"][0]
+        return timed.shards("unit", queues=queue, shards=1, workers=workers).frame()[
+            "wall_seconds"
+        ][0]
 
     assert wall("ubuntu-latest", 1) == approx(900)
     assert wall("ubuntu-latest", 8) == wall("ubuntu-latest-8-cores", 8) == approx(500)

@@ -44,6 +44,7 @@ def answer(
     branch: str | None = None,
     pull_requests: bool = False,
     with_wait: bool = False,
+    record: str | None = None,
     compare: bool = True,
     show_shards: int | None = None,
     show_queue: str | None = None,
@@ -98,9 +99,15 @@ def answer(
     if compare:
         shown_change = replace(changes[chosen.queue], shards=chosen.shards)
         compared = one_step.splitters_side_by_side(predictor, shown_change)
-    return ShardsResult(
+    result = ShardsResult(
         name, predictor, found, chosen, compared, one_step.timeout_seconds(today, timeout)
     )
+    if record is None:
+        return result
+    from explorer.questions.verify import recording  # slow to import, and seldom needed
+
+    predicted = recording.PredictedChange(found.today, chosen, baseline.model.trunk)
+    return recording.record(space, record, result, name, [predicted])
 
 
 def step_wait_seconds(space: Workspace, pipeline: str, prediction: Prediction) -> float | None:
