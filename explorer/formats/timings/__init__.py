@@ -8,14 +8,24 @@ import polars as pl
 
 from explorer.core.shapes import Batch, Defaults
 from explorer.formats.files import File
-from explorer.formats.timings import durations, junit, log, otlp, run, table, vllm
+from explorer.formats.timings import (
+    buildkite_log,
+    durations,
+    gitlab_log,
+    junit,
+    otlp,
+    run,
+    table,
+    vllm,
+)
 from explorer.formats.timings.table import CELLS
 
 __all__ = ["CELLS", "NAME", "StoredJob", "from_rows", "of_job", "read", "recognises"]
 
 NAME = (
     "tests as CSV, Parquet or JSON Lines (columns test, and seconds or outcome); JUnit XML; "
-    "pytest-split durations; vLLM timings; OTLP JSON spans; Buildkite job logs"
+    "pytest-split durations; Knapsack's report; vLLM timings; OTLP JSON spans; Buildkite and "
+    "GitLab job logs"
 )
 
 
@@ -25,7 +35,7 @@ class _TimingsReader(Protocol):
     def rows(self, file: File) -> pl.LazyFrame: ...
 
 
-_READERS: tuple[_TimingsReader, ...] = (junit, otlp, vllm, log, table, durations)
+_READERS: tuple[_TimingsReader, ...] = (otlp, vllm, buildkite_log, gitlab_log, table, durations)
 
 
 @dataclass(frozen=True)
@@ -41,11 +51,11 @@ class StoredJob:
 
 
 def recognises(file: File) -> bool:
-    return any(reader.recognises(file) for reader in _READERS)
+    return junit.recognises(file) or any(reader.recognises(file) for reader in _READERS)
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
-    rows = run.joined([_rows(file) for file in files])
+    rows = run.joined(_reports(files))
     if rows.head(1).collect().is_empty():
         raise files[0].error("it holds no test.")
     yield run.batch(rows, defaults, files)
@@ -59,18 +69,22 @@ def from_rows(file: File, rows: pl.LazyFrame, defaults: Defaults) -> Batch:
 def of_job(files: Sequence[File], job: StoredJob) -> Batch:
     """One job's reports, or its log. A file that is neither is passed over.
 
-    A log also gives the job's setup, in a record that fills a blank of the service's own.
+    A log also gives the job's setup and phases, in a record that fills blanks of the service's own.
     """
-    reports = [_rows(file) for file in files if recognises(file)]
+    reports = _reports([file for file in files if recognises(file)])
     if not reports:
         return Batch()
     told = {name: pl.lit(value, run.ROWS[name]) for name, value in asdict(job).items()}
     rows = run.joined(reports).with_columns(**told).collect()
-    setups = rows.filter(pl.col("kind") == "setup")
-    jobs = None
-    if setups["command"].has_nulls():
-        jobs = setups.select(**told, setup_seconds=pl.col("seconds").sum())
+    logged = rows.filter(kind=run.JOB).tail(1)
+    jobs = None if logged.is_empty() else logged.select(*told, "phases", setup_seconds="seconds")
     return Batch(jobs=jobs, tests=run.batch(rows.lazy(), Defaults(), files).tests)
+
+
+def _reports(files: Sequence[File]) -> list[pl.LazyFrame]:
+    """Each file's rows, in the files' order."""
+    of_junit = iter(junit.rows([file for file in files if junit.recognises(file)]))
+    return [next(of_junit) if junit.recognises(file) else _rows(file) for file in files]
 
 
 def _rows(file: File) -> pl.LazyFrame:

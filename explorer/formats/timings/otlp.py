@@ -18,15 +18,23 @@ from explorer.formats.timings.table import OUTCOMES
 if TYPE_CHECKING:
     from explorer.formats.timings.schema import ExportedSpan
 
+MAX_DEPTH = 100
+
 # The first attribute that a job's spans have fills each column.
 _ATTRIBUTES = {
-    "pipeline": ("buildkite.pipeline.slug", "cicd.pipeline.name"),
-    "build": ("buildkite.build.number", "cicd.pipeline.run.id"),
-    "job": ("buildkite.job.label", "buildkite.step.key", "cicd.pipeline.task.name"),
-    "queue": ("buildkite.agent.queue",),
-    "branch": ("buildkite.build.branch",),
+    "pipeline": ("buildkite.pipeline.slug", "buildkite.pipeline", "cicd.pipeline.name"),
+    "build": ("buildkite.build.number", "buildkite.build_number", "cicd.pipeline.run.id"),
+    "job": (
+        "buildkite.job.label",
+        "buildkite.job_label",
+        "buildkite.step.key",
+        "cicd.pipeline.task.name",
+    ),
+    "queue": ("buildkite.agent.queue", "buildkite.queue"),
+    "branch": ("buildkite.build.branch", "buildkite.branch"),
     "commit": ("buildkite.build.commit",),
 }
+_JOB = ("buildkite.job.id", "buildkite.job_id", *_ATTRIBUTES["job"])
 _ERROR = ("2", "STATUS_CODE_ERROR")
 
 
@@ -40,6 +48,14 @@ class _Span:
     failed: bool
     attributes: dict[str, str]  # its own, over those of its resource
 
+    @property
+    def test(self) -> str | None:
+        return self.first("test.nodeid", "test.case.name")
+
+    @property
+    def is_command(self) -> bool:
+        return self.name == "ci.command" or self.first("ci.span.kind") == "command"
+
     def first(self, *names: str) -> str | None:
         return next((self.attributes[name] for name in names if name in self.attributes), None)
 
@@ -52,31 +68,61 @@ def rows(file: File) -> pl.LazyFrame:
     jobs: dict[tuple[str | None, ...], list[_Span]] = {}
     # An exporter that tries again delivers a span twice.
     spans = {(s.id or n, s.name, s.start): s for n, s in enumerate(_spans(file))}
+    by_id = {span.id: span for span in spans.values() if span.id}
     for span in sorted(spans.values(), key=lambda span: span.start):
-        job = span.first("buildkite.job.id", *_ATTRIBUTES["job"])
-        jobs.setdefault((job, span.first(*_ATTRIBUTES["build"])), []).append(span)
+        jobs.setdefault(_job_key(span, by_id), []).append(span)
     return run.frame(row for job in jobs.values() for row in _job(job))
 
 
+def _job_key(span: _Span, by_id: dict[str, _Span]) -> tuple[str | None, ...]:
+    """A span that names no job is of the job that its nearest ancestor names."""
+    for _ in range(MAX_DEPTH):
+        if span.first(*_JOB) or span.parent not in by_id:
+            break
+        span = by_id[span.parent]
+    return span.first(*_JOB), span.first(*_ATTRIBUTES["build"])
+
+
 def _job(spans: list[_Span]) -> Iterator[Row]:
-    ran: dict[str | None, commands.Command] = {}
-    for span in spans:
-        if span.name == "ci.command" or span.first("ci.span.kind") == "command":
-            label = span.first("ci.command.label") or f"command {len(ran) + 1}"
-            ran[span.id] = commands.Command(label, span.seconds, failed=span.failed)
-    for span in spans:
-        if test := span.first("test.nodeid", "test.case.name"):
-            said = (span.first("test.outcome", "test.case.result.status") or "").lower()
-            outcome = OUTCOMES.get(said, "failed" if span.failed else None)
-            row = {"test": test, "file": span.first("test.file"), "outcome": outcome}
-            command = ran.setdefault(span.parent, commands.Command(None))
-            command.tests.append({**row, "seconds": span.seconds})
-    job_seconds = next((span.seconds for span in spans if span.name == "buildkite.job"), None)
+    whole = _job_span(spans)
+    ran = _commands(spans)
+    found = commands.rows(ran, whole.seconds if whole else None, None)
+    if whole and whole.id and not any(command.label for command in ran):
+        parts = [span for span in spans if span.parent == whole.id and not span.test]
+        found = [row for row in found if row.get("kind") != run.JOB]
+        found.append(commands.job_row([commands.Command(s.name, s.seconds) for s in parts], None))
     of_job = {
         column: next(filter(None, (span.first(*names) for span in spans)), None)
         for column, names in _ATTRIBUTES.items()
     }
-    return ({**of_job, **row} for row in commands.rows(list(ran.values()), job_seconds))
+    return ({**of_job, **row} for row in found)
+
+
+def _job_span(spans: list[_Span]) -> _Span | None:
+    """Buildkite names it. An agent, or another service, makes it the root of the job's spans."""
+    if named := [span for span in spans if span.name == "buildkite.job"]:
+        return named[0]
+    ids = {span.id for span in spans}
+    roots = [span for span in spans if span.parent is None or span.parent not in ids]
+    if len(roots) != 1 or roots[0].test or roots[0].is_command:
+        return None
+    return roots[0] if roots[0].id and roots[0].first(*_JOB) else None
+
+
+def _commands(spans: list[_Span]) -> list[commands.Command]:
+    ran: dict[str | None, commands.Command] = {}
+    for span in spans:
+        if span.is_command:
+            label = span.first("ci.command.label") or f"command {len(ran) + 1}"
+            ran[span.id] = commands.Command(label, span.seconds, failed=span.failed)
+    for span in spans:
+        if span.test:
+            said = (span.first("test.outcome", "test.case.result.status") or "").lower()
+            outcome = OUTCOMES.get(said, "failed" if span.failed else None)
+            row = {"test": span.test, "file": span.first("test.file"), "outcome": outcome}
+            command = ran.setdefault(span.parent, commands.Command(None))
+            command.tests.append({**row, "seconds": span.seconds})
+    return list(ran.values())
 
 
 def _spans(file: File) -> Iterator[_Span]:

@@ -6,19 +6,22 @@ from typing import Any
 
 import polars as pl
 
-from explorer.core.shapes import BUILDS, TESTS, Batch, Defaults, Shape, conform
+from explorer.core.shapes import BUILDS, JOBS, TESTS, Batch, Defaults, Shape, conform
 from explorer.formats.files import File
 from explorer.formats.steps import with_step
 from explorer.predict.timings import DEFAULT_STEP, REPEAT
 
 MAX_MESSAGE_LENGTH = 300
+JOB = "job"  # the kind of a row that is no test: its seconds are the job's setup, and it has phases
 
 _OF_BUILD = ("branch", "commit", "created_at")
 ROWS: Shape = {
     **TESTS,
     **{name: BUILDS[name] for name in _OF_BUILD},
     "job": pl.String,
-    "namesakes": pl.Boolean,  # the format lets different tests have one name
+    "namesakes": pl.Boolean,  # tests of one name are different tests: retries are merged already
+    "has_path": pl.Boolean,  # `file` is a path that the report gave, and no class or suite
+    "phases": JOBS["phases"],
 }
 _KEY = ("pipeline", "build", "step", "queue", "attempt", "command", "kind", "test")
 
@@ -50,9 +53,9 @@ def batch(rows: pl.LazyFrame, defaults: Defaults, files: Sequence[File]) -> Batc
         filled("build", defaults.build or _name_of_run(files)),
         pl.col("file").fill_null(path),
     )
-    rows = _each_once(_with_steps(rows))
+    rows = _with_steps(rows)
     builds = rows.group_by("pipeline", "build").agg(pl.col(_OF_BUILD).max())
-    return Batch(builds=builds, tests=rows)
+    return Batch(builds=builds, tests=_each_once(rows.filter(pl.col("kind") != JOB)))
 
 
 def _name_of_run(files: Sequence[File]) -> str:
@@ -79,14 +82,32 @@ def _each_once(rows: pl.LazyFrame) -> pl.LazyFrame:
     if twice.is_empty():
         return rows
     is_repeated = pl.col("key").is_in(twice.implode())
-    repeats = _told_apart(_with_reruns(rows.filter(is_repeated).collect(engine="streaming")))
+    repeats = rows.filter(is_repeated).collect(engine="streaming")
+    repeats = _told_apart(_with_reruns(_told_apart_by_file(repeats)))
     return pl.concat([rows.filter(~is_repeated), repeats.lazy()], how="diagonal_relaxed")
+
+
+def _told_apart_by_file(rows: pl.DataFrame) -> pl.DataFrame:
+    """Where tests of different files have one name, each is named with its file."""
+    file = pl.col("file")
+    # The start of an absolute path may differ from agent to agent.
+    is_absolute = file.str.contains(r"^(/|[A-Z]:/)")
+    path = pl.when(is_absolute).then(file.str.extract(r"([^/]*/[^/]*)$")).otherwise(file)
+    rows = rows.with_columns(path=pl.when("has_path").then(path))
+    clashes = pl.col("path").is_not_null() & (
+        pl.col("path").drop_nulls().n_unique().over("key") > 1
+    )
+    rows = rows.with_columns(
+        test=pl.when(clashes).then(pl.format("{}::{}", "path", "test")).otherwise("test")
+    )
+    return rows.with_columns(key=pl.struct(_KEY).hash()).drop("path")
 
 
 def _with_reruns(rows: pl.DataFrame) -> pl.DataFrame:
     """Within one report, a test that runs again after it failed is one test."""
     job, outcome = ("key", "report", "shard"), pl.col("outcome")
     is_rerun = (outcome.shift() == "failed") & (outcome != "skipped")
+    is_rerun &= pl.col("namesakes").is_null()
     rows = rows.with_columns(case=(~is_rerun.fill_null(False)).cum_sum().over(job))
     earlier = pl.col("seconds").reverse().slice(1).sum() + pl.col("rerun_seconds").sum()
     merged = ("position", "outcome", "rerun_seconds", "message")

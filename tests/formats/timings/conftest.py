@@ -11,7 +11,7 @@ def read(write, tmp_path):
 
     def read(name, content, **defaults):
         file = open_file(write(name, content), tmp_path, name)
-        [batch] = readers.read([file], Defaults(**defaults))
+        [batch] = [b for b in readers.read([file], Defaults(**defaults)) if b.tests is not None]
         return batch.tests.lazy().sort("position").collect()
 
     return read

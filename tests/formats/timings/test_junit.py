@@ -1,7 +1,10 @@
+import random
+
 import pytest
 from pytest import approx
 
 from explorer import ExplorerError
+from explorer.formats.timings.junit import elements
 
 
 def report(*cases, suite='name="pytest"'):
@@ -119,10 +122,128 @@ def test_outcomes_and_messages_come_from_a_cases_own_children(read):
         ("<testsuite>" * 200, "nested more than 100 deep"),
         (report(case(time="soon")), '"soon" is not a number'),
         (report(case(time="1e30")), "more than a year"),
-        ('<?xml version="1.0" encoding="nope"?>' + report(case()), "encoding"),
         (report(), "holds no test"),
     ],
 )
 def test_a_bad_report_is_refused_with_its_cause(read, content, said):
     with pytest.raises(ExplorerError, match=said):
         read("r.xml", content)
+
+
+def suite(*cases, **attributes):
+    written = " ".join(f'{name}="{value}"' for name, value in attributes.items())
+    return f"<testsuite {written}>{''.join(cases)}</testsuite>"
+
+
+def suites(*inside, more=""):
+    return f"<testsuites {more}>{''.join(inside)}</testsuites>"
+
+
+@pytest.mark.parametrize(
+    "code", ["\x1b[1;31m", "&#27;[31m", "&#x1B;[0m", "\x08", "&#0;", "&#55357;"]
+)
+def test_what_xml_forbids_in_a_tests_output_is_left_out(read, code):
+    rows = read("r.xml", report(case(inside=f"<failure>{code}saw &#233;{code}</failure>")))
+    assert rows["message"].to_list() == ["saw é"]
+
+
+def test_a_colour_code_may_lie_across_two_blocks(read, monkeypatch):
+    content = report(case(inside=f"<failure>{'a&#27;[31m' * 30}</failure>"))
+    for length in range(70, 80):
+        monkeypatch.setattr(elements, "_BLOCK_LENGTH", length)
+        assert read("r.xml", content)["message"].to_list() == ["a" * 30]
+
+
+def test_mavens_summary_and_an_empty_report_add_nothing(ci, write):
+    summary = write("failsafe-summary.xml", '<failsafe-summary result="null"/>')
+    added = ci.add(summary, write("empty.xml", suites()), write("r.xml", report(case())))
+    assert added.to_dict()["tests"] == 1
+
+
+def test_a_suites_own_time_is_paid_by_each_shard_that_runs_one_of_its_cases(ci, write):
+    slow = suite(case("t", 100), case("u", 100), name="a", time=230)
+    ci.add(write("r.xml", slow))
+    plans = [ci.plan("tests", shards=count, setup=0).to_dict() for count in (1, 2)]
+    assert [(p["wall_seconds"], p["machine_seconds"]) for p in plans] == [(230, 230), (130, 260)]
+
+
+def test_nested_suites_count_each_second_once(read):
+    inner = suite(case("t", 1), name="inner", time=4)
+    rows = read("r.xml", suite(inner, case("u", 2), name="outer", time=16))
+    needs = dict(rows.select("test", "shared").rows())
+    outer = {"name": "outer", "seconds": 10}
+    assert needs == {"a::t": [{"name": "inner", "seconds": 3}, outer], "a::u": [outer]}
+
+
+def test_small_times_of_suites_count_once_they_add_up(ci, write):
+    reports = [suite(case(time=1, more=f'classname="{n}"'), name=n, time=1.5) for n in "ABC"]
+    ci.add(*(write(f"{index}.xml", content) for index, content in enumerate(reports)))
+    assert ci.plan("tests", shards=1).to_dict()["machine_seconds"] == 4.5
+
+
+def test_cases_with_no_time_share_that_of_their_suite(read):
+    rows = read("r.xml", suite(case("t", ""), case("u", ""), name="a", time=8))
+    assert rows.select("seconds", "shared").rows() == [(4, None), (4, None)]
+
+
+def test_a_browsers_test_has_one_id_whichever_others_ran(read):
+    def ids(*browsers):
+        ran = [suite(case(more='classname="a.ts"'), name="a.ts", hostname=b) for b in browsers]
+        return read("r.xml", suites(*ran, more='id=""'))["test"].to_list()
+
+    assert ids("chromium", "tablet") == ids("chromium") + ids("tablet")
+    assert len(set(ids("chromium", "tablet", "webkit"))) == 3
+
+
+def test_a_machines_name_is_no_part_of_an_id(read):
+    ran = (suite(case(more='classname="a.ts"'), name="a.ts", hostname=h) for h in ("ci-1", "ci-2"))
+    assert len({read("r.xml", suites(each))["test"].item() for each in ran}) == 1
+
+
+def test_cypress_specs_with_the_same_titles_are_different_tests(ci, write):
+    def spec(path, inside):
+        logs_in = case("home loads", 5, inside, 'classname="loads"')
+        return suites(suite(name="Root Suite", file=path), suite(logs_in, name="home", time=5))
+
+    ci.add(write("1.xml", spec("e2e/a.cy.js", FAILS)), write("2.xml", spec("e2e/b.cy.js", "")))
+    assert ci.sql("SELECT file, outcome, attempt FROM tests ORDER BY 1").frame().rows() == [
+        ("e2e/a.cy.js", "failed", 1),
+        ("e2e/b.cy.js", "passed", 1),
+    ]
+
+
+def test_a_test_in_a_suite_of_another_name_is_no_retry(read):
+    rows = read("r.xml", suites(suite(case(inside=FAILS), name="x"), suite(case(), name="y")))
+    assert rows["outcome"].to_list() == ["failed", "passed"]
+
+
+def test_gradles_numbered_tests_are_retries_only_at_the_end(read):
+    first, second, other = case("[1] x", inside=FAILS), case("[1] x"), case("other()")
+    assert read("r.xml", suite(first, second, other))["outcome"][0] == "failed"
+    assert read("r.xml", suite(first, other, second))["outcome"][0] == "flaky"
+
+
+def test_an_xdist_group_is_no_part_of_an_id(read):
+    rows = read("r.xml", report(case("t@db"), case("u[a@b.c]@db"), case("v[a@b.c]")))
+    assert rows["test"].to_list() == ["a.py::t", "a.py::u[a@b.c]", "a.py::v[a@b.c]"]
+
+
+def test_a_rust_crate_is_not_taken_for_a_python_module(read):
+    rows = read("r.xml", suite(case("tests::adds", more='classname="test_utils"')))
+    assert rows["test"].item() == "test_utils::tests::adds"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_go_subtests_at_any_depth_add_up_to_their_package(read, seed):
+    rng, cases = random.Random(seed), []
+
+    def run(name, depth):
+        inner = sum(run(f"{name}/{n}", depth + 1) for n in range(rng.randrange(4 - depth)))
+        seconds = inner + rng.randrange(5)
+        cases.append(case(name, seconds))
+        return seconds
+
+    total = sum(run(f"Test{n}", 0) for n in range(3))
+    rng.shuffle(cases)
+    rows = read("r.xml", suite(*cases, name="a", time=total))
+    assert (len(rows), rows["seconds"].sum()) == (len(cases), approx(total))

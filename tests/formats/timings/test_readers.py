@@ -254,3 +254,11 @@ def test_damaged_input_is_read_or_refused_and_never_crashes(read, sample):
 def test_a_packed_file_that_is_not_text_is_called_by_its_own_name(read):
     with pytest.raises(ExplorerError, match=r"^times\.json\.gz, line 1: not UTF-8"):
         read("times.json.gz", gzip.compress(b'{"a.py::t\xe9": 1}'))
+
+
+def test_knapsacks_report_times_files_and_single_examples(read):
+    rows = read("report.json", {"./spec/a_spec.rb": 9, "spec/b_spec.rb[1:2]": 0.5})
+    assert rows.select("test", "file", "kind", "seconds").rows() == [
+        ("spec/a_spec.rb", "spec/a_spec.rb", "file", 9),
+        ("spec/b_spec.rb[1:2]", "spec/b_spec.rb", "test", 0.5),
+    ]
