@@ -1,21 +1,24 @@
 """The picture for a pull request: 1,600 px wide, laid out to be read at 800."""
 
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from html import escape
+from html import escape, unescape
 from typing import Any
 
 import vl_convert
 
 from explorer.render.style import FONT, for_paper
-from explorer.render.view import Figure, View
+from explorer.render.text_fitting import fitted, text_width, wrapped
+from explorer.render.view import ChangeLine, Figure, View
 from explorer.render.words import SYNTHETIC, one_line
 
 WIDTH, MARGIN, GAP, SCALE = 800, 32, 12, 2
 INNER = WIDTH - 2 * MARGIN
-MAX_PARAGRAPHS = 8
+MAX_CHANGES, MAX_NOTES = 6, 8
+HEADLINE_LINES, NOTE_LINES, WARNING_LINES = 5, 6, 12
+LINE_HEIGHT = 1.35
+LEGEND_LABEL_WIDTH, LEGEND_SYMBOL_WIDTH = 400, 28
 
 _INK, _MUTED, _PANEL, _RULE = "#1B2230", "#566070", "#F4F6F9", "#DDE1E7"
 _BETTER, _WORSE, _WARNING, _WARNING_PANEL = "#00639B", "#B04A00", "#6B4700", "#FFF5DC"
@@ -29,39 +32,21 @@ def svg(view: View, specs: Sequence[dict[str, Any]]) -> str:
     """The view above its charts, which stand side by side."""
     page = _Page()
     page.text("CI Explorer", WIDTH - MARGIN, page.y + 12, 12, _MUTED, 'text-anchor="end"')
-    page.paragraph(textwrap.shorten(view.subject, 100, placeholder="…"), 12, _MUTED)
+    page.paragraph(fitted(view.subject, 12, INNER - 90), 12, _MUTED)
     page.y += 4
-    page.paragraph(view.headline, 20, _INK, bold=True)
+    page.headline(view.headline)
     if view.synthetic:
         page.paragraph(SYNTHETIC, 13, _WORSE)
     page.figures(view.figures)
+    page.changes(view.changes)
     page.charts(specs)
-    for warning in _first(view.warnings):
-        page.warning(warning)
-    if view.notes:
-        page.y += GAP
-        page.box(MARGIN, INNER, 1, _RULE)
-        page.y += 8
-    for note in _first(view.notes):
-        page.paragraph(note, 11.5, _MUTED)
+    page.warnings(view.warnings)
+    page.footer(view.notes, view.track_record)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{round(page.y) + 22}" '
         f'font-family="{FONT}" color="{_INK}"><rect width="100%" height="100%" fill="white"/>'
         f"{''.join(page.parts)}</svg>"
     )
-
-
-def _first(lines: Sequence[str]) -> list[str]:
-    more = len(lines) - MAX_PARAGRAPHS
-    if more > 0:
-        return [*lines[:MAX_PARAGRAPHS], f"And {more} more."]
-    return list(lines)
-
-
-def _wrap(text: str, size: float, width: float, bold: bool = False) -> list[str]:
-    # The mean width of a letter in this font, with room to spare.
-    letters = int(width / (size * (0.51 if bold else 0.47)))
-    return textwrap.wrap(one_line(text), letters, max_lines=6, break_on_hyphens=False)
 
 
 @dataclass
@@ -80,20 +65,72 @@ class _Page:
             f'<rect x="{x}" y="{self.y}" width="{width}" height="{height}" rx="6" fill="{fill}"/>'
         )
 
-    def paragraph(
-        self, text: str, size: float, fill: str, bold: bool = False, indent: float = 0
-    ) -> None:
-        weight = 'font-weight="bold"' if bold else ""
-        for line in _wrap(text, size, INNER - 2 * indent, bold) or [""]:
-            self.text(line, MARGIN + indent, self.y + size, size, fill, weight)
-            self.y += size * 1.35
+    def lines(self, lines: Sequence[str], x: float, size: float, fill: str, more: str = "") -> None:
+        for line in lines:
+            self.text(line, x, self.y + size, size, fill, more)
+            self.y += size * LINE_HEIGHT
 
-    def warning(self, text: str) -> None:
-        self.y += 6
-        self.box(MARGIN, INNER, len(_wrap(text, 12, INNER - 20)) * 12 * 1.35 + 12, _WARNING_PANEL)
-        self.y += 6
-        self.paragraph(text, 12, _WARNING, indent=10)
-        self.y += 6
+    def paragraph(self, text: str, size: float, fill: str, most: int = NOTE_LINES) -> None:
+        self.lines(wrapped(text, size, INNER, most) or [""], MARGIN, size, fill)
+
+    def headline(self, text: str) -> None:
+        size = 20 if text_width(text, 20, bold=True) < 2.8 * INNER else 17
+        lines = wrapped(text, size, INNER, HEADLINE_LINES, bold=True)
+        self.lines(lines, MARGIN, size, _INK, 'font-weight="bold"')
+
+    def changes(self, changes: Sequence[ChangeLine]) -> None:
+        if not changes:
+            return
+        # A line that says "and 1 more" could as well show it.
+        shown = changes if len(changes) <= MAX_CHANGES + 1 else changes[:MAX_CHANGES]
+        size, gap = 12.5, 16
+        effects = min(0.45 * INNER, max(text_width(each.effect, size) for each in shown))
+        whats = max(text_width(each.what, size) for each in shown)
+        room = INNER - effects - 2 * gap
+        names = max(text_width(each.name, size, bold=True) for each in shown)
+        names = min(names, max(0.5 * room, room - whats))
+        self.y += GAP
+        self.paragraph("What changes", 12, _MUTED)
+        for each in shown:
+            self.y += 3
+            self.box(MARGIN, INNER, 1, _RULE)
+            self.y += 4
+            top = self.y
+            name = fitted(each.name, size, names, bold=True)
+            self.text(name, MARGIN, top + size, size, _INK, 'font-weight="bold"')
+            self.lines(
+                wrapped(each.what, size, room - names + gap, 3), MARGIN + names + gap, size, _INK
+            )
+            bottom, self.y = self.y, top
+            effect = wrapped(each.effect, size, effects + gap / 2, 3) or [""]
+            self.lines(effect, WIDTH - MARGIN, size, _INK, 'text-anchor="end"')
+            self.y = max(self.y, bottom)
+        if len(changes) > len(shown):
+            self.y += 4
+            self.paragraph(f"And {len(changes) - len(shown):,} more.", 12, _MUTED)
+
+    def warnings(self, warnings: Sequence[str]) -> None:
+        """All of them, however tall that makes the card: any one may change the answer."""
+        for warning in warnings:
+            lines = wrapped(warning, 12, INNER - 20, WARNING_LINES)
+            self.y += 6
+            self.box(MARGIN, INNER, len(lines) * 12 * LINE_HEIGHT + 12, _WARNING_PANEL)
+            self.y += 6
+            self.lines(lines, MARGIN + 10, 12, _WARNING)
+            self.y += 6
+
+    def footer(self, notes: Sequence[str], track_record: str) -> None:
+        if notes or track_record:
+            self.y += GAP
+            self.box(MARGIN, INNER, 1, _RULE)
+            self.y += 8
+        for note in notes[:MAX_NOTES]:
+            self.paragraph(note, 11.5, _MUTED)
+        if len(notes) > MAX_NOTES:
+            self.paragraph(f"And {len(notes) - MAX_NOTES} more in the Markdown.", 11.5, _MUTED)
+        if track_record:
+            self.y += 4
+            self.paragraph(track_record, 11.5, _INK, most=len(track_record))
 
     def figures(self, figures: Sequence[Figure]) -> None:
         across = len(figures) if len(figures) <= 3 else 2 if len(figures) == 4 else 3
@@ -107,17 +144,18 @@ class _Page:
     def _figure(self, figure: Figure, left: float, width: float) -> None:
         self.box(left, width, 80, _PANEL)
         x, room = left + 14, width - 28
-        self.text(figure.label, x, self.y + 22, 12.5, _MUTED)
+        label = fitted(figure.label, 12.5, room - text_width(f" {figure.change}", 13, bold=True))
+        self.text(label, x, self.y + 22, 12.5, _MUTED)
         colour = {"+": _WORSE, "−": _BETTER}.get(figure.change[:1], _MUTED)
         right = 'text-anchor="end" font-weight="bold"'
         self.text(figure.change, x + room, self.y + 22, 13, colour, right)
         before = figure.lead_in
-        size = min(21, room / (0.53 * max(1, len(before + figure.value))))
+        size = min(21, room / max(1, text_width(before + figure.value, 1, bold=True)))
         self.parts.append(
             f'<text x="{x}" y="{self.y + 49}" font-size="{size}" fill="{_MUTED}">{escape(before)}'
             f'<tspan fill="{_INK}" font-weight="bold">{escape(figure.value)}</tspan></text>'
         )
-        detail_size = min(11.5, room / (0.48 * max(1, len(figure.detail))))
+        detail_size = min(11.5, room / max(1, text_width(figure.detail, 1)))
         self.text(figure.detail, x, self.y + 68, detail_size, _MUTED)
 
     def charts(self, specs: Sequence[dict[str, Any]]) -> None:
@@ -126,8 +164,7 @@ class _Page:
         x, tallest = float(MARGIN), 0.0
         for index, spec in enumerate(specs):
             width = INNER * (0.58, 0.42)[index] if len(specs) == 2 else INNER / len(specs)
-            fitted = {**for_paper(spec), "width": width - 10, "autosize": "fit-x"}
-            drawing = vl_convert.vegalite_to_svg(fitted, allowed_base_urls=[])
+            drawing = _drawing(spec, width - 10)
             drawn_width, drawn_height = map(
                 float, re.findall(r'(?:width|height)="([\d.]+)"', drawing)[:2]
             )
@@ -137,3 +174,43 @@ class _Page:
             )
             x, tallest = x + width, max(tallest, drawn_height * scale)
         self.y += tallest
+
+
+def _drawing(spec: dict[str, Any], width: float) -> str:
+    """Vega cuts off a legend that is wider than its chart, so such a one gets fewer columns."""
+
+    def draw(columns: int | None) -> str:
+        sized = {**for_paper(_with_legends(spec, columns)), "width": width, "autosize": "fit-x"}
+        return vl_convert.vegalite_to_svg(sized, allowed_base_urls=[])
+
+    drawing = draw(None)
+    labels = re.findall(r'role-legend-label"[^>]*><text[^>]*>([^<]*)', drawing)
+    if not labels:
+        return drawing
+    widths = [text_width(unescape(label), 12) + LEGEND_SYMBOL_WIDTH for label in labels]
+    room = width - float(re.findall(r'transform="translate\((-?[\d.]+)', drawing)[0])
+    if sum(widths) <= room:
+        return drawing
+    fitting = [
+        columns
+        for columns in range(1, len(widths))
+        if sum(max(widths[column::columns]) for column in range(columns)) <= room
+    ]
+    return draw(max(fitting, default=1))
+
+
+def _with_legends(part: Any, columns: int | None) -> Any:
+    """A spec whose legends have whole labels, in so many columns."""
+    if isinstance(part, list):
+        return [_with_legends(each, columns) for each in part]
+    if not isinstance(part, dict):
+        return part
+    changed = {
+        key: value if key in ("data", "datasets") else _with_legends(value, columns)
+        for key, value in part.items()
+    }
+    if isinstance(legend := part.get("legend"), dict):
+        changed["legend"] = {**legend, "labelLimit": LEGEND_LABEL_WIDTH}
+        if columns is not None:
+            changed["legend"]["columns"] = columns
+    return changed

@@ -14,6 +14,7 @@ from explorer.core.arguments import checked
 from explorer.core.errors import ExplorerError
 from explorer.core.files import write_file
 from explorer.render import markdown
+from explorer.render.composing import composable
 from explorer.render.view import View
 
 if TYPE_CHECKING:  # Polars is slow to import, and many answers do not need it.
@@ -58,10 +59,10 @@ class Result(ABC):
         return self._view.headline
 
     def chart(self) -> "Chart":
-        """The main chart, for Altair."""
+        """The main chart, for Altair. It composes with others by `&` and `|`."""
         if not (charts := self._charts()):
             raise ExplorerError("This result has no chart. Use its frame().")
-        return charts[0]
+        return composable(charts[0])
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

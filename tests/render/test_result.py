@@ -2,7 +2,9 @@ import io
 import re
 from xml.etree import ElementTree
 
+import altair as alt
 import pytest
+import vl_convert
 from markdown_it import MarkdownIt
 from PIL import Image
 
@@ -90,3 +92,16 @@ def test_saving_names_what_is_wrong(demo, tmp_path):
         demo.summary().save(tmp_path / "card.gif")
     with pytest.raises(ExplorerError, match="cannot write"):
         demo.summary().save(tmp_path / "no/such/card.md")
+
+
+def test_charts_of_two_answers_compose_and_each_keeps_its_own_data(demo):
+    first, second = demo.shards("LoRA").chart(), demo.shards("Entrypoints").chart()
+
+    def texts(chart):
+        return set(ElementTree.fromstring(vl_convert.vegalite_to_svg(chart.to_dict())).itertext())
+
+    assert texts(first) != texts(second)
+    assert texts(first) == texts(alt.Chart.from_dict(specs_of(demo.shards("LoRA"))[0]))
+    for both in (first & second, first | second):
+        assert texts(both) == texts(first) | texts(second)
+    assert texts(first | demo.summary().chart()) >= texts(first)

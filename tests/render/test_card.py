@@ -1,0 +1,79 @@
+import io
+import random
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+
+from explorer.render import card
+from explorer.render.text_fitting import text_width, wrapped
+from explorer.render.view import ChangeLine, Figure, View
+
+ANSWER = "goes from 41 min to 14 min as 4 shards, for $0.90 more a run."
+
+
+def text_on(view, specs=()):
+    return " ".join(ElementTree.fromstring(card.svg(view, specs)).itertext())
+
+
+def right_margin_is_blank(view, specs=()):
+    image = Image.open(io.BytesIO(card.png(view, specs))).convert("L")
+    return image.crop((1600 - 2 * card.MARGIN + 6, 0, 1600, image.height)).getextrema()[0] == 255
+
+
+@pytest.mark.parametrize("name", ["Long name " * 200, "W" * 2_000, "WM@ " * 300])
+def test_a_long_name_pushes_out_no_answer_and_stays_on_the_card(name):
+    view = View(
+        f"{name} {ANSWER}",
+        subject=name,
+        figures=[Figure(name, "14 min", "41 min", "−66%")],
+        changes=[ChangeLine(name, "1 → 4 shards", "41 min → 14 min")],
+        warnings=[f"{name} would pass its timeout."],
+    )
+    drawn = text_on(view)
+    for wanted in (ANSWER, "1 → 4 shards", "41 min → 14 min", "would pass its timeout."):
+        assert wanted in drawn
+    assert right_margin_is_blank(view)
+
+
+def test_the_first_changes_are_listed_and_the_rest_counted():
+    drawn = text_on(View("A.", changes=[ChangeLine(f"step-{n}", "removed") for n in range(20)]))
+    assert [n for n in range(20) if f"step-{n} " in drawn] == [0, 1, 2, 3, 4, 5]
+    assert "And 14 more." in drawn
+
+
+def test_every_warning_and_the_track_record_outlast_the_notes():
+    many = range(30)
+    record = "Such predictions were within 9% in 14 cases. " * 30
+    warnings, notes = [f"Warning {n}." for n in many], [f"Note {n}." for n in many]
+    drawn = text_on(View("A.", warnings=warnings, notes=notes, track_record=record))
+    assert all(warning in drawn for warning in warnings)
+    assert record.strip() in drawn
+    assert "And 22 more" in drawn
+
+
+def test_a_legend_of_long_names_is_whole():
+    names = [f"warp-ubuntu-latest-arm64-16x-with-a-large-disk-{n}" for n in range(4)]
+    legend = {"orient": "top", "columns": 4, "labelLimit": 200, "title": None}
+    spec = {
+        "data": {"values": [{"queue": name, "x": 1} for name in names]},
+        "mark": "point",
+        "encoding": {"x": {"field": "x"}, "color": {"field": "queue", "legend": legend}},
+    }
+    drawing = ElementTree.fromstring(card.svg(View("A."), [spec]))
+    labels = [g for g in drawing.iter() if "role-legend-label" in g.get("class", "")]
+    assert ["".join(label.itertext()) for label in labels] == names
+    entries = [g.get("transform") for g in drawing.iter() if labels[-1] in g.findall("*/*")]
+    left = float(entries[0].removeprefix("translate(").split(",")[0])
+    assert left + text_width(names[-1], 12) < card.INNER
+
+
+def test_wrapping_keeps_to_its_width_and_lines_and_keeps_the_end():
+    chance = random.Random(1)
+    for _ in range(100):
+        count = chance.randint(1, 200)
+        words = ["".join(chance.choices("aiWm漢", k=chance.randint(1, 12))) for _ in range(count)]
+        lines = wrapped(" ".join(words), 12, 300, 4)
+        assert len(lines) <= 4
+        assert all(text_width(line, 12) <= 300 for line in lines)
+        assert lines[-1].endswith(words[-1])
