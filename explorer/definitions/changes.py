@@ -151,7 +151,9 @@ def _differences(
         for fields in (before, after):  # a standalone step has to spell out what a mirror was given
             implied = (*mirror_paths, old.own_file, new.own_file)
             fields["triggers"] = [path for path in fields["triggers"] if path not in implied]
-    return _unequal(before, after)
+    absent = dict.fromkeys((*old.other_fields, *new.other_fields))
+    others = _unequal({**absent, **old.other_fields}, {**absent, **new.other_fields})
+    return _unequal(before, after) | others
 
 
 def _unequal(before: dict[str, Any], after: dict[str, Any]) -> Differences:
@@ -177,6 +179,7 @@ def _fields(step: DefinedStep) -> dict[str, Any]:
         "soft_fail": step.soft_fail,
         "timeout_seconds": step.timeout_seconds,
         "concurrency": step.concurrency,
+        "concurrency_group": step.concurrency_group or None,
     }
 
 

@@ -1,7 +1,9 @@
 """One model for every dialect of pipeline definition."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal
@@ -11,11 +13,12 @@ from explorer.definitions.dialect import Condition, DefinitionSource, Dialect, S
 from explorer.definitions.sharding import Sharding, sharding_of
 from explorer.definitions.shell import WorkingDir
 from explorer.definitions.trees import Tree
+from explorer.definitions.trigger import Trigger
 from explorer.definitions.yaml_nodes import Node, error_at
 from explorer.runners.hardware import of_queue
 from explorer.store.step_index import Found, StepIndex
 
-MAX_STEPS = 5_000
+MAX_STEPS = 5_000  # of one pipeline
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,8 @@ class DefinedStep:
     group: str = ""
     queue: str = ""
     trunk_queue: str = ""  # where it differs on the main branch
+    event_queues: Mapping[str, str] = field(default_factory=dict)  # where it differs by event
+    is_queue_known: bool = True  # if not, only a history can tell it
     devices: int | None = None
     nodes: int | None = None
     shards: int = 1
@@ -49,9 +54,19 @@ class DefinedStep:
     optional: bool = False
     soft_fail: bool = False
     timeout_seconds: float | None = None
-    concurrency: int | None = None
+    concurrency: int | None = None  # the most jobs at once, of the step or of its group
+    concurrency_group: str = ""
     mirror_of: str = ""
     matrix_key: str = ""  # of the step that it is one combination of
+    cell: Mapping[str, str] = field(default_factory=dict)  # its values in that matrix
+    runner_axes: tuple[str, ...] = ()  # those of the matrix's axes that choose the queue
+    shard_axes: tuple[str, ...] = ()  # and those that count its shards, which `cell` lacks
+    workflow: str = ""  # its key in the definition's `pipelines`
+    job_names: tuple[str, ...] = ()  # the service's for each shard, where the file tells them
+    other_names: tuple[str, ...] = ()  # that a history may have for it
+    name_patterns: tuple[str, ...] = ()  # if it stands for jobs that only a history can name
+    # Whatever else bears on what runs or on whether it fails the build, as plain JSON values.
+    other_fields: Mapping[str, Any] = field(default_factory=dict)
     generated_fields: tuple[str, ...] = ()  # those of a mirror that are not taken from the YAML
 
     @property
@@ -69,6 +84,14 @@ class DefinedStep:
         return sharding_of(self.commands, self.working_dir, self.env, self.shard_variable)
 
     @property
+    def matrix_names(self) -> tuple[str, ...]:
+        """What its whole matrix is called."""
+        if not self.matrix_key:
+            return ()
+        in_workflow = self.matrix_key.removeprefix(f"{self.workflow}/")
+        return self.matrix_key, in_workflow, self.label.partition(" (")[0]
+
+    @property
     def is_on_amd(self) -> bool:
         """Steps are mirrored there, so the same commands on AMD and elsewhere are two steps."""
         return of_queue(self.queue).vendor == "amd"
@@ -79,11 +102,22 @@ class DefinedStep:
         for condition in self.conditions:
             yield from condition.example_paths()
 
-    def queue_on(self, trunk: bool) -> str:
+    def queue_on(self, trunk: bool, event: str = "") -> str:
+        if event in self.event_queues:
+            return self.event_queues[event]
         return self.trunk_queue if trunk and self.trunk_queue else self.queue
 
     def error(self, cause: str, line: int = 0) -> ExplorerError:
         return error_at(self.file, line or self.line, cause)
+
+
+@dataclass(frozen=True)
+class DefinedPipeline:
+    """One of a definition's pipelines, where each says for itself what starts it."""
+
+    names: tuple[str, ...]  # that a history may have for it, the surest first
+    triggers: tuple[Trigger, ...]  # an example of each kind that starts it, the most usual first
+    scheduled_a_month: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +130,7 @@ class Definition:
     texts: Mapping[str, str]  # each file that was read
     settings: Mapping[str, list[str]]  # of the whole pipeline, for the dialect's rules
     warnings: tuple[str, ...]
+    pipelines: Mapping[str, DefinedPipeline] = field(default_factory=dict)
 
     @classmethod
     def linked(
@@ -105,9 +140,12 @@ class Definition:
         steps: Iterable[DefinedStep],
         settings: Mapping[str, list[str]] | None = None,
         warnings: Iterable[str] = (),
+        pipelines: Mapping[str, DefinedPipeline] | None = None,
     ) -> "Definition":
         """The definition with `steps`, once their keys and dependencies are found sound."""
-        by_key = _by_key(replace(step, name=dialect.job_name(step)) for step in steps)
+        by_key = _by_key(
+            step if step.name else replace(step, name=dialect.job_name(step)) for step in steps
+        )
         return cls(
             source.name,
             dialect,
@@ -117,7 +155,12 @@ class Definition:
             source.texts,
             settings or {},
             tuple(warnings),
+            pipelines or {},
         )
+
+    def with_steps(self, steps: Iterable[DefinedStep]) -> "Definition":
+        by_key = _by_key(steps)
+        return replace(self, steps=by_key, order=_order(by_key))
 
     @cached_property
     def rules(self) -> SelectionRules:
@@ -133,13 +176,21 @@ class Definition:
         return StepIndex.of(names, self.name)
 
     def find(self, name: str) -> list[DefinedStep]:
-        """The step that a key or label means, all of a matrix, or none. `index` can say why."""
+        """The steps that a key, a label, a matrix's name or a pattern means. `index` can say why
+        there are none."""
         if name in self.steps:
             return [self.steps[name]]
-        if name and (matrix := [step for step in self.jobs.values() if step.matrix_key == name]):
+        jobs = self.jobs.values()
+        if name and (matrix := [step for step in jobs if name in step.matrix_names]):
             return matrix
-        found = self.index.find(name)
-        return [self.jobs[found.step]] if isinstance(found, Found) else []
+        if isinstance(found := self.index.find(name), Found):
+            return [self.jobs[found.step]]
+        pattern = name.replace("[", "[[]").casefold()
+        return [
+            step
+            for step in jobs
+            if any(fnmatchcase(each.casefold(), pattern) for each in (step.key, step.label))
+        ]
 
 
 def clean(path: str) -> str:
@@ -150,24 +201,26 @@ def _by_key(steps: Iterable[DefinedStep]) -> dict[str, DefinedStep]:
     """A step that needs a matrix comes back needing each of its combinations."""
     by_key: dict[str, DefinedStep] = {}
     matrices: dict[str, list[str]] = {}
+    counts: Counter[str] = Counter()
     for step in steps:
         if first := by_key.get(step.key):
             raise step.error(
                 f'duplicate key "{step.key}", first in {first.file}, line {first.line}.'
             )
-        if len(by_key) >= MAX_STEPS:
+        counts[step.workflow] += 1
+        if counts[step.workflow] > MAX_STEPS:
             raise step.error(f"more than {MAX_STEPS:,} steps, which is the limit.")
         by_key[step.key] = step
         if step.matrix_key:
             matrices.setdefault(step.matrix_key, []).append(step.key)
     for step in by_key.values():
-        needs = [key for name in step.needs for key in matrices.get(name, [name])]
+        needs = tuple(key for name in step.needs for key in matrices.get(name, [name]))
         if unknown := next((key for key in needs if key not in by_key), None):
             nearest = suggest(unknown, (key for key, s in by_key.items() if s.kind == "job"))
             cause = f'"{step.label}" depends on "{unknown}", which is no step\'s key. {nearest}'
             raise step.error(cause, step.depends_line)
-        if matrices:
-            by_key[step.key] = replace(step, needs=tuple(needs))
+        if needs != step.needs:
+            by_key[step.key] = replace(step, needs=needs)
     return by_key
 
 

@@ -44,6 +44,7 @@ class Verdict(NamedTuple):
     runs: bool
     reason: str
     holds_others: bool = False  # a blocked step does; a skipped one counts as passed
+    is_certain: bool = True  # if not, it rests on something that a trigger does not say
 
 
 class Condition(Protocol):
@@ -75,7 +76,9 @@ class SelectionRules(Protocol):
 
 class Dialect(Protocol):
     home: str  # the folder of a repository that holds its files
-    entries: Sequence[str]  # the files or folders that give it away, from a folder that is named
+    entries: Sequence[
+        str
+    ]  # the files, or "folders/", that give it away, from a folder that is named
     required: str  # what its files must have, for the message about one that no dialect reads
     needs_trigger: bool  # whether a change to no file in particular runs next to nothing
     has_automatic_sharding: bool

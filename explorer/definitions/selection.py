@@ -9,7 +9,8 @@ def select(definition: Definition, trigger: Trigger) -> dict[str, Verdict]:
     """A verdict for each step that runs on a machine, in the order written."""
     own = _only(definition, trigger) if trigger.only else definition.rules.verdicts(trigger)
     held: dict[str, DefinedStep] = {}  # by what
-    for key in definition.order:
+    is_any_held = any(verdict.holds_others for verdict in own.values())
+    for key in definition.order if is_any_held else ():
         step, verdict = definition.steps[key], own[key]
         if verdict.holds_others:
             held[key] = step
@@ -17,7 +18,22 @@ def select(definition: Definition, trigger: Trigger) -> dict[str, Verdict]:
             held[key] = holder
             if verdict.runs:
                 own[key] = Verdict(False, _held_by(holder))
+    if len(definition.jobs) < len(definition.steps):
+        _pass_on_uncertain_blocks(definition, own)
     return {key: own[key] for key in definition.jobs}
+
+
+def _pass_on_uncertain_blocks(definition: Definition, verdicts: dict[str, Verdict]) -> None:
+    behind: dict[str, DefinedStep] = {}
+    for key in definition.order:
+        step, verdict = definition.steps[key], verdicts[key]
+        if step.kind == "block" and not verdict.is_certain:
+            behind[key] = step
+        elif block := next(filter(None, map(behind.get, step.needs)), None):
+            behind[key] = block
+            if verdict.runs:
+                reason = f'taken to run; cannot tell if the block "{block.label}" applies'
+                verdicts[key] = Verdict(True, reason, is_certain=False)
 
 
 def running(definition: Definition, trigger: Trigger) -> set[str]:
@@ -25,16 +41,17 @@ def running(definition: Definition, trigger: Trigger) -> set[str]:
 
 
 def by_conditions(step: DefinedStep, trigger: Trigger) -> Verdict:
-    reason = "always runs"
+    reason, is_certain = "always runs", True
     for condition in step.conditions:
         holds = condition.holds(trigger)
         if holds is False:
             return Verdict(False, f"skipped by {condition}")
         if holds is None:
-            reason = f"taken to run; cannot tell from {condition}"
+            reason, is_certain = f"taken to run; cannot tell from {condition}", False
         elif reason == "always runs":
             reason = f"allowed by {condition}"
-    return Verdict(step.kind != "block", reason, step.kind == "block")
+    blocks = step.kind == "block" and is_certain
+    return Verdict(not blocks, reason, blocks, is_certain)
 
 
 def _only(definition: Definition, trigger: Trigger) -> dict[str, Verdict]:

@@ -1,6 +1,7 @@
 """The files of a repository: a folder on disk, or a git revision."""
 
 import os
+import posixpath
 import subprocess
 from abc import ABC, abstractmethod
 from bisect import bisect_left
@@ -27,6 +28,10 @@ class Tree(ABC):
     def below(self, folder: str) -> list[str]:
         """The files at any depth, in order."""
 
+    def within(self, folder: str) -> list[str]:
+        """The files that lie directly in it, in order."""
+        return [path for path in self.below(folder) if path.rpartition("/")[0] == folder]
+
     @abstractmethod
     def read(self, path: str) -> str: ...
 
@@ -49,6 +54,10 @@ class Folder(Tree):
             for parent, _, names in os.walk(self._top / folder)
             for name in names
         )
+
+    def within(self, folder: str) -> list[str]:
+        _, _, names = next(os.walk(self._top / folder), ("", [], []))
+        return sorted(posixpath.join(folder, name) for name in names)
 
     def read(self, path: str) -> str:
         # A pull request's link must not put a file from elsewhere into a message.

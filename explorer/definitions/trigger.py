@@ -3,18 +3,36 @@
 from dataclasses import dataclass
 
 TRUNKS = ("main", "master")
+PULL_REQUEST = "pull_request"
+TAGS = "refs/tags/"  # starts a `branch` that is a tag
+OTHER_BRANCH = "a-change"  # stands for any branch that a definition does not name
 
 
 @dataclass(frozen=True)
 class Trigger:
-    """A nightly build of the main branch, or else a pull request."""
+    """With no `event`: a nightly build, a push to `branch`, or else a pull request."""
 
     changed: tuple[str, ...] = ()
     nightly: bool = False
     only: tuple[str, ...] = ()
     run_all: bool = False
-    branch: str | None = None
+    branch: str | None = None  # None is the default branch, but for a pull request
+    event: str = ""  # pull_request, push, schedule, or another of the service's own
+    activity: str = ""  # of the event, such as a pull request's `labeled`
+    default_branch: str | None = None  # where a history tells it
+
+    @property
+    def kind(self) -> str:
+        """Its event, given or implied."""
+        if self.event:
+            return self.event
+        if self.nightly:
+            return "schedule"
+        return "push" if self.branch else PULL_REQUEST
 
     @property
     def on_trunk(self) -> bool:
-        return self.branch in TRUNKS if self.branch else self.nightly
+        if self.kind == PULL_REQUEST:
+            return False
+        trunks = (self.default_branch,) if self.default_branch else TRUNKS
+        return not self.branch or self.branch in trunks

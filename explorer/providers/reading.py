@@ -7,7 +7,7 @@ from pathlib import Path
 from explorer.core.bundled import DATA
 from explorer.core.errors import ExplorerError
 from explorer.definitions.definition import Definition
-from explorer.definitions.dialect import DefinitionSource
+from explorer.definitions.dialect import DefinitionSource, Dialect
 from explorer.definitions.trees import Folder, Revision, Tree
 from explorer.definitions.yaml_nodes import error_at
 from explorer.providers.registry import dialects
@@ -21,23 +21,36 @@ def read(
     """`name` is a path, or else `REVISION` or `REVISION:PATH` in `repository`."""
     tree, start = _locate(str(name), Path(repository))
     source = DefinitionSource(str(name), tree, start, Path(devices) if devices else None)
-    for dialect in dialects():
+    by_file = [dialect for dialect in dialects() if not _is_a_folder(dialect)]
+    found = source.first(entry for dialect in by_file for entry in dialect.entries)
+    # Most repositories have a folder of workflows, also those whose pipeline is elsewhere.
+    by_folder = [
+        dialect
+        for dialect in dialects()
+        if _is_a_folder(dialect) and (not found or found == start or start == dialect.home)
+    ]
+    for dialect in (*by_file, *by_folder):
         if dialect.recognises(source):
             return dialect.read(source)
-    if path := source.first(entry for dialect in dialects() for entry in dialect.entries):
-        required = ", or ".join(dialect.required for dialect in reversed(dialects()))
-        raise error_at(tree.name(path), 1, f"a pipeline needs {required}.")
-    usual = " or ".join(dialect.entries[0] for dialect in dialects())
+    if found:
+        required = ", or ".join(dialect.required for dialect in (*reversed(by_file), *by_folder))
+        raise error_at(tree.name(found), 1, f"a pipeline needs {required}.")
+    usual = " or ".join(dialect.entries[0] for dialect in (*by_file, *by_folder))
     raise ExplorerError(f"{name}: it has no pipeline definition, such as {usual}.")
 
 
 def nearby() -> tuple[str, str] | None:
     """The last commit and the working folder, if the program was started in a repository."""
-    for dialect in dialects():
-        if any(map(Folder(Path()).has, dialect.entries)):
+    here = Folder(Path())
+    for dialect in sorted(dialects(), key=_is_a_folder):
+        if any(here.has(entry) or here.within(entry) for entry in dialect.entries):
             is_committed = Revision.find(Path(), f"HEAD:{dialect.home}") is not None
             return "HEAD" if is_committed else ".", "."
     return None
+
+
+def _is_a_folder(dialect: Dialect) -> bool:
+    return dialect.entries[0].endswith("/")
 
 
 def _locate(name: str, repository: Path) -> tuple[Tree, str]:

@@ -1,8 +1,13 @@
 """GitHub Actions."""
 
+from typing import TYPE_CHECKING
+
 from explorer.formats.files import Format
 from explorer.providers.provider import Provider, RestService
 from explorer.providers.sync_run import SyncRun
+
+if TYPE_CHECKING:
+    from explorer.definitions.dialect import Dialect
 
 
 def _sync(run: SyncRun) -> None:
@@ -16,6 +21,12 @@ def _formats() -> list[Format]:
     from explorer.providers.github import replies
 
     return [replies]
+
+
+def _dialects() -> list["Dialect"]:
+    from explorer.providers.github.workflows.dialect import DIALECT
+
+    return [DIALECT]
 
 
 SERVICE = RestService(
@@ -34,4 +45,4 @@ SERVICE = RestService(
     limit_wait_seconds=60,
     sync=_sync,
 )
-PROVIDER = Provider(name="github", service=SERVICE, formats=_formats)
+PROVIDER = Provider(name="github", service=SERVICE, formats=_formats, dialects=_dialects)

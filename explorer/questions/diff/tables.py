@@ -58,6 +58,8 @@ def _field(name: str, old: Any, new: Any) -> str:
             if (only := [item for item in ours if item not in theirs])
         ]
         return f"{name} {' '.join(parts) or 'reordered or repeated'}"
+    if isinstance(old, dict | list) or isinstance(new, dict | list):
+        return f"{name} {'added' if old is None else 'removed' if new is None else 'changed'}"
     if isinstance(new, bool):
         return f"{name} {'on' if new else 'off'}"
     return f"{name} {'none' if old is None else old} → {'none' if new is None else new}"

@@ -1,0 +1,1 @@
+"""The dialect of GitHub Actions: the files in .github/workflows."""

@@ -1,0 +1,198 @@
+"""A workflow's `on`: which triggers start it, and what its expressions then know."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, TAGS, Trigger
+from explorer.definitions.yaml_models import as_list
+from explorer.definitions.yaml_nodes import Node
+from explorer.providers.github.workflows import cron, patterns
+from explorer.providers.github.workflows.values import UNKNOWN, Partial, to_text, typed
+
+MAX_BRANCHES = 8  # of those that a filter names, to list the jobs for
+
+_PULL_REQUESTS = (PULL_REQUEST, "pull_request_target")
+_USUAL_TYPES = ("synchronize", "opened", "reopened")
+_PATTERN_FILTERS = ("branches", "branches-ignore", "tags", "tags-ignore", "paths", "paths-ignore")
+_FIRST_EVENTS = (*_PULL_REQUESTS, "push", "schedule")
+_EMPTY_INPUTS = {"boolean": False, "number": 0.0}
+
+
+@dataclass(frozen=True)
+class Event:
+    """One entry of `on`."""
+
+    name: str
+    filters: Mapping[str, tuple[str, ...]]  # with `types`, and a schedule's `cron`
+    inputs: Mapping[str, Any]  # what each is when it is not given
+
+    def __str__(self) -> str:
+        parts = (f"{name} {' '.join(given)}" for name, given in self.filters.items())
+        return ", ".join([f"on {self.name}", *parts])
+
+    def refusal(self, trigger: Trigger, default_branch: str) -> str | None:
+        """Why its filters keep the workflow from running, if they do."""
+        ref, types = trigger.branch or default_branch, self.filters.get("types", _USUAL_TYPES)
+        wanted = (trigger.activity,) if trigger.activity else _USUAL_TYPES
+        if self.name in _PULL_REQUESTS and not set(types) & set(wanted):
+            return f"only when a pull request is {' or '.join(types)}"
+        if trigger.activity and trigger.activity not in self.filters.get("types", wanted):
+            return f"only when {self.name} is {' or '.join(types)}"
+        kind, other = ("tags", "branches") if ref.startswith(TAGS) else ("branches", "tags")
+        if self.name == "push" and self._has(other) and not self._has(kind):
+            return f"only for a push of {other}"
+        if not self._admits(kind, ref.removeprefix(TAGS)):
+            return f"its {kind} filter leaves out {ref.removeprefix(TAGS)}"
+        is_filtered = trigger.changed and not trigger.run_all and kind == "branches"
+        if is_filtered and not any(self._admits("paths", file) for file in trigger.changed):
+            return "its paths filter leaves out the changed files"
+        return None
+
+    def triggers(self) -> Iterator[Trigger]:
+        """An example of each kind of trigger that may start it."""
+        if self.name in _PULL_REQUESTS:
+            types = self.filters.get("types", _USUAL_TYPES)
+            activity = "" if set(types) & set(_USUAL_TYPES) else types[0]
+            for branch in (None, *self._examples("branches")):
+                yield Trigger(branch=branch, event=PULL_REQUEST, activity=activity)
+        elif self.name in ("push", "workflow_run"):
+            tags = [TAGS + name for name in (*self._examples("tags"), "v1.0.0")]
+            for branch in (None, *self._examples("branches"), OTHER_BRANCH):
+                yield Trigger(branch=branch, event=self.name)
+            if self.name == "push":
+                yield from (Trigger(branch=tag, event="push") for tag in tags)
+        else:
+            yield Trigger(nightly=self.name == "schedule", event=self.name)
+
+    def context(self, trigger: Trigger, default_branch: str) -> dict[str, Any]:
+        """What the `github` context says of the trigger. A pull request is taken for no draft."""
+        name = trigger.branch or default_branch
+        ref = name if name.startswith(TAGS) else f"refs/heads/{name}"
+        payload = Partial(pull_request=None, inputs=None, schedule=None, head_commit=None)
+        payload["repository"] = Partial(default_branch=default_branch, fork=False)
+        known: dict[str, Any] = {"event_name": self.name, "event": payload}
+        known |= {"base_ref": "", "head_ref": ""}
+        if self.name in _PULL_REQUESTS:
+            types = self.filters.get("types", _USUAL_TYPES)
+            usual = next((each for each in _USUAL_TYPES if each in types), None)
+            payload["action"] = trigger.activity or usual
+            payload["pull_request"] = Partial(draft=False, base=Partial(ref=name))
+            known |= {"base_ref": name, "head_ref": UNKNOWN}
+            if self.name == PULL_REQUEST:
+                ref = "refs/pull/1/merge"
+        elif self.name == "push":
+            payload |= {"head_commit": UNKNOWN, "ref": ref, "action": None, "label": None}
+        elif self.name == "schedule":
+            lines = self.filters.get("cron", ())
+            payload["schedule"] = lines[0] if len(lines) == 1 else UNKNOWN
+        elif self.name == "workflow_dispatch":
+            payload["inputs"] = {
+                name: value if value is UNKNOWN else to_text(value)
+                for name, value in self.inputs.items()
+            }
+        else:  # such as a release or a merge queue, whose ref is not the default branch
+            return {"event_name": self.name}
+        kind = "tag" if ref.startswith(TAGS) else "branch"
+        return known | {"ref": ref, "ref_name": ref.split("/", 2)[2], "ref_type": kind}
+
+    def _has(self, kind: str) -> bool:
+        return kind in self.filters or f"{kind}-ignore" in self.filters
+
+    def _admits(self, kind: str, name: str) -> bool:
+        if kind in self.filters:
+            return patterns.admits(self.filters[kind], name)
+        return not patterns.admits(self.filters.get(f"{kind}-ignore", ()), name)
+
+    def _examples(self, kind: str) -> list[str]:
+        wanted = [each for each in self.filters.get(kind, ()) if each[0] != "!"]
+        return [patterns.example_of(each) for each in wanted[:MAX_BRANCHES]]
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    by_name: Mapping[str, Event]
+
+    def started_by(self, trigger: Trigger, default_branch: str) -> Event | str:
+        """The event that starts the workflow, or why none does."""
+        names = _PULL_REQUESTS if trigger.kind == PULL_REQUEST else (trigger.kind,)
+        reason = f"only on {', '.join(self.by_name)}"
+        for event in filter(None, map(self.by_name.get, names)):
+            if not (refusal := event.refusal(trigger, default_branch)):
+                return event
+            reason = refusal
+        return reason
+
+    def triggers(self, default_branch: str) -> list[Trigger]:
+        """An example of each kind that starts the workflow, the most usual first."""
+        names = [*(name for name in _FIRST_EVENTS if name in self.by_name), *self.by_name]
+        found = (
+            trigger
+            for event in map(self.by_name.__getitem__, dict.fromkeys(names))
+            for trigger in event.triggers()
+            if trigger.branch != default_branch and not event.refusal(trigger, default_branch)
+        )
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def example_paths(self) -> tuple[str, ...]:
+        named = (
+            pattern
+            for event in self.by_name.values()
+            for kind in ("paths", "paths-ignore")
+            for pattern in event.filters.get(kind, ())
+        )
+        return tuple(dict.fromkeys(map(patterns.example_of, named)))
+
+    def scheduled_a_month(self) -> float | None:
+        lines = self.by_name["schedule"].filters["cron"] if "schedule" in self.by_name else ()
+        counts = [cron.runs_a_month(line) for line in lines]
+        return None if None in counts else sum(filter(None, counts))
+
+
+def events_of(workflow: Node) -> Events:
+    on = workflow.get("on")
+    names = list(on.fields) if on and on.is_mapping else as_list(on.data if on else None)
+    if not on or not names or not all(isinstance(name, str) for name in names):
+        raise workflow.wrong("on", "an event, a list of events, or a mapping of them")
+    return Events({name: _event(name, on.get(name)) for name in names})
+
+
+def _event(name: str, node: Node | None) -> Event:
+    if name == "schedule":
+        entries = [item.data for item in node.items if item.is_mapping] if node else []
+        return Event(name, {"cron": tuple(str(entry.get("cron")) for entry in entries)}, {})
+    if not node or not node.is_mapping:
+        return Event(name, {}, {})
+    filters = {
+        kind: _filter(node, kind) for kind in ("types", *_PATTERN_FILTERS) if node.data.get(kind)
+    }
+    for kind in ("branches", "tags", "paths"):
+        if kind in filters and f"{kind}-ignore" in filters:
+            raise node.error(f"GitHub allows {kind} or {kind}-ignore, but not both.", kind)
+    declared = node.get("inputs")
+    inputs = {n: _default(typed(each)) for n, each in declared.fields.items()} if declared else {}
+    return Event(name, filters, inputs)
+
+
+def _filter(node: Node, kind: str) -> tuple[str, ...]:
+    given = as_list(node.data[kind])
+    if not given or not all(each and isinstance(each, str) for each in given):
+        raise node.wrong(kind, "text or a list of texts")
+    for pattern in given:
+        try:
+            patterns.compiled(pattern.removeprefix("!"))
+        except re.error as error:
+            raise node.error(f'the pattern "{pattern[:80]}": {error.msg}.', kind) from None
+    return tuple(given)
+
+
+def _default(declared: Any) -> Any:
+    declared = declared if isinstance(declared, dict) else {}
+    if declared.get("default") is not None:
+        return declared["default"]
+    if declared.get("required") is True or declared.get("type") == "choice":
+        return UNKNOWN
+    return _EMPTY_INPUTS.get(to_text(declared.get("type")), "")

@@ -1,0 +1,230 @@
+"""What GitHub's expressions come to. Whatever rests on an unknown value is unknown."""
+
+import json
+import operator
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from explorer.definitions.yaml_nodes import MAX_DEPTH
+from explorer.providers.github.workflows import values
+from explorer.providers.github.workflows.grammar import EMBEDDED, Term, parse
+from explorer.providers.github.workflows.values import UNKNOWN, Partial, Unknown, to_text, truth
+
+MAX_TEXT = 200_000  # characters: a text can double at each level of calls
+
+STATUS_FUNCTIONS = frozenset(("success", "failure", "cancelled", "always"))
+
+_OPERATORS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\d{1,3})\}")
+
+
+class _Filtered(list[Any]):
+    """What `.*` gives: a field of it is that field of each entry."""
+
+
+def filled(value: Any, context: Partial) -> Any:
+    """A YAML value with its expressions evaluated. A lone expression keeps its type."""
+    if isinstance(value, dict):
+        return {name: filled(each, context) for name, each in value.items()}
+    if isinstance(value, list):
+        return [filled(each, context) for each in value]
+    if not isinstance(value, str) or "${{" not in value:
+        return value
+    pieces = _pieces(value)
+    results = [_embedded(source, context) for source in pieces[1::2]]
+    if len(results) == 1 and not (pieces[0] + pieces[2]).strip():
+        return results[0]
+    texts = list(pieces)
+    texts[1::2] = map(to_text, results)
+    if sum(map(len, texts)) > MAX_TEXT:
+        return Unknown(value, True)
+    text = "".join(texts)
+    return Unknown(text, True) if any(isinstance(each, Unknown) for each in results) else text
+
+
+def filled_text(value: Any, context: Partial) -> str:
+    """What is unknown stays in it as `${{ ... }}`."""
+    return to_text(filled(value, context))
+
+
+def condition(written: Any) -> Term | None:
+    """An `if`, whose `${{ }}` is optional. None if it cannot be read."""
+    text = to_text(written).strip()
+    pieces = _pieces(text)
+    if len(pieces) == 1:
+        return parse(text)
+    if len(pieces) == 3 and not pieces[0] and not pieces[2]:
+        return parse(pieces[1])
+    return Term("literal", True)  # text around an expression makes a string, which is truthy
+
+
+def contexts_in(value: Any) -> set[str]:
+    """The contexts that the expressions in a YAML value read."""
+    texts = (leaf for leaf in values.leaves(value) if isinstance(leaf, str) and "${{" in leaf)
+    terms = (parse(source) for text in texts for source in _pieces(text)[1::2])
+    return {name for term in terms if term for name in term.mentions("context")}
+
+
+def evaluate(term: Term, context: Partial) -> Any:
+    """A status function's result is in `context`, under `success()` and the like."""
+    if term.kind == "literal":
+        return term.value
+    if term.kind == "context":
+        return context.get(term.value, UNKNOWN)
+    if term.kind in ("and", "or"):
+        return _first_that_is(term.kind == "or", term.operands, context)
+    operands = [evaluate(each, context) for each in term.operands]
+    if term.kind == "item":
+        return _item(*operands)
+    if term.kind == "each":
+        return _each(operands[0])
+    if term.kind == "not":
+        holds = truth(operands[0])
+        return UNKNOWN if holds is None else not holds
+    if term.kind == "compare":
+        if any(isinstance(each, Unknown) for each in operands):
+            return UNKNOWN
+        return _OPERATORS[term.value](*values.comparable(*operands))
+    if term.value in STATUS_FUNCTIONS:
+        return context.get(f"{term.value}()", UNKNOWN)
+    return _call(term.value, operands)
+
+
+@lru_cache(maxsize=16_384)
+def _pieces(text: str) -> tuple[str, ...]:
+    """Plain text and expressions by turns."""
+    return tuple(EMBEDDED.split(text))
+
+
+def _embedded(source: str, context: Partial) -> Any:
+    term = parse(source)
+    result = evaluate(term, context) if term else UNKNOWN
+    if isinstance(result, Unknown) and result.text == UNKNOWN.text:
+        return Unknown("${{ " + " ".join(source.split()) + " }}", result.truth)
+    return result
+
+
+def _first_that_is(wanted: bool, operands: Sequence[Term], context: Partial) -> Any:
+    """`||` gives its first truthy operand and `&&` its first falsy one, or else the last."""
+    may_have_ended = False
+    for index, operand in enumerate(operands, 1):
+        value = evaluate(operand, context)
+        if truth(value) is wanted or index == len(operands):
+            break
+        may_have_ended |= truth(value) is None
+    if may_have_ended:
+        return Unknown(truth=wanted if truth(value) is wanted else None)
+    return value
+
+
+def _item(whole: Any, index: Any) -> Any:
+    if whole is None:
+        return None
+    if isinstance(whole, Unknown) or isinstance(index, Unknown):
+        return UNKNOWN
+    if isinstance(whole, _Filtered):
+        found = (_item(entry, index) for entry in whole)
+        return _Filtered(each for each in found if each is not None)
+    if isinstance(whole, dict):
+        return values.field(whole, to_text(index))
+    if isinstance(whole, list) and 0 <= values.to_number(index) < len(whole):
+        return whole[int(values.to_number(index))]
+    return None
+
+
+def _each(whole: Any) -> Any:
+    if isinstance(whole, Unknown | Partial):
+        return UNKNOWN
+    if isinstance(whole, _Filtered):
+        inner = [_each(entry) for entry in whole]
+        return UNKNOWN if UNKNOWN in inner else _Filtered(e for each in inner for e in each)
+    if isinstance(whole, dict):
+        return _Filtered(whole.values())
+    return _Filtered(whole if isinstance(whole, list) else ())
+
+
+def _call(name: str, arguments: list[Any]) -> Any:
+    if name == "case":
+        return _case(arguments)
+    if name not in _FUNCTIONS or not values.is_known(arguments):
+        return UNKNOWN
+    try:
+        result = _FUNCTIONS[name](*arguments)
+    except (TypeError, ValueError, IndexError, OverflowError, RecursionError):
+        return UNKNOWN  # the run would fail here, perhaps only for want of an input
+    return UNKNOWN if isinstance(result, str) and len(result) > MAX_TEXT else result
+
+
+def _case(arguments: list[Any]) -> Any:
+    for test, value in zip(arguments[::2], arguments[1::2], strict=False):
+        if truth(test) is not False:
+            return value if truth(test) else UNKNOWN
+    return arguments[-1] if len(arguments) % 2 else UNKNOWN
+
+
+def _contains(whole: Any, part: Any) -> bool:
+    if isinstance(whole, list):
+        return any(values.equal(each, part) for each in whole)
+    return not isinstance(whole, dict) and _upper(part) in _upper(whole)
+
+
+def _upper(value: Any) -> str:
+    return to_text(value).upper()
+
+
+def _format(template: Any, *arguments: Any) -> str:
+    def replacement(found: re.Match[str]) -> str:
+        return to_text(arguments[int(found[1])]) if found[1] else found[0][0]
+
+    text = to_text(template)
+    if text.count("{") * max(map(len, map(to_text, arguments)), default=0) > 100 * MAX_TEXT:
+        raise OverflowError
+    return _PLACEHOLDER.sub(replacement, text)
+
+
+def _join(whole: Any, separator: Any = ",") -> str:
+    if not isinstance(whole, list):
+        return to_text(whole)
+    if len(whole) * len(to_text(separator)) > MAX_TEXT:
+        raise OverflowError
+    return to_text(separator).join(map(to_text, whole))
+
+
+def _from_json(text: Any) -> Any:
+    value = json.loads(to_text(text), parse_int=float)
+    if _depth(value) > MAX_DEPTH:
+        raise OverflowError
+    return value
+
+
+def _depth(value: Any) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
+
+
+def _to_json(value: Any) -> str:
+    def whole_or_not(text: str) -> float:
+        return int(float(text)) if float(text).is_integer() else float(text)
+
+    return json.dumps(json.loads(json.dumps(value), parse_float=whole_or_not), indent=2)
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "contains": _contains,
+    "startswith": lambda whole, part: _upper(whole).startswith(_upper(part)),
+    "endswith": lambda whole, part: _upper(whole).endswith(_upper(part)),
+    "format": _format,
+    "join": _join,
+    "fromjson": _from_json,
+    "tojson": _to_json,
+}

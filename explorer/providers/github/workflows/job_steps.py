@@ -1,0 +1,113 @@
+"""What one cell of a job does: its commands, and the rest that bears on its result."""
+
+import re
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from explorer.providers.github.workflows.expressions import condition, evaluate, filled, filled_text
+from explorer.providers.github.workflows.runs import Level, inputs_of
+from explorer.providers.github.workflows.values import UNKNOWN, Partial, Unknown, to_text, truth
+
+_SYSTEMS = {"ubuntu": "Linux", "linux": "Linux", "windows": "Windows", "macos": "macOS"}
+_CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\s")
+_NONE_FAILS = {"success()": True, "always()": True, "failure()": False, "cancelled()": False}
+_JOB_FIELDS = ("container", "services", "environment", "permissions", "outputs", "concurrency")
+_CALL_FIELDS = ("uses", "with", "secrets")
+_STEP_FIELDS = ("shell", "continue-on-error", "timeout-minutes", "env")
+
+
+@dataclass(frozen=True)
+class JobContent:
+    context: Partial
+    commands: tuple[str, ...]
+    env: dict[str, str]
+    other_fields: dict[str, Any]
+
+
+def content_of(levels: Sequence[Level], github: Partial, shard_axes: Collection[str]) -> JobContent:
+    """As it is under any trigger, and in any of its shards: what differs stays `${{ ... }}`."""
+    context = _context(levels, github, shard_axes)
+    workflow, job = levels[-1].workflow, levels[-1].job
+    env = _texts(workflow.fields.get("env"), context) | _texts(job.fields.get("env"), context)
+    defaults = _run_defaults(workflow.fields) | _run_defaults(job.fields)
+    commands, actions, settings = [], [], []
+    for step in job.fields.get("steps", ()):
+        holds: bool | None = True
+        if step.get("if") is not None:
+            term = condition(step["if"])
+            holds = truth(evaluate(term, context)) if term else None
+        if holds is False:
+            continue
+        said = [f"{name}: {_plain(step[name], context)}" for name in _STEP_FIELDS if name in step]
+        if holds is None:
+            said.append(f"if: {' '.join(to_text(step['if']).split())}")
+        if "run" in step:
+            subject = _command(defaults | step, context)
+            commands.append(subject)
+            env |= _texts(step.get("env"), context)
+        else:
+            subject = to_text(step.get("uses"))
+            given = _texts(step.get("with"), context)
+            actions += [subject, *(f"{subject.partition('@')[0]} {n}: {given[n]}" for n in given)]
+        settings += [f"{each} ({subject[:40]})" for each in said]
+    names = (*_JOB_FIELDS, *_CALL_FIELDS)
+    other: dict[str, Any] = {n: _plain(job.fields[n], context) for n in names if n in job.fields}
+    other |= {"actions": actions, "step settings": settings, "shell": defaults.get("shell")}
+    other["workflow concurrency"] = _plain(levels[0].workflow.fields.get("concurrency"), Partial())
+    other["workflow permissions"] = _plain(workflow.fields.get("permissions"), context)
+    if isinstance(strategy := job.fields.get("strategy"), dict):
+        other["fail-fast"] = _plain(strategy.get("fail-fast", True), context).replace("true", "")
+    other = {name: value for name, value in other.items() if value}
+    return JobContent(context, tuple(filter(None, commands)), env, other)
+
+
+def _context(levels: Sequence[Level], github: Partial, shard_axes: Collection[str]) -> Partial:
+    context = Partial(_NONE_FAILS, github=github)
+    for level in levels:
+        matrix = type(level.cell.values)(level.cell.values)
+        for axis in matrix.keys() & shard_axes:
+            matrix[axis] = Unknown("${{ matrix." + axis + " }}")
+        strategy = Partial(level.strategy, **{"job-index": UNKNOWN})
+        context = Partial(context, matrix=matrix, strategy=strategy)
+        if level.job.called:
+            hidden = level._replace(cell=level.cell._replace(values=matrix), strategy=strategy)
+            context["inputs"] = inputs_of(hidden, context)
+    queue = levels[-1].queue
+    if "${{" not in queue and (system := next((s for s in _SYSTEMS if s in queue), None)):
+        context["runner"] = Partial(os=_SYSTEMS[system])
+    return context
+
+
+def _run_defaults(fields: dict[str, Any]) -> dict[str, Any]:
+    defaults = fields.get("defaults")
+    run = defaults.get("run") if isinstance(defaults, dict) else None
+    return {name: to_text(value) for name, value in run.items()} if isinstance(run, dict) else {}
+
+
+def _command(step: dict[str, Any], context: Partial) -> str:
+    """Each step has a shell of its own, so one that changes folder is put in brackets."""
+    script = filled_text(step["run"], context).strip()
+    if folder := filled_text(step.get("working-directory"), context):
+        script = f"cd {shlex.quote(folder)} && {script}"
+    if not _CHANGES_FOLDER.search(script):
+        return script
+    return f"({script}\n)" if "\n" in script or "#" in script else f"({script})"
+
+
+def _texts(given: Any, context: Partial) -> dict[str, str]:
+    if isinstance(given, dict):
+        return {name: filled_text(value, context) for name, value in given.items()}
+    return {"*": to_text(given)} if given else {}
+
+
+def _plain(given: Any, context: Partial) -> str:
+    """A field's value as one line, to compare and to show."""
+    return _line(filled(given, context))
+
+
+def _line(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={_line(value[name])}" for name in sorted(value))
+    return " ".join(map(_line, value)) if isinstance(value, list) else to_text(value)
