@@ -222,11 +222,10 @@ class ShardCurve:
 
     def _starts_up_first(self) -> bool:
         recorded = [phase for phase in self.there.phases if phase.is_recorded]
-        if not recorded:
-            return work_kinds.starts_up_first(self.today.step)
         if any(work_kinds.of_phase(phase.name) == "compile" for phase in recorded):
             return False
-        return any(work_kinds.starts_up_first(p.name) for p in recorded if p.role == "splits")
+        names = [phase.name for phase in recorded if phase.role == "splits"]
+        return any(map(work_kinds.starts_up_first, [self.today.step, *names]))
 
     def _with_workers(
         self, workers: Workers, loads: tuple[Load, ...], inputs: Inputs

@@ -63,7 +63,7 @@ def typical_phases(runs: Sequence[Run]) -> list[Phase]:
     """The median of each phase that at least half of the runs with phases have."""
     with_phases = [run for run in runs if run.phases]
     times: dict[tuple[str, bool], list[float]] = {}
-    for run in sorted(with_phases[::-1], key=lambda run: -len(run.phases)):  # for their order
+    for run in sorted(with_phases, key=lambda run: (-len(run.phases), -run.position)):  # for order
         for name, seconds, in_setup in run.phases:
             times.setdefault((name, in_setup), []).append(seconds)
     return [
@@ -110,8 +110,14 @@ def _with_roles(
         if work_kinds.of_phase(phase.name) == "unknown"
         and not _by_shard_counts(phase.name, profile)
     ]
-    if untelling and (has_tests or work_kinds.of_step(profile.step) == "tests"):
-        longest = max(untelling, key=lambda phase: phase.seconds)
+    if not untelling:
+        return found
+    longest, kind = (
+        max(untelling, key=lambda phase: phase.seconds),
+        work_kinds.of_step(profile.step),
+    )
+    is_whole_job = work_kinds.is_whole_script(longest.name) and kind == "unknown"
+    if has_tests or kind == "tests" or is_whole_job:
         guess = replace(longest, role="splits", reason="the longest that may be the tests")
         found[found.index(longest)] = guess
     return found

@@ -205,7 +205,14 @@ class Predictor:
         baseline = Baseline(
             model, profile, None, setup, replace(roles, has_tests=setup is not None)
         )
-        if timings := self._timings(profile.step, profile.queue, profile.shards):
+        timings = self._timings(profile.step, profile.queue, profile.shards)
+        if (
+            timings
+            and baseline.has_phases
+            and len(timings.whole_commands) == len(timings.suite.cases)
+        ):
+            return baseline  # it times no test, and its commands are the phases again
+        if timings:
             roles = replace(roles, has_tests=True, test_seconds=timings.reported_seconds)
             baseline = replace(baseline, roles=roles)
             return replace(baseline, fit=_fit(timings, baseline))

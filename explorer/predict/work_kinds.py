@@ -14,7 +14,7 @@ def _words(alternatives: str) -> re.Pattern[str]:
 
 _TESTS = _words(
     r"(?:py|c|nex|vi|unit|doc|go|j)?test(?:s|ing|sum)?|r?specs?|e2e|evals?|jest|mocha|tox|nox"
-    r"|cypress|playwright|phpunit|suites?"
+    r"|cypress|playwright|phpunit|suites?|make check"
 )
 _NO_TESTS = re.compile(r"\b(?:no|without|skip)[ _-]?tests?\b|--no-run\b|--collect-only\b")
 _COMPILES = _words(r"build(?:s|ing)?|compil(?:e|ing|ation)|c?make|ninja|tsc|wheels?|link")
@@ -36,6 +36,10 @@ _STARTS_WITH_CHORE = re.compile(
 _INSTALL_COMMAND = re.compile(r"\b(?:pip3?|npm|pnpm|yarn|apt(?:-get)?|playwright|cargo) install\b")
 _BUILDS_TESTS = re.compile(
     r"\W*(?:run\W+)?(?:build|compile|lint)(?:[ _-]\w+)?(?<!and)(?<!run)[ _-]tests?\W*$"
+)
+# What GitLab's and Buildkite's runners call a job's whole script.
+_WHOLE_SCRIPT = re.compile(
+    r"(?:step|build)_script|command|running (?:commands|(?:batch )?script|.*command hook)"
 )
 _STARTS_UP = _words(
     r"go|golang|gotestsum|rust|cargo|nextest|java|jvm|maven|mvnw?|gradlew?|kotlin|scala|sbt|swift"
@@ -66,6 +70,8 @@ _KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
 @lru_cache(maxsize=8192)
 def of_phase(name: str) -> Kind:
     lower = name.lower()
+    if is_whole_script(name):
+        return "unknown"
     if _STARTS_WITH_CHORE.match(lower) or _INSTALL_COMMAND.search(lower):
         return "transfer"
     if _BUILDS_TESTS.match(lower):
@@ -77,3 +83,7 @@ def starts_up_first(name: str) -> bool:
     """Whether such tests compile the code or start an application before the first one runs."""
     name = name.lower()
     return bool(_STARTS_UP.search(name) or (_TESTS.search(name) and _COMPILES.search(name)))
+
+
+def is_whole_script(phase: str) -> bool:
+    return bool(_WHOLE_SCRIPT.fullmatch(phase.lower()))

@@ -207,3 +207,9 @@ def test_an_unchanged_step_is_its_runs_and_more_cores_or_shards_never_slow_it(se
     by_shards = [round(predict(known, shards=count).wall.expected, 6) for count in range(1, 9)]
     assert by_cores == sorted(by_cores, reverse=True)
     assert by_shards == sorted(by_shards, reverse=True)
+
+
+@pytest.mark.parametrize(("step", "wall"), [("linux", 500), ("lint", 900)])
+def test_a_runners_name_for_the_whole_script_tells_nothing(step, wall):
+    known = predictor(run(step, step_script=800))
+    assert predict(known, step, shards=2).machine.expected == approx(2 * wall)
