@@ -36,6 +36,8 @@ class Bookmark:
     updated: datetime = BEGINNING
     open: dict[str, datetime] = field(default_factory=dict)  # unfinished builds' creation times
     reports: tuple[str, ...] = ()  # which of junit and logs were fetched too
+    # For each build with a report that was unavailable, how many syncs have asked for it.
+    report_tries: dict[str, int] = field(default_factory=dict)
 
     def with_newest(self, first_page: list[ListedBuild]) -> "Bookmark":
         """Whatever changes after a list's first page was read is later than all that it holds."""
@@ -60,4 +62,5 @@ class Bookmark:
             updated=time(saved["updated"]),
             open={build: time(created_at) for build, created_at in saved["open"].items()},
             reports=tuple(saved["extras"]),
+            report_tries=saved.get("report_tries", {}),
         )

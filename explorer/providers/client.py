@@ -5,6 +5,7 @@ import json
 import random
 import ssl
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any, TypeVar
@@ -20,6 +21,7 @@ TRIES = 6
 BACK_OFF_SECONDS = 0.5  # doubled after each failed try
 TIMEOUT = httpx.Timeout(90, connect=10)
 MAX_REDIRECTS = 5
+LINK_TRIES = 3  # for a signed link that has expired
 MAX_REPLY_BYTES = 64 * 10**6
 PER_PAGE = 100
 
@@ -34,6 +36,27 @@ class RefusedError(ExplorerError):
         super().__init__(message)
         self.status = status
         self.denies_token = is_home and status in (401, 403)
+        self.may_have_expired = not is_home and status in (400, 401, 403)  # a signed link
+
+
+class UnavailableError(ExplorerError):
+    """The service failed or did not answer. It may have done what it was asked, all the same."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What to send, wherever a redirect leads."""
+
+    into: IO[bytes]
+    limit: int
+    method: str = "GET"
+    content: Mapping[str, Any] | None = None  # sent as JSON
+    upload: tuple[str, bytes] | None = None  # a file's name and bytes, sent as a form
+    tries: int = TRIES
 
 
 @dataclass(frozen=True)
@@ -86,7 +109,23 @@ class Client:
 
     def get(self, where: str | httpx.URL, query: Query | None = None) -> Page:
         body = io.BytesIO()
-        response = self.download(where, body, MAX_REPLY_BYTES, query)
+        return self._page(self.download(where, body, MAX_REPLY_BYTES, query), body)
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        content: Mapping[str, Any] | None = None,
+        *,
+        upload: tuple[str, bytes] | None = None,
+        once: bool = False,
+    ) -> Page:
+        """Write. Pass `once` where a second try after a lost reply could do the thing twice."""
+        body = io.BytesIO()
+        request = _Request(body, MAX_REPLY_BYTES, method, content, upload, 1 if once else TRIES)
+        return self._page(self._at_api(path, None, request), body)
+
+    def _page(self, response: httpx.Response, body: io.BytesIO) -> Page:
         try:
             value = json.loads(body.getvalue())
         except (ValueError, RecursionError):
@@ -129,16 +168,19 @@ class Client:
     ) -> httpx.Response:
         """Write the reply's body to `into`. `where` is a path of the API, or a link from it."""
         if isinstance(where, httpx.URL):
-            return self._follow(where, into, limit)
+            return self._follow(where, _Request(into, limit))
+        return self._at_api(where, query, _Request(into, limit))
+
+    def _at_api(self, path: str, query: Query | None, request: _Request) -> httpx.Response:
         root, *others = self._roots
         try:
-            response = self._follow(httpx.URL(root + where, params=query), into, limit)
+            response = self._follow(httpx.URL(root + path, params=query), request)
         except RefusedError as first:
             if first.status != 404 or not others:
                 raise
             root = others[0]
             try:
-                response = self._follow(httpx.URL(root + where, params=query), into, limit)
+                response = self._follow(httpx.URL(root + path, params=query), request)
             except RefusedError as second:
                 raise (second if second.denies_token else first) from None
             if "html" in response.headers.get("content-type", ""):  # the web site, not its API
@@ -146,29 +188,46 @@ class Client:
         self._roots = (root,)
         return response
 
-    def _follow(self, url: httpx.URL, into: IO[bytes], limit: int) -> httpx.Response:
+    def _follow(self, url: httpx.URL, request: _Request) -> httpx.Response:
+        """A download redirects to a signed link, which soon expires. The API then signs another."""
+        for _ in range(LINK_TRIES):
+            response, message = self._redirected(url, request)
+            if response.is_success:
+                return response
+            refusal = self._refusal(response, message)
+            if not refusal.may_have_expired or not self.access.is_home(url):
+                break
+        raise refusal
+
+    def _redirected(self, url: httpx.URL, request: _Request) -> tuple[httpx.Response, str]:
         for _ in range(MAX_REDIRECTS + 1):
-            response, message = self._persist(url, into, limit)
+            response, message = self._persist(url, request)
             if not response.has_redirect_location:
                 break
             url = _link(response, response.headers["location"])
-        if not response.is_success:
-            raise self._refusal(response, message)
-        return response
+            if request.method != "GET" and not self.access.is_home(url):
+                raise ExplorerError(
+                    f"{self.location(response.url)}: it redirects to another host, where nothing "
+                    "is written. Check --api-url."
+                )
+        return response, message
 
-    def _persist(self, url: httpx.URL, into: IO[bytes], limit: int) -> tuple[httpx.Response, str]:
+    def _persist(self, url: httpx.URL, request: _Request) -> tuple[httpx.Response, str]:
         """Ask until the answer is neither a fault of the server's nor a rate limit."""
         faults = limited = 0
         answers = self._answers
+        # The API's limits do not hold for the host of a signed link, which cannot wait for them.
+        is_home = self.access.is_home(url)
         while True:
             try:
-                with self.limiter.request_slot():
-                    response, message = self._ask(url, into, limit)
-                    is_limited = _is_limited(response, message)
+                with self.limiter.request_slot() if is_home else nullcontext():
+                    response, message = self._ask(url, request)
+                    is_limited = is_home and _is_limited(response, message)
                     first_wait = self.access.service.limit_wait_seconds or BACK_OFF_SECONDS
-                    self.limiter.learn(
-                        response.headers, first_wait * 2**limited if is_limited else None
-                    )
+                    if is_home:
+                        self.limiter.learn(
+                            response.headers, first_wait * 2**limited if is_limited else None
+                        )
             except (httpx.RequestError, httpx.InvalidURL) as error:
                 cause = self.access.without_token(str(error)).rstrip(".") or type(error).__name__
                 faults += 1
@@ -179,17 +238,28 @@ class Client:
                     if limited < 2 * TRIES:
                         continue
                     raise ExplorerError(f"{self.location(url)}: its rate limit does not lift.")
-                if not response.is_server_error and response.status_code != 408:
+                if not response.is_server_error and response.status_code not in (408, 429):
                     self._answers += 1
                     return response, message
                 faults += 1
-            if faults == TRIES:
-                raise ExplorerError(f"{self.location(url)}: it failed {TRIES} times ({cause}).")
-            self.limiter.sleep(BACK_OFF_SECONDS * 2 ** (faults - 1) * random.uniform(0.75, 1.25))
+            if faults == request.tries:
+                failed = f"it failed {faults} times" if faults > 1 else "it failed"
+                raise UnavailableError(f"{self.location(url)}: {failed} ({cause}).", cause)
+            self.back_off(faults)
 
-    def _ask(self, url: httpx.URL, into: IO[bytes], limit: int) -> tuple[httpx.Response, str]:
+    def back_off(self, faults: int) -> None:
+        self.limiter.sleep(BACK_OFF_SECONDS * 2 ** (faults - 1) * random.uniform(0.75, 1.25))
+
+    def _ask(self, url: httpx.URL, request: _Request) -> tuple[httpx.Response, str]:
         self.requests += 1
-        with self._http.stream("GET", url, headers=self.access.headers_for(url)) as response:
+        into, limit = request.into, request.limit
+        with self._http.stream(
+            request.method,
+            url,
+            headers=self.access.headers_for(url),
+            json=request.content,
+            files={"file": request.upload} if request.upload else None,
+        ) as response:
             if not response.is_success:
                 return response, self._message(next(response.iter_bytes(4096), b""))
             into.seek(0)

@@ -18,12 +18,15 @@ from explorer.core.shapes import DEFAULT_PIPELINE, Batch
 from explorer.formats.batches import JOBS_PER_BATCH, BuildRows, batch_of
 from explorer.providers.bookmark import SECOND, STUCK, Bookmark, ListedBuild
 from explorer.providers.client import Client, RefusedError
+from explorer.providers.pipeline_names import PipelineNames
+from explorer.providers.reports import unavailable_files
 from explorer.providers.sync_run import BEGINNING, SyncRun
 
 MAX_PENDING = 200  # builds being fetched, or fetched and not yet in a batch
 BUILDS_PER_BATCH = 500
 SECONDS_PER_BATCH = 3.0
 TESTS_PER_JOB = 10  # that take as much memory as a job
+REPORT_TRIES = 3  # syncs that ask for a report that is unavailable
 
 _OWNERS = "sync pipelines"  # the setting that says where each pipeline's name came from
 
@@ -47,6 +50,7 @@ class BuildSource(Protocol):
 class _Fetch:
     setting: str  # the name that the build's version is saved under
     version: str
+    listed: ListedBuild
     future: Future[BuildRows]
 
     @property
@@ -69,6 +73,10 @@ class IncrementalSync:
         self._pending: deque[_Fetch | Bookmark] = deque()
         self._unsaved_versions: dict[str, str] = {}
         self._open_builds: dict[str, datetime] = {}
+        self._report_tries: dict[str, int] = {}
+        self._to_fetch_again: dict[str, datetime] = {}
+        self._names = PipelineNames(run.store.store)
+        self._repository = access.target.lower()
         # The next batch.
         self._builds: list[BuildRows] = []
         self._settings: dict[str, str] = {}
@@ -92,7 +100,7 @@ class IncrementalSync:
         for item in self._pending:
             if isinstance(item, Bookmark):
                 if not has_gap:
-                    self._settings[self._bookmark_setting] = item.dump()
+                    self._keep_bookmark(item)
             elif item.has_arrived:
                 self._keep(item)
             else:
@@ -101,6 +109,7 @@ class IncrementalSync:
     def _list_builds(self) -> None:
         saved = self._store.settings([self._bookmark_setting]).get(self._bookmark_setting)
         bookmark = Bookmark.parse(saved) if saved else Bookmark(self._since or BEGINNING)
+        self._report_tries = dict(bookmark.report_tries)
         low = self._summary.since = self._since or bookmark.since
         if not set(self._reports) <= set(bookmark.reports):
             bookmark = Bookmark(bookmark.since)
@@ -174,7 +183,7 @@ class IncrementalSync:
             known_until = datetime.fromisoformat(then[0]) if has_reports else BEGINNING
             version = self._unsaved_versions[setting] = json.dumps([*now, self._reports])
             future = self._pool.submit(self._source.fetch, listed, known_until)
-            self._pending.append(_Fetch(setting, version, future))
+            self._pending.append(_Fetch(setting, version, listed, future))
             self._collect(2 * self._limiter.workers if self._reports else MAX_PENDING)
 
     def _collect(self, leave: int) -> None:
@@ -182,7 +191,7 @@ class IncrementalSync:
         while self._pending:
             item = self._pending[0]
             if isinstance(item, Bookmark):
-                self._settings[self._bookmark_setting] = item.dump()
+                self._keep_bookmark(item)
             elif len(self._pending) <= leave and not item.future.done():
                 break
             else:
@@ -212,19 +221,35 @@ class IncrementalSync:
         self._builds.append(build)
         self._size_in_jobs += len(build.jobs) + sum(map(len, build.tests)) // TESTS_PER_JOB
         self._settings[fetch.setting] = fetch.version
+        listed = fetch.listed
+        tries = self._report_tries.pop(listed.build, 0) + 1
+        if unavailable_files(build) and tries < REPORT_TRIES:
+            # Saved as unfinished and without reports, it is listed and fetched by the next sync.
+            self._report_tries[listed.build] = tries
+            self._to_fetch_again[listed.build] = listed.created_at
+            self._settings[fetch.setting] = json.dumps([*json.loads(fetch.version)[:-1], []])
+            self._summary.to_fetch_again += 1
+
+    def _keep_bookmark(self, bookmark: Bookmark) -> None:
+        unfinished = bookmark.open | self._to_fetch_again
+        kept = replace(bookmark, open=unfinished, report_tries=self._report_tries)
+        self._settings[self._bookmark_setting] = kept.dump()
 
     def _save(self) -> None:
         builds, settings = self._builds, self._settings
         if not settings:
             return
         owners = json.loads(self._store.settings([_OWNERS]).get(_OWNERS, "{}"))
+        self._names.assign([build.row for build in builds])
         for build in builds:
             # Two repositories may each have a pipeline called CI. The first keeps the plain name.
             pipeline = build.row["pipeline"] or DEFAULT_PIPELINE
             if owners.setdefault(pipeline, self._origin) != self._origin:
                 build.row["pipeline"] = f"{self._origin}: {pipeline}"
+                self._names.rename(self._repository, pipeline, build.row["pipeline"])
+        naming = self._names.settings() | {_OWNERS: json.dumps(owners)}
         batch = batch_of(builds) if builds else Batch()
-        self._store.add([replace(batch, settings=settings | {_OWNERS: json.dumps(owners)})])
+        self._store.add([replace(batch, settings=settings | naming)])
         self._builds, self._settings, self._size_in_jobs = [], {}, 0
         self._saved_at = time.monotonic()
         self._unsaved_versions = {

@@ -8,17 +8,26 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 from explorer.core.errors import ExplorerError
 from explorer.formats import timings
 from explorer.formats.batches import BuildRows, Row
 from explorer.formats.files import File, open_file
-from explorer.providers.client import Client, RefusedError
+from explorer.providers.client import Client, RefusedError, UnavailableError
 from explorer.providers.sync_run import SyncSummary
 
 MAX_DOWNLOAD_BYTES = 200 * 10**6
 MAX_UNPACKED_BYTES = 500 * 10**6
 MAX_REPORTS = 10_000  # in one archive
+MAX_UNAVAILABLE = 3  # of one build's files; the rest are left for the next sync
+
+T = TypeVar("T")
+
+
+def unavailable_files(build: BuildRows) -> int:
+    """How many of its reports and logs could not be fetched now, but may be later."""
+    return int(build.row.get("unavailable_files", 0))
 
 
 def ended_since(build: BuildRows, moment: datetime) -> list[Row]:
@@ -35,17 +44,40 @@ class BuildReports:
     build: BuildRows
     folder: Path
 
-    def download(self, path: str, name: str) -> list[File]:
-        target = self._new_path()
+    @contextmanager
+    def passing_over(self, name: str) -> Iterator[None]:
+        """A request within it that fails is a warning, unless the token is at fault."""
         try:
-            with target.open("wb") as body:
-                self.client.download(path, body, MAX_DOWNLOAD_BYTES)
+            yield
         except RefusedError as error:
             if error.denies_token:
                 raise
-            self.summary.skip_file(f"{self._named(name)}: HTTP {error.status}.")
+            if error.may_have_expired:
+                self._leave_for_later(name, f"HTTP {error.status}")
+            else:
+                self.summary.skip_file(f"{self._named(name)}: HTTP {error.status}.")
+        except UnavailableError as error:
+            self._leave_for_later(name, error.cause)
+
+    def _leave_for_later(self, name: str, cause: str) -> None:
+        self.build.row["unavailable_files"] = unavailable_files(self.build) + 1
+        self.summary.skip_file(f"{self._named(name)}: {cause}.")
+
+    def listed(self, schema: type[T], path: str, key: str | None = None) -> list[T]:
+        with self.passing_over("its list of artifacts"):
+            return self.client.items_if_any(schema, path, key)
+        return []
+
+    def download(self, path: str, name: str) -> list[File]:
+        if unavailable_files(self.build) >= MAX_UNAVAILABLE:
+            self._leave_for_later(name, "not asked for, since others failed")
             return []
-        return self._opened(target, name)
+        target = self._new_path()
+        with self.passing_over(name):
+            with target.open("wb") as body:
+                self.client.download(path, body, MAX_DOWNLOAD_BYTES)
+            return self._opened(target, name)
+        return []
 
     def written(self, content: bytes, name: str) -> list[File]:
         target = self._new_path()
@@ -74,7 +106,8 @@ class BuildReports:
             self.summary.skip_file(error)
             return False
         if found.jobs is not None:
-            job["setup_seconds"] = found.jobs.lazy().collect()["setup_seconds"][0]
+            told = found.jobs.lazy().collect().row(0, named=True)
+            job |= {c: told[c] for c in ("setup_seconds", "phases") if told.get(c) is not None}
         if rows is None or rows.is_empty() or not tests:
             return False
         self.build.tests.append(rows)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from explorer.core.shapes import Batch
+    from explorer.store.database import Store
 
 BEGINNING = datetime(2010, 1, 1)  # before any of the services had builds
 OPTIONAL = ("junit", "logs", "tests", "pipeline")  # the options that only some services take
@@ -36,6 +37,10 @@ class SyncOptions:
 
 class Destination(Protocol):
     """The store, as a sync sees it."""
+
+    @property
+    def store(self) -> "Store":
+        """To read from."""
 
     def settings(self, names: list[str]) -> Mapping[str, str]:
         """What earlier batches saved under `names`."""
@@ -67,6 +72,7 @@ class SyncSummary:
     gone: int = 0  # builds that were listed, and deleted before they could be fetched
     unread: int = 0  # reports and logs
     first_unread: str = ""  # which one, and why
+    to_fetch_again: int = 0  # builds with a report that the next sync will ask for
 
     def skip_file(self, cause: object) -> None:
         self.unread += 1

@@ -36,7 +36,8 @@ def test_each_job_is_billed_rounded_up_to_a_minute(ci, write):
 
 def test_a_what_if_rounds_each_shard_up(ci, write):
     ci.add(write("jobs.json", reply(github_job(seconds=130))))
-    [option] = ci.shards("test", shards=[5], setup=0, splitter="even").to_dict()["options"]
+    options = ci.shards("test", shards=[5], setup=0, splitter="even").to_dict()["options"]
+    [option] = [each for each in options if each["queue"] == "ubuntu-latest"]
     assert (option["machine_seconds"], option["cost_usd"]) == pytest.approx((130, 5 * 0.006))
 
 

@@ -17,19 +17,20 @@ from explorer.providers.replies import mentions
 NAME = "Buildkite builds (JSON)"
 
 MAX_BUILD_BYTES = 64 * 2**20
+MAX_SKEW_SECONDS = 60
 _BYTES_PER_BATCH = 256 * 2**20
 
 # Declaring the columns lets DuckDB skip the rest of each job, which is most of the file.
 _COLUMNS = {
     "number": "BIGINT",
-    **dict.fromkeys(("state", "branch", "commit", "web_url"), "VARCHAR"),
+    **dict.fromkeys(("state", "branch", "commit", "web_url", "source"), "VARCHAR"),
     **dict.fromkeys(("created_at", "finished_at"), "TIMESTAMPTZ"),
     "pipeline": "STRUCT(slug VARCHAR, default_branch VARCHAR)",
     "pull_request": "STRUCT(id VARCHAR)",
     "jobs": """STRUCT(
         id VARCHAR, type VARCHAR, name VARCHAR, step_key VARCHAR, state VARCHAR,
         agent_query_rules VARCHAR[], soft_failed BOOLEAN, exit_status INTEGER,
-        signal_reason VARCHAR,
+        signal_reason VARCHAR, command VARCHAR,
         priority STRUCT(number INTEGER), retried BOOLEAN, retries_count INTEGER,
         retry_source STRUCT(retry_type VARCHAR), parallel_group_index INTEGER,
         parallel_group_total INTEGER, created_at TIMESTAMPTZ, runnable_at TIMESTAMPTZ,
@@ -43,6 +44,13 @@ _JOB_STATES = {
     **dict.fromkeys(("skipped", "broken", "waiting_failed"), "skipped"),
     **dict.fromkeys(("blocked_failed", "unblocked_failed"), "skipped"),
     "expired": "canceled",
+}
+OPEN_STATES = ["creating", "scheduled", "running", "failing", "canceling"]
+# A build that waits at a manual block has ended, as far as its machines go.
+_BUILD_STATES = {
+    **dict.fromkeys(("passed", "blocked"), "passed"),
+    **dict.fromkeys(("failed", "waiting_failed"), "failed"),
+    **dict.fromkeys(("canceled", "skipped", "not_run"), "canceled"),
 }
 
 
@@ -72,13 +80,14 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
 def _batch(files: Sequence[File], defaults: Defaults) -> Batch:
     builds, jobs = frames(files, defaults)
     faults = {
-        "it finishes before it starts, a negative duration.": pl.col("duration_seconds") < 0,
+        "it finishes before it starts, a negative duration.": pl.col("duration_seconds")
+        < -MAX_SKEW_SECONDS,
         f"it has over {MAX_SHARDS:,} shards, which is the limit.": pl.col("shards") > MAX_SHARDS,
     }
     for cause, wrong in faults.items():
         for index, build, job in jobs.filter(wrong).head(1).select("file", "build", "job").rows():
             raise files[index].error(cause, f'build {build}, job "{job}"')
-    return Batch(builds=builds, jobs=jobs)
+    return Batch(builds=builds, jobs=jobs.with_columns(pl.col("duration_seconds").clip(0)))
 
 
 def frames(files: Sequence[File], defaults: Defaults) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -127,13 +136,17 @@ def _utc() -> pl.Expr:
 def _builds(replies: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
     latest = entries.group_by("reply").agg(as_of=pl.max_horizontal(pl.selectors.datetime().max()))
     state = _word("state")
-    # A build that waits at a manual block has ended, as far as its machines go.
-    ended = state.is_in(["passed", "failed", "canceled", "skipped", "not_run", "blocked"])
-    ended |= state.is_null() & pl.col("finished_at").is_not_null()
-    outcome = state.replace({"skipped": "canceled", "not_run": "canceled", "blocked": "passed"})
+    # Buildkite adds states now and then. An unknown one has ended if the build has.
+    is_over = pl.col("finished_at").is_not_null() & ~state.is_in(OPEN_STATES).fill_null(False)
+    ended = state.is_in(list(_BUILD_STATES)) | is_over
+    outcome = state.replace_strict(_BUILD_STATES, default=None, return_dtype=pl.String)
+    trigger = _word("source").replace({"webhook": "push"})
     return replies.join(latest, on="reply", how="left").with_columns(
         service=pl.lit("buildkite"),
         url="web_url",
+        event=pl.when(pl.col("pull_request").is_null())
+        .then(trigger)
+        .otherwise(pl.lit("pull_request")),
         state=pl.when(ended).then(outcome).when(state.is_not_null()).then(pl.lit("running")),
         as_of=pl.max_horizontal("as_of", "created_at", "finished_at"),
     )
@@ -145,6 +158,8 @@ def _jobs(entries: pl.DataFrame, defaults: Defaults) -> pl.DataFrame:
 
     rule = pl.col("agent_query_rules").list.eval(pl.element().str.extract(r"^queue=(.+)"))
     name = pl.col("name").str.strip_chars().replace("", None)
+    # As Buildkite shows a step with no label, and as its definition is read.
+    command = pl.col("command").str.extract(r"\S[^\r\n]*", 0).str.strip_chars()
     # Jobs do not say what they waited for, but one that an unblock let go is runnable right then.
     unblocks = entries.select("reply", "unblocked_at").drop_nulls().sort("unblocked_at")
     # An entry whose type is missing or unknown is a job if it has started.
@@ -165,7 +180,7 @@ def _jobs(entries: pl.DataFrame, defaults: Defaults) -> pl.DataFrame:
         .drop_nulls("unblocked_at")
     )
     jobs = scripts.with_columns(
-        job=pl.coalesce(name, "step_key", pl.lit("(unnamed)")),
+        job=pl.coalesce(name, "step_key", command, pl.lit("(unnamed)")),
         step=pl.lit(None, pl.String),
         queue=rule.list.drop_nulls().list.first().fill_null(pl.lit(defaults.queue, pl.String)),
         shard=pl.when(pl.col("parallel_group_total") > 0).then(pl.col("parallel_group_index") + 1),

@@ -8,13 +8,12 @@ from explorer.formats.batches import BuildRows, Row
 from explorer.formats.json_fields import JsonObject
 from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
 from explorer.providers.buildkite import pages
+from explorer.providers.buildkite.replies import OPEN_STATES
 from explorer.providers.client import Client, Query
 from explorer.providers.fields import RequiredText, Text
 from explorer.providers.reports import BuildReports, ended_since, reports_of
 from explorer.providers.sync_run import SyncRun
 from explorer.providers.times import iso
-
-_OPEN_STATES = ["creating", "scheduled", "running", "failing", "canceling"]
 
 
 class _JobArtifact(JsonObject):
@@ -39,7 +38,7 @@ class BuildkiteBuilds:
         lists = [self._list(newest, None, {})]
         if low < newest:
             # In this order, a build that ends between the two lists is still in one of them.
-            lists.append(self._list(low, newest, {"state[]": _OPEN_STATES}))
+            lists.append(self._list(low, newest, {"state[]": OPEN_STATES}))
             lists.append(self._list(low, newest, {"finished_from": iso(bookmark.updated)}))
         for listing in lists:
             for page in listing:
@@ -58,15 +57,17 @@ class BuildkiteBuilds:
         build: BuildRows = listed.reply
         jobs = ended_since(build, known_until) if self._options.reports else []
         path = f"{self._builds}/{listed.build}"
-        artifacts = self._junit_artifacts(path) if jobs and self._options.junit else {}
+        artifacts = self._junit_artifacts(build, path) if jobs and self._options.junit else {}
         for job in jobs:
             with reports_of(self._client, self._summary, build) as reports:
                 self._add(reports, job, path, artifacts.get(job["id"], []))
         return build
 
-    def _junit_artifacts(self, path: str) -> dict[str | None, list[_JobArtifact]]:
+    def _junit_artifacts(self, build: BuildRows, path: str) -> dict[str | None, list[_JobArtifact]]:
+        with reports_of(self._client, self._summary, build) as reports:
+            artifacts = reports.listed(_JobArtifact, f"{path}/artifacts")
         found: dict[str | None, list[_JobArtifact]] = {}
-        for artifact in self._client.items_if_any(_JobArtifact, f"{path}/artifacts"):
+        for artifact in artifacts:
             name = artifact.path or artifact.filename or ""
             if name.lower().endswith(".xml") and artifact.state in ("finished", None):
                 found.setdefault(artifact.job_id, []).append(artifact)

@@ -1,26 +1,31 @@
 """GitHub Actions runs and jobs as its REST API gives them.
 
-A workflow is a pipeline, and a run is a build named by its id: a jobs reply knows no run number.
+A workflow's file is a pipeline, and a run is a build named by its id: a jobs reply knows no run number.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
+
+import polars as pl
 
 from explorer.core.shapes import Batch, Defaults
 from explorer.formats.batches import BuildRows, Row, batches_of
 from explorer.formats.files import File
 from explorer.providers import matrix
+from explorer.providers.github import gh_cli, queues
 from explorer.providers.github import steps as github_steps
+from explorer.providers.pipeline_names import NAMING
 from explorer.providers.replies import Reply, mentions, saved
 from explorer.providers.times import seconds_between
 
 if TYPE_CHECKING:
     from explorer.providers.github.schema import WorkflowJob, WorkflowRun
 
-NAME = "GitHub Actions runs and jobs (JSON)"
+NAME = "GitHub Actions runs and jobs (JSON, from the API or `gh run view`)"
 
 _ENDINGS = {
     **dict.fromkeys(("success", "neutral"), "passed"),
@@ -42,40 +47,104 @@ def recognises(file: File) -> bool:
         ("run_number", "conclusion"),
         ("run_attempt", "conclusion"),
     )
-    return any(mentions(file, *keys) for keys in key_sets)
+    return gh_cli.recognises(file) or any(mentions(file, *keys) for keys in key_sets)
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
-    # Imported here, so that files of other formats do not wait for pydantic to load.
-    from explorer.providers.github.schema import WorkflowJob, WorkflowRun
-
-    runs: dict[str, Row] = {}
-    jobs: dict[str, list[Row]] = {}
+    found = _SavedReplies(defaults)
     for file in files:
-        for reply in _entries(file):
-            if reply.has_any("run_id", "completed_at", "steps"):
-                job = reply.parse(WorkflowJob)
-                if (run := job.run_id or defaults.build) is None:
-                    raise reply.error('it has no "run_id". Say which with --build.')
-                jobs.setdefault(run, []).append(job_of(job, defaults.queue))
-            else:
-                row = run_of(reply.parse(WorkflowRun))
-                runs[row["build"]] = max(row, runs.get(row["build"], row), key=lambda r: r["as_of"])
-    if not runs and not jobs:
-        raise files[0].error("the reply lists no runs and no jobs.")
-    yield from batches_of(
-        build_of(runs.get(run, {"build": run}), jobs.pop(run, []), defaults.pipeline)
+        found.add(file)
+    found.check(files)
+    runs, jobs = found.runs, found.jobs
+    naming = pl.DataFrame(list(runs.values()), schema={"build": pl.String, **NAMING})
+    builds = (
+        build_of(runs.get(run, {"build": run}), jobs.pop(run, []), defaults)
         for run in list(runs | jobs)
     )
+    for batch in batches_of(builds):
+        if batch.builds is not None:
+            named = batch.builds.lazy().join(
+                naming.lazy(), on="build", how="left", maintain_order="left"
+            )
+            yield replace(batch, builds=named)
 
 
-def _entries(file: File) -> Iterator[Reply]:
-    for reply in saved(file):
-        if "id" in reply.fields:
-            yield reply
-        # A list's reply has one of the first two, and a webhook one of the others.
-        for key in ("workflow_runs", "jobs", "workflow_run", "workflow_job"):
-            yield from reply.under(key)
+class _SavedReplies:
+    """The runs and jobs in an import's files, and what they show to be missing."""
+
+    def __init__(self, defaults: Defaults) -> None:
+        self._defaults = defaults
+        self.runs: dict[str, Row] = {}
+        self.jobs: dict[str, list[Row]] = {}
+        self._totals: dict[str, tuple[int, File]] = {}  # how many jobs a reply says a run has
+        self._from_gh: File | None = None
+
+    def add(self, file: File) -> None:
+        # Imported here, so that files of other formats do not wait for pydantic to load.
+        from explorer.providers.github.schema import CountedList
+
+        for reply in saved(file):
+            if gh_cli.printed(reply):
+                self._from_gh = self._from_gh or file
+                entries = list(gh_cli.entries(reply))
+            else:
+                entries = [reply] if "id" in reply.fields else []
+                # A list's reply has one of the first two, and a webhook one of the others.
+                for key in ("workflow_runs", "jobs", "workflow_run", "workflow_job"):
+                    entries += reply.under(key)
+            runs = {self._add_entry(entry) for entry in entries}
+            if len(runs) == 1 and {"jobs", "total_count"} <= reply.fields.keys():
+                total = int(reply.parse(CountedList).total_count)
+                self._totals[runs.pop()] = (total, file)
+
+    def _add_entry(self, reply: Reply) -> str:
+        """Gives the id of the run that it is or belongs to."""
+        from explorer.providers.github.schema import WorkflowJob, WorkflowRun
+
+        if not reply.has_any("run_id", "completed_at", "steps"):
+            row = run_of(reply.parse(WorkflowRun))
+            known = self.runs.get(row["build"], row)
+            self.runs[row["build"]] = max(row, known, key=lambda run: run["as_of"])
+            return str(row["build"])
+        job = reply.parse(WorkflowJob)
+        if (run := job.run_id or self._defaults.build) is None:
+            raise reply.error('it has no "run_id". Say which with --build.')
+        self.jobs.setdefault(run, []).append(job_of(job))
+        return run
+
+    def check(self, files: Sequence[File]) -> None:
+        if self._from_gh and not self.jobs:
+            raise self._from_gh.error(gh_cli.ONLY_RUNS)
+        if not self.runs and not self.jobs:
+            raise files[0].error("the reply lists no runs and no jobs.")
+        if self._from_gh and self._defaults.queue is None:
+            self._from_gh.warn(
+                "gh gives neither runner labels nor waits, so these jobs have no queue and no "
+                "price. Name one with --queue, or use `ci-explorer sync github`."
+            )
+        self._warn_of_missing_pages()
+        alone = [jobs[0]["workflow"] for run, jobs in self.jobs.items() if run not in self.runs]
+        if len(alone) > 2 and len(set(alone)) == len(alone):
+            files[0].warn(
+                f"each of {len(alone):,} runs has a workflow name of its own. If those are titles "
+                "from `run-name`, import the runs with their jobs, so that they make one pipeline."
+            )
+
+    def _warn_of_missing_pages(self) -> None:
+        short = []
+        for run, (total, file) in self._totals.items():
+            jobs = self.jobs.get(run, [])
+            count = len({job["id"] or position for position, job in enumerate(jobs)})
+            if count < total:
+                short.append((run, count, total, file))
+        if not short:
+            return
+        run, count, total, file = short[0]
+        others = f" So are jobs of {len(short) - 1:,} more of the runs." if short[1:] else ""
+        file.warn(
+            f"it has {count:,} of the {total:,} jobs of run {run}, so {total - count:,} are "
+            f"missing.{others} Save every page, with `gh api --paginate`."
+        )
 
 
 def run_of(run: WorkflowRun) -> Row:
@@ -86,7 +155,12 @@ def run_of(run: WorkflowRun) -> Row:
         branch = f"{head.partition('/')[0]}:{branch}"  # a fork's main is not the project's
     ended = state not in ("waiting", "running")
     return {
-        "pipeline": run.name,
+        "pipeline": run.workflow_name or run.name,
+        "repository": (home.full_name or "").lower(),
+        "definition": _definition(run),
+        "may_be_title": _may_be_title(run),
+        "number": run.run_number,
+        "event": run.event,
         "build": run.id,
         "branch": branch,
         "default_branch": home.default_branch,
@@ -98,6 +172,18 @@ def run_of(run: WorkflowRun) -> Row:
         "finished_at": run.updated_at if ended else None,
         "as_of": run.updated_at or created_at,
     }
+
+
+def _may_be_title(run: WorkflowRun) -> bool:
+    """With `run-name:`, a run's name is its own title and no longer its workflow's."""
+    is_generated = (run.path or "").startswith("dynamic/")  # CodeQL's and Dependabot's, say
+    return not run.workflow_name and (is_generated or run.name in (None, run.display_title))
+
+
+def _definition(run: WorkflowRun) -> str | None:
+    if run.path:
+        return run.path.partition("@")[0]  # a ref may follow
+    return f"workflow {run.workflow_id}" if run.workflow_id and _may_be_title(run) else None
 
 
 def _pull_request(run: WorkflowRun) -> str | None:
@@ -119,19 +205,31 @@ def _state(reply: WorkflowRun | WorkflowJob) -> str:
     return "running" if status == "in_progress" else "waiting"
 
 
-def job_of(job: WorkflowJob, default_queue: str | None = None) -> Row:
-    """What a job says by itself. `build_of` gives it its step, shard and attempt."""
+def job_of(job: WorkflowJob) -> Row:
+    """What a job says by itself. `build_of` gives it its step, queue, shard and attempt."""
     state, steps = _state(job), job.steps
     created_at, started_at = job.created_at, job.started_at
     # A job has a started_at while it is still queued, and keeps it if it is cancelled there.
     had_runner = bool(steps or job.runner_name or started_at != created_at)
     ran = state not in ("waiting", "blocked", "skipped") and (had_runner or state != "canceled")
+    reason = "runner_setup_failure" if github_steps.runner_failed(steps) else None
+    if job.conclusion == "startup_failure":
+        reason = "startup_failure"
+    no_runner = job.runner_is_blank and not steps
+    if no_runner and state in ("failed", "timed_out", "canceled"):
+        ran = False
+        if state != "canceled" and not reason:  # none came, or the spending limit was reached
+            state, reason = "canceled", "no_runner"
     started_at = started_at if ran else None
     finished_at = job.completed_at if ran and state != "running" else None
     seconds = seconds_between(started_at, finished_at)
     setup = github_steps.setup_seconds(steps, started_at)
-    reason = "runner_setup_failure" if github_steps.runner_failed(steps) else None
-    is_copy = bool(created_at and finished_at and finished_at < created_at)
+    setup = None if setup is None or seconds is None else min(setup, seconds)
+    phases = None
+    if started_at and finished_at:
+        phases = github_steps.phases(steps, started_at, finished_at, setup)
+    attempt_at = created_at or job.attempt_started_at
+    is_copy = bool(attempt_at and finished_at and finished_at < attempt_at)
     return {
         "id": job.id,
         "workflow": job.workflow_name,
@@ -140,29 +238,41 @@ def job_of(job: WorkflowJob, default_queue: str | None = None) -> Row:
         "url": (job.html_url or "").partition("/job/")[0] or None,
         "created_at": created_at,
         "is_copy": is_copy,
+        "is_job": _is_job(job, no_runner),
         "job": job.name or "(unnamed)",
-        "queue": _queue(job) or default_queue,
+        "labels": [label for label in job.labels if label],
+        "runner_group": job.runner_group_name,
         "attempt": int(job.run_attempt or 1),
         "state": state,
-        "failure_reason": "startup_failure" if job.conclusion == "startup_failure" else reason,
+        "failure_reason": reason,
         "runnable_at": None if is_copy or state == "skipped" else created_at,
         "started_at": started_at,
         "finished_at": finished_at,
         "duration_seconds": seconds,
         "wait_seconds": None if is_copy else seconds_between(created_at, started_at),
-        "setup_seconds": None if setup is None or seconds is None else min(setup, seconds),
+        "setup_seconds": setup,
+        "phases": phases,
         "exact": True,
     }
 
 
-def _queue(job: WorkflowJob) -> str:
-    """The labels that it asked for, which have neither order nor letter case."""
-    queue = ",".join(sorted({label.lower() for label in job.labels if label}))
-    run = job.run_id or ""
-    return queue.replace(run, "*") if len(run) > 6 else queue  # some autoscalers label by the run
+def _is_job(job: WorkflowJob, no_runner: bool) -> bool:
+    """The list also holds matrices that were never expanded, and checks that a job posted."""
+    if job.steps or job.runner_name:
+        return True
+    if any("${{" in (text or "") for text in (job.name, *job.labels)):
+        return False
+    is_verdict = job.conclusion in ("success", "failure", "neutral")
+    return not (no_runner and is_verdict and not job.labels)
 
 
-def build_of(run: Row, jobs: list[Row], default_pipeline: str | None = None) -> BuildRows:
+def _queue(job: Row, run: Row) -> str:
+    values = run["build"], run.get("number"), run["commit"]
+    labels = (queues.without_run(label, *values) for label in job["labels"])
+    return queues.queue_of(labels, job["runner_group"])
+
+
+def build_of(run: Row, jobs: list[Row], defaults: Defaults) -> BuildRows:
     """A run with its jobs of every attempt. What `run` lacks is taken from them."""
 
     def told(column: str) -> list[object]:
@@ -171,7 +281,8 @@ def build_of(run: Row, jobs: list[Row], default_pipeline: str | None = None) -> 
     row = {column: next(iter(told(column)), None) for column in ("branch", "commit", "url")}
     row |= {"created_at": next(iter(told("created_at") or told("started_at")), None)}
     row |= {column: value for column, value in run.items() if value is not None}
-    row["pipeline"] = run.get("pipeline") or next(iter(told("workflow")), default_pipeline)
+    row["pipeline"] = run.get("pipeline") or next(iter(told("workflow")), defaults.pipeline)
+    jobs = [job | {"queue": _queue(job, row) or defaults.queue} for job in jobs if job["is_job"]]
     by_name = matrix.steps_and_shards(job["job"] for job in jobs)
     numbered = []
     for same_name in _by_name(jobs):

@@ -1,8 +1,9 @@
 """The fields that are read of GitHub's replies."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from explorer.core.validation import must_be
 from explorer.formats.json_fields import JsonObject
@@ -25,6 +26,14 @@ _Attempt = Annotated[
 ]
 
 
+def _count(value: object) -> object:
+    """GitHub stops counting runs at "2,500+", which means that there are more."""
+    if not isinstance(value, str) or not (found := re.fullmatch(r"(\d[\d,]{0,15})(\+?)", value)):
+        return value
+    count = int(found[1].replace(",", ""))
+    return count + 1 if found[2] else count
+
+
 class Repository(JsonObject):
     id: Text = None
     full_name: Text = None
@@ -44,7 +53,10 @@ class WorkflowRun(JsonObject):
     id: RequiredText
     name: Text = None
     display_title: Text = None
+    workflow_name: Text = None  # only gh gives it
     workflow_id: Text = None
+    path: Text = None
+    run_number: Text = None
     run_attempt: Text = None
     event: Text = None
     status: Keyword = None
@@ -59,14 +71,15 @@ class WorkflowRun(JsonObject):
     pull_requests: tuple[_PullRequest, ...] = ()
 
 
-class RunList(JsonObject):
-    total_count: Number = 0
+class CountedList(JsonObject):
+    total_count: Annotated[Number, BeforeValidator(_count)] = 0
 
 
 class JobStep(JsonObject):
     name: Text = None
     conclusion: Keyword = None
     started_at: Time = None
+    completed_at: Time = None
 
 
 class WorkflowJob(JsonObject):
@@ -81,11 +94,27 @@ class WorkflowJob(JsonObject):
     head_sha: Text = None
     html_url: Text = None
     runner_name: Text = None
+    runner_group_name: Text = None
+    runner_is_blank: bool = False
+    attempt_started_at: Time = None  # only gh gives it
     labels: Texts = ()
     created_at: Time = None
     started_at: Time = None
     completed_at: Time = None
     steps: tuple[JobStep, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_blank_runner(cls, given: Any) -> Any:
+        """A null runner says that there was none. An old or trimmed reply does not say."""
+        if not isinstance(given, dict):
+            return given
+        told = [given[key] for key in ("runner_id", "runner_name") if key in given]
+        return given | {"runner_is_blank": bool(told) and not any(told)}
+
+
+class CheckAnnotation(JsonObject):
+    message: Text = None
 
 
 class _WorkflowName(JsonObject):

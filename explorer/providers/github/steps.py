@@ -5,8 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from explorer.formats.batches import Row
+from explorer.formats.timings.phase_names import phase_name
 from explorer.providers.times import seconds_between
 
 if TYPE_CHECKING:
@@ -28,6 +32,8 @@ _TESTS = re.compile(
 )
 _RUNNER_STEPS = ("Set up job", "Set up runner", "Initialize containers")
 
+_phase_name = lru_cache(maxsize=4_096)(phase_name)  # each run has the same steps
+
 
 def setup_seconds(steps: Sequence[JobStep], started_at: datetime | None) -> float | None:
     """Until the first step that tests, or else the first that does more than prepare."""
@@ -37,6 +43,26 @@ def setup_seconds(steps: Sequence[JobStep], started_at: datetime | None) -> floa
     for _, step in tests or work:
         return seconds_between(started_at, step.started_at)
     return None
+
+
+def phases(
+    steps: Sequence[JobStep], started_at: datetime, finished_at: datetime, setup: float | None
+) -> list[Row] | None:
+    """The steps that ran. Their times are the runner's, so they are kept within the job's."""
+    found: dict[tuple[str, bool], float] = {}
+    ran = [step for step in steps if step.conclusion != "skipped" and step.started_at]
+    reached = started_at
+    for step, following in zip_longest(ran, ran[1:]):
+        start = min(max(step.started_at, reached), finished_at)
+        end = step.completed_at or (following.started_at if following else finished_at)
+        reached = min(max(end, start), finished_at)
+        in_setup = setup is not None and (start - started_at).total_seconds() < setup
+        key = (_phase_name(step.name or "") or "(unnamed)", in_setup)
+        found[key] = found.get(key, 0) + (reached - start).total_seconds()
+    return [
+        {"name": name, "seconds": seconds, "in_setup": in_setup}
+        for (name, in_setup), seconds in found.items()
+    ] or None
 
 
 def runner_failed(steps: Sequence[JobStep]) -> bool:

@@ -3,23 +3,27 @@
 import re
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from urllib.parse import quote
 
+from explorer.core.errors import ExplorerError
+from explorer.core.shapes import Defaults
 from explorer.formats.batches import BuildRows, Row
 from explorer.formats.files import File
 from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
-from explorer.providers.client import PER_PAGE, Client, RefusedError
+from explorer.providers.client import Client, RefusedError
 from explorer.providers.github import replies as github
 from explorer.providers.github.schema import (
+    CountedList,
     Repository,
     RunArtifact,
-    RunList,
     WorkflowJob,
     WorkflowList,
     WorkflowRun,
 )
+from explorer.providers.github.timeouts import TimeoutAnnotations
 from explorer.providers.reports import MAX_DOWNLOAD_BYTES, ended_since, reports_of
 from explorer.providers.sync_run import BEGINNING, SyncRun
 from explorer.providers.times import iso
@@ -36,6 +40,7 @@ class GitHubRuns:
         self._client, self._options, self._summary = client, run.options, run.summary
         self._repository = f"/repos/{client.access.target}"
         self._asking = threading.Lock()
+        self._timeouts = TimeoutAnnotations(client)
 
     def created(self, low: datetime, high: datetime | None) -> Iterator[list[ListedBuild]]:
         while True:
@@ -45,7 +50,7 @@ class GitHubRuns:
             try:
                 for page in self._client.pages(f"{self._repository}/actions/runs", query):
                     runs = [_listed(run) for run in page.items(WorkflowRun, "workflow_runs")]
-                    total = max(total, page.whole(RunList).total_count)
+                    total = max(total, page.whole(CountedList).total_count)
                     if not runs:
                         break
                     count, oldest = count + len(runs), min(run.created_at for run in runs)
@@ -77,10 +82,12 @@ class GitHubRuns:
         with self._asking:
             if run["default_branch"] is None:
                 run["default_branch"] = self._default_branch
-            if workflow := run["titled_workflow"]:
-                run["pipeline"] = self._workflow_names.get(workflow) or run["pipeline"]
+            if run["may_be_title"] and (name := self._workflow_names.get(run["workflow_id"])):
+                run |= {"pipeline": name, "may_be_title": False}
+        run["repository"] = self._client.access.target.lower()
         jobs = [github.job_of(reply) for reply in replies]
-        build = github.build_of(run, jobs, self._client.access.target)
+        build = github.build_of(run, jobs, Defaults(pipeline=self._client.access.target))
+        self._timeouts.mark(build)
         if self._options.junit and ended_since(build, known_until):
             self._add_reports(build, path, known_until)
         return build
@@ -91,18 +98,17 @@ class GitHubRuns:
 
     @cached_property
     def _workflow_names(self) -> dict[str | None, str | None]:
-        reply = self._client.optional(
-            WorkflowList, f"{self._repository}/actions/workflows", {"per_page": PER_PAGE}
-        )
-        return {flow.id: flow.name for flow in reply.workflows}
+        names: dict[str | None, str | None] = {}
+        with suppress(ExplorerError):  # their files' names will do
+            for page in self._client.pages(f"{self._repository}/actions/workflows"):
+                names |= {flow.id: flow.name for flow in page.whole(WorkflowList).workflows}
+        return names
 
     def _add_reports(self, build: BuildRows, path: str, known_until: datetime) -> None:
         ran, new = ended_since(build, BEGINNING), ended_since(build, known_until)
         with reports_of(self._client, self._summary, build) as reports:
             files: dict[int, list[File]] = {}
-            for artifact in self._client.items_if_any(
-                RunArtifact, f"{path}/artifacts", "artifacts"
-            ):
+            for artifact in reports.listed(RunArtifact, f"{path}/artifacts", "artifacts"):
                 name = artifact.name or ""
                 if artifact.expired or not _MAY_HOLD_REPORTS.search(name):
                     continue
@@ -111,17 +117,16 @@ class GitHubRuns:
                 elif (job := _uploader(artifact, ran)) in new:
                     number = quote(artifact.id, safe="")
                     link = f"{self._repository}/actions/artifacts/{number}/zip"
-                    for archive in reports.download(link, name):
-                        files.setdefault(new.index(job), []).extend(reports.unzipped(archive))
+                    for file in reports.download(link, name):
+                        # With `archive: false`, the same address gives the file itself.
+                        found = reports.unzipped(file) if file.head.startswith("PK") else [file]
+                        files.setdefault(new.index(job), []).extend(found)
             for index, found in files.items():
                 reports.add(new[index], found)
 
 
 def _listed(run: WorkflowRun) -> ListedBuild:
-    row = github.run_of(run)
-    # With `run-name:`, a run's name is its own title and no longer its workflow's.
-    is_titled = row["pipeline"] and row["pipeline"] == run.display_title
-    row["titled_workflow"] = run.workflow_id if is_titled else None
+    row = github.run_of(run) | {"workflow_id": run.workflow_id}
     version = f"{row['state']} {run.run_attempt}"
     is_open = row["state"] == "running"
     return ListedBuild(

@@ -35,6 +35,9 @@ _BUILD_STATES = {
     **dict.fromkeys(("canceled", "skipped"), "canceled"),
     "failed": "failed",
 }
+_TIMEOUT_REASONS = ("job_execution_timeout", "job_execution_server_timeout", "server_timeout_")
+_NUMBERING = re.compile(r"[\s:]+(?:\[.*\]|\d+[\s:/\\]+\d+)$")
+_HAND_NUMBERED = re.compile(r"(.+)[ :](\d{1,3})[ :\\]{1,3}(\d{1,3})")
 
 
 def recognises(file: File) -> bool:
@@ -81,6 +84,7 @@ def pipeline_of(pipeline: ProjectPipeline) -> Row:
         "pipeline": _project(pipeline),
         "build": pipeline.id,
         "service": "gitlab",
+        "event": pipeline.source,
         "branch": ref,
         "commit": pipeline.sha,
         "pull_request": request[1] if request else None,
@@ -117,7 +121,7 @@ def job_of(job: PipelineJob, default_queue: str | None = None) -> Row:
         "created_at": job.created_at,
         "job": job.name,
         "queue": ",".join(sorted(tag for tag in job.tag_list or () if tag)) or untagged,
-        "state": "timed_out" if reason == "job_execution_timeout" else state,
+        "state": "timed_out" if _is_timeout(reason) else state,
         "soft_failed": state == "failed" and job.allow_failure,
         "failure_reason": reason,
         "runnable_at": started_at - timedelta(seconds=wait)
@@ -131,10 +135,35 @@ def job_of(job: PipelineJob, default_queue: str | None = None) -> Row:
     }
 
 
+def _is_timeout(reason: str | None) -> bool:
+    return reason is not None and reason.startswith(_TIMEOUT_REASONS)
+
+
+def group_name(job: str) -> str:
+    """GitLab's name for a job's group and test suite: less up to three numberings at its end."""
+    name = job.strip()
+    for _ in range(3 if len(name) <= matrix.MAX_NAME else 0):
+        name = _NUMBERING.sub("", name, count=1)
+    return name
+
+
+def _steps_and_shards(names: set[str]) -> dict[str, matrix.StepShard]:
+    """GitLab also groups `e2e 1:2` and `e2e 1 2`. They are shards where all of them are there."""
+    found = dict(matrix.steps_and_shards(names))
+    groups: dict[tuple[str, int], dict[str, int]] = {}
+    for name in names:
+        if found[name].shards == 1 and (match := _HAND_NUMBERED.fullmatch(name)):
+            groups.setdefault((match[1].rstrip(" :"), int(match[3])), {})[name] = int(match[2])
+    for (step, shards), members in groups.items():
+        if shards == len(members) > 1 and set(members.values()) == set(range(1, shards + 1)):
+            found |= {name: matrix.StepShard(step, n, shards) for name, n in members.items()}
+    return found
+
+
 def build_of(pipeline: Row, jobs: list[Row], default_pipeline: str | None = None) -> BuildRows:
     """A pipeline with its jobs. Those of one name are its attempts, in the order of their ids."""
     latest = {job["id"]: job for job in sorted(jobs, key=lambda j: j["finished_at"] is not None)}
-    by_name = matrix.steps_and_shards(job["job"] for job in jobs)
+    by_name = _steps_and_shards({job["job"] for job in jobs})
     attempts: Counter[str] = Counter()
     numbered = []
     for job in sorted(latest.values(), key=lambda job: job["id"].zfill(20)):

@@ -1,14 +1,13 @@
 """A GitLab project's pipelines: a request for each hundred, and one for each pipeline's jobs."""
 
-import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from urllib.parse import quote
+from xml.etree import ElementTree
 
 from explorer.formats.batches import BuildRows, Row
-from explorer.formats.timings.junit import identity
 from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
 from explorer.providers.client import Client, RefusedError
 from explorer.providers.gitlab import replies as gitlab
@@ -20,13 +19,14 @@ from explorer.providers.gitlab.schema import (
     ReportedCase,
     WholePipeline,
 )
-from explorer.providers.reports import ended_since, reports_of
+from explorer.providers.reports import BuildReports, ended_since, reports_of
 from explorer.providers.sync_run import BEGINNING, SyncRun
 from explorer.providers.times import iso
 
 SLACK = timedelta(minutes=1)  # its lists may lag its records
 
 _CHILD = "parent_pipeline"
+_JUNIT_TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
 
 
 class GitLabPipelines:
@@ -76,45 +76,58 @@ class GitLabPipelines:
             pipeline = listed.reply | {"default_branch": self._default_branch}
         jobs = [gitlab.job_of(reply) for reply in replies]
         build = gitlab.build_of(pipeline, jobs, self._client.access.target)
-        if self._options.junit and ended_since(build, known_until):
-            self._add_report(build, path)
+        if self._options.reports and (new := ended_since(build, known_until)):
+            with reports_of(self._client, self._summary, build) as reports:
+                tested = self._add_report(reports, path) if self._options.junit else set()
+                for job in new if self._options.logs else ():
+                    self._add_log(reports, job, tests=job["step"] not in tested)
         return build
 
     @cached_property
     def _default_branch(self) -> str | None:
         return self._client.optional(Project, self._project).default_branch
 
-    def _add_report(self, build: BuildRows, path: str) -> None:
-        """GitLab gives its jobs' JUnit reports parsed: a suite for the last attempt of each."""
-        jobs: dict[str, Row] = {}
-        for job in ended_since(build, BEGINNING):
-            # Parallel jobs share a suite, which does not say which of them ran a test.
-            whole_step = job | {"shard": None} if job["shards"] > 1 else job
-            jobs[job["job"].partition(": [")[0]] = jobs[job["step"]] = whole_step
-            jobs[job["job"]] = job
-        try:
-            suites = self._client.get(f"{path}/test_report").whole(PipelineTests).test_suites
-        except RefusedError as error:
-            if error.denies_token:
-                raise
-            self._summary.skip_file(f"build {build.row['build']}: HTTP {error.status}.")
-            return
-        with reports_of(self._client, self._summary, build) as reports:
-            for suite in suites:
+    def _add_report(self, reports: BuildReports, path: str) -> set[str]:
+        """GitLab gives its jobs' JUnit reports parsed. This gives the steps that had one."""
+        jobs, tested = _jobs_by_suite(ended_since(reports.build, BEGINNING)), set()
+        with reports.passing_over("its test report"):
+            for suite in self._client.get(f"{path}/test_report").whole(PipelineTests).test_suites:
                 name = suite.name or ""
-                if name in jobs:
-                    cases = "\n".join(json.dumps(_case(c)) for c in suite.test_cases)
-                    reports.add(jobs[name], reports.written(cases.encode(), f"the tests of {name}"))
+                if job := jobs.get(name):
+                    report = reports.written(_junit(suite.test_cases), f"the tests of {name}")
+                    if reports.add(job, report):
+                        tested.add(job["step"])
+        return tested
+
+    def _add_log(self, reports: BuildReports, job: Row, *, tests: bool) -> None:
+        path = f"{self._project}/jobs/{quote(job['id'], safe='')}/trace"
+        reports.add(job, reports.download(path, f"the log of {job['job']}"), tests=tests)
 
 
-def _case(case: ReportedCase) -> Row:
-    test, file = identity(case.classname or "", case.name or "", case.file or "")
-    outcome = case.status
-    output = case.system_output if outcome in ("failed", "error") else None
-    return {
-        "test": test,
-        "file": file,
-        "seconds": case.execution_time,
-        "outcome": outcome,
-        "message": output[:2_000] if output else None,
-    }
+def _jobs_by_suite(jobs: list[Row]) -> dict[str, Row]:
+    """A suite has the name of a job or of its group, and holds the last attempt's tests."""
+    groups: dict[str, list[Row]] = {}
+    for job in jobs:
+        groups.setdefault(gitlab.group_name(job["job"]), []).append(job)
+    found = {}
+    for name, members in groups.items():
+        last = members[-1]
+        # The suite does not say which of the group's jobs ran a test.
+        if any(member["step"] != last["step"] for member in members):
+            found[name] = last | {"step": name, "shard": None}
+        else:
+            found[name] = last | {"shard": None} if last["shards"] > 1 else last
+    return found | {job["job"]: job for job in jobs}
+
+
+def _junit(cases: Sequence[ReportedCase]) -> bytes:
+    """As JUnit XML again, since its reader knows each test runner's ways."""
+    suite = ElementTree.Element("testsuite")
+    for case in cases:
+        told = case.model_dump(include={"classname", "name", "file"}, exclude_none=True)
+        if case.execution_time is not None:
+            told["time"] = str(case.execution_time)
+        element = ElementTree.SubElement(suite, "testcase", told)
+        if tag := _JUNIT_TAGS.get(case.status or ""):
+            ElementTree.SubElement(element, tag).text = (case.system_output or "")[:2_000]
+    return bytes(ElementTree.tostring(suite, encoding="utf-8"))

@@ -17,6 +17,7 @@ from explorer.questions.workspace import Workspace
 from explorer.render import words
 from explorer.render.result import Result
 from explorer.store import synced
+from explorer.store.database import Store
 
 WORKERS = 8
 MAX_WORKERS = 32
@@ -59,6 +60,10 @@ def answer(
 @dataclass(frozen=True)
 class _WorkspaceDestination:
     space: Workspace
+
+    @property
+    def store(self) -> Store:
+        return self.space.store
 
     def settings(self, names: list[str]) -> dict[str, str]:
         with self.space.store.read() as con:
@@ -118,7 +123,11 @@ def _result(space: Workspace, options: SyncOptions, summary: SyncSummary) -> Res
         warnings.append(f"{words.plural(summary.gone, 'listed build')} could no longer be found.")
     if summary.unread:
         unread = words.plural(summary.unread, "file")
-        warnings.append(f"{unread} could not be read, such as {summary.first_unread}")
+        warning = f"{unread} could not be read, such as {summary.first_unread}"
+        if summary.to_fetch_again:
+            builds = words.plural(summary.to_fetch_again, "build")
+            warning += f" The next sync asks again for the files of {builds}."
+        warnings.append(warning)
     elif options.reports and summary.jobs and not summary.tests:
         warnings.append("No test report was found in these builds.")
     nothing = f"Nothing has changed in {summary.source} since the last sync."

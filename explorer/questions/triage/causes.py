@@ -14,9 +14,9 @@ FAULT_REASONS = (
     *("runner_system_failure", "runner_unsupported", "runner_interrupted", "api_failure"),
     *("runner_external_dependency_failure", "scheduler_failure", "stuck_or_timeout_failure"),
     *("stuck_pending_with_matching_runners", "stuck_pending_no_matching_runners"),
-    "no_updates_running",
-    # GitHub's conclusion
-    "startup_failure",
+    *("no_updates_running", "no_updates_canceling", "job_router_failure"),
+    # GitHub's conclusion, and a failure in a step of the runner's own such as "Set up job"
+    *("startup_failure", "runner_setup_failure"),
 )
 
 # Only what a change to the code can hardly cause: not a refused connection, nor a full GPU.
