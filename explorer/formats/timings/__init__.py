@@ -77,7 +77,7 @@ def of_job(files: Sequence[File], job: StoredJob) -> Batch:
     told = {name: pl.lit(value, run.ROWS[name]) for name, value in asdict(job).items()}
     rows = run.joined(reports).with_columns(**told).collect()
     logged = rows.filter(kind=run.JOB).tail(1)
-    jobs = None if logged.is_empty() else logged.select(*told, "phases", setup_seconds="seconds")
+    jobs = None if logged.is_empty() else logged.select(*told, "phases", "setup_seconds")
     return Batch(jobs=jobs, tests=run.batch(rows.lazy(), Defaults(), files).tests)
 
 

@@ -61,12 +61,16 @@ def rows(commands: Sequence[Command], job_seconds: float | None, gap: str | None
     if own and job_seconds is not None:
         found.append(setup_row(job_seconds - sum(map(_seconds, own)), gap=gap))
         setup_seconds = sum(row["seconds"] for row in found if row.get("kind") == "setup")
-    return [*found, job_row(commands, setup_seconds)]
+    return [*found, job_row(commands, job_seconds, setup_seconds)]
 
 
-def job_row(commands: Sequence[Command], setup_seconds: float | None) -> Row:
-    phases = _phases(commands, knows_setup=setup_seconds is not None)
-    return {"kind": run.JOB, "seconds": setup_seconds, "phases": phases}
+def job_row(commands: Sequence[Command], seconds: float | None, setup_seconds: float | None) -> Row:
+    return {
+        "kind": run.JOB,
+        "duration_seconds": seconds,
+        "setup_seconds": setup_seconds,
+        "phases": _phases(commands, knows_setup=setup_seconds is not None),
+    }
 
 
 def _seconds(command: Command) -> float:

@@ -90,7 +90,8 @@ def _job(spans: list[_Span]) -> Iterator[Row]:
     if whole and whole.id and not any(command.label for command in ran):
         parts = [span for span in spans if span.parent == whole.id and not span.test]
         found = [row for row in found if row.get("kind") != run.JOB]
-        found.append(commands.job_row([commands.Command(s.name, s.seconds) for s in parts], None))
+        phases = [commands.Command(part.name, part.seconds) for part in parts]
+        found.append(commands.job_row(phases, whole.seconds, None))
     of_job = {
         column: next(filter(None, (span.first(*names) for span in spans)), None)
         for column, names in _ATTRIBUTES.items()

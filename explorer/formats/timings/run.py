@@ -12,16 +12,17 @@ from explorer.formats.steps import with_step
 from explorer.predict.timings import DEFAULT_STEP, REPEAT
 
 MAX_MESSAGE_LENGTH = 300
-JOB = "job"  # the kind of a row that is no test: its seconds are the job's setup, and it has phases
+JOB = "job"  # the kind of a row that is no test, and tells what a log or spans show of their job
 
 _OF_BUILD = ("branch", "commit", "created_at")
+_OF_JOB = ("duration_seconds", "setup_seconds", "phases")
 ROWS: Shape = {
     **TESTS,
     **{name: BUILDS[name] for name in _OF_BUILD},
     "job": pl.String,
     "namesakes": pl.Boolean,  # tests of one name are different tests: retries are merged already
     "has_path": pl.Boolean,  # `file` is a path that the report gave, and no class or suite
-    "phases": JOBS["phases"],
+    **{name: JOBS[name] for name in _OF_JOB},
 }
 _KEY = ("pipeline", "build", "step", "queue", "attempt", "command", "kind", "test")
 

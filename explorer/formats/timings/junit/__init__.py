@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 
 import polars as pl
 
-from explorer.formats.batches import Row
 from explorer.formats.files import File
 from explorer.formats.timings import run
 from explorer.formats.timings.junit import counting, elements, times
@@ -33,7 +33,7 @@ def recognises(file: File) -> bool:
 
 def rows(files: Sequence[File]) -> list[pl.LazyFrame]:
     """The rows of each of one run's reports."""
-    reports = [_Reading(file).frame() for file in files]
+    reports = [_Reading(file).read() for file in files]
     if sum(seconds for _, seconds in reports) < MIN_FIXTURES_SECONDS:
         return [frame.drop("shared") for frame, _ in reports]
     return [frame for frame, _ in reports]
@@ -49,11 +49,11 @@ class _Reading:
         self._decimal_marks = set(map(times.decimal_mark, written)) - {None}
         self._fixtures: defaultdict[str, float] = defaultdict(float)
 
-    def frame(self) -> tuple[pl.LazyFrame, float]:
+    def read(self) -> tuple[pl.LazyFrame, float]:
         """The report's rows, and the seconds of its shared fixtures."""
         results, _ = self._results(self._report, "")
         merged = counting.with_retries_merged(results)
-        return run.frame(map(self._row, merged)), sum(self._fixtures.values())
+        return self._frame(merged), sum(self._fixtures.values())
 
     def _results(self, suite: Suite, path: str) -> tuple[list[Result], float]:
         """The tries within a suite at any depth, and the seconds that the suite accounts for."""
@@ -61,7 +61,7 @@ class _Reading:
         own = [self._result(case, suite, case.file or path, runner) for case in suite.cases()]
         if runner is Runner.PYTEST:
             own = counting.pytest_tries(own, suite)
-        counting.without_subtests_time(own)
+        counting.subtract_subtests(own)
         results, seconds = own, sum(result.spent for result in own)
         for child in suite.children:
             if isinstance(child, Suite):
@@ -126,19 +126,21 @@ class _Reading:
         except ValueError as error:
             raise self._file.error(f'the time "{text[:40]}" {error}', test[:200]) from None
 
-    def _row(self, result: Result) -> Row:
-        shared = [{"name": name, "seconds": self._fixtures[name]} for name in result.fixtures]
-        return {
-            "test": result.test,
-            "file": result.file,
-            "outcome": result.outcome,
-            "seconds": result.seconds,
-            "rerun_seconds": result.rerun_seconds or None,
-            "message": result.message,
-            "shared": shared or None,
-            "namesakes": True,
-            "has_path": result.has_path,
-        }
+    def _frame(self, results: Sequence[Result]) -> pl.LazyFrame:
+        """Built by column, and each list of fixtures once, which is far quicker than by row."""
+        names = ("test", "file", "outcome", "seconds", "rerun_seconds", "message", "has_path")
+        columns = {name: list(map(attrgetter(name), results)) for name in names}
+        numbers: dict[tuple[str, ...], int] = {}
+        needs = [numbers.setdefault(result.fixtures, len(numbers)) for result in results]
+        lists = [
+            [{"name": name, "seconds": self._fixtures[name]} for name in fixtures] or None
+            for fixtures in numbers
+        ]
+        shared = pl.Series("shared", lists, run.ROWS["shared"]).gather(needs)
+        frame = pl.DataFrame(columns, schema={name: run.ROWS[name] for name in names})
+        return frame.lazy().with_columns(
+            shared, pl.col("rerun_seconds").replace(0.0, None), namesakes=True
+        )
 
 
 def _message(text: str) -> str | None:

@@ -58,7 +58,7 @@ def pytest_tries(results: Sequence[Result], suite: Suite) -> list[Result]:
     return tries
 
 
-def without_subtests_time(results: Sequence[Result]) -> None:
+def subtract_subtests(results: Sequence[Result]) -> None:
     """A Go test's time includes its subtests'. Leave it only its own."""
     subtests = {result.test for result in results if _GO_SUBTEST.search(result.test)}
     if not subtests:
@@ -83,6 +83,8 @@ def without_subtests_time(results: Sequence[Result]) -> None:
 
 def with_retries_merged(results: Sequence[Result]) -> list[Result]:
     """A test that runs again in its suite after it failed is one test."""
+    if len({result.test for result in results}) == len(results):
+        return list(results)
     merged: list[Result] = []
     latest: dict[tuple[str, str | None, str], Result] = {}
     first_seen = {result.test: index for index, result in reversed(list(enumerate(results)))}

@@ -12,6 +12,8 @@ _CHECKOUT = re.compile(
     r"|.*/buildkite(?:-agent)?/builds/[^/]+/[^/]+/[^/]+/|\./"
 )
 _SOURCE = re.compile(r"\.([cm]?[jt]sx?|rb|php)$")
+_TEST_FUNCTION = re.compile(r"test\w*(\[| \(|$)")
+_TEST_MODULE = re.compile(r"test_\w+|\w+_test")
 _XDIST_GROUP = re.compile(r"@[^\]@]*$")
 _INNER_CLASS = re.compile(r"(?<=\w)\$[\w$]+$")
 
@@ -40,8 +42,12 @@ def identity(classname: str, name: str, path: str, suite: str = "") -> tuple[str
     """A test's id, which for pytest is its node id, and its file."""
     group, name = classname.strip(), name.strip()
     path, suite = _relative(path), suite.replace("\\", "/").removeprefix("./")
-    if node := _python_node(group, name, path, suite == "pytest"):
-        return node, node.partition("::")[0]
+    if not group and suite == "pytest" and name and "/" not in name:
+        module = f"{name.replace('.', '/')}.py"  # an error while it was collected
+        return module, module
+    is_function = not path and _TEST_FUNCTION.match(name) is not None
+    if parent := _python_parent(group, path, suite == "pytest", is_function):
+        return f"{parent}::{name}", parent.partition("::")[0]
     if not path and _SOURCE.search(suite):
         path, group = suite, f"{suite}::{group}" if group and group != name else suite
     test = "::".join(dict.fromkeys(filter(None, (group or suite, name)))) or "(unnamed)"
@@ -56,24 +62,19 @@ def _relative(path: str) -> str:
     return path[checkout.end() :] if checkout else path
 
 
-def _python_node(group: str, name: str, path: str, is_pytest: bool) -> str | None:
-    """The node id that pytest turned into a dotted class name, with or without the file."""
-    if not group:  # an error while a file was collected
-        return f"{name.replace('.', '/')}.py" if is_pytest and "/" not in name and name else None
+@lru_cache(maxsize=64)
+def _python_parent(group: str, path: str, is_pytest: bool, is_function: bool) -> str | None:
+    """The node id of the module or class that pytest turned into a dotted name."""
     # `file` is where the function is written, which for an inherited test is not where it ran.
     module = path.removesuffix(".py").replace("/", ".")
     if path.endswith(".py") and f"{group}.".startswith(f"{module}."):
-        return "::".join([path, *filter(None, group[len(module) :].split(".")), name])
+        return "::".join([path, *filter(None, group[len(module) :].split("."))])
     parts = group.split(".")
     modules = [i for i, part in enumerate(parts) if not part[:1].isupper()]
-    if not modules or "/" in group or " " in group:
+    if not group or not modules or "/" in group or " " in group:
         return None
     last = modules[-1]
-    if not (is_pytest or path.endswith(".py") or _looks_python(parts[last], name, path)):
+    looks_python = is_function and _TEST_MODULE.fullmatch(parts[last])
+    if not (is_pytest or path.endswith(".py") or looks_python):
         return None
-    return "::".join(["/".join(parts[: last + 1]) + ".py", *parts[last + 1 :], name])
-
-
-def _looks_python(module: str, name: str, path: str) -> bool:
-    is_function = not path and re.match(r"test\w*(\[| \(|$)", name) is not None
-    return is_function and re.fullmatch(r"test_\w+|\w+_test", module) is not None
+    return "::".join(["/".join(parts[: last + 1]) + ".py", *parts[last + 1 :]])

@@ -4,6 +4,7 @@ import re
 
 from explorer.core.durations import MAX_SECONDS
 
+_PLAIN = re.compile(r"[0-9]{1,6}(\.[0-9]+)?")
 _TIME = re.compile(r"([-+]?[\d.,]+(?:e[-+]?\d{1,3})?)(ms|s|sec)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
 
@@ -15,6 +16,8 @@ def decimal_mark(text: str) -> str | None:
 
 
 def seconds(text: str, decimal_marks: set[str | None]) -> float | None:
+    if _PLAIN.fullmatch(text):
+        return float(text)
     text = re.sub(r"\s", "", text[:60].lower())
     if text in ("", "nan", "null", "none", "undefined", "n/a"):
         return None
