@@ -87,7 +87,7 @@ def against_replays(agents: dict[str, int]) -> None:
         return optimum(workload, Editor(Predictor(model), {}), target, Rules())
 
     seconds = best(search, rounds=5)
-    timeline, whole = best(workload.timelines, 50), best(lambda: outcome(workload, model))
+    timeline, whole = best(workload.timelines, 50), best(lambda: outcome(workload))
     print(
         f"optimising {STEPS} steps, {'with' if agents else 'no'} limits: {seconds * 1000:.0f} ms = "
         f"{seconds / timeline:.0f} replays to a timeline ({timeline * 1000:.2f} ms each) = "

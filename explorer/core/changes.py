@@ -28,6 +28,12 @@ class StepChange:
     repeats: tuple[str, ...] = ()  # phases that every shard pays in full
     splits: tuple[str, ...] = ()  # phases that shards divide
 
+    @property
+    def alters_jobs(self) -> bool:
+        """Whether it changes what the step's jobs take, and not only what is assumed of them."""
+        split = self.shards or self.splitter or self.workers
+        return bool(split or self.queue or self.drop_tests or self.phase_times)
+
     def settings(self) -> dict[str, object]:
         """What it says, by the keys of the TOML."""
         said = {each.name: getattr(self, each.name) for each in fields(self)[2:]}

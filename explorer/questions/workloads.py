@@ -11,11 +11,13 @@ from explorer.core.errors import ExplorerError, suggest
 from explorer.core.scenario import Scenario
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
+from explorer.replay import capacity
 from explorer.replay.build import Build
 from explorer.replay.editor import Editor
 from explorer.replay.engine import wall_seconds
-from explorer.replay.outcome import USUAL_BUILDS, Workload, usual_waits
+from explorer.replay.outcome import usual_waits
 from explorer.replay.timeline import alone, peaks
+from explorer.replay.workload import USUAL_BUILDS, Workload
 from explorer.store import catalog, replays
 from explorer.store.step_index import Found
 
@@ -124,29 +126,57 @@ def waits(space: Workspace, pipeline: str) -> dict[str, float]:
     return space.remember(("usual waits", pipeline), lambda: usual_waits(recent(space, pipeline)))
 
 
+def capacities(space: Workspace) -> dict[str, capacity.Capacity]:
+    """What history shows of each queue whose jobs have start times and waits."""
+    return space.remember(
+        "capacities",
+        lambda: {queue: capacity.learn(each) for queue, each in space.ask(replays.stays).items()},
+    )
+
+
 def workload(space: Workspace, scenario: Scenario) -> Workload:
     """The builds that a resolved scenario is about, under today's prices and limits."""
-    pipeline, book = str(scenario._pipeline), space.prices()
+    pipeline = str(scenario._pipeline)
+    key = pipeline, scenario._build, scenario._branch, scenario._last, frozenset(scenario._agents)
+    found = space.remember(("workload", *key), lambda: _with_limits(space, scenario))
+    _check_from_queues(scenario, found.builds)
+    return found
+
+
+def mix(space: Workspace, pipeline: str, branch: str | None = None) -> replays.Mix:
+    return space.ask(replays.usual, pipeline, USUAL_BUILDS, branch)[1]
+
+
+def _chosen(space: Workspace, scenario: Scenario) -> Workload:
+    pipeline, book, branch = str(scenario._pipeline), space.prices(), scenario._branch
+    on = f' on branch "{branch}"' if branch else ""
+    subject = f"Pipeline {pipeline} has no build{on} with a"
     if scenario._build is not None:
-        builds = space.ask(replays.named, pipeline, scenario._build)
+        found = Workload(space.ask(replays.named, pipeline, scenario._build), book)
         subject = f"Build {scenario._build} of {pipeline} has no"
+    elif scenario._last:
+        found = Workload(space.ask(replays.recent, pipeline, scenario._last, branch), book)
     else:
-        builds = space.ask(
-            replays.recent, pipeline, scenario._last or USUAL_BUILDS, scenario._branch
-        )
-        on = f' on branch "{scenario._branch}"' if scenario._branch else ""
-        subject = f"Pipeline {pipeline} has no build{on} with a"
-    if not any(step.shards for build in builds for step in build.steps):
+        builds, usual = space.ask(replays.usual, pipeline, USUAL_BUILDS, branch)
+        found = Workload(builds, book, kind="recent", shares=usual.shares, trigger=usual.commonest)
+    if not any(step.shards for build in found.builds for step in build.steps):
         raise ExplorerError(f"{subject} finished job to replay.")
-    _check_from_queues(scenario, builds)
-    agents = {queue: price.agents for queue, price in book.queues.items() if price.agents}
-    limits = {**agents, **scenario._agents}
+    return found
+
+
+def _with_limits(space: Workspace, scenario: Scenario) -> Workload:
+    found, learned = _chosen(space, scenario), capacities(space)
+    agents = {queue: price.agents for queue, price in found.book.queues.items() if price.agents}
+    known = {queue: each for queue, each in learned.items() if each.is_full}
+    for queue in agents:
+        known[queue] = learned.get(queue, capacity.Capacity(1, 0.0, is_full=True))
+    limited, given = {*known, *scenario._agents}, {**agents, **scenario._agents}
     others = [
         other
-        for other in (overlapping(space, builds, limits) if limits else ())
-        if other.pipeline == pipeline or any(step.queue in limits for step in other.steps)
+        for other in (overlapping(space, found.builds, given) if limited else ())
+        if other.pipeline == scenario._pipeline or any(s.queue in limited for s in other.steps)
     ]
-    return Workload(builds, book, agents, others)
+    return replace(found, agents=agents, others=others).with_capacities(known)
 
 
 def _check_from_queues(scenario: Scenario, builds: Sequence[Build]) -> None:
@@ -166,7 +196,9 @@ def overlapping(
     """Other builds, of any pipeline, that were under way at the same time as one of these."""
 
     def span(build: Build, began: datetime) -> tuple[datetime, datetime]:
-        seconds = max(wall_seconds(build), wall_seconds(build, agents))
+        seconds = wall_seconds(build)
+        if agents:
+            seconds = max(seconds, wall_seconds(build, agents))
         return began, began + timedelta(seconds=seconds)
 
     spans = [span(build, build.created_at) for build in builds if build.created_at]

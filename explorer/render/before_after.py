@@ -21,7 +21,8 @@ def price(today: Prediction, chosen: Prediction, book: PriceBook) -> str:
 
 
 def totals_of(option: Prediction, book: PriceBook) -> Totals:
-    return Totals.of(option.wall, option.machine, book.bill(option.queue, option.job_seconds))
+    bill = book.bill(option.queue, option.job_seconds)
+    return Totals.of(option.wall, option.machine, bill, option.queue)
 
 
 def totals(option: Prediction, book: PriceBook) -> dict[str, float | None]:

@@ -1,9 +1,11 @@
 """Before and after for whole builds, in the words and keys that every such answer uses."""
 
+from dataclasses import replace
 from typing import Any
 
 from explorer.core.durations import DAYS_A_MONTH, format_duration
-from explorer.render.totals import Totals, compared_figures, price_phrase
+from explorer.core.estimate import Estimate
+from explorer.render.totals import CostChange, Totals, cost_figure, compared_figures, price_phrase
 from explorer.render.view import Figure
 from explorer.replay.outcome import Outcome
 
@@ -41,7 +43,20 @@ def figures(before: Outcome, after: Outcome) -> list[Figure]:
 
 
 def _totals(outcome: Outcome) -> Totals:
-    return Totals(outcome.wall, outcome.machine, outcome.cost, outcome.unpriced_seconds)
+    unpriced = outcome.unpriced_seconds, outcome.unpriced_queues
+    return Totals(outcome.wall, outcome.machine, outcome.cost, *unpriced)
+
+
+def cost_change(before: Outcome, after: Outcome) -> CostChange:
+    return CostChange.between(_totals(before), _totals(after))
+
+
+def monthly_figure(before: Outcome, after: Outcome, builds_a_day: float, detail: str) -> Figure:
+    def monthly(side: Outcome) -> Totals:
+        usd = monthly_usd(side, builds_a_day)
+        return replace(_totals(side), cost=None if usd is None else Estimate(usd, usd, usd))
+
+    return replace(cost_figure(monthly(before), monthly(after), "month"), detail=detail)
 
 
 def effect(before: Outcome, after: Outcome) -> str:

@@ -43,15 +43,19 @@ def assumptions(workload: Workload) -> Iterator[str]:
         if count := counts[links]:  # type: ignore[index]
             yield words.format("" if len(counts) == 1 else f" in {plural(count, 'build')}")
     used = {step.queue for build in workload.builds for step in build.steps if step.shards}
-    if limits := [f"{q} ({plural(n, 'agent')})" for q, n in workload.agents.items() if q in used]:
+    others = ""
+    if workload.others:
         others = f", with {plural(len(workload.others), 'other build')} that overlapped"
+    if limits := [f"{q} ({plural(n, 'agent')})" for q, n in workload.agents.items() if q in used]:
         yield (
-            f"Waits are simulated on {listed(limits)}{others if workload.others else ''}. "
-            "They leave "
-            "out the time that an agent takes to start, and builds that are not in the store."
+            f"Jobs wait for a free agent on {listed(limits)}{others}. The part of an observed "
+            "wait that no job in the store explains, such as an agent's start-up, stays."
         )
-    else:
-        yield "Waits are as observed: no queue has a limit on agents."
+    learned = workload.capacities.keys() & used - workload.agents.keys()
+    if full := [f"{queue} (up to {workload.capacities[queue]})" for queue in sorted(learned)]:
+        yield f"Waits follow the load where history shows agents running out: {listed(full, 3)}."
+    if not (limits or full):
+        yield "Waits are as observed: no queue has a limit on agents, or shows one."
 
 
 def build_warnings(builds: Sequence[Build]) -> Iterator[str]:
@@ -82,7 +86,7 @@ def change_warnings(
     if crowded := [
         f"{peak} at once on {queue} (seen: {observed.get(queue, 0)})"
         for queue, peak in sorted(peaks(comparison.after.timelines).items())
-        if queue not in new.agents and peak > observed.get(queue, 1)
+        if queue not in new.limits and peak > observed.get(queue, 1)
     ]:
         yield (
             f"This runs more jobs at once than the store has seen: {listed(crowded, 3)}. If agents "

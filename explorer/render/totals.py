@@ -1,13 +1,16 @@
 """Before and after, for a step or a build: the three headline figures and the price in words."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
+from explorer.core.number import Number
 from explorer.render.view import Figure
-from explorer.render.words import change, money, more_or_less
+from explorer.render.words import change, money, more_or_less, signed
 from explorer.runners.billing import Bill
+
+_UNNAMED = ""  # for unpriced time whose queue is not given
 
 
 @dataclass(frozen=True)
@@ -18,15 +21,95 @@ class Totals:
     machine: Estimate
     cost: Estimate | None  # dollars on priced queues; None if all machine time is unpriced
     unpriced_seconds: float
+    unpriced_queues: Mapping[str, float] = field(default_factory=dict)  # those seconds, by queue
 
     @classmethod
-    def of(cls, wall: Estimate, machine: Estimate, bill: Bill) -> "Totals":
-        """The cost is taken to be as uncertain as the machine time."""
+    def of(cls, wall: Estimate, machine: Estimate, bill: Bill, queue: str = _UNNAMED) -> "Totals":
+        """The cost is taken to be as uncertain as the machine time. `queue` is the bill's one."""
         cost = None
         if (usd := bill.cost_usd) is not None:
             rate = usd / machine.expected if machine.expected else 0.0
             cost = Estimate(usd, rate * machine.low, rate * machine.high)
-        return cls(wall, machine, cost, bill.unpriced_seconds)
+        return cls(wall, machine, cost, bill.unpriced_seconds, {queue: bill.unpriced_seconds})
+
+
+@dataclass(frozen=True)
+class CostChange:
+    """What a change does to the bill. Where it shifts unpriced time, the dollars are only a part.
+
+    That part is then never called a saving or a cost. Word every difference of costs through this.
+    """
+
+    priced_usd: float
+    unpriced: Mapping[str, float]  # the seconds that each unpriced queue gains or loses
+
+    @classmethod
+    def of(
+        cls, priced_usd: float, before: Mapping[str, float], after: Mapping[str, float]
+    ) -> "CostChange":
+        """From the seconds on each unpriced queue."""
+        gains = {q: after.get(q, 0.0) - before.get(q, 0.0) for q in sorted({*before, *after})}
+        return cls(priced_usd, {queue: gain for queue, gain in gains.items() if abs(gain) >= 1})
+
+    @classmethod
+    def of_bills(cls, before: Bill, after: Bill) -> "CostChange":
+        was, now = ({_UNNAMED: bill.unpriced_seconds} for bill in (before, after))
+        return cls.of(after.priced_usd - before.priced_usd, was, now)
+
+    @classmethod
+    def between(cls, before: Totals, after: Totals) -> "CostChange":
+        old, new = (side.cost.expected if side.cost else 0.0 for side in (before, after))
+        was, now = (s.unpriced_queues or {_UNNAMED: s.unpriced_seconds} for s in (before, after))
+        return cls.of(new - old, was, now)
+
+    @property
+    def usd(self) -> float | None:
+        """The whole change, or None where that is unknown."""
+        return None if self.unpriced else self.priced_usd
+
+    @property
+    def break_even_usd_per_hour(self) -> float | None:
+        """The price of the unpriced time at which the bill stays the same, if there is one."""
+        seconds = sum(self.unpriced.values())
+        if not self._has_dollars or self._is_between_unpriced or seconds * self.priced_usd >= 0:
+            return None
+        return -self.priced_usd / seconds * 3600
+
+    @property
+    def _has_dollars(self) -> bool:
+        return money(abs(self.priced_usd)) != money(0)
+
+    @property
+    def _is_between_unpriced(self) -> bool:
+        return len({gain > 0 for gain in self.unpriced.values()}) > 1
+
+    def phrase(self, per: str) -> str:
+        """`for $3 more a build`, to end a headline."""
+        dollars, seconds = f"{money(abs(self.priced_usd))} a {per}", sum(self.unpriced.values())
+        if not self.unpriced:
+            if not self._has_dollars:
+                return "at the same cost"
+            return f"for {more_or_less(self.priced_usd, money)} a {per}"
+        if self._is_between_unpriced:
+            return "at an unknown cost, since time moves both to and from unpriced queues"
+        [first, *others] = self.unpriced
+        where = "unpriced queues" if others or first == _UNNAMED else f"unpriced {first}"
+        time = f"{format_duration(abs(seconds))} on {where}"
+        if not self._has_dollars:
+            return f"for {more_or_less(seconds, format_duration)} on {where}"
+        if (price := self.break_even_usd_per_hour) is None:
+            return f"{'adding' if seconds > 0 else 'freeing'} {time} as well as {dollars}"
+        if seconds > 0:
+            return f"trading {dollars} for {time}, which pays only below {money(price)} an hour"
+        return f"trading {time} for {dollars}, which pays only above {money(price)} an hour"
+
+    def cell(self) -> str:
+        """`+$3`, for a table; blank for no change."""
+        if not self.unpriced:
+            return signed(self.priced_usd, money, "usd")
+        if (price := self.break_even_usd_per_hour) is None:
+            return Number("unpriced", None, "usd")
+        return Number(f"unpriced; even at {money(price)}/h", None, "usd")
 
 
 def compared_figures(
@@ -36,8 +119,23 @@ def compared_figures(
     return [
         _figure(wall_label, before.wall, after.wall, format_duration),
         _figure("Machine time", before.machine, after.machine, format_duration),
-        _figure(f"Cost a {per}", before.cost, after.cost, money),
+        cost_figure(before, after, per),
     ]
+
+
+def cost_figure(before: Totals, after: Totals, per: str) -> Figure:
+    is_partial = any(side.cost and side.unpriced_seconds for side in (before, after))
+    label = f"Priced cost a {per}" if is_partial else f"Cost a {per}"
+    figure, difference = (
+        _figure(label, before.cost, after.cost, money),
+        CostChange.between(before, after),
+    )
+    if difference.usd is not None or not (before.cost or after.cost):
+        return figure
+    detail = "The whole change is unknown"
+    if (price := difference.break_even_usd_per_hour) is not None:
+        detail = f"Breaks even at {money(price)} an hour"
+    return replace(figure, change="", detail=detail)
 
 
 def _figure(
@@ -51,19 +149,11 @@ def _figure(
 
 
 def price_phrase(before: Totals, after: Totals, per: str) -> str:
-    """`for $3 more a build`, to end a headline. In machine time, where a side has no price."""
-    if before.cost is None or after.cost is None:
-        return _in_machine_time(before, after)
-    parts = []
-    extra_usd = after.cost.expected - before.cost.expected
-    if money(abs(extra_usd)) != money(0):
-        parts.append(f"{more_or_less(extra_usd, money)} a {per}")
-    extra_unpriced = after.unpriced_seconds - before.unpriced_seconds
-    # Beside a sum of dollars, under 1% of the machine time is not worth a clause.
-    least_seconds = max(1, 0.01 * before.machine.expected) if parts else 1
-    if abs(extra_unpriced) >= least_seconds:
-        parts.append(f"{more_or_less(extra_unpriced, format_duration)} on unpriced queues")
-    return f"for {' and '.join(parts)}" if parts else "at the same cost"
+    """`for $3 more a build`, to end a headline. In machine time, where neither side has a price."""
+    difference = CostChange.between(before, after)
+    if before.cost or after.cost or len({*before.unpriced_queues} ^ {*after.unpriced_queues}) > 1:
+        return difference.phrase(per)
+    return _in_machine_time(before, after)
 
 
 def _in_machine_time(before: Totals, after: Totals) -> str:

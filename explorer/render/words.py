@@ -7,6 +7,7 @@ from datetime import datetime
 
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
+from explorer.core.number import Number, Unit
 from explorer.runners.prices import PriceBook
 
 SYNTHETIC = "Synthetic demo data: generated, not measured."
@@ -16,24 +17,32 @@ _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
 def money(usd: float | None) -> str:
     if usd is None:
-        return "unpriced"
+        return Number("unpriced", None, "usd")
     size = abs(usd)
     digits = 2 if size >= 0.0995 else 3
     if size >= 100 or size < 0.0005:
         digits = 0
-    return f"{'−' if usd <= -0.0005 else ''}${size:,.{digits}f}"
+    return Number(f"{'−' if usd <= -0.0005 else ''}${size:,.{digits}f}", usd, "usd")
 
 
 def cost(usd: float | None, unpriced_seconds: float) -> str:
     """`$12`, `unpriced`, or `$12 + unpriced`."""
     if usd is not None and unpriced_seconds > 0:
-        return f"{money(usd)} + unpriced"
+        return Number(f"{money(usd)} + unpriced", usd, "usd")
     return money(usd)
 
 
 def more_or_less(difference: float, show: Callable[[float], str]) -> str:
     """`$3 more`, `5 min less`."""
     return f"{show(abs(difference))} {'more' if difference >= 0 else 'less'}"
+
+
+def signed(difference: float, show: Callable[[float], str], unit: Unit) -> str:
+    """`+$3`, `−5 min`; blank for what rounds to nothing."""
+    size = show(abs(difference))
+    if size == show(0):
+        return ""
+    return Number(f"{'+' if difference > 0 else '−'}{size}", difference, unit)
 
 
 def arrow(old: str, new: str) -> str:
@@ -47,7 +56,7 @@ def plural(count: float, noun: str) -> str:
 def percent(share: float | None) -> str:
     if share is None:
         return ""
-    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+    return Number(f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}", share, "share")
 
 
 def change(before: float | None, after: float | None, same: str | None = None) -> str:
@@ -57,7 +66,8 @@ def change(before: float | None, after: float | None, same: str | None = None) -
     points = round((after / before - 1) * 100)
     if same is None:
         same = "no change" if math.isclose(before, after, rel_tol=1e-6) else "about the same"
-    return f"{points:+,}%".replace("-", "−") if points else same
+    text = f"{points:+,}%".replace("-", "−") if points else same
+    return Number(text, after / before - 1, "share")
 
 
 def span(estimate: Estimate) -> str:

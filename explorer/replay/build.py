@@ -1,6 +1,6 @@
 """A build as the replay sees it: steps, what each waits for, and the jobs it ran as."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -15,10 +15,12 @@ Links = Literal["given", "inferred", "borrowed", "unknown"]
 
 class Job(NamedTuple):
     seconds: float
-    wait_seconds: float = 0.0  # as observed; a limit on agents replaces it
+    wait_seconds: float = 0.0  # as observed
     delay_seconds: float = 0.0  # from the end of what it follows until it is runnable
     state: str = "passed"
     manual: bool = False
+    queued_seconds: float = 0.0  # the part of the wait that was for another job's agent
+    agents: int = 0  # how many the queue had then, if it did wait for one
 
 
 Shard = tuple[Job, ...]  # its attempts
@@ -41,6 +43,8 @@ class Step(NamedTuple):
     priority: int = 0
     basis: Basis = "measured"
     spread: Spreads | None = None  # None where the times are observed
+    concurrency: int = 0  # the most jobs of its group at once; 0 for any number
+    concurrency_group: str = ""  # blank for a group of its own
 
     def jobs(self) -> Iterator[Job]:
         return (job for shard in self.shards for job in shard)
@@ -64,6 +68,8 @@ class Build:
     links: Links = "given"  # where its dependencies come from
     finished: bool = True
     unknown_needs: tuple[str, ...] = ()  # named as dependencies, but not in the build
+    trigger: str = ""
+    has_waits: bool = True  # whether its waits are on record, and not only gaps before starts
 
     @cached_property
     def has_manual(self) -> bool:
@@ -82,28 +88,6 @@ class Build:
             steps.append(step._replace(shards=() if index in held else own))
         if not any(step.shards for step in steps):  # all of it was behind one block
             steps = [step._replace(shards=let_go(step.shards)) for step in self.steps]
-        return replace(self, steps=tuple(steps))
-
-    def retimed(
-        self,
-        seconds: Mapping[tuple[str, str], Sequence[float]],
-        waits: Mapping[str, float] | None = None,
-    ) -> "Build":
-        """With predictions in index of what happened, and so with no retries.
-
-        `seconds` has each shard's time by step and queue; a step that it lacks keeps its own.
-        `waits` is by queue; a queue that it lacks keeps the observed ones.
-        """
-        steps = []
-        for step in self.without_manual().steps:
-            firsts = [shard[0] for shard in step.shards]
-            times = seconds.get((step.name, step.queue)) or [s[-1].seconds for s in step.shards]
-            shards = []
-            for index, time in enumerate(times if firsts else ()):
-                first = firsts[index % len(firsts)]
-                wait = (waits or {}).get(step.queue, first.wait_seconds)
-                shards.append((Job(time, wait, first.delay_seconds),))
-            steps.append(step._replace(shards=tuple(shards)))
         return replace(self, steps=tuple(steps))
 
 

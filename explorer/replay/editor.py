@@ -4,11 +4,13 @@ The model says how a step's work spreads over shards and queues. The build says 
 there was that day, how long its jobs waited, and which were retried.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
 from explorer.core.changes import StepChange
+from explorer.core.estimate import Spread
 from explorer.predict.curve import ShardCurve
 from explorer.predict.prediction import Load
 from explorer.predict.predictor import Predictor
@@ -48,16 +50,20 @@ class Template:
                 shards.append(shards[index - old])
             else:
                 first = shards[index % old][0]
-                shards.append((Job(seconds[index], *first[1:3], "passed", first.manual),))
+                shards.append((first._replace(seconds=seconds[index], state="passed"),))
         return tuple(shards)
 
     def changed(self, count: int) -> Step:
         prediction = self.curve.at(count)
+        # The build's own run has had its luck already, unless runs on another queue replace it.
+        had = self.curve.there.noise if self.curve.anchor.queue == self.step.queue else Spread()
         return self.step._replace(
             queue=prediction.queue,
             shards=self.shards(count),
             basis=prediction.basis if self.learned else "assumed",
-            spread=Spreads(prediction.wall.spread, prediction.machine.spread),
+            spread=Spreads(
+                _less(prediction.wall.spread, had), _less(prediction.machine.spread, had)
+            ),
         )
 
     def _is_resplit(self, count: int) -> bool:
@@ -81,12 +87,13 @@ class Template:
         return [loads[0].setup_seconds * self.setup_share + work * pace for work in works]
 
     def _scaled(self, job: Job, seconds: float, whole: float) -> Job:
-        wait = job.wait_seconds if self.wait_seconds is None else self.wait_seconds
         if job.state == "timed_out":  # a hang lasts until the timeout, however small the shard
             seconds = job.seconds
         elif whole:
             seconds *= job.seconds / whole
-        return Job(seconds, wait, job.delay_seconds, job.state, job.manual)
+        if self.wait_seconds is None:
+            return job._replace(seconds=seconds)
+        return Job(seconds, self.wait_seconds, job.delay_seconds, job.state, job.manual)
 
 
 class Editor:
@@ -101,8 +108,7 @@ class Editor:
         if change.remove:
             return step._replace(shards=())
         change = self.effective(step, change)
-        same = not (change.shards or change.queue or change.splitter or change.drop_tests)
-        if same or not step.shards:
+        if not (step.shards and change.alters_jobs):
             return step
         template, count = self.template(build, step, change), change.shards or len(step.shards)
         if change.splitter == "vllm" and template.learned:
@@ -172,6 +178,12 @@ class Editor:
             self._own_waits[build] = {**self._waits, **usual_waits([build])}
         wait = self._own_waits[build].get(queue)
         return median(shard[0].wait_seconds for shard in step.shards) if wait is None else wait
+
+
+def _less(whole: Spread, part: Spread) -> Spread:
+    """What is left of an uncertainty without one of its independent parts."""
+    squares = whole.down**2 - part.down**2, whole.up**2 - part.up**2
+    return Spread(*(math.sqrt(square) if square > 1e-12 else 0.0 for square in squares))
 
 
 def _whole_seconds(shard: Shard, usual: Profile | None) -> float:

@@ -1,17 +1,15 @@
-"""The discrete-event simulation.
+"""The simulation: when each job starts and ends.
 
-A job's end is known as soon as it starts, so ends are not events. The only events are jobs that
-reach a queue with a limit, and that queue's next free agent.
+Agents take jobs in one fixed order: that in which they would start if each kept its own wait. The
+order does not depend on the number of agents, so fewer agents or longer jobs never make any job
+end sooner. A dispatcher that reacts to free agents has no such property, by mere luck of packing.
 """
 
-from collections.abc import Mapping, Sequence
-from heapq import heappop, heappush, heapreplace
-from math import inf
+from bisect import insort
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from explorer.replay.build import Build, Job
-
-_NO_LIMIT = -1
+from explorer.replay.build import Build, Job, Step
 
 
 class Times(NamedTuple):
@@ -22,15 +20,32 @@ class Times(NamedTuple):
     opened: list[float]  # by barrier
 
 
+class _Limit(NamedTuple):
+    """A job may start only once fewer than `most` earlier jobs of its pool are running."""
+
+    pool: int  # a queue or a concurrency group
+    most: int
+    handover_seconds: float = 0.0  # from an agent's coming free until the job starts on it
+
+
 class Network:
     """Builds that share agents, laid out once to be run many times.
 
     Jobs are numbered build by build and step by step. Each waits at one barrier, which opens
     when the last job that feeds it ends: steps with the same needs share a barrier.
+
+    `capacities` has the agents that the observed waits came from, and `agents` the limits to
+    replay under in their place.
     """
 
-    def __init__(self, builds: Sequence[Build], agents: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        builds: Sequence[Build],
+        agents: Mapping[str, int],
+        capacities: Mapping[str, int] | None = None,
+    ) -> None:
         self.jobs: list[Job] = []
+        self.steps: list[Step] = []  # by job
         self.barriers: list[int] = []  # by job
         self.feeders: list[list[int]] = []  # by barrier
         self.step_jobs: list[list[range]] = []  # by build, then step
@@ -40,141 +55,144 @@ class Network:
             (b.created_at - first).total_seconds() if b.created_at and first else 0.0
             for b in builds
         ]
-        self._agents = list(agents.values())
-        self._queues = {queue: index for index, queue in enumerate(agents)}
-        self._earliest: list[float] = []  # by barrier, as are the next two
-        self._free: list[list[int]] = []  # its jobs on queues with no limit
-        self._batches: list[dict[tuple[int, float], list[int]]] = []  # by queue and delay
-        self._turns: list[tuple[int, float, bool]] = []  # by job
+        self._earliest: list[float] = []  # by barrier
         for build, offset in zip(builds, self.offsets, strict=True):
             self._add(build, offset)
+        count = len(self.jobs)
         self.seconds = [job.seconds for job in self.jobs]
-        self._lead = [job.delay_seconds + job.wait_seconds for job in self.jobs]
-        self._feeds: list[tuple[int, ...]] = [()] * len(self.jobs)
+        self._feeds: list[tuple[int, ...]] = [()] * count
         for barrier, feeders in enumerate(self.feeders):
             for job in feeders:
                 self._feeds[job] += (barrier,)
-        self._missing = list(map(len, self.feeders))
-        self._roots = [barrier for barrier, count in enumerate(self._missing) if not count]
-        self._rank_batches()
+        self._pools: dict[tuple[str, str], int] = {}
+        self._lead = [job.delay_seconds + job.wait_seconds for job in self.jobs]
+        self._groups = [self._group(step) if step.concurrency else None for step in self.steps]
+        self._agents: list[_Limit | None] = [None] * count
+        self.order: Sequence[int] = range(count)
+        if agents or capacities:
+            self._limit(agents, capacities or {})
 
     def _barrier(self, feeders: list[int], offset: float) -> int:
         self.feeders.append(feeders)
         self._earliest.append(offset)
-        self._free.append([])
-        self._batches.append({})
         return len(self.feeders) - 1
 
     def _add(self, build: Build, offset: float) -> None:
-        jobs, barriers, turns = self.jobs, self.barriers, self._turns
         known: dict[tuple[int, ...], int] = {}
         last_jobs: list[list[int]] = []  # by step
         ranges: list[range] = []
-        number = first = len(jobs)
+        number = first = len(self.jobs)
         for step in build.steps:
             barrier = known.get(step.needs)
             if barrier is None:
                 feeders = {job for need in step.needs for job in last_jobs[need]}
                 barrier = known[step.needs] = self._barrier(sorted(feeders), offset)
-            queue = self._queues.get(step.queue, _NO_LIMIT)
             lasts, begin = [], number
             for shard in step.shards:
-                behind = barrier
-                for attempt, job in enumerate(shard):
-                    if attempt:
-                        behind = self._barrier([number - 1], offset)
-                    if queue == _NO_LIMIT:
-                        self._free[behind].append(number)
-                    else:
-                        batch = queue, job.delay_seconds
-                        self._batches[behind].setdefault(batch, []).append(number)
-                    jobs.append(job)
-                    barriers.append(behind)
-                    turns.append((-step.priority, offset, attempt > 0))
-                    number += 1
+                self.jobs += shard
+                self.barriers.append(barrier)
+                for retried in range(number, number + len(shard) - 1):
+                    self.barriers.append(self._barrier([retried], offset))
+                number += len(shard)
                 lasts.append(number - 1)
+            self.steps += [step] * (number - begin)
             last_jobs.append(lasts or self.feeders[barrier])
             ranges.append(range(begin, number))
         self.step_jobs.append(ranges)
         self.build_jobs.append(range(first, number))
 
-    def _rank_batches(self) -> None:
-        """Agents take jobs by priority, then the oldest build's first, as Buildkite's do."""
-        self._by_rank: list[int] = []
-        self._arrivals: list[tuple[int, list[int]]] = []  # a queue, and the ranks that reach it
-        self._delayed: list[list[tuple[float, int]]] = [[] for _ in self.feeders]  # by barrier
-        if not self._agents:
-            return
-        self._by_rank = sorted(range(len(self.jobs)), key=self._turns.__getitem__)
-        rank = sorted(range(len(self.jobs)), key=self._by_rank.__getitem__)
-        for delayed, batches in zip(self._delayed, self._batches, strict=True):
-            for (queue, delay), jobs in batches.items():
-                delayed.append((delay, len(self._arrivals)))
-                self._arrivals.append((queue, sorted(map(rank.__getitem__, jobs))))
+    def _pool(self, kind: str, name: str) -> int:
+        return self._pools.setdefault((kind, name), len(self._pools))
 
-    def run(self, seconds: Sequence[float] | None = None) -> Times:
-        """When each job starts and ends, if it takes its own time or that in `seconds`."""
+    def _group(self, step: Step) -> _Limit:
+        return _Limit(self._pool("group", step.concurrency_group or step.name), step.concurrency)
+
+    def _limit(self, agents: Mapping[str, int], capacities: Mapping[str, int]) -> None:
+        self.order = self.turns(self.run(), agents.keys() - capacities.keys())
+        limits = {**capacities, **agents}
+        usual = {queue: _Limit(self._pool("queue", queue), most) for queue, most in limits.items()}
+        by_hand = [False] * len(self.feeders)
+        for number, (job, step) in enumerate(zip(self.jobs, self.steps, strict=True)):
+            if job.manual or by_hand[self.barriers[number]]:
+                # What a person set off keeps its observed wait, as it is no part of the wall time.
+                for barrier in self._feeds[number]:
+                    by_hand[barrier] = True
+            elif limit := usual.get(step.queue):
+                if job.queued_seconds:
+                    added = max(0, limit.most - capacities.get(step.queue, limit.most))
+                    most = min(limit.most, job.agents + added)
+                    limit = _Limit(limit.pool, most, job.wait_seconds - job.queued_seconds)
+                    self._lead[number] -= job.queued_seconds
+                self._agents[number] = limit
+
+    def turns(self, observed: Times, by_priority: Iterable[str] = ()) -> list[int]:
+        """The jobs in the order that they started; those that started together, by priority.
+
+        Waits on the `by_priority` queues never showed who goes first when agents are short. There,
+        a job of raised priority takes its turn as soon as it is runnable.
+        """
+        lowest = dict.fromkeys(by_priority, 0)
+        for step in self.steps:
+            if step.priority < lowest.get(step.queue, step.priority):
+                lowest[step.queue] = step.priority
+
+        def turn(number: int) -> tuple[float, bool, int]:
+            step, moment = self.steps[number], observed.starts[number]
+            if step.priority > lowest.get(step.queue, step.priority):
+                moment = self.runnable(observed, number)
+            if self.seconds[number] < 1e-3:  # it must still come before the jobs that need it
+                return round(moment, 4), False, 0
+            return round(moment, 4), True, -step.priority
+
+        return sorted(range(len(self.jobs)), key=turn)
+
+    def run(
+        self, seconds: Sequence[float] | None = None, only: Sequence[int] | None = None
+    ) -> Times:
+        """When each job starts and ends, if it takes its own time or that in `seconds`.
+
+        `only` is a part of the jobs, as `leading_to` gives it.
+        """
         # One function with local names, since a call for each job would double its time.
         seconds = self.seconds if seconds is None else seconds
-        feeds, lead, by_rank, arrivals = self._feeds, self._lead, self._by_rank, self._arrivals
-        count, first_agent_event = len(seconds), len(arrivals)
-        starts, ends = [0.0] * count, [0.0] * count
-        opened, missing, opening = self._earliest.copy(), self._missing.copy(), self._roots.copy()
-        free_at = [[0.0] * min(agents, count) for agents in self._agents]
-        waiting: list[list[int]] = [[] for _ in free_at]
-        events: list[tuple[float, int]] = []
-
-        def feed(barriers: tuple[int, ...], end: float) -> None:
-            for barrier in barriers:
+        feeds, lead, barriers = self._feeds, self._lead, self.barriers
+        agents, groups = self._agents, self._groups
+        starts, ends = [0.0] * len(seconds), [0.0] * len(seconds)
+        opened = self._earliest.copy()
+        pools: list[list[float]] = [[] for _ in self._pools]  # the ends so far, sorted
+        for job in self.order if only is None else only:
+            start = opened[barriers[job]]
+            group, limit = groups[job], agents[job]
+            if group and len(pools[group.pool]) >= group.most:
+                start = max(start, pools[group.pool][-group.most])
+            start += lead[job]
+            if limit:
+                pool, most, handover = limit
+                taken = pools[pool]
+                if len(taken) >= most and taken[-most] + handover > start:
+                    start = taken[-most] + handover
+                insort(taken, start + seconds[job])
+            starts[job] = start
+            ends[job] = end = start + seconds[job]
+            if group:
+                insort(pools[group.pool], end)
+            for barrier in feeds[job]:
                 if end > opened[barrier]:
                     opened[barrier] = end
-                missing[barrier] -= 1
-                if not missing[barrier]:
-                    opening.append(barrier)
+        return Times(starts, ends, opened)
 
-        while True:
-            while opening:
-                barrier = opening.pop()
-                now = opened[barrier]
-                for delay, arrival in self._delayed[barrier]:
-                    heappush(events, (now + delay, arrival))
-                for job in self._free[barrier]:
-                    starts[job] = start = now + lead[job]
-                    ends[job] = end = start + seconds[job]
-                    if feeds[job]:
-                        feed(feeds[job], end)
-            if not events:
-                return Times(starts, ends, opened)
-            now, event = heappop(events)
-            if event < first_agent_event:
-                queue, ranks = arrivals[event]
-                if line := waiting[queue]:
-                    for rank in ranks:
-                        heappush(line, rank)
-                else:
-                    line += ranks
-                    heappush(events, (max(now, free_at[queue][0]), first_agent_event + queue))
-                continue
-            line, agents = waiting[event - first_agent_event], free_at[event - first_agent_event]
-            # Hand out jobs for as long as nothing else can reach this queue.
-            horizon = events[0][0] if events else inf
-            start = now
-            while True:
-                job = by_rank[heappop(line)]
-                starts[job] = start
-                ends[job] = end = start + seconds[job]
-                heapreplace(agents, end)
-                if feeds[job]:
-                    feed(feeds[job], end)
-                    if opening:
-                        horizon = now
-                if not line:
-                    break
-                if agents[0] > start:
-                    start = agents[0]
-                if start >= horizon:
-                    heappush(events, (start, event))
-                    break
+    def leading_to(self, last_jobs: Iterable[int]) -> list[int]:
+        """These jobs and all that could hold them up, in the order to run them."""
+        wanted, barriers, pools, found = set(last_jobs), set(), set(), []
+        for job in reversed(self.order):
+            own_pools = [limit.pool for limit in (self._agents[job], self._groups[job]) if limit]
+            if job in wanted or not pools.isdisjoint(own_pools):
+                found.append(job)
+                pools.update(own_pools)
+                if (barrier := self.barriers[job]) not in barriers:
+                    barriers.add(barrier)
+                    wanted.update(self.feeders[barrier])
+        return found[::-1]
 
     def runnable(self, times: Times, job: int) -> float:
         return times.opened[self.barriers[job]] + self.jobs[job].delay_seconds

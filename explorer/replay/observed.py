@@ -39,6 +39,7 @@ class Recorded:
     name: str
     created_at: datetime | None
     finished: bool
+    trigger: str
     records: Sequence[Record]  # by step, queue, shard and attempt
 
 
@@ -102,6 +103,8 @@ def observe(recorded: Recorded, example: Build | None = None) -> Build:
         links,
         recorded.finished,
         tuple(dict.fromkeys(unknown)),
+        recorded.trigger,
+        any(record.wait_seconds is not None for record in recorded.records),
     )
 
 

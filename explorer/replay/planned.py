@@ -12,6 +12,8 @@ class Planned:
     key: str
     depends_on: tuple[str, ...] = ()  # keys; one that is not planned is passed over
     prediction: Prediction | None = None  # None for a step that only passes its dependencies on
+    concurrency: int | None = None  # the most jobs of its group at once
+    concurrency_group: str = ""  # blank for a group of its own
 
 
 def planned_build(pipeline: str, planned: Sequence[Planned], waits: Mapping[str, float]) -> Build:
@@ -27,6 +29,8 @@ def planned_build(pipeline: str, planned: Sequence[Planned], waits: Mapping[str,
                 queue=prediction.queue,
                 shards=tuple((Job(seconds, wait_seconds),) for seconds in prediction.job_seconds),
                 basis=prediction.basis,
+                concurrency=each.concurrency or 0,
+                concurrency_group=each.concurrency_group,
                 spread=Spreads(prediction.wall.spread, prediction.machine.spread),
             )
         steps.append(step)

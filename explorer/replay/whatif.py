@@ -1,6 +1,6 @@
 """Builds before and after a scenario, and what each of its entries adds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
@@ -9,8 +9,9 @@ from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Basis, weakest
 from explorer.core.scenario import Scenario
 from explorer.replay.build import Step
+from explorer.replay.draws import WallDraws
 from explorer.replay.editor import Editor
-from explorer.replay.outcome import Outcome, Workload, bill_of, outcome
+from explorer.replay.outcome import Outcome, Workload, outcome
 from explorer.runners.billing import Bill
 from explorer.runners.prices import Price, PriceBook
 
@@ -29,6 +30,7 @@ class Repricing:
 
 
 Entry = Change | Limit | Repricing
+_Edit = tuple[int, Step, Step]  # the index of a build, and a step of it before and after
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,15 @@ class Row:
 
     entry: Entry
     edits: Sequence[tuple[Step, Step]]  # each step that it met, oldest build first: was, and is
-    wall_seconds: float  # of the median build, once it is applied
+    wall_seconds: float  # of the typical build, once it is applied
     wall_change_seconds: float
     bill_change: Bill
+    unpriced_change: Mapping[str, float]  # seconds, by queue
     step_effect: StepEffect | None  # None unless it changes a step that ran
 
     @property
     def cost_change_usd(self) -> float | None:
-        """None where it meets no priced queue."""
+        """On priced queues. None where it meets no such queue."""
         return self.bill_change.priced_usd if self.bill_change.has_priced else None
 
     @property
@@ -75,21 +78,28 @@ class ScenarioReplay:
 def compare(workload: Workload, scenario: Scenario, editor: Editor) -> ScenarioReplay:
     """Limits and prices come first, so that each change is judged under them."""
     draft = _Draft(workload, editor)
-    before = outcome(workload, editor.model)
+    before = outcome(workload)
     rows, wall = [], before.wall.expected
-    for entry, edits, book in draft.entries(scenario):
+    weights = workload.spend_weights()
+    for entry, by_build, book in draft.entries(scenario):
+        edits = [(old, new) for _, old, new in by_build]
         moved = isinstance(entry, Limit) or any(old is not new for old, new in edits)
-        now = median(draft.workload.walls()) if moved else wall
-        old_bill = bill_of((old for old, _ in edits), book)
-        new_bill = bill_of((new for _, new in edits), draft.workload.book)
-        spend = (new_bill - old_bill) / len(workload.builds)
+        now = WallDraws(draft.workload).median if moved else wall
+        bills: dict[str, list[Bill]] = {}
+        for index, old, new in by_build:
+            for step, prices, sign in ((old, book, -1), (new, draft.workload.book, 1)):
+                bill = prices.bill(step.queue, step.job_seconds) * (sign * weights[index])
+                bills.setdefault(step.queue, []).append(bill)
+        by_queue = {queue: Bill.total(each) for queue, each in bills.items()}
+        spend = Bill.total(by_queue.values())
+        unpriced = {queue: bill.unpriced_seconds for queue, bill in by_queue.items()}
         effect = None
         if isinstance(entry, StepChange) and edits:
             effect = draft.step_effect(entry, edits, one_build=scenario._build is not None)
-        rows.append(Row(entry, edits, now, round(now - wall, 6), spend, effect))
+        rows.append(Row(entry, edits, now, round(now - wall, 6), spend, unpriced, effect))
         wall = now
     draft.check_what_goes(scenario)
-    after = outcome(draft.workload, editor.model) if rows else before
+    after = outcome(draft.workload) if rows else before
     return ScenarioReplay(scenario, workload, draft.workload, before, after, rows)
 
 
@@ -113,9 +123,7 @@ class _Draft:
                     self._by_name.setdefault(step.name, []).append((index, position))
                     self._by_queue.setdefault(step.queue, []).append((index, position))
 
-    def entries(
-        self, scenario: Scenario
-    ) -> Iterator[tuple[Entry, list[tuple[Step, Step]], PriceBook]]:
+    def entries(self, scenario: Scenario) -> Iterator[tuple[Entry, list[_Edit], PriceBook]]:
         """Apply each entry, and give it with the steps that it met and the prices before it."""
         for queue, agents in scenario._agents.items():
             self.workload = replace(self.workload, agents={**self.workload.agents, queue: agents})
@@ -130,9 +138,13 @@ class _Draft:
             except ExplorerError as error:
                 raise ExplorerError(f"{scenario._location(index)}: {error}") from None
 
-    def _on(self, queue: str) -> list[tuple[Step, Step]]:
-        steps = (step for build in self.workload.builds for step in build.steps)
-        return [(step, step) for step in steps if step.queue == queue and step.shards]
+    def _on(self, queue: str) -> list[_Edit]:
+        return [
+            (index, step, step)
+            for index, build in enumerate(self.workload.builds)
+            for step in build.steps
+            if step.queue == queue and step.shards
+        ]
 
     def _step(self, occurrence: tuple[int, int]) -> Step:
         return self._originals[occurrence[0]].steps[occurrence[1]]
@@ -147,7 +159,7 @@ class _Draft:
             if change.from_queue in (None, self._step(occurrence).queue)
         ]
 
-    def _apply(self, change: Change) -> list[tuple[Step, Step]]:
+    def _apply(self, change: Change) -> list[_Edit]:
         occurrences = self._occurrences(change)
         if isinstance(change, Retirement):
             self._retired[change.queue] = change
@@ -169,7 +181,7 @@ class _Draft:
                 self._originals[index], step, self._whole_change(step.name, step.queue)
             )
             if index < self._own:
-                edits.append((touched[index][position], new))
+                edits.append((index, touched[index][position], new))
             touched[index][position] = new
         for index, steps in touched.items():
             self._builds[index] = replace(self._builds[index], steps=tuple(steps))

@@ -110,6 +110,6 @@ def test_a_real_build_with_and_without_its_manual_retries(vllm):
 def test_the_command_limits_agents_and_draws(cli, ci, write, tmp_path):
     ci.add(write("jobs.csv", FAN_OUT))
     found = cli("build", "--agents", "q=1", "--json", "--png", tmp_path / "b.png").json
-    assert found["wall_seconds"] == 295 + 55 + 580 + 1100
+    assert found["wall_seconds"] == 5 + 295 + 55 + 580 + 1100
     assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")
     assert cli("build", "--agents", "q").code == 2

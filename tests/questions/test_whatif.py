@@ -216,12 +216,11 @@ def test_a_priced_queue_in_another_letter_case_is_not_a_new_one(load):
     assert {row["queue"] for row in moved["rows"]} == {"cpu"}
 
 
-@pytest.mark.parametrize(("old", "new"), [(100, 1000), (1000, 100), (1000, 1100)])
-def test_a_median_that_the_latest_builds_have_left_behind_gets_a_warning(load, old, new):
+@pytest.mark.parametrize(("old", "new"), [(100, 1000), (1000, 100)])
+def test_the_starting_point_follows_the_latest_builds(load, old, new):
     ci = load([job("a", seconds, build=n) for n, seconds in enumerate([old] * 9 + [new] * 8)])
-    warnings = ci.whatif(Scenario()).to_dict()["warnings"]
-    assert any("--last 8" in each for each in warnings) == (new != 1100)
-    assert not ci.whatif(Scenario(), last=8).to_dict()["warnings"]
+    assert after(ci, Scenario())["wall_seconds"] == new
+    assert "--last 8" in ci.whatif(Scenario(), last=17).to_dict()["warnings"][0]
 
 
 def test_a_step_with_only_test_timings_is_told_to_have_no_job(ci, write):
@@ -233,9 +232,9 @@ def test_a_step_with_only_test_timings_is_told_to_have_no_job(ci, write):
 def test_a_step_too_new_for_the_median_to_show_gets_warnings(load):
     old = [job("a", 600, build=n) for n in range(1, 21)]
     ci = load(old + [job("new", 3600, build=n) for n in range(16, 21)])
-    shift, rare = ci.whatif(Scenario().remove("new")).to_dict()["warnings"]
+    shift, rare = ci.whatif(Scenario().remove("new"), last=20).to_dict()["warnings"]
     assert "took about 1 h" in shift and "--last 5" in shift and "only 5 of the 20" in rare
-    assert shift in ci.optimize("20m").to_dict()["warnings"]
+    assert shift in ci.optimize("20m", last=20).to_dict()["warnings"]
 
 
 @pytest.mark.parametrize(

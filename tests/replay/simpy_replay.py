@@ -1,6 +1,7 @@
 """The same builds in SimPy: an independent check of the engine, and the benchmark's yardstick."""
 
 import random
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import simpy
@@ -11,23 +12,21 @@ MIDNIGHT = datetime(2026, 1, 1)
 
 
 def simpy_ends(builds, agents):
-    """When each job ends, in the engine's order of jobs."""
+    """When each job ends, in the engine's order of jobs, if agents take them as they come."""
     workload = simpy.Environment()
-    pools = {queue: simpy.PriorityResource(workload, count) for queue, count in agents.items()}
+    pools = {queue: simpy.Resource(workload, count) for queue, count in agents.items()}
     ends = []
 
     def shard(step, attempts, needs, offset, first):
         yield workload.all_of(needs) if needs else workload.timeout(offset)
         for index, job in enumerate(attempts):
-            if job.delay_seconds:
-                yield workload.timeout(job.delay_seconds)
+            yield workload.timeout(job.delay_seconds + job.wait_seconds)
             if step.queue in pools:
-                turn = -step.priority, offset, index > 0, first + index
-                with pools[step.queue].request(turn) as agent:
+                with pools[step.queue].request() as agent:
                     yield agent
                     yield workload.timeout(job.seconds)
             else:
-                yield workload.timeout(job.wait_seconds + job.seconds)
+                yield workload.timeout(job.seconds)
             ends[first + index] = workload.now
 
     for build in builds:
@@ -60,3 +59,19 @@ def tangled_builds(seed):
         Build("p", str(n), tuple(map(step, range(12))), MIDNIGHT + timedelta(seconds=200 * n))
         for n in range(3)
     ]
+
+
+def fanned_builds(seed):
+    """Where no job needs one that may lack an agent, the fixed order is first come, first served."""
+
+    def flattened(build):
+        needed = {need for step in build.steps for need in step.needs}
+        steps = [
+            step._replace(queue="c")
+            if index in needed
+            else step._replace(shards=tuple(shard[:1] for shard in step.shards), priority=0)
+            for index, step in enumerate(build.steps)
+        ]
+        return replace(build, steps=tuple(steps))
+
+    return [flattened(build) for build in tangled_builds(seed)]

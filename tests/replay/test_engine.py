@@ -1,12 +1,13 @@
 import math
 import random
+from itertools import pairwise
 from statistics import fmean
 
 import pytest
 
 from explorer.replay.build import Build, Job, Step
 from explorer.replay.engine import Network, wall_seconds
-from tests.replay.simpy_replay import simpy_ends, tangled_builds
+from tests.replay.simpy_replay import fanned_builds, simpy_ends, tangled_builds
 
 
 def step(name, seconds, needs=(), priority=0, **job):
@@ -32,39 +33,54 @@ def test_waits_agree_with_erlang_c(agents, load):
     assert fmean(waits) == pytest.approx(must_wait / (agents - load), rel=0.08)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_every_job_ends_when_it_does_in_simpy(seed):
-    builds, agents = tangled_builds(seed), {"a": 1 + seed % 3, "b": 2}
+    builds, agents = fanned_builds(seed), {"a": 1 + seed % 3, "b": 2}
     assert Network(builds, agents).run().ends == pytest.approx(simpy_ends(builds, agents))
 
 
-def test_a_free_agent_takes_the_highest_priority_but_stops_no_job():
-    steps = [step("low", 10), step("later", 10), step("urgent", 10, priority=5, delay_seconds=1)]
-    assert starts(steps, {"q": 1}) == [0, 20, 10]
+@pytest.mark.parametrize("seed", range(20))
+def test_fewer_agents_never_end_any_job_sooner(seed):
+    builds = tangled_builds(seed)
+    ends = [Network(builds, {}).run().ends]
+    ends += [Network(builds, {"a": count, "b": 3}).run().ends for count in range(12, 0, -1)]
+    for more, fewer in pairwise(ends):
+        assert all(one <= other for one, other in zip(more, fewer, strict=True))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_limit_holds_and_no_job_starts_before_it_is_runnable(seed):
+    network = Network(tangled_builds(seed), {"a": 2})
+    times = network.run()
+    own = [job for job, step in enumerate(network.steps) if step.queue == "a"]
+    for job in own:
+        assert sum(times.starts[n] <= times.starts[job] < times.ends[n] for n in own) <= 2
+        assert all(
+            times.ends[n] <= times.starts[job] for n in network.feeders[network.barriers[job]]
+        )
+
+
+def test_a_concurrency_group_runs_so_many_jobs_at_once():
+    sharded = Step("a", "q", ((Job(600),),) * 4, concurrency=2)
+    assert wall_seconds(Build("p", "1", (sharded,))) == 1200
+    pair = tuple(step(name, 600)._replace(concurrency=1, concurrency_group="g") for name in "ab")
+    assert wall_seconds(Build("p", "1", pair)) == 1200
+
+
+def test_a_job_of_raised_priority_goes_before_those_still_waiting_to_start():
+    steps = [step("low", 10, wait_seconds=2), step("high", 10, priority=1, wait_seconds=3)]
+    assert starts(steps, {"q": 1}) == [13, 3]
 
 
 def test_priority_decides_between_jobs_that_arrive_together():
     assert starts([step("low", 10), step("high", 10, priority=1)], {"q": 1}) == [10, 0]
 
 
-def test_a_job_let_go_by_the_agents_last_job_competes_for_it():
-    steps = [step("first", 10), step("other", 10), step("urgent", 10, (0,), priority=1)]
-    steps[0] = steps[0]._replace(priority=2)
-    assert starts(steps, {"q": 1}) == [0, 20, 10]
-
-
-def test_a_limit_replaces_the_observed_wait():
+def test_a_limit_keeps_a_wait_that_no_job_explains():
     build = Build("p", "1", (step("a", 100, wait_seconds=50),))
-    assert (wall_seconds(build), wall_seconds(build, {"q": 1})) == (150, 100)
+    assert wall_seconds(build) == wall_seconds(build, {"q": 1}) == 150
 
 
 def test_a_step_with_no_jobs_passes_its_needs_on():
     steps = (step("a", 100), Step("gone", "q", (), (0,)), step("c", 10, (1,)))
     assert wall_seconds(Build("p", "1", steps)) == 110
-
-
-def test_predictions_replace_times_and_retries():
-    retried = Step("a", "q", ((Job(70, 5, state="failed"), Job(100, 9)),))
-    build = Build("p", "1", (retried, step("b", 10, (0,), wait_seconds=1)))
-    assert wall_seconds(build.retimed({("a", "q"): [40, 60]})) == 5 + 60 + 1 + 10
-    assert wall_seconds(build.retimed({}, {"q": 2})) == 2 + 100 + 2 + 10

@@ -21,7 +21,8 @@ def test_a_planned_build_follows_its_dependencies_through_a_barrier():
     ]
     build = planned_build("p", planned, {"q": 10})
     found = outcome(Workload([build], PriceBook({"q": Price(3.6)})))
-    assert found.wall.expected == 10 + 300 + 10 + 700
+    assert found.typical.wall_seconds == 10 + 300 + 10 + 700
+    assert found.wall.expected == pytest.approx(1020, rel=0.02)
     assert found.cost.expected == pytest.approx(1.0)
     assert found.wall.low < found.wall.expected < found.wall.high
 

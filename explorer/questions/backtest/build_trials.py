@@ -1,64 +1,74 @@
-"""The record on whole builds: each one's wall time, from the builds before it."""
+"""The record on whole builds: each one's wall time, from the earlier builds of its trigger."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import median
 
-from explorer.core.estimate import Spread, log_ratio
+from explorer.core.changes import StepChange
+from explorer.core.estimate import Estimate
 from explorer.predict.history import History
 from explorer.predict.level import WINDOW
 from explorer.predict.model import Model
+from explorer.predict.predictor import Predictor
 from explorer.questions.backtest.trials import KnownBefore, Trial
 from explorer.replay.build import Build
+from explorer.replay.draws import WallDraws
 from explorer.replay.engine import wall_seconds
-from explorer.replay.outcome import USUAL_BUILDS, usual_waits
-
-_PRIOR = Spread(0.15, 0.5)  # a build ends with its unluckiest job
+from explorer.replay.outcome import usual_waits
+from explorer.replay.planned import Planned, planned_build
+from explorer.replay.typical import LATEST_BUILDS
+from explorer.replay.workload import USUAL_BUILDS, Workload
+from explorer.runners.prices import PriceBook
 
 
 def build_trials(history: History, known: KnownBefore, builds: Sequence[Build]) -> list[Trial]:
-    """Both ways of predicting a build, against the wall time of the one before it."""
-    places = {run.build: run.position for run in history.runs}
-    walls = [wall_seconds(build.without_manual()) for build in builds]
-    trials: list[Trial] = []
-    misses: list[float] = []
-    for index, (build, actual) in enumerate(zip(builds, walls, strict=True)):
-        if not index or build.name not in places or not actual:
-            continue
-        recent = walls[max(0, index - USUAL_BUILDS) : index]
-        usual = median(recent)
-        planned = _planned(build, known(places[build.name]), builds[max(0, index - WINDOW) : index])
-        predictions = {
-            "build_wall": _spread([log_ratio(wall, usual) for wall in recent]).around(usual),
-            "planned_build": _spread(misses).around(planned),
-        }
-        trials += [
-            Trial(kind, "", "", build.name, predicted, recent[-1], actual)
-            for kind, predicted in predictions.items()
-        ]
-        misses.append(log_ratio(actual, planned))
+    """Both ways of predicting a build: `whatif`'s starting point, and `diff`'s planned build."""
+    positions = {run.build: run.position for run in history.runs}
+    trials = starting_points(builds)
+    earlier = {build.name: builds[max(0, i - USUAL_BUILDS) : i] for i, build in enumerate(builds)}
+    by_name = {build.name: build for build in builds}
+    for trial in list(trials):
+        if trial.build in positions:
+            model = known(positions[trial.build])
+            if model.profiles:
+                planned = _planned(by_name[trial.build], model, earlier[trial.build])
+                trials.append(replace(trial, kind="planned_build", predicted=planned))
     return trials
 
 
-def _spread(log_errors: Sequence[float]) -> Spread:
-    return Spread.of_errors(log_errors) if len(log_errors) >= 5 else _PRIOR
+def starting_points(builds: Sequence[Build]) -> list[Trial]:
+    """Against the better, on these builds, of the build before and the median of the last seven."""
+    walls = {build: wall_seconds(build.without_manual()) for build in builds}
+    by_previous, by_median = [], []
+    for build, earlier in _with_earlier(builds):
+        if actual := walls[build]:
+            predicted = WallDraws(Workload(earlier, PriceBook(), kind="recent")).estimate
+            before = [walls[each] for each in earlier[-WINDOW:]]
+            trial = Trial("build_wall", "", "", build.name, predicted, before[-1], actual)
+            by_previous.append(trial)
+            by_median.append(replace(trial, baseline_seconds=median(before)))
+    if not by_previous:
+        return []
+    return min(by_previous, by_median, key=lambda trials: median(t.baseline_error for t in trials))
 
 
-def _planned(build: Build, model: Model, earlier: Sequence[Build]) -> float:
-    """The build's steps on their usual times and waits. Nothing else is taken from it."""
-    # A step that has never passed, such as one that fails softly, takes what it last took.
-    seconds: dict[tuple[str, str], Sequence[float]] = {
-        (step.name, step.queue): [shard[-1].seconds for shard in step.shards]
-        for each in earlier
-        for step in each.steps
-        if step.shards
-    }
-    for name, queues in model.profiles.items():
-        seconds |= {(name, queue): profile.shard_seconds for queue, profile in queues.items()}
-    unheard_of = [median(map(max, seconds.values()))] if seconds else [0.0]
-    waits, steps = usual_waits(earlier), [(step.name, step.queue) for step in build.steps]
-    return wall_seconds(
-        build.retimed(
-            {step: seconds.get(step, unheard_of) for step in steps},
-            {queue: waits.get(queue, 0.0) for _, queue in steps},
-        )
-    )
+def _with_earlier(builds: Sequence[Build]) -> Iterator[tuple[Build, list[Build]]]:
+    by_trigger: dict[str, list[Build]] = {}
+    for build in builds:
+        earlier = by_trigger.setdefault(build.trigger, [])
+        if earlier:
+            yield build, earlier[-LATEST_BUILDS:]
+        earlier.append(build)
+
+
+def _planned(build: Build, model: Model, earlier: Sequence[Build]) -> Estimate:
+    """As `diff` has it, with the build's steps and dependencies for a definition."""
+    predictor, planned = Predictor(model), []
+    for index, step in enumerate(build.without_manual().steps):
+        prediction = None
+        if step.shards and step.name in model.profiles:
+            today = step.queue if step.queue in model.profiles[step.name] else None
+            prediction = predictor.predict(StepChange(step.name, today, queue=step.queue))
+        planned.append(Planned(str(index), tuple(map(str, step.needs)), prediction))
+    plan = planned_build(build.pipeline, planned, usual_waits(earlier))
+    return WallDraws(Workload([plan], PriceBook())).estimate

@@ -15,7 +15,6 @@ from explorer.render.view import Table
 from explorer.render.words import money, plural
 from explorer.replay.optimize.choices import QUICK_SPLITTER, why_not_sharded
 from explorer.replay.optimize.optimum import Optimum
-from explorer.replay.optimize.search import SLACK_SECONDS
 from explorer.replay.timeline import Bar
 from explorer.replay.whatif import Row
 
@@ -41,7 +40,7 @@ class OptimizeResult(WhatIfResult):
         return self.scenario.save(path) if is_toml else super().save(path)
 
     def _is_met(self) -> bool:
-        return self._whatif.comparison.after.wall.expected <= self._target_seconds + SLACK_SECONDS
+        return self._whatif.comparison.after.meets(self._target_seconds)
 
     def _data(self) -> dict[str, Any]:
         objective = self._optimum.rules.objective
@@ -50,6 +49,9 @@ class OptimizeResult(WhatIfResult):
             **super()._data(),
             "target_seconds": self._target_seconds,
             "target_met": self._is_met(),
+            "chance_of_meeting_target": self._whatif.comparison.after.chance_within(
+                self._target_seconds
+            ),
             "objective": objective,
             "assumed_usd_per_hour": self._optimum.assumed_usd_per_hour,
             "proven_optimal": self._optimum.proven,

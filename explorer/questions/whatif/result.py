@@ -12,7 +12,7 @@ from explorer.questions.whatif import rows
 from explorer.render import outcome, replay_notes
 from explorer.render.result import Result
 from explorer.render.view import Figure, Table, View
-from explorer.render.words import billing, change, money, plural
+from explorer.render.words import billing, change, plural
 from explorer.replay.whatif import ScenarioReplay
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class WhatIfResult(Result):
         was, now = (outcome.monthly_usd(side, rate) for side in sides)
         if rate is not None and (was is not None or now is not None):
             detail = f"at {round(rate, 2 if rate < 1 else 1):,g} builds a day"
-            figures.append(Figure("Cost a month", money(now), money(was), change(was, now), detail))
+            figures.append(outcome.monthly_figure(*sides, rate, detail))
         return figures
 
     def _warnings(self) -> list[str]:

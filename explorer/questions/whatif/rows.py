@@ -9,8 +9,9 @@ import polars as pl
 from explorer.core.changes import Retirement, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.names import display
+from explorer.render.totals import CostChange
 from explorer.render.view import Table
-from explorer.render.words import listed, money, plural
+from explorer.render.words import cost, listed, money, plural, signed
 from explorer.replay.outcome import Outcome
 from explorer.replay.whatif import Limit, Repricing, Row, ScenarioReplay
 
@@ -108,17 +109,13 @@ def as_clause(row: Row) -> str:
     return f"{name} {' '.join(parts) or _what(row)}"
 
 
+def cost_change(row: Row) -> CostChange:
+    return CostChange.of(row.bill_change.priced_usd, {}, row.unpriced_change)
+
+
 def table(rows: Sequence[Row], title: str) -> Table:
-    def signed(amount: float, shown: str, zero: str) -> str:
-        return "" if shown == zero else f"{'+' if amount > 0 else '−'}{shown}"
-
     def time(seconds: float) -> str:
-        return signed(seconds, format_duration(abs(seconds)), "0 s")
-
-    def cost(row: Row) -> str:
-        usd = row.cost_change_usd
-        shown = "" if usd is None else signed(usd, money(abs(usd)), "$0")
-        return "unpriced" if not shown and row.bill_change.unpriced_seconds else shown
+        return signed(seconds, format_duration, "seconds")
 
     cells = [
         (
@@ -127,7 +124,7 @@ def table(rows: Sequence[Row], title: str) -> Table:
             " → ".join(format_duration(s) for s in _step_walls(row) if s is not None),
             time(row.wall_change_seconds),
             time(row.bill_change.machine_seconds),
-            cost(row),
+            cost_change(row).cell(),
             row.basis,
         )
         for row in rows
@@ -149,11 +146,15 @@ def side_by_side(scenarios: Mapping[str, ScenarioReplay]) -> Table:
 
     def cells(side: Outcome) -> tuple[str, ...]:
         times = side.wall.expected, side.wall_p90_seconds, side.machine.expected, side.wait_seconds
-        return (*map(format_duration, times), money(side.cost.expected if side.cost else None))
+        usd = side.cost.expected if side.cost else None
+        unpriced = format_duration(side.unpriced_seconds) if side.unpriced_seconds else ""
+        return (*map(format_duration, times), cost(usd, side.unpriced_seconds), unpriced)
 
     rows = [("Today", *cells(next(iter(scenarios.values())).before))]
     for name, both in scenarios.items():
         title = both.scenario._title or plural(len(both.rows), "change")
         rows.append((f"{name}: {title}", *cells(both.after)))
     header = ("Scenario", "Wall time", "90th percentile", "Machine time", "Wait", "Cost a build")
-    return Table(header, rows)
+    if any(row[-1] for row in rows):
+        return Table((*header, "Unpriced time"), rows)
+    return Table(header, [row[:-1] for row in rows])

@@ -135,7 +135,7 @@ class ChoiceFinder:
         hours, limited, distinct = sum(seconds) / 3600, queue in self.limited_queues, set(shards)
         cost = self.book.ranking_usd(queue, seconds) if self.rules.objective == "cost" else hours
         own = let_go(shards) if any(j.manual for s in distinct for j in s) else list(distinct)
-        span = span_seconds(own, waits=not limited) if automatic else 0.0
+        span = span_seconds(own) if automatic else 0.0
         return Choice(count, to, span, cost, hours if limited else 0.0)
 
     def _most_shards(self, step: Step) -> int:

@@ -54,7 +54,7 @@ def optimum(workload: Workload, editor: Editor, target_seconds: float, rules: Ru
     today = replayer.replay((0,) * len(choices_by_step))
     found = frontier_of(steps, choices_by_step)
     curve, proven = found.points, found.exact
-    is_exact = found.exact and len(workload.builds) == 1 and not workload.agents
+    is_exact = found.exact and len(workload.builds) == 1 and not workload.limits
     if not is_exact:
         search = Search(choices_by_step, replayer.replay, _replay_budget(workload), target_seconds)
         first_picks = starts(steps, choices_by_step, curve, rare, target_seconds)
@@ -113,7 +113,7 @@ def _replay_budget(workload: Workload) -> int:
     builds = (*workload.builds, *workload.others)
     jobs = sum(len(shard) for build in builds for step in build.steps for shard in step.shards)
     # With no limit on agents, a replay is only a longest path.
-    alone, among_others = (100, 300) if workload.agents else (4_000, 1_000)
+    alone, among_others = (100, 300) if workload.limits else (4_000, 1_000)
     fewest = alone if len(workload.builds) == 1 else among_others
     return min(MOST_REPLAYS, max(fewest, 4_000_000 // jobs**2))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median
 
 from explorer.core.changes import StepChange
 from explorer.replay.build import Step
@@ -80,7 +79,7 @@ class Replayer:
                     self._put(number, position, new, change)
         self._picks = picks
         count = len(self._workload.builds)
-        if self._workload.agents:
+        if self._workload.limits:
             builds = [
                 replace(build, steps=tuple(steps))
                 for build, steps in zip(self._builds, self._steps, strict=True)
@@ -95,4 +94,5 @@ class Replayer:
             for choices, pick in zip(self._choices_by_step, picks, strict=True)
             if pick
         )
-        return round(median(walls), 6), sum(map(sum, self._costs[:count])) / count + tie_breaks
+        cost = self._workload.mean([sum(costs) for costs in self._costs[:count]])
+        return self._workload.typical_wall(walls), cost + tie_breaks
