@@ -5,7 +5,7 @@ from typing import Any
 
 from explorer.core.durations import DAYS_A_MONTH, format_duration
 from explorer.core.estimate import Estimate
-from explorer.render.totals import CostChange, Totals, cost_figure, compared_figures, price_phrase
+from explorer.render.totals import CostChange, Totals, compared_figures, cost_figure, price_phrase
 from explorer.render.view import Figure
 from explorer.replay.outcome import Outcome
 

@@ -99,9 +99,9 @@ def _walls(network: Network, builds: Sequence[int], rounds: int) -> list[list[fl
     soonest, latest = network.run(best).ends, network.run(worst).ends
     last_jobs = []
     for build in builds:
-        jobs = network.build_jobs[build]
-        least = max(soonest[jobs.start : jobs.stop], default=0.0)
-        last_jobs.append([job for job in jobs if latest[job] >= least])
+        every = network.build_jobs[build]
+        least = max(soonest[every.start : every.stop], default=0.0)
+        last_jobs.append([job for job in every if latest[job] >= least])
     needed = network.leading_to(job for jobs in last_jobs for job in jobs)
     drawn = [(job, network.seconds[job], varied[job]) for job in needed if job in varied]
     found: list[list[float]] = [[] for _ in builds]

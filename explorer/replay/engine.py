@@ -183,7 +183,9 @@ class Network:
 
     def leading_to(self, last_jobs: Iterable[int]) -> list[int]:
         """These jobs and all that could hold them up, in the order to run them."""
-        wanted, barriers, pools, found = set(last_jobs), set(), set(), []
+        wanted, found = set(last_jobs), []
+        barriers: set[int] = set()
+        pools: set[int] = set()
         for job in reversed(self.order):
             own_pools = [limit.pool for limit in (self._agents[job], self._groups[job]) if limit]
             if job in wanted or not pools.isdisjoint(own_pools):

@@ -22,12 +22,14 @@ def totals(paid=(), unpriced=()):
         (
             totals([600]),
             totals([], [900]),
-            "trading $1.00 a run for 15 min on unpriced queues, which pays only below $4.00 an hour",
+            "trading $1.00 a run for 15 min on unpriced queues, "
+            "which pays only below $4.00 an hour",
         ),
         (
             totals([600], [1800]),
             totals([600, 600]),
-            "trading 30 min on unpriced queues for $1.00 a run, which pays only above $2.00 an hour",
+            "trading 30 min on unpriced queues for $1.00 a run, "
+            "which pays only above $2.00 an hour",
         ),
         (
             totals([600]),

@@ -62,7 +62,7 @@ def tangled_builds(seed):
 
 
 def fanned_builds(seed):
-    """Where no job needs one that may lack an agent, the fixed order is first come, first served."""
+    """If no job needs one that may lack an agent, the order is first come, first served."""
 
     def flattened(build):
         needed = {need for step in build.steps for need in step.needs}

@@ -15,6 +15,7 @@ from explorer.replay.optimize.choices import Rules
 from explorer.replay.optimize.optimum import optimum
 
 MAX_SEARCHED_SHARDS = 64
+_MOST_SEARCHES = 4
 
 
 def answer(
@@ -57,9 +58,16 @@ def answer(
             workload.book, assumed_usd_per_hour=assumed_price or workload.book.assumed_usd_per_hour
         )
         workload = replace(workload, book=book, agents={**workload.agents, **asked._agents})
-        found = optimum(workload, workloads.editor(space, name), seconds, rules)
-        scenario = asked._with(changes=found.changes, source="The proposal")
-        return OptimizeResult(what_if(space, scenario), found, seconds)
+        editor, aim = workloads.editor(space, name), seconds
+        # The search goes by expected times, and the draws' median lies above them.
+        for _ in range(_MOST_SEARCHES):
+            found = optimum(workload, editor, aim, rules)
+            replay = what_if(space, asked._with(changes=found.changes, source="The proposal"))
+            after = replay.comparison.after
+            if after.meets(seconds) or found.chosen[0] > aim + 1e-6:
+                break
+            aim = found.chosen[0] * seconds / after.wall.expected
+        return OptimizeResult(replay, found, seconds)
 
     key = "optimize", asked, seconds, rules, assumed_price
     return space.remember(key, compute)
