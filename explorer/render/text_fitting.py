@@ -1,5 +1,6 @@
 """Fitting text into a width on the card, where no browser is at hand to measure it."""
 
+import re
 from unicodedata import east_asian_width
 
 from explorer.render.words import one_line, shortened
@@ -16,6 +17,7 @@ _WIDTHS = {
     **dict.fromkeys("W@→…—", 1.02),
 }
 _USUAL_WIDTH, _OTHER_SCRIPT_WIDTH, _BOLD = 0.57, 0.72, 1.08
+_WORD = re.compile(r"\S*\d (?:h|min|s)\b\S*|\S+")  # a figure stays with its unit
 
 
 def text_width(text: str, size: float, *, bold: bool = False) -> float:
@@ -44,7 +46,7 @@ def wrapped(text: str, size: float, width: float, most: int, *, bold: bool = Fal
 
     Only a long name makes a sentence overflow, and the answer comes after the name.
     """
-    words = [fitted(word, size, width * 0.9, bold=bold) for word in one_line(text).split()]
+    words = [fitted(word, size, width * 0.9, bold=bold) for word in _WORD.findall(one_line(text))]
     lines = _lines(words, size, width, bold)
     if len(lines) <= most:
         return [" ".join(line) for line in lines]

@@ -48,6 +48,15 @@ def cutoff_now(con: Connection, pipeline: str) -> Cutoff:
     return Cutoff(created_at, number, tuple(unordered or ()))
 
 
+def cutoff_before(con: Connection, pipeline: str, build: str) -> Cutoff | None:
+    """The one that makes `build` the first later build; None if it has no time or number."""
+    query = """
+        SELECT created_at - INTERVAL 1 MICROSECOND, number - 1 FROM builds
+        WHERE pipeline = ? AND build = ? AND (created_at IS NOT NULL OR number IS NOT NULL)"""
+    rows = con.sql(query, params=[pipeline, build]).fetchall()
+    return Cutoff(*rows[0]) if rows else None
+
+
 def saved(con: Connection) -> list[SavedPrediction]:
     """The latest first."""
     query = "SELECT name, recorded_at, content FROM predictions ORDER BY recorded_at DESC, name"

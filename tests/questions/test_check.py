@@ -89,3 +89,41 @@ def test_a_build_may_be_named_with_its_pipeline(ci, write, whole):
     ci.add(write("again.csv", [row("x", 100)]), step="Unit", build=2)
     answer = ci.check("Unit", build="default-2", against="#1").to_dict()
     assert (answer["after"]["build"], answer["before"]["build"]) == ("2", "1")
+
+
+@pytest.fixture
+def untimed(filled_once, write):
+    def job(build, seconds, branch="main", **more):
+        usual = {"step": "Unit", "queue": "q", "state": "passed"}
+        counts = {"tests_passed": 40, "tests_skipped": 2}
+        return (
+            {"build": build, "branch": branch, "duration_seconds": seconds} | usual | counts | more
+        )
+
+    half = {"shards": 2, "tests_passed": 20, "tests_skipped": 1}
+    jobs = [job(1, 900), job(2, 1000), job(3, 1400), job(4, 50, state="failed")]
+    jobs += [job(5, 700, "lossy", tests_passed=30), job(6, 80, "red", state="failed")]
+    jobs += [job(7, 950, "mute", tests_passed=None, tests_skipped=None)]
+    jobs += [job(8, 600, "split", shard=1, **half), job(8, 500, "split", shard=2, **half)]
+    return filled_once("untimed", lambda ci: ci.add(write("jobs.csv", [*jobs, job(9, 5000)])))
+
+
+def test_without_timings_the_latest_pull_request_is_held_against_mains_usual_before_it(untimed):
+    result = untimed.check("unit")
+    answer = result.to_dict()
+    assert answer["same"] is True
+    keys = ("build", "runs", "wall_seconds", "machine_seconds", "passed", "skipped")
+    assert [answer["before"][key] for key in keys] == ["3", 3, 1000, 1000, 40, 2]
+    assert [answer["after"][key] for key in keys] == ["8", 1, 600, 1100, 40, 2]
+    assert result.png().startswith(b"\x89PNG")
+    assert untimed.check("unit", against=1).to_dict()["before"]["wall_seconds"] == 900
+
+
+def test_without_timings_lost_tests_and_failures_are_strict_and_unknown_counts_are_not(
+    cli, untimed
+):
+    assert [cli("check", "unit", "--build", n, "--strict").code for n in (5, 6, 7)] == [1, 1, 0]
+    assert "30 for 40" in untimed.check("unit", build=5).to_dict()["warnings"][0]
+    assert untimed.check("unit", build=7).to_dict()["same"] is None
+    with pytest.raises(ExplorerError, match="Build 77 has no finished run"):
+        untimed.check("unit", build=77)

@@ -1,1 +1,1 @@
-"""Whether a sharded `build` ran the same tests as `against`, in the time predicted."""
+"""Whether a changed `build` ran the same tests as `against` or main, and what it took."""

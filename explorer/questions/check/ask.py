@@ -9,6 +9,8 @@ from explorer.predict.timings import Report
 from explorer.questions import one_step, reported
 from explorer.questions.check import checking
 from explorer.questions.check.result import CheckResult
+from explorer.questions.check.usual import against_usual
+from explorer.questions.check.usual_result import UsualCheck
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -30,12 +32,19 @@ def answer(
 
     pipeline, step = space.step(step, pipeline)
     where = reported.by_step(space).get((pipeline, step))
-    if where is None:
-        raise no_timings(step, "so there is nothing to compare")
     named = [None if b is None else _number(space, pipeline, b) for b in (build, against)]
+    if named[0] is not None and named[0] == named[1]:
+        raise ExplorerError("--build and --against are the same build. Name two.")
+    if where is None:
+        return _from_jobs(space, pipeline, step, named, needs_tests=bool(plan or setup))
     older = [n for b in named if b for n in space.ask(catalog.builds_named, b)["build_id"]]
     found = space.ask(stored.reports, pipeline, step, where.sources, (*where.builds, *older))
-    after, before = _pair([report for report in found if report.lists_tests], step, *named)
+    found = [report for report in found if report.lists_tests]
+    listing = {report.build for report in found}
+    can_pair = len(listing) > 1 and listing >= {name for name in named if name}
+    if not (can_pair or plan or setup) and space.step_index().has_jobs(pipeline, step):
+        return _from_jobs(space, pipeline, step, named, needs_tests=False)
+    after, before = _pair(found, step, *named)
     with tempfile.TemporaryDirectory(prefix="ci-explorer-") as scratch:
         planned = plan_file.load(Path(plan).expanduser(), Path(scratch)) if plan else None
     with space.store.read() as con:
@@ -50,6 +59,14 @@ def answer(
         one_step.seconds(setup, "The setup"),
     )
     return CheckResult(pipeline, step, checked, plan is not None)
+
+
+def _from_jobs(
+    space: Workspace, pipeline: str, step: str, named: list[str | None], *, needs_tests: bool
+) -> Result:
+    if needs_tests:
+        raise no_timings(step, "so a plan or a setup has nothing to apply to")
+    return UsualCheck(pipeline, against_usual(space, pipeline, step, *named), space.prices())
 
 
 def _number(space: Workspace, pipeline: str, build: str | int) -> str:
@@ -71,8 +88,6 @@ def _pair(
         known = ", ".join(list(dict.fromkeys(report.build for report in reports))[:5]) or "none"
         raise ExplorerError(f'Build {wanted} has no list of "{step}"\'s tests. These do: {known}.')
 
-    if build is not None and build == against:
-        raise ExplorerError("--build and --against are the same build. Name two.")
     others = [report for report in reports if report.build != against]
     after = named(build) if build else next(iter(others), None)
     others = [report for report in reports if after and report.build != after.build]

@@ -1,6 +1,6 @@
 """From the arguments and the store to the result."""
 
-from explorer.questions.regressions import rises
+from explorer.questions.regressions import recorded, rises
 from explorer.questions.regressions.result import Regressions
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -11,4 +11,6 @@ def answer(space: Workspace, *, pipeline: str | None = None) -> Result:
     name = space.pipeline(pipeline)
     found = space.remember(("regressions", name), lambda: rises.find(space.model(name)))
     rates = space.ask(runs.runs_a_month, name)
-    return Regressions(name, found, rates, space.prices())
+    foreseen, exceeded = recorded.explain(space, name, found)
+    surprises = [rise for rise in found if rise not in foreseen]
+    return Regressions(name, surprises, rates, space.prices(), foreseen, exceeded)

@@ -13,7 +13,7 @@ from explorer.predict.history import Run
 from explorer.questions.regressions.rises import MIN_FACTOR, MIN_RUNS, Regression
 from explorer.render.result import Result
 from explorer.render.view import Table, View
-from explorer.render.words import billing, change, days, money, plural
+from explorer.render.words import arrow, billing, change, days, listed, money, plural
 from explorer.runners.prices import PriceBook
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _HEADER = (
     "Along with",
 )
 _COLUMNS = {
-    **dict.fromkeys(("step", "queue", "since_build", "along_with"), pl.String),
+    **dict.fromkeys(("step", "queue", "queue_before", "since_build", "along_with"), pl.String),
     **dict.fromkeys(("before_seconds", "after_seconds"), pl.Float64),
     **dict.fromkeys(("monthly_machine_seconds", "monthly_cost_usd"), pl.Float64),
 }
@@ -43,6 +43,8 @@ class Regressions(Result):
     _found: Sequence[Regression]
     _runs_a_month: Mapping[tuple[str, str], float]
     _book: PriceBook
+    _foreseen: Mapping[Regression, str]  # left out of those found, with the record's name
+    _exceeded: Mapping[Regression, str]  # among those found
 
     @cached_property
     def _ranked(self) -> list[tuple[Regression, dict[str, Any]]]:
@@ -65,11 +67,15 @@ class Regressions(Result):
         monthly_usd = None
         if rate is not None and was is not None and costs is not None:
             monthly_usd = rate * (costs - was)
+        along_with = _along_with(old, first)
+        if name := self._exceeded.get(found):
+            along_with = f'{along_with or "a change"}, by more than "{name}" predicted'
         return {
             "step": now.step,
             "queue": now.queue,
+            "queue_before": old.queue,
             "since_build": first.build,
-            "along_with": _along_with(old, first),
+            "along_with": along_with,
             "before_seconds": before,
             "after_seconds": after,
             "monthly_machine_seconds": None if rate is None else rate * (after - before),
@@ -83,7 +89,11 @@ class Regressions(Result):
         return pl.DataFrame([row for _, row in self._ranked], schema=_COLUMNS)
 
     def _data(self) -> dict[str, Any]:
-        return {"pipeline": self._pipeline, "rows": [row for _, row in self._ranked]}
+        return {
+            "pipeline": self._pipeline,
+            "rows": [row for _, row in self._ranked],
+            "recorded": [self._row(rise) | {"name": name} for rise, name in self._foreseen.items()],
+        }
 
     def _charts(self) -> list["Chart"]:
         from explorer.questions.regressions.chart import slowdowns
@@ -94,7 +104,7 @@ class Regressions(Result):
         rows = [
             (
                 display(row["step"]),
-                row["queue"],
+                arrow(row["queue_before"], row["queue"]),
                 row["since_build"] + days(found.after[0].created_at, found.after[0].created_at),
                 format_duration(row["before_seconds"]),
                 format_duration(row["after_seconds"]),
@@ -112,6 +122,7 @@ class Regressions(Result):
             subject=f"Pipeline {self._pipeline} · what got slower",
             tables=[Table(_HEADER, rows, (0, 1, 2, 8))],
             notes=[
+                *self._left_out(),
                 f"A step counts once its machine time is up by {MIN_FACTOR - 1:.0%} and a minute "
                 f"for {MIN_RUNS} passed runs or more. A month is {DAYS_A_MONTH} days at the rate "
                 "of the store's recent builds; builds that it lacks would add to it.",
@@ -120,7 +131,17 @@ class Regressions(Result):
             pipelines=[self._pipeline],
         )
 
+    def _left_out(self) -> list[str]:
+        steps = [f'{display(r.after[0].step)} ("{name}")' for r, name in self._foreseen.items()]
+        return (
+            [f"Left out, since a recorded change predicted it: {listed(steps)}."] if steps else []
+        )
+
     def _headline(self) -> str:
+        if self._foreseen and not self._found:
+            return (
+                f"No step of {self._pipeline} has got slower lately, apart from recorded changes."
+            )
         if not self._found:
             return f"No step of {self._pipeline} has got slower lately."
         row = self._ranked[0][1]

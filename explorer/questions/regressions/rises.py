@@ -22,11 +22,16 @@ class Regression:
 
     @property
     def before_seconds(self) -> float:
-        return median(run.machine_seconds for run in self.before[-WINDOW:])
+        return median(_on_last_queue(self.before)[-WINDOW:])
 
     @property
     def after_seconds(self) -> float:
-        return level([run.machine_seconds for run in self.after])
+        return level(_on_last_queue(self.after))
+
+
+def _on_last_queue(runs: Sequence[Run]) -> list[float]:
+    """Machine times. One from another queue would be shown, and priced, under the wrong name."""
+    return [run.machine_seconds for run in runs if run.queue == runs[-1].queue]
 
 
 def find(model: Model) -> list[Regression]:

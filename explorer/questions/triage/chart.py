@@ -1,9 +1,11 @@
 """Main's record of each failed job, with the build in question among it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
 
+from explorer.questions.triage.on_main import MainRecord
 from explorer.questions.triage.verdicts import Finding
 from explorer.render import style
 
@@ -46,22 +48,59 @@ def record(findings: Sequence[Finding], names: Sequence[str]) -> style.Chart:
     if left_out:
         title += f" ({left_out:,} more jobs not drawn)"
     builds = [main[offset].name if offset else own.name for offset in offsets]
-    x = alt.X(
+    x = _builds_axis(builds, title)
+    points = _points(cells, x, names[:MOST_JOBS])
+    here = alt.Chart(style.rows([{"column": len(before)}])).encode(x)
+    band = here.mark_rect(color=style.GREY, opacity=0.22)
+    flag = here.mark_text(text="this build", dy=-8, color=style.INK, fontSize=12)
+    layers = alt.layer(band, points, flag.encode(y=alt.value(0)))
+    return layers.properties(height=26 * len(shown))
+
+
+def on_main(records: Sequence[MainRecord]) -> style.Chart:
+    """Each test's results in main's latest builds."""
+    shown = records[:MOST_JOBS]
+    main = {seen.build.offset: seen.build for each in shown for seen in each.track.before}
+    offsets = sorted(main)[-(BUILDS_BEFORE + BUILDS_AFTER) :]
+    cells = [
+        {
+            "column": offsets.index(seen.build.offset),
+            "row": row,
+            "Job": seen.job.name,
+            "Build": seen.build.name,
+            "Result": _WORDS.get(seen.outcome, seen.outcome),
+        }
+        for row, each in enumerate(shown)
+        for seen in each.track.before
+        if seen.build.offset in offsets and seen.ran
+    ]
+    title = "The latest builds of main"
+    if len(records) > len(shown):
+        title += f" ({len(records) - len(shown):,} more tests not drawn)"
+    x = _builds_axis([main[offset].name for offset in offsets], title)
+    names = [each.test.rpartition("::")[2] for each in shown]
+    return _points(cells, x, names).properties(height=26 * len(shown))
+
+
+def _builds_axis(builds: Sequence[str], title: str) -> alt.X:
+    return alt.X(
         "column:O",
         title=title,
-        scale=alt.Scale(domain=list(range(len(offsets)))),
+        scale=alt.Scale(domain=list(range(len(builds)))),
         axis=style.named_axis(
             builds, labelAngle=0, labelFlush=False, labelOverlap=True, labelSeparation=8
         ),
     )
-    rows = names[:MOST_JOBS]
+
+
+def _points(cells: Sequence[dict[str, Any]], x: alt.X, rows: Sequence[str]) -> alt.Chart:
     y = alt.Y("row:O", title=None, axis=style.named_axis(rows, grid=True))
     seen = [word for word in _LOOKS if any(cell["Result"] == word for cell in cells)]
     colours, shapes, sizes = (
         alt.Scale(domain=seen, range=[_LOOKS[word][index] for word in seen]) for index in range(3)
     )
     legend = alt.Legend(orient="bottom", title=None, columns=4)
-    points = (
+    points: alt.Chart = (
         alt.Chart(style.rows(cells))
         .mark_point(filled=True, opacity=1)
         .encode(
@@ -73,8 +112,4 @@ def record(findings: Sequence[Finding], names: Sequence[str]) -> style.Chart:
             tooltip=["Job:N", "Build:N", "Result:N"],
         )
     )
-    here = alt.Chart(style.rows([{"column": len(before)}])).encode(x)
-    band = here.mark_rect(color=style.GREY, opacity=0.22)
-    flag = here.mark_text(text="this build", dy=-8, color=style.INK, fontSize=12)
-    layers = alt.layer(band, points, flag.encode(y=alt.value(0)))
-    return layers.properties(height=26 * len(shown))
+    return points

@@ -9,10 +9,11 @@ from explorer.questions.triage.observations import Observation
 from explorer.questions.triage.settle import Settlement
 from explorer.questions.triage.track import Track
 from explorer.questions.triage.verdicts import Finding, Rule
-from explorer.render.words import day, listed, money, plural
+from explorer.render.words import day, listed, money, plural, shortened
 from explorer.runners.billing import Bill
 
 COMMIT_LENGTH = 7
+TEST_NAME_LENGTH = 140
 
 
 def evidence(finding: Finding, settlement: Settlement | None) -> str:
@@ -37,7 +38,7 @@ def price(bill: Bill | None) -> str:
     return f"{format_duration(bill.machine_seconds)}, {money(bill.cost_usd)}{left_out}"
 
 
-def _build(seen: Observation) -> str:
+def build_of(seen: Observation) -> str:
     build = seen.build
     commit = (build.commit or "")[:COMMIT_LENGTH]
     details = ", ".join(filter(None, (day(build.created_at) if build.created_at else "", commit)))
@@ -49,10 +50,15 @@ def _names(observations: Iterable[Observation]) -> str:
 
 
 def _tests(finding: Finding) -> Iterator[str]:
-    if finding.deciding is not finding and len(finding.tests) > 1:
+    if (test := finding.deciding.test) is None or finding.deciding is finding:
+        return
+    name = shortened(test, TEST_NAME_LENGTH, tail=60)
+    if len(finding.tests) == 1:
+        yield f"Failed test: {name}."
+    else:
         counts = Counter(test.verdict.replace("_", " ") for test in finding.tests)
         parts = [f"{count:,} {verdict}" for verdict, count in counts.items()]
-        yield f"Failed tests: {listed(parts)}; this is about the first."
+        yield f"Failed tests: {listed(parts)}; this is about {name}."
 
 
 def _reason(finding: Finding) -> Iterator[str]:
@@ -69,27 +75,27 @@ def _reason(finding: Finding) -> Iterator[str]:
         case Rule.FAILS_ON_MAIN | Rule.JOB_FAILS_ON_MAIN:
             yield from _broken(finding)
         case Rule.FAILS_ON_MAIN_NEXT:
-            yield f"Main's next run failed too. First bad: {_build(track.after[0])}."
+            yield f"Main's next run failed too. First bad: {build_of(track.after[0])}."
             yield from _last_good(track)
             yield from _mended(track)
         case Rule.SAME_COMMIT_PASSED if track.same_commit_pass:
-            yield f"The same commit passed in {_build(track.same_commit_pass)}."
+            yield f"The same commit passed in {build_of(track.same_commit_pass)}."
         case Rule.FLAKES:
             yield _flakes(track) if track.flakes else "It has passed on a retry on another branch."
             yield "Retry it."
         case Rule.OTHERS_HIT_IT:
-            yield f"Main passed in {_build(track.before[-1])}, but may have broken since."
+            yield f"Main passed in {build_of(track.before[-1])}, but may have broken since."
         case Rule.PASSES_ON_MAIN:
             yield from _new(track)
         case Rule.PASSES_ON_MAIN_NEXT:
-            yield f"Main's next run passed, in {_build(track.after[0])}."
+            yield f"Main's next run passed, in {build_of(track.after[0])}."
         case Rule.NOT_ON_MAIN:
             yield "Main runs the step without this test: it is new or skipped there."
         case _:
             last = track.before[-1] if track.before else None
             yield (
                 f"Main has no recent result: it last {'failed' if last.failed else 'passed'} in "
-                f"{_build(last)}."
+                f"{build_of(last)}."
                 if last
                 else "Main has no earlier result for it."
             )
@@ -115,16 +121,16 @@ def _broken(finding: Finding) -> Iterator[str]:
     if finding.rule is Rule.JOB_FAILS_ON_MAIN:
         yield "Main's failed tests were not reported, so they may be others."
     if track.last_good:
-        yield f"First bad: {_build(track.streak[0])}."
+        yield f"First bad: {build_of(track.streak[0])}."
         yield from _last_good(track)
     else:
-        yield f"First bad: {_build(track.streak[0])} or earlier; no pass is on record."
+        yield f"First bad: {build_of(track.streak[0])} or earlier; no pass is on record."
     yield from _mended(track)
 
 
 def _last_good(track: Track) -> Iterator[str]:
     if track.last_good:
-        yield f"Last good: {_build(track.last_good)}."
+        yield f"Last good: {build_of(track.last_good)}."
 
 
 def _mended(track: Track) -> Iterator[str]:

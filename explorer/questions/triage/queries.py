@@ -1,7 +1,7 @@
 """A build's failures, and how the same steps and tests fared around it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -56,7 +56,7 @@ ranked AS (
 with_offset AS (
     SELECT *, rank - (SELECT rank FROM ranked WHERE side = 0) AS build_offset FROM ranked
 )
-SELECT build_id, build, build_offset, trunk, branch, pull_request, "commit", created_at, url,
+SELECT build_id, build, build_offset, trunk, branch, pull_request, "commit", created_at, url, state,
     row_number() OVER (PARTITION BY side, trunk ORDER BY abs(build_offset)) AS distance
 FROM with_offset QUALIFY distance <= if(trunk, {TRUNK_BUILDS}, {OTHER_BUILDS})"""
 
@@ -93,17 +93,19 @@ WITH results AS NOT MATERIALIZED (
         seconds + coalesce(list_sum([s.seconds FOR s IN shared]), 0) AS seconds
     FROM tests WHERE pipeline = $pipeline AND kind = 'test' AND outcome IS NOT NULL
 ),
-failing AS (
-    SELECT DISTINCT step, test, true AS has_failed FROM results
+wanted AS (
+    SELECT DISTINCT step, test, true AS is_wanted FROM results
     WHERE build_id = $own AND outcome IN ('failed', 'flaky')
+    UNION
+    SELECT unnest($steps::VARCHAR[]), unnest($tests::VARCHAR[]), true
 )
 SELECT build_id, step, reported_as, queue, shard, attempt, count(*) FILTER (outcome = 'failed'),
     bool_or(outcome = 'passed'),
     list((test, outcome, left(message, {MESSAGE_LENGTH}), seconds)
-        ORDER BY outcome = 'failed', outcome = 'flaky', test) FILTER (has_failed)
-FROM results LEFT JOIN failing USING (step, test)
+        ORDER BY outcome = 'failed', outcome = 'flaky', test) FILTER (is_wanted)
+FROM results LEFT JOIN wanted USING (step, test)
 WHERE build_id IN (SELECT unnest($ids)) AND build_id BETWEEN $low AND $high
-    AND step IN (SELECT step FROM failing)
+    AND step IN (SELECT step FROM wanted)
 GROUP BY build_id, step, reported_as, queue, shard, attempt ORDER BY 1, 2, 3, 4, 5, 6"""
 
 _Key = tuple[int, str]  # a build's id and a step
@@ -128,11 +130,7 @@ def evidence(con: Connection, pipeline: str, build: str) -> Evidence:
         # Builds that have only test results count too, if they are among the nearest.
         near = {i for i, each in builds.items() if each.trunk_distance <= TRUNK_RUNS}
         reports = _reports(con, pipeline, own, near | {build_id for build_id, _ in jobs})
-    runs: dict[str, list[StepRun]] = defaultdict(list)
-    for key in sorted(jobs.keys() | reports.keys(), key=lambda key: (builds[key[0]].offset, key)):
-        told = tuple(reports.get(key, ()))
-        ran = tuple(jobs.get(key) or _implied_jobs(key[1], told))
-        runs[key[1]].append(StepRun(builds[key[0]], key[1], ran, told))
+    runs = _step_runs(builds, jobs, reports)
     keys: dict[str, set[str]] = defaultdict(set)
     for _, key, step, *_ in own_rows:
         keys[step].add(key or step)
@@ -143,6 +141,50 @@ def evidence(con: Connection, pipeline: str, build: str) -> Evidence:
         around={step: tuple(run for run in runs[step] if run.build.offset) for step in failed},
         step_index=StepIndex.of(keys, pipeline),
     )
+
+
+def tests_named(con: Connection, pipeline: str, text: str) -> list[tuple[str, str]]:
+    """Each step and test of recent builds whose name has `text` in it, in any letter case."""
+    query = f"""
+        SELECT DISTINCT step, test FROM tests
+        WHERE pipeline = $pipeline AND kind = 'test' AND outcome IS NOT NULL
+            AND build_id IN (
+                SELECT build_id FROM builds WHERE pipeline = $pipeline
+                QUALIFY row_number() OVER (PARTITION BY trunk ORDER BY {NEWEST_FIRST})
+                    <= if(trunk, {TRUNK_BUILDS}, {OTHER_BUILDS})
+            ) AND contains(lower(test), lower($text))
+        ORDER BY test, step"""
+    return con.sql(query, params={"pipeline": pipeline, "text": text}).fetchall()
+
+
+def latest_runs(
+    con: Connection, pipeline: str, tests: Sequence[tuple[str, str]]
+) -> dict[str, list[StepRun]]:
+    """The latest runs of the steps of `tests`, oldest first, with those tests' results."""
+    con.execute(
+        _AROUND, {"pipeline": pipeline, "build": latest_builds(con, pipeline, 100)["build"][0]}
+    )
+    rows = con.sql("FROM around").fetchall()
+    after_all = max(row[2] for row in rows) + 1
+    builds = {row[0]: NearbyBuild(row[1], row[2] - after_all, *row[3:]) for row in rows}
+    params = {"pipeline": pipeline, "ids": list(builds), "steps": [step for step, _ in tests]}
+    jobs = _jobs(con.sql(_JOBS, params=params).fetchall())
+    near = {i for i, each in builds.items() if each.trunk_distance <= TRUNK_RUNS}
+    reports = _reports(con, pipeline, None, near | {build_id for build_id, _ in jobs}, tests)
+    return _step_runs(builds, jobs, reports)
+
+
+def _step_runs(
+    builds: Mapping[int, NearbyBuild],
+    jobs: Mapping[_Key, list[ShardRun]],
+    reports: Mapping[_Key, list[StoredReport]],
+) -> dict[str, list[StepRun]]:
+    runs: dict[str, list[StepRun]] = defaultdict(list)
+    for key in sorted(jobs.keys() | reports.keys(), key=lambda key: (builds[key[0]].offset, key)):
+        told = tuple(reports.get(key, ()))
+        ran = tuple(jobs.get(key) or _implied_jobs(key[1], told))
+        runs[key[1]].append(StepRun(builds[key[0]], key[1], ran, told))
+    return runs
 
 
 def _jobs(rows: list[Any]) -> dict[_Key, list[ShardRun]]:
@@ -156,10 +198,16 @@ def _jobs(rows: list[Any]) -> dict[_Key, list[ShardRun]]:
 
 
 def _reports(
-    con: Connection, pipeline: str, own: int, ids: Iterable[int]
+    con: Connection,
+    pipeline: str,
+    own: int | None,
+    ids: Iterable[int],
+    tests: Sequence[tuple[str, str]] = (),
 ) -> Mapping[_Key, list[StoredReport]]:
+    """With the results of the tests that failed in the build `own`, and of `tests`."""
     ids = sorted(ids)
-    params = {"pipeline": pipeline, "own": own, "ids": ids, "low": ids[0], "high": ids[-1]}
+    builds = {"pipeline": pipeline, "own": own, "ids": ids, "low": ids[0], "high": ids[-1]}
+    params = builds | {"steps": [step for step, _ in tests], "tests": [test for _, test in tests]}
     reports: dict[_Key, list[StoredReport]] = defaultdict(list)
     for build_id, step, *fields, listed in con.sql(_REPORTS, params=params).fetchall():
         results = {test: CaseResult(*rest) for test, *rest in listed or ()}
@@ -191,6 +239,7 @@ def latest_builds(con: Connection, pipeline: str, limit: int) -> pl.DataFrame:
         SELECT build, branch, trunk, coalesce(red, build_id IN (
             SELECT build_id FROM test_records WHERE outcome = 'failed'
                 AND build_id IN (SELECT build_id FROM latest ANTI JOIN ran USING (build_id))
-        )) AS failed
-        FROM latest LEFT JOIN ran USING (build_id) ORDER BY red IS NULL, {NEWEST_FIRST}"""
+        )) OR coalesce(state = 'failed', false) AS failed
+        FROM latest LEFT JOIN ran USING (build_id)
+        ORDER BY red IS NULL AND state IS NULL, {NEWEST_FIRST}"""
     return frame(con.sql(query, params=[pipeline, limit]))

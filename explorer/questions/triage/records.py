@@ -23,6 +23,7 @@ class NearbyBuild:
     commit: str | None = None
     created_at: datetime | None = None
     url: str | None = None
+    state: str | None = None
     trunk_distance: int = 0  # 1 for the builds of main on either side of the build in question
 
     @property

@@ -38,6 +38,11 @@ _EXCUSES = {
     "flaky": "flaky",
     "infrastructure": "down to the machines",
 }
+_SAID = {
+    "new": "is new",
+    "unknown": "cannot be told from main's record",
+    **{verdict: f"is {words}" for verdict, words in _EXCUSES.items()},
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,6 +50,7 @@ class Triage(Result):
     _evidence: Evidence
     _findings: Sequence[Finding]
     _book: PriceBook
+    _wanted: str | None = None  # where the findings are only those of the tests of this name
 
     @cached_property
     def _settlements(self) -> dict[ShardRun, settle.Settlement]:
@@ -142,6 +148,14 @@ class Triage(Result):
 
     def _headline(self, counts: dict[str, int]) -> str:
         build, total = f"build {self._evidence.build.name}", len(self._findings)
+        if self._wanted is not None:
+            first = self._findings[0].tests[0]
+            return f"The failure of {_cut(str(first.test))} in {build} {_SAID[first.verdict]}."
+        if not total and self._evidence.build.state == "failed":
+            jobs = (job for run in self._evidence.steps for job in run.jobs)
+            if any(job.seconds is not None for job in jobs):
+                return f"None of the jobs that ran has failed, but {build} did: see its page."
+            return f"No job started, and {build} failed. Its definition may be invalid."
         if not total:
             return f"Nothing has failed in {build}."
         parts = [
@@ -150,10 +164,10 @@ class Triage(Result):
             if counts[verdict]
         ]
         if total == 1:
-            verdict = self._findings[0].verdict
-            said = {"new": "is new", "unknown": "cannot be told from main's record"}.get(verdict)
             name = self._name(self._findings[0].job)
-            return f"The one failure in {build}, {name}, {said or f'is {_EXCUSES[verdict]}'}."
+            if test := self._findings[0].deciding.test:
+                name = f"{_cut(test)} in {name}"
+            return f"The one failure in {build}, {name}, {_SAID[self._findings[0].verdict]}."
         if not counts["new"]:
             sure = "is known to be" if counts["unknown"] else "is"
             return f"None of the {total:,} failed jobs in {build} {sure} new: {listed(parts)}."

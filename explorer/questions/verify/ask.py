@@ -1,6 +1,6 @@
 """From the arguments and the store to the result."""
 
-from datetime import timedelta
+from dataclasses import replace
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.questions.verify import outcomes
@@ -8,7 +8,7 @@ from explorer.questions.verify.record import Record, read
 from explorer.questions.verify.result import Verification
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
-from explorer.store import catalog, records
+from explorer.store import records
 
 
 def answer(
@@ -46,12 +46,6 @@ def _just_before(space: Workspace, record: Record, wanted: str | int) -> records
             f"Build {build} is no newer than the prediction, so it cannot test it. "
             "Name the first build that has the change."
         )
-    found = space.ask(catalog.builds_named, build).filter(pipeline=pipeline, build=build)
-    created_at, number = found["created_at"][0], found["number"][0]
-    if created_at is None and number is None:
+    if (cutoff := space.ask(records.cutoff_before, pipeline, build)) is None:
         raise ExplorerError(f"Build {build} has no time or number to tell the later ones by.")
-    return records.Cutoff(
-        None if created_at is None else created_at - timedelta(microseconds=1),
-        None if number is None else number - 1,
-        record.unordered_builds,
-    )
+    return replace(cutoff, unordered=record.unordered_builds)

@@ -54,7 +54,7 @@ def run_by_run(outcome: StepOutcome) -> style.Chart:
         }
         for index, run in enumerate(runs)
     ]
-    ticks = list(range(0, len(runs), len(runs) // 8 + 1))
+    ticks = list(range(len(runs) // 12, len(runs), len(runs) // 6 + 1))
     x = alt.X(
         "run:Q",
         title="Build",
@@ -85,8 +85,8 @@ def predicted_beside_measured(outcomes: Sequence[StepOutcome]) -> style.Chart:
         assert after is not None
         ranges.append({"row": row, "seconds": after.wall.low, "high": after.wall.high})
         times = {
-            _BEFORE: before.wall.expected if before else None,
             _PREDICTED: after.wall.expected,
+            _BEFORE: before.wall.expected if before else None,
             f"Measured, {outcome.status}": outcome.actual_seconds,
         }
         values += [

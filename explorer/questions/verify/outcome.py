@@ -1,11 +1,13 @@
 """One recorded change against the runs that have it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal
 
-from explorer.predict.setups import is_near
+from explorer.predict import setups
+from explorer.predict import too_fast as fast_runs
+from explorer.predict.history import Run
 from explorer.questions.verify.queries import FinishedBuild, FinishedRun
 from explorer.questions.verify.record import RecordedChange
 
@@ -123,9 +125,22 @@ class StepOutcome:
             return measured
         # Job time less test time is the setup only where the tests' time covers all of the work.
         before, gap = self.change.before, _gap(self.earlier)
-        if before and gap is not None and is_near(gap, before.setup_seconds):
+        if before and gap is not None and setups.is_near(gap, before.setup_seconds):
             return _gap(self.runs)
         return None
+
+
+def too_fast(
+    earlier: Sequence[FinishedRun], later: Sequence[FinishedRun], setup_seconds: float | None
+) -> bool:
+    """Whether most of the later runs seem to have stopped testing, by the model's own rule."""
+    by_queue: dict[str, list[Run]] = {}
+    for position, each in enumerate((*earlier, *later)):
+        jobs = tuple(each.job_seconds)
+        run = Run(each.step, each.queue, each.build, position, None, each.trunk, jobs)
+        by_queue.setdefault(each.queue, []).append(replace(run, tests_passed=each.tests_passed))
+    found = fast_runs.find(by_queue, dict.fromkeys(by_queue, setups.given(setup_seconds or 0.0)))
+    return sum(run.position >= len(earlier) for run in found) > len(later) / 2
 
 
 def _gap(runs: Iterable[FinishedRun]) -> float | None:

@@ -203,7 +203,7 @@ class Verification(Result):
     def _method(self) -> str:
         text = (
             f"A prediction holds if the median wall time of the first {MAX_RUNS} passed runs with "
-            "the change is in its 80% range, so about one in five should miss."
+            "the change is in its 80% range."
         )
         if len(self._records) > 1:
             return text

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.questions.verify import landing
-from explorer.questions.verify.outcome import StepOutcome
+from explorer.questions.verify.outcome import StepOutcome, too_fast
 from explorer.questions.verify.record import RecordedChange
 from explorer.render.words import change as relative_change
 from explorer.render.words import listed, more_or_less, plural, span
@@ -82,18 +82,23 @@ def finding(outcome: StepOutcome) -> str:
 
 def warnings(outcomes: Sequence[StepOutcome]) -> Iterator[str]:
     """One for each kind of trouble, however many steps have it."""
-    lost, failing, waiting = [], [], []
+    lost, collapsed, failing, waiting = [], [], [], []
     for each in outcomes:
         step = display(each.change.step)
         was, now = each.tests_passed
         if was and now is not None and now < FEWER_TESTS * was:
             lost.append(f"{step} ({was:,.0f} → {now:,.0f})")
+        elif (old := each.change.before) and too_fast(each.earlier, each.runs, old.setup_seconds):
+            times = map(format_duration, (old.wall.expected, each.actual_seconds))
+            collapsed.append(f"{step} ({' → '.join(times)})")
         if len(each.failed) > len(each.runs):
             failing.append(f"{step} ({len(each.failed)} of {len(each.failed) + len(each.runs)})")
         if each.waits_longer:
             waiting.append(f"{step} ({' → '.join(map(format_duration, each.wait_seconds))})")
     if lost:
         yield f"Fewer tests pass than before, so this is not the same work: {listed(lost)}."
+    if collapsed:
+        yield f"Too fast to be true; check that the tests still run: {listed(collapsed)}."
     if failing:
         yield f"Most runs with the change failed, and only passed ones count: {listed(failing)}."
     if waiting:
