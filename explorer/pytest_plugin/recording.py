@@ -25,7 +25,7 @@ class Recording:
     def __init__(self, path: Path, shard: int | None) -> None:
         self._path, self._shard = path, shard
         self._draft = path.parent / f".{path.name}.{os.getpid()}.part"
-        self._timings: dict[tuple[int, str], Timing] = {}
+        self._timings: dict[tuple[int, str, str], Timing] = {}  # by position, test and worker
         self._unfinished: dict[str, None] = {}  # tests that failed and have sent no timing yet
         self._note = ""
         # Better to learn now than after the run that the file cannot be written.
@@ -41,7 +41,7 @@ class Recording:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if sent := getattr(report, REPORT_KEY, None):
             timing = Timing(**sent)
-            self._timings[timing.position, timing.test] = timing
+            self._timings[timing.position, timing.test, getattr(report, "worker_id", "")] = timing
             self._unfinished.pop(report.nodeid, None)
         elif report.failed:
             self._unfinished[report.nodeid] = None
@@ -68,7 +68,7 @@ class Recording:
 
     def _rows(self) -> Iterator[tuple[object, ...]]:
         shared = self._shared_seconds()
-        for _, timing in sorted(self._timings.items()):
+        for timing in self._each_once():
             minor = sum(seconds for name, seconds, _ in timing.paid if name not in shared)
             yield (
                 timing.test,
@@ -83,6 +83,14 @@ class Recording:
         for test in self._unfinished:
             file = test.partition("::")[0]
             yield test, file, "failed", "", "", "", self._shard, "The test did not finish."
+
+    def _each_once(self) -> list[Timing]:
+        """xdist's --dist each runs a test on every worker. A failure on any of them stands."""
+        chosen: dict[tuple[int, str], Timing] = {}
+        for (position, test, _), timing in sorted(self._timings.items()):
+            if (position, test) not in chosen or timing.outcome == "failed":
+                chosen[position, test] = timing
+        return list(chosen.values())
 
     def _shared_seconds(self) -> dict[str, float]:
         """What each set-up and its teardown take once: the mean, where several workers paid."""

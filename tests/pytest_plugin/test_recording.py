@@ -259,3 +259,16 @@ def test_a_file_that_cannot_be_written_is_refused_before_any_test(project, targe
     done = project.run(f"--ci-record={target}")
     assert (done.returncode, done.stdout) == (pytest.ExitCode.USAGE_ERROR, "")
     assert str(project.folder) in done.stderr
+
+
+def test_a_failure_on_one_worker_stands_when_each_runs_every_test(project):
+    project.write(
+        "test_a.py",
+        """
+        import time
+        def test_x(worker_id):
+            assert worker_id != "gw0"
+            time.sleep(0.3)
+        """,
+    )
+    assert project.record("-p", "xdist", "-n2", "--dist=each")["test_x"]["outcome"] == "failed"
