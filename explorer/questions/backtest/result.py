@@ -38,10 +38,10 @@ _METHODS = {
     "steps' runs there known; the baseline is the same time as before",
     "first_move": "the same moves from earlier builds alone, even where nothing had run on the "
     "new queue",
-    "build_wall": "the median replay of the last 20 builds, as in a what-if, without manual "
-    "retries; the baseline is the build before",
-    "planned_build": "its steps on their usual times and waits, as for a pipeline diff. That "
-    "leaves out bad luck, so it runs low; the range is from its earlier misses",
+    "build_wall": "the typical one of the latest complete builds of its trigger, as in a what-if, "
+    "without manual retries; the baseline is the better of the build before and the median of 7",
+    "planned_build": "its steps on their usual times and waits, as for a pipeline diff; the same "
+    "baseline",
 }
 _COLUMNS = {
     **dict.fromkeys(("kind", "pipeline"), pl.String),

@@ -15,6 +15,7 @@ from explorer.questions import one_step
 from explorer.questions.predictors import predictor_of, timed_steps
 from explorer.questions.shards.result import ShardsResult
 from explorer.questions.shards.sweep import Goal, Sweep, suggested_queues, sweep, with_more_workers
+from explorer.questions.waits import step_wait_seconds
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.timings_notes import Compared
@@ -108,10 +109,6 @@ def answer(
 
     predicted = recording.PredictedChange(found.today, chosen, baseline.model.trunk)
     return recording.record(space, record, result, name, [predicted])
-
-
-def step_wait_seconds(space: Workspace, pipeline: str, prediction: Prediction) -> float | None:
-    return None
 
 
 def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
