@@ -455,11 +455,20 @@ class Explorer:
             repository=repository,
         )
 
-    def triage(self, build: str | int | None = None, *, pipeline: str | None = None) -> Result:
-        """A verdict for each failed job and test of `build`, or of the latest failed PR."""
+    def triage(
+        self,
+        build: str | int | None = None,
+        *,
+        pipeline: str | None = None,
+        test: str | None = None,
+    ) -> Result:
+        """A verdict for each failed job and test of `build`, or of the latest failed PR.
+
+        With a `test` and no build: whether that test fails on main, and since when.
+        """
         from explorer.questions.triage.ask import answer
 
-        return self._space.answer(answer, build, pipeline=pipeline)
+        return self._space.answer(answer, build, pipeline=pipeline, test=test)
 
     def verify(
         self,

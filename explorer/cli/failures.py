@@ -20,9 +20,12 @@ def triage(
         str | None, typer.Argument(help="Default: the latest pull request with a failure.")
     ] = None,
     pipeline: Pipeline = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Does it fail on main too, and since when?")
+    ] = None,
 ) -> "Result":
     """My pull request, or main? A verdict for each failed job and test."""
-    return ci.triage(build, pipeline=pipeline)
+    return ci.triage(build, pipeline=pipeline, test=test)
 
 
 @commands.command()
