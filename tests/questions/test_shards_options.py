@@ -143,3 +143,20 @@ def test_the_cards_record_is_what_the_published_changes_give(shared):
         record = track_record.PUBLISHED[kind]
         assert (record.cases, record.in_range) == (len(rows), round(inside * len(rows)))
         assert record.median_error == approx(error, abs=0.005)
+
+
+def test_shards_on_a_full_queue_wait_and_the_sum_can_decide(ci, write):
+    day = "2026-03-0{}T{}:00Z"
+    rows = [
+        {**row, "created_at": day.format(n, "06:00"), "runnable_at": day.format(n, "06:00")}
+        | {"started_at": day.format(n, "06:00")}
+        for n, row in enumerate(jobs(duration_seconds=2500, queue="q"), 1)
+    ]
+    ci.add(write("jobs.csv", rows))
+    one_agent = explorer.open(prices=write("prices.toml", "[queues.q]\nagents = 1"))
+    answer = one_agent.shards("unit", shards="1-3", splitter="even", show_shards=3).to_dict()
+    assert [option["wait_seconds"] for option in answer["options"]] == approx([0, 1300, 1800])
+    assert any("Waiting eats all of the gain" in each for each in answer["warnings"])
+    assert answer["recommended_shards"] == 3
+    ranked = one_agent.shards("unit", shards="1-3", splitter="even", with_wait=True).to_dict()
+    assert ranked["recommended_shards"] == 1

@@ -95,6 +95,8 @@ def answer(
     )
     if has_defaults and workers is None and not change.phase_times:
         found = with_more_workers(found, predictor)
+    for option in (found.today, *found.options, *found.worker_options):
+        wait_of(option)  # while the store is open
     chosen = _chosen(found, shown[0] if shown else found.recommended.queue, show_shards)
     compared: Compared = {}
     if compare:
