@@ -137,11 +137,13 @@ class _Page:
         for start in range(0, len(figures), across or 1):
             self.y += GAP
             width = (INNER + GAP) / across - GAP
+            widest = max(text_width(each.lead_in + each.value, 1, bold=True) for each in figures)
+            size = min(21, (width - 28) / max(1, widest))
             for index, figure in enumerate(figures[start : start + across]):
-                self._figure(figure, MARGIN + index * (width + GAP), width)
+                self._figure(figure, MARGIN + index * (width + GAP), width, size)
             self.y += 80
 
-    def _figure(self, figure: Figure, left: float, width: float) -> None:
+    def _figure(self, figure: Figure, left: float, width: float, size: float) -> None:
         self.box(left, width, 80, _PANEL)
         x, room = left + 14, width - 28
         label = fitted(figure.label, 12.5, room - text_width(f" {figure.change}", 13, bold=True))
@@ -150,7 +152,6 @@ class _Page:
         right = 'text-anchor="end" font-weight="bold"'
         self.text(figure.change, x + room, self.y + 22, 13, colour, right)
         before = figure.lead_in
-        size = min(21, room / max(1, text_width(before + figure.value, 1, bold=True)))
         self.parts.append(
             f'<text x="{x}" y="{self.y + 49}" font-size="{size}" fill="{_MUTED}">{escape(before)}'
             f'<tspan fill="{_INK}" font-weight="bold">{escape(figure.value)}</tspan></text>'

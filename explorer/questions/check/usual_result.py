@@ -84,7 +84,9 @@ class UsualCheck(Result):
 
     @property
     def _whose(self) -> str:
-        return f"build {self._before['build']}'s" if self._found.is_named else "main's usual"
+        if self._found.is_named:
+            return f"build {self._before['build']}'s"
+        return "main's usual" if len(self._found.usual) > 1 else "main's one run of"
 
     def _describe(self) -> View:
         run = self._found.run

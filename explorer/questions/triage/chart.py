@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from explorer.questions.triage.on_main import MainRecord
+from explorer.questions.triage.on_main import MainRecord, without_path
 from explorer.questions.triage.verdicts import Finding
 from explorer.render import style
 
@@ -78,7 +78,9 @@ def on_main(records: Sequence[MainRecord]) -> style.Chart:
     if len(records) > len(shown):
         title += f" ({len(records) - len(shown):,} more tests not drawn)"
     x = _builds_axis([main[offset].name for offset in offsets], title)
-    names = [each.test.rpartition("::")[2] for each in shown]
+    names = [without_path(each.test) for each in shown]
+    if len(names) > 1 and len({name.partition("[")[0] for name in names}) == 1:
+        names = ["".join(name.partition("[")[1:]) or name for name in names]  # only cases differ
     return _points(cells, x, names).properties(height=26 * len(shown))
 
 

@@ -62,3 +62,9 @@ def main_record(test: str, runs: Sequence[StepRun]) -> MainRecord | None:
     times = [run.build.created_at for run in runs if run.build.created_at]
     now = NearbyBuild("", 0, trunk=True, created_at=max(times, default=None))
     return MainRecord(test, own.step, Track(now, observations), unreported)
+
+
+def without_path(test: str) -> str:
+    """`test_x[a::b]`, of `tests/a.py::Suite::test_x[a::b]`."""
+    function, bracket, case = test.partition("[")
+    return function.rpartition("::")[2] + bracket + case

@@ -10,7 +10,7 @@ import polars as pl
 from explorer.core.names import display
 from explorer.core.shapes import Shape
 from explorer.questions.triage.evidence import build_of, hit_changes
-from explorer.questions.triage.on_main import VERDICTS, MainRecord
+from explorer.questions.triage.on_main import VERDICTS, MainRecord, without_path
 from explorer.questions.triage.result import NAME_LENGTH
 from explorer.render.result import Result
 from explorer.render.view import Table, View
@@ -18,6 +18,8 @@ from explorer.render.words import days, listed, plural, shortened
 
 if TYPE_CHECKING:
     from explorer.render.style import Chart
+
+HEADLINE_NAME_LENGTH = 60
 
 _COLUMNS: Shape = {
     **dict.fromkeys(("test", "step", "verdict", "evidence", "message"), pl.String),
@@ -72,7 +74,8 @@ class OnMain(Result):
 
     def _headline(self) -> str:
         first = self._records[0]
-        text = f"{shortened(first.test, NAME_LENGTH, tail=60)} {_answer(first)}."
+        name = first.test if len(first.test) <= HEADLINE_NAME_LENGTH else without_path(first.test)
+        text = f"{shortened(name, NAME_LENGTH, tail=60)} {_answer(first)}."
         if len(self._records) == 1:
             return text
         counts = Counter(record.verdict for record in self._records[1:])
