@@ -214,3 +214,9 @@ def test_builds_with_no_dates_go_by_their_numbers(ci, write):
     ci.add(write("later.csv", runs([7, 10], [9000, 9000], created_at=None)))
     [row] = ci.verify().to_dict()["rows"]
     assert (row["status"], row["first_build"], row["runs"]) == ("missed", "10", 1)
+
+
+def test_a_verdict_is_a_case_of_the_backtest(verified, earlier):
+    verified(SHARDED, runs(LATER, [625] * 3))
+    [row] = [row for row in earlier.backtest().to_dict()["rows"] if row["kind"] == "recorded"]
+    assert (row["cases"], row["median_error"], row["coverage"]) == (1, 0.2, 0)

@@ -5,6 +5,7 @@ from functools import partial
 from explorer.questions import workloads
 from explorer.questions.backtest import trials as backtest
 from explorer.questions.backtest.build_trials import build_trials
+from explorer.questions.backtest.recorded_trials import recorded_trials
 from explorer.questions.backtest.result import Backtest
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -24,6 +25,8 @@ def _trials(space: Workspace, pipeline: str) -> list[backtest.Trial]:
     history = space.history(pipeline)
     known = backtest.known_before(history)
     builds = workloads.recent(space, pipeline, backtest.MAX_BUILDS)
-    return backtest.step_trials(history, known, space.prices()) + build_trials(
-        history, known, builds
-    )
+    return [
+        *backtest.step_trials(history, known, space.prices()),
+        *build_trials(history, known, builds),
+        *recorded_trials(space, pipeline),
+    ]

@@ -29,6 +29,7 @@ TITLES = {
     "first_move": "Queue move, no hindsight",
     "build_wall": "Build wall time",
     "planned_build": "Build from its step list",
+    "recorded": "Recorded change",
 }
 _SECOND_LOOKS = ("first_move", "planned_build")  # at events that another kind already shows
 _METHODS = {
@@ -42,6 +43,8 @@ _METHODS = {
     "without manual retries; the baseline is the better of the build before and the median of 7",
     "planned_build": "its steps on their usual times and waits, as for a pipeline diff; the same "
     "baseline",
+    "recorded": "wall time, as kept with --record before the change was made; the baseline is "
+    "machine time over the new count",
 }
 _COLUMNS = {
     **dict.fromkeys(("kind", "pipeline"), pl.String),
