@@ -87,16 +87,22 @@ def answer(
     speeds = _speeds(space, speed, [queue for queue in asked if queue != today.queue])
     changes = {queue: replace(change, queue=queue, speed=speeds.get(queue)) for queue in asked}
 
-    wait_of = cache(partial(step_wait_seconds, space, name))
-    goal = Goal(one_step.seconds(budget, "The budget"), wait_of, with_wait)
-    counts = one_step.counts(shards, today.shards, show_shards)
-    found = sweep(
-        predictor, list(changes.values()), counts, goal, has_default_counts=shards is None
-    )
-    if has_defaults and workers is None and not change.phase_times:
-        found = with_more_workers(found, predictor)
-    for option in (found.today, *found.options, *found.worker_options):
-        wait_of(option)  # while the store is open
+    budget_seconds = one_step.seconds(budget, "The budget")
+    counts = sorted(set(one_step.counts(shards, today.shards, show_shards)))
+    offers_workers = has_defaults and workers is None and not change.phase_times
+
+    def compute() -> Sweep:
+        goal = Goal(budget_seconds, cache(partial(step_wait_seconds, space, name)), with_wait)
+        found = sweep(predictor, [*changes.values()], counts, goal, has_default_counts=not shards)
+        if offers_workers:
+            found = with_more_workers(found, predictor)
+        for option in (found.today, *found.options, *found.worker_options):
+            goal.wait_of(option)  # while the store is open
+        return found
+
+    # The app's slider changes only which option is shown.
+    how = tuple(counts), not shards, budget_seconds, with_wait, offers_workers
+    found = space.remember(("sweep", predictor, *changes.values(), how), compute)
     chosen = _chosen(found, shown[0] if shown else found.recommended.queue, show_shards)
     compared: Compared = {}
     if compare:

@@ -64,8 +64,15 @@ class Sweep:
         return {queue: why for queue, why in found.items() if why}
 
     def best_on(self, queue: str) -> Prediction:
-        options = [option for option in self.options if option.queue == queue]
-        return self.goal.best(options) if self.curves[queue].can_split else options[0]
+        return self._best[queue]
+
+    @cached_property
+    def _best(self) -> dict[str, Prediction]:
+        found = {}
+        for queue, curve in self.curves.items():
+            options = [option for option in self.options if option.queue == queue]
+            found[queue] = self.goal.best(options) if curve.can_split else options[0]
+        return found
 
     @cached_property
     def recommended(self) -> Prediction:
