@@ -12,7 +12,8 @@ MAX_DEPTH = 100
 # The stream's number and kind follow the time. A + continues the line before.
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]{8,18}Z) [0-9a-f]{2}[OE][ +]?")
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_MARKER = re.compile(r"section_(start|end):(\d{1,12}):([\w.-]+)")
+# Output with no line break at its end comes before a marker. A return always follows it.
+_MARKER = re.compile(r"section_(start|end):(\d{1,12}):([\w.-]+)(\[[^\]]*\])?$")
 _FIRST_MARKER = re.compile(rf"(?m)(^|\r|\x1b\[0K|^{_STAMP.pattern})section_start:\d+:[\w.-]")
 _SCRIPT = re.compile(r"step_\w+|build_script")
 _BY_RESULT = re.compile(r"_on_(success|failure)$")
@@ -41,7 +42,7 @@ class _Log:
             line = line[stamp.end() :]
         line = _ESCAPES.sub("", line).strip()
         self.failed |= line.startswith("ERROR: Job failed")
-        if marker := _MARKER.match(line):
+        if marker := _MARKER.search(line):
             if not self._is_stamped:
                 self.now = max(self.now, float(marker[2]))
             self._mark(marker[3], starts=marker[1] == "start")

@@ -1,4 +1,5 @@
 import random
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -118,6 +119,21 @@ def test_gitlabs_time_stamps_make_each_command_a_phase(logged):
             ("upload_artifacts", 5, True),
         ],
     )
+
+
+def test_a_marker_may_follow_output_but_a_traced_echo_is_none(logged):
+    traced = rf"+ echo -e 'section_start:{START}:other\r\e[0K'"
+    content = gitlab((0, ">step_script"), (0, traced)) + "100%" + gitlab((9, "<step_script"))
+    assert logged(content) == (0, [("step_script", 9, False)])
+
+
+def test_a_damaged_gitlab_log_is_read_or_refused(read):
+    rng, sample = random.Random(1), gitlab(*GITLAB, stamped=True)
+    for _ in range(40):
+        start = rng.randrange(len(sample))
+        damaged = sample[:start] + rng.choice(["9", "\n", ""]) + sample[start + rng.randrange(60) :]
+        with suppress(ExplorerError):
+            assert (read("job.log", damaged)["seconds"] >= 0).all()
 
 
 def test_a_stamped_gitlab_log_times_pytests_tests(read):

@@ -36,7 +36,7 @@ class Case:
     time: str
     outcome: str
     message: str = ""
-    rerun_times: tuple[str, ...] = ()
+    rerun_times: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -92,7 +92,7 @@ class _Builder:
         if tag in _FAILURES:
             case.outcome = "failed"
         elif tag in _RERUNS:
-            case.rerun_times += (attributes.get("time", ""),)
+            case.rerun_times.append(attributes.get("time", ""))
             case.outcome = "flaky" if case.outcome == "passed" else case.outcome
         elif tag == "skipped" and case.outcome != "failed":
             case.outcome = "skipped"

@@ -15,7 +15,7 @@ _SOURCE = re.compile(r"\.([cm]?[jt]sx?|rb|php)$")
 _TEST_FUNCTION = re.compile(r"test\w*(\[| \(|$)")
 _TEST_MODULE = re.compile(r"test_\w+|\w+_test")
 _XDIST_GROUP = re.compile(r"@[^\]@]*$")
-_INNER_CLASS = re.compile(r"(?<=\w)\$[\w$]+$")
+_INNER_CLASS = re.compile(r"^([\w.]+)\$[\w$]+$")
 
 
 def name_of(case: Case, suite: Suite, path: str, runner: Runner) -> tuple[str, str | None]:
@@ -52,7 +52,7 @@ def identity(classname: str, name: str, path: str, suite: str = "") -> tuple[str
         path, group = suite, f"{suite}::{group}" if group and group != name else suite
     test = "::".join(dict.fromkeys(filter(None, (group or suite, name)))) or "(unnamed)"
     # With no file, a runner selects by class.
-    return test, path or _INNER_CLASS.sub("", group) or suite or None
+    return test, path or _INNER_CLASS.sub(r"\1", group) or suite or None
 
 
 @lru_cache(maxsize=64)
