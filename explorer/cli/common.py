@@ -1,7 +1,10 @@
 """What all commands share: finding the store, and the ways to give an answer."""
 
 import inspect
-from collections.abc import Callable
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -70,6 +73,21 @@ class Where:
         return explorer.open(self.store, prices=self.prices)
 
 
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """By default the signal ends Python at once, which leaves temporary folders behind."""
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_IGN)  # a second one must not cut the cleaning short
+        sys.exit(128 + number)
+
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def question(
     *,
     picture: bool = True,
@@ -96,11 +114,12 @@ def question(
             png = options.pop("png", None)
             if as_json and as_markdown:
                 raise ExplorerError("Give --json or --markdown, not both.")
-            if needs_store or where.demo:
-                ci = where.open(writes=writes)
-            else:
-                ci = explorer.open(where.store, prices=where.prices)
-            result = ask(ci, **options)
+            with _cleaning_up_on_sigterm():
+                if needs_store or where.demo:
+                    ci = where.open(writes=writes)
+                else:
+                    ci = explorer.open(where.store, prices=where.prices)
+                result = ask(ci, **options)
             give(result, as_json=as_json, as_markdown=as_markdown, png=png)
             if exit_code and (code := exit_code(result, options)):
                 raise typer.Exit(code)

@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 
 from explorer.core.errors import ExplorerError
+from explorer.core.number import Number
 
 MAX_SECONDS = 366 * 86_400
 DAYS_A_MONTH = 30
@@ -37,10 +38,14 @@ def parse_duration(value: str | float | timedelta, what: str = "A duration") -> 
 
 def format_duration(seconds: float | None) -> str:
     """`45 s`, `4 min 30 s`, `41 min`, `1 h 12 min`, `260 h`."""
+    return Number(_in_words(seconds), seconds, "seconds")
+
+
+def _in_words(seconds: float | None) -> str:
     if seconds is None:
         return "unknown"
     if seconds < 0:
-        return "−" + format_duration(-seconds)
+        return "−" + _in_words(-seconds)
     if seconds < 9.95:
         return f"{round(seconds, 1):g} s"
     if round(seconds) < 60:

@@ -10,6 +10,9 @@ from explorer.core.names import UNKNOWN_QUEUE as UNKNOWN_QUEUE
 
 EXPORT_MARK = "ci_explorer_table"  # the Parquet metadata key that names an exported table
 
+# The name of a build whose table names none: its position in the file, and a hash of its rows.
+GENERATED_BUILD = r"run-\d{4,}-[0-9a-f]{8}"
+
 TIME = pl.Datetime("us")  # UTC
 
 JOB_STATES = (

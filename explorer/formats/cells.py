@@ -5,12 +5,22 @@ it cannot parse becomes null, which the table reports with the row.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from explorer.core.durations import MAX_SECONDS
 from explorer.core.shapes import TIME
+
+# The digits after the mark, and the exponent. A commit's short hash may look like 1e12.
+_SCIENTIFIC = r"^\d(?:[.,](\d+)[eE]\+?(\d\d?)|[eE]\+(\d\d?))$"
+
+_AMOUNT = r"(\d+(?:[.,]\d+)?)\s*"
+_IN_UNITS = (
+    rf"^p?(?:{_AMOUNT}d(?:ays?)?[\s,]*)?t?(?:{_AMOUNT}h(?:ours?|rs?)?[\s,]*)?"
+    rf"(?:{_AMOUNT}m(?:in(?:ute)?s?)?[\s,]*)?(?:{_AMOUNT}s(?:ec(?:ond)?s?)?\s*)?(?:{_AMOUNT}ms)?$"
+)
+_ON_A_CLOCK = r"^(?:(\d+) days?,? )?(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$"
 
 
 class AmbiguousError(Exception):
@@ -22,13 +32,15 @@ class Column:
     cells: pl.Expr
     sample: pl.Series
     decimal_comma: bool  # the file's separator says that a comma may be the decimal mark
+    unit_seconds: float = 1  # what a bare number counts, in a column of times
 
 
 @dataclass(frozen=True)
 class Cell:
     parse: Callable[[Column], pl.Expr]
     expected: str
-    blanks: tuple[str, ...] = ("null", "none", "nan", "n/a", "na", "-", "\\n")
+    blanks: tuple[str, ...] = ("null", "none", "nan", "n/a", "na", "-", "\\n", "#n/a")
+    adds_up: bool = False  # a row of totals may have a figure here
 
 
 def _text(column: Column) -> pl.Expr:
@@ -38,11 +50,27 @@ def _text(column: Column) -> pl.Expr:
 def _name(column: Column) -> pl.Expr:
     """Text that a spreadsheet may have taken for a number: 5934.0, 5,934 or 5.934E+03."""
     text = _text(column)
-    number = text.str.replace_all(r"[,\s]", "").cast(pl.Float64, strict=False)
-    respelled = text.str.contains(r"^(\d+\.0|\d{1,3}([,\s]\d{3})+|\d\.\d+[eE]\+?\d\d?)$")
+    is_scientific = text.str.contains(_SCIENTIFIC)
+    digits = pl.when(is_scientific).then(text.str.replace(",", ".")).otherwise(text)
+    number = digits.str.replace_all(r"[,\s]", "").cast(pl.Float64, strict=False)
+    respelled = text.str.contains(r"^(\d+\.0|\d{1,3}([,\s]\d{3})+)$") | is_scientific
     whole = number.round().cast(pl.Int64, strict=False).cast(pl.String)
-    spreadsheet_error = text.str.contains(r"^#[A-Z]")
-    return pl.when(respelled).then(whole).when(~spreadsheet_error).then(text)
+    unusable = text.str.contains(r"^#[A-Z#]") | _has_lost_digits(text)
+    return pl.when(~unusable).then(pl.when(respelled).then(whole).otherwise(text))
+
+
+def _has_lost_digits(text: pl.Expr) -> pl.Expr:
+    """True of 2.14878E+10, which is what Excel saves of a long whole number."""
+    parts = text.str.extract_groups(_SCIENTIFIC).struct
+    exponent = pl.coalesce(parts[1], parts[2]).cast(pl.Int32)
+    return (parts[0].str.len_chars().fill_null(0) < exponent).fill_null(False)
+
+
+def are_numbers(sample: pl.Series) -> bool:
+    if sample.dtype != pl.String:
+        return sample.dtype.is_numeric()
+    numbers = sample.str.replace(",", ".").cast(pl.Float64, strict=False)
+    return not sample.is_empty() and not numbers.has_nulls()
 
 
 def _number(column: Column) -> pl.Expr:
@@ -66,7 +94,36 @@ def _number(column: Column) -> pl.Expr:
 
 def _seconds(column: Column) -> pl.Expr:
     number = _number(column)
+    if column.sample.dtype != pl.Duration:
+        number = number * column.unit_seconds
+    if column.sample.dtype == pl.String and column.sample.str.contains(r"[:a-zA-Z]").any():
+        number = pl.coalesce(number, _spelled_seconds(column))
     return pl.when(number.is_between(0, MAX_SECONDS)).then(number)
+
+
+def _spelled_seconds(column: Column) -> pl.Expr:
+    """`1h 2m 3s`, `PT1H2M3S` or `1:02:03`."""
+    sample = column.sample
+    two_parts = sample.filter(sample.str.contains(r"^\d+:\d\d$"))
+    # Beside 1:02:03 or 21:00.5, the last part is seconds.
+    if len(two_parts) and not sample.str.contains(r":\d\d[:.,]").any():
+        fix = "It may be hours and minutes, or minutes and seconds. Write 0:21:00, 21m or 1260."
+        raise AmbiguousError(two_parts[0], fix)
+    text = column.cells.str.to_lowercase()
+
+    def total(pattern: str, units: tuple[float, ...]) -> pl.Expr:
+        groups = text.str.extract_groups(pattern).struct
+        parts = [
+            groups[index].str.replace(",", ".").cast(pl.Float64) * unit
+            for index, unit in enumerate(units)
+        ]
+        return pl.when(pl.coalesce(parts).is_not_null()).then(pl.sum_horizontal(parts))
+
+    in_units = total(_IN_UNITS, (86_400, 3_600, 60, 1, 0.001))
+    may_be_thousands = text.str.contains(r"[1-9]\d*,\d{3}(\D|$)")
+    return pl.coalesce(
+        pl.when(~may_be_thousands).then(in_units), total(_ON_A_CLOCK, (86_400, 3_600, 60, 1))
+    )
 
 
 def whole(low: int, high: int = 2**31 - 1) -> Cell:
@@ -89,6 +146,10 @@ def one_of(meanings: dict[str, str] | dict[str, bool], expected: str) -> Cell:
 
 _YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%d-%b-%Y", "%B %d %Y")
 _DAY_OR_MONTH_FIRST = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+_SHORT_YEARS = (
+    *("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%d %B %y"),
+    *("%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
+)
 _CLOCKS = (
     " %H:%M:%S%.f%#z",
     " %H:%M:%S%.f",
@@ -116,11 +177,13 @@ def _moment(column: Column) -> pl.Expr:
         return column.cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None).cast(TIME)
     if kind.is_temporal():
         return column.cells.cast(TIME)
+    if are_numbers(column.sample):
+        return _counted_moment(column)
     sample = column.sample.to_frame("at").select(
         _tidy_time(pl.col("at")).unique(maintain_order=True)
     )
     fits: dict[str, pl.DataFrame] = {}
-    for day in (*_YEAR_FIRST, *_DAY_OR_MONTH_FIRST):
+    for day in (*_YEAR_FIRST, *_DAY_OR_MONTH_FIRST, *_SHORT_YEARS):
         tried = sample.select(_parse_time(pl.col("at"), day + c).alias(day + c) for c in _CLOCKS)
         fits[day] = tried.select(c for c in tried if c.count())
         if day in _YEAR_FIRST and _readings(fits[day]).count() == sample.height:
@@ -131,6 +194,19 @@ def _moment(column: Column) -> pl.Expr:
         raise AmbiguousError(column.sample[0], "Write dates year first, as 2026-03-11 06:00:00.")
     spellings = dict.fromkeys([*best.columns, *(_YEAR_FIRST[0] + clock for clock in _CLOCKS[:2])])
     return pl.coalesce(_parse_time(_tidy_time(column.cells), s) for s in spellings)
+
+
+def _counted_moment(column: Column) -> pl.Expr:
+    """A count since 1970, or a spreadsheet's days since 1899. Its size tells the unit."""
+    text = column.cells.cast(pl.String)
+    count = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    if column.sample.dtype == pl.String:
+        count = pl.when(~_has_lost_digits(text)).then(count)
+    readings = [count / 10**digits for digits in (0, 3, 6, 9)]
+    readings.append(((count - 25_569) * 86_400).round(3))
+    years_1990_to_2200 = (631_152_000, 7_258_118_400)
+    seconds = pl.coalesce(pl.when(s.is_between(*years_1990_to_2200)).then(s) for s in readings)
+    return (seconds * 1e6).round().cast(pl.Int64).cast(TIME)
 
 
 def _readings(tried: pl.DataFrame) -> pl.Series:
@@ -145,9 +221,15 @@ def _list(column: Column) -> pl.Expr:
 
 
 TEXT = Cell(_text, "text", blanks=())
-NAME = Cell(_name, "a name or number")
-SECONDS = Cell(_seconds, "a number of seconds, not negative and at most a year")
-COUNT = whole(0)
+NAME = Cell(
+    _name,
+    "a name or a number with all its digits. A spreadsheet loses those of a long number, so export "
+    "it again, and open the column as text",
+)
+SECONDS = Cell(
+    _seconds, "a time such as 90, 1m 30s or 0:01:30, not negative and at most a year", adds_up=True
+)
+COUNT = replace(whole(0), adds_up=True)
 MOMENT = Cell(_moment, "a date and time such as 2026-03-11T06:00:00Z")
 LIST = Cell(_list, "names with | between them", blanks=())
 FLAG = one_of(

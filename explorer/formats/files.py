@@ -1,12 +1,13 @@
-"""The files behind the paths that a user gives."""
+"""One input file, unpacked and in UTF-8."""
 
+import codecs
 import gzip
+import json
 import os
 import re
 import shutil
 import tempfile
 import zlib
-from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,11 +24,12 @@ MAX_PACKED_RATIO = 200  # real history packs some 10 to 40 times
 ALWAYS_UNPACKED_BYTES = 50 * 10**6
 HEAD_BYTES = 64 * 1024
 
-# In a folder, any other file is passed over.
-DATA_SUFFIXES = (
-    *(".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet"),
-    *(".xml", ".log", ".test_durations"),
-)
+_ZIP_STARTS = ("PK\x03\x04", "PK\x05\x06")
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
+
+
+class EmptyFileError(ExplorerError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,13 @@ class File:
     path: Path
     head: str  # its start, to recognise the format by
     scratch: Path  # a folder that lasts until the import ends
+    is_found: bool = False  # in a folder or an archive, and not named by the user
     warnings: list[str] = field(default_factory=list, compare=False)
+    unread_columns: list[str] = field(default_factory=list, compare=False)
+
+    @property
+    def is_zip(self) -> bool:
+        return self.head.startswith(_ZIP_STARTS)
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -61,7 +69,7 @@ class File:
         return f"{where}: {cause}"
 
     def scratch_file(self, suffix: str) -> Path:
-        return _new_file(self.scratch, suffix)
+        return new_file(self.scratch, suffix)
 
 
 class Format(Protocol):
@@ -74,25 +82,9 @@ class Format(Protocol):
     def read(self, files: Sequence[File], defaults: "Defaults") -> Iterator["Batch"]: ...
 
 
-def expand(path: Path) -> Iterator[Path]:
-    """The file itself, or the data files anywhere below a folder."""
-    if not path.is_dir():
-        yield path
-        return
-    found = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.name.lower().removesuffix(".gz").endswith(DATA_SUFFIXES)
-        and file.is_file()
-        and not file.name.startswith("._")
-        and not any(part.startswith(".") for part in file.relative_to(path).parts[:-1])
-    ]
-    if not found:
-        raise ExplorerError(f"{path}: the folder has no file ending in {', '.join(DATA_SUFFIXES)}.")
-    yield from found
-
-
-def open_file(path: Path, scratch: Path, name: str | None = None) -> File:
+def open_file(
+    path: Path, scratch: Path, name: str | None = None, *, is_found: bool = False
+) -> File:
     name = name or str(path)
     try:
         if path.exists() and not path.is_file():
@@ -103,24 +95,74 @@ def open_file(path: Path, scratch: Path, name: str | None = None) -> File:
             )
         if name.lower().endswith(".gz"):
             path = _unpacked(path, scratch, name)
-        with path.open("rb") as stream:
-            start = stream.read(HEAD_BYTES)
-            if start.startswith((BOM_UTF8 + b"[", BOM_UTF8 + b"{")):  # JSON readers refuse a BOM
-                stream.seek(len(BOM_UTF8))
-                with (path := _new_file(scratch, "")).open("wb") as plain:
-                    shutil.copyfileobj(stream, plain)
-    except (OSError, EOFError, zlib.error) as error:
+        start = _start(path)
+        if encoding := _other_encoding(path, start):
+            path = _recoded(path, encoding, scratch)
+            start = _start(path)
+    except (OSError, EOFError, zlib.error, UnicodeError, LookupError) as error:
         cause = getattr(error, "strerror", None) or f"it is cut off or damaged ({error})"
         raise ExplorerError(f"{name}: cannot read it: {cause}.") from None
-    head = start.decode("utf-8-sig", errors="replace")
+    head = start.decode(errors="replace")
     if not head.strip():
-        raise ExplorerError(f"{name}: the file is empty.")
-    return File(name, path, head, scratch)
+        raise EmptyFileError(f"{name}: the file is empty.")
+    return File(name, path, head, scratch, is_found)
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(HEAD_BYTES)
+
+
+def _other_encoding(path: Path, start: bytes) -> str | None:
+    """What to decode a text file with, unless it is plain UTF-8 already."""
+    if start[:4].decode("latin-1") in ("PAR1", *_ZIP_STARTS):
+        return None
+    encoding = json.detect_encoding(start)  # by the byte order mark or the zero bytes, of any text
+    if encoding != "utf-8":
+        return encoding
+    # JSON must be UTF-8, and most of what is imported is JSON, so it is spared the check.
+    if start.startswith((b"{", b"[")) or _is_utf8(path):
+        return None
+    declared = _XML_ENCODING.match(start)
+    return declared[1].decode() if declared else "utf-8"
+
+
+def _is_utf8(path: Path) -> bool:
+    try:
+        with path.open(encoding="utf-8", newline="") as text:
+            while text.read(2**20):
+                pass
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
+
+
+def _recoded(path: Path, encoding: str, scratch: Path) -> Path:
+    errors = "strict" if encoding.startswith(("utf-16", "utf-32")) else "windows-1252"
+    target = new_file(scratch)
+    with (
+        path.open(encoding=encoding, errors=errors, newline="") as text,
+        target.open("w", encoding="utf-8", newline="") as copy,
+    ):
+        shutil.copyfileobj(text, copy)
+    return target
+
+
+def unpacked_limit(packed: Path) -> int:
+    """The most bytes that a compressed file may unpack to."""
+    return min(MAX_FILE_BYTES, max(ALWAYS_UNPACKED_BYTES, packed.stat().st_size * MAX_PACKED_RATIO))
 
 
 def _unpacked(path: Path, scratch: Path, name: str) -> Path:
-    limit = min(MAX_FILE_BYTES, max(ALWAYS_UNPACKED_BYTES, path.stat().st_size * MAX_PACKED_RATIO))
-    target = _new_file(scratch, "")
+    limit, target = unpacked_limit(path), new_file(scratch)
     with gzip.open(path) as packed, target.open("wb") as plain:
         while block := packed.read(2**20):
             plain.write(block)
@@ -132,7 +174,7 @@ def _unpacked(path: Path, scratch: Path, name: str) -> Path:
     return target
 
 
-def _new_file(folder: Path, suffix: str) -> Path:
+def new_file(folder: Path, suffix: str = "") -> Path:
     handle, name = tempfile.mkstemp(suffix, dir=folder)
     os.close(handle)
     return Path(name)

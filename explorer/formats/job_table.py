@@ -8,29 +8,31 @@ import polars as pl
 
 from explorer.core.names import MAX_SHARDS
 from explorer.core.shapes import BUILDS, JOB_STATES, JOBS, Batch, Defaults, Shape, conform
-from explorer.formats import cells, tables
+from explorer.formats import cells, job_rows, tables
 from explorer.formats.files import File
 from explorer.formats.steps import with_step
 
-NAME = "jobs as CSV, Parquet or JSON Lines (columns step and duration_seconds)"
+NAME = "jobs as CSV, .xlsx, Parquet or JSON Lines (columns step and duration_seconds)"
 
 MAX_ROWS_WITHOUT_BUILDS = 100_000  # each may become a build, named in memory
+MAX_SKEW_SECONDS = 60  # how far the clocks that tell a start and a finish may disagree
 
 _SYNONYMS = {
-    "passed": "pass success succeeded successful ok finished",
-    "failed": "fail failure error errored failing soft_failed",
-    "canceled": "cancelled aborted expired",
+    "passed": "pass success succeeded successful ok finished completed neutral",
+    "failed": "fail failure error errored failing soft_failed startup_failure infrastructure_fail",
+    "canceled": "cancelled aborted expired stale",
     "timed_out": "timeout timedout",
     "skipped": "broken not_run waiting_failed blocked_failed unblocked_failed",
     "running": "in_progress timing_out canceling",
-    "waiting": "scheduled queued pending created assigned accepted reserved limited unblocked",
-    "blocked": "manual",
+    "waiting": "scheduled queued pending created assigned accepted reserved limited unblocked "
+    "requested preparing waiting_for_resource",
+    "blocked": "manual action_required",
 }
 _STATES = {word: state for state, words in _SYNONYMS.items() for word in (state, *words.split())}
 
 CELLS = {
     **dict.fromkeys(("step", "job", "step_key", "pipeline", "queue"), cells.TEXT),
-    **dict.fromkeys(("branch", "commit", "failure_reason", "event"), cells.TEXT),
+    **dict.fromkeys(("branch", "default_branch", "commit", "failure_reason", "event"), cells.TEXT),
     **dict.fromkeys(("created_at", "runnable_at", "started_at", "finished_at"), cells.MOMENT),
     **dict.fromkeys(("duration_seconds", "wait_seconds", "setup_seconds"), cells.SECONDS),
     **dict.fromkeys(("test_seconds", "timeout_seconds"), cells.SECONDS),
@@ -44,28 +46,45 @@ CELLS = {
     "depends_on": cells.LIST,
 }
 
-_BUILD_COLUMNS = ("branch", "commit", "pull_request", "created_at", "event")
-_ROWS: Shape = {"row": pl.UInt32, **JOBS, **{name: BUILDS[name] for name in _BUILD_COLUMNS}}
+_BUILD_TEXTS = ("branch", "default_branch", "commit", "pull_request", "event")
+_ROWS: Shape = {
+    "row": pl.UInt32,
+    "content": pl.UInt64,
+    **JOBS,
+    **{name: BUILDS[name] for name in (*_BUILD_TEXTS, "created_at")},
+}
 
 
 def recognises(file: File) -> bool:
+    """A file that the user named needs less, so that the message can say what it lacks."""
     has = tables.columns(file, CELLS)
-    return len(has) > 1 or bool(has & {"step", "job", "duration_seconds"})
+    if file.is_found:
+        return _has_times(has) and len(has) > 1
+    return len(has) > 1 or "step" in has or _has_times(has)
+
+
+def _has_times(columns: set[str]) -> bool:
+    return "duration_seconds" in columns or columns >= {"started_at", "finished_at"}
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
     for file in files:
         phases = tables.columns_like(file, CELLS, "phase_")
-        table = tables.read(file, CELLS | dict.fromkeys(phases, cells.SECONDS))
+        table = tables.read(file, CELLS | dict.fromkeys(phases, cells.SECONDS), of_jobs=True)
         yield from_rows(file, _with_phases(table, phases), defaults)
 
 
-def _with_phases(table: pl.LazyFrame, columns: list[str]) -> pl.LazyFrame:
+def _with_phases(table: pl.LazyFrame, columns: dict[str, str]) -> pl.LazyFrame:
+    """A blank is a phase of unknown length, so it is left out."""
     if not columns:
         return table
+    names = {
+        column: re.sub(r"(?i)^\W*phase[\W_]*|[ _(]+seconds\)?$", "", written)
+        for column, written in columns.items()
+    }
     phases = pl.concat_list(
-        pl.struct(name=pl.lit(column.removeprefix("phase_")), seconds=column, in_setup=False)
-        for column in columns
+        pl.struct(name=pl.lit(name), seconds=column, in_setup=False)
+        for column, name in names.items()
     ).list.filter(pl.element().struct.field("seconds").is_not_null())
     return table.with_columns(phases=pl.when(phases.list.len() > 0).then(phases))
 
@@ -75,25 +94,35 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
     has = set(table.collect_schema())
     if not has & {"step", "job"} and defaults.step is None:
         raise file.error("no column step or job. Add one, or name the step with --step.")
-    if "duration_seconds" not in has and not has >= {"started_at", "finished_at"}:
+    if not _has_times(has):
         raise file.error("no column duration_seconds, nor started_at and finished_at. Add either.")
-    rows = conform(table, _ROWS).with_columns(
+    rows = conform(table, _ROWS)
+    if "state" in has:
+        no_state = (
+            pl.col("state").is_null() & pl.coalesce("duration_seconds", "finished_at").is_not_null()
+        )
+        tables.warn(file, rows, no_state, "the state is blank, so the job counts as passed.")
+    if "content" in has:
+        rows = job_rows.without_repeats(file, rows, has_builds="build" in has)
+    rows = rows.with_columns(
         pl.col("pipeline").fill_null(pl.lit(defaults.pipeline, pl.String)),
         pl.col("queue").fill_null(pl.lit(defaults.queue, pl.String)),
         pl.col("build").fill_null(pl.lit(defaults.build, pl.String)),
         pl.col("state").fill_null("passed"),
     )
-    rows = _with_steps(_with_times(rows), defaults)
-    _check(file, rows)
+    rows = _with_steps(job_rows.without_subtotals(file, _with_times(rows)), defaults)
+    job_rows.check(file, rows)
+    if "phases" in has:
+        rows = job_rows.without_overlong_phases(file, rows)
     if "build" in has or defaults.build is not None:
         tables.refuse(file, rows, pl.col("build").is_null(), "the build is blank.")
     else:
         cause = f"a table of over {MAX_ROWS_WITHOUT_BUILDS:,} rows needs a column build."
         tables.refuse(file, rows.slice(MAX_ROWS_WITHOUT_BUILDS), pl.lit(True), cause)
         rows = _with_builds(rows.collect()).lazy()
-    _refuse_rivals(file, rows)
+    job_rows.refuse_rivals(file, rows)
     builds = rows.group_by("pipeline", "build", maintain_order=True).agg(
-        pl.col("branch", "commit", "pull_request", "event").max(),
+        pl.col(_BUILD_TEXTS).max(),
         created_at=pl.coalesce(pl.col("created_at").min(), pl.col("started_at").min()),
     )
     return Batch(builds=builds, jobs=rows)
@@ -108,6 +137,10 @@ def _with_times(rows: pl.LazyFrame) -> pl.LazyFrame:
 
     # A job that never ran or has not ended may still carry times; they are not machine time.
     ran = ~pl.col("state").is_in(["skipped", "blocked", "waiting", "running"])
+    is_skew = between("finished_at", "started_at").is_between(0, MAX_SKEW_SECONDS)
+    rows = rows.with_columns(
+        finished_at=pl.when(is_skew).then("started_at").otherwise("finished_at")
+    )
     seconds = pl.coalesce("duration_seconds", between("started_at", "finished_at"))
     rows = rows.with_columns(duration_seconds=pl.when(ran).then(seconds))
     rows = rows.with_columns(
@@ -147,38 +180,6 @@ def _shard_numbers(jobs: list[str]) -> dict[str, int]:
         if 1 < max(family.values()) == len(set(family.values())) and min(family.values()) == 1
         for job, number in family.items()
     }
-
-
-def _check(file: File, rows: pl.LazyFrame) -> None:
-    seconds = pl.col("duration_seconds")
-    between = (pl.col("finished_at") - pl.col("started_at")).dt.total_seconds()
-    causes = {
-        "the step is blank": pl.col("step").is_null(),
-        "it finishes before it starts, a negative duration": seconds < 0,
-        "duration_seconds is far from finished_at less started_at, as if in another unit": (
-            (seconds - between).abs() > 120 + between / 2
-        ),
-        "its shard is higher than its number of shards": pl.col("shard") > pl.col("shards"),
-        "setup_seconds is longer than the job": pl.col("setup_seconds") > seconds,
-        "this is a row of totals, not a job. Remove it": pl.coalesce("job", "step")
-        .str.to_lowercase()
-        .is_in(["total", "totals", "sum", "grand total"])
-        & pl.col("queue").is_null()
-        & pl.col("build").is_null(),
-    }
-    cause = pl.coalesce(pl.when(wrong).then(pl.lit(text)) for text, wrong in causes.items())
-    found = rows.select("row", cause=cause)
-    tables.refuse(file, found, pl.col("cause").is_not_null(), "{cause}.")
-
-
-def _refuse_rivals(file: File, rows: pl.LazyFrame) -> None:
-    """Two rows for one attempt would be merged, and one's time lost."""
-    key = pl.struct("pipeline", "build", "step", "job", "queue", "shard", "attempt").hash()
-    timed = rows.filter(pl.col("attempt").is_not_null(), pl.col("duration_seconds").is_not_null())
-    timed = timed.select("row", "duration_seconds", key=key).sort("key", "row")
-    rival = (pl.col("key") == pl.col("key").shift()) & (pl.col("duration_seconds").diff() != 0)
-    cause = "the same job and attempt as row {other}, with another duration. Number them apart."
-    tables.refuse(file, timed.with_columns(other=pl.col("row").shift()), rival, cause)
 
 
 def _with_builds(rows: pl.DataFrame) -> pl.DataFrame:

@@ -6,10 +6,12 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
-from explorer.formats.cells import AmbiguousError, Cell, Column
+from explorer.formats.cells import AmbiguousError, Cell, Column, are_numbers
+from explorer.formats.columns import Match, matches, normal
 from explorer.formats.files import File
 
 SEPARATORS = ",;\t|"
@@ -17,56 +19,78 @@ TITLE_LINES = 50  # how far down the header may be
 SAMPLE_ROWS = 20_000
 MAX_COLUMNS = 1_000
 
+TOTAL = r"(?i)^\W*((grand|sub)[ -]?)?(totals?|sum|average|gesamt|summe)( time| \(.*\))?\W*$"
+
 _SPILL = "cell past the last column"
 
 
 @dataclass(frozen=True)
 class _Header:
-    names: list[str]
+    written: list[str]
     separator: str = ""  # of a CSV file
     line: int = 0
 
+    @cached_property
+    def names(self) -> list[str]:
+        return [normal(name) for name in self.written]
+
 
 def columns(file: File, known: Collection[str]) -> set[str]:
-    """Those of the `known` columns that the file has: none, if it is no table."""
+    """Those of the `known` columns that the file has, under any usual name."""
     with explained(file):
-        return set(_header(file, known).names) & set(known)
+        return set(matches(_header(file, known).names, known))
 
 
-def columns_like(file: File, known: Collection[str], prefix: str) -> list[str]:
-    """The file's columns that start with `prefix`, in its order."""
+def columns_like(file: File, known: Collection[str], prefix: str) -> dict[str, str]:
+    """The file's columns that start with `prefix`, in its order, and how it spells each."""
     with explained(file):
-        return [name for name in _header(file, known).names if name.startswith(prefix)]
+        header = _header(file, known)
+    pairs = zip(header.names, header.written, strict=True)
+    return {name: written.strip() for name, written in pairs if name.startswith(prefix)}
 
 
-def read(file: File, cells: Mapping[str, Cell]) -> pl.LazyFrame:
-    """The columns of `cells` that the file has, parsed, and `row`. A bad cell is an error."""
+def read(file: File, cells: Mapping[str, Cell], *, of_jobs: bool = False) -> pl.LazyFrame:
+    """The columns of `cells` that the file has, parsed, and `row`. A bad cell is an error.
+
+    A table `of_jobs` loses its rows of totals, and gains `content`: a hash of the whole row.
+    """
     with explained(file):
         header = _header(file, cells)
-        for name in cells:
-            if header.names.count(name) > 1:
-                raise file.error(f"the column {name} is there twice. Keep one.")
-        raw = _scan(file, header)
-        cells = {name: cell for name, cell in cells.items() if name in raw.collect_schema()}
-        spill = [_SPILL] if header.separator else []
-        raw = raw.select("row", *_cleaned(raw, cells), *spill)
+        whole = _scan(file, header)
+        found = matches(whole.collect_schema().names(), cells)
+        _check_header(file, header, found)
+        cells = {name: cell for name, cell in cells.items() if name in found}
+        extras = {
+            "is_total": _is_total(whole, cells, found) if of_jobs else pl.lit(False),
+            "content": pl.struct(pl.exclude("row", _SPILL)).hash() if of_jobs else pl.lit(None),
+            "spill": pl.col(_SPILL) if header.separator else pl.lit(None, pl.String),
+        }
+        raw = whole.select("row", *_cleaned(whole, cells, found), **extras)
         raw = raw.filter(pl.any_horizontal(pl.col(*cells).is_not_null()))
-        sample = raw.head(SAMPLE_ROWS).collect()
+        sample = raw.filter(~pl.col("is_total")).head(SAMPLE_ROWS).collect()
         if sample.is_empty():
             raise file.error("it has a header but no rows.")
-        parsed = {name: _parser(file, header, sample, name, cell) for name, cell in cells.items()}
-        problems = [_problem(raw, name, cells[name], parsed[name]) for name in cells]
-        if header.separator:
-            overlong = pl.col(_SPILL).str.strip_chars() != ""
-            problems.insert(0, pl.when(overlong).then(pl.lit("more cells than the header has")))
+        parsed = {
+            name: _parser(file, header, sample[name], cell, found[name])
+            for name, cell in cells.items()
+        }
+        overlong = pl.col("spill").str.strip_chars() != ""
+        problem = pl.coalesce(
+            pl.when(overlong).then(pl.lit("more cells than the header has")),
+            *(_problem(sample[name], cells[name], found[name], parsed[name]) for name in cells),
+        )
         # Parsed once and parked, since the callers make several passes.
         parked = file.scratch_file(".parquet")
-        raw.select("row", problem=pl.coalesce(problems), **parsed).sink_parquet(
+        raw.select("row", "is_total", "content", problem=problem, **parsed).sink_parquet(
             parked, compression="lz4", row_group_size=50_000
         )
+        if header.separator:
+            _refuse_short_rows(file, header)
     table = pl.scan_parquet(parked, glob=False)
+    warn(file, table, pl.col("is_total"), "a row of totals is no job, and was left out.")
+    table = table.filter(~pl.col("is_total"))
     refuse(file, table, pl.col("problem").is_not_null(), "{problem}.")
-    return table.drop("problem")
+    return table.drop("problem", "is_total") if of_jobs else table.select("row", *parsed)
 
 
 def refuse(file: File, table: pl.LazyFrame, wrong: pl.Expr, cause: str) -> None:
@@ -75,33 +99,47 @@ def refuse(file: File, table: pl.LazyFrame, wrong: pl.Expr, cause: str) -> None:
         raise file.error(cause.format(**row), f"row {row['row']}")
 
 
-def _normal(name: str) -> str:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.strip())
-    return "_".join(re.findall(r"[^\W_]+", words.lower()))
+def warn(file: File, table: pl.LazyFrame, odd: pl.Expr, cause: str) -> None:
+    """As `refuse`, with one warning for all such rows."""
+    rows = table.filter(odd)
+    if count := rows.select(pl.len()).collect(engine="streaming").item():
+        row = rows.head(1).collect(engine="streaming").row(0, named=True)
+        more = f" and {count - 1:,} more" if count > 1 else ""
+        file.warn(cause.format(**row), f"row {row['row']}{more}")
 
 
 def _header(file: File, known: Collection[str]) -> _Header:
     if file.head.startswith("PAR1"):
-        return _Header([_normal(name) for name in pl.read_parquet_schema(file.path)])
+        return _Header(list(pl.read_parquet_schema(file.path)))
     if first := re.match(r"\s*(?:\[\s*)?(?=\{)", file.head):
         try:
             record, _ = json.JSONDecoder().raw_decode(file.head, first.end())
         except (ValueError, RecursionError):
             return _Header([])
-        return _Header([_normal(name) for name in record])
+        return _Header(list(record))
     if file.head.lstrip().startswith("<"):
         return _Header([])
     candidates = [
-        _Header([_normal(name) for name in _split(line, separator)], separator, number)
+        _Header(_split(line, separator), separator, number)
         for number, line in enumerate(re.split(r"\r\n|\r|\n", file.head)[:TITLE_LINES], start=1)
         for separator in SEPARATORS
+        if separator in line or separator == SEPARATORS[0]
     ]
-    return max(candidates, key=lambda header: len(set(header.names) & set(known)))
+    return max(candidates, key=lambda header: len(matches(header.names, known)))
 
 
 def _split(line: str, separator: str) -> list[str]:
     cells = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
     return next(cells, [])[:MAX_COLUMNS]
+
+
+def _check_header(file: File, header: _Header, found: Mapping[str, Match]) -> None:
+    used = {name for match in found.values() for name in match.names}
+    for name, written in zip(header.names, header.written, strict=True):
+        if name in used and header.names.count(name) > 1:
+            raise file.error(f"the column {name} is there twice. Keep one.")
+        if name and name not in used:
+            file.unread_columns.append(written.strip())
 
 
 def _scan(file: File, header: _Header) -> pl.LazyFrame:
@@ -113,23 +151,22 @@ def _scan(file: File, header: _Header) -> pl.LazyFrame:
         table = pl.read_json(file.path, infer_schema_length=None).lazy()
     else:
         table = pl.scan_ndjson(file.path.open("rb"), infer_schema_length=None)
-    names = {_normal(name): name for name in table.collect_schema() if _normal(name) != "row"}
-    kept = (pl.nth(table.collect_schema().names().index(n)).alias(k) for k, n in names.items())
+    indexes = {normal(name): index for index, name in enumerate(table.collect_schema())}
+    kept = (pl.nth(index).alias(name) for name, index in indexes.items() if name != "row")
     return table.select(kept).with_row_index("row", offset=1)
 
 
 def _scan_csv(file: File, header: _Header) -> pl.LazyFrame:
-    _refuse_cut_off(file, header)
     names = [
         name if name != "row" and header.names.index(name) == index else f"column {index}"
         for index, name in enumerate(header.names)
     ]
-    return pl.scan_csv(
+    rows = pl.scan_csv(
         file.path,
         has_header=False,
         skip_lines=header.line,
         separator=header.separator,
-        eol_char="\n" if "\n" in file.head else "\r",
+        eol_char=_line_end(file),
         schema=dict.fromkeys([*names, _SPILL], pl.String),
         missing_columns="insert",
         extra_columns="ignore",
@@ -137,43 +174,105 @@ def _scan_csv(file: File, header: _Header) -> pl.LazyFrame:
         raise_if_empty=False,
         glob=False,
     ).with_row_index("row", offset=header.line + 1)
+    # Files that were joined end to end repeat their header.
+    is_header = pl.all_horizontal(
+        pl.col(name).str.strip_chars(" \ufeff").fill_null("") == written.strip()
+        for name, written in list(zip(names, header.written, strict=True))[:3]
+    )
+    return rows.filter(~is_header)
 
 
-def _refuse_cut_off(file: File, header: _Header) -> None:
-    with file.path.open("rb") as stream:
-        stream.seek(max(0, file.path.stat().st_size - 100_000))
-        last = re.split(r"[\r\n]", stream.read().decode(errors="replace"))[-1]
-    needed = len("\0".join(header.names).rstrip("\0").split("\0"))
-    if last.strip() and len(_split(last, header.separator)) < needed and last.count('"') % 2 == 0:
-        raise file.error("the last row has fewer cells than the header, so the file looks cut off.")
+def _line_end(file: File) -> str:
+    return "\n" if "\n" in file.head else "\r"
 
 
-def _cleaned(raw: pl.LazyFrame, cells: Mapping[str, Cell]) -> Iterator[pl.Expr]:
-    kinds = raw.collect_schema()
+def _refuse_short_rows(file: File, header: _Header) -> None:
+    """Polars fills a short row up at its end, though the missing cell may be any of them."""
+    needed = max(index for index, name in enumerate(header.names, start=1) if name)
+    lines = pl.scan_csv(
+        file.path,
+        has_header=False,
+        skip_lines=header.line,
+        separator="\0",
+        quote_char=None,
+        eol_char=_line_end(file),
+        schema={"line": pl.String},
+        truncate_ragged_lines=True,
+        glob=False,
+    ).with_row_index("row", offset=header.line + 1)
+    line = pl.col("line").fill_null("")
+    odd_quotes = line.str.count_matches('"', literal=True) % 2
+    is_whole_row = (odd_quotes == 0) & (odd_quotes.cum_sum() % 2 == 0)
+    count = (
+        line.str.replace_all('"[^"]*"', "").str.count_matches(header.separator, literal=True) + 1
+    )
+    short = lines.with_columns(count=count).filter(is_whole_row & (pl.col("count") < needed))
+    first_cell = line.str.strip_chars(f'{header.separator} \t\r"').str.split(header.separator)
+    first_cell = first_cell.list.first()
+    refuse(
+        file,
+        short,
+        (first_cell != "") & ~first_cell.str.contains(TOTAL),
+        f"it has {{count}} of the header's {needed} cells, so one is missing or the file is cut "
+        "off. Leave an unknown cell empty, with its separator.",
+    )
+
+
+def _is_total(
+    whole: pl.LazyFrame, cells: Mapping[str, Cell], found: Mapping[str, Match]
+) -> pl.Expr:
+    """A row whose only text, apart from its figures, is a word such as "Total"."""
+    figures = {found[name].names[0] for name, cell in cells.items() if cell.adds_up}
+    known = {name for match in found.values() for name in match.names}
+    kinds = whole.collect_schema()
+    # The word may also stand in a first column that is not read.
+    first = kinds.names()[1]
+    texts = [
+        pl.col(name).cast(pl.String)
+        for name, kind in kinds.items()
+        if name in (known | {first}) - figures and not kind.is_nested() and kind != pl.Duration
+    ]
+    return pl.concat_str(pl.lit(""), *texts, ignore_nulls=True).str.contains(TOTAL)
+
+
+def _cleaned(
+    whole: pl.LazyFrame, cells: Mapping[str, Cell], found: Mapping[str, Match]
+) -> Iterator[pl.Expr]:
+    kinds = whole.collect_schema()
     for name, cell in cells.items():
-        value = pl.col(name)
-        if kinds[name] == pl.String:
-            value = value.str.strip_chars()
-            blank = value.str.to_lowercase().is_in(cell.blanks) if cell.blanks else pl.lit(False)
-            value = pl.when((value != "") & ~blank).then(value)
-        elif kinds[name].is_float():
-            value = value.fill_nan(None)
-        yield value.alias(name)
+        values = []
+        for source in found[name].names:
+            value = pl.col(source)
+            if kinds[source] == pl.String:
+                value = value.str.strip_chars()
+                blank = (
+                    value.str.to_lowercase().is_in(cell.blanks) if cell.blanks else pl.lit(False)
+                )
+                value = pl.when((value != "") & ~blank).then(value)
+            elif kinds[source].is_float():
+                value = value.fill_nan(None)
+            values.append(value)
+        yield pl.coalesce(values).alias(name)
 
 
-def _parser(file: File, header: _Header, sample: pl.DataFrame, name: str, cell: Cell) -> pl.Expr:
+def _parser(file: File, header: _Header, sample: pl.Series, cell: Cell, match: Match) -> pl.Expr:
+    location, values = f"column {match.names[0]}", sample.drop_nulls()
+    if match.unit_seconds is None and are_numbers(values):
+        file.warn("its name tells no unit, so it was read as seconds.", location)
+    column = Column(pl.col(sample.name), values, header.separator == ";", match.unit_seconds or 1)
     try:
-        return cell.parse(Column(pl.col(name), sample[name].drop_nulls(), header.separator == ";"))
+        return cell.parse(column)
     except AmbiguousError as error:
         value, fix = error.args
-        raise file.error(f'"{value}" can be read in two ways. {fix}', f"column {name}") from None
+        raise file.error(f'"{value}" can be read in two ways. {fix}', location) from None
 
 
-def _problem(raw: pl.LazyFrame, name: str, cell: Cell, parsed: pl.Expr) -> pl.Expr:
-    nested = raw.collect_schema()[name].is_nested()
-    shown = pl.lit("a list") if nested else pl.col(name).cast(pl.String).str.head(60)
-    bad = pl.when(pl.col(name).is_not_null() & parsed.is_null()).then(shown)
-    return pl.lit(f'{name} must be {cell.expected}; got "') + bad + pl.lit('"')
+def _problem(sample: pl.Series, cell: Cell, match: Match, parsed: pl.Expr) -> pl.Expr:
+    given = pl.col(sample.name)
+    is_printable = not sample.dtype.is_nested() and sample.dtype != pl.Duration
+    shown = given.cast(pl.String).str.head(60) if is_printable else pl.lit(str(sample.dtype))
+    bad = pl.when(given.is_not_null() & parsed.is_null()).then(shown)
+    return pl.lit(f'{" or ".join(match.names)} must be {cell.expected}; got "') + bad + pl.lit('"')
 
 
 @contextmanager
@@ -183,6 +282,4 @@ def explained(file: File) -> Iterator[None]:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).splitlines()[0][:200]
-        if "utf-8" in cause.lower() or "utf8" in cause.lower():
-            raise file.error("not UTF-8 text. From a spreadsheet, save it as CSV UTF-8.") from None
         raise file.error(f"it is cut off or malformed: {cause}") from None

@@ -1,30 +1,51 @@
 """Which reader takes a file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import polars as pl
 
 from explorer.core.shapes import Batch, Defaults
-from explorer.formats import exported, job_table, timings
+from explorer.formats import exported, job_table, summaries, timings
 from explorer.formats.files import File, Format
 from explorer.providers import registry
 
+PassOver = Callable[[File, str | None], None]  # takes the file, and what it is if that is known
 
-def read(files: Iterable[File], defaults: Defaults) -> Iterator[Batch]:
-    """Every file's batches. Files of one format are read together, which is quicker."""
+
+def read(
+    files: Iterable[File], defaults: Defaults, pass_over: PassOver | None = None
+) -> Iterator[Batch]:
+    """Every file's batches. Files of one format are read together, which is quicker.
+
+    A file of no known format is refused, unless it was found in a folder or an archive.
+    """
     # The first that recognises a file reads it. A table of jobs needs the least, so it is last.
     formats: list[Format] = [exported, timings, *registry.formats(), job_table]
     groups: dict[Format, list[File]] = {}
     for file in files:
-        groups.setdefault(_format_of(file, formats), []).append(file)
+        reader = next((each for each in formats if each.recognises(file)), None)
+        cause = summaries.cause(file) if reader in (None, job_table) else None
+        if reader and not cause:
+            groups.setdefault(reader, []).append(file)
+        elif file.is_found and pass_over:
+            pass_over(file, cause)
+        else:
+            raise file.error(cause or _unknown(file, formats))
     for reader, group in groups.items():
-        yield from reader.read(group, defaults)
+        for batch in reader.read(group, defaults):
+            yield _with_default_branch(batch, defaults.default_branch)
         yield Batch(warnings=[warning for file in group for warning in file.warnings])
 
 
-def _format_of(file: File, formats: list[Format]) -> Format:
-    for reader in formats:
-        if reader.recognises(file):
-            return reader
-    if "\0" in file.head[:200] or "\ufffd" in file.head[:200]:
-        raise file.error("not UTF-8 text or Parquet. From a spreadsheet, save it as CSV UTF-8.")
+def _unknown(file: File, formats: list[Format]) -> str:
+    if "\0" in file.head[:200]:
+        return "not text, Parquet, .xlsx or .zip. From a spreadsheet, save it as .xlsx or CSV."
     known = "; ".join(reader.NAME for reader in formats)
-    raise file.error(f"not a format that can be imported, or cut off. The formats are: {known}.")
+    return f"not a format that can be imported, or cut off. The formats are: {known}."
+
+
+def _with_default_branch(batch: Batch, branch: str | None) -> Batch:
+    if branch is None or batch.builds is None:
+        return batch
+    return replace(batch, builds=batch.builds.with_columns(default_branch=pl.lit(branch)))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Hashable, Iterable
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
@@ -14,8 +17,8 @@ from explorer.questions.cache import Cache
 from explorer.render.result import Result, label_synthetic
 from explorer.runners import price_book
 from explorer.runners.prices import PriceBook
-from explorer.store import catalog, runs
-from explorer.store.database import Store
+from explorer.store import catalog, journal, runs, settings
+from explorer.store.database import Connection, Store
 from explorer.store.step_index import StepIndex
 from explorer.store.step_names import step_index
 
@@ -25,11 +28,14 @@ if TYPE_CHECKING:  # these need Polars, which is slow to import, and many questi
     from explorer.core.shapes import Batch
     from explorer.store.merge import Added
 
-_PRICES_SETTING = "prices"
-
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
 P = ParamSpec("P")
+
+
+class _Importing(threading.local):
+    origin: journal.Origin | None = None
+    has_written = False
 
 
 class Workspace:
@@ -41,6 +47,7 @@ class Workspace:
         self.file_prices = price_book.load(Path(prices_file)) if prices_file else PriceBook()
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._cache = Cache(self.store.revision)
+        self._importing = _Importing()
 
     @classmethod
     def demo(cls, prices_file: str | Path | None = None) -> Workspace:
@@ -80,11 +87,33 @@ class Workspace:
         return self.remember((query, args), compute)
 
     def add(self, batches: Iterable[Batch]) -> Added:
+        """One transaction. It can be undone if it is made within `one_import`."""
         from explorer.store import merge
 
-        added = merge.add(self.store, batches)
+        added = merge.add(self.store, batches, self._importing.origin)
+        self._importing.has_written = True
         self._cache.clear()  # a file's times may be too coarse to show two quick writes
         return added
+
+    @contextmanager
+    def one_import(self, description: str, *, of_files: bool = False) -> Iterator[None]:
+        """All that this thread adds within it is one step for `undo`, even if that is nothing."""
+        origin = journal.Origin(description, of_files)
+        self._importing.origin, self._importing.has_written = origin, False
+        try:
+            yield
+        finally:
+            self._importing.origin = None
+        if not self._importing.has_written and self.store.path.exists():
+            with self.write() as con:
+                journal.begin(con, origin)
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, after which nothing that was remembered is used again."""
+        with self.store.write() as con:
+            yield con
+        self._cache.clear()
 
     def prices(self) -> PriceBook:
         """The built-in book, under the edits saved in the store, under the user's file."""
@@ -93,17 +122,38 @@ class Workspace:
         )
 
     def saved_prices(self) -> PriceBook:
-        saved = self.ask(catalog.setting, _PRICES_SETTING)
-        if not saved:
-            return PriceBook()
-        return price_book.parse(saved, f"The prices saved in {self.name}")
+        return self.ask(settings.saved_prices, self.name)
+
+    def edit_prices(self, edit: Callable[[PriceBook], PriceBook]) -> list[str]:
+        """Save what `edit` makes of the saved prices as they are at that moment.
+
+        Gives a warning for each queue whose edit has no effect, since --prices overrides it.
+        """
+        with self.write() as con:
+            before = settings.saved_prices(con, self.name)
+            after = edit(before)
+            settings.save_prices(con, after)
+        in_use = self.file_prices.over(after)
+        overridden = [
+            queue
+            for queue, price in after.queues.items()
+            for name, value in asdict(price).items()
+            if value not in (None, getattr(before.queues.get(queue), name, None))
+            and value != getattr(in_use.queues[queue], name)
+        ]
+        if after.assumed_usd_per_hour not in (
+            None,
+            before.assumed_usd_per_hour,
+            in_use.assumed_usd_per_hour,
+        ):
+            overridden.append("unpriced queues")
+        return [
+            f"What you saved for {name} is kept but not used, since --prices overrides it."
+            for name in dict.fromkeys(overridden)
+        ]
 
     def save_prices(self, book: PriceBook) -> None:
-        from explorer.core.shapes import Batch
-
-        text = price_book.dump(book)
-        price_book.parse(text, "Prices")  # never store what could not be read back
-        self.add([Batch(settings={_PRICES_SETTING: text})])
+        self.edit_prices(lambda _: book)
 
     def pipelines(self) -> pl.DataFrame:
         """A row a pipeline, the one with the latest build first."""
@@ -177,12 +227,14 @@ class Workspace:
         """The queues that recent builds ran on."""
         return self.ask(catalog.queues)
 
+    def all_queues(self) -> list[str]:
+        """Every queue that has ever had a job."""
+        return self.ask(catalog.all_queues)
+
     def queue(self, wanted: str) -> str:
         """The queue that a name means: one that has run jobs, or is in the price book."""
-        try:
-            return _one_of(wanted, [*self.queues(), *self.prices().queues], "queue")
-        except ExplorerError as error:
-            raise ExplorerError(f"{error} {price_book.how_to_add(wanted)}") from None
+        known = [*self.queues(), *self.prices().queues]
+        return _one_of(wanted, known if wanted in known else known + self.all_queues(), "queue")
 
     def history(self, pipeline: str) -> History:
         return self.ask(runs.history, pipeline)

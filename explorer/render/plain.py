@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from explorer.core.number import Number
 from explorer.render.result import Result
 from explorer.render.view import Table, View
 from explorer.render.words import listed, plural
@@ -42,12 +43,14 @@ class Rows(Result):
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else str(round(value, 4) if isinstance(value, float) else value)
+    if type(value) in (int, float):
+        return Number(str(round(value, 4)), value)
+    return "" if value is None else str(value)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Moved(Result):
-    """How much an import, a sync or an export carried."""
+    """How much a sync or an export carried."""
 
     _verb: str
     _counts: dict[str, int]  # builds, jobs and tests
@@ -61,6 +64,11 @@ class Moved(Result):
         return dict(self._counts)
 
     def _describe(self) -> View:
-        nouns = {"builds": "build", "jobs": "job", "tests": "test result"}
-        held = [plural(count, nouns[kind]) for kind, count in self._counts.items() if count]
-        return View(f"{self._verb} {listed(held) or 'nothing'} {self._where}.", notes=self._notes)
+        carried = counted(self._counts) or "nothing"
+        return View(f"{self._verb} {carried} {self._where}.", notes=self._notes)
+
+
+def counted(counts: dict[str, int]) -> str:
+    """`2 builds and 9 jobs`, from counts of builds, jobs and tests; nothing if all are 0."""
+    nouns = {"builds": "build", "jobs": "job", "tests": "test result"}
+    return listed([plural(count, nouns[kind]) for kind, count in counts.items() if count])

@@ -6,7 +6,9 @@ import duckdb
 import polars as pl
 
 from explorer.core.errors import ExplorerError
+from explorer.runners.prices import PriceBook
 from explorer.store.database import Connection
+from explorer.store.spend import PRICED_JOBS, register_prices
 
 MAX_SECONDS = 20
 MAX_ROWS = 100_000
@@ -14,10 +16,12 @@ MAX_CHARACTERS = 100_000
 MAX_RESULT_BYTES = 200_000_000
 
 
-def select(con: Connection, query: str) -> pl.DataFrame:
+def select(con: Connection, query: str, book: PriceBook) -> pl.DataFrame:
     """Run one SELECT. It locks the connection down for good, so take it from `read_isolated`."""
     if len(query) > MAX_CHARACTERS:
         raise ExplorerError(f"A query may have {MAX_CHARACTERS:,} characters; got {len(query):,}.")
+    register_prices(con, book)
+    con.execute(f"CREATE TEMP VIEW jobs AS {PRICED_JOBS}")  # it hides the store's own
     con.execute("""
         SET python_enable_replacements = false; SET autoload_known_extensions = false;
         SET max_temp_directory_size = '1GB'; SET enable_external_access = false;

@@ -5,6 +5,7 @@ DuckDB's memory limit does not cover single values, so `repeat('x', 2e9)` would 
 
 import io
 import os
+import pickle
 import resource
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 import polars as pl
 
 from explorer.core.errors import ExplorerError
+from explorer.runners.prices import PriceBook
 from explorer.store import adhoc
 from explorer.store.database import Store
 
@@ -24,12 +26,13 @@ _REFUSED, _TOO_LARGE = 2, 3
 _one_at_a_time = threading.Lock()
 
 
-def select(store: Store, query: str) -> pl.DataFrame:
+def select(store: Store, query: str, book: PriceBook) -> pl.DataFrame:
+    request = pickle.dumps((query, book))
     command = [sys.executable, "-m", __name__, str(store.path)]
     try:
         with _one_at_a_time:
             ran = subprocess.run(
-                command, input=query.encode(), capture_output=True, timeout=2 * adhoc.MAX_SECONDS
+                command, input=request, capture_output=True, timeout=2 * adhoc.MAX_SECONDS
             )
     except subprocess.TimeoutExpired:
         raise ExplorerError("The query was stopped: it took too long. Narrow it.") from None
@@ -58,7 +61,7 @@ if __name__ == "__main__":
     threading.Thread(target=_watch_memory, daemon=True).start()
     try:
         with Store(Path(sys.argv[1])).read_isolated() as con:
-            answer = adhoc.select(con, sys.stdin.buffer.read().decode())
+            answer = adhoc.select(con, *pickle.load(sys.stdin.buffer))
     except ExplorerError as error:
         sys.stdout.buffer.write(str(error).encode())
         sys.exit(_REFUSED)

@@ -59,3 +59,8 @@ def queues(con: Connection) -> list[str]:
             QUALIFY row_number() OVER (PARTITION BY pipeline ORDER BY {NEWEST_FIRST}) <= 500
         ) ORDER BY queue""").fetchall()
     return [queue for (queue,) in rows]
+
+
+def all_queues(con: Connection) -> list[str]:
+    rows = con.sql("SELECT DISTINCT queue FROM job_records ORDER BY queue").fetchall()
+    return [queue for (queue,) in rows]

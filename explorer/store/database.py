@@ -6,7 +6,6 @@ it for one question, a writer for one transaction, and both wait their turn on a
 
 import os
 import shutil
-import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -143,13 +142,21 @@ class Store:
             raise ExplorerError(
                 f"{self.path} has been busy for {lock.WAIT_SECONDS} s. Try again later."
             ) from None
-        except (OSError, sqlite3.Error, duckdb.Error) as error:
+        except (OSError, duckdb.Error) as error:
             if isinstance(error, duckdb.ProgrammingError | duckdb.DataError):
                 raise  # a fault in our SQL, not in the file
             cause = str(error).splitlines()[0]
             raise ExplorerError(
                 f"Cannot {verb} the store {self.path}: {cause} {_advice(cause)}"
             ) from None
+
+
+def among(con: Connection, builds: str) -> str:
+    """A condition on build_id, with the bounds spelled out for the zone maps."""
+    [(low, high)] = con.sql(f"SELECT min(build_id), max(build_id) FROM {builds}").fetchall()
+    if low is None:
+        return "false"
+    return f"build_id BETWEEN {low} AND {high} AND build_id IN (SELECT build_id FROM {builds})"
 
 
 def _attach(con: Connection, path: Path | str, mode: str) -> None:

@@ -9,16 +9,17 @@ from explorer.core import shapes
 from explorer.core.duck import literal
 from explorer.core.errors import ExplorerError
 from explorer.store.database import Connection
+from explorer.store.schema import JOB_KEY, TEST_KEY
 
-_OF_BUILD = (
-    "SELECT pipeline, build, r.* EXCLUDE (build_id) FROM {} r JOIN build_records USING (build_id)"
-)
+_OF_BUILD = """
+    SELECT pipeline, build, r.* EXCLUDE (build_id) FROM {} r JOIN build_records USING (build_id)
+    ORDER BY build_id, {}"""
 _TABLES = {
     "builds": "SELECT * EXCLUDE (build_id) FROM build_records ORDER BY build_id",
-    "jobs": _OF_BUILD.format("job_records"),
-    "tests": _OF_BUILD.format("test_records"),
+    "jobs": _OF_BUILD.format("job_records", ", ".join(JOB_KEY)),
+    "tests": _OF_BUILD.format("test_records", ", ".join(TEST_KEY)),
     "predictions": "FROM predictions ORDER BY name",
-    "settings": "FROM settings WHERE NOT starts_with(name, 'sync ')",
+    "settings": "FROM settings WHERE NOT starts_with(name, 'sync ') ORDER BY name",
 }
 
 

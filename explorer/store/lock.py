@@ -7,8 +7,10 @@ waiting writer goes before new readers. A locking library would add a tenth to t
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+
+from explorer.core.errors import ExplorerError
 
 WAIT_SECONDS = 600
 _TRY_SECONDS = 1  # Ctrl-C is not heard while SQLite waits
@@ -18,11 +20,18 @@ _TRY_SECONDS = 1  # Ctrl-C is not heard while SQLite waits
 def locked(file: Path, *, write: bool) -> Iterator[None]:
     """Raises TimeoutError after WAIT_SECONDS."""
     deadline = time.monotonic() + WAIT_SECONDS
-    con = sqlite3.connect(file, _TRY_SECONDS, isolation_level=None, check_same_thread=False)
-    with closing(con):
-        while not _try_lock(con, write=write):
-            if time.monotonic() > deadline:
-                raise TimeoutError
+    with ExitStack() as held:
+        try:
+            con = sqlite3.connect(file, _TRY_SECONDS, isolation_level=None, check_same_thread=False)
+            held.enter_context(closing(con))
+            while not _try_lock(con, write=write):
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+        except sqlite3.Error as error:
+            advice = "Delete it: it holds no data." if file.exists() else "Check its folder."
+            raise ExplorerError(
+                f"Cannot use the lock file {file}: {error}. The store was not touched. {advice}"
+            ) from None
         yield
 
 

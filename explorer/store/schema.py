@@ -8,6 +8,10 @@ import duckdb
 from explorer.core.errors import ExplorerError
 from explorer.store.step_names import assign_reports
 
+# What tells a row from the others of its build.
+JOB_KEY = ("step", "queue", "shard", "attempt")
+TEST_KEY = ("step", "queue", "attempt", "command", "kind", "test")
+
 # No table has an index, since keeping one costs more as the table grows. Rows are written in the
 # order of build_id instead, so DuckDB's zone maps find a build without reading the others.
 _FORMAT_1 = """

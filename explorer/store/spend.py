@@ -1,60 +1,106 @@
 """Where machine time and money went."""
 
-import polars as pl
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
 
+from explorer.core.duck import frame, literal
 from explorer.runners.billing import JOB_COST_SQL
 from explorer.runners.prices import PriceBook
-from explorer.store.database import Connection
+from explorer.store.database import Connection, among
+
+if TYPE_CHECKING:
+    import polars as pl
 
 GROUPS = {
     "step": ("pipeline", "step"),
     "queue": ("queue",),
     "build": ("pipeline", "build"),
     "week": ("week",),
+    "branch": ("branch",),
 }
+
+# The view `jobs` with each job's cost. It needs `register_prices`.
+PRICED_JOBS = f"""
+    SELECT j.*, {JOB_COST_SQL} AS cost_usd FROM store.main.jobs j LEFT JOIN prices USING (queue)"""
+
+# Where a source does not tell the trigger, a build off the default branch is taken for one.
+_IS_PULL_REQUEST = "(pull_request IS NOT NULL OR coalesce(event = 'pull_request', NOT trunk))"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which builds a question covers. None stands for any."""
+
+    pipeline: str | None = None
+    build: str | None = None
+    branch: str | None = None
+    event: str | None = None
+    pull_requests: bool = False
+    since: datetime | None = None
+    before: datetime | None = None
+
+    @property
+    def sql(self) -> str:
+        """The chosen rows of `builds`, as a relation."""
+        tests = {
+            "pipeline =": self.pipeline,
+            "build =": self.build,
+            "branch =": self.branch,
+            "event =": self.event,
+            "created_at >=": self.since,
+            "created_at <": self.before,
+        }
+        conditions = [f"{test} {literal(str(v))}" for test, v in tests.items() if v is not None]
+        if self.pull_requests:
+            conditions.append(_IS_PULL_REQUEST)
+        return f"(FROM builds WHERE {' AND '.join(conditions) or 'true'})"
 
 
 def register_prices(con: Connection, book: PriceBook) -> None:
     """Make the price book a table called `prices`, for this connection."""
     rows = [(queue, p.usd_per_hour, p.round_up_seconds) for queue, p in book.queues.items()]
-    columns = {"queue": pl.String, "usd_per_hour": pl.Float64, "round_up_seconds": pl.Float64}
-    con.register("prices", pl.DataFrame(rows, schema=columns, orient="row").to_arrow())
+    con.execute(f"""
+        CREATE OR REPLACE TEMP TABLE prices AS
+        SELECT r[1] AS queue, r[2]::DOUBLE AS usd_per_hour, r[3]::DOUBLE AS round_up_seconds
+        FROM unnest(from_json({literal(json.dumps(rows))}, '[["VARCHAR"]]')) AS rows(r)""")
 
 
-def spend(
-    con: Connection, book: PriceBook, by: str, pipeline: str | None, build: str | None
-) -> pl.DataFrame:
+def jobs(con: Connection, book: PriceBook, chosen: Selection) -> "pl.DataFrame":
+    register_prices(con, book)
+    query = f"""
+        FROM ({PRICED_JOBS}) WHERE {among(con, chosen.sql)}
+        ORDER BY created_at, build_id, step, queue, shard, attempt"""
+    return frame(con.sql(query))
+
+
+def spend(con: Connection, book: PriceBook, by: str, chosen: Selection) -> "pl.DataFrame":
     """Finished jobs, failed and retried ones too, summed for each of `by` on each queue."""
     register_prices(con, book)
     keys = ", ".join(dict.fromkeys((*GROUPS[by], "queue")))
-    return con.sql(
-        f"""
+    query = f"""
         SELECT {keys}, count(duration_seconds) AS jobs, count(*) FILTER (attempt > 1) AS retried,
             coalesce(fsum(duration_seconds), 0) AS machine_seconds,
             fsum(wait_seconds) FILTER (duration_seconds IS NOT NULL) AS wait_seconds,
-            fsum({JOB_COST_SQL}) AS cost_usd,
-            coalesce(fsum(duration_seconds) FILTER (usd_per_hour IS NULL), 0) AS unpriced_seconds
-        FROM (SELECT *, date_trunc('week', created_at)::DATE AS week FROM jobs)
-        LEFT JOIN prices USING (queue)
-        WHERE (duration_seconds IS NOT NULL OR attempt > 1) {_only(pipeline, build)}
-        GROUP BY ALL ORDER BY ALL""",
-        params=[value for value in (pipeline, build) if value is not None],
-    ).pl()
+            fsum(cost_usd) AS cost_usd,
+            coalesce(fsum(duration_seconds) FILTER (cost_usd IS NULL), 0) AS unpriced_seconds
+        FROM (SELECT *, date_trunc('week', created_at)::DATE AS week FROM ({PRICED_JOBS}))
+        WHERE (duration_seconds IS NOT NULL OR attempt > 1) AND {among(con, chosen.sql)}
+        GROUP BY ALL ORDER BY ALL"""
+    return frame(con.sql(query))
 
 
-def build_walls(con: Connection, pipeline: str | None, build: str | None) -> pl.DataFrame:
+def build_walls(con: Connection, chosen: Selection) -> "pl.DataFrame":
     """Each build's wall time, also without the jobs that a person started. Null if unfinished."""
-    return con.sql(
-        f"""
+    query = f"""
         WITH ends AS (
             SELECT build_id, min(coalesce(runnable_at, started_at)) AS first_at,
                 max(finished_at) AS last_at,
                 max(finished_at) FILTER (manual IS NOT true) AS last_automatic_at,
                 bool_or(j.state IN ('waiting', 'running')) AS open,
                 bool_and(finished_at IS NOT NULL OR duration_seconds IS NULL) AS timed
-            FROM job_records j WHERE build_id IN (
-                SELECT build_id FROM builds WHERE true {_only(pipeline, build)}
-            ) GROUP BY ALL
+            FROM job_records j WHERE {among(con, chosen.sql)} GROUP BY ALL
         ),
         walls AS (
             SELECT *, CASE WHEN timed AND NOT coalesce(state = 'running', open, false)
@@ -63,11 +109,18 @@ def build_walls(con: Connection, pipeline: str | None, build: str | None) -> pl.
         )
         SELECT pipeline, build, created_at, state, trunk, epoch(last_at) - began AS wall_seconds,
             epoch(last_automatic_at) - began AS unaided_wall_seconds
-        FROM walls""",
-        params=[value for value in (pipeline, build) if value is not None],
-    ).pl()
+        FROM walls"""
+    return frame(con.sql(query))
 
 
-def _only(pipeline: str | None, build: str | None) -> str:
-    given = (("pipeline", pipeline), ("build", build))
-    return "".join(f" AND {column} = ?" for column, value in given if value is not None)
+def undated_builds(con: Connection, chosen: Selection) -> int:
+    query = f"SELECT count(*) FROM {chosen.sql} WHERE created_at IS NULL"
+    return int(con.sql(query).fetchall()[0][0])
+
+
+def values_of(con: Connection, column: str, pipeline: str | None) -> list[str]:
+    """The branches or events that builds have had, the most frequent first."""
+    rows = con.sql(f"""
+        SELECT {column} FROM {Selection(pipeline).sql} WHERE {column} IS NOT NULL
+        GROUP BY {column} ORDER BY count(*) DESC, {column}""").fetchall()
+    return [value for (value,) in rows]

@@ -11,6 +11,12 @@ from duckdb import DuckDBPyConnection
 from explorer.core.duck import literal
 from explorer.store.step_index import StepIndex, StepNames
 
+# This tells a step's latest label. Builds with no date stand long ago, in the order of their
+# numbers, and those with no number after them, in the order of their import.
+_BUILD_TIME = """coalesce(created_at, make_timestamp(if(
+    try_cast(build AS BIGINT) BETWEEN 0 AND 1e14, try_cast(build AS BIGINT), 1e14::BIGINT + build_id
+)))"""
+
 
 def step_index(con: DuckDBPyConnection) -> StepIndex:
     """The steps that have had a job, and those that only test reports name."""
@@ -21,6 +27,46 @@ def step_index(con: DuckDBPyConnection) -> StepIndex:
         if not names.has_jobs:
             names.labels.add(name)
     return StepIndex(steps.values())
+
+
+def note_jobs(con: DuckDBPyConnection, jobs: str) -> None:
+    """Add the names in `jobs`, a relation of whole builds with their jobs, to `job_names`."""
+    con.execute(f"""
+        CREATE OR REPLACE TEMP TABLE seen AS
+        SELECT pipeline, job, label, step_key, bool_or(shared_key) AS shared_key,
+            max(last_seen) AS last_seen,
+            if(count(shard) = count(*) AND min(shard) = max(shard), min(shard), NULL) AS shard
+        FROM (
+            SELECT pipeline, coalesce(job, step) AS job, step AS label, step_key,
+                if(shards > 1, shard, NULL) AS shard,
+                step_key IS NOT NULL AND min(step) OVER one_key <> max(step) OVER one_key
+                    AS shared_key,
+                {_BUILD_TIME} AS last_seen
+            FROM {jobs}
+            WINDOW one_key AS (PARTITION BY build_id, step_key)
+            UNION ALL BY NAME FROM job_names
+        ) GROUP BY ALL;
+        DELETE FROM job_names;
+        INSERT INTO job_names BY NAME FROM seen""")
+
+
+def note_reports(con: DuckDBPyConnection, tests: str) -> None:
+    """As `note_jobs`, for `report_names`. Call `assign_reports` afterwards."""
+    con.execute(f"""
+        INSERT INTO report_names (pipeline, name)
+        SELECT pipeline, step FROM {tests} EXCEPT SELECT pipeline, name FROM report_names""")
+
+
+def rebuild(con: DuckDBPyConnection, pipelines: list[str]) -> None:
+    """Work out these pipelines' names again, after rows have been taken out."""
+    if not pipelines:
+        return
+    chosen = f"pipeline IN ({', '.join(map(literal, pipelines))})"
+    con.execute(f"DELETE FROM job_names WHERE {chosen}; DELETE FROM report_names WHERE {chosen}")
+    builds = f"(FROM build_records WHERE {chosen})"
+    note_jobs(con, f"job_records JOIN {builds} USING (build_id)")
+    note_reports(con, f"test_records JOIN {builds} USING (build_id)")
+    assign_reports(con)
 
 
 def assign_reports(con: DuckDBPyConnection) -> None:

@@ -1,5 +1,7 @@
 """What a sync has stored already."""
 
+import json
+
 from explorer.store.database import Connection
 
 
@@ -10,17 +12,27 @@ def settings(con: Connection, names: list[str]) -> dict[str, str]:
 
 
 def drop_copies(con: Connection) -> None:
-    """Of the jobs just `merged`, drop each that GitHub copied into a re-run with its old times."""
+    """Drop from `merged` each job that GitHub copied into a re-run with its old times."""
+    if not con.sql("FROM touched WHERE service = 'github' LIMIT 1").fetchall():
+        return
     con.execute("""
-        CREATE OR REPLACE TEMP TABLE copies AS
-        SELECT build_id, step, queue, shard, attempt FROM merged
-        WHERE exact AND duration_seconds > 0
-            AND build_id IN (SELECT build_id FROM touched WHERE service = 'github')
-        QUALIFY attempt > min(attempt) OVER (
-            PARTITION BY build_id, step, queue, shard, started_at, finished_at
+        DELETE FROM merged WHERE rowid IN (
+            SELECT rowid FROM merged
+            WHERE exact AND duration_seconds > 0
+                AND build_id IN (SELECT build_id FROM touched WHERE service = 'github')
+            QUALIFY attempt > min(attempt) OVER (
+                PARTITION BY build_id, step, queue, shard, started_at, finished_at
+            )
         )""")
-    if con.sql("FROM copies LIMIT 1").fetchall():
-        con.execute("""
-            DELETE FROM job_records j USING copies c
-            WHERE (j.build_id, j.step, j.queue, j.shard, j.attempt)
-                = (c.build_id, c.step, c.queue, c.shard, c.attempt)""")
+
+
+def forget_progress(con: Connection, pipeline: str) -> None:
+    """Have the next sync of a pipeline fetch the builds in `forgotten` again."""
+    owners = json.loads(settings(con, ["sync pipelines"]).get("sync pipelines", "{}"))
+    origin = owners.get(pipeline, pipeline.partition(": ")[0])
+    con.execute(
+        """DELETE FROM settings WHERE regexp_extract(name, '^sync [^ ]+ (.*)', 1) IN (
+            SELECT $1 UNION ALL SELECT $1 || ' ' || build FROM forgotten
+        )""",
+        [origin],
+    )

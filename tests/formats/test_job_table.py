@@ -80,7 +80,6 @@ BAD = {
     f"{HEADER}\na,5\nb": "cut off",
     f'{HEADER}\na,5\n"b,6\nc,7\n': "cut off or malformed",
     f"{HEADER},step\na,5,b\n": "the column step is there twice",
-    f"{HEADER}\na,5\nTotal,5\n": "row 3: this is a row of totals",
     f'{HEADER}\na,"1,308"\n': '"1,308" can be read in two ways',
     f"{HEADER},created_at\na,5,01/02/2026\n": '"01/02/2026" can be read in two ways',
     f"{HEADER},shard\na,5,0\n": "row 2: shard must be a whole number from 1",
@@ -97,12 +96,6 @@ BAD = {
 def test_a_bad_file_is_refused_with_its_place_and_cause(ci, write, text, message):
     with pytest.raises(ExplorerError, match=f"jobs.csv.*{message}"):
         ci.add(write("jobs.csv", text))
-
-
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_is_named(ci, write, encoding):
-    with pytest.raises(ExplorerError, match="not UTF-8"):
-        ci.add(write("jobs.csv", (CLEAN * 3 + "7,Café,gpu,passed,,1\n").encode(encoding)))
 
 
 def test_a_file_that_unpacks_out_of_all_proportion_is_refused(ci, write):

@@ -29,7 +29,7 @@ def import_in_a_process(file, sabotage):
     )
 
 
-KILL_BEFORE_COMMIT = "merge._save_settings = lambda *_: os._exit(9)"
+KILL_BEFORE_COMMIT = "merge.settings.add_predictions = lambda *_: os._exit(9)"
 
 
 def test_a_killed_import_leaves_nothing_and_holds_no_lock(ci, write):
@@ -52,7 +52,7 @@ def test_a_write_that_finds_no_room_says_so_and_changes_nothing(ci, write):
     no_room = """
 import resource, signal
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-merge._save_settings = lambda *_: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"""
+merge.settings.add_predictions = lambda *_: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"""
     ran = import_in_a_process(build(write, 2), no_room)
     assert (ran.returncode, "Cannot write the store" in ran.stderr) == (2, True)
     assert jobs(ci) == JOBS_A_BUILD

@@ -8,6 +8,6 @@ from explorer.store import adhoc
 
 def answer(space: Workspace, query: str) -> Result:
     space.require_data()
-    pipelines = space.pipeline_names()
+    pipelines, book = space.pipeline_names(), space.prices()
     with space.store.read_isolated() as con:
-        return Rows(adhoc.select(con, query), pipelines)
+        return Rows(adhoc.select(con, query, book), pipelines)

@@ -7,4 +7,5 @@ from explorer.store import adhoc_process
 
 
 def select(space: Workspace, query: str) -> Result:
-    return Rows(adhoc_process.select(space.store, query), space.pipeline_names())
+    rows = adhoc_process.select(space.store, query, space.prices())
+    return Rows(rows, space.pipeline_names())

@@ -1,1 +1,1 @@
-"""Machine time, wait and cost by `step`, `queue`, `build` or `week`."""
+"""Machine time, wait and cost by `step`, `queue`, `build`, `week` or `branch`."""

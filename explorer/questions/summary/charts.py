@@ -1,5 +1,7 @@
 """Spend as bars, coloured by queue."""
 
+from typing import Any
+
 import altair as alt
 import polars as pl
 
@@ -16,35 +18,51 @@ OTHER_QUEUES = "other queues"
 _SUMS = pl.col("machine_seconds", "unpriced_seconds", "cost_usd").sum()
 
 
-def ranked(rows: pl.DataFrame, *, by_queue: bool) -> style.Chart:
-    """The largest, with their cost. `rows` has a `name` for each bar, and a row for each queue."""
-    totals = rows.group_by("name", maintain_order=True).agg(_SUMS)
-    totals = totals.sort("machine_seconds", descending=True, maintain_order=True).head(MOST_RANKED)
+def ranked(rows: pl.DataFrame, names: list[str], *, by_queue: bool, by_cost: bool) -> style.Chart:
+    """The first of `names`, with their cost. `rows` has a row for each `name` on each queue."""
+    names = names[:MOST_RANKED]
+    totals = _totals(rows, names)
     costs = [
-        {"position": position, "seconds": machine, "text": _cost(machine, unpriced, cost)}
-        for position, (_, machine, unpriced, cost) in enumerate(totals.iter_rows())
+        {
+            "position": names.index(name),
+            "seconds": machine,
+            "usd": cost,
+            "text": _cost(machine, unpriced, cost),
+        }
+        for name, machine, unpriced, cost in totals.sort("name").iter_rows()
     ]
-    x = alt.X("seconds:Q", title="Machine time", **style.duration_scale(costs[0]["seconds"] * 1.15))
-    y = alt.Y("position:O", title=None, axis=style.named_axis(totals["name"].to_list()))
+    x = alt.X(**_length(totals, by_cost=by_cost, room=1.15))
+    y = alt.Y("position:O", title=None, axis=style.named_axis(names))
     text = alt.Chart(style.rows(costs)).mark_text(align="left", dx=6, color=style.INK, fontSize=12)
-    bars = _bars(rows, totals["name"].to_list(), coloured=by_queue)
+    bars = _bars(rows, names, coloured=by_queue)
     layers = alt.layer(bars.encode(x, y), text.encode(x, y, text="text:N"))
-    return layers.properties(height=26 * totals.height)
+    return layers.properties(height=26 * len(names))
 
 
-def over_time(rows: pl.DataFrame, names: list[str], title: str) -> style.Chart:
+def over_time(rows: pl.DataFrame, names: list[str], title: str, *, by_cost: bool) -> style.Chart:
     """A column for each of the latest of `names`, which are in order of time."""
     names = names[-MOST_IN_TIME:]
-    tallest = max(
-        rows.filter(pl.col("name").is_in(names)).group_by("name").agg(_SUMS)["machine_seconds"]
-    )
     x = alt.X(
         "position:O",
         title=title,
         axis=style.named_axis(names, labelAngle=0, labelOverlap=True, labelSeparation=8),
     )
-    y = alt.Y("seconds:Q", title="Machine time", **style.duration_scale(tallest))
+    y = alt.Y(**_length(_totals(rows, names), by_cost=by_cost))
     return _bars(rows, names, coloured=True).encode(x, y).properties(height=300)
+
+
+def _totals(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    return rows.filter(pl.col("name").is_in(names)).group_by("name").agg(_SUMS)
+
+
+def _length(totals: pl.DataFrame, *, by_cost: bool, room: float = 1) -> dict[str, Any]:
+    """The encoding of a bar's length. `room` stretches the axis, for text after the longest."""
+    if by_cost:
+        scale = alt.Scale(domain=[0, max(totals["cost_usd"]) * room])
+        axis = alt.Axis(format="$,~f", tickCount=5)
+        return {"shorthand": "usd:Q", "title": "Cost", "scale": scale, "axis": axis}
+    scale_and_axis = style.duration_scale(max(totals["machine_seconds"]) * room)
+    return {"shorthand": "seconds:Q", "title": "Machine time", **scale_and_axis}
 
 
 def _bars(rows: pl.DataFrame, names: list[str], *, coloured: bool) -> alt.Chart:
@@ -73,6 +91,7 @@ def _pieces(rows: pl.DataFrame, names: list[str]) -> tuple[list[dict[str, object
             "queue": queue,
             "rank": queues.index(queue),
             "seconds": machine,
+            "usd": cost,
             "Machine time": format_duration(machine),
             "Cost": _cost(machine, unpriced, cost),
         }

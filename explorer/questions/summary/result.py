@@ -16,6 +16,8 @@ from explorer.runners.prices import PriceBook
 if TYPE_CHECKING:
     from explorer.render.style import Chart
 
+RANKS = {"machine": "machine_seconds", "cost": "cost_usd"}
+
 _TOTALS = (
     pl.col("jobs", "retried", "machine_seconds").sum(),
     *(pl.when(pl.col(c).count() > 0).then(pl.col(c).sum()) for c in ("wait_seconds", "cost_usd")),
@@ -30,6 +32,9 @@ class Summary(Result):
     _spend: pl.DataFrame  # a row for each of `_keys` on each queue
     _builds: pl.DataFrame  # those that it covers, with their wall times
     _book: PriceBook
+    _rank: str
+    _filters: str  # in words
+    _undated_builds: int  # left out by a filter on dates
 
     @cached_property
     def _totals(self) -> dict[str, Any]:
@@ -42,7 +47,8 @@ class Summary(Result):
             return rows.sort("created_at", "build", descending=True)
         if self._by == "week":
             return rows.sort("week")
-        return rows.sort("machine_seconds", descending=True, maintain_order=True)
+        order = (RANKS[self._rank], "machine_seconds")
+        return rows.sort(order, descending=True, nulls_last=True, maintain_order=True)
 
     def _wall(self, column: str) -> float | None:
         return self._builds[column][0] if self._builds.height == 1 else None
@@ -58,12 +64,13 @@ class Summary(Result):
         if self._spend.is_empty():
             return []
         rows = self._spend.with_columns(name=self._names(self._spend))
-        if self._by in ("step", "queue"):
-            return [charts.ranked(rows, by_queue=self._by == "step")]
         names = self._names(self.frame()).to_list()
+        by_cost = self._rank == "cost" and bool(self._totals["cost_usd"])
         if self._by == "week":
-            return [charts.over_time(rows, names, "Week of")]
-        return [charts.over_time(rows, names[::-1], "Build")]
+            return [charts.over_time(rows, names, "Week of", by_cost=by_cost)]
+        if self._by == "build":
+            return [charts.over_time(rows, names[::-1], "Build", by_cost=by_cost)]
+        return [charts.ranked(rows, names, by_queue=self._by != "queue", by_cost=by_cost)]
 
     def _describe(self) -> View:
         totals, builds = self._totals, self._builds
@@ -73,7 +80,9 @@ class Summary(Result):
         )
         machine, unpriced = totals["machine_seconds"], totals["unpriced_seconds"]
         left_out = f"leaves out {format_duration(unpriced)} unpriced" if unpriced else ""
-        headline = f"{scope} of {pipelines} used {format_duration(machine)} of machine time"
+        headline = (
+            f"{scope} of {pipelines}{self._filters} used {format_duration(machine)} of machine time"
+        )
         if totals["cost_usd"] is None:
             headline += ", all of it on unpriced queues." if machine else "."
         else:
@@ -94,9 +103,22 @@ class Summary(Result):
                 *self._wall_figure(),
             ],
             tables=[self._table()],
+            warnings=self._warnings(),
             notes=self._notes(),
             pipelines=self._builds["pipeline"].unique().to_list(),
         )
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        if self._undated_builds:
+            warnings.append(
+                f"This leaves out {plural(self._undated_builds, 'build')} with no date."
+            )
+        if self._rank == "cost" and (unpriced := self._totals["unpriced_seconds"]):
+            warnings.append(
+                f"A ranking by cost leaves out {format_duration(unpriced)} on unpriced queues."
+            )
+        return warnings
 
     def _wall_figure(self) -> list[Figure]:
         if self._builds.height != 1:
@@ -113,7 +135,9 @@ class Summary(Result):
         covers = f"Covers one build{days(first, last)}."
         if builds.height > 1:
             covers = f"Covers the {builds.height:,} builds in the store{days(first, last)}."
-            if builds["trunk"].all():
+            if self._filters:
+                covers = f"Covers the {builds.height:,} builds that match{days(first, last)}."
+            elif builds["trunk"].all():
                 covers += " None is a pull request's, so the real spend is at least this."
         notes = [f"{covers} Failed and retried jobs count; unfinished ones do not."]
         unpriced = self._spend.group_by("queue").agg(pl.col("unpriced_seconds").sum())
@@ -124,8 +148,9 @@ class Summary(Result):
 
     def _names(self, rows: pl.DataFrame) -> pl.Series:
         several = "pipeline" in rows.columns and self._builds["pipeline"].n_unique() > 1
-        show = day if self._by == "week" else displayed(self._spend[self._by]).get
-        names = ["undated" if name is None else show(name) for name in rows[self._by]]
+        show = day if self._by == "week" else displayed(self._spend[self._by].drop_nulls()).get
+        unknown = "undated" if self._by == "week" else "unknown"
+        names = [unknown if name is None else show(name) for name in rows[self._by]]
         named = pl.Series(names, dtype=pl.String)
         return rows["pipeline"] + ": " + named if several else named
 

@@ -1,0 +1,143 @@
+"""The files in the folders, archives and workbooks that a user gives."""
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath, PurePosixPath
+
+from explorer.core.errors import ExplorerError
+from explorer.formats.documents import documents
+from explorer.formats.files import EmptyFileError, File, new_file, open_file, unpacked_limit
+
+MAX_MEMBERS = 20_000
+
+# In a folder or an archive, any other file is passed over.
+DATA_SUFFIXES = (
+    *(".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet"),
+    *(".xml", ".log", ".test_durations"),
+)
+
+
+class Inputs:
+    """Opens each file as it is reached, and remembers what was passed over."""
+
+    def __init__(self, paths: list[tuple[Path, str]], scratch: Path) -> None:
+        self._paths = paths  # each with the name that messages call it by
+        self._scratch = scratch
+        self._taken: list[File] = []
+        self.unread_files: list[str] = []
+        self.warnings: list[str] = []
+
+    def __iter__(self) -> Iterator[File]:
+        for path, name in self._paths:
+            taken, unread = len(self._taken), len(self.unread_files)
+            is_folder = path.is_dir()
+            for file in self._in_folder(path) if is_folder else self._in_file(path, name):
+                self._taken.append(file)
+                yield file
+            if len(self._taken) == taken:
+                held = ", ".join(self.unread_files[unread : unread + 3]) or "nothing"
+                raise ExplorerError(
+                    f"{name}: nothing in it is in a format that can be imported. It holds {held}."
+                )
+
+    def pass_over(self, file: File, cause: str | None) -> None:
+        """Test runners leave other XML and logs beside their reports, so those get no warning."""
+        name, head = file.name.lower().removesuffix(".gz"), file.head.lstrip()
+        if not name.endswith(".log") and head.startswith(("{", "[")):
+            for _ in documents(file):  # a file that was cut off is refused, not passed over
+                pass
+        self._taken.pop()
+        self.unread_files.append(file.name)
+        if not name.endswith(".log") and not (head.startswith("<") and ">" in head):
+            cause = cause or "not a format that can be imported."
+            self.warnings.append(f"{file.name} was passed over: {cause}")
+
+    def unread_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for file in self._taken for name in file.unread_columns))
+
+    def _in_folder(self, folder: Path) -> Iterator[File]:
+        paths = [
+            path
+            for path in sorted(folder.rglob("*"))
+            if path.is_file() and not _is_hidden(path.relative_to(folder))
+        ]
+        # An archive beside other files is most often what they were unpacked from.
+        wanted = {
+            path
+            for path in paths
+            if path.name.lower().removesuffix(".gz").endswith((*DATA_SUFFIXES, ".xlsx"))
+        } or {path for path in paths if path.suffix.lower() == ".zip"}
+        if not wanted:
+            suffixes = ", ".join((*DATA_SUFFIXES, ".xlsx", ".zip"))
+            raise ExplorerError(f"{folder}: the folder has no file ending in {suffixes}.")
+        for path in paths:
+            if path in wanted:
+                yield from self._in_file(path, str(path), is_found=True)
+            else:
+                self.unread_files.append(str(path))
+
+    def _in_file(self, path: Path, name: str, *, is_found: bool = False) -> Iterator[File]:
+        if file := self._open(path, name, is_found=is_found):
+            yield from self._in_archive(file) if file.is_zip else [file]
+
+    def _open(self, path: Path, name: str, *, is_found: bool) -> File | None:
+        try:
+            return open_file(path, self._scratch, name, is_found=is_found)
+        except EmptyFileError as error:
+            if not is_found:
+                raise
+            self.unread_files.append(name)
+            self.warnings.append(f"{error} It was passed over.")
+            return None
+
+    def _in_archive(self, archive: File) -> Iterator[File]:
+        with _explained(archive), zipfile.ZipFile(archive.path) as packed:
+            members = [member for member in packed.infolist() if not member.is_dir()]
+            if len(members) > MAX_MEMBERS:
+                raise archive.error(f"it holds over {MAX_MEMBERS:,} files, the limit. Split it.")
+            if "xl/workbook.xml" in packed.namelist():
+                from explorer.formats import workbook  # openpyxl is slow to import
+
+                yield from workbook.sheets(archive, sum(member.file_size for member in members))
+                return
+            wanted = []
+            for member in sorted(members, key=lambda member: member.filename):
+                if _is_hidden(PurePosixPath(member.filename)):
+                    continue
+                if member.filename.lower().endswith(DATA_SUFFIXES):
+                    wanted.append(member)
+                else:
+                    self.unread_files.append(f"{archive.name}/{member.filename}")
+            # zipfile reads no more of a member than the size that it declares.
+            if sum(member.file_size for member in wanted) > (limit := unpacked_limit(archive.path)):
+                raise archive.error(
+                    f"it unpacks to more than {limit // 10**6:,} MB, the limit for its size. "
+                    "If it is what you meant, unpack it yourself."
+                )
+            for member in wanted:
+                path = new_file(self._scratch)
+                with packed.open(member) as source, path.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                if file := self._open(path, f"{archive.name}/{member.filename}", is_found=True):
+                    yield file
+
+
+def _is_hidden(path: PurePath) -> bool:
+    """In a hidden folder, or left by macOS or Excel beside a real file."""
+    in_hidden_folder = any(part.startswith(".") and part != ".." for part in path.parts[:-1])
+    return in_hidden_folder or path.name.startswith(("._", "~$", ".DS_Store"))
+
+
+@contextmanager
+def _explained(archive: File) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        raise archive.error(f"the archive is cut off or damaged ({error}).") from None
+    except RuntimeError:  # a password, or a rare kind of compression
+        raise archive.error("it needs a password or another program. Unpack it yourself.") from None
+    except OSError as error:
+        raise archive.error(f"cannot unpack it: {error.strerror or error}.") from None

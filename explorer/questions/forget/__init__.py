@@ -1,0 +1,1 @@
+"""Remove builds, or a whole pipeline, for good."""

@@ -1,0 +1,1 @@
+"""Take back the last import or sync."""

@@ -1,0 +1,89 @@
+"""What the latest imports changed, so that each can be taken back.
+
+An import notes the builds whose rows it changes in a table, and keeps those rows as they were. A
+new build has none, so the journal grows with what is replaced and not with the store.
+"""
+
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from explorer.store.database import Connection
+
+IMPORTS_KEPT = 10
+
+RECORD_TABLES = ("build_records", "job_records", "test_records")
+OLD_TABLES = tuple(f"old_{table}" for table in RECORD_TABLES)
+_JOURNAL_TABLES = ("imports", "changed_builds", *OLD_TABLES, "old_settings", "old_predictions")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One import or sync. Its transactions are undone together."""
+
+    description: str  # such as "import of jobs.csv"
+    of_files: bool = False  # a person chose them, and may have chosen wrongly
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclass(frozen=True)
+class Entry:
+    import_id: int
+    token: str
+    description: str
+    imported_at: datetime
+
+
+def entries(con: Connection) -> list[Entry]:
+    """The imports that can be undone, the latest first."""
+    return [Entry(*row) for row in con.sql("FROM imports ORDER BY import_id DESC").fetchall()]
+
+
+def begin(con: Connection, origin: Origin) -> int:
+    """The id that this transaction's changes are noted under.
+
+    If another writer came between two transactions of a sync, the rest of the sync is a new entry:
+    entries can only be undone in the order in which they were written.
+    """
+    earlier = entries(con)
+    if earlier and earlier[0].token == origin.token:
+        return earlier[0].import_id
+    import_id = earlier[0].import_id + 1 if earlier else 1
+    now = datetime.now(UTC).replace(tzinfo=None)
+    row = [import_id, origin.token, origin.description, now]
+    con.execute("INSERT INTO imports VALUES (?, ?, ?, ?)", row)
+    if len(earlier) >= IMPORTS_KEPT:
+        discard(con, f"import_id <= {import_id - IMPORTS_KEPT}")
+    return import_id
+
+
+def discard(con: Connection, condition: str) -> None:
+    con.execute("; ".join(f"DELETE FROM {table} WHERE {condition}" for table in _JOURNAL_TABLES))
+
+
+def keep_rows(con: Connection, import_id: int | None, table: str, builds: str, rows: str) -> None:
+    """Note that `builds` are about to change in `table`. The relation `rows` has their old rows."""
+    if import_id is None:
+        return
+    con.execute(f"""
+        CREATE OR REPLACE TEMP TABLE first_changed AS
+        SELECT build_id FROM {builds} EXCEPT
+        SELECT build_id FROM changed_builds
+        WHERE import_id = {import_id} AND table_name = '{table}';
+        INSERT INTO changed_builds SELECT {import_id}, '{table}', build_id FROM first_changed;
+        INSERT INTO old_{table} BY NAME
+        SELECT {import_id} AS import_id, * FROM {rows} SEMI JOIN first_changed USING (build_id)""")
+
+
+def keep_named(con: Connection, import_id: int | None, table: str, value: str, rows: str) -> None:
+    """As `keep_rows`, for the `rows` that are about to replace those of their names."""
+    if import_id is None:
+        return
+    con.execute(f"""
+        UPDATE old_{table} kept SET replaced_by = given.{value} FROM {rows} given
+        WHERE kept.import_id = {import_id} AND kept.name = given.name;
+        INSERT INTO old_{table} BY NAME
+        SELECT {import_id} AS import_id, given.name, stored.* EXCLUDE (name),
+            given.{value} AS replaced_by
+        FROM {rows} given LEFT JOIN {table} stored ON stored.name = given.name
+        WHERE given.name NOT IN (SELECT name FROM old_{table} WHERE import_id = {import_id})""")

@@ -1,0 +1,69 @@
+"""What the store keeps by name: saved prices, a sync's progress, and recorded predictions."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from explorer.core.duck import literal
+from explorer.runners import price_book
+from explorer.runners.prices import PriceBook
+from explorer.store import catalog, journal
+from explorer.store.database import Connection
+
+PRICES = "prices"
+
+
+def saved_prices(con: Connection, store_name: str) -> PriceBook:
+    saved = catalog.setting(con, PRICES)
+    return price_book.parse(saved, f"The prices saved in {store_name}") if saved else PriceBook()
+
+
+def save_prices(con: Connection, book: PriceBook) -> None:
+    text = price_book.dump(book)
+    price_book.parse(text, "Prices")  # never store what could not be read back
+    _save(con, None, {PRICES: text})
+
+
+def add(con: Connection, import_id: int | None, values: Mapping[str, str]) -> list[str]:
+    """Imported prices join the saved ones. Gives a warning if they change any."""
+    if PRICES not in values:
+        _save(con, import_id, values)
+        return []
+    saved = saved_prices(con, "the store")
+    imported = price_book.parse(values[PRICES], "The imported prices")
+    joined = imported.over(saved)
+    _save(con, import_id, {**values, PRICES: price_book.dump(joined)})
+    if joined == saved.over(imported):
+        return []
+    return ["The imported prices replaced some that were saved here. Undo brings those back."]
+
+
+def _save(con: Connection, import_id: int | None, values: Mapping[str, str]) -> None:
+    _replace(con, import_id, "settings", ("name", "value"), list(values.items()))
+
+
+def add_predictions(
+    con: Connection, import_id: int | None, predictions: Sequence[tuple[str, datetime, str]]
+) -> None:
+    latest = {name: (name, str(recorded_at), text) for name, recorded_at, text in predictions}
+    columns = ("name", "recorded_at", "content")
+    _replace(con, import_id, "predictions", columns, list(latest.values()))
+
+
+def _replace(
+    con: Connection,
+    import_id: int | None,
+    table: str,
+    columns: tuple[str, ...],
+    rows: Sequence[tuple[str, ...]],
+) -> None:
+    if not rows:
+        return
+    cells = ", ".join(f"r[{number}] AS {name}" for number, name in enumerate(columns, start=1))
+    con.execute(f"""
+        CREATE OR REPLACE TEMP TABLE named AS SELECT {cells}
+        FROM unnest(from_json({literal(json.dumps(rows))}, '[["VARCHAR"]]')) AS rows(r)""")
+    journal.keep_named(con, import_id, table, columns[-1], "named")
+    con.execute(f"""
+        DELETE FROM {table} WHERE name IN (SELECT name FROM named);
+        INSERT INTO {table} BY NAME FROM named""")
