@@ -79,7 +79,7 @@ class Access:
             return f"it needs a token: {set_one} to one with {service.permission}"
         if status == 401:
             return f"{token} is wrong or has expired"
-        return f"{token} may not read this. It needs {service.permission}"
+        return f"{token} may not {service.verb} this. It needs {service.permission}"
 
 
 def checked_url(text: str) -> httpx.URL:

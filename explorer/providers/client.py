@@ -42,9 +42,10 @@ class RefusedError(ExplorerError):
 class UnavailableError(ExplorerError):
     """The service failed or did not answer. It may have done what it was asked, all the same."""
 
-    def __init__(self, message: str, cause: str) -> None:
+    def __init__(self, message: str, cause: str, status: int | None) -> None:
         super().__init__(message)
         self.cause = cause
+        self.status = status  # none if there was no answer
 
 
 @dataclass(frozen=True)
@@ -219,6 +220,7 @@ class Client:
         # The API's limits do not hold for the host of a signed link, which cannot wait for them.
         is_home = self.access.is_home(url)
         while True:
+            status = None
             try:
                 with self.limiter.request_slot() if is_home else nullcontext():
                     response, message = self._ask(url, request)
@@ -232,19 +234,20 @@ class Client:
                 cause = self.access.without_token(str(error)).rstrip(".") or type(error).__name__
                 faults += 1
             else:
-                cause = f"HTTP {response.status_code} {response.reason_phrase}".strip()
+                status = response.status_code
+                cause = f"HTTP {status} {response.reason_phrase}".strip()
                 if is_limited:  # while other requests get through, this one's turn will come
                     limited, answers = 1 if answers < self._answers else limited + 1, self._answers
                     if limited < 2 * TRIES:
                         continue
                     raise ExplorerError(f"{self.location(url)}: its rate limit does not lift.")
-                if not response.is_server_error and response.status_code not in (408, 429):
+                if not response.is_server_error and status not in (408, 429):
                     self._answers += 1
                     return response, message
                 faults += 1
             if faults == request.tries:
                 failed = f"it failed {faults} times" if faults > 1 else "it failed"
-                raise UnavailableError(f"{self.location(url)}: {failed} ({cause}).", cause)
+                raise UnavailableError(f"{self.location(url)}: {failed} ({cause}).", cause, status)
             self.back_off(faults)
 
     def back_off(self, faults: int) -> None:

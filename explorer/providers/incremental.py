@@ -5,10 +5,12 @@ are stored together or not at all.
 """
 
 import json
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Protocol, TypeVar
@@ -58,6 +60,10 @@ class _Fetch:
         return self.future.done() and not self.future.cancelled() and not self.future.exception()
 
 
+class _EnoughBuilds(Exception):
+    """The sync has started as many as it may. The bookmarks so far stay true."""
+
+
 class IncrementalSync:
     def __init__(
         self, source: BuildSource, client: Client, run: SyncRun, show_progress: Callable[[], None]
@@ -65,6 +71,7 @@ class IncrementalSync:
         self._source, self._limiter, self._show_progress = source, client.limiter, show_progress
         self._store, self._summary = run.store, run.summary
         self._since, self._reports = run.options.since, run.options.reports
+        self._builds_left = run.options.max_builds or math.inf
         access = client.access
         self._origin = f"{access.host}/{access.target.lower()}"
         self._bookmark_setting = f"sync {access.service.name} {self._origin}"
@@ -86,7 +93,8 @@ class IncrementalSync:
     def run(self) -> None:
         """Store what changed, then what is older than the store has."""
         try:
-            self._list_builds()
+            with suppress(_EnoughBuilds):
+                self._list_builds()
             self._collect(0)
         finally:
             self._limiter.stop()
@@ -180,6 +188,12 @@ class IncrementalSync:
             may_have_moved = listed.is_open and not isinstance(listed.reply, BuildRows)
             if is_same and (setting in self._unsaved_versions or not may_have_moved):
                 continue
+            # An open build is fetched each time, so it must not use up the share of the others.
+            if not is_same:
+                if not self._builds_left:
+                    self._summary.has_more = True
+                    raise _EnoughBuilds
+                self._builds_left -= 1
             known_until = datetime.fromisoformat(then[0]) if has_reports else BEGINNING
             version = self._unsaved_versions[setting] = json.dumps([*now, self._reports])
             future = self._pool.submit(self._source.fetch, listed, known_until)

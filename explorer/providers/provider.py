@@ -8,7 +8,7 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from explorer.providers.sync_run import SyncRun
 
@@ -47,6 +47,7 @@ class RestService(Service):
     prefers_bare_url: bool = False  # try an address without `api_path` before adding it
     target_pattern: str = f"{TARGET_PART}/{TARGET_PART}"
     permission: str  # what a token needs, for messages
+    verb: str = "read"  # what that permission allows
     needs_token: bool = False  # even for public projects
     token_header: tuple[str, str] = ("Authorization", "Bearer ")
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -55,9 +56,30 @@ class RestService(Service):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CommentRequest:
+    target: str
+    body: str  # Markdown
+    key: str  # each key has one comment
+    api_url: str | None = None
+    pull_request: int | None = None  # by default, that of the CI job that this runs in
+    build: int | None = None
+    card: bytes | None = None  # a PNG
+    author: str | None = None  # who the token posts as, where the service will not say
+    update_only: bool = False
+
+
+@dataclass(frozen=True)
+class Posted:
+    action: Literal["created", "updated", "summary", "skipped"]
+    url: str | None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Provider:
     name: str  # on the command line
     service: Service | None = None
     formats: Callable[[], Sequence["Format"]] = tuple  # the files that `import` reads
+    comment: Callable[[CommentRequest], Posted] | None = None
     reads_last: bool = False  # its files have few keys of their own, so others are asked first
     dialects: Callable[[], Sequence["Dialect"]] = tuple  # its ways to define a pipeline

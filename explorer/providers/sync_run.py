@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from explorer.store.database import Store
 
 BEGINNING = datetime(2010, 1, 1)  # before any of the services had builds
-OPTIONAL = ("junit", "logs", "tests", "pipeline")  # the options that only some services take
+OPTIONAL = ("junit", "logs", "tests", "pipeline", "max_builds")  # only some services take these
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class SyncOptions:
     logs: bool = False
     tests: str | None = None
     pipeline: str | None = None
+    max_builds: int | None = None
 
     @property
     def given(self) -> list[str]:
@@ -64,6 +65,7 @@ class SyncSummary:
     source: str  # for messages, such as "acme/app on GitHub"
     since: datetime = BEGINNING
     is_first: bool = True
+    has_more: bool = False  # it stopped at `max_builds`
     builds: int = 0
     jobs: int = 0
     tests: int = 0

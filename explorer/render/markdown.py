@@ -2,38 +2,82 @@
 
 import re
 
+from explorer.render import mermaid
 from explorer.render.view import Figure, Table, View
-from explorer.render.words import SYNTHETIC, one_line
+from explorer.render.words import SYNTHETIC, one_line, plural
 
 MAX_ROWS = 60  # GitHub refuses a comment over 65,536 characters
+OPEN_ROWS = 10  # a longer table is folded, unless it is the whole answer
 
 _SPECIAL = re.compile(
-    r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)](?= )|:(?=//)|(?<=www)\."
+    r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-]|(?<=^\d)[.)](?= )|:(?=//)|(?<=www)\."
 )
-# No backslash stops a mention or an emoji code; an invisible joiner does.
-_LIVE = re.compile(r"(?<!\w)@(?=\w)|(?<!:):(?=[a-z][\w+/-]*:(?!:))")
+# The services link these after they have read the backslashes. An invisible joiner stops that.
+_LIVE = re.compile(
+    r"""
+    @(?=\\?[\w"])  # a mention, an email address or another repository's commit
+    | (?<!:):(?=(?:[a-z][\w+/-]*|[+-]1):(?!:))  # an emoji code
+    | [#!&](?=\d) | (?<=\b[Gg][Hh])-(?=\d)  # an issue, a merge request or an epic
+    | (?<![\w%])%(?=[\w"])  # a milestone on GitLab
+    | :(?=//) | (?<=[Ww]{2})[Ww](?=\\?\.)  # a web address
+    """,
+    re.VERBOSE,
+)
 
 
 def escape(text: str) -> str:
-    """Text that stays text on GitHub and in Streamlit, also inside a table."""
+    """Text that stays text on GitHub, on GitLab and in Streamlit, also inside a table."""
     return _LIVE.sub("\\g<0>\u2060", _SPECIAL.sub(r"\\\g<0>", one_line(text)))
 
 
 def render(view: View) -> str:
+    """The answer and what changes it are in sight, and the rest is folded."""
     blocks = [f"### {escape(view.headline)}"]
     if view.synthetic:
         blocks.append(f"_{SYNTHETIC}_")
     if view.figures:
         blocks.append(table(_figures(list(view.figures))))
     blocks += [f"> **Warning:** {escape(warning)}" for warning in view.warnings]
-    for each in view.tables:
-        if each.rows:
-            if each.title:
-                blocks.append(f"**{escape(each.title)}**")
-            blocks.append(table(each))
-    if view.notes:
-        blocks.append("\n".join(f"- {escape(note)}" for note in view.notes))
+    shown, folded = _tables(view)
+    blocks += map(_titled, shown)
+    if view.bar_chart and (chart := mermaid.bar_chart(view.bar_chart)):
+        blocks.append(chart)
+    if folded:
+        blocks.append(_fold("Details", "\n\n".join(map(_titled, folded))))
+    notes = "\n".join(f"- {escape(note)}" for note in view.notes)
+    if notes and (view.figures or shown or folded):
+        blocks.append(_fold("What this rests on", notes))
+    elif notes:
+        blocks.append(notes)
+    if view.track_record:
+        blocks.append(f"**Track record:** {escape(view.track_record)}")
     return "\n\n".join(blocks) + "\n"
+
+
+def _tables(view: View) -> tuple[list[Table], list[Table]]:
+    """The table in sight, if any, and the folded ones."""
+    tables = [each for each in view.tables if each.rows]
+    if view.changes:
+        rows = [(change.name, change.what, change.effect) for change in view.changes]
+        columns = 3 if any(change.effect for change in view.changes) else 2
+        header = ("What changes", "How", "Effect")[:columns]
+        rows_shown, others = rows[:OPEN_ROWS], rows[OPEN_ROWS:]
+        first = Table(header, [row[:columns] for row in rows_shown], (0, 1, 2))
+        if others:
+            title = plural(len(others), "smaller change")
+            tables.insert(0, Table(header, [row[:columns] for row in others], (0, 1, 2), title))
+        return [first], tables
+    if tables and (not view.figures or len(tables[0].rows) <= OPEN_ROWS):
+        return tables[:1], tables[1:]
+    return [], tables
+
+
+def _titled(each: Table) -> str:
+    return f"**{escape(each.title)}**\n\n{table(each)}" if each.title else table(each)
+
+
+def _fold(summary: str, content: str) -> str:
+    return f"<details>\n<summary>{summary}</summary>\n\n{content}\n\n</details>"
 
 
 def table(table: Table) -> str:

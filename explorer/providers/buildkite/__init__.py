@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from explorer.formats.files import Format
-from explorer.providers.provider import Provider, RestService
+from explorer.providers.provider import CommentRequest, Posted, Provider, RestService
 from explorer.providers.sync_run import SyncRun
 
 if TYPE_CHECKING:
@@ -15,6 +15,12 @@ def _sync(run: SyncRun) -> None:
     from explorer.providers.rest_sync import sync_builds
 
     sync_builds(SERVICE, BuildkiteBuilds, run)
+
+
+def _comment(request: CommentRequest) -> Posted:
+    from explorer.providers.buildkite.comments import post
+
+    return post(SERVICE, request)
 
 
 def _formats() -> list[Format]:
@@ -33,7 +39,7 @@ SERVICE = RestService(
     name="Buildkite",
     holds="pipeline",
     target="ORG/PIPELINE",
-    options=("junit", "logs"),
+    options=("junit", "logs", "max_builds"),
     url="https://api.buildkite.com/v2",
     url_variable="BUILDKITE_API_URL",
     api_path="/v2",
@@ -43,5 +49,10 @@ SERVICE = RestService(
     sync=_sync,
 )
 PROVIDER = Provider(
-    name="buildkite", service=SERVICE, formats=_formats, dialects=_dialects, reads_last=True
+    name="buildkite",
+    service=SERVICE,
+    comment=_comment,
+    formats=_formats,
+    dialects=_dialects,
+    reads_last=True,
 )

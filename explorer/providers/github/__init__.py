@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from explorer.formats.files import Format
-from explorer.providers.provider import Provider, RestService
+from explorer.providers.provider import CommentRequest, Posted, Provider, RestService
 from explorer.providers.sync_run import SyncRun
 
 if TYPE_CHECKING:
@@ -15,6 +15,12 @@ def _sync(run: SyncRun) -> None:
     from explorer.providers.rest_sync import sync_builds
 
     sync_builds(SERVICE, GitHubRuns, run)
+
+
+def _comment(request: CommentRequest) -> Posted:
+    from explorer.providers.github.comments import post
+
+    return post(SERVICE, request)
 
 
 def _formats() -> list[Format]:
@@ -33,7 +39,7 @@ SERVICE = RestService(
     name="GitHub",
     holds="repository",
     target="OWNER/REPO",
-    options=("junit",),
+    options=("junit", "max_builds"),
     url="https://api.github.com",
     url_variable="GITHUB_API_URL",
     api_path="/api/v3",
@@ -45,4 +51,6 @@ SERVICE = RestService(
     limit_wait_seconds=60,
     sync=_sync,
 )
-PROVIDER = Provider(name="github", service=SERVICE, formats=_formats, dialects=_dialects)
+PROVIDER = Provider(
+    name="github", service=SERVICE, comment=_comment, formats=_formats, dialects=_dialects
+)

@@ -1,6 +1,6 @@
 """GitHub Actions runs and jobs as its REST API gives them.
 
-A workflow's file is a pipeline, and a run is a build named by its id: a jobs reply knows no run number.
+A workflow's file is a pipeline. A run is a build named by its id: a jobs reply has no run number.
 """
 
 from __future__ import annotations

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from explorer.formats.batches import Row
@@ -52,9 +52,10 @@ def phases(
     found: dict[tuple[str, bool], float] = {}
     ran = [step for step in steps if step.conclusion != "skipped" and step.started_at]
     reached = started_at
-    for step, following in zip_longest(ran, ran[1:]):
-        start = min(max(step.started_at, reached), finished_at)
-        end = step.completed_at or (following.started_at if following else finished_at)
+    starts = [step.started_at for step in ran if step.started_at]
+    for step, (start, next_start) in zip(ran, pairwise([*starts, finished_at]), strict=True):
+        start = min(max(start, reached), finished_at)
+        end = step.completed_at or next_start
         reached = min(max(end, start), finished_at)
         in_setup = setup is not None and (start - started_at).total_seconds() < setup
         key = (_phase_name(step.name or "") or "(unnamed)", in_setup)

@@ -126,7 +126,7 @@ class GitHubRuns:
 
 
 def _listed(run: WorkflowRun) -> ListedBuild:
-    row = github.run_of(run) | {"workflow_id": run.workflow_id}
+    row: Row = github.run_of(run) | {"workflow_id": run.workflow_id}
     version = f"{row['state']} {run.run_attempt}"
     is_open = row["state"] == "running"
     return ListedBuild(

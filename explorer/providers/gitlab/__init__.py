@@ -1,7 +1,7 @@
 """GitLab CI."""
 
 from explorer.formats.files import Format
-from explorer.providers.provider import TARGET_PART, Provider, RestService
+from explorer.providers.provider import TARGET_PART, CommentRequest, Posted, Provider, RestService
 from explorer.providers.sync_run import SyncRun
 
 
@@ -10,6 +10,12 @@ def _sync(run: SyncRun) -> None:
     from explorer.providers.rest_sync import sync_builds
 
     sync_builds(SERVICE, GitLabPipelines, run)
+
+
+def _comment(request: CommentRequest) -> Posted:
+    from explorer.providers.gitlab.comments import post
+
+    return post(SERVICE, request)
 
 
 def _formats() -> list[Format]:
@@ -23,7 +29,7 @@ SERVICE = RestService(
     holds="project",
     target="GROUP/PROJECT",
     target_pattern=rf"{TARGET_PART}(/{TARGET_PART})+|\d+",  # in subgroups, or by its id
-    options=("junit", "logs"),
+    options=("junit", "logs", "max_builds"),
     url="https://gitlab.com/api/v4",
     url_variable="GITLAB_API_URL",
     api_path="/api/v4",
@@ -32,4 +38,4 @@ SERVICE = RestService(
     token_header=("PRIVATE-TOKEN", ""),
     sync=_sync,
 )
-PROVIDER = Provider(name="gitlab", service=SERVICE, formats=_formats)
+PROVIDER = Provider(name="gitlab", service=SERVICE, comment=_comment, formats=_formats)

@@ -34,16 +34,20 @@ def answer(
     logs: bool = False,
     tests: str | None = None,
     pipeline: str | None = None,
+    max_builds: int | None = None,
     workers: int = WORKERS,
     progress: Callable[[str], None] | bool = True,
 ) -> Result:
     name = one_of(service, services(), "service")
     chosen = services()[name]
     start = None if since is None else _moment(since)
-    options = SyncOptions(target, start, api_url, workers, junit, logs, tests, pipeline)
+    options = SyncOptions(target, start, api_url, workers, junit, logs, tests, pipeline, max_builds)
     for option in options.given:
         if option not in chosen.options:
-            raise ExplorerError(f"--{option} is for {words.listed(taking(option))}, not {name}.")
+            flag = option.replace("_", "-")
+            raise ExplorerError(f"--{flag} is for {words.listed(taking(option))}, not {name}.")
+    if max_builds is not None and max_builds < 1:
+        raise ExplorerError(f"--max-builds must be at least 1; got {max_builds}.")
     if not 1 <= workers <= MAX_WORKERS:
         raise ExplorerError(f"--workers must be from 1 to {MAX_WORKERS}; got {workers}.")
     lines, summary = _ProgressLines(progress), SyncSummary(chosen.name)
@@ -115,10 +119,12 @@ def _result(space: Workspace, options: SyncOptions, summary: SyncSummary) -> Res
     notes = []
     if summary.pipelines:
         notes.append(f"Stored as {words.listed(sorted(summary.pipelines))}.")
-    if window:
+    if window and not summary.has_more:
         notes.append(f"It covers the builds{window}. An earlier --since goes further back.")
     notes += words.billing(summary.queues, space.prices())
     warnings = []
+    if summary.has_more:
+        warnings.append("It stopped at --max-builds, with older builds left. Sync again for more.")
     if summary.gone:
         warnings.append(f"{words.plural(summary.gone, 'listed build')} could no longer be found.")
     if summary.unread:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from explorer.providers import client
@@ -8,6 +10,9 @@ from tests.providers.sync import servers
 @pytest.fixture(autouse=True)
 def _own_tokens(monkeypatch):
     """No test sees a developer's tokens, or waits long between tries."""
+    for variable in list(os.environ):  # of the CI job that these tests may run in
+        if variable.startswith(("GITHUB_", "BUILDKITE_", "CI_MERGE_REQUEST_")):
+            monkeypatch.delenv(variable)
     for service in services().values():
         for variable in (*service.token_variables, service.url_variable):
             monkeypatch.delenv(variable, raising=False)

@@ -21,6 +21,7 @@ class Request:
     query: dict
     headers: dict
     body: bytes
+    method: str
 
     def get(self, name, default=None):
         return self.query.get(name, [default])[0]
@@ -34,7 +35,7 @@ class _Handler(BaseHTTPRequestHandler):
         url, server = urlsplit(self.path), self.server.owner
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
-        request = Request(url.path, parse_qs(url.query), headers, body)
+        request = Request(url.path, parse_qs(url.query), headers, body, self.command)
         server.requests.append(request)
         time.sleep(server.latency)
         answer = server.fault(request) or server.answer(request)
@@ -48,7 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(content)
         self.close_connection = answer == DROP
 
-    do_POST = do_GET
+    do_POST = do_PATCH = do_PUT = do_GET
 
     def log_message(self, *_):
         pass

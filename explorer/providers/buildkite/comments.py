@@ -1,0 +1,146 @@
+"""An annotation on a Buildkite build. One with the same context replaces it."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from itertools import islice
+from pathlib import Path
+
+from pydantic import Field
+
+from explorer.core.errors import ExplorerError
+from explorer.formats.json_fields import JsonObject
+from explorer.providers import comments
+from explorer.providers.client import PER_PAGE, Client, RefusedError
+from explorer.providers.fields import RequiredText, Text
+from explorer.providers.provider import CommentRequest, Posted, RestService
+
+MAX_BYTES = 2**20
+AGENT = "buildkite-agent"
+AGENT_SECONDS = 300
+SEARCHED_PAGES = 5  # for a pull request's latest build
+
+
+class _BuildAnnotation(JsonObject):
+    context: Text = None
+
+
+class _BuildPullRequest(JsonObject):
+    id: Text = None
+
+
+class _BuildLink(JsonObject):
+    web_url: Text = None
+
+
+class _RecentBuild(JsonObject):
+    number: RequiredText
+    pull_request: _BuildPullRequest = Field(default_factory=_BuildPullRequest)
+
+
+def post(service: RestService, request: CommentRequest) -> Posted:
+    context = f"ci-explorer-{request.key}"
+    body = comments.without_mermaid(request.body)
+    own_build = _build_of_job(request)
+    if own_build and not request.api_url and shutil.which(AGENT):
+        return _by_agent(request, context, body)
+    if request.card:
+        raise ExplorerError(
+            f"Only {AGENT} can upload the card. Run this in a job of the build, without "
+            "--api-url, or leave out --card."
+        )
+    if not (request.build or own_build or request.pull_request):
+        raise ExplorerError("Name the build with --build, or its pull request with --pr.")
+    scopes = "the scopes read_builds and write_builds"
+    with comments.writing_client(service, request, scopes) as client:
+        return _by_api(client, request, request.build or own_build, context, body)
+
+
+def _build_of_job(request: CommentRequest) -> int | None:
+    """The build that this runs in, unless the request is about another."""
+    told = {
+        "ORGANIZATION_SLUG": request.target.partition("/")[0],
+        "PIPELINE_SLUG": request.target.partition("/")[2],
+        "BUILD_NUMBER": request.build,
+        "PULL_REQUEST": request.pull_request,
+    }
+    for name, value in told.items():
+        if value and os.environ.get(f"BUILDKITE_{name}", str(value)) != str(value):
+            return None
+    number = os.environ.get("BUILDKITE_BUILD_NUMBER", "")
+    return int(number) if number.isdecimal() else None
+
+
+def _by_api(
+    client: Client, request: CommentRequest, number: int | None, context: str, body: str
+) -> Posted:
+    organisation, slug = client.access.target.split("/")
+    builds = f"/organizations/{organisation}/pipelines/{slug}/builds"
+    name = number or _latest_build(client, builds, request)
+    path = f"{builds}/{name}"
+    try:
+        known = client.items(_BuildAnnotation, f"{path}/annotations")
+    except RefusedError as error:
+        if error.status != 404:
+            raise
+        target = client.access.target
+        raise ExplorerError(f"{target} has no build {name} that the token may see.") from None
+    exists = any(annotation.context == context for annotation in known)
+    if request.update_only and not exists:
+        return Posted("skipped", None)
+    text = comments.fitted(body, MAX_BYTES)
+    content = {"body": text, "context": context, "style": "info", "append": False}
+    client.send("POST", f"{path}/annotations", content)
+    url = client.optional(_BuildLink, path).web_url
+    return Posted("updated" if exists else "created", url, comments.cut_warnings(body, text))
+
+
+def _latest_build(client: Client, builds: str, request: CommentRequest) -> str:
+    for page in islice(client.pages(builds, {"exclude_jobs": "true"}), SEARCHED_PAGES):
+        for build in page.items(_RecentBuild):
+            if build.pull_request.id == str(request.pull_request):
+                return build.number
+    raise ExplorerError(
+        f"None of the last {SEARCHED_PAGES * PER_PAGE} builds of {client.access.target} is of "
+        f"pull request {request.pull_request}. Name the build with --build."
+    )
+
+
+def _by_agent(request: CommentRequest, context: str, body: str) -> Posted:
+    """It needs no API token. It cannot list annotations, so the build's meta-data notes ours."""
+    exists = _agent("meta-data", "get", context, "--default", "no") == "yes"
+    if request.update_only and not exists:
+        return Posted("skipped", None)
+    if request.card:
+        # An artifact's path must be one job's alone, or its link is ambiguous.
+        name = f"{context}-{os.environ.get('BUILDKITE_JOB_ID', 'card')}.png"
+        with tempfile.TemporaryDirectory(prefix="ci-explorer-") as folder:
+            Path(folder, name).write_bytes(request.card)
+            _agent("artifact", "upload", name, folder=folder)
+        body = f'<img src="artifact://{name}" alt="The answer as a card" width="800">\n\n{body}'
+    text = comments.fitted(body, MAX_BYTES)
+    _agent("annotate", "--context", context, "--style", "info", text=text)
+    _agent("meta-data", "set", context, "yes")
+    url = os.environ.get("BUILDKITE_BUILD_URL")
+    return Posted("updated" if exists else "created", url, comments.cut_warnings(body, text))
+
+
+def _agent(*arguments: str, text: str = "", folder: str | None = None) -> str:
+    failed = f"{AGENT} {arguments[0]} failed"
+    try:
+        done = subprocess.run(
+            [AGENT, *arguments],
+            input=text,
+            cwd=folder,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=AGENT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ExplorerError(f"{failed}: {error}.") from None
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2][:300]
+        raise ExplorerError(f"{failed} with exit status {done.returncode}: {cause}")
+    return done.stdout.strip()

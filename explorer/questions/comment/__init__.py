@@ -1,0 +1,1 @@
+"""Put an answer on a pull request, and keep it up to date."""
