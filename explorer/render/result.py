@@ -27,7 +27,7 @@ class Result(ABC):
     """An answer: a table, a chart, Markdown, JSON, and a card for the pull request."""
 
     _synthetic_pipelines: Collection[str] = ()
-    _first_notes: tuple[str, ...] = ()
+    _added_notes: tuple[str, ...] = ()
 
     @abstractmethod
     def frame(self) -> "pl.DataFrame":
@@ -48,7 +48,7 @@ class Result(ABC):
     def _view(self) -> View:
         view = self._describe()
         synthetic = any(name in self._synthetic_pipelines for name in view.pipelines)
-        return replace(view, synthetic=synthetic, notes=[*self._first_notes, *view.notes])
+        return replace(view, synthetic=synthetic, notes=[*view.notes, *self._added_notes])
 
     def _specs(self) -> list[dict[str, Any]]:
         return [chart.to_dict(validate=False) for chart in self._charts()]
@@ -122,7 +122,7 @@ def with_note(result: Result, note: str) -> Result:
     """A copy that says one thing more. The result itself may be shared through a cache."""
     noted = copy.copy(result)
     vars(noted).pop("_view", None)
-    vars(noted)["_first_notes"] = (*result._first_notes, note)
+    vars(noted)["_added_notes"] = (*result._added_notes, note)
     return noted
 
 

@@ -11,7 +11,7 @@ from explorer.questions.verify.record import RecordedChange, RecordedSide
 MIN_SHIFTED_RUNS = 3
 SHIFT_WINDOW = 10
 SHIFTED_SHARE = 0.8
-MIN_SHIFT = 0.05  # a step that has always taken the same time has no range to leave
+MIN_SHIFT = 0.15  # steps often drift by less than this with no change to their definition
 BY_CHANCE = 0.05
 
 

@@ -60,7 +60,7 @@ def record(
         note += f", in place of the one of {day(earlier.recorded_at)}"
     if space.is_demo:
         return with_note(result, f"{note}, but the demo keeps nothing once it is closed.")
-    return with_note(result, f"{note}. `ci-explorer verify` will hold it against later builds.")
+    return with_note(result, f"{note}, for verify to hold against later builds.")
 
 
 def _is_a_change(change: PredictedChange) -> bool:

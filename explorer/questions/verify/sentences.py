@@ -116,7 +116,7 @@ def notes(outcomes: Sequence[StepOutcome]) -> Iterator[str]:
     if inferred := [each for each in outcomes if each.is_inferred]:
         yield (
             f"No job shows the change to {steps(inferred)}, so it is taken to land where the time "
-            "leaves its old range. One that did nothing stays waiting: name the first build or the "
+            "leaves its old range. One that did little stays waiting: name the first build or the "
             "branch that has it."
         )
     if len(outcomes) == 1 and outcomes[0].runs:
