@@ -15,7 +15,10 @@ from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from explorer.questions.optimize.result import OptimizeResult
+    from explorer.questions.removals import Removed
 
 T = TypeVar("T")
 
@@ -41,13 +44,38 @@ class Explorer:
         step: str | None = None,
         queue: str | None = None,
         build: str | int | None = None,
+        default_branch: str | None = None,
     ) -> Result:
         """Import files and folders, all or none. The keywords fill in what a file does not say."""
         from explorer.questions.importing.ask import answer
 
         return self._space.answer(
-            answer, *flattened(paths), pipeline=pipeline, step=step, queue=queue, build=build
+            answer,
+            *flattened(paths),
+            pipeline=pipeline,
+            step=step,
+            queue=queue,
+            build=build,
+            default_branch=default_branch,
         )
+
+    def undo(self, *, yes: bool = False) -> "Removed":
+        """Take back the last import or sync. Without `yes` it only says what would go."""
+        from explorer.questions.undo.ask import answer
+
+        return self._space.answer(answer, yes=yes)
+
+    def forget(
+        self,
+        *,
+        pipeline: str,
+        build: str | int | Iterable[str | int] | None = None,
+        yes: bool = False,
+    ) -> "Removed":
+        """Remove builds, or a whole pipeline. Without `yes` it only says what would go."""
+        from explorer.questions.forget.ask import answer
+
+        return self._space.answer(answer, pipeline=pipeline, build=build, yes=yes)
 
     def sync(
         self,
@@ -97,12 +125,61 @@ class Explorer:
         return self._space.answer(answer, query)
 
     def summary(
-        self, *, pipeline: str | None = None, build: str | int | None = None, by: str = "step"
+        self,
+        *,
+        pipeline: str | None = None,
+        build: str | int | None = None,
+        by: str = "step",
+        rank: str = "machine",
+        since: str | date | None = None,
+        until: str | date | None = None,
+        branch: str | None = None,
+        pull_requests: bool = False,
+        event: str | None = None,
     ) -> Result:
-        """Machine time, wait and cost by `step`, `queue`, `build` or `week`."""
+        """Machine time, wait and cost by `step`, `queue`, `build`, `week` or `branch`.
+
+        `rank` is `machine` or `cost`. `since` and `until` are dates, or ages such as `30d`.
+        """
         from explorer.questions.summary.ask import answer
 
-        return self._space.answer(answer, pipeline=pipeline, build=build, by=by)
+        return self._space.answer(
+            answer,
+            pipeline=pipeline,
+            build=build,
+            by=by,
+            rank=rank,
+            since=since,
+            until=until,
+            branch=branch,
+            pull_requests=pull_requests,
+            event=event,
+        )
+
+    def jobs(
+        self,
+        *,
+        pipeline: str | None = None,
+        build: str | int | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        branch: str | None = None,
+        pull_requests: bool = False,
+        event: str | None = None,
+    ) -> "pl.DataFrame":
+        """A Polars frame with a row for each job and its `cost_usd`, filtered as `summary` is."""
+        from explorer.questions.summary.ask import jobs
+
+        return jobs(
+            self._space,
+            pipeline=pipeline,
+            build=build,
+            since=since,
+            until=until,
+            branch=branch,
+            pull_requests=pull_requests,
+            event=event,
+        )
 
     def regressions(self, *, pipeline: str | None = None) -> Result:
         """The steps that got slower and stayed so, and what that costs a month."""
