@@ -88,6 +88,7 @@ class Explorer:
         logs: bool = False,
         tests: str | None = None,
         pipeline: str | None = None,
+        max_builds: int | None = None,
         workers: int = 8,
         progress: Callable[[str], None] | bool = True,
     ) -> Result:
@@ -108,8 +109,45 @@ class Explorer:
             logs=logs,
             tests=tests,
             pipeline=pipeline,
+            max_builds=max_builds,
             workers=workers,
             progress=progress,
+        )
+
+    def comment(
+        self,
+        service: str,
+        target: str,
+        *,
+        pr: int | None = None,
+        body_file: str | Path | None = None,
+        body: str | None = None,
+        api_url: str | None = None,
+        build: int | None = None,
+        card: str | Path | None = None,
+        key: str = "default",
+        author: str | None = None,
+        update_only: bool = False,
+    ) -> Result:
+        """Post one comment on `github`, `gitlab` or `buildkite`, or update it in place.
+
+        The Markdown is in `body_file`, or is `body`, such as a result's `markdown()`.
+        """
+        from explorer.questions.comment.ask import answer
+
+        return self._space.answer(
+            answer,
+            service,
+            target,
+            pr=pr,
+            body_file=body_file,
+            body=body,
+            api_url=api_url,
+            build=build,
+            card=card,
+            key=key,
+            author=author,
+            update_only=update_only,
         )
 
     def export(self, folder: str | Path) -> Result:

@@ -11,6 +11,7 @@ from explorer import ExplorerError
 from explorer.cli import (
     accuracy,
     builds,
+    comment,
     data,
     failures,
     pipelines,
@@ -29,7 +30,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _group in (serve, data, sync, shards, plans, builds, verify, accuracy, pipelines, failures):
+for _group in (
+    serve,
+    data,
+    sync,
+    shards,
+    plans,
+    builds,
+    comment,
+    verify,
+    accuracy,
+    pipelines,
+    failures,
+):
     app.add_typer(_group.commands)
 
 

@@ -46,6 +46,10 @@ def sync(
         str | None,
         typer.Option(metavar="NAME", help=_only("pipeline", "Of the rows that name none.")),
     ] = None,
+    max_builds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help=_only("max_builds", "Stop after so many new builds.")),
+    ] = None,
     workers: Annotated[int, typer.Option(metavar="N", help="Requests at a time.")] = 8,
 ) -> "Result":
     """Fetch new and changed builds from a CI service."""
@@ -58,5 +62,6 @@ def sync(
         logs=logs,
         tests=tests,
         pipeline=pipeline,
+        max_builds=max_builds,
         workers=workers,
     )
