@@ -129,6 +129,9 @@ class Batch:
     settings: Mapping[str, str] = field(default_factory=dict)
     predictions: Frame | None = None  # each replaces an older one of its name
     warnings: Sequence[str] = ()  # whole sentences, for the import's report
+    # Jobs as their logs show them, each `step` named as a report's is. They add no job, and only
+    # give their setup and phases to those that the store has.
+    logs: Frame | None = None
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from explorer.core import shapes
 from explorer.core.duck import literal
 from explorer.core.errors import ExplorerError
 from explorer.core.names import MAX_SHARDS
-from explorer.store import import_checks, journal, settings, step_names
+from explorer.store import import_checks, journal, logged_jobs, settings, step_names
 from explorer.store.database import Connection, Store, among
 from explorer.store.schema import JOB_KEY, TEST_KEY
 from explorer.store.staging import Staged, stage
@@ -112,6 +112,11 @@ def _add_staged(con: Connection, staged: Staged, origin: journal.Origin | None) 
         jobs += _merge_jobs(con, chunk, import_id)
         if of_files:
             _refuse_too_many_shards(con)
+    if staged.logs:
+        matched = staged.logs.with_name("matched.parquet")
+        warnings += logged_jobs.match(con, staged.logs, matched)
+        _note_held(con, "job_records")
+        _merge_jobs(con, matched, import_id)
     if staged.test_chunks:
         _note_held(con, "test_records")
     for chunk in staged.test_chunks:

@@ -13,7 +13,7 @@ from explorer.store.connections import Connection, connection
 
 ROWS_PER_CHUNK = 250_000
 
-_SHAPES = {"builds": shapes.BUILDS, "jobs": shapes.JOBS, "tests": shapes.TESTS}
+_SHAPES = {"builds": shapes.BUILDS, "jobs": shapes.JOBS, "tests": shapes.TESTS, "logs": shapes.JOBS}
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Staged:
     builds: Path
     job_chunks: list[Path]
     test_chunks: list[Path]
+    logs: Path | None
     settings: dict[str, str]
     predictions: list[tuple[str, datetime, str]]
     warnings: list[str]
@@ -55,11 +56,12 @@ def stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
         con.execute(f"""
             COPY ({" UNION ALL BY NAME ".join(["FROM builds", *named])}) TO {literal(every_build)};
             CREATE TEMP VIEW every_build AS FROM read_parquet({literal(every_build)})""")
-        chunks = {kind: _chunks(con, kind, folder) for kind in of_builds}
+        chunks = {kind: _chunks(con, kind, folder) for kind in of_builds if kind != "logs"}
     return Staged(
         every_build,
         chunks.get("jobs", []),
         chunks.get("tests", []),
+        folder / "logs-*.parquet" if "logs" in kinds else None,
         settings,
         predictions,
         warnings,

@@ -1,7 +1,7 @@
 """Test results and timings. One reader takes them all, since one import is one run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Protocol
 
 import polars as pl
@@ -35,6 +35,7 @@ class _TimingsReader(Protocol):
     def rows(self, file: File) -> pl.LazyFrame: ...
 
 
+_OF_JOBS: tuple[_TimingsReader, ...] = (otlp, buildkite_log, gitlab_log)
 _READERS: tuple[_TimingsReader, ...] = (otlp, vllm, buildkite_log, gitlab_log, table, durations)
 
 
@@ -55,10 +56,16 @@ def recognises(file: File) -> bool:
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
-    rows = run.joined(_reports(files))
+    reports = _reports(files)
+    rows = run.joined(reports)
     if rows.head(1).collect().is_empty():
         raise files[0].error("it holds no test.")
-    yield run.batch(rows, defaults, files)
+    of_jobs = [
+        report
+        for report, file in zip(reports, files, strict=True)
+        if any(reader.recognises(file) for reader in _OF_JOBS)
+    ]
+    yield replace(run.batch(rows, defaults, files), logs=run.logged_jobs(of_jobs, defaults))
 
 
 def from_rows(file: File, rows: pl.LazyFrame, defaults: Defaults) -> Batch:

@@ -42,21 +42,30 @@ def joined(reports: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
 
 
 def batch(rows: pl.LazyFrame, defaults: Defaults, files: Sequence[File]) -> Batch:
-    def filled(name: str, value: str | None) -> pl.Expr:
-        return pl.col(name).fill_null(pl.lit(value, pl.String))
-
-    path = pl.col("test").str.extract(r"^(.+?)::")
-    rows = rows.with_columns(
-        filled("pipeline", defaults.pipeline),
-        filled("queue", defaults.queue),
-        filled("step", defaults.step),
-        filled("kind", "test"),
-        filled("build", defaults.build or _name_of_run(files)),
-        pl.col("file").fill_null(path),
+    rows = _with_defaults(rows, defaults).with_columns(
+        pl.col("kind").fill_null("test"),
+        pl.col("build").fill_null(pl.lit(defaults.build or _name_of_run(files))),
+        pl.col("file").fill_null(pl.col("test").str.extract(r"^(.+?)::")),
     )
     rows = _with_steps(rows)
     builds = rows.group_by("pipeline", "build").agg(pl.col(_OF_BUILD).max())
     return Batch(builds=builds, tests=_each_once(rows.filter(pl.col("kind") != JOB)))
+
+
+def logged_jobs(reports: Sequence[pl.LazyFrame], defaults: Defaults) -> pl.DataFrame | None:
+    """The jobs with phases, of those whose build is told: no other can be found in the store."""
+    if not reports:
+        return None
+    rows = _with_defaults(joined(reports).filter(kind=JOB), defaults)
+    found = _with_steps(rows.drop_nulls(["build", "phases"])).collect()
+    return None if found.is_empty() else found
+
+
+def _with_defaults(rows: pl.LazyFrame, defaults: Defaults) -> pl.LazyFrame:
+    return rows.with_columns(
+        pl.col(name).fill_null(pl.lit(getattr(defaults, name), pl.String))
+        for name in ("pipeline", "queue", "step", "build")
+    )
 
 
 def _name_of_run(files: Sequence[File]) -> str:

@@ -194,3 +194,33 @@ def test_a_phase_has_one_name_across_runs_and_shards(headings):
 @pytest.mark.parametrize("heading", ["Python 3.11", "e2e", "pytest v1/test_fp8.py", "defaced"])
 def test_versions_and_words_with_digits_stay(heading):
     assert phase_name(heading) == heading
+
+
+def shard_jobs(write):
+    job = {"pipeline": "ci", "build": 7, "step": "Unit", "queue": "q", "shards": 2}
+    times = {1: 900, 2: 1503}
+    return write("jobs.csv", [{**job, "shard": n, "duration_seconds": times[n]} for n in times])
+
+
+@pytest.mark.parametrize("is_one_import", [True, False])
+def test_an_imported_log_gives_its_phases_to_the_job_that_took_as_long(ci, write, is_one_import):
+    paths = [shard_jobs(write), write("job.log", BUILDKITE)]
+    if not is_one_import:
+        ci.add(paths.pop(0))
+    ci.add(*paths, pipeline="ci", build=7, step="Unit")
+    query = "SELECT shard, duration_seconds, setup_seconds, len(phases) FROM jobs ORDER BY shard"
+    assert ci.sql(query).frame().rows() == [(1, 900, None, None), (2, 1503, 100, 5)]
+
+
+def test_a_log_of_no_stored_job_adds_none_and_says_so(ci, write):
+    ci.add(shard_jobs(write))
+    added = ci.add(write("job.log", BUILDKITE), pipeline="ci", build=8, step="Unit")
+    assert 'No job of "Unit" in build 8 of ci' in added.to_dict()["warnings"][0]
+    assert ci.sql("SELECT count(*) FROM jobs").frame().item() == 2
+
+
+def test_undo_takes_a_logs_phases_back(ci, write):
+    ci.add(shard_jobs(write))
+    ci.add(write("job.log", BUILDKITE), pipeline="ci", build=7, step="Unit")
+    ci.undo(yes=True)
+    assert ci.sql("SELECT count(*), count(phases) FROM jobs").frame().row(0) == (2, 0)

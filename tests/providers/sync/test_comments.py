@@ -142,7 +142,9 @@ def test_cut_markdown_fits_and_leaves_nothing_open():
 def test_a_forks_token_falls_back_on_the_summary(start, comment, tmp_path, monkeypatch):
     server = start(GitHubComments)
     server.may_write = False
-    with pytest.raises(ExplorerError, match=r"may not write this\. It needs `pull-requests: write`"):
+    with pytest.raises(
+        ExplorerError, match=r"may not write this\. It needs `pull-requests: write`"
+    ):
         comment(server)
     summary = tmp_path / "summary.md"
     summary.write_text("earlier")
