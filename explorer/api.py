@@ -461,6 +461,7 @@ class Explorer:
         only: str | Iterable[str] = (),
         run_all: bool = False,
         branch: str | None = None,
+        event: str | None = None,
         pipeline: str | None = None,
         devices: str | Path | None = None,
         repository: str | Path = ".",
@@ -476,6 +477,7 @@ class Explorer:
             only=only,
             run_all=run_all,
             branch=branch,
+            event=event,
             pipeline=pipeline,
             devices=devices,
             repository=repository,
@@ -506,13 +508,16 @@ class Explorer:
         only: str | Iterable[str] = (),
         run_all: bool = False,
         branch: str | None = None,
+        event: str | None = None,
+        record: str | None = None,
         pipeline: str | None = None,
         devices: str | Path | None = None,
         repository: str | Path = ".",
     ) -> Result:
         """What `new` adds, removes, changes and stops testing, and what that costs.
 
-        With no trigger they are compared under a standard set, and priced as a nightly build.
+        With no trigger they are compared under a standard set, and priced as a nightly build or,
+        for workflows, under the first event that the change bears on.
         """
         from explorer.questions.diff.ask import answer
 
@@ -525,6 +530,8 @@ class Explorer:
             only=only,
             run_all=run_all,
             branch=branch,
+            event=event,
+            record=record,
             pipeline=pipeline,
             devices=devices,
             repository=repository,

@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from explorer.cli.common import Pipeline, Setup, question
+from explorer.cli.shards import Record
 
 if TYPE_CHECKING:
     from explorer import Explorer, Result
 
 commands = typer.Typer()
 
-_FORMS = "A repository, its .buildkite folder, a pipeline.yml, or a git revision: REV or REV:PATH."
+_FORMS = (
+    "A repository, its .github/workflows or .buildkite folder, one YAML file, or a git revision: "
+    "REV or REV:PATH."
+)
 
 Definition = Annotated[str, typer.Argument(metavar="DIR", help=_FORMS)]
 Changed = Annotated[
@@ -25,6 +29,10 @@ Only = Annotated[
 RunAll = Annotated[bool, typer.Option("--run-all", help="A change that sets off every step.")]
 Branch = Annotated[
     str | None, typer.Option(metavar="NAME", help="Default: main at night, else a pull request's.")
+]
+Event = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The trigger: pull_request, push, schedule or another."),
 ]
 Devices = Annotated[
     Path | None, typer.Option(metavar="FILE", help="TOML that overrides the device table.")
@@ -42,6 +50,7 @@ def steps(
     only: Only = None,
     run_all: RunAll = False,
     branch: Branch = None,
+    event: Event = None,
     pipeline: Pipeline = None,
     devices: Devices = None,
     repository: Repository = Path(),
@@ -54,6 +63,7 @@ def steps(
         only=only or (),
         run_all=run_all,
         branch=branch,
+        event=event,
         pipeline=pipeline,
         devices=devices,
         repository=repository,
@@ -93,6 +103,8 @@ def diff(
     only: Only = None,
     run_all: RunAll = False,
     branch: Branch = None,
+    event: Event = None,
+    record: Record = None,
     fail_on_lost_tests: Annotated[
         bool, typer.Option("--fail-on-lost-tests", help="Exit 1 if a test surely loses its job.")
     ] = False,
@@ -115,6 +127,8 @@ def diff(
         only=only or (),
         run_all=run_all,
         branch=branch,
+        event=event,
+        record=record,
         pipeline=pipeline,
         devices=devices,
         repository=repository,

@@ -8,9 +8,11 @@ from explorer.definitions import coverage
 from explorer.definitions.definition import DefinedStep, Definition, clean
 from explorer.definitions.renames import successors
 from explorer.definitions.selection import running
-from explorer.definitions.trigger import Trigger
+from explorer.definitions.trigger import PULL_REQUEST, Trigger
 
 MAX_PATH_TRIGGERS = 100
+MAX_EVENT_TRIGGERS = 30
+ANY_OTHER_FILE = "any other file"
 
 NIGHTLY = Trigger(nightly=True)
 
@@ -28,6 +30,12 @@ class StepDiff:
     def step(self) -> DefinedStep:
         return next(step for step in (self.new, self.old) if step)
 
+    @property
+    def other_fields(self) -> list[str]:
+        """Those that differ, of the fields whose effect on time nothing here can work out."""
+        sides = [step for step in (self.old, self.new) if step]
+        return [name for name in self.fields if any(name in s.other_fields for s in sides)]
+
 
 @dataclass(frozen=True)
 class TriggerDiff:
@@ -38,6 +46,12 @@ class TriggerDiff:
     after: set[str]
     started: list[str]
     stopped: list[str]  # by old key
+
+    def shows(self, change: StepDiff) -> bool:
+        """Whether a build for this trigger differs by the change."""
+        ran = change.old is not None and change.old.key in self.before
+        runs = change.new is not None and change.new.key in self.after
+        return ran != runs or (runs and bool(change.fields.keys() - {"triggers", "runs"}))
 
 
 @dataclass(frozen=True)
@@ -51,9 +65,20 @@ class DefinitionDiff:
     settings: Mapping[str, tuple[Any, Any]]
     selections: Sequence[TriggerDiff]  # the first is the one to price
     losses: Sequence[coverage.Loss]
+    default_branch: str | None = None
+
+    def selection_of(self, change: StepDiff) -> TriggerDiff:
+        """The one to price a step under: the first, unless only another event shows its change."""
+        by_event = (each for each in self.selections if each.trigger.event)
+        return next((each for each in by_event if each.shows(change)), self.selections[0])
 
 
-def compare(old: Definition, new: Definition, trigger: Trigger | None = None) -> DefinitionDiff:
+def compare(
+    old: Definition,
+    new: Definition,
+    trigger: Trigger | None = None,
+    default_branch: str | None = None,
+) -> DefinitionDiff:
     became = successors(old.jobs, new.jobs)
     differing: dict[str, Differences] = {}  # by new key
     standalone: dict[str, Differences] = {}
@@ -66,10 +91,18 @@ def compare(old: Definition, new: Definition, trigger: Trigger | None = None) ->
     same = {key for key, fields in differing.items() if not fields}
     touched = [step for key, step in old.jobs.items() if became.get(key) not in same]
     touched += [step for key, step in new.jobs.items() if key not in same]
-    triggers = [trigger] if trigger else _standard(old, new, touched)
+    if trigger:
+        triggers = [trigger]
+    elif old.pipelines or new.pipelines:
+        triggers = [
+            replace(t, default_branch=default_branch)
+            for t in _by_event(old, new, touched, differing)
+        ]
+    else:
+        triggers = _standard(old, new, touched)
     selections = [_under(each, old, new, became) for each in triggers]
     # A path that sets off every step or mirror moves many at once, and is reported once.
-    for each in selections[:2]:
+    for each in (each for each in selections if trigger or not each.trigger.changed):
         for key in differing.keys() & each.started:
             differing[key].setdefault("runs", (False, True))
         for key in became.keys() & each.stopped:
@@ -83,6 +116,9 @@ def compare(old: Definition, new: Definition, trigger: Trigger | None = None) ->
             shown.append(change)
         else:
             elsewhere.append(change)
+    if new.pipelines:
+        first = next((s for s in selections if any(map(s.shows, shown))), selections[0])
+        selections = [first, *(each for each in selections if each is not first)]
     losses = coverage.losses(
         [step for key, step in old.jobs.items() if key in ran_before],
         [step for key, step in new.jobs.items() if key in runs_after],
@@ -94,7 +130,7 @@ def compare(old: Definition, new: Definition, trigger: Trigger | None = None) ->
     }
     settings = _changed_settings(old, new)
     return DefinitionDiff(
-        old, new, became, shown, elsewhere, unchanged, settings, selections, losses
+        old, new, became, shown, elsewhere, unchanged, settings, selections, losses, default_branch
     )
 
 
@@ -142,17 +178,40 @@ def _standard(old: Definition, new: Definition, touched: Sequence[DefinedStep]) 
     return [NIGHTLY, Trigger(run_all=True), *(Trigger(changed=(path,)) for path in kept)]
 
 
+def _by_event(
+    old: Definition,
+    new: Definition,
+    touched: Sequence[DefinedStep],
+    differing: Mapping[str, Differences],
+) -> list[Trigger]:
+    """Each kind of event that starts a workflow, and a change to each path of an edited filter."""
+    workflows = {step.workflow for step in touched}
+    pipelines = [each for side in (old, new) for each in side.pipelines.items()]
+    pipelines.sort(key=lambda pair: pair[0] not in workflows)
+    found = list(dict.fromkeys(t for _, each in pipelines for t in each.triggers))
+    events = sorted(found[:MAX_EVENT_TRIGGERS], key=Trigger.rank) or [Trigger(event=PULL_REQUEST)]
+    refiltered = {new.jobs[key].workflow for key in differing if "triggers" in differing[key]}
+    paths = [path for name, each in pipelines if name in refiltered for path in each.path_patterns]
+    filtered = [each for each in events if each.kind in (PULL_REQUEST, "push") and not each.branch]
+    paths = list(dict.fromkeys([ANY_OTHER_FILE, *paths])) if paths else []
+    by_path = [replace(each, changed=(path,)) for path in paths for each in filtered]
+    return events + by_path[:MAX_PATH_TRIGGERS]
+
+
 def _differences(
     old: DefinedStep, new: DefinedStep, became: Mapping[str, str], mirror_paths: Sequence[str]
 ) -> Differences:
     before, after = _fields(old), _fields(new)
-    before["depends_on"] = sorted(became.get(key, key) for key in old.depends_on)
+    if not old.job_names:
+        before["depends_on"] = sorted(became.get(key, key) for key in old.depends_on)
     if old.mirror_of and not new.mirror_of:
         for fields in (before, after):  # a standalone step has to spell out what a mirror was given
             implied = (*mirror_paths, old.own_file, new.own_file)
             fields["triggers"] = [path for path in fields["triggers"] if path not in implied]
     absent = dict.fromkeys((*old.other_fields, *new.other_fields))
     others = _unequal({**absent, **old.other_fields}, {**absent, **new.other_fields})
+    if None in (old.concurrency, new.concurrency):  # a group means nothing without a limit
+        before["concurrency_group"] = after["concurrency_group"]
     return _unequal(before, after) | others
 
 
@@ -165,6 +224,7 @@ def _fields(step: DefinedStep) -> dict[str, Any]:
         "key": step.key,
         "label": step.name,
         "queue": step.queue,
+        "queue by event": dict(step.event_queues),
         "num_devices": step.devices or 1,
         "num_nodes": step.nodes or 1,
         "shards": step.shards,
@@ -172,7 +232,7 @@ def _fields(step: DefinedStep) -> dict[str, Any]:
         "commands": list(step.commands),
         "working_dir": step.working_dir.path or ".",
         "env": dict(step.env),
-        "triggers": sorted({*map(clean, step.paths), *map(str, step.conditions)}),
+        "triggers": sorted({*map(clean, step.paths), *step.condition_texts()}),
         "optional": step.optional,
         "depends_on": sorted(step.depends_on),
         "waits": step.waits,

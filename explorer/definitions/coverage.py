@@ -45,9 +45,12 @@ def losses(
     kinds = {kind: Reach(found, tree) for kind, found in on_kind.items()}
     gaps = cache(Reach((target for found in on_kind.values() for target in found), tree).gaps)
     unread = _unread(old, new, became)
+    heirs = {step.key: step for step in new}
     found: dict[Loss, list[str]] = {}
     for step in old:
-        kind = hardware(step.queue)
+        kind, heir = hardware(step.queue), heirs.get(became.get(step.key, ""))
+        if heir and _runs_the_same(step, heir):
+            continue
         for target in targets_of(step):
             each = [_judged(gap, unread.get(step.key), definitions) for gap in gaps(target)]
             if not each and target.kind != "opaque":
@@ -56,6 +59,10 @@ def losses(
                 found.setdefault(loss, []).append(step.key)
     ordered = sorted(found, key=lambda loss: (_ORDER.index(loss.verdict), loss.target))
     return [replace(loss, steps=tuple(dict.fromkeys(found[loss]))) for loss in ordered]
+
+
+def _runs_the_same(old: DefinedStep, new: DefinedStep) -> bool:
+    return (old.commands, old.working_dir, old.queue) == (new.commands, new.working_dir, new.queue)
 
 
 def _unread(
@@ -67,7 +74,8 @@ def _unread(
         step.key: target
         for step in new
         for target in targets_of(step)
-        if target not in known and (target.kind == "opaque" or target.path.endswith(".sh"))
+        if target not in known
+        and (target.kind in ("opaque", "suite") or target.path.endswith(".sh"))
     }
     kept = set(became.values())
     # A step that went may have become a new one, if that one's command at least says "test".
@@ -80,7 +88,7 @@ def _unread(
 def _judged(gap: Gap, unread: Target | None, definitions: tuple[Definition, Definition]) -> Loss:
     target = gap.target
     name, file = str(target), target.path.partition("::")[0]
-    if target.kind != "opaque" and file and _is_deleted(file, *definitions):
+    if target.kind in ("pytest", "script") and file and _is_deleted(file, *definitions):
         return Loss("deleted", name, (), "it is gone from the repository too")
     if gap.uncertainty or unread:
         return Loss("cannot_tell", name, (), gap.uncertainty or f"the new {unread} may run it")

@@ -42,6 +42,7 @@ class DefinedStep:
     automatic_shard: bool = False  # as asked for
     automatic_splitter: str | None = None  # what then picks the shards, if the step allows it
     commands: tuple[str, ...] = ()
+    phase_names: tuple[str, ...] = ()  # of each command, where a history times them one by one
     working_dir: WorkingDir = field(default_factory=WorkingDir)
     env: Mapping[str, Any] = field(default_factory=dict)
     depends_on: tuple[str, ...] = ()  # as written
@@ -65,6 +66,7 @@ class DefinedStep:
     job_names: tuple[str, ...] = ()  # the service's for each shard, where the file tells them
     other_names: tuple[str, ...] = ()  # that a history may have for it
     name_patterns: tuple[str, ...] = ()  # if it stands for jobs that only a history can name
+    is_from_history: bool = False  # it is one of those
     # Whatever else bears on what runs or on whether it fails the build, as plain JSON values.
     other_fields: Mapping[str, Any] = field(default_factory=dict)
     generated_fields: tuple[str, ...] = ()  # those of a mirror that are not taken from the YAML
@@ -102,6 +104,10 @@ class DefinedStep:
         for condition in self.conditions:
             yield from condition.example_paths()
 
+    def condition_texts(self) -> list[str]:
+        """Each line of each of its conditions."""
+        return [line for condition in self.conditions for line in str(condition).split("\n")]
+
     def queue_on(self, trunk: bool, event: str = "") -> str:
         if event in self.event_queues:
             return self.event_queues[event]
@@ -118,6 +124,7 @@ class DefinedPipeline:
     names: tuple[str, ...]  # that a history may have for it, the surest first
     triggers: tuple[Trigger, ...]  # an example of each kind that starts it, the most usual first
     scheduled_a_month: float | None
+    path_patterns: Mapping[str, str]  # of its filters, by an example of each
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,18 +31,12 @@ class Forecast:
     on_trunk: bool
     work: Mapping[str, Work] = field(default_factory=dict)
     assumed: Collection[str] = ()
-    twin: "Forecast | None" = None  # of the other branch, where nearly every step is the same
-
-    def on_other_branch(self) -> "Forecast":
-        return replace(self, on_trunk=not self.on_trunk, twin=self)
+    event: str = ""
 
     @cached_property
     def predictions(self) -> dict[str, Prediction]:
-        found = dict(self.twin.predictions) if self.twin else {}
-        for key, step in self.definition.jobs.items():
-            if (step.trunk_queue or not self.twin) and (prediction := self._predict(step)):
-                found[key] = prediction
-        return found
+        found = ((key, self._predict(step)) for key, step in self.definition.jobs.items())
+        return {key: prediction for key, prediction in found if prediction}
 
     @cached_property
     def bills(self) -> dict[str, Bill]:
@@ -55,32 +49,47 @@ class Forecast:
     def outcome(self, keys: Collection[str]) -> Outcome:
         """The replay of a build that runs `keys`."""
         planned = [
-            Planned(key, step.needs, self.predictions.get(key) if key in keys else None)
+            Planned(
+                key,
+                step.needs,
+                self.predictions.get(key) if key in keys else None,
+                step.concurrency,
+                step.concurrency_group,
+            )
             for key, step in self.definition.steps.items()
         ]
         build = planned_build(self.records.model.pipeline, planned, self.records.waits)
         return outcome(Workload([build], self.records.book))
 
     def _predict(self, step: DefinedStep) -> Prediction | None:
-        predictor, queue = self.records.predictor, step.queue_on(self.on_trunk)
+        records, queue = self.records, step.queue_on(self.on_trunk, self.event)
         work = self.work.get(step.key) or self._usual(step)
         if work is None:
             if step.key not in self.assumed:
                 return None
+            predictor = records.predictors(records.pipeline_of(step), self.on_trunk)
             return predictor.predict_new(step.name, queue, step.shards, self._split(step).splitter)
+        predictor = records.predictors(work.pipeline, self.on_trunk)
         model, name = predictor.model, work.profile.step
         own = model.profiles[name].get(queue)
         today = own if own and not own.is_too_fast else model.today(name)
-        share = work.share / today.shards if name in self.records.unsplit else work.share
+        is_unsplit = (work.pipeline, name) in records.unsplit
+        share = work.share / today.shards if is_unsplit else work.share
         as_it_runs = StepChange(name, from_queue=today.queue, queue=queue)
         change = replace(self._split(step), step=name, from_queue=today.queue, queue=queue)
         basis = work.basis
         if predictor.shard_count(change, work_share=share) == today.shards and not work.is_resplit:
             change, share = as_it_runs, work.share
-        elif (problem := problem_of(step, self.records)) and problem.kind != "not_split":
+        elif (problem := problem_of(step, records)) and problem.kind != "not_split":
             basis = "assumed"
-        prediction = predictor.predict(change, work_share=share)
-        return replace(prediction, basis=weakest(prediction.basis, basis))
+        if work.workers or work.dropped_phases:
+            phase_times = tuple((phase, 0.0) for phase in work.dropped_phases)
+            change = replace(change, workers=work.workers, phase_times=phase_times)
+        case = predictor, change, share, basis
+        if case not in records.predicted:
+            prediction = predictor.predict(change, work_share=share)
+            records.predicted[case] = replace(prediction, basis=weakest(prediction.basis, basis))
+        return records.predicted[case]
 
     def _split(self, step: DefinedStep) -> StepChange:
         """The shards and the splitter that the definition asks for."""
@@ -96,7 +105,7 @@ class Forecast:
 
     def _usual(self, step: DefinedStep) -> Work | None:
         if profile := self.records.profile(step):
-            return Work(profile)
+            return Work(self.records.pipeline_of(step), profile)
         mirrored = self.definition.steps.get(step.mirror_of)
         if mirrored and step.key in self.assumed:
             return self.work.get(mirrored.key) or self._usual(mirrored)

@@ -28,6 +28,7 @@ class Reach:
         self._tree = tree
         self._all = dict.fromkeys(targets)
         self._scripts = {target.path for target in self._all if target.kind == "script"}
+        self._suites = {target.runner: target for target in self._all if target.kind == "suite"}
         self._at: dict[Parts, list[Target]] = {}  # by the parts before any wildcard
         for target in self._all:
             if target.kind == "pytest":
@@ -40,6 +41,9 @@ class Reach:
             return []
         if old.kind == "opaque":
             return [Gap(old, "what this command runs is not known")]
+        if old.kind == "suite":
+            other = self._suites.get(old.runner)
+            return [Gap(old, f"{other} may not run the same tests" if other else "")]
         above = self._above(old.parts)
         if old.kind == "script":
             if old.path in self._scripts:

@@ -1,13 +1,14 @@
 """What a store knows of a definition's steps."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median
 
 from explorer.definitions.definition import DefinedStep
 from explorer.predict.history import Run
 from explorer.predict.model import Model
+from explorer.predict.prediction import Prediction
 from explorer.predict.predictor import Predictor
 from explorer.predict.profile import Profile
 from explorer.runners.prices import PriceBook
@@ -19,7 +20,7 @@ ENOUGH_RUNS = 3
 
 def stored_name(index: StepIndex, pipeline: str, step: DefinedStep) -> str | None:
     """The store's step that has this one's name, or else its key."""
-    for name in (step.name,) if step.matrix_key else (step.name, step.key):
+    for name in (step.name, *step.other_names) if step.matrix_key else (step.name, step.key):
         found = index.find(name, pipeline)
         # A step called "Models 2" is not the second shard of "Models".
         if isinstance(found, Found) and found.shard is None:
@@ -30,33 +31,61 @@ def stored_name(index: StepIndex, pipeline: str, step: DefinedStep) -> str | Non
 @dataclass(frozen=True, eq=False)
 class Records:
     steps: Sequence[DefinedStep]  # of the definitions that are asked about, the oldest first
-    predictor: Predictor
+    pipelines: Mapping[str, str]  # the store's, by workflow; the one that fits best is first
+    predictors: Callable[[str, bool | None], Predictor]  # by pipeline, and for the trunk or not
     index: StepIndex
     book: PriceBook
     waits: Mapping[str, float]  # the usual wait on each queue
+    default_branch: str | None = None
+    # Two definitions have most of their steps in common, and each is predicted once.
+    predicted: dict[Hashable, Prediction] = field(default_factory=dict)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return self.predictors(next(iter(self.pipelines.values())), None)
 
     @property
     def model(self) -> Model:
         return self.predictor.model
 
+    def pipeline_of(self, step: DefinedStep) -> str:
+        """A workflow that has never run borrows from the first."""
+        return self.pipelines.get(step.workflow) or self.model.pipeline
+
+    def predictor_of(self, step: DefinedStep) -> Predictor:
+        return self.predictors(self.pipeline_of(step), None)
+
     @cached_property
     def names(self) -> dict[DefinedStep, str | None]:
-        return {step: stored_name(self.index, self.model.pipeline, step) for step in self.steps}
+        return {
+            step: stored_name(self.index, self.pipelines[step.workflow], step)
+            if step.workflow in self.pipelines
+            else None
+            for step in self.steps
+        }
+
+    @cached_property
+    def has_runs(self) -> bool:
+        """Whether any of the steps has passed."""
+        return any(map(self.profile, self.steps))
 
     def profile(self, step: DefinedStep) -> Profile | None:
         """The step's runs on its queue, or else where it last ran."""
-        name = self.names[step] or ""
-        if not (queues := self.model.profiles.get(name)):
+        if not (name := self.names[step]):
             return None
-        return queues.get(step.queue) or queues.get(step.trunk_queue) or self.model.today(name)
+        model = self.predictor_of(step).model
+        if not (queues := model.profiles.get(name)):
+            return None
+        return queues.get(step.queue) or queues.get(step.trunk_queue) or model.today(name)
 
     @cached_property
-    def _as_run(self) -> dict[str, DefinedStep]:
+    def _as_run(self) -> dict[tuple[str, str], DefinedStep]:
         """For each of the store's steps, the first definition of it with the shards that ran."""
-        found: dict[str, DefinedStep] = {}
+        found: dict[tuple[str, str], DefinedStep] = {}
         for step in self.steps:
-            if (profile := self.profile(step)) and profile.shards == step.shards:
-                found.setdefault(profile.step, step)
+            profile = self.profile(step) if step.shards > 1 else None
+            if profile and profile.shards == step.shards:
+                found.setdefault((self.pipeline_of(step), profile.step), step)
         return found
 
     def has_split(self, step: DefinedStep) -> bool:
@@ -65,17 +94,17 @@ class Records:
         if not profile or step.sharding.kind == "split":
             return False
         # The runs must be of this very script: earlier ones may have had shard flags.
-        as_run = self._as_run.get(profile.step)
+        as_run = self._as_run.get((self.pipeline_of(step), profile.step))
         if not as_run or as_run.sharding != step.sharding:
             return False
         return profile.shards > 1 and _shows_split(profile)
 
     @cached_property
-    def unsplit(self) -> set[str]:
-        """The store's steps that ran as several jobs, each of which ran all their tests."""
+    def unsplit(self) -> set[tuple[str, str]]:
+        """By pipeline and name, the steps that ran as several jobs that each ran all the tests."""
         found = set()
         for name, step in self._as_run.items():
-            profile = self.profile(step) if step.shards > 1 else None
+            profile = self.profile(step)
             if profile and step.sharding.kind == "none" and not _shows_split(profile):
                 found.add(name)
         return found

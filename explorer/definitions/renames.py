@@ -29,7 +29,9 @@ def successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) -
                 became[step.key] = other.key
                 taken.add(other.key)
 
+    pair(lambda step: [(step.workflow, step.name)], lambda *_: True)
     pair(lambda step: [step.name], lambda *_: True)
+    _pair_by_runner(old, new, became)
     pair(lambda step: [(step.queue, step.commands)] if step.commands else [], lambda *_: True)
     pair(lambda step: [] if step.mirror_of else [step.commands], _alike)
     pair(lambda step: [(step.queue, command) for command in step.commands], _alike)
@@ -40,6 +42,33 @@ def successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) -
         if mirror and key not in became and mirror not in taken:
             became[key] = mirror
     return became
+
+
+def _pair_by_runner(
+    old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep], became: dict[str, str]
+) -> None:
+    """A cell of a matrix whose runner value changes is the same step on another queue."""
+
+    def rest(step: DefinedStep) -> Hashable:
+        return step.matrix_key, *(
+            item for item in step.cell.items() if item[0] not in step.runner_axes
+        )
+
+    taken = set(became.values())
+    free: dict[Hashable, list[DefinedStep]] = {}
+    for key, step in new.items():
+        if step.runner_axes and key not in taken:
+            free.setdefault(rest(step), []).append(step)
+    pairs = [
+        (SequenceMatcher(None, step.queue[:100], other.queue[:100]).ratio(), key, other.key)
+        for key, step in old.items()
+        if step.runner_axes and key not in became
+        for other in free.get(rest(step), ())
+    ]
+    for _, key, other in sorted(pairs, key=lambda pair: -pair[0]):
+        if key not in became and other not in taken:
+            became[key] = other
+            taken.add(other)
 
 
 def _own(

@@ -4,6 +4,8 @@ from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import Verdict
 from explorer.definitions.trigger import Trigger
 
+NO_STEPS_FILE = "\0"  # a changed file that no step names
+
 
 def select(definition: Definition, trigger: Trigger) -> dict[str, Verdict]:
     """A verdict for each step that runs on a machine, in the order written."""

@@ -81,6 +81,15 @@ def sharding_of(
     return Sharding("unknown", command=suspects[0].command if suspects else "")
 
 
+def suite_runner(call: Call) -> str | None:
+    """The runner, pytest apart, if the call surely runs tests: `cargo test`, `npm test`."""
+    runner = _runner(call)
+    if runner in _PACKAGE_MANAGERS:
+        scripts = [word for word in call.words[1:] if word[:1] != "-" and word != "run"]
+        return runner if scripts and re.fullmatch(r"test(:.+)?", scripts[0]) else None
+    return None if runner == "pytest" or "--no-run" in call.words else runner
+
+
 def _of_call(call: Call, variables: Mapping[str, str], shard_variable: str) -> Sharding | None:
     """None for a call that runs no tests."""
     if call.only_prepares:
@@ -90,9 +99,10 @@ def _of_call(call: Call, variables: Mapping[str, str], shard_variable: str) -> S
         arguments = [*variables.get("PYTEST_ADDOPTS", "").split(), *arguments]
     if flagged := _by_flags(runner, arguments):
         sharding, index, total = flagged
+        count = int(total) if re.fullmatch(r"\d{1,9}", total) else None
         if index is not None and index.isdigit():  # every job would run that one shard
-            return Sharding("none", command=text)
-        return replace(sharding, total=int(total) if re.fullmatch(r"\d{1,9}", total) else None)
+            return Sharding("none", total=count, command=text)
+        return replace(sharding, total=count)
     is_open = call.program == "xargs" or any(map(_is_computed, _choosing(arguments)))
     if runner in (None, *_PACKAGE_MANAGERS) or is_open or _reads(call, variables, shard_variable):
         return Sharding("unknown", command=text)
@@ -110,6 +120,7 @@ def _runner(call: Call) -> str | None:
     names = [
         posixpath.basename(word).partition("@")[0].removeprefix("cargo-") for word in call.words
     ]
+    names = [name for name in names if name[:1] != "+"]  # cargo +nightly test
     for name, following in zip(names[:4], [*names[1:], ""], strict=False):
         if name in _RUNNERS or _SUBCOMMANDS.get(name) == following:
             return name

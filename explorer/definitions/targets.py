@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from explorer.definitions.sharding import suite_runner
 from explorer.definitions.shell import Call, WorkingDir, calls
 
 Parts = tuple[str, ...]
 
 _PYTHON = re.compile(r"python[\d.]*|torchrun|coverage")
 _SHELL_TEST = re.compile(r"(?=.*test)\S*\.sh")
+_SHARD_FLAG = re.compile(r" --(?:shard|partition)[= ](?:\$\{\{[^{}]*\}\}|\S)+")
 _SELECTING = ("-k", "-m", "--ignore", "--ignore-glob", "--deselect")
 _HARMLESS_VALUES = frozenset((
     "-c", "-n", "-o", "-p", "-r", "-W", "--basetemp", "--capture", "--color", "--cov",
@@ -30,15 +32,17 @@ _HARMLESS_FLAGS = re.compile(
 
 @dataclass(frozen=True)
 class Target:
-    """A folder, file or test that pytest runs; a script; or a command that is not understood."""
+    """A folder, file or test that pytest runs; a script; another runner's `suite`; or a command
+    that is not understood."""
 
-    kind: Literal["pytest", "script", "opaque"]
-    path: str  # from the repository's top, with any node id; or the opaque command
+    kind: Literal["pytest", "script", "suite", "opaque"]
+    path: str  # from the repository's top, with any node id; or else the command
     ignored: tuple[str, ...] = ()  # below `path`
     ignored_globs: tuple[str, ...] = ()
     keywords: str = ""  # -k
     markers: str = ""  # -m
     options: tuple[str, ...] = ()  # the project's own, which may choose tests too
+    runner: str = ""  # a suite's, with the folder that it runs in
 
     @cached_property
     def parts(self) -> Parts:
@@ -76,12 +80,21 @@ def targets_of_call(call: Call) -> Iterator[Target]:
     arguments = call.pytest_arguments
     if not call.is_read:
         yield _opaque(call.words)
+    elif runner := suite_runner(call):
+        yield _suite(call, runner)
     elif arguments is None:
         yield _script(call)
     elif call.program == "xargs":
         yield from _found(call, [word for word in arguments if word != "{}"])
     else:
         yield from _pytest(call, arguments)
+
+
+def _suite(call: Call, runner: str) -> Target:
+    """Which shard it runs makes no difference to what all the shards do."""
+    command = _SHARD_FLAG.sub("", " ".join(call.words)).removesuffix(" --")
+    where = f" in {call.folder.path}" if call.folder.path not in ("", ".") else ""
+    return Target("suite", command + where, runner=runner + where)
 
 
 def _script(call: Call) -> Target:

@@ -30,6 +30,12 @@ class Trigger:
             return "schedule"
         return "push" if self.branch else PULL_REQUEST
 
+    def rank(self) -> tuple[bool, int]:
+        """To sort by: a pull request, a push to the default branch, a schedule, and the rest."""
+        usual = (PULL_REQUEST, "push", "schedule")
+        order = usual.index(self.kind) if self.kind in usual else len(usual)
+        return bool(self.branch or self.activity), order
+
     @property
     def on_trunk(self) -> bool:
         if self.kind == PULL_REQUEST:

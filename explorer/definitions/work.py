@@ -9,6 +9,7 @@ from explorer.definitions.definition import DefinedStep
 from explorer.definitions.reach import Reach
 from explorer.definitions.records import Records
 from explorer.definitions.targets import Parts, Target, parts_of, targets
+from explorer.predict import siblings
 from explorer.predict.profile import Profile
 from explorer.predict.suite import Case, Suite
 
@@ -21,11 +22,14 @@ _BEAR_ON_TIME = ("commands", "env", "working_dir", "num_devices", "num_nodes")
 class Work:
     """A step's tests take `share` times those of `profile`."""
 
+    pipeline: str
     profile: Profile
     share: float = 1.0
     guessed: bool = False  # by counting commands, for want of test timings
     is_edited: bool = False  # what it runs differs from what has run
     is_resplit: bool = False  # by another splitter than the one that has run
+    workers: int | None = None  # where its commands ask for another number of them
+    dropped_phases: tuple[str, ...] = ()  # whose commands it has lost
 
     @property
     def basis(self) -> Basis:
@@ -43,17 +47,66 @@ def work_of(comparison: DefinitionDiff, records: Records) -> dict[str, Work]:
         if records.profile(step)
         for command in _commands(step)
     }
+    cells: dict[str, list[DefinedStep]] = {}
+    for cell in comparison.old.jobs.values():
+        if cell.matrix_key and records.profile(cell):
+            cells.setdefault(cell.matrix_key, []).append(cell)
     has_landed, found = _has_landed(comparison, records), dict[str, Work]()
     for change in (*comparison.changes, *comparison.elsewhere):
         if (step := change.new) is None:
             continue
-        own, was = records.profile(step), records.profile(change.old) if change.old else None
+        old = change.old if change.old and records.profile(change.old) else None
+        own, was = records.profile(step), records.profile(old) if old else None
         if own and (has_landed or not was or own.step != was.step):
             continue  # its runs are already those of its new commands
-        if work := _estimate(change.old if was else None, step, donors, records):
-            is_edited = any(name in change.fields for name in _BEAR_ON_TIME)
-            found[step.key] = replace(work, is_edited=is_edited, is_resplit=_is_resplit(change))
+        if not old and step.matrix_key in cells:
+            work = _like_sibling(step, cells[step.matrix_key], records)
+        elif work := _by_phases(old, step, records) or _estimate(old, step, donors, records):
+            is_edited = bool(change.other_fields or change.fields.keys() & _BEAR_ON_TIME)
+            work = replace(work, is_edited=is_edited, is_resplit=_is_resplit(change))
+            if old:
+                work = _with_flags(work, old, step)
+        if work:
+            found[step.key] = work
     return found
+
+
+def _like_sibling(step: DefinedStep, cells: Sequence[DefinedStep], records: Records) -> Work | None:
+    """A new cell of a matrix. None where the predictor can tell its siblings by their names."""
+
+    def likeness(cell: DefinedStep) -> tuple[bool, int]:
+        return cell.queue == step.queue, len(cell.cell.items() & step.cell.items())
+
+    nearest = max(reversed(cells), key=likeness)
+    profile, known = records.profile(nearest), records.predictor_of(step).model.profiles
+    assert profile is not None
+    work = Work(records.pipeline_of(nearest), profile, is_edited=True)
+    with_flags = _with_flags(work, nearest, step)
+    return None if with_flags == work and siblings.nearest(step.name, known) else with_flags
+
+
+def _with_flags(work: Work, old: DefinedStep, new: DefinedStep) -> Work:
+    """With what the commands say of workers, and of a shard that they run by its number."""
+    if old.commands == new.commands:
+        return work
+    share = work.share
+    if old.sharding.kind == new.sharding.kind == "none" and old.shards == new.shards:
+        share *= (old.sharding.total or 1) / (new.sharding.total or 1)
+    return replace(work, share=share)
+
+
+def _by_phases(old: DefinedStep | None, new: DefinedStep, records: Records) -> Work | None:
+    """A step that only loses commands, each of which the history has timed as a phase."""
+    if not old or not old.phase_names or not set(new.commands) < set(old.commands):
+        return None
+    profile = records.profile(old)
+    assert profile is not None
+    timed = [name for name, _, _ in profile.runs[-1].phases]
+    pairs = zip(old.commands, old.phase_names, strict=True)
+    lost = tuple(name for command, name in pairs if command not in new.commands)
+    if any(timed.count(name) != 1 for name in lost):
+        return None
+    return Work(records.pipeline_of(old), profile, dropped_phases=lost)
 
 
 def _is_resplit(change: StepDiff) -> bool:
@@ -74,8 +127,16 @@ def to_assume(comparison: DefinitionDiff, records: Records) -> set[str]:
     """The added steps that have not run, unless they join others on a queue where none has."""
     old = comparison.old.jobs.values()
     dead = {step.queue for step in old} - {step.queue for step in old if records.profile(step)}
+    if comparison.new.pipelines:  # there a runner is idle because its workflow rarely starts
+        dead = set()
     added = (change.step for change in comparison.changes if change.kind == "added")
-    return {step.key for step in added if not records.profile(step) and step.queue not in dead}
+    return {
+        step.key
+        for step in added
+        # Nothing tells how many jobs, or on what, a step stands for that only a run can name.
+        if step.is_queue_known and (step.is_from_history or not step.name_patterns)
+        if not records.profile(step) and step.queue not in dead
+    }
 
 
 def _has_landed(comparison: DefinitionDiff, records: Records) -> bool:
@@ -87,7 +148,7 @@ def _has_landed(comparison: DefinitionDiff, records: Records) -> bool:
             if profile is None:
                 votes.append(False)
                 continue
-            now = records.model.today(profile.step)
+            now = records.predictor_of(step).model.today(profile.step)
             is_same = now.queue in (step.queue, step.trunk_queue) and now.shards == step.shards
             votes.append(is_same and now.last_on_trunk is not None)
     return 2 * sum(votes) > len(votes)
@@ -112,20 +173,22 @@ def _estimate(
     seconds = sum(part.share * _test_seconds(part.profile) for part in parts)
     seconds *= 1 + len(unknown) / max(1, sum(map(len, by_source.values())))
     share = seconds / _test_seconds(base) if _test_seconds(base) else 1.0
-    return Work(base, share, bool(unknown) or any(part.guessed for part in parts))
+    return Work(
+        parts[0].pipeline, base, share, bool(unknown) or any(part.guessed for part in parts)
+    )
 
 
 def _share(step: DefinedStep, commands: Sequence[Command], records: Records) -> Work | None:
     """What `commands` take, as a share of what the step's own do."""
-    own, profile = _commands(step), records.profile(step)
+    own, profile, pipeline = _commands(step), records.profile(step), records.pipeline_of(step)
     if not profile:
         return None
     if not own or sorted(map(str, own)) == sorted(map(str, commands)):
-        return Work(profile)
-    fit = records.predictor.baseline(profile.step, profile.queue).fit
+        return Work(pipeline, profile)
+    fit = records.predictor_of(step).baseline(profile.step, profile.queue).fit
     if fit and fit.stands_for_step and (lost := _lost_seconds(fit.suite, own, commands)):
-        return Work(profile, max(0.0, 1 - lost / (_test_seconds(profile) or lost)))
-    return Work(profile, len(commands) / len(own), guessed=len(commands) != len(own))
+        return Work(pipeline, profile, max(0.0, 1 - lost / (_test_seconds(profile) or lost)))
+    return Work(pipeline, profile, len(commands) / len(own), guessed=len(commands) != len(own))
 
 
 def _lost_seconds(suite: Suite, old: Sequence[Command], new: Sequence[Command]) -> float:

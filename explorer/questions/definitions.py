@@ -1,29 +1,35 @@
 """What the questions about definitions need of a workspace."""
 
 import posixpath
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 from explorer.core.errors import ExplorerError
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.pricing import Forecast
+from explorer.definitions.from_history import completed
 from explorer.definitions.records import Records, stored_name
+from explorer.definitions.trigger import PULL_REQUEST, TRUNKS, Trigger
 from explorer.providers.reading import nearby
-from explorer.questions import workloads
+from explorer.questions import workflow_pipelines, workloads
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 
 __all__ = [
     "changed_files",
-    "forecast_of",
     "keys_of",
     "nearby",
     "pipeline_of",
     "priced_by",
     "records_of",
+    "trigger_of",
+    "with_history",
 ]
 
 MAX_CHANGED = 50_000
 RIVALS = 3  # the pipelines whose queues are compared, of those with the most steps in common
+WAITS_FROM = 3  # pipelines: the waits of a queue are much the same in the others
 
 
 def changed_files(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -46,6 +52,48 @@ def keys_of(definitions: Sequence[Definition], names: str | Iterable[str]) -> tu
             definitions[-1].index.require(name)
         keys += [step.key for step in found]
     return tuple(dict.fromkeys(keys))
+
+
+def trigger_of(
+    definitions: Sequence[Definition],
+    records: Records | None,
+    changed: str | Iterable[str] = (),
+    nightly: bool = False,
+    only: str | Iterable[str] = (),
+    run_all: bool = False,
+    branch: str | None = None,
+    event: str | None = None,
+) -> Trigger:
+    """With no event, branch or night named, workflows get the most usual event that starts one."""
+    kind, _, activity = (event or "").strip().lower().partition(":")
+    if event and not re.fullmatch(r"\w{1,40}", kind):
+        raise ExplorerError(f"The event is a word such as pull_request or push; got {event!r:.60}.")
+    kind = PULL_REQUEST if kind == "pull_request_target" else kind
+    if nightly and kind not in ("", "schedule"):
+        raise ExplorerError(f"A nightly build's event is schedule, not {kind}. Give one of them.")
+    keys = keys_of(definitions, only)
+    is_nightly = nightly or kind == "schedule"
+    trigger = Trigger(
+        changed_files(changed), is_nightly, keys, run_all, branch or None, kind, activity
+    )
+    pipelines = {name: each for side in definitions for name, each in side.pipelines.items()}
+    if not pipelines:
+        return (
+            replace(trigger, branch=branch or TRUNKS[0]) if kind and trigger.on_trunk else trigger
+        )
+    trigger = replace(trigger, default_branch=records.default_branch if records else None)
+    if kind or nightly or branch:
+        return replace(trigger, event=trigger.kind)
+    named = {side.jobs[key].workflow for side in definitions for key in keys if key in side.jobs}
+    examples = (each for name in named or pipelines for each in pipelines[name].triggers)
+    usual = min(examples, key=Trigger.rank, default=Trigger(event=PULL_REQUEST))
+    return replace(
+        trigger,
+        nightly=usual.nightly,
+        branch=usual.branch,
+        event=usual.event,
+        activity=usual.activity,
+    )
 
 
 def _texts(given: str | Iterable[str]) -> list[str]:
@@ -72,19 +120,40 @@ def pipeline_of(space: Workspace, steps: Sequence[DefinedStep], wanted: str | No
 
 
 def records_of(space: Workspace, pipeline: str, steps: Sequence[DefinedStep]) -> Records:
-    predictor, waits = predictor_of(space, pipeline), workloads.waits(space, pipeline)
-    return Records(steps, predictor, space.step_index(), space.prices(), waits)
+    """Where all of `steps` are of one pipeline."""
+    pipelines = dict.fromkeys((step.workflow for step in steps), pipeline)
+    return _records(space, pipelines or {"": pipeline}, steps)
 
 
 def priced_by(space: Workspace, steps: Sequence[DefinedStep], wanted: str | None) -> Records | None:
     """None where the store has no passed run of any of the steps."""
     pipeline = pipeline_of(space, steps, wanted)
     records = records_of(space, pipeline, steps) if pipeline else None
-    return records if records and any(map(records.profile, steps)) else None
+    return records if records and records.has_runs else None
 
 
-def forecast_of(
-    space: Workspace, definition: Definition, pipeline: str | None, on_trunk: bool
-) -> Forecast | None:
-    records = priced_by(space, list(definition.jobs.values()), pipeline)
-    return Forecast(definition, records, on_trunk) if records else None
+def with_history(
+    space: Workspace, definitions: Sequence[Definition], wanted: str | None
+) -> tuple[list[Definition], Records | None]:
+    """The definitions with what only a run can tell filled in, and the store's records of them."""
+    if not any(definition.pipelines for definition in definitions):
+        steps = [step for definition in definitions for step in definition.jobs.values()]
+        pipeline = pipeline_of(space, steps, wanted)
+        return list(definitions), records_of(space, pipeline, steps) if pipeline else None
+    if not (pipelines := workflow_pipelines.matched(space, definitions, wanted)):
+        return list(definitions), None
+    histories = {workflow: space.history(pipeline) for workflow, pipeline in pipelines.items()}
+    found = [completed(definition, histories) for definition in definitions]
+    records = _records(space, pipelines, [step for each in found for step in each.jobs.values()])
+    branch = space.ask(workflow_pipelines.default_branch, tuple(pipelines.values()))
+    return found, replace(records, default_branch=branch)
+
+
+def _records(
+    space: Workspace, pipelines: Mapping[str, str], steps: Sequence[DefinedStep]
+) -> Records:
+    waits: dict[str, float] = {}
+    for pipeline in list(dict.fromkeys(pipelines.values()))[:WAITS_FROM]:
+        waits = workloads.waits(space, pipeline) | waits
+    predictors = cache(partial(predictor_of, space))
+    return Records(steps, pipelines, predictors, space.step_index(), space.prices(), waits)

@@ -36,9 +36,14 @@ def ranked(bars: Sequence[tuple[str, float, str]], title: str) -> style.Chart:
 
 
 def paired(
-    pairs: Sequence[tuple[str, Sequence[tuple[float, str]]]], title: str, measure: str
+    pairs: Sequence[tuple[str, Sequence[tuple[float, str]]]],
+    title: str,
+    measure: str,
+    *,
+    is_named: bool = True,
 ) -> style.Chart:
-    """The first of `pairs`: a name, and the seconds and text before and after."""
+    """The first of `pairs`: a name, and the seconds and text before and after. A chart that
+    stands beside another with the same rows need not be named."""
     pairs = pairs[:MOST_BARS]
     rows = [
         {"rank": rank, "name": name, "side": side, "seconds": seconds, "text": text}
@@ -46,7 +51,7 @@ def paired(
         for side, (seconds, text) in zip(_SIDES, sides, strict=True)
     ]
     longest = max(seconds for _, sides in pairs for seconds, _ in sides)
-    axis = style.named_axis([name for name, _ in pairs])
+    axis = style.named_axis([name for name, _ in pairs]) if is_named else None
     base = alt.Chart(style.rows(rows)).encode(
         alt.X("seconds:Q", title=measure, **style.duration_scale(longest * 1.3)),
         alt.Y("rank:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.2)),

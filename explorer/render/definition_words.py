@@ -1,15 +1,16 @@
 """The words and keys that the answers about definitions share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.definitions.definition import DefinedStep, Definition
+from explorer.definitions.dialect import Verdict
 from explorer.definitions.pricing import Forecast
 from explorer.definitions.records import Records
 from explorer.definitions.split_problems import SplitProblem
-from explorer.definitions.trigger import Trigger
+from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, TAGS, Trigger
 from explorer.render import outcome
 from explorer.render.words import billing, days, listed, money, plural, shortened
 from explorer.replay.outcome import Outcome
@@ -23,9 +24,25 @@ def trigger_name(trigger: Trigger) -> str:
     """`a nightly build`, `a change to vllm/lora`."""
     if trigger.only:
         return f"a build of only {listed(trigger.only, 2)}"
+    if trigger.event:
+        name = _event_name(trigger)
+        return f"{name} that changes {listed(trigger.changed, 2)}" if trigger.changed else name
     if trigger.nightly or trigger.run_all:
         return "a nightly build" if trigger.nightly else "a run-all build"
     return f"a change to {listed(trigger.changed, 2)}" if trigger.changed else "a blank change"
+
+
+def _event_name(trigger: Trigger) -> str:
+    branch = "another branch" if trigger.branch == OTHER_BRANCH else trigger.branch
+    if trigger.kind == PULL_REQUEST:
+        name = f"a pull request into {branch}" if branch else "a pull request"
+        return f"{name} that is {trigger.activity}" if trigger.activity else name
+    if trigger.kind == "push" and branch and branch.startswith(TAGS):
+        return f"a push of the tag {branch.removeprefix(TAGS)}"
+    if trigger.kind == "push":
+        return f"a push to {branch or trigger.default_branch or 'the default branch'}"
+    name = "a scheduled build" if trigger.kind == "schedule" else f"a build on {trigger.kind}"
+    return f"{name} for {branch}" if branch and not trigger.on_trunk else name
 
 
 def sentence(text: str) -> str:
@@ -36,9 +53,45 @@ def short(text: str, most: int = 120) -> str:
     return shortened(" ".join(text.split()), most)
 
 
+def step_name(definition: Definition, key: str) -> str:
+    """With its workflow, where there are several."""
+    step = definition.jobs[key]
+    name = short(display(step.name), 100) if step.name_patterns else display(step.name)
+    return f"{step.workflow}: {name}" if len(definition.pipelines) > 1 else name
+
+
 def names(definition: Definition, keys: Iterable[str], most: int = 4) -> str:
     wanted = set(keys)
-    return listed([display(s.name) for key, s in definition.jobs.items() if key in wanted], most)
+    return listed([step_name(definition, key) for key in definition.jobs if key in wanted], most)
+
+
+def pipelines(records: Records) -> str:
+    known = list(dict.fromkeys(records.pipelines.values()))
+    return f"pipeline {known[0]}" if len(known) == 1 else f"pipelines {listed(known, 3)}"
+
+
+def pipeline_of(forecast: Forecast | None, step: DefinedStep) -> str | None:
+    return forecast.records.pipelines.get(step.workflow) if forecast else None
+
+
+def uncertain(definition: Definition, verdicts: Mapping[str, Verdict]) -> list[str]:
+    """Warnings about the steps that run, of which the definition does not tell all."""
+    running = {key: definition.jobs[key] for key, verdict in verdicts.items() if verdict.runs}
+    said = []
+    if unsure := [key for key in running if not verdicts[key].is_certain]:
+        said.append(f"Taken to run, though only a build can tell: {names(definition, unsure)}.")
+    if unnamed := [k for k, s in running.items() if s.name_patterns and not s.is_from_history]:
+        said.append(
+            f"Cannot tell which jobs these stand for without a run: {names(definition, unnamed)}."
+        )
+    return said
+
+
+def from_history(definition: Definition, keys: Iterable[str]) -> list[str]:
+    steps = [definition.jobs[key] for key in keys]
+    told = [s.key for s in steps if s.is_from_history or not (s.is_queue_known or s.name_patterns)]
+    text = "Only a run can tell the jobs or the runner, so they are as in recent builds, for"
+    return [f"{text} {names(definition, told)}."] if told else []
 
 
 def side_data(side: Outcome | None) -> dict[str, Any]:
@@ -131,11 +184,10 @@ def known_cost(usd: float, unpriced_seconds: float) -> str:
 
 
 def basis_notes(records: Records, queues: Iterable[str]) -> list[str]:
-    profiles = [p for each in records.model.profiles.values() for p in each.values()]
+    profiles = filter(None, map(records.profile, records.steps))
     dates = [run.created_at for p in profiles for run in p.runs if run.created_at]
     span = days(min(dates, default=None), max(dates, default=None))
     return [
-        f"Times are from the latest passed runs in pipeline {records.model.pipeline}{span}, "
-        "without retries.",
+        f"Times are from the latest passed runs in {pipelines(records)}{span}, without retries.",
         *billing(queues, records.book),
     ]

@@ -19,10 +19,10 @@ def answer(
     devices: str | Path | None = None,
     repository: str | Path = ".",
 ) -> Result:
-    found = read(definition, devices, repository)
-    steps = list(found.jobs.values())
-    if not (name := lookup.pipeline_of(space, steps, pipeline)):
+    [found], records = lookup.with_history(space, [read(definition, devices, repository)], pipeline)
+    if not records:
         return AuditResult(audit(found, None), None)
-    records = lookup.records_of(space, name, steps)
-    seen = Activity(records, space.ask(queries.steps, name), space.ask(queries.queues, name))
+    names = dict.fromkeys(records.pipelines.values())
+    ended = {name: space.ask(queries.steps, name) for name in names}
+    seen = Activity(records, ended, space.ask(queries.queues, records.model.pipeline))
     return AuditResult(audit(found, seen), records)

@@ -12,7 +12,7 @@ NEARBY_LINES = 6
 _COMMENT = re.compile(r"\s*(?:-\s+)?#+\s*(.*)")
 _STEP = re.compile(r"-\s+(?:label|name|key):\s*(.*)")
 _COMMAND = re.compile(
-    r"""(?:-\s+|commands?:\s+)?["']?(?:[A-Za-z_]\w*=\S*\s+)*"""
+    r"""(?:-\s+|(?:-\s+)?(?:commands?|run):\s+)?["']?(?:[A-Za-z_]\w*=\S*\s+)*"""
     r"(?:(?:pytest|torchrun)\s+(?:-|\S*[/.]|\w+(?:\s+-|$))|(?:python3?|bash|sh)\s+(?:-|\S*[/.])"
     r"|cd\s+\S+\s+&&|find\s.*pytest|(?:npm|yarn|go|cargo|make)\s+(?:run\s+)?test|\./\S+\.sh)"
 )

@@ -1,18 +1,27 @@
 """Which steps and queues have really run, for the audit of a pipeline's definition."""
 
+from typing import NamedTuple
+
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.runs import RECENT, RECENT_BUILDS
 
 
-def steps(con: Connection, pipeline: str) -> dict[str, int]:
-    """For each step that ran to an end in a recent build, how many of its jobs timed out."""
+class Endings(NamedTuple):
+    timed_out: int
+    canceled_seconds: list[float]  # GitHub reports a job that timed out as cancelled
+
+
+def steps(con: Connection, pipeline: str) -> dict[str, Endings]:
+    """For each step that ran to an end in a recent build."""
     query = f"""
-        SELECT s.step, count(*) FILTER (state = 'timed_out')
+        SELECT s.step, count(*) FILTER (state = 'timed_out'),
+            coalesce(list(duration_seconds) FILTER (state = 'canceled'), [])
         FROM job_records j JOIN steps s ON s.pipeline = $pipeline AND s.label = j.step
         WHERE build_id IN (SELECT build_id FROM {RECENT}) AND duration_seconds IS NOT NULL
         GROUP BY ALL"""
-    return dict(con.sql(query, params={"pipeline": pipeline}).fetchall())
+    rows = con.sql(query, params={"pipeline": pipeline}).fetchall()
+    return {step: Endings(timed_out, canceled) for step, timed_out, canceled in rows}
 
 
 def queues(con: Connection, pipeline: str) -> set[str]:

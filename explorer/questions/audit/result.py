@@ -88,7 +88,7 @@ class AuditResult(Result):
         if self._shards_itself:
             notes.append("A mirror follows its step into automatic sharding, and is not counted.")
         if records:
-            notes.append(f"Set against the recent builds of pipeline {records.model.pipeline}.")
+            notes.append(f"Set against the recent builds of {definition_words.pipelines(records)}.")
         else:
             notes.append("The store has none of these steps, so runs and timeouts are not checked.")
         return View(
@@ -98,7 +98,7 @@ class AuditResult(Result):
             tables=self._tables(),
             warnings=warnings,
             notes=notes,
-            pipelines=[records.model.pipeline] if records else [],
+            pipelines=list(records.pipelines.values()) if records else [],
         )
 
     @property
@@ -141,7 +141,10 @@ class AuditResult(Result):
             (queue, definition_words.names(audit.definition, keys))
             for queue, keys in (audit.idle_queues or {}).items()
         ]
-        never = [(display(step.name), step.queue) for step in audit.never_run or ()]
+        never = [
+            (definition_words.step_name(audit.definition, step.key), step.queue)
+            for step in audit.never_run or ()
+        ]
         comments = [
             (
                 definition_words.short(each.text),
@@ -153,7 +156,7 @@ class AuditResult(Result):
         ]
         timeouts = [
             (
-                display(each.step.name),
+                definition_words.step_name(audit.definition, each.step.key),
                 each.verdict.replace("_", " "),
                 *map(
                     format_duration,

@@ -10,13 +10,15 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.definitions.changes import DefinitionDiff, StepDiff, TriggerDiff
+from explorer.definitions.monthly import Monthly
 from explorer.definitions.records import Records
 from explorer.definitions.split_problems import SplitProblem, new_problems
-from explorer.questions.diff import tables
-from explorer.questions.diff.tables import ChangeRow, Sides
+from explorer.questions.diff import caveats, month, tables
+from explorer.questions.diff.priced import PricedDiff, Sides
+from explorer.questions.diff.tables import ChangeRow
 from explorer.render import definition_words, outcome
 from explorer.render.result import Result
-from explorer.render.view import View
+from explorer.render.view import BarChart, View
 from explorer.render.words import listed, money, plural
 from explorer.replay.outcome import Outcome
 
@@ -31,16 +33,19 @@ _VERBS = {"added": "adds", "removed": "removes", "changed": "changes"}
 @dataclass(frozen=True, repr=False, eq=False)
 class DiffResult(Result):
     _comparison: DefinitionDiff
-    _forecasts: Mapping[bool, Sides]  # on the main branch and off it; empty with no store
+    _priced: PricedDiff | None  # None with no store
+    _monthly: Monthly | None
 
-    @cached_property
+    @property
     def _sides(self) -> Sides | None:
-        return self._forecasts.get(self._comparison.selections[0].trigger.on_trunk)
+        return self._priced.sides if self._priced else None
 
-    @cached_property
+    @property
     def _builds(self) -> tuple[Outcome, Outcome] | None:
-        main, sides = self._comparison.selections[0], self._sides
-        return (sides[0].outcome(main.before), sides[1].outcome(main.after)) if sides else None
+        return self._priced.builds if self._priced else None
+
+    def _under(self, selection: TriggerDiff) -> Sides | None:
+        return self._priced.under(selection.trigger) if self._priced else None
 
     @property
     def _records(self) -> Records | None:
@@ -57,13 +62,22 @@ class DiffResult(Result):
         return sorted(rows, key=lambda row: -row.difference_seconds)
 
     def _row(self, change: StepDiff) -> ChangeRow:
-        main, before, after = self._comparison.selections[0], None, None
-        if self._sides and change.old and change.old.key in main.before:
-            before = definition_words.step_data(self._sides[0], change.old.key)
-        if self._sides and change.new and change.new.key in main.after:
-            after = definition_words.step_data(self._sides[1], change.new.key)
+        comparison, before, after = self._comparison, None, None
+        selection = comparison.selection_of(change)
+        sides = self._under(selection)
+        if sides and change.old and change.old.key in selection.before:
+            before = definition_words.step_data(sides[0], change.old.key)
+        if sides and change.new and change.new.key in selection.after:
+            after = definition_words.step_data(sides[1], change.new.key)
         return ChangeRow(
-            change, before, after, definition_words.split_data(change.step, self._records)
+            change,
+            before,
+            after,
+            definition_words.split_data(change.step, self._records),
+            definition_words.step_name(
+                comparison.new if change.new else comparison.old, change.step.key
+            ),
+            tables.when(comparison, change),
         )
 
     def _keys(self, kind: str) -> list[str]:
@@ -89,6 +103,7 @@ class DiffResult(Result):
 
     def _data(self) -> dict[str, Any]:
         comparison, builds = self._comparison, self._builds
+        before_a_month, after_a_month = month.data(self._monthly)
         return {
             **{kind: self._keys(kind) for kind in _VERBS},
             "renamed": [
@@ -107,26 +122,39 @@ class DiffResult(Result):
                 {"key": each.step.key, "problem": each.kind} for each in self._split_problems
             ],
             "pipeline": self._records.model.pipeline if self._records else None,
-            "before": definition_words.side_data(builds[0] if builds else None),
-            "after": definition_words.side_data(builds[1] if builds else None),
+            "trigger": definition_words.trigger_name(comparison.selections[0].trigger),
+            "before": definition_words.side_data(builds[0] if builds else None) | before_a_month,
+            "after": definition_words.side_data(builds[1] if builds else None) | after_a_month,
+            "timeouts": [
+                {
+                    "key": each.step.key,
+                    "wall_seconds": each.seconds,
+                    "timeout_seconds": each.step.timeout_seconds,
+                    "is_expected": each.is_expected,
+                }
+                for each in (self._priced.overruns if self._priced else ())
+            ],
             "rows": [
                 {
                     "key": change.step.key,
                     "label": change.step.label,
                     "step": change.step.name,
+                    "pipeline": definition_words.pipeline_of(self._sides[1], change.step)
+                    if self._sides
+                    else None,
                     "change": change.kind,
                     "fields": _fields(change.fields),
                     **split,
                     "before": before,
                     "after": after,
                 }
-                for change, before, after, split in self._rows
+                for change, before, after, split, *_ in self._rows
             ],
             "triggers": [self._trigger_data(each) for each in comparison.selections],
         }
 
     def _trigger_data(self, each: TriggerDiff) -> dict[str, Any]:
-        sides = self._forecasts.get(each.trigger.on_trunk)
+        sides = self._under(each)
         return {
             "trigger": definition_words.trigger_name(each.trigger),
             "started": each.started,
@@ -137,18 +165,32 @@ class DiffResult(Result):
 
     def _describe(self) -> View:
         comparison, builds = self._comparison, self._builds
-        selections = [(o, self._forecasts.get(o.trigger.on_trunk)) for o in comparison.selections]
+        selections = [(each, self._under(each)) for each in comparison.selections]
         lost, *others = tables.coverage(comparison.losses)
         steps = tables.changes(self._rows, priced=bool(builds))
         moves = tables.moves(comparison, self._sides)
         return View(
             headline=self._headline(),
             subject=f"{comparison.old.name} → {comparison.new.name}",
-            figures=outcome.figures(*builds) if builds else (),
+            figures=[*outcome.figures(*builds), *month.figures(self._monthly)] if builds else (),
             tables=[lost, moves, steps, *others, tables.triggers(comparison, selections)],
             warnings=self._warnings(),
             notes=self._notes(),
-            pipelines=[self._sides[0].records.model.pipeline] if self._sides else [],
+            pipelines=list(self._records.pipelines.values()) if self._records else [],
+            changes=[tables.change_line(row) for row in self._rows],
+            bar_chart=self._bar_chart(),
+        )
+
+    def _bar_chart(self) -> BarChart | None:
+        if not self._builds or not self._comparison.changes:
+            return None
+        before, after = self._builds
+        if format_duration(before.wall.expected) != format_duration(after.wall.expected):
+            return BarChart(
+                "Wall time", [("Before", before.wall.expected), ("After", after.wall.expected)]
+            )
+        return BarChart(
+            "Machine time", [("Before", before.machine.expected), ("After", after.machine.expected)]
         )
 
     def _headline(self) -> str:
@@ -166,12 +208,18 @@ class DiffResult(Result):
             done[-1] += f" ({count:,} moved to {queue})"
         if lost := self._targets("lost"):
             done.append(f"loses {plural(len(lost), 'test target')}")
-        effect = f": {name} {outcome.effect(*self._builds)}" if self._builds else ""
-        return f"This {listed(done)}{effect}."
+        if not self._priced:
+            return f"This {listed(done)}."
+        # What a build that cannot pass would cost is no answer.
+        if overruns := [each for each in self._priced.overruns if each.is_expected]:
+            return f"This {listed(done)}, but {caveats.overrun(comparison.new, overruns[0])}."
+        effect = outcome.effect(*self._priced.builds) + month.phrase(self._monthly)
+        return f"This {listed(done)}: {name} {effect}."
 
     def _warnings(self) -> list[str]:
         comparison = self._comparison
-        said = [definition_words.split_warning(each) for each in self._split_problems]
+        said = caveats.timeouts(self._priced) if self._priced else []
+        said += [definition_words.split_warning(each) for each in self._split_problems]
         if lost := self._targets("lost"):
             said.append(
                 f"No job runs {listed([definition_words.short(t) for t in lost], 3)} any more."
@@ -184,6 +232,10 @@ class DiffResult(Result):
             said += definition_words.too_fast(
                 self._sides[1], self._keys("added") + self._keys("changed")
             )
+        said += caveats.uncertain(comparison)
+        if self._priced:
+            said += caveats.unpriced_changes(self._priced)
+            said += month.warnings(comparison, self._monthly)
         alone = [comparison.new.jobs[key] for key in comparison.standalone]
         for path in comparison.old.rules.mirror_paths:
             if keys := [step.key for step in alone if step.optional or path not in step.paths]:
@@ -205,11 +257,8 @@ class DiffResult(Result):
         if not self._sides or not self._builds:
             return [*said, definition_words.NO_STORE]
         (before, after), main = self._sides, comparison.selections[0]
-        if new := [key for key in after.assumed if key in main.after and key not in after.work]:
-            said.append(
-                f"New, with no passed run: {definition_words.names(comparison.new, new)}. "
-                "A mirror is timed by its step, any other by its queue's median step."
-            )
+        said += month.notes(comparison, self._monthly)
+        said += caveats.new_steps(after, main.after)
         if guessed := definition_words.names(
             comparison.new, (k for k, w in after.work.items() if w.guessed)
         ):
@@ -228,6 +277,7 @@ class DiffResult(Result):
             *said,
             *definition_words.left_out(before, main.before),
             *definition_words.left_out(after, main.started, "new step"),
+            *definition_words.from_history(comparison.new, main.after),
             *outcome.unpriced_note(*self._builds),
             *definition_words.basis_notes(after.records, queues),
         ]
@@ -235,16 +285,17 @@ class DiffResult(Result):
     def _charts(self) -> list["Chart"]:
         from explorer.render import definition_charts
 
-        pairs = [
-            (row.change.step.name, [_bar(side) for side in row.sides])
-            for row in self._rows
-            if row.difference_seconds
-        ]
-        if pairs:
+        rows = [row for row in self._rows if row.difference_seconds or row.is_resharded][:CHARTED]
+        charts = []
+        if any(row.is_resharded for row in rows):
+            pairs = [(row.name, [_wall_bar(side) for side in row.sides]) for row in rows]
+            charts.append(definition_charts.paired(pairs, "How long each step takes", "Wall time"))
+        if rows:
+            pairs = [(row.name, [_bar(side) for side in row.sides]) for row in rows]
+            title = "What it costs" if charts else "The steps that change the most"
             return [
-                definition_charts.paired(
-                    pairs[:CHARTED], "The steps that change the most", "Machine time"
-                )
+                *charts,
+                definition_charts.paired(pairs, title, "Machine time", is_named=not charts),
             ]
         counts = [(kind.capitalize(), len(self._keys(kind))) for kind in _VERBS]
         return [definition_charts.counted(counts, "Steps")] if self._comparison.changes else []
@@ -255,6 +306,13 @@ def _bar(figures: dict[str, Any] | None) -> tuple[float, str]:
         return 0.0, "none"
     seconds = figures["machine_seconds"]
     return seconds, f"{format_duration(seconds)}, {money(figures['cost_usd'])}"
+
+
+def _wall_bar(figures: dict[str, Any] | None) -> tuple[float, str]:
+    if figures is None:
+        return 0.0, "none"
+    seconds, shards = figures["wall_seconds"], figures["shards"]
+    return seconds, format_duration(seconds) + (f", {shards} shards" if shards > 1 else "")
 
 
 def _fields(fields: Mapping[str, tuple[Any, Any]]) -> dict[str, dict[str, Any]]:

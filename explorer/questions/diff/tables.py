@@ -4,17 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from explorer.core.durations import format_duration
-from explorer.core.names import display
 from explorer.definitions.changes import DefinitionDiff, StepDiff, TriggerDiff
 from explorer.definitions.coverage import Loss
-from explorer.definitions.pricing import Forecast
+from explorer.questions.diff.priced import Sides
 from explorer.render import definition_words
-from explorer.render.view import Table
+from explorer.render.view import ChangeLine, Table
 from explorer.render.words import arrow, listed, money, plural
 
 MOST_TRIGGERS = 10
-
-Sides = tuple[Forecast, Forecast]
 
 
 class ChangeRow(NamedTuple):
@@ -24,6 +21,8 @@ class ChangeRow(NamedTuple):
     before: dict[str, Any] | None
     after: dict[str, Any] | None
     split: dict[str, str | None]
+    name: str
+    when: str = ""  # the events that it starts or stops running for
 
     @property
     def difference_seconds(self) -> float:
@@ -31,11 +30,13 @@ class ChangeRow(NamedTuple):
         return float(abs(after - before))
 
     @property
+    def is_resharded(self) -> bool:
+        """Then its wall time and its machine time part ways."""
+        return bool(self.before and self.after and self.before["shards"] != self.after["shards"])
+
+    @property
     def sides(self) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
         return self.before, self.after
-
-
-_LISTS = ("commands", "triggers", "depends_on", "run_all_patterns", "run_all_exclude_patterns")
 
 
 def described(fields: Mapping[str, tuple[Any, Any]]) -> str:
@@ -51,7 +52,8 @@ def _field(name: str, old: Any, new: Any) -> str:
     if name == "timeout_seconds":
         name = "timeout"
         old, new = (format_duration(seconds) if seconds else None for seconds in (old, new))
-    if name in _LISTS:
+    if _are_texts(old) and _are_texts(new) and (old or new):
+        old, new = old or [], new or []
         parts = [
             f"{sign} {listed([definition_words.short(item, 70) for item in only], 2)}"
             for sign, ours, theirs in (("−", old, set(new)), ("+", new, set(old)))
@@ -65,26 +67,55 @@ def _field(name: str, old: Any, new: Any) -> str:
     return f"{name} {'none' if old is None else old} → {'none' if new is None else new}"
 
 
+def _are_texts(value: Any) -> bool:
+    return value is None or (isinstance(value, list) and all(isinstance(v, str) for v in value))
+
+
 def changes(rows: Sequence[ChangeRow], *, priced: bool) -> Table:
     def cells(row: ChangeRow) -> list[str]:
-        start = [display(row.change.step.name), row.change.kind, _what(row)]
+        start = [row.name, row.change.kind, _what(row)]
         if not priced:
             return start
         if not any(row.sides):
-            return [*start, "", ""]
+            return start + [""] * (len(header) - len(start))
         times = (format_duration(side["machine_seconds"]) if side else "none" for side in row.sides)
         costs = (money(side["cost_usd"]) if side else "none" for side in row.sides)
-        return [*start, arrow(*times), arrow(*costs)]
+        walls = [_wall(row)] if has_walls else []
+        return [*start, *walls, arrow(*times), arrow(*costs)]
 
     header = ["Step", "Change", "What"]
+    has_walls = any(row.is_resharded for row in rows)
+    if has_walls:
+        header.append("Wall time")
     if priced:
         header += ["Machine time", "Cost"]
     return Table(header, [cells(row) for row in rows], (0, 1, 2), "Steps")
 
 
+def change_line(row: ChangeRow) -> ChangeLine:
+    """For the card."""
+    kind = row.change.kind
+    what = _what(row) if kind == "changed" else f"{kind}, {_what(row)}"
+    costs = [side["cost_usd"] if side else 0.0 for side in row.sides]
+    parts = [_wall(row)] if any(row.sides) else []
+    if None not in costs and money(abs(costs[1] - costs[0])) != money(0):
+        parts.append(("+" if costs[1] > costs[0] else "") + money(costs[1] - costs[0]))
+    return ChangeLine(row.name, what, ", ".join(parts))
+
+
+def _wall(row: ChangeRow) -> str:
+    return arrow(*(format_duration(s["wall_seconds"]) if s else "none" for s in row.sides))
+
+
 def _what(row: ChangeRow) -> str:
     change, split = row.change, row.split
-    what = definition_words.short(described(change.fields), 240) or f"on {change.step.queue}"
+    # A cell's key and name hold its runner, and a condition is told best by what it does.
+    implied = {"key", "label"} if change.step.runner_axes and "queue" in change.fields else set()
+    if row.when:
+        implied.add("runs")
+    said = described({n: values for n, values in change.fields.items() if n not in implied})
+    what = "; ".join(filter(None, (row.when, said)))
+    what = definition_words.short(what, 240) or f"on {change.step.queue}"
     if "automatic_shard" in change.fields and row.before and row.after:
         return f"{what}, as {plural(row.after['shards'], 'shard')}"
     may_resplit = change.kind == "added" or change.fields.keys() & {"shards", "commands", "env"}
@@ -151,13 +182,31 @@ def coverage(losses: Sequence[Loss]) -> list[Table]:
     ]
 
 
+def when(comparison: DefinitionDiff, change: StepDiff) -> str:
+    """`stops running on a pull request`, where the sides were compared event by event."""
+    if not change.old or not change.new or "runs" not in change.fields:
+        return ""
+    starts, stops = list[str](), list[str]()
+    for each in comparison.selections:
+        if each.trigger.event and not each.trigger.changed:
+            ran, runs = change.old.key in each.before, change.new.key in each.after
+            if ran != runs:
+                (starts if runs else stops).append(definition_words.trigger_name(each.trigger))
+    told = (("starts to run", starts), ("stops running", stops))
+    return "; ".join(f"{verb} on {listed(names, 2)}" for verb, names in told if names)
+
+
 def triggers(
     comparison: DefinitionDiff, selections: Sequence[tuple[TriggerDiff, Sides | None]]
 ) -> Table:
     """The first two triggers, and those of the others under which other steps run."""
     rows = []
     for index, (each, sides) in enumerate(selections):
-        if index > 1 and not each.started and not each.stopped:
+        if (
+            (index > 1 or (index and each.trigger.changed))
+            and not each.started
+            and not each.stopped
+        ):
             continue
         row = [
             definition_words.sentence(definition_words.trigger_name(each.trigger)),

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from explorer.definitions.pricing import Forecast
 from explorer.providers.reading import read
 from explorer.questions import definitions as lookup
 from explorer.questions.paths.result import PathsResult
@@ -18,6 +19,9 @@ def answer(
     devices: str | Path | None = None,
     repository: str | Path = ".",
 ) -> Result:
-    found = read(definition, devices, repository)
-    forecast = lookup.forecast_of(space, found, pipeline, on_trunk=False)
-    return PathsResult(found, set_off(found, forecast), forecast)
+    [found], records = lookup.with_history(space, [read(definition, devices, repository)], pipeline)
+    trigger = lookup.trigger_of([found], records)
+    forecast = None
+    if records and records.has_runs:
+        forecast = Forecast(found, records, trigger.on_trunk, event=trigger.kind)
+    return PathsResult(found, *set_off(found, trigger, forecast), forecast)

@@ -26,6 +26,7 @@ MOST_ROWS = 40
 class PathsResult(Result):
     _definition: Definition
     _found: Sequence[SetOff]
+    _ignored: Sequence[str]
     _forecast: Forecast | None
 
     def frame(self) -> pl.DataFrame:
@@ -44,7 +45,7 @@ class PathsResult(Result):
             for each in self._found
         ]
         pipeline = self._forecast.records.model.pipeline if self._forecast else None
-        return {"pipeline": pipeline, "rows": rows}
+        return {"pipeline": pipeline, "rows": rows, "ignored": list(self._ignored)}
 
     def _shown(self) -> list[tuple[str, set[str]]]:
         """The run-all paths as one, then the others."""
@@ -57,6 +58,8 @@ class PathsResult(Result):
         forecast, header = self._forecast, ["A change to", "Steps"]
         rows = [[name, f"{len(keys):,}"] for name, keys in self._shown()]
         notes = ["The steps that any change runs are left out, and so is how often a path changes."]
+        if self._ignored and self._found:
+            notes.append(f"A change to only {listed(self._ignored)} runs less than others do.")
         warnings = list(self._definition.warnings)
         if forecast:
             header += ["Machine time", "Cost"]
@@ -78,10 +81,14 @@ class PathsResult(Result):
             tables=[Table(header, rows)],
             warnings=warnings,
             notes=notes,
-            pipelines=[forecast.records.model.pipeline] if forecast else [],
+            pipelines=list(forecast.records.pipelines.values()) if forecast else [],
         )
 
     def _headline(self) -> str:
+        if self._ignored and not self._found:
+            return (
+                f"Every change runs the same steps, but for one to only {listed(self._ignored, 3)}."
+            )
         if not self._found:
             return "No step of this pipeline depends on which files change."
         top = next((each for each in self._found if not each.runs_all), self._found[0])

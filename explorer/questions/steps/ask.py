@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from explorer.definitions.pricing import Forecast
 from explorer.definitions.selection import select
-from explorer.definitions.trigger import Trigger
 from explorer.providers.reading import read
 from explorer.questions import definitions as lookup
 from explorer.questions.steps.result import StepsResult
@@ -21,12 +21,14 @@ def answer(
     only: str | Iterable[str] = (),
     run_all: bool = False,
     branch: str | None = None,
+    event: str | None = None,
     pipeline: str | None = None,
     devices: str | Path | None = None,
     repository: str | Path = ".",
 ) -> Result:
-    found = read(definition, devices, repository)
-    files, keys = lookup.changed_files(changed), lookup.keys_of([found], only)
-    trigger = Trigger(files, nightly, keys, run_all, branch or None)
-    forecast = lookup.forecast_of(space, found, pipeline, trigger.on_trunk)
+    [found], records = lookup.with_history(space, [read(definition, devices, repository)], pipeline)
+    trigger = lookup.trigger_of([found], records, changed, nightly, only, run_all, branch, event)
+    forecast = None
+    if records and records.has_runs:
+        forecast = Forecast(found, records, trigger.on_trunk, event=trigger.kind)
     return StepsResult(found, trigger, select(found, trigger), forecast)

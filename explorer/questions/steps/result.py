@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from explorer.core.durations import format_duration
-from explorer.core.names import display
 from explorer.definitions.definition import Definition
 from explorer.definitions.dialect import Verdict
 from explorer.definitions.pricing import Forecast
@@ -48,11 +47,14 @@ class StepsResult(Result):
             rows[key] = {
                 "key": key,
                 "label": step.label,
-                "queue": step.queue_on(self._trigger.on_trunk),
+                "queue": step.queue_on(self._trigger.on_trunk, self._trigger.kind),
                 "shards": figures.get("shards", step.shards),
                 "runs": self._verdicts[key].runs,
                 "reason": self._verdicts[key].reason,
+                "is_certain": self._verdicts[key].is_certain,
                 "step": step.name,
+                "jobs": list(step.job_names),
+                "pipeline": definition_words.pipeline_of(self._forecast, step),
                 "group": step.group,
                 "mirror_of": step.mirror_of or None,
                 "automatic_shard": step.automatic_shard,
@@ -82,12 +84,14 @@ class StepsResult(Result):
         forecast, side = self._forecast, self._outcome
         warnings, notes = list(self._definition.warnings), [definition_words.NO_STORE]
         warnings += self._split_warnings()
+        warnings += definition_words.uncertain(self._definition, self._verdicts)
         if forecast and side:
             warnings += definition_words.left_out(forecast, self._running)
             warnings += definition_words.too_fast(forecast, self._running)
             notes = definition_words.basis_notes(
                 forecast.records, (r["queue"] for r in self._rows.values())
             )
+            notes += definition_words.from_history(self._definition, self._running)
             notes += ["Wall time includes each queue's usual wait."]
             notes += definition_words.unpriced(side.unpriced_seconds)
         if self._trigger == Trigger() and self._definition.dialect.needs_trigger:
@@ -99,7 +103,7 @@ class StepsResult(Result):
             tables=self._tables(),
             warnings=warnings,
             notes=notes,
-            pipelines=[forecast.records.model.pipeline] if forecast else [],
+            pipelines=list(forecast.records.pipelines.values()) if forecast else [],
         )
 
     def _headline(self) -> str:
@@ -143,8 +147,8 @@ class StepsResult(Result):
                 f"{row['shards']} (automatic)" if row["automatic_shard"] else str(row["shards"])
             )
             return [
-                display(row["step"]),
-                row["queue"],
+                definition_words.step_name(self._definition, row["key"]),
+                definition_words.short(row["queue"], 40),
                 definition_words.short(row["reason"]),
                 shards,
             ]
@@ -170,7 +174,11 @@ class StepsResult(Result):
 
         rows = self._costliest()
         if bars := [
-            (row["step"], row["machine_seconds"], money(row["cost_usd"]))
+            (
+                definition_words.step_name(self._definition, row["key"]),
+                row["machine_seconds"],
+                money(row["cost_usd"]),
+            )
             for row in rows
             if row["machine_seconds"]
         ]:

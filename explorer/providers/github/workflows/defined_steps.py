@@ -121,6 +121,7 @@ def _step(group: _Shards, runs: WorkflowRuns, on: tuple[str, ...], prefix: str) 
         shards=len(group.runs),
         shard_variable=_shard_variable(content, shard_axes),
         commands=content.commands,
+        phase_names=content.phase_names,
         env=content.env,
         depends_on=tuple(need for each in levels for need in each.job.needs),
         depends_line=job.node.line_of("needs"),

@@ -49,6 +49,7 @@ class WorkflowDialect:
                 (f"{HOME}/{file}", file, workflow.name, stem),
                 tuple(runs.triggers),
                 workflow.events.scheduled_a_month(),
+                workflow.events.path_patterns,
             )
             steps += steps_of(runs, name, f"{name}/" if name else "")
             if len(steps) > MAX_JOBS:

@@ -137,14 +137,15 @@ class Events:
         return list(dict.fromkeys(found))
 
     @cached_property
-    def example_paths(self) -> tuple[str, ...]:
+    def path_patterns(self) -> dict[str, str]:
+        """By an example of each."""
         named = (
             pattern
             for event in self.by_name.values()
             for kind in ("paths", "paths-ignore")
             for pattern in event.filters.get(kind, ())
         )
-        return tuple(dict.fromkeys(map(patterns.example_of, named)))
+        return {patterns.example_of(each): each.removeprefix("!") for each in named}
 
     def scheduled_a_month(self) -> float | None:
         lines = self.by_name["schedule"].filters["cron"] if "schedule" in self.by_name else ()

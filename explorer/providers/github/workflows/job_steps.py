@@ -22,6 +22,7 @@ _STEP_FIELDS = ("shell", "continue-on-error", "timeout-minutes", "env")
 class JobContent:
     context: Partial
     commands: tuple[str, ...]
+    phase_names: tuple[str, ...]
     env: dict[str, str]
     other_fields: dict[str, Any]
 
@@ -32,7 +33,7 @@ def content_of(levels: Sequence[Level], github: Partial, shard_axes: Collection[
     workflow, job = levels[-1].workflow, levels[-1].job
     env = _texts(workflow.fields.get("env"), context) | _texts(job.fields.get("env"), context)
     defaults = _run_defaults(workflow.fields) | _run_defaults(job.fields)
-    commands, actions, settings = [], [], []
+    commands, phase_names, actions, settings = [], [], [], []
     for step in job.fields.get("steps", ()):
         holds: bool | None = True
         if step.get("if") is not None:
@@ -46,6 +47,8 @@ def content_of(levels: Sequence[Level], github: Partial, shard_axes: Collection[
         if "run" in step:
             subject = _command(defaults | step, context)
             commands.append(subject)
+            first_line = filled_text(step["run"], context).strip().partition("\n")[0]
+            phase_names.append(filled_text(step.get("name"), context) or f"Run {first_line}")
             env |= _texts(step.get("env"), context)
         else:
             subject = to_text(step.get("uses"))
@@ -60,7 +63,7 @@ def content_of(levels: Sequence[Level], github: Partial, shard_axes: Collection[
     if isinstance(strategy := job.fields.get("strategy"), dict):
         other["fail-fast"] = _plain(strategy.get("fail-fast", True), context).replace("true", "")
     other = {name: value for name, value in other.items() if value}
-    return JobContent(context, tuple(filter(None, commands)), env, other)
+    return JobContent(context, tuple(commands), tuple(phase_names), env, other)
 
 
 def _context(levels: Sequence[Level], github: Partial, shard_axes: Collection[str]) -> Partial:

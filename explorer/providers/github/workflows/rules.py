@@ -65,14 +65,14 @@ class JobCondition:
     written: tuple[str, ...]  # the `on` and each `if`
 
     def __str__(self) -> str:
-        return "; ".join(self.written)
+        return "\n".join(self.written)
 
     def holds(self, trigger: Trigger) -> bool | None:
         verdict = self.verdict(self.runs.under(trigger))
         return verdict.runs if verdict.is_certain else None
 
     def example_paths(self) -> Iterator[str]:
-        return iter(self.runs.workflow.events.example_paths)
+        return iter(self.runs.workflow.events.path_patterns)
 
     def verdict(self, jobs: dict[str, JobRun] | str) -> Verdict:
         if isinstance(jobs, str):

@@ -1,11 +1,13 @@
 """The jobs that a workflow has under one trigger, and which of them run if none fails."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from explorer.definitions.definition import MAX_STEPS
 from explorer.definitions.dialect import Verdict
+from explorer.providers.github.queues import queue_of
 from explorer.providers.github.workflows import strategy
 from explorer.providers.github.workflows.expressions import (
     STATUS_FUNCTIONS,
@@ -197,14 +199,12 @@ def _levels(workflow: Workflow, job: Job, context: Partial) -> Iterator[Level]:
 
 
 def _queue(job: Job, context: Partial) -> str:
-    """As a history has it: the labels in order and in lower case, or else the group."""
+    """As a history has it. What only a run can tell stays in it as `${{ ... }}`."""
     if "runs-on" not in job.fields:
         return ""
-    github = Partial(context["github"], run_id="*", run_number="*", run_attempt="*")
-    given = filled(job.fields["runs-on"], Partial(context, github=github))
+    github = Partial(context["github"], run_id="*", run_number="*", run_attempt="*", sha="*")
+    given, group = filled(job.fields["runs-on"], Partial(context, github=github)), None
     if isinstance(given, dict):
-        given = given.get("labels") or given.get("group")
-    labels = {
-        each.text if isinstance(each, Unknown) else to_text(each).lower() for each in leaves(given)
-    }
-    return ",".join(sorted(filter(None, labels)))
+        group = re.sub("^(organization|enterprise)/", "", to_text(given.get("group")))
+        given = given.get("labels")
+    return queue_of(filter(None, map(to_text, leaves(given))), group)

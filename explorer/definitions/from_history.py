@@ -1,0 +1,105 @@
+"""What a definition leaves to a run, taken from the runs that there have been."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from explorer.definitions.definition import DefinedStep, Definition
+from explorer.predict.history import CURRENT_BUILDS, History, Run
+
+
+def completed(definition: Definition, histories: Mapping[str, History]) -> Definition:
+    """With the jobs and the queues that only a run can name. `histories` is by workflow."""
+    by_workflow: dict[str, list[DefinedStep]] = {}
+    for step in definition.jobs.values():
+        by_workflow.setdefault(step.workflow, []).append(step)
+    found: dict[str, list[DefinedStep]] = {}
+    for workflow, steps in by_workflow.items():
+        if workflow in histories and any(s.name_patterns or not s.is_queue_known for s in steps):
+            found |= _from_runs(steps, histories[workflow].runs)
+    if not found:
+        return definition
+    return definition.with_steps(
+        replace(each, needs=tuple(n for need in each.needs for n in _keys(need, found)))
+        for key, step in definition.steps.items()
+        for each in found.get(key, [step])
+    )
+
+
+def is_named_by(step: DefinedStep, name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in step.name_patterns)
+
+
+def _keys(key: str, found: Mapping[str, list[DefinedStep]]) -> list[str]:
+    return [step.key for step in found[key]] if key in found else [key]
+
+
+def _from_runs(steps: Sequence[DefinedStep], runs: Sequence[Run]) -> dict[str, list[DefinedStep]]:
+    """By key, what takes each step's place."""
+    latest = {run.step: run for run in runs}
+    found = {
+        step.key: [replace(step, queue=latest[step.name].queue, event_queues={})]
+        for step in steps
+        if not step.is_queue_known and step.name in latest
+    }
+    unclaimed = set(latest) - {name for step in steps for name in (step.name, *step.other_names)}
+    unnamed = [step for step in steps if step.name_patterns]
+    # `test (macos, *)` has first pick, before `test (*)`.
+    for step in sorted(unnamed, key=lambda step: -len(step.name_patterns[0])):
+        names = {name for name in unclaimed if is_named_by(step, name)}
+        unclaimed -= names
+        if names:
+            usual = _usual(runs, names)
+            found[step.key] = [_named(step, name, latest[name]) for name in usual]
+    for step in unnamed:
+        if step.key not in found and (cells := list(_like_siblings(step, unnamed, found))):
+            found[step.key] = cells
+    return found
+
+
+def _usual(runs: Sequence[Run], names: Collection[str]) -> list[str]:
+    """Those in most of the latest builds that had any; else those of the last such build."""
+    own = [run for run in runs if run.step in names]
+    builds = sorted({run.position for run in own})[-CURRENT_BUILDS:]
+    counts = Counter(run.step for run in own if run.position >= builds[0])
+    usual = {name for name, count in counts.items() if 2 * count >= len(builds)}
+    return sorted(usual or {run.step for run in own if run.position == builds[-1]})
+
+
+def _named(step: DefinedStep, name: str, run: Run | None) -> DefinedStep:
+    value = _unknown_part(step, name) or name
+    return replace(
+        step,
+        key=f"{step.matrix_key}: {name}",
+        label=name,
+        name=name,
+        queue=step.queue if step.is_queue_known or not run else run.queue,
+        shards=run.shards if run else step.shards,
+        cell={axis: value if "${{" in given else given for axis, given in step.cell.items()},
+        job_names=(),
+        other_names=(),
+        is_from_history=True,
+    )
+
+
+def _unknown_part(step: DefinedStep, name: str) -> str:
+    """What stands in `name` for the step's one unknown value."""
+    before, _, rest = step.name.partition("${{")
+    after = rest.partition("}}")[2]
+    fits = name.startswith(before) and name.endswith(after) and rest
+    return name.removeprefix(before).removesuffix(after) if fits else ""
+
+
+def _like_siblings(
+    step: DefinedStep, unnamed: Sequence[DefinedStep], found: Mapping[str, list[DefinedStep]]
+) -> Iterator[DefinedStep]:
+    """A new value on a known axis has as many cells as the others have on the unknown one."""
+    siblings = (each for each in unnamed if each.matrix_key == step.matrix_key)
+    sibling = next((each for each in siblings if each.key in found), None)
+    if not sibling or step.name.count("${{") != 1:
+        return
+    before, _, rest = step.name.partition("${{")
+    for cell in found[sibling.key]:
+        if value := _unknown_part(sibling, cell.name):
+            yield _named(step, before + value + rest.partition("}}")[2], None)
