@@ -56,7 +56,8 @@ def test_users_text_stays_text_in_markdown(hostile):
     )
     cells = [token.children for token in tokens if token.type == "inline"]
     assert {child.type for children in cells for child in children} == {"text"}
-    assert set(HOSTILE) <= {"".join(child.content for child in children) for children in cells}
+    texts = {"".join(child.content for child in children) for children in cells}
+    assert set(HOSTILE) <= {text.replace("\u2060", "") for text in texts}  # it stops autolinks
     assert not re.search(r"(?<!\\)\$", hostile.summary().markdown())
 
 
