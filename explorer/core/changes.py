@@ -7,6 +7,10 @@ NO_SPLITTER = "none"  # nothing divides the tests, so each job runs them all
 UNITS = ("file", "test")
 MIN_SPEED, MAX_SPEED = 0.01, 100
 MAX_WORKERS = 1_024
+TRIGGERS = ("pull_request", "push", "schedule")  # a service may have others of its own
+LISTS = ("drop_tests", "phase_times", "repeats", "splits")  # a later change adds to these
+
+_SCOPE = ("step", "from_queue", "on", "add", "like")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,10 @@ class StepChange:
     phase_times: tuple[tuple[str, float], ...] = ()  # a phase or "setup", and what it would take
     repeats: tuple[str, ...] = ()  # phases that every shard pays in full
     splits: tuple[str, ...] = ()  # phases that shards divide
+    timeout: float | None = None  # seconds, after which each of its jobs is stopped
+    on: str | None = None  # the one trigger whose builds it is for
+    add: bool = False  # whether `step` is new
+    like: str | None = None  # the step that a new one takes its times and dependencies from
 
     @property
     def alters_jobs(self) -> bool:
@@ -35,19 +43,22 @@ class StepChange:
         return bool(split or self.queue or self.drop_tests or self.phase_times)
 
     def settings(self) -> dict[str, object]:
-        """What it says, by the keys of the TOML."""
-        said = {each.name: getattr(self, each.name) for each in fields(self)[2:]}
+        """What it does to the step, apart from which step and builds it is about."""
+        said = {
+            each.name: getattr(self, each.name) for each in fields(self) if each.name not in _SCOPE
+        }
         return {k: v for k, v in said.items() if v is not None and v is not False and v != ()}
 
     def then(self, later: "StepChange") -> "StepChange":
-        dropped = tuple(dict.fromkeys(self.drop_tests + later.drop_tests))
-        return replace(self, **{**later.settings(), "drop_tests": dropped})  # type: ignore[arg-type]
+        joined = {k: tuple(dict.fromkeys(getattr(self, k) + getattr(later, k))) for k in LISTS}
+        return replace(self, **{**later.settings(), **joined})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
 class Retirement:
     queue: str
     move_to: str | None = None  # without it, the queue's steps go
+    on: str | None = None
 
 
 Change = StepChange | Retirement

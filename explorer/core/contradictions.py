@@ -1,60 +1,73 @@
 """Whether a scenario's changes can all hold."""
 
-from collections.abc import Sequence
-
-from explorer.core.changes import Retirement, StepChange
+from explorer.core.changes import LISTS, Change, Retirement, StepChange
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario
 
 
 def refuse_contradictions(scenario: Scenario) -> None:
     """Refuse changes that contradict each other. Names must have their one spelling by now."""
-    retired: dict[str, tuple[int, Retirement]] = {}
+    retired: dict[str, list[tuple[int, Retirement]]] = {}
     by_step: dict[str, list[tuple[int, StepChange]]] = {}
     for index, change in enumerate(scenario._changes):
-        location = scenario._location(index)
+        location, number = scenario._location(index), scenario._number(index)
         if isinstance(change, StepChange):
             _check_step(change, location, by_step.setdefault(change.step, []))
-            by_step[change.step].append((index, change))
+            by_step[change.step].append((number, change))
             continue
-        first, earlier = retired.setdefault(change.queue, (index, change))
-        if earlier != change:
-            raise ExplorerError(
-                f"{location}: it contradicts change {first + 1}, which also retires "
-                f'"{change.queue}" and sends its steps elsewhere. Keep one.'
-            )
+        for first, earlier in retired.setdefault(change.queue, []):
+            if _share_builds(change, earlier) and earlier.move_to != change.move_to:
+                raise ExplorerError(
+                    f"{location}: it contradicts change {first}, which also retires "
+                    f'"{change.queue}" and sends its steps elsewhere. Keep one.'
+                )
+        retired[change.queue].append((number, change))
     for index, change in enumerate(scenario._changes):
         target = change.queue if isinstance(change, StepChange) else change.move_to
-        if target in retired:
-            location = scenario._location(index)
-            moved = f'"{change.step}"' if isinstance(change, StepChange) else "steps"
-            raise ExplorerError(
-                f'{location}: it moves {moved} to "{target}", which change '
-                f"{retired[target][0] + 1} retires. Choose a queue that stays."
-            )
-    if both := sorted(retired.keys() & scenario._agents):
-        queue = both[0]
-        raise ExplorerError(
-            f'{scenario._source}, agents: it gives agents to "{queue}", which change '
-            f"{retired[queue][0] + 1} retires. Keep one."
-        )
+        for number, retirement in retired.get(target or "", ()):
+            if _share_builds(change, retirement):
+                moved = f'"{change.step}"' if isinstance(change, StepChange) else "steps"
+                raise ExplorerError(
+                    f'{scenario._location(index)}: it moves {moved} to "{target}", which change '
+                    f"{number} retires. Choose a queue that stays."
+                )
+    for queue in scenario._agents:
+        for number, retirement in retired.get(queue, ()):
+            if retirement.on is None:
+                raise ExplorerError(
+                    f'{scenario._source}, agents: it gives agents to "{queue}", which change '
+                    f"{number} retires. Keep one."
+                )
 
 
-def _check_step(
-    change: StepChange, location: str, earlier: Sequence[tuple[int, StepChange]]
-) -> None:
-    own = change.settings()
-    if change.remove and len(own) > 1:
+def _share_builds(one: Change, other: Change) -> bool:
+    return one.on is None or other.on is None or one.on == other.on
+
+
+def _single_values(change: StepChange) -> dict[str, object]:
+    """What a step can have only one of."""
+    return {
+        **{key: value for key, value in change.settings().items() if key not in LISTS},
+        **{f'"{phase}" takes': seconds for phase, seconds in change.phase_times},
+        **{f'"{phase}"': "repeats" for phase in change.repeats},
+        **{f'"{phase}"': "splits" for phase in change.splits},
+    }
+
+
+def _check_step(change: StepChange, location: str, earlier: list[tuple[int, StepChange]]) -> None:
+    if change.remove and (others := [key for key in change.settings() if key != "remove"]):
         raise ExplorerError(
-            f'{location}: it removes "{change.step}" and also gives it {next(iter(own))}. Keep one.'
+            f'{location}: it removes "{change.step}" and also gives it {others[0]}. Keep one.'
         )
-    for index, other in earlier:
+    own = _single_values(change)
+    for number, other in earlier:
         if change.from_queue and other.from_queue and change.from_queue != other.from_queue:
             continue
-        theirs = other.settings()
-        clashes = [
-            key for key in own if key != "drop_tests" and theirs.get(key, own[key]) != own[key]
-        ]
+        removal, kept = (change, other) if change.remove else (other, change)
+        if not _share_builds(change, other) or (removal.remove and removal.on and not kept.on):
+            continue
+        theirs = _single_values(other)
+        clashes = [key for key in own if theirs.get(key, own[key]) != own[key]]
         if change.remove != other.remove:
             cause = f'one removes "{change.step}" and the other changes it'
         elif clashes:
@@ -62,4 +75,4 @@ def _check_step(
             cause = f'"{change.step}" cannot have both {key} = {theirs[key]} and {own[key]}'
         else:
             continue
-        raise ExplorerError(f"{location}: it contradicts change {index + 1}: {cause}. Keep one.")
+        raise ExplorerError(f"{location}: it contradicts change {number}: {cause}. Keep one.")

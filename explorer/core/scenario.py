@@ -1,7 +1,7 @@
 """A scenario: changes to a pipeline, and the builds to try them on."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,10 @@ _SETTINGS = ("title", "pipeline", "build", "branch", "last", "builds_per_day")
 
 
 class Scenario:
-    """Changes to a pipeline, for `whatif`. It is frozen: each method gives a new scenario."""
+    """Changes to a pipeline, for `whatif`. It is frozen: each method gives a new scenario.
+
+    A `step` may be a pattern with `*`, or a matrix's name. `on` keeps a change to one trigger.
+    """
 
     # As on a named tuple, the underscore keeps a name out of the public API, not out of the
     # package: the layers above read these fields, and call `_with` and `_location`.
@@ -34,6 +37,7 @@ class Scenario:
     _last: int | None = None
     _builds_per_day: float | None = None
     _source: str = "The scenario"  # for messages; no part of equality
+    _numbers: tuple[int, ...] = ()  # likewise: each change's entry, once patterns are expanded
 
     def __init__(
         self,
@@ -65,28 +69,82 @@ class Scenario:
         unit: str | None = None,
         setup: str | float | None = None,
         from_queue: str | None = None,
+        repeats: str | Sequence[str] | None = None,
+        splits: str | Sequence[str] | None = None,
+        on: str | None = None,
     ) -> "Scenario":
-        """Run a step as so many shards. `setup` is what each of its jobs pays today."""
+        """Run a step as so many shards. `setup` is what each of its jobs pays today.
+
+        Every shard pays the phases in `repeats` in full, and those in `splits` are divided.
+        """
         how = {"splitter": splitter, "unit": unit, "setup": setup}
-        return self._add(step=step, from_queue=from_queue, shards=shards, **how)
+        roles = {"repeats": repeats, "splits": splits}
+        return self._add(step=step, from_queue=from_queue, shards=shards, on=on, **how, **roles)
 
     def move(
-        self, step: str, queue: str, *, speed: float | None = None, from_queue: str | None = None
+        self,
+        step: str,
+        queue: str,
+        *,
+        speed: float | None = None,
+        from_queue: str | None = None,
+        on: str | None = None,
     ) -> "Scenario":
         """Run a step on another queue. `speed` is its test time there, as a multiple of today's."""
-        return self._add(step=step, from_queue=from_queue, queue=queue, speed=speed)
+        return self._add(step=step, from_queue=from_queue, queue=queue, speed=speed, on=on)
 
-    def drop_tests(self, step: str, *tests: str, from_queue: str | None = None) -> "Scenario":
+    def workers(
+        self, step: str, workers: int, *, from_queue: str | None = None, on: str | None = None
+    ) -> "Scenario":
+        """Run so many of a step's tests at once in each job."""
+        return self._add(step=step, from_queue=from_queue, workers=workers, on=on)
+
+    def phase(
+        self,
+        step: str,
+        phase: str,
+        takes: str | float,
+        *,
+        from_queue: str | None = None,
+        on: str | None = None,
+    ) -> "Scenario":
+        """Have one of a step's phases, or its "setup", take another time, as a cache would."""
+        return self._add(step=step, from_queue=from_queue, phase=phase, takes=takes, on=on)
+
+    def timeout(
+        self,
+        step: str,
+        timeout: str | float,
+        *,
+        from_queue: str | None = None,
+        on: str | None = None,
+    ) -> "Scenario":
+        """Stop each of a step's jobs after so long."""
+        return self._add(step=step, from_queue=from_queue, timeout=timeout, on=on)
+
+    def drop_tests(
+        self, step: str, *tests: str, from_queue: str | None = None, on: str | None = None
+    ) -> "Scenario":
         """Stop running some of a step's tests."""
-        return self._add(step=step, from_queue=from_queue, drop_tests=list(flattened(tests)))
+        return self._add(step=step, from_queue=from_queue, drop_tests=list(flattened(tests)), on=on)
 
-    def remove(self, step: str, *, from_queue: str | None = None) -> "Scenario":
+    def add(
+        self, step: str, like: str | None = None, *, queue: str | None = None, on: str | None = None
+    ) -> "Scenario":
+        """Run a new step, which takes after `like`, or else the nearest cell of its matrix."""
+        return self._add(add=step, like=like, queue=queue, on=on)
+
+    def remove(
+        self, step: str, *, from_queue: str | None = None, on: str | None = None
+    ) -> "Scenario":
         """Stop running a step."""
-        return self._add(step=step, from_queue=from_queue, remove=True)
+        return self._add(step=step, from_queue=from_queue, remove=True, on=on)
 
-    def retire(self, queue: str, move_to: str | None = None) -> "Scenario":
+    def retire(
+        self, queue: str, move_to: str | None = None, *, on: str | None = None
+    ) -> "Scenario":
         """Stop using a queue. Its steps go to `move_to`, or go altogether."""
-        return self._add(retire_queue=queue, move_to=move_to)
+        return self._add(retire_queue=queue, move_to=move_to, on=on)
 
     @checked
     def agents(self, queue: str, count: int) -> "Scenario":
@@ -105,7 +163,8 @@ class Scenario:
         settings = {key: getattr(self, f"_{key}") for key in _SETTINGS}
         blocks = [tomli_w.dumps(_without_none(settings))]
         # One at a time, since tomli-w would put short tables inline, which is harder to edit.
-        blocks += [f"[[change]]\n{tomli_w.dumps(_table(change))}" for change in self._changes]
+        tables = (table for change in self._changes for table in _tables(change))
+        blocks += [f"[[change]]\n{tomli_w.dumps(table)}" for table in tables]
         for name, by_queue in (("agents", self._agents), ("prices", self._prices)):
             if by_queue:
                 blocks.append(tomli_w.dumps({name: by_queue}))
@@ -126,7 +185,7 @@ class Scenario:
     def _with(self, **fields: Any) -> "Scenario":
         """A copy with other fields, named without their underscore and taken as valid."""
         other = copy.copy(self)
-        other._set(fields)
+        other._set({"numbers": (), **fields} if "changes" in fields else fields)
         if len(other._changes) > MAX_CHANGES:
             raise ExplorerError(f"{other._source}: over the limit of {MAX_CHANGES:,} changes.")
         return other
@@ -136,7 +195,10 @@ class Scenario:
 
     def _location(self, index: int) -> str:
         """Of one of its changes, to start a message with."""
-        return f"{self._source}, change {index + 1}"
+        return f"{self._source}, change {self._number(index)}"
+
+    def _number(self, index: int) -> int:
+        return self._numbers[index] if index < len(self._numbers) else index + 1
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("A Scenario is frozen: its methods give a new one.")
@@ -181,11 +243,22 @@ def _checked(document: Mapping[str, Any], source: str) -> dict[str, Any]:
     return fields
 
 
-def _table(change: Change) -> dict[str, Any]:
+def _tables(change: Change) -> list[dict[str, Any]]:
+    """A `[[change]]` holds one phase, so each further phase gets its own."""
     if isinstance(change, Retirement):
-        return _without_none({"retire_queue": change.queue, "move_to": change.move_to})
-    settings = change.settings() or {"remove": False}
-    return _without_none({"step": change.step, "from_queue": change.from_queue, **settings})
+        table = {"retire_queue": change.queue, "move_to": change.move_to, "on": change.on}
+        return [_without_none(table)]
+    settings = change.settings()
+    settings.pop("phase_times", None)
+    phases = [{"phase": phase, "takes": seconds} for phase, seconds in change.phase_times]
+    settings.update(phases[0] if phases else {})
+    named = {"step": change.step, "from_queue": change.from_queue}
+    if change.add:
+        first = {"add": change.step, "like": change.like, "from_queue": change.from_queue}
+    else:
+        first, settings = named, settings or {"remove": False}
+    tables = [{**first, **settings}, *({**named, **phase} for phase in phases[1:])]
+    return [_without_none({**table, "on": change.on}) for table in tables]
 
 
 def _plain(value: Any) -> Any:

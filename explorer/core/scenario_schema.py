@@ -14,6 +14,7 @@ from pydantic import (
 
 from explorer.core.changes import (
     MAX_SPEED,
+    MAX_WORKERS,
     MIN_SPEED,
     NO_SPLITTER,
     SPLITTERS,
@@ -40,6 +41,7 @@ from explorer.core.validation import (
 MAX_BUILDS = 200
 
 _QUEUE_KEYS = {"retire_queue", "move_to"}
+_BY_HAND = {"step", "add", "phase", "takes", *_QUEUE_KEYS}  # not fields of a StepChange as they are
 
 
 def _one_of(known: Collection[str]) -> AfterValidator:
@@ -52,16 +54,18 @@ def _one_of(known: Collection[str]) -> AfterValidator:
     return AfterValidator(check)
 
 
+_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+_Phases = Annotated[tuple[Text, ...], _ONE_OR_MORE, must_be("a list of phases, each in quotes")]
 _Tests = Annotated[
     tuple[Text, ...],
-    BeforeValidator(lambda tests: [tests] if isinstance(tests, str) else tests),
+    _ONE_OR_MORE,
     must_be("a list of tests, files or folders, each in quotes"),
 ]
 _BuildName = Annotated[Text, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 
 
 class ChangeTable(TomlTable):
-    """One `[[change]]`: of a step, or of a queue that is retired."""
+    """One `[[change]]`: of a step, of a new one, or of a queue that is retired."""
 
     step: Text | None = None
     from_queue: Text | None = None
@@ -73,6 +77,15 @@ class ChangeTable(TomlTable):
     speed: Number | None = None
     drop_tests: _Tests = ()
     remove: Flag = False
+    workers: Annotated[int, count_up_to(MAX_WORKERS)] | None = None
+    phase: Text | None = None
+    takes: Seconds | None = None
+    repeats: _Phases = ()
+    splits: _Phases = ()
+    timeout: Seconds | None = None
+    add: Text | None = None
+    like: Text | None = None
+    on: Text | None = None
     retire_queue: Text | None = None
     move_to: Text | None = None
 
@@ -83,31 +96,50 @@ class ChangeTable(TomlTable):
             raise wrong(f"from {MIN_SPEED} to {MAX_SPEED}, and go with a queue to move to")
         return speed
 
+    @field_validator("timeout")
+    @classmethod
+    def _timeout_is_positive(cls, seconds: float) -> float:
+        if not seconds:
+            raise wrong("longer than 0")
+        return seconds
+
     @model_validator(mode="after")
     def _is_one_change(self) -> Self:
         if self.retire_queue:
-            if others := sorted(self.model_fields_set - _QUEUE_KEYS):
+            if others := sorted(self.model_fields_set - _QUEUE_KEYS - {"on"}):
                 raise ValueError(
-                    f"{others[0]} does not go with retire_queue, which takes only move_to. "
+                    f"{others[0]} does not go with retire_queue, which takes only move_to and on. "
                     "Give it a [[change]] of its own."
                 )
-        elif not self.step:
+        elif not (self.step or self.add):
             raise ValueError("it names no step, and no retire_queue. Add one.")
+        elif self.add and (self.step or self.remove):
+            raise ValueError("add names a new step, and goes with neither step nor remove.")
+        elif self.like and not self.add:
+            raise ValueError("like goes with add, which names the new step.")
+        elif (self.phase is None) != (self.takes is None):
+            raise ValueError('phase and takes go together, as in phase = "Install", takes = "1m".')
         elif self.move_to:
             raise ValueError("move_to goes with retire_queue. A step takes queue.")
-        elif not self._step_change().settings() and "remove" not in self.model_fields_set:
+        elif not (self.add or self._step_change().settings() or "remove" in self.model_fields_set):
             raise ValueError(
-                f'it says nothing of "{self.step}". Give shards, queue, drop_tests or remove.'
+                f'it says nothing of "{self.step}". Give shards, queue, workers, phase, timeout, '
+                "drop_tests or remove."
             )
         return self
 
     def as_change(self) -> Change:
         if self.retire_queue:
-            return Retirement(self.retire_queue, self.move_to)
+            return Retirement(self.retire_queue, self.move_to, self.on)
         return self._step_change()
 
     def _step_change(self) -> StepChange:
-        return StepChange(**self.model_dump(exclude=_QUEUE_KEYS))
+        return StepChange(
+            step=self.step or self.add or "",
+            add=self.add is not None,
+            phase_times=((self.phase, self.takes or 0.0),) if self.phase else (),
+            **self.model_dump(exclude=_BY_HAND),
+        )
 
 
 class ScenarioFile(TomlTable):

@@ -1,32 +1,38 @@
 """How long a step would wait for agents, as any number of shards on any queue."""
 
-from bisect import insort
+from bisect import bisect_right, insort
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from explorer.core.errors import ExplorerError
-from explorer.core.scenario import Scenario
 from explorer.predict.prediction import Prediction
-from explorer.questions import workloads
 from explorer.questions.workspace import Workspace
+from explorer.replay import capacity
 from explorer.replay.build import Job
 from explorer.replay.typical import LATEST_BUILDS
+from explorer.store import waits as stored
 
 
 @dataclass(frozen=True)
 class _Arrival:
     """A step's coming to a queue in one build, in seconds from when it was runnable."""
 
-    jobs: list[Job]  # whose waits its shards take, in turn
-    ends: list[float]  # of the jobs that were ahead of it, sorted
+    jobs: Sequence[Job]  # whose waits its shards take, in turn
+    ends: Sequence[float] = ()  # of the jobs that were ahead of it, sorted
+
+
+def capacity_of(space: Workspace, queue: str) -> capacity.Capacity | None:
+    """What history shows of a queue; None unless its jobs have start times and waits."""
+    stays = space.ask(stored.stays).get(queue)
+    return space.remember(("capacity", queue), lambda: capacity.learn(stays) if stays else None)
 
 
 def agents_of(space: Workspace, queue: str) -> int | None:
     """The limit in the price book, or else the one that history shows. None if it is elastic."""
-    learned = workloads.capacities(space).get(queue)
-    return space.prices().of(queue).agents or (
-        learned.peak if learned and learned.is_full else None
-    )
+    if given := space.prices().of(queue).agents:
+        return given
+    learned = capacity_of(space, queue)
+    return learned.peak if learned and learned.is_full else None
 
 
 def step_wait_seconds(space: Workspace, pipeline: str, prediction: Prediction) -> float | None:
@@ -41,10 +47,10 @@ def step_wait_seconds(space: Workspace, pipeline: str, prediction: Prediction) -
     if not arrivals:
         return None
     agents, seconds = agents_of(space, queue), sorted(prediction.job_seconds, reverse=True)
-    return round(median(_end(each, seconds, agents) for each in arrivals) - seconds[0], 6)
+    return round(median(_end(each, seconds, agents) for each in arrivals) - seconds[0], 3)
 
 
-def _end(arrival: _Arrival, job_seconds: list[float], agents: int | None) -> float:
+def _end(arrival: _Arrival, job_seconds: Sequence[float], agents: int | None) -> float:
     """By the rule of the replay, with the longest shard first."""
     ends, last = list(arrival.ends), 0.0
     for index, seconds in enumerate(job_seconds):
@@ -59,39 +65,36 @@ def _end(arrival: _Arrival, job_seconds: list[float], agents: int | None) -> flo
 
 
 def _arrivals(space: Workspace, pipeline: str, step: str, queue: str) -> list[_Arrival]:
-    try:
-        workload = workloads.workload(space, Scenario()._with(pipeline=pipeline))
-    except ExplorerError:  # it has only test timings, or a cycle
+    usual_seconds, agents = space.ask(stored.usual).get(queue), agents_of(space, queue)
+    if usual_seconds is None and not agents:
         return []
-    is_limited = queue in workload.limits
-    firsts = [
-        shard[0].wait_seconds
-        for build in workload.builds
-        if build.has_waits
-        for each in build.steps
-        if each.queue == queue
-        for shard in each.shards
-    ]
-    learned = workloads.capacities(space).get(queue)
-    if not (firsts or learned or queue in workload.agents):
-        return []
-    usual = Job(0.0, median(firsts) if firsts else learned.idle_wait_seconds if learned else 0.0)
-    found: dict[bool, list[_Arrival]] = {True: [], False: []}  # by whether it ran on this queue
-    for network, indexes in space.remember(("networks", pipeline), lambda: [*workload.networks()]):
-        times = network.run()
-        ahead = [n for n, each in enumerate(network.steps) if is_limited and each.queue == queue]
-        for position in range(len(indexes)):
-            named = [jobs for jobs in network.step_jobs[position] if jobs]
-            named = [jobs for jobs in named if network.steps[jobs[0]].name == step]
-            if not named:
-                continue
-            own = max(named, key=lambda jobs: network.steps[jobs[0]].queue == queue)
-            ran, runnable = network.steps[own[0]], network.runnable(times, own[0])
-            jobs, turn = [usual], (runnable + usual.wait_seconds, own[0])
-            if ran.queue == queue:
-                jobs = sorted((shard[0] for shard in ran.shards), key=lambda job: job.wait_seconds)
-                turn = min((times.starts[n], n) for n in own)
-            ends = (times.ends[n] for n in ahead if n not in own and (times.starts[n], n) < turn)
-            later = sorted(end - runnable for end in ends if end > runnable)
-            found[ran.queue == queue].append(_Arrival(jobs, later))
-    return (found[True] or found[False])[-LATEST_BUILDS:] or [_Arrival([usual], [])]
+    usual = Job(0.0, usual_seconds or 0.0)
+    builds = space.ask(stored.of_step, pipeline, step)
+    here = [[j for j in jobs if j.queue == queue and j.wait_seconds is not None] for jobs in builds]
+    builds = (list(filter(None, here)) or builds)[:LATEST_BUILDS]
+    timed = [stays for jobs in builds if (stays := [job.stay for job in jobs if job.stay])]
+    if agents and timed and (learned := capacity_of(space, queue)):
+        stays = space.ask(stored.stays)[queue]
+        marked = capacity.marked_jobs(stays, learned)
+        return [_behind(own, stays, marked, None if any(here) else usual) for own in timed]
+    if any(here):
+        return [_Arrival([Job(0.0, job.wait_seconds or 0.0) for job in jobs]) for jobs in builds]
+    return [_Arrival([usual])]
+
+
+def _behind(
+    own: Sequence[capacity.Stay],
+    stays: Sequence[capacity.Stay],
+    marked: dict[capacity.Stay, Job],
+    usual: Job | None,
+) -> _Arrival:
+    """The step behind the jobs that started before it. On a new queue, it waits as `usual`."""
+    runnable = own[0].runnable
+    turn = runnable + usual.wait_seconds if usual else own[0].start
+    ahead = list(stays[: bisect_right(stays, turn, key=lambda stay: stay.start)])
+    jobs = [usual] if usual else []
+    for stay in () if usual else own:
+        jobs.append(marked.get(stay, Job(0.0, stay.start - stay.runnable)))
+        if stay in ahead:
+            ahead.remove(stay)
+    return _Arrival(jobs, sorted(stay.end - runnable for stay in ahead if stay.end > runnable))

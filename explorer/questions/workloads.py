@@ -1,27 +1,34 @@
 """From a user's choice of builds and names to what the replay needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
-from typing import TypeVar
+from datetime import timedelta
+from typing import TYPE_CHECKING, TypeVar
 
-from explorer.core.changes import Change, Retirement, StepChange
+from explorer.core.changes import TRIGGERS, Change, Retirement, StepChange
 from explorer.core.contradictions import refuse_contradictions
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.scenario import Scenario
+from explorer.predict import siblings
 from explorer.questions.predictors import predictor_of
+from explorer.questions.waits import agents_of, capacity_of
 from explorer.questions.workspace import Workspace
-from explorer.replay import capacity
 from explorer.replay.build import Build
+from explorer.replay.capacity import Capacity
 from explorer.replay.editor import Editor
 from explorer.replay.engine import wall_seconds
 from explorer.replay.outcome import usual_waits
+from explorer.replay.relink import relinked
 from explorer.replay.timeline import alone, peaks
 from explorer.replay.workload import USUAL_BUILDS, Workload
 from explorer.store import catalog, replays
-from explorer.store.step_index import Found
+from explorer.store.step_index import StepIndex
+
+if TYPE_CHECKING:
+    from explorer.definitions.definition import Definition
 
 T = TypeVar("T")
+Needs = tuple[tuple[str, frozenset[str]], ...]  # each defined step, and those that it waits for
 
 
 def resolved(space: Workspace, scenario: Scenario) -> Scenario:
@@ -52,36 +59,87 @@ def resolved(space: Workspace, scenario: Scenario) -> Scenario:
             raise ExplorerError("a queue is there twice, in two spellings.")
         return spelled
 
-    def change(old: Change) -> Change:
+    scenario = scenario._with(pipeline=pipeline, build=build)
+    added: dict[str, str] = {}  # each new step, and the one that it is like
+
+    def spelled(old: Change) -> list[Change]:
+        on = _trigger(space, pipeline, old.on) if old.on else None
         if isinstance(old, Retirement):
-            return Retirement(space.queue(old.queue), queue(old.move_to) if old.move_to else None)
-        return replace(
+            move_to = queue(old.move_to) if old.move_to else None
+            return [Retirement(space.queue(old.queue), move_to, on)]
+        change = replace(
             old,
-            step=index.require(old.step, pipeline).step,
             from_queue=space.queue(old.from_queue) if old.from_queue else None,
             queue=queue(old.queue) if old.queue else None,
+            on=on,
         )
+        if change.add:
+            like = _like(index, pipeline, change)
+            if added.setdefault(change.step, like) != like:
+                raise ExplorerError(f'"{change.step}" is added twice, like two steps. Keep one.')
+            return [replace(change, like=like)]
+        return [replace(change, step=step) for step in _steps(space, scenario, change, added)]
 
-    changes, location = [], scenario._source
+    changes: list[Change] = []
+    numbers, location = [], scenario._source
     try:
         location = f"{scenario._source}, prices"
         prices = by_queue(scenario._prices)
         location = f"{scenario._source}, agents"
         agents = by_queue(scenario._agents)
-        for number, old in enumerate(scenario._changes):
-            location = scenario._location(number)
-            changes.append(change(old))
+        for position, old in enumerate(scenario._changes):
+            location = scenario._location(position)
+            for change in spelled(old):
+                changes.append(change)
+                numbers.append(scenario._number(position))
     except ExplorerError as error:
         raise ExplorerError(f"{location}: {error}") from None
     scenario = scenario._with(
-        pipeline=pipeline,
-        build=build,
-        changes=tuple(changes),
-        agents=agents,
-        prices=prices,
+        changes=tuple(changes), numbers=tuple(numbers), agents=agents, prices=prices
     )
     refuse_contradictions(scenario)
     return scenario
+
+
+def _trigger(space: Workspace, pipeline: str, given: str) -> str:
+    from explorer.core.shapes import EVENTS  # needs Polars, which is slow to import
+
+    word = given.lower().replace("-", "_").replace(" ", "_")
+    word, known = EVENTS.get(word, word), {*TRIGGERS, *mix(space, pipeline).shares}
+    if word not in known:
+        raise ExplorerError(f'on must be one of {", ".join(sorted(known))}; got "{given}".')
+    return word
+
+
+def _like(index: StepIndex, pipeline: str, change: StepChange) -> str:
+    steps = index.steps(pipeline, with_jobs=True)
+    if change.step.casefold() in map(str.casefold, steps):
+        raise ExplorerError(f'"{change.step}" is a step of {pipeline} already. Give a new name.')
+    if change.like:
+        return index.require(change.like, pipeline).step
+    if cells := siblings.nearest(change.step, steps):
+        return cells[-1]
+    raise ExplorerError(f'Nothing tells what "{change.step}" would take. Name a step with like.')
+
+
+def _steps(
+    space: Workspace, scenario: Scenario, change: StepChange, added: Mapping[str, str]
+) -> list[str]:
+    """The steps that a change names. Of several, those that the replayed builds still run."""
+    pipeline, index = str(scenario._pipeline), space.step_index()
+    new = StepIndex.of(dict.fromkeys(added, ()), pipeline).matching(change.step, pipeline)
+    if new and not index.matching(change.step, pipeline):
+        return new
+    steps = index.require_all(change.step, pipeline)
+    if len(steps) > 1:
+        ran = {
+            step.name
+            for build in _chosen(space, scenario).builds
+            for step in build.steps
+            if step.shards and change.from_queue in (None, step.queue)
+        }
+        steps = [step for step in steps if step in ran] or steps
+    return steps if steps == [change.step] else steps + new
 
 
 def _is_known(space: Workspace, queue: str) -> bool:
@@ -95,11 +153,11 @@ def _pipeline_of_steps(
     names = space.pipelines()["pipeline"].to_list()
     if len(names) == 1 or (build and space.ask(catalog.builds_named, build).height <= 1):
         return None
-    steps = [change.step for change in scenario._changes if isinstance(change, StepChange)][:20]
+    steps = [c.like or c.step for c in scenario._changes if isinstance(c, StepChange)][:20]
 
     def has(pipeline: str, step: str) -> bool:
-        found = space.step_index().find(step, pipeline)
-        return isinstance(found, Found) and space.step_index().has_jobs(pipeline, found.step)
+        index = space.step_index()
+        return any(index.has_jobs(pipeline, found) for found in index.matching(step, pipeline))
 
     counts = {name: sum(has(name, step) for step in steps) for name in names}
     best = [name for name, count in counts.items() if count == max(counts.values())]
@@ -116,6 +174,8 @@ def _queues_named(scenario: Scenario) -> set[str]:
 def recent(space: Workspace, pipeline: str, count: int = USUAL_BUILDS) -> list[Build]:
     """Builds to learn from; none, if a cycle keeps them from being replayed."""
     try:
+        if count == USUAL_BUILDS:  # those of a what-if, so that they are read once
+            return space.ask(replays.usual, pipeline, count, None)[0]
         return space.ask(replays.recent, pipeline, count, None)
     except ExplorerError:
         return []
@@ -126,21 +186,35 @@ def waits(space: Workspace, pipeline: str) -> dict[str, float]:
     return space.remember(("usual waits", pipeline), lambda: usual_waits(recent(space, pipeline)))
 
 
-def capacities(space: Workspace) -> dict[str, capacity.Capacity]:
-    """What history shows of each queue whose jobs have start times and waits."""
-    return space.remember(
-        "capacities",
-        lambda: {queue: capacity.learn(each) for queue, each in space.ask(replays.stays).items()},
-    )
-
-
-def workload(space: Workspace, scenario: Scenario) -> Workload:
+def workload(space: Workspace, scenario: Scenario, needs: Needs = ()) -> Workload:
     """The builds that a resolved scenario is about, under today's prices and limits."""
     pipeline = str(scenario._pipeline)
-    key = pipeline, scenario._build, scenario._branch, scenario._last, frozenset(scenario._agents)
-    found = space.remember(("workload", *key), lambda: _with_limits(space, scenario))
+    which = pipeline, scenario._build, scenario._branch, scenario._last
+    key = "workload", *which, frozenset(scenario._agents.items()), needs
+    found = space.remember(key, lambda: _with_limits(space, scenario, needs))
     _check_from_queues(scenario, found.builds)
+    # A scenario that is all for one trigger is judged on that trigger's builds.
+    triggers = {change.on for change in scenario._changes}
+    if len(triggers) == 1 and triggers & {build.trigger for build in found.builds}:
+        return replace(found, trigger=triggers.pop())
     return found
+
+
+def defined_needs(space: Workspace, pipeline: str, definition: "Definition") -> Needs:
+    """What each of the pipeline's steps waits for by its definition, through waits and blocks."""
+    from explorer.definitions.records import stored_name
+
+    names = {k: stored_name(space.step_index(), pipeline, s) for k, s in definition.jobs.items()}
+    behind: dict[str, frozenset[str]] = {}
+    needs: dict[str, frozenset[str]] = {}
+    for key in definition.order:
+        own = frozenset().union(*(behind[need] for need in definition.steps[key].needs))
+        behind[key] = own
+        if name := names.get(key):
+            needs[name], behind[key] = own - {name}, frozenset([name])
+    if not needs:
+        raise ExplorerError(f"The definition has none of the steps of pipeline {pipeline}.")
+    return tuple(needs.items())
 
 
 def mix(space: Workspace, pipeline: str, branch: str | None = None) -> replays.Mix:
@@ -164,18 +238,20 @@ def _chosen(space: Workspace, scenario: Scenario) -> Workload:
     return found
 
 
-def _with_limits(space: Workspace, scenario: Scenario) -> Workload:
-    found, learned = _chosen(space, scenario), capacities(space)
+def _with_limits(space: Workspace, scenario: Scenario, needs: Needs) -> Workload:
+    found = _chosen(space, scenario)
+    if needs:
+        found = replace(found, builds=[relinked(build, dict(needs)) for build in found.builds])
     agents = {queue: price.agents for queue, price in found.book.queues.items() if price.agents}
-    known = {queue: each for queue, each in learned.items() if each.is_full}
-    for queue in agents:
-        known[queue] = learned.get(queue, capacity.Capacity(1, 0.0, is_full=True))
-    limited, given = {*known, *scenario._agents}, {**agents, **scenario._agents}
-    others = [
-        other
-        for other in (overlapping(space, found.builds, given) if limited else ())
-        if other.pipeline == scenario._pipeline or any(s.queue in limited for s in other.steps)
-    ]
+    known = {
+        queue: capacity_of(space, queue) or Capacity(1, 0.0, is_full=True)
+        for queue in {*space.queues(), *agents}
+        if agents_of(space, queue)
+    }
+    given = {**agents, **scenario._agents}
+    # A learned limit alone leaves observed waits as they are, with or without the other builds.
+    around = found.builds if given else [found.builds[index] for index in found.wall_weights()]
+    others = overlapping(space, around, {*known, *given}, given, found.builds)
     return replace(found, agents=agents, others=others).with_capacities(known)
 
 
@@ -191,27 +267,22 @@ def _check_from_queues(scenario: Scenario, builds: Sequence[Build]) -> None:
 
 
 def overlapping(
-    space: Workspace, builds: Sequence[Build], agents: Mapping[str, int]
+    space: Workspace,
+    builds: Sequence[Build],
+    queues: Collection[str],
+    agents: Mapping[str, int],
+    known: Sequence[Build],
 ) -> list[Build]:
-    """Other builds, of any pipeline, that were under way at the same time as one of these."""
-
-    def span(build: Build, began: datetime) -> tuple[datetime, datetime]:
-        seconds = wall_seconds(build)
-        if agents:
-            seconds = max(seconds, wall_seconds(build, agents))
-        return began, began + timedelta(seconds=seconds)
-
-    spans = [span(build, build.created_at) for build in builds if build.created_at]
+    """Builds of any pipeline, apart from `known`, that used `queues` while one of these ran."""
+    spans = []
+    for build in builds if queues else ():
+        if build.created_at:
+            seconds = wall_seconds(build, agents)
+            spans.append((build.created_at, build.created_at + timedelta(seconds=seconds)))
     if not spans:
         return []
-    own = {(build.pipeline, build.name) for build in builds}
-    found = []
-    for other in space.ask(replays.between, min(spans)[0], max(end for _, end in spans)):
-        if other.created_at and (other.pipeline, other.name) not in own:
-            start, end = span(other, other.created_at)
-            if any(start < its_end and its_start < end for its_start, its_end in spans):
-                found.append(other)
-    return found
+    names = tuple((build.pipeline, build.name) for build in known)
+    return space.ask(replays.overlapping, tuple(spans), tuple(sorted(queues)), names)
 
 
 def observed_peaks(space: Workspace, builds: Sequence[Build]) -> dict[str, int]:

@@ -11,36 +11,38 @@ from explorer.replay.optimize.optimum import Optimum
 from explorer.replay.outcome import Outcome
 from explorer.replay.timeline import Timeline
 
-MOST_STEPS = 12
+MOST_STEPS = 8
+_WHOLE_BUILD = "Whole build"
 
 _Key = tuple[str, str]
 
 
 def last_steps(before: Outcome, after: Outcome) -> style.Chart:
-    """When the steps that end last run, before and after, in the build of median wall time."""
-    old = before.typical
-    same = [each for each in after.timelines if each.build.name == old.build.name]
-    new = same[0] if same else after.typical
+    """The headline's wall times, over the steps that changed or end last in one build like them."""
+    walls = {"Before": before.wall.expected, "After": after.wall.expected}
+
+    def distance(pair: tuple[Timeline, Timeline]) -> float:
+        return sum(abs(t.wall_seconds - wall) for t, wall in zip(pair, walls.values(), strict=True))
+
+    pairs = zip(before.timelines, after.timelines, strict=True)
+    alike = [pair for pair in pairs if pair[0].build.trigger == before.typical.build.trigger]
+    old, new = min(reversed(alike), key=distance)
     sides = {"Before": _spans(old, new), "After": _spans(new, old)}
     shown = _chosen(sides["Before"], sides["After"])
+
+    def row(position: int, name: str, side: str, start: float, end: float) -> dict[str, Any]:
+        bar = {"position": position, "step": name, "side": side, "start": start, "end": end}
+        return {**bar, "ends after": format_duration(end)}
+
+    whole = [row(0, _WHOLE_BUILD, side, 0.0, wall) for side, wall in walls.items()]
     rows = [
-        {
-            "position": position,
-            "step": name,
-            "side": side,
-            "start": spans[name, queue][0],
-            "end": spans[name, queue][1],
-            "ends after": format_duration(spans[name, queue][1]),
-        }
+        row(position, name, side, *spans[name, queue])
         for side, spans in sides.items()
-        for position, (name, queue) in enumerate(shown)
+        for position, (name, queue) in enumerate(shown, 1)
         if (name, queue) in spans
     ]
-    walls = [
-        {"side": "Before", "end": old.wall_seconds},
-        {"side": "After", "end": new.wall_seconds},
-    ]
-    x: dict[str, Any] = style.duration_scale(max(old.wall_seconds, new.wall_seconds))
+    # The rest of the axis is room for the labels of the whole build's bars.
+    longest = max(old.wall_seconds, new.wall_seconds, 1.15 * max(walls.values()))
     colour = alt.Color(
         "side:N",
         scale=alt.Scale(domain=list(sides), range=[style.GREY, style.BLUE]),
@@ -48,31 +50,33 @@ def last_steps(before: Outcome, after: Outcome) -> style.Chart:
     )
     names = [name for name, _ in shown]
     labels = [f"{n} ({q})" if q and names.count(n) > 1 else n for n, q in shown]
+    lanes: dict[str, Any] = {
+        "y": alt.Y(
+            "position:O",
+            title=None,
+            axis=style.named_axis([_WHOLE_BUILD, *labels]),
+            scale=alt.Scale(paddingInner=0.2),
+        ),
+        "yOffset": alt.YOffset("side:N", sort=list(sides)),
+    }
     bars = (
-        alt.Chart(style.rows(rows))
+        alt.Chart(style.rows([*whole, *rows]))
         .mark_bar(cornerRadius=2)
         .encode(
-            x=alt.X("start:Q", title=f"Time since build {old.build.name} began", **x),
+            x=alt.X("start:Q", title="Time since the build began", **style.duration_scale(longest)),
             x2="end:Q",
-            y=alt.Y(
-                "position:O",
-                title=None,
-                axis=style.named_axis(labels),
-                scale=alt.Scale(paddingInner=0.3),
-            ),
-            yOffset=alt.YOffset("side:N", sort=list(sides)),
             color=colour,
             tooltip=["step:N", "side:N", "ends after:N"],
+            **lanes,
         )
     )
-    ends = (
-        alt.Chart(style.rows(walls))
-        .mark_rule(strokeDash=[4, 3], strokeWidth=1.5)
-        .encode(x="end:Q", color=colour)
+    totals = (
+        alt.Chart(style.rows(whole))
+        .mark_text(align="left", dx=5, color=style.INK, fontWeight="bold")
+        .encode(x="end:Q", text="ends after:N", **lanes)
     )
-    return alt.layer(bars, ends, title="The steps that changed or end last").properties(
-        height=max(70, 25 * len(shown))
-    )
+    title = f"The build, and the steps that changed or end last in build {old.build.name}"
+    return alt.layer(bars, totals, title=title).properties(height=32 * (len(shown) + 1))
 
 
 def _spans(timeline: Timeline, other: Timeline) -> dict[_Key, tuple[float, float]]:

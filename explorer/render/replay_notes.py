@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
-from statistics import median
+from statistics import fmean, median
 
-from explorer.core.changes import Retirement
+from explorer.core.changes import Retirement, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.predict.model import Model
-from explorer.render.words import days, listed, plural
-from explorer.replay.build import Build
+from explorer.render import step_notes
+from explorer.render.words import days, listed, plural, trigger_builds
+from explorer.replay.build import Build, Step
 from explorer.replay.outcome import Outcome, Workload
 from explorer.replay.timeline import peaks
 from explorer.replay.whatif import Limit, Repricing, Row, ScenarioReplay
@@ -18,6 +19,7 @@ from explorer.replay.whatif import Limit, Repricing, Row, ScenarioReplay
 SHIFTED_BUILDS, SHIFT = 4, 1.25  # so many in a row, this far to one side of the median
 
 _LINKS = {
+    "defined": "Dependencies{} are those of the definition.",
     "inferred": "Dependencies{} are inferred from when each job became runnable.",
     "borrowed": "With no start times or dependencies on record{}, steps need what they need in "
     "the latest build that shows it, and a retry follows at once.",
@@ -26,15 +28,40 @@ _LINKS = {
 }
 
 
-def builds_note(builds: Sequence[Build]) -> str:
+def builds_note(workload: Workload) -> str:
+    builds = workload.builds
     first, last = builds[0], builds[-1]
     when = days(first.created_at, last.created_at)
     if len(builds) == 1:
         return f"A replay of build {first.name} of {first.pipeline}{when}."
+    wall = "the median"
+    if workload.kind == "recent":
+        wall = f"the median of the latest {len(workload.wall_weights())}, the newer counting more"
     return (
         f"A replay of {len(builds)} builds of {first.pipeline}, {first.name} to {last.name}{when}. "
-        "Wall time is the median; machine time, wait and cost are means."
+        f"Wall time is {wall}; machine time, wait and cost are means."
     )
+
+
+def lost_steps(comparison: ScenarioReplay) -> list[str]:
+    """Those that stop running, on a queue or for a trigger, in the replayed builds."""
+    edits = (edit for row in comparison.rows for edit in row.edits)
+    return list(dict.fromkeys(old.name for old, new in edits if old.shards and not new.shards))
+
+
+def lost_warning(comparison: ScenarioReplay) -> Iterator[str]:
+    by_trigger: dict[str | None, dict[str, None]] = {}
+    for row in comparison.rows:
+        for old, new in row.edits:
+            if old.shards and not new.shards and isinstance(row.entry, StepChange | Retirement):
+                by_trigger.setdefault(row.entry.on, {})[display(old.name)] = None
+    for trigger, names in by_trigger.items():
+        where = f" on {trigger_builds(trigger)}" if trigger else ""
+        stop, them = ("stops", "it checks") if len(names) == 1 else ("stop", "they check")
+        yield (
+            f"{plural(len(names), 'step')} {stop} running{where}, and so does whatever {them}: "
+            f"{listed(list(names), 3)}."
+        )
 
 
 def assumptions(workload: Workload) -> Iterator[str]:
@@ -66,9 +93,10 @@ def build_warnings(builds: Sequence[Build]) -> Iterator[str]:
         yield f"depends_on names {names}, which the build does not have. Nothing waits for that."
 
 
-def shift_warning(before: Outcome) -> Iterator[str]:
+def shift_warning(workload: Workload, before: Outcome) -> Iterator[str]:
     """The median of many builds lags behind a change that the latest already show."""
-    usual, walls = before.wall.expected, [each.wall_seconds for each in before.timelines][::-1]
+    usual = before.wall.expected
+    walls = [before.timelines[index].wall_seconds for index in reversed(workload.wall_weights())]
     slower = list(takewhile(lambda wall: wall > usual * SHIFT, walls))
     latest = slower or list(takewhile(lambda wall: wall < usual / SHIFT, walls))
     if len(latest) >= SHIFTED_BUILDS:
@@ -100,6 +128,26 @@ def change_warnings(
         yield f"{listed(list(dict.fromkeys(names)), 3)}: {words}."
 
 
+def _of_step(entry: StepChange, row: Row) -> Iterator[str]:
+    if row.step_effect and row.step_effect.prediction and (entry.shards or entry.workers):
+        for warning in step_notes.warnings(row.step_effect.prediction):
+            is_name = warning.startswith(row.step_effect.prediction.queue)
+            yield (warning if is_name else warning[0].lower() + warning[1:]).removesuffix(".")
+    if entry.drop_tests:
+        yield f"{listed(entry.drop_tests, 2)} will no longer be tested"
+    if entry.timeout and any(_passed(new) < _passed(old) for old, new in row.edits):
+        yield f"a timeout of {format_duration(entry.timeout)} would have stopped jobs that passed"
+
+
+def _sets_timeout(row: Row) -> bool:
+    return isinstance(row.entry, StepChange) and row.entry.timeout is not None
+
+
+def _passed(step: Step) -> float:
+    """The share of its shards that pass."""
+    return fmean([shard[-1].state == "passed" for shard in step.shards] or [0])
+
+
 def _caveats(row: Row, comparison: ScenarioReplay, model: Model) -> Iterator[tuple[str, str]]:
     entry = row.entry
     if isinstance(entry, Limit | Repricing):
@@ -107,9 +155,12 @@ def _caveats(row: Row, comparison: ScenarioReplay, model: Model) -> Iterator[tup
     if not row.edits:
         name = entry.queue if isinstance(entry, Retirement) else entry.step
         yield name, "ran in none of the replayed builds, so the change has no effect here"
-    elif not isinstance(entry, Retirement) and 2 * len(row.edits) < len(comparison.old.builds):
-        count = f"{len(row.edits)} of the {len(comparison.old.builds)} replayed builds"
-        yield entry.step, f"ran in only {count}, so their median may not show the change"
+    elif isinstance(entry, StepChange):
+        builds = sum(entry.on in (None, build.trigger) for build in comparison.old.builds)
+        if 2 * len(row.edits) < builds:
+            count = f"{len(row.edits)} of the {builds} replayed builds"
+            yield entry.step, f"ran in only {count}, so their median may not show the change"
+        yield from ((entry.step, words) for words in _of_step(entry, row))
     latest = comparison.old.builds[-1].steps
     needed = {latest[need].name for step in latest if step.shards for need in step.needs}
     for old, new in {old.name: (old, new) for old, new in row.edits}.values():
@@ -118,9 +169,14 @@ def _caveats(row: Row, comparison: ScenarioReplay, model: Model) -> Iterator[tup
             if old.name in needed:
                 yield old.name, "other steps need it, and are taken to run without it"
             continue
-        if new is not old and not known:
+        is_new = not old.shards or (isinstance(entry, StepChange) and entry.add)
+        if new.spread and not known and not is_new:
             yield old.name, "no passed run, so the change is worked out from runs that failed"
-        if any(job.state == "timed_out" for job in new.jobs()) and len(row.edits) == 1:
+        if (
+            any(job.state == "timed_out" for job in new.jobs())
+            and len(row.edits) == 1
+            and not _sets_timeout(row)
+        ):
             yield old.name, "a job timed out, and is taken to hang as long after the change"
         if new.queue != old.queue:
             if misfit := comparison.new.book.misfit(old.name, old.queue, new.queue):

@@ -53,6 +53,12 @@ def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
 
 
+def trigger_builds(trigger: str) -> str:
+    """`pull requests`, `pushes`: the builds of one trigger."""
+    usual = {"pull_request": "pull requests", "push": "pushes", "schedule": "scheduled builds"}
+    return usual.get(trigger, f"{trigger} builds")
+
+
 def percent(share: float | None) -> str:
     if share is None:
         return ""

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Basis, Spread
 
-Links = Literal["given", "inferred", "borrowed", "unknown"]
+Links = Literal["given", "defined", "inferred", "borrowed", "unknown"]
 
 
 class Job(NamedTuple):
@@ -77,8 +77,10 @@ class Build:
 
     def without_manual(self) -> "Build":
         """The machine's own part: without what a person retried or unblocked."""
-        if not self.has_manual:
-            return self
+        return self._automatic if self.has_manual else self
+
+    @cached_property
+    def _automatic(self) -> "Build":
         steps: list[Step] = []
         held: set[int] = set()
         for index, step in enumerate(self.steps):

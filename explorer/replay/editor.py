@@ -107,6 +107,10 @@ class Editor:
     def apply(self, build: Build, step: Step, change: StepChange, *, ranges: bool = True) -> Step:
         if change.remove:
             return step._replace(shards=())
+        step = self._rerun(build, step, replace(change, timeout=None, on=None), ranges)
+        return _stopped(step, change.timeout) if change.timeout else step
+
+    def _rerun(self, build: Build, step: Step, change: StepChange, ranges: bool) -> Step:
         change = self.effective(step, change)
         if not (step.shards and change.alters_jobs):
             return step
@@ -149,6 +153,11 @@ class Editor:
             work_share=work_share,
         )
 
+    def has_runs(self, change: StepChange) -> bool:
+        """Whether the step has sound runs on the change's `from_queue` to predict from."""
+        profile = self.model.profiles.get(change.step, {}).get(change.from_queue or "")
+        return profile is not None and not profile.is_too_fast
+
     def effective(self, step: Step, change: StepChange) -> StepChange:
         """The change, less what is true of the step already."""
         change = replace(change, from_queue=step.queue)
@@ -178,6 +187,18 @@ class Editor:
             self._own_waits[build] = {**self._waits, **usual_waits([build])}
         wait = self._own_waits[build].get(queue)
         return median(shard[0].wait_seconds for shard in step.shards) if wait is None else wait
+
+
+def _stopped(step: Step, timeout_seconds: float) -> Step:
+    """A job that hung, or that runs longer, ends at the timeout."""
+
+    def stopped(job: Job) -> Job:
+        if job.state == "timed_out" or job.seconds > timeout_seconds:
+            return job._replace(seconds=timeout_seconds, state="timed_out")
+        return job
+
+    shards = tuple(tuple(map(stopped, shard)) for shard in step.shards)
+    return step if shards == step.shards else step._replace(shards=shards)
 
 
 def _less(whole: Spread, part: Spread) -> Spread:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate, groupby
@@ -15,6 +15,9 @@ from explorer.replay.build import Build, Job, Links, Shard, Step, in_order
 # even seem to come just before.
 FOLLOWS_SECONDS = 10.0
 CLOCK_SECONDS = 1.0
+
+# For a step and another, in how many builds the one became runnable just as the other ended.
+Votes = Mapping[tuple[str, str], int]
 
 
 class Record(NamedTuple):
@@ -70,7 +73,9 @@ def _end(record: Record) -> float:
     return (record.started or 0.0) + (record.seconds or 0.0)
 
 
-def observe(recorded: Recorded, example: Build | None = None) -> Build:
+def observe(
+    recorded: Recorded, example: Build | None = None, votes: Callable[[], Votes] = dict
+) -> Build:
     """The build whose replay gives each job its own observed time.
 
     Steps with neither dependencies nor start times take their dependencies from `example`.
@@ -87,7 +92,7 @@ def observe(recorded: Recorded, example: Build | None = None) -> Build:
             links = "inferred"
         else:
             links = "borrowed" if example else "unknown"
-        needs = _inferred(stored)
+        needs = _inferred(stored, votes)
         if example:
             _borrow(stored, needs, example)
     steps = []
@@ -138,8 +143,10 @@ def _given(stored: Sequence[_RecordedStep], unknown: list[str]) -> list[tuple[in
     return needs
 
 
-def _inferred(stored: Sequence[_RecordedStep]) -> list[tuple[int, ...]]:
+def _inferred(stored: Sequence[_RecordedStep], votes: Callable[[], Votes]) -> list[tuple[int, ...]]:
     """A step needs the one that ended just as it became runnable.
+
+    Of several, it is the one that it follows in the most builds.
 
     Where a few steps follow many, and none of those is still under way, they need them all: the
     times show only the last one.
@@ -163,6 +170,9 @@ def _inferred(stored: Sequence[_RecordedStep]) -> list[tuple[int, ...]]:
             if stored[i].runnable < step.runnable and stored[i].end <= step.started
         ]
         if near and not step.manual:
+            if len(near) > 1:
+                counts = {i: votes().get((step.name, stored[i].name), 0) for i in near}
+                near = [i for i in near if counts[i] == max(counts.values())]
             before = [i for i in near if stored[i].end <= step.runnable]
             parent = before[-1] if before else near[0]
             if parent not in by_parent:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from explorer.replay import capacity, typical
@@ -52,8 +53,15 @@ class Workload:
             capacities=agents,
         )
 
-    def networks(self, *, manual: bool = False) -> Iterator[tuple[Network, list[int]]]:
+    def networks(self, *, manual: bool = False) -> list[tuple[Network, list[int]]]:
         """Each set of builds that share agents, and the indexes of those that it starts with."""
+        return list(self._laid_out(manual=True)) if manual else self._automatic_networks
+
+    @cached_property
+    def _automatic_networks(self) -> list[tuple[Network, list[int]]]:
+        return list(self._laid_out(manual=False))
+
+    def _laid_out(self, *, manual: bool) -> Iterator[tuple[Network, list[int]]]:
         builds = [build if manual else build.without_manual() for build in self.builds]
         together = [i for i, build in enumerate(builds) if build.created_at and self.limits]
         if together:

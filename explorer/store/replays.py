@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import cache, partial
 from itertools import groupby
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
 from explorer.replay.build import Build
-from explorer.replay.capacity import Stay
-from explorer.replay.observed import Record, Recorded, observe
+from explorer.replay.observed import (
+    CLOCK_SECONDS,
+    FOLLOWS_SECONDS,
+    Record,
+    Recorded,
+    Votes,
+    observe,
+)
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.runs import RECENT_BUILDS
@@ -18,7 +25,7 @@ MAX_OVERLAPPING = 300
 LONGEST_BUILD = timedelta(days=2)
 MONTH = timedelta(days=30)
 OTHER_TRIGGER_BUILDS = 5  # enough to tell what the builds of a rarer trigger cost
-MOST_STAYS = 2_000  # a queue's latest jobs, which its capacity is learned from
+VOTING_BUILDS = 12  # the latest with start times, which tell a dependency from a coincidence
 _NEIGHBOURS = 4  # on each side: the builds that tell how many steps a whole one has
 
 # A table of jobs may lack the trigger that the service gave for the pipeline's other builds.
@@ -120,14 +127,14 @@ def usual(
 def _complete(found: Sequence[_Candidate]) -> list[_Candidate]:
     """Without the running, the cancelled, and those with under half of their neighbours' steps."""
     ended = [each for each in found if not (each.is_running or each.is_cut_short)]
-    partial = set()
+    small = set()
     for trigger in {each.trigger for each in ended}:
         alike = [each for each in ended if each.trigger == trigger]
         for index, each in enumerate(alike):
             around = alike[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 1]
             if each.steps < median(other.steps for other in around) / 2:
-                partial.add(each.build_id)
-    return [each for each in ended if each.build_id not in partial] or list(found)
+                small.add(each.build_id)
+    return [each for each in ended if each.build_id not in small] or list(found)
 
 
 def _mix(found: Sequence[_Candidate], whole: Sequence[_Candidate]) -> Mix:
@@ -157,37 +164,45 @@ def names(con: Connection, pipeline: str) -> list[tuple[str, bool]]:
     return [(each.build, each.build_id in whole) for each in found]
 
 
-def stays(con: Connection) -> dict[str, list[Stay]]:
-    """Each queue's latest jobs, of any pipeline, whose start and wait are on record."""
-    rows = con.sql(f"""
-        SELECT queue, epoch(started_at) - wait_seconds, epoch(started_at),
-            epoch(started_at) + duration_seconds
-        FROM job_records
-        WHERE build_id IN (
-            SELECT build_id FROM builds ORDER BY {NEWEST_FIRST} LIMIT {RECENT_BUILDS}
-        ) AND started_at IS NOT NULL AND wait_seconds IS NOT NULL AND duration_seconds > 0
-        QUALIFY row_number() OVER (PARTITION BY queue ORDER BY started_at DESC) <= {MOST_STAYS}
-        ORDER BY ALL""").fetchall()
-    return {
-        queue: [Stay(*row[1:]) for row in jobs] for queue, jobs in groupby(rows, lambda row: row[0])
-    }
-
-
 def named(con: Connection, pipeline: str, build: str) -> list[Build]:
     """That one build, or none if it has no job."""
     query = "SELECT build_id FROM builds WHERE pipeline = ? AND build = ?"
     return _builds(con, [row[0] for row in con.sql(query, params=[pipeline, build]).fetchall()])
 
 
-def between(con: Connection, first: datetime, last: datetime) -> list[Build]:
-    """The builds of any pipeline that may have been under way between two moments."""
+def overlapping(
+    con: Connection,
+    spans: tuple[tuple[datetime, datetime], ...],
+    queues: tuple[str, ...],
+    known: tuple[tuple[str, str], ...],
+) -> list[Build]:
+    """The builds of any pipeline that used one of `queues` during one of `spans`, bar `known`."""
     rows = con.sql(
         f"""
-        SELECT build_id FROM builds
-        WHERE created_at BETWEEN $earliest AND $last AND coalesce(finished_at >= $first, true)
-        ORDER BY greatest(created_at, $first) - least(created_at, $first), build_id
+        WITH spans AS (SELECT unnest($firsts) AS first, unnest($lasts) AS last),
+        near AS (
+            FROM builds WHERE created_at BETWEEN $earliest AND (SELECT max(last) FROM spans)
+                AND NOT list_contains($known, [pipeline, build])
+        ),
+        -- With no times on record, a job is taken to follow others as long as the longest.
+        used AS (
+            SELECT build_id, created_at, coalesce(
+                max(j.finished_at) FILTER (list_contains($queues, queue)),
+                created_at + to_seconds(2 * max(coalesce(wait_seconds, 0) + duration_seconds))
+            ) AS ended_at
+            FROM job_records j JOIN near USING (build_id) GROUP BY build_id, created_at
+            HAVING bool_or(list_contains($queues, queue))
+        )
+        SELECT build_id FROM used JOIN spans ON created_at < last AND first < ended_at
+        GROUP BY ALL ORDER BY min(abs(epoch(created_at - first))), build_id
         LIMIT {MAX_OVERLAPPING}""",
-        params={"earliest": first - LONGEST_BUILD, "first": first, "last": last},
+        params={
+            "firsts": [first for first, _ in spans],
+            "lasts": [last for _, last in spans],
+            "earliest": min(spans)[0] - LONGEST_BUILD,
+            "queues": list(queues),
+            "known": [list(each) for each in known],
+        },
     ).fetchall()
     return _builds(con, [row[0] for row in rows])
 
@@ -213,24 +228,51 @@ def _candidates(con: Connection, pipeline: str, branch: str | None, most: int) -
 
 
 def _builds(con: Connection, ids: Sequence[int]) -> list[Build]:
-    models: dict[str, Build | None] = {}
+    @cache
+    def votes(pipeline: str) -> Votes:
+        return _votes(con, pipeline)
+
+    @cache
+    def example(pipeline: str) -> Build | None:
+        """The build to take dependencies from: the latest of ordinary size that shows them."""
+        linked = [c for c in _candidates(con, pipeline, None, RECENT_BUILDS) if c.is_linked]
+        largest = max((each.jobs for each in linked), default=0)
+        chosen = [each.build_id for each in linked if each.jobs >= largest / 2][:1]
+        return next(
+            (observe(r, None, partial(votes, pipeline)) for r in _recorded(con, chosen)), None
+        )
+
     builds = []
     for each in _recorded(con, ids):
         told = any(record.depends_on for record in each.records)
         untimed = any(r.started is None and r.seconds is not None for r in each.records)
-        if untimed and not told and each.pipeline not in models:
-            models[each.pipeline] = _model(con, each.pipeline)
-        builds.append(observe(each, models.get(each.pipeline)))
+        lender = example(each.pipeline) if untimed and not told else None
+        builds.append(observe(each, lender, partial(votes, each.pipeline)))
     return builds
 
 
-def _model(con: Connection, pipeline: str) -> Build | None:
-    """The build to take dependencies from: the latest of ordinary size that shows them."""
-    found = _candidates(con, pipeline, None, RECENT_BUILDS)
-    linked = [each for each in found if each.is_linked]
-    largest = max((each.jobs for each in linked), default=0)
-    chosen = [each.build_id for each in linked if each.jobs >= largest / 2][:1]
-    return next(map(observe, _recorded(con, chosen)), None)
+def _votes(con: Connection, pipeline: str) -> Votes:
+    rows = con.sql(
+        f"""
+        WITH latest AS (
+            FROM builds WHERE pipeline = $pipeline ORDER BY {NEWEST_FIRST} LIMIT {RECENT_BUILDS}
+        ),
+        timed AS (
+            SELECT build_id, s.step,
+                min(epoch(started_at) - coalesce(wait_seconds, 0)) AS runnable,
+                max(epoch(started_at) + duration_seconds) AS ended
+            FROM job_records j JOIN latest b USING (build_id)
+            JOIN steps s ON s.pipeline = b.pipeline AND s.label = j.step
+            WHERE started_at IS NOT NULL GROUP BY build_id, created_at, s.step
+            QUALIFY dense_rank() OVER (ORDER BY created_at DESC, build_id) <= {VOTING_BUILDS}
+        )
+        SELECT later.step, earlier.step, count(*)
+        FROM timed later JOIN timed earlier USING (build_id)
+        WHERE later.runnable - earlier.ended BETWEEN {-CLOCK_SECONDS} AND {FOLLOWS_SECONDS}
+        GROUP BY ALL""",
+        params={"pipeline": pipeline},
+    ).fetchall()
+    return {(later, earlier): count for later, earlier, count in rows}
 
 
 def _recorded(con: Connection, ids: Sequence[int]) -> list[Recorded]:

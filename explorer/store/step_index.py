@@ -3,19 +3,26 @@
 A name is tried as it is written, then in any letter case, then in any punctuation. Each time a
 step's label comes first, then its other labels, its jobs' names and its keys. The first of these
 that matches decides: one step is found, and several are ambiguous.
+
+A name that a user gives may also be a pattern with `*`, or a matrix's name: "test" for
+"test (linux, 3.12)" and the other cells.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.names import (
     DEFAULT_PIPELINE,
+    display,
     key_from_label,
     loose_spelling,
     slug,
     without_mirror_device,
 )
+
+_MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,9 @@ class Ambiguous:
         if len(pipelines) > 1:
             both = " and ".join(pipelines)
             return f'"{self.name}" is a step of {both}. Name one with --pipeline.'
-        steps = " or ".join(f'"{each.step}"' for each in self.candidates[:5])
+        steps = " or ".join(f'"{each.step}"' for each in self.candidates[:_MOST_LISTED])
+        if len(self.candidates) > _MOST_LISTED:
+            steps += f" or {len(self.candidates) - _MOST_LISTED} more"
         return f'"{self.name}" could be {steps} in pipeline {pipelines[0]}. Name one.'
 
 
@@ -119,8 +128,13 @@ class StepIndex:
 
     def find(self, name: str, pipeline: str | None = None) -> Found | Ambiguous | Missing:
         """What `name` means in `pipeline`, or in the only pipeline that has such a step."""
+        return self._choose(name, pipeline, self._matches)
+
+    def _choose(
+        self, name: str, pipeline: str | None, match: Callable[[str, str], list[Found]]
+    ) -> Found | Ambiguous | Missing:
         pipelines = tuple(self._steps) if pipeline is None else (pipeline,)
-        matches = [found for each in pipelines if (found := self._matches(name, each))]
+        matches = [found for each in pipelines if (found := match(name, each))]
         certain = [found[0] for found in matches if len(found) == 1]
         with_jobs = [each for each in certain if self.has_jobs(each.pipeline, each.step)]
         candidates = with_jobs or certain or [each for found in matches for each in found]
@@ -135,9 +149,39 @@ class StepIndex:
         if not isinstance(name, str):
             raise ExplorerError(f"A step is given by its key or label; got {name!r:.60}.")
         found = self.find(name, pipeline)
+        if isinstance(found, Missing) or "*" in name:
+            found = self._choose(name, pipeline, self._meant)
         if not isinstance(found, Found):
             raise ExplorerError(found.message)
         return found
+
+    def matching(self, name: str, pipeline: str) -> list[str]:
+        """Every step that a user's name, pattern or matrix name stands for."""
+        return [found.step for found in self._meant(name, pipeline)]
+
+    def require_all(self, name: str, pipeline: str) -> list[str]:
+        """As `matching`, but a name that is missing, or that unrelated steps go by, is an error."""
+        steps = self.matching(name, pipeline)
+        is_matrix_key = all(name in self.keys(pipeline, step) for step in steps)
+        if steps and (is_matrix_key or set(steps) <= set(self._family(name, pipeline))):
+            return steps
+        return [self.require(name, pipeline).step]
+
+    def _meant(self, name: str, pipeline: str) -> list[Found]:
+        own = self._matches(name, pipeline)
+        # Loose spelling drops a pattern's stars, so only a step that has them goes before it.
+        if own and ("*" not in name or any("*" in found.step for found in own)):
+            return own
+        return [Found(pipeline, step) for step in self._family(name, pipeline)]
+
+    def _family(self, name: str, pipeline: str) -> list[str]:
+        literal = _any_case(name).replace("[", "[[]").replace("?", "[?]")
+        pattern = literal if "*" in name else f"{literal} (*)"
+        return [
+            step
+            for step in self.steps(pipeline, with_jobs=True)
+            if any(fnmatchcase(_any_case(label), pattern) for label in (step, display(step)))
+        ]
 
     def dependency(self, name: str, pipeline: str) -> list[str]:
         """The steps that a dependency names: several where it is the key of a matrix."""

@@ -11,7 +11,7 @@ from explorer.predict.level import WINDOW
 from explorer.predict.model import Model
 from explorer.predict.predictor import Predictor
 from explorer.questions.backtest.trials import KnownBefore, Trial
-from explorer.replay.build import Build
+from explorer.replay.build import Build, Job, Step
 from explorer.replay.draws import WallDraws
 from explorer.replay.engine import wall_seconds
 from explorer.replay.outcome import usual_waits
@@ -39,8 +39,10 @@ def build_trials(history: History, known: KnownBefore, builds: Sequence[Build]) 
 def starting_points(builds: Sequence[Build]) -> list[Trial]:
     """Against the better, on these builds, of the build before and the median of the last seven."""
     walls = {build: wall_seconds(build.without_manual()) for build in builds}
+    # Unchanged, a build counts only by its wall time, so one job can stand for all of it.
+    walls = {replace(b, steps=(Step("", "", ((Job(wall),),)),)): wall for b, wall in walls.items()}
     by_previous, by_median = [], []
-    for build, earlier in _with_earlier(builds):
+    for build, earlier in _with_earlier(list(walls)):
         if actual := walls[build]:
             predicted = WallDraws(Workload(earlier, PriceBook(), kind="recent")).estimate
             before = [walls[each] for each in earlier[-WINDOW:]]

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from explorer.core.scenario import Scenario
 from explorer.questions import workloads
 from explorer.questions.build.result import BuildResult
-from explorer.questions.whatif.ask import with_options
+from explorer.questions.whatif.ask import needs_of, with_options
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.store import catalog, replays
@@ -19,17 +20,20 @@ def answer(
     pipeline: str | None = None,
     agents: Mapping[str, int] | None = None,
     manual: bool = False,
+    definition: str | Path | None = None,
 ) -> Result:
     asked = with_options(Scenario(), agents=agents, build=build, pipeline=pipeline)
     asked = workloads.resolved(space, asked)
     if asked._build is None:
         asked = asked._with(build=next(iter(build_names(space, str(asked._pipeline))), None))
-    workload = workloads.workload(space, asked)
+    workload = workloads.workload(space, asked, needs_of(space, asked, definition))
     workload = replace(workload, agents={**workload.agents, **asked._agents})
+    own = workload.builds
+    queues = {step.queue for step in own[0].steps}
     peaks = space.remember(
         ("peaks", asked._pipeline, asked._build),
         lambda: workloads.observed_peaks(
-            space, [*workload.builds, *workloads.overlapping(space, workload.builds, {})]
+            space, [*own, *workloads.overlapping(space, own, queues, {}, own)]
         ),
     )
     return BuildResult(workload, peaks, manual)

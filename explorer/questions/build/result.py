@@ -60,6 +60,7 @@ class BuildResult(Result):
 
     def _data(self) -> dict[str, Any]:
         found, build = self._outcome, self._whole.build
+        learned = self._workload.capacities
         return {
             "pipeline": build.pipeline,
             "build": build.name,
@@ -72,6 +73,7 @@ class BuildResult(Result):
             "unpriced_seconds": found.unpriced_seconds,
             "critical_path": self._rows(found.typical.critical_path),
             "suggested_agents": {queue: self._peaks[queue] for queue in sorted(self._by_queue)},
+            "learned_agents": {q: n for q, n in sorted(learned.items()) if q in self._by_queue},
             "rows": self._rows(self._whole.bars),
         }
 
@@ -96,7 +98,7 @@ class BuildResult(Result):
             ],
             warnings=list(replay_notes.build_warnings(workload.builds)),
             notes=[
-                replay_notes.builds_note(workload.builds),
+                replay_notes.builds_note(workload),
                 *replay_notes.assumptions(workload),
                 "The suggested limit is the most jobs seen at once on the queue in recent builds: "
                 "a lower bound, if the store has only some of them.",
@@ -154,7 +156,7 @@ class BuildResult(Result):
                 detail=f"{format_duration(on_path)} on the critical path",
             ),
             Figure(
-                "Cost",
+                "Priced cost" if found.cost and found.unpriced_seconds else "Cost",
                 money(found.cost.expected if found.cost else None),
                 detail=left_out if found.cost and found.unpriced_seconds else "",
             ),
@@ -165,20 +167,22 @@ class BuildResult(Result):
         seconds = {
             queue: [bar.job.seconds for bar in bars] for queue, bars in self._by_queue.items()
         }
+        longest = {q: max(bars, key=lambda b: b.wait_seconds) for q, bars in self._by_queue.items()}
         rows = [
             (
                 queue,
                 f"{len(seconds[queue]):,}",
                 format_duration(sum(seconds[queue])),
                 money(self._workload.book.cost_usd(queue, seconds[queue])),
-                format_duration(max(bar.wait_seconds for bar in self._by_queue[queue])),
+                format_duration(longest[queue].wait_seconds),
+                job_name(longest[queue]) if longest[queue].wait_seconds else "",
                 str(own[queue]),
                 str(self._peaks[queue]),
             )
             for queue in sorted(seconds, key=lambda queue: -sum(seconds[queue]))
         ]
-        header = ("Queue", "Jobs", "Machine time", "Cost", "Longest wait", "At once")
-        return Table((*header, "Suggested limit"), rows, title="Queues")
+        header = ("Queue", "Jobs", "Machine time", "Cost", "Longest wait", "Waited longest")
+        return Table((*header, "At once", "Suggested limit"), rows, (0, 5), "Queues")
 
 
 def _jobs(bars: Sequence[Bar], title: str) -> Table:

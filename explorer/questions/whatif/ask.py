@@ -9,6 +9,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.names import MAX_SHARDS
 from explorer.core.scenario import Scenario, with_settings
 from explorer.questions import workloads
+from explorer.questions.whatif.record import record_of
 from explorer.questions.whatif.result import WhatIf, WhatIfResult
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -26,6 +27,8 @@ def answer(
     branch: str | None = None,
     last: int | None = None,
     builds_per_day: float | None = None,
+    definition: str | Path | None = None,
+    record: str | None = None,
 ) -> Result:
     if isinstance(scenario, str | Path):
         scenario = Scenario.load(scenario)
@@ -39,26 +42,67 @@ def answer(
         last=last,
         builds_per_day=builds_per_day,
     )
-    return WhatIfResult(what_if(space, asked))
+    found = what_if(space, asked, definition)
+    result = WhatIfResult(found)
+    return result if record is None else _recorded(space, record, result, found)
 
 
-def what_if(space: Workspace, asked: Scenario) -> WhatIf:
+def what_if(space: Workspace, asked: Scenario, definition: str | Path | None = None) -> WhatIf:
     scenario = workloads.resolved(space, asked)
-    pipeline = str(scenario._pipeline)
+    pipeline, needs = str(scenario._pipeline), needs_of(space, scenario, definition)
 
     def compute() -> WhatIf:
-        workload = workloads.workload(space, scenario)
-        rate = scenario._builds_per_day
+        workload = workloads.workload(space, scenario, needs)
+        editor = workloads.editor(space, pipeline)
+        comparison = compare(workload, scenario, editor)
+        rate, completeness = scenario._builds_per_day, 1.0
+        if rate is None:
+            rate = space.ask(replays.builds_a_day, pipeline, scenario._branch)
+            if scenario._build is None:
+                completeness = workloads.mix(space, pipeline, scenario._branch).completeness
         return WhatIf(
-            comparison=compare(workload, scenario, workloads.editor(space, pipeline)),
+            comparison=comparison,
             model=space.model(pipeline),
-            builds_a_day=space.ask(replays.builds_a_day, pipeline, scenario._branch)
-            if rate is None
-            else rate,
+            builds_a_day=rate,
             peaks=workloads.observed_peaks(space, [*workload.builds, *workload.others]),
+            completeness=completeness,
+            track_record=record_of(comparison, editor.predictor),
         )
 
-    return space.remember(("whatif", scenario), compute)
+    return space.remember(("whatif", scenario, needs), compute)
+
+
+def needs_of(
+    space: Workspace, scenario: Scenario, definition: str | Path | None
+) -> workloads.Needs:
+    if definition is None:
+        return ()
+    from explorer.providers.reading import read  # the YAML readers are slow to import
+
+    return workloads.defined_needs(space, str(scenario._pipeline), read(definition, None, "."))
+
+
+def _recorded(space: Workspace, name: str, result: Result, found: WhatIf) -> Result:
+    from explorer.questions.verify import recording  # pydantic is slow to import
+
+    both, pipeline = found.comparison, found.model.pipeline
+    editor = workloads.editor(space, pipeline)
+    sides: dict[tuple[str, StepChange], set[bool]] = {}  # whether it is for the default branch
+    for scope, change in both.whole_changes.items():
+        if editor.has_runs(change):
+            sides.setdefault((scope.step, change), set()).add(scope.trigger != "pull_request")
+    for_one_trigger = any(change.on for change in both.scenario._changes)
+    changes = []
+    for (step, change), trunks in sides.items():
+        is_new = step != change.step
+        before = None if is_new else editor.predictor.today(step, change.from_queue, change.setup)
+        after = None if change.remove else editor.predictor.predict(change)
+        trunk = trunks.pop() if for_one_trigger and len(trunks) == 1 else None
+        if before or after:
+            changes.append(
+                recording.PredictedChange(before, after, trunk, step if is_new else None)
+            )
+    return recording.record(space, name, result, pipeline, changes)
 
 
 def first_scenario(space: Workspace, pipeline: str, build: str | None) -> Scenario:

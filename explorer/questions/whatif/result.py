@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from explorer.core.changes import StepChange
 from explorer.core.durations import DAYS_A_MONTH, format_duration
 from explorer.predict.model import Model
 from explorer.questions.whatif import rows
 from explorer.render import outcome, replay_notes
 from explorer.render.result import Result
-from explorer.render.view import Figure, Table, View
+from explorer.render.view import BarChart, Figure, Table, View
 from explorer.render.words import billing, change, plural
 from explorer.replay.whatif import ScenarioReplay
 
@@ -25,6 +26,13 @@ class WhatIf:
     model: Model
     builds_a_day: float | None
     peaks: Mapping[str, int]  # as observed
+    completeness: float = 1.0  # of the mean build, since some are cancelled or partial
+    track_record: str = ""
+
+    @property
+    def whole_builds_a_day(self) -> float | None:
+        """What a month's cost goes by."""
+        return None if self.builds_a_day is None else self.builds_a_day * self.completeness
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,19 +47,23 @@ class WhatIfResult(Result):
 
     def _data(self) -> dict[str, Any]:
         both, rate = self._whatif.comparison, self._whatif.builds_a_day
+        difference = outcome.cost_change(both.before, both.after)
         return {
             "title": both.scenario._title,
             "pipeline": both.scenario._pipeline,
             "builds": [build.name for build in both.old.builds],
             "builds_per_day": rate,
-            "before": outcome.data(both.before, rate),
-            "after": outcome.data(both.after, rate),
+            "trigger": both.old.trigger,
+            "before": outcome.data(both.before, self._whatif.whole_builds_a_day),
+            "after": outcome.data(both.after, self._whatif.whole_builds_a_day),
+            "break_even_usd_per_hour": difference.break_even_usd_per_hour,
             "rows": [rows.data(row) for row in both.rows],
             "suggested_agents": dict(sorted(self._whatif.peaks.items())),
         }
 
     def _describe(self) -> View:
         whatif, both = self._whatif, self._whatif.comparison
+        walls = both.before.wall.expected, both.after.wall.expected
         return View(
             headline=self._headline(),
             subject=f"Pipeline {both.scenario._pipeline} · {self._topic()}",
@@ -60,6 +72,11 @@ class WhatIfResult(Result):
             warnings=self._warnings(),
             notes=self._notes(),
             pipelines=[whatif.model.pipeline],
+            changes=rows.change_lines(both),
+            track_record=whatif.track_record,
+            bar_chart=BarChart(
+                "Wall time of a build", list(zip(("Before", "After"), walls, strict=True))
+            ),
         )
 
     def _charts(self) -> list["Chart"]:
@@ -72,8 +89,12 @@ class WhatIfResult(Result):
         return self._whatif.comparison.scenario._title or "what if"
 
     def _subject(self) -> str:
-        builds = self._whatif.comparison.old.builds
-        return f"build {builds[0].name}" if len(builds) == 1 else "the median build"
+        old = self._whatif.comparison.old
+        if len(old.builds) == 1:
+            return f"build {old.builds[0].name}"
+        if old.trigger and len({build.trigger for build in old.builds}) > 1:
+            return f"the typical {old.trigger.replace('_', ' ')} build"
+        return "the typical build" if old.kind == "recent" else "the median build"
 
     def _headline(self) -> str:
         both = self._whatif.comparison
@@ -83,10 +104,19 @@ class WhatIfResult(Result):
         how = f"With {plural(len(both.rows), 'change')}"
         if len(both.rows) == 1:
             how = f"With {rows.as_clause(both.rows[0])}"
-        return f"{how}, {self._subject()} {outcome.effect(both.before, both.after)}."
+        headline = f"{how}, {self._subject()} {outcome.effect(both.before, both.after)}"
+        lost = replay_notes.lost_steps(both)
+        # One step's removal is said already.
+        if lost and not (len(both.rows) == 1 and isinstance(both.rows[0].entry, StepChange)):
+            headline += f", but no longer runs {plural(len(lost), 'step')}"
+        return f"{headline}."
 
     def _tables(self) -> list[Table]:
-        return [rows.table(self._whatif.comparison.rows, "Each change, on top of those above it")]
+        both = self._whatif.comparison
+        return [
+            rows.table(both.rows, "Each change, on top of those above it"),
+            *rows.by_trigger(both),
+        ]
 
     def _more_figures(self) -> list[Figure]:
         both, rate = self._whatif.comparison, self._whatif.builds_a_day
@@ -111,20 +141,21 @@ class WhatIfResult(Result):
         was, now = (outcome.monthly_usd(side, rate) for side in sides)
         if rate is not None and (was is not None or now is not None):
             detail = f"at {round(rate, 2 if rate < 1 else 1):,g} builds a day"
-            figures.append(outcome.monthly_figure(*sides, rate, detail))
+            figures.append(outcome.monthly_figure(*sides, rate * self._whatif.completeness, detail))
         return figures
 
     def _warnings(self) -> list[str]:
         whatif, both = self._whatif, self._whatif.comparison
         return [
-            *replay_notes.shift_warning(both.before),
+            *replay_notes.lost_warning(both),
+            *replay_notes.shift_warning(both.old, both.before),
             *replay_notes.change_warnings(both, whatif.model, whatif.peaks),
             *replay_notes.build_warnings(both.old.builds),
         ]
 
     def _notes(self) -> list[str]:
         both = self._whatif.comparison
-        notes = [replay_notes.builds_note(both.old.builds), *replay_notes.assumptions(both.new)]
+        notes = [replay_notes.builds_note(both.old), *replay_notes.assumptions(both.new)]
         if len(both.old.builds) > 1 and any(build.has_manual for build in both.old.builds):
             old, new = (
                 format_duration(s.wall_with_manual_seconds) for s in (both.before, both.after)
@@ -136,7 +167,7 @@ class WhatIfResult(Result):
         if self._whatif.builds_a_day and both.scenario._builds_per_day is None and both.after.cost:
             notes.append(
                 f"A month is {DAYS_A_MONTH} days at the rate of the builds in the store: a lower "
-                "bound, if it has only some of them."
+                "bound, if it has only some of them. A cancelled build counts as what it ran."
             )
         queues = (step.queue for build in both.new.builds for step in build.steps if step.shards)
         return [

@@ -10,9 +10,19 @@ from explorer.core.changes import Retirement, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.render.totals import CostChange
-from explorer.render.view import Table
-from explorer.render.words import cost, listed, money, plural, signed
-from explorer.replay.outcome import Outcome
+from explorer.render.view import ChangeLine, Table
+from explorer.render.words import (
+    arrow,
+    cost,
+    listed,
+    money,
+    percent,
+    plural,
+    signed,
+    trigger_builds,
+)
+from explorer.replay.draws import WallDraws
+from explorer.replay.outcome import Outcome, Workload, bill_of
 from explorer.replay.whatif import Limit, Repricing, Row, ScenarioReplay
 
 COLUMNS = {
@@ -23,6 +33,8 @@ COLUMNS = {
     **dict.fromkeys(("cost_change_usd", "unpriced_change_seconds"), pl.Float64),
     "basis": pl.String,
     "splitter": pl.String,
+    "on": pl.String,
+    "break_even_usd_per_hour": pl.Float64,
 }
 
 
@@ -45,6 +57,8 @@ def data(row: Row) -> dict[str, Any]:
         "unpriced_change_seconds": row.bill_change.unpriced_seconds,
         "basis": row.basis,
         "splitter": row.step_effect.splitter if row.step_effect else None,
+        "on": entry.on if isinstance(entry, StepChange | Retirement) else None,
+        "break_even_usd_per_hour": cost_change(row).break_even_usd_per_hour,
     }
 
 
@@ -69,15 +83,22 @@ def _what(row: Row) -> str:
         return f"{money(entry.old_usd_per_hour)} → {money(entry.usd_per_hour)} an hour"
     if isinstance(entry, Retirement):
         steps = plural(len({old.name for old, _ in row.edits}), "step")
-        return f"retired: {steps} " + (f"to {entry.move_to}" if entry.move_to else "removed")
+        fate = f"to {entry.move_to}" if entry.move_to else "removed"
+        return f"retired{_on(entry.on)}: {steps} {fate}"
     if row.step_effect and row.step_effect.splitter and entry.shards:
         entry = replace(entry, splitter=row.step_effect.splitter)
-    return said(entry, f"{len(row.edits[-1][0].shards)} → " if row.edits else "")
+    return said(entry, f"{len(row.edits[-1][0].shards)} → " if row.edits and not entry.add else "")
+
+
+def _on(trigger: str | None) -> str:
+    return f" on {trigger_builds(trigger)}" if trigger else ""
 
 
 def said(entry: StepChange, was: str = "") -> str:
     """`3 shards, to h200`. `was` stands before the count."""
     parts = []
+    if entry.add:
+        parts.append(f"added like {display(entry.like)}" if entry.like else "added")
     if entry.remove:
         parts.append("removed")
     if entry.shards:
@@ -88,7 +109,14 @@ def said(entry: StepChange, was: str = "") -> str:
         parts.append(f"to {entry.queue}")
     if entry.drop_tests:
         parts.append(f"without {listed(entry.drop_tests, 2)}")
-    return ", ".join(parts) or "as it is"
+    if entry.workers:
+        parts.append(plural(entry.workers, "worker"))
+    parts += [f"{phase} in {format_duration(seconds)}" for phase, seconds in entry.phase_times]
+    parts += [f"{phase} repeats" for phase in entry.repeats]
+    parts += [f"{phase} splits" for phase in entry.splits]
+    if entry.timeout:
+        parts.append(f"stopped after {format_duration(entry.timeout)}")
+    return (", ".join(parts) or "as it is") + _on(entry.on)
 
 
 def as_clause(row: Row) -> str:
@@ -98,15 +126,36 @@ def as_clause(row: Row) -> str:
     if isinstance(entry, Repricing):
         return f"{name} at {money(entry.usd_per_hour)} an hour"
     if isinstance(entry, Retirement):
-        return f"{name} retired"
-    parts = []
+        return f"{name} retired{_on(entry.on)}"
+    parts = ["added"] if entry.add else []
     if entry.shards:
         parts.append(f"as {plural(entry.shards, 'shard')}")
     if entry.queue:
         parts.append(f"on {entry.queue}")
     if entry.drop_tests:
         parts.append("running fewer tests")
-    return f"{name} {' '.join(parts) or _what(row)}"
+    if entry.workers:
+        parts.append(f"running {plural(entry.workers, 'worker')}")
+    parts += [f"doing {phase} in {format_duration(time)}" for phase, time in entry.phase_times]
+    return f"{name} {' '.join(parts)}{_on(entry.on)}" if parts else f"{name} {_what(row)}"
+
+
+def change_lines(both: ScenarioReplay) -> list[ChangeLine]:
+    """The largest first: by the share of the wall time or of the machine time that each moves."""
+
+    def size(row: Row) -> float:
+        wall = abs(row.wall_change_seconds) / (both.before.wall.expected or 1)
+        return wall + abs(row.bill_change.machine_seconds) / (both.before.machine.expected or 1)
+
+    def effect(row: Row) -> str:
+        before, after = _step_walls(row)
+        own = arrow(*map(format_duration, (before, after))) if before and after else ""
+        build = signed(row.wall_change_seconds, format_duration, "seconds")
+        parts = own, f"build {build}" if build else "", cost_change(row).cell()
+        return ", ".join(filter(None, parts))
+
+    rows = sorted(both.rows, key=size, reverse=True)
+    return [ChangeLine(_whom(row), _what(row), effect(row)) for row in rows]
 
 
 def cost_change(row: Row) -> CostChange:
@@ -139,6 +188,31 @@ def table(rows: Sequence[Row], title: str) -> Table:
         "Basis",
     )
     return Table(header, cells, (0, 1, 6), title)
+
+
+def by_trigger(both: ScenarioReplay) -> list[Table]:
+    """Nothing, unless the builds are of several triggers."""
+    triggers = sorted(both.old.shares, key=lambda trigger: -both.old.shares[trigger])
+    if len(triggers) < 2:
+        return []
+
+    def cells(workload: Workload, trigger: str) -> tuple[str, str, str]:
+        builds = [build for build in workload.builds if build.trigger == trigger]
+        bill = bill_of((step for b in builds for step in b.steps), workload.book) / len(builds)
+        wall = WallDraws(replace(workload, trigger=trigger)).median
+        spend = format_duration(bill.machine_seconds), cost(bill.cost_usd, bill.unpriced_seconds)
+        return format_duration(wall), *spend
+
+    rows = [
+        (
+            trigger_builds(trigger).capitalize(),
+            percent(both.old.shares[trigger]),
+            *map(arrow, cells(both.old, trigger), cells(both.new, trigger)),
+        )
+        for trigger in triggers
+    ]
+    header = "Trigger", "Share of builds", "Wall time", "Machine time", "Cost a build"
+    return [Table(header, rows, title="By trigger")]
 
 
 def side_by_side(scenarios: Mapping[str, ScenarioReplay]) -> Table:
