@@ -379,6 +379,7 @@ class Explorer:
         pipeline: str | None = None,
         agents: Mapping[str, int] | None = None,
         manual: bool = False,
+        definition: str | Path | None = None,
     ) -> Result:
         """One build's timeline and critical path; by default the latest finished build's.
 
@@ -386,7 +387,9 @@ class Explorer:
         """
         from explorer.questions.build.ask import answer
 
-        return self._space.answer(answer, build, pipeline=pipeline, agents=agents, manual=manual)
+        return self._space.answer(
+            answer, build, pipeline=pipeline, agents=agents, manual=manual, definition=definition
+        )
 
     def whatif(
         self,
@@ -397,6 +400,8 @@ class Explorer:
         branch: str | None = None,
         last: int | None = None,
         builds_per_day: float | None = None,
+        definition: str | Path | None = None,
+        record: str | None = None,
     ) -> Result:
         """Replay one `build`, or the `last` 20, before and after a Scenario or its TOML file."""
         from explorer.questions.whatif.ask import answer
@@ -409,6 +414,8 @@ class Explorer:
             branch=branch,
             last=last,
             builds_per_day=builds_per_day,
+            definition=definition,
+            record=record,
         )
 
     def optimize(

@@ -7,6 +7,7 @@ import typer
 
 from explorer import ExplorerError
 from explorer.cli.common import Pipeline, question
+from explorer.cli.shards import Record
 
 if TYPE_CHECKING:
     from explorer import Explorer, Result
@@ -20,6 +21,9 @@ Branch = Annotated[str | None, typer.Option(metavar="NAME", help="Only this bran
 Last = Annotated[int | None, typer.Option(metavar="N", help="How many recent builds. Default: 20.")]
 Rate = Annotated[
     float | None, typer.Option(metavar="N", help="For the cost a month. Default: as in the store.")
+]
+Definition = Annotated[
+    str | None, typer.Option(metavar="DIR", help="The pipeline's files, for its dependencies.")
 ]
 Agents = Annotated[
     list[str] | None,
@@ -37,9 +41,12 @@ def build(
     manual: Annotated[
         bool, typer.Option("--manual", help="Also draw what people retried or unblocked.")
     ] = False,
+    definition: Definition = None,
 ) -> "Result":
     """One build's timeline: waits, retries and the critical path."""
-    return ci.build(build, pipeline=pipeline, agents=_agents(agents), manual=manual)
+    return ci.build(
+        build, pipeline=pipeline, agents=_agents(agents), manual=manual, definition=definition
+    )
 
 
 @commands.command()
@@ -52,6 +59,8 @@ def whatif(
     branch: Branch = None,
     last: Last = None,
     builds_per_day: Rate = None,
+    definition: Definition = None,
+    record: Record = None,
 ) -> "Result":
     """What a scenario does to the whole build."""
     return ci.whatif(
@@ -61,6 +70,8 @@ def whatif(
         branch=branch,
         last=last,
         builds_per_day=builds_per_day,
+        definition=definition,
+        record=record,
     )
 
 
