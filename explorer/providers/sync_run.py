@@ -71,6 +71,7 @@ class SyncSummary:
     tests: int = 0
     pipelines: set[str] = field(default_factory=set)
     queues: set[str] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)  # the store's
     gone: int = 0  # builds that were listed, and deleted before they could be fetched
     unread: int = 0  # reports and logs
     first_unread: str = ""  # which one, and why

@@ -16,11 +16,11 @@ from explorer.core import shapes
 from explorer.core.duck import literal
 from explorer.core.errors import ExplorerError
 from explorer.core.names import MAX_SHARDS
-from explorer.store import import_checks, journal, logged_jobs, settings, step_names
+from explorer.store import import_checks, journal, logged_jobs, settings, step_names, timeouts
 from explorer.store.database import Connection, Store, among
 from explorer.store.schema import JOB_KEY, TEST_KEY
 from explorer.store.staging import Staged, stage
-from explorer.store.synced import drop_copies
+from explorer.store.synced import drop_copies, drop_renamed
 
 _UNKNOWN = literal(shapes.UNKNOWN_QUEUE)
 
@@ -117,6 +117,7 @@ def _add_staged(con: Connection, staged: Staged, origin: journal.Origin | None) 
         warnings += logged_jobs.match(con, staged.logs, matched)
         _note_held(con, "job_records")
         _merge_jobs(con, matched, import_id)
+    timeouts.mark(con, import_id)
     if staged.test_chunks:
         _note_held(con, "test_records")
     for chunk in staged.test_chunks:
@@ -239,6 +240,7 @@ def _merge_jobs(con: Connection, chunk: Path, import_id: int | None) -> Tally:
         ) FROM sharded"""
     held = _merge(con, _JOBS, chunk, incoming)
     drop_copies(con)
+    drop_renamed(con)
     step_names.note_jobs(con, "merged JOIN touched USING (build_id)")
     return _write_merged(con, _JOBS, held, import_id)
 

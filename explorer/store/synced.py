@@ -2,6 +2,7 @@
 
 import json
 
+from explorer.store import workflow_files
 from explorer.store.database import Connection
 
 
@@ -26,6 +27,23 @@ def drop_copies(con: Connection) -> None:
         )""")
 
 
+def drop_renamed(con: Connection) -> None:
+    """Drop from `merged` a service's job that has now come again under another step or queue.
+
+    That happens where an earlier import could tell less of its name, or kept a run's label.
+    """
+    if not con.sql("FROM stored LIMIT 1").fetchall():
+        return
+    con.execute("""
+        DELETE FROM merged WHERE rowid IN (
+            SELECT earlier.rowid FROM merged earlier JOIN merged later
+            USING (build_id, attempt, started_at, finished_at, exact)
+            WHERE exact AND NOT earlier.imported AND later.is_new
+                AND earlier.job IN (later.job, '(unnamed)')
+                AND (earlier.queue = later.queue OR contains(earlier.queue || later.queue, '*'))
+        )""")
+
+
 def forget_progress(con: Connection, pipeline: str) -> None:
     """Have the next sync of a pipeline fetch the builds in `forgotten` again."""
     owners = json.loads(settings(con, ["sync pipelines"]).get("sync pipelines", "{}"))
@@ -36,3 +54,4 @@ def forget_progress(con: Connection, pipeline: str) -> None:
         )""",
         [origin],
     )
+    workflow_files.forget(con, pipeline)

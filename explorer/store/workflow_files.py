@@ -28,6 +28,13 @@ def definition_pipelines(con: Connection) -> dict[tuple[str, str], str]:
     return found
 
 
+def forget(con: Connection, pipeline: str) -> None:
+    """Let the pipeline's file take a new name with its next run."""
+    con.execute(
+        "DELETE FROM settings WHERE starts_with(name, ?) AND value = ?", [_PREFIX, pipeline]
+    )
+
+
 def pipeline_names(con: Connection) -> set[str]:
     return {name for (name,) in con.sql("SELECT DISTINCT pipeline FROM build_records").fetchall()}
 

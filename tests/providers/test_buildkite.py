@@ -7,6 +7,7 @@ import pytest
 
 import explorer
 from explorer import ExplorerError
+from tests.providers.examples import buildkite_build, buildkite_job
 
 START = datetime(2026, 3, 1)
 
@@ -200,3 +201,35 @@ def test_more_shards_than_the_limit_are_refused(ci, write):
 def test_an_entry_that_ran_is_a_job_unless_its_type_takes_no_machine(ci, write, kind, count):
     ci.add(write("1.json", {"number": 1, "jobs": [{**BARE, "type": kind, "state": "FAILED"}]}))
     assert rows(ci, "state") == [("failed",)] * count
+
+
+@pytest.mark.parametrize(
+    ("fields", "event", "state"),
+    [
+        ({"source": "webhook", "state": "waiting_failed"}, "push", "failed"),
+        ({"source": "ui", "pull_request": {"id": "4"}}, "pull_request", "passed"),
+        ({"source": "schedule", "state": "failing"}, "schedule", "running"),
+        ({"state": "a_new_ending"}, None, None),
+    ],
+)
+def test_a_build_has_its_trigger_and_its_ending(ci, write, fields, event, state):
+    ci.add(write("build.json", buildkite_build(**fields)))
+    assert ci.sql("SELECT event, state FROM builds").frame().rows() == [(event, state)]
+
+
+def test_a_job_with_no_label_is_named_by_its_first_command(ci, write):
+    jobs = [buildkite_job(None, command=command) for command in ("make lint\r\nls", "\nmake test")]
+    ci.add(write("build.json", buildkite_build(jobs=jobs)))
+    assert set(ci.sql("SELECT step FROM jobs").frame()["step"]) == {"make lint", "make test"}
+
+
+def test_a_job_that_ends_just_before_it_starts_takes_no_time(ci, write):
+    jobs = [buildkite_job("a", -2), buildkite_job("b", 600)]
+    ci.add(write("build.json", buildkite_build(jobs=jobs)))
+    assert sorted(ci.sql("SELECT duration_seconds FROM jobs").frame().to_series()) == [0, 600]
+
+
+def test_a_job_that_comes_again_with_a_name_counts_once(ci, write):
+    for fields in ({}, {"command": "make"}):
+        ci.add(write("build.json", buildkite_build(jobs=[buildkite_job(None, **fields)])))
+    assert ci.sql("SELECT step FROM jobs").frame().rows() == [("make",)]

@@ -83,3 +83,11 @@ def test_a_bad_field_is_named_with_its_file_and_job(wrong, message, write, tmp_p
     file = open_file(write("jobs.json", [gitlab_job(1), gitlab_job(2) | wrong]), tmp_path)
     with pytest.raises(ExplorerError, match=rf"jobs\.json, id 2[:,] {message}"):
         list(replies.read([file], Defaults()))
+
+
+@pytest.mark.parametrize("reason", ["server_timeout_running", "server_timeout_canceling"])
+def test_the_servers_timeouts_are_timeouts(ci, write, reason):
+    pipeline = gitlab_pipeline(source="merge_request_event")
+    job = gitlab_job(pipeline=pipeline, status="failed", failure_reason=reason)
+    ci.add(write("jobs.json", [job]))
+    assert ci.sql("SELECT state, event FROM jobs").frame().rows() == [("timed_out", "pull_request")]

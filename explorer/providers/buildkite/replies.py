@@ -11,13 +11,13 @@ from explorer.core import duck
 from explorer.core.names import MAX_SHARDS
 from explorer.core.shapes import Batch, Defaults
 from explorer.formats.files import File
+from explorer.formats.job_table import MAX_SKEW_SECONDS
 from explorer.formats.steps import with_step
 from explorer.providers.replies import mentions
 
 NAME = "Buildkite builds (JSON)"
 
 MAX_BUILD_BYTES = 64 * 2**20
-MAX_SKEW_SECONDS = 60
 _BYTES_PER_BATCH = 256 * 2**20
 
 # Declaring the columns lets DuckDB skip the rest of each job, which is most of the file.
@@ -79,15 +79,16 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
 
 def _batch(files: Sequence[File], defaults: Defaults) -> Batch:
     builds, jobs = frames(files, defaults)
+    seconds = pl.col("duration_seconds")
     faults = {
-        "it finishes before it starts, a negative duration.": pl.col("duration_seconds")
-        < -MAX_SKEW_SECONDS,
+        "it finishes before it starts, a negative duration.": seconds < -MAX_SKEW_SECONDS,
         f"it has over {MAX_SHARDS:,} shards, which is the limit.": pl.col("shards") > MAX_SHARDS,
     }
     for cause, wrong in faults.items():
         for index, build, job in jobs.filter(wrong).head(1).select("file", "build", "job").rows():
             raise files[index].error(cause, f'build {build}, job "{job}"')
-    return Batch(builds=builds, jobs=jobs.with_columns(pl.col("duration_seconds").clip(0)))
+    finished_at = pl.when(seconds < 0).then("started_at").otherwise("finished_at")
+    return Batch(builds=builds, jobs=jobs.with_columns(seconds.clip(0), finished_at=finished_at))
 
 
 def frames(files: Sequence[File], defaults: Defaults) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -127,6 +127,7 @@ def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
     if file := server.fetch(sql.jobs_query(jobs, low), "jobs"):
         rows = tables.read(file, job_table.CELLS)
         yield job_table.from_rows(file, rows, defaults)
+        yield Batch(warnings=file.warnings)
         # Rows with neither a build nor its time are told apart only by all the rows before them.
         if jobs.time and jobs.columns.keys() & {"build", "created_at"}:
             last = rows.select(pl.col(jobs.time).max()).collect().item()
@@ -137,6 +138,7 @@ def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
         say("Asking ClickHouse for the tests.")
         if file := server.fetch(sql.tests_query(tests, jobs, low), "tests"):
             yield timings.from_rows(file, tables.read(file, timings.CELLS), defaults)
+            yield Batch(warnings=file.warnings)
 
 
 def _setting(host: str, options: SyncOptions) -> str:

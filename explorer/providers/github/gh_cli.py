@@ -1,4 +1,4 @@
-"""What `gh run view --json` and `gh run list --json` print, in the shape of the REST API."""
+"""What `gh run view --json` prints, in the shape of the REST API."""
 
 import re
 from collections.abc import Iterator
@@ -41,17 +41,11 @@ _SHARED_KEYS = {
 }
 _OWN_KEYS = ("databaseId", "workflowName", "displayTitle", "headBranch", "completedAt")
 
-ONLY_RUNS = (
-    "this is what `gh run list` prints: whole runs, with no single jobs. Use `ci-explorer sync "
-    "github OWNER/REPO`, or save each run with `gh run view ID --json "
-    "databaseId,workflowName,event,headBranch,headSha,attempt,status,conclusion,createdAt,"
-    "startedAt,updatedAt,jobs`."
-)
-
 
 def recognises(file: File) -> bool:
-    beside = ("conclusion", "status", "jobs", "createdAt")
-    return any(mentions(file, own, other) for own in _OWN_KEYS for other in beside)
+    """What `gh run list` prints has no jobs, and is not taken."""
+    with_jobs = any(mentions(file, "jobs", key) for key in _OWN_KEYS)
+    return with_jobs or mentions(file, "completedAt", "startedAt", "conclusion")
 
 
 def printed(reply: Reply) -> bool:

@@ -113,8 +113,6 @@ class _SavedReplies:
         return run
 
     def check(self, files: Sequence[File]) -> None:
-        if self._from_gh and not self.jobs:
-            raise self._from_gh.error(gh_cli.ONLY_RUNS)
         if not self.runs and not self.jobs:
             raise files[0].error("the reply lists no runs and no jobs.")
         if self._from_gh and self._defaults.queue is None:

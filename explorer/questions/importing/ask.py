@@ -43,7 +43,7 @@ def answer(
 def add_files(space: Workspace, paths: list[tuple[Path, str]], defaults: Defaults) -> Result:
     """Import each file or folder, which messages call by the name beside it."""
     from explorer.formats.inputs import Inputs
-    from explorer.providers import readers
+    from explorer.providers import pipeline_names, readers
 
     description = "import of " + listed([Path(name).name or name for _, name in paths], 3)
     with (
@@ -51,6 +51,7 @@ def add_files(space: Workspace, paths: list[tuple[Path, str]], defaults: Default
         space.one_import(description, of_files=True),
     ):
         inputs = Inputs(paths, Path(scratch))
-        added = space.add(readers.read(inputs, defaults, inputs.pass_over))
+        batches = readers.read(inputs, defaults, inputs.pass_over)
+        added = space.add(pipeline_names.settled(batches, space.store))
     added = replace(added, warnings=(*inputs.warnings, *added.warnings))
     return Imported(added, space.name, inputs.unread_columns(), inputs.unread_files)

@@ -2,15 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import asdict, dataclass
-from datetime import UTC, date, datetime, timedelta
+from dataclasses import dataclass
+from datetime import date
 
-from explorer.core.durations import parse_duration
 from explorer.core.errors import ExplorerError, one_of
+from explorer.core.moments import parse_moment
 from explorer.core.shapes import Batch
 from explorer.providers.sync_run import BEGINNING, SyncOptions, SyncRun, SyncSummary
-from explorer.providers.times import in_utc
 from explorer.questions.sync.result import Synced
 from explorer.questions.sync.services import services, taking
 from explorer.questions.workspace import Workspace
@@ -40,7 +38,7 @@ def answer(
 ) -> Result:
     name = one_of(service, services(), "service")
     chosen = services()[name]
-    start = None if since is None else _moment(since)
+    start = None if since is None else max(BEGINNING, parse_moment(since, "--since"))
     options = SyncOptions(target, start, api_url, workers, junit, logs, tests, pipeline, max_builds)
     for option in options.given:
         if option not in chosen.options:
@@ -52,7 +50,8 @@ def answer(
         raise ExplorerError(f"--workers must be from 1 to {MAX_WORKERS}; got {workers}.")
     lines, summary = _ProgressLines(progress), SyncSummary(chosen.name)
     try:
-        chosen.sync(SyncRun(options, _WorkspaceDestination(space), lines, summary))
+        with space.one_import(f"sync of {name} {words.shortened(words.one_line(target), 60)}"):
+            chosen.sync(SyncRun(options, _WorkspaceDestination(space, summary), lines, summary))
     except (ExplorerError, OSError) as error:
         raise ExplorerError(f"{error}{_kept(summary)}") from None
     except KeyboardInterrupt:
@@ -64,6 +63,7 @@ def answer(
 @dataclass(frozen=True)
 class _WorkspaceDestination:
     space: Workspace
+    summary: SyncSummary
 
     @property
     def store(self) -> Store:
@@ -74,7 +74,9 @@ class _WorkspaceDestination:
             return synced.settings(con, names)
 
     def add(self, batches: Iterable[Batch]) -> dict[str, int]:
-        return asdict(self.space.add(batches))
+        added = self.space.add(batches)
+        self.summary.warnings += added.warnings
+        return {"builds": added.builds, "jobs": added.jobs, "tests": added.tests}
 
 
 @dataclass(frozen=True)
@@ -92,21 +94,6 @@ class _ProgressLines:
         self.say(f"{target}: {stored} stored, {made}.")
 
 
-def _moment(since: str | date) -> datetime:
-    text = str(since).strip()
-    with suppress(ValueError, OverflowError):
-        return max(BEGINNING, in_utc(datetime.fromisoformat(text.upper())))
-    with suppress(ExplorerError, ValueError, OverflowError):
-        # Days and weeks may go past the year that a duration is limited to.
-        days = {"d": 1, "w": 7}.get(text[-1:].lower())
-        age = timedelta(float(text[:-1]) * days) if days else timedelta(0, parse_duration(text))
-        if age > timedelta(0) and text[-1].isalpha():
-            return max(BEGINNING, in_utc(datetime.now(UTC)) - age)
-    raise ExplorerError(
-        f'--since must be a date such as 2026-03-11, or an age such as 30d or 12h; got "{since}".'
-    )
-
-
 def _kept(summary: SyncSummary) -> str:
     if not summary.builds:
         return ""
@@ -122,7 +109,7 @@ def _result(space: Workspace, options: SyncOptions, summary: SyncSummary) -> Res
     if window and not summary.has_more:
         notes.append(f"It covers the builds{window}. An earlier --since goes further back.")
     notes += words.billing(summary.queues, space.prices())
-    warnings = []
+    warnings = list(dict.fromkeys(summary.warnings))
     if summary.has_more:
         warnings.append("It stopped at --max-builds, with older builds left. Sync again for more.")
     if summary.gone:

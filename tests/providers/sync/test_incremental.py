@@ -260,3 +260,64 @@ def test_gitlabs_child_pipelines_are_spend_too(start, sync, stored):
     server.builds[3]["source"] = "parent_pipeline"
     sync(server)
     assert stored() == (3, 3, 180)
+
+
+def test_max_builds_stops_a_sync_and_the_next_goes_on(server, sync, stored):
+    server.per_page = 2
+    for number in range(1, 6):
+        server.put(number, number * 100)
+    assert "--max-builds" in sync(server, max_builds=3)["warnings"][0]
+    for number in range(6, 10):
+        server.put(number, number * 100)
+    assert [sync(server, max_builds=3)["builds"] for _ in range(3)] == [3, 3, 0]
+    assert stored() == (9, 9, 540)
+
+
+def test_a_whole_sync_is_one_undo(server, sync, stored, ci, monkeypatch):
+    monkeypatch.setattr("explorer.providers.incremental.BUILDS_PER_BATCH", 1)
+    server.put(1, 0)
+    sync(server)
+    server.put(2, 1_000)
+    server.put(3, 2_000)
+    sync(server)
+    ci.undo(yes=True)
+    assert stored() == (1, 1, 60)
+    assert sync(server)["builds"] == 2
+
+
+def test_a_count_of_runs_may_be_text(github, sync):
+    github.cap = 2
+    for number in range(1, 6):
+        github.put(number, number * 100)
+
+    def capped(request):
+        status, reply, link = github.answer(request)
+        if "workflow_runs" in reply and reply["total_count"] > 2:
+            reply["total_count"] = "2,500+"
+        return status, reply, link
+
+    github.fault = capped
+    assert sync(github, since="2026-01-01")["builds"] == 5
+
+
+@pytest.mark.parametrize(
+    ("message", "found"),
+    [
+        ("The job has exceeded the maximum execution time of 1h5m0s", ("timed_out", 3_900)),
+        (
+            "The job on r has exceeded the maximum execution time of 65 minutes.",
+            ("timed_out", 3_900),
+        ),
+        ("The run was canceled by a person.", ("canceled", None)),
+    ],
+)
+def test_an_annotation_tells_a_timeout_from_a_cancellation(github, sync, ci, message, found):
+    for number in (1, 2):
+        github.put(number, number * 86_400)
+        github.builds[number]["conclusion"] = "cancelled"
+        times = (3_910, number * 86_400, number)
+        github.jobs[number] = [github_job(name, *times, conclusion="cancelled") for name in "abc"]
+    github.files["/annotations"] = [{"message": message}]
+    sync(github)
+    assert ci.sql("SELECT DISTINCT state, timeout_seconds FROM jobs").frame().rows() == [found]
+    assert len(github.asked("/annotations")) == (6 if found[1] else 2)

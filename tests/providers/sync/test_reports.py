@@ -124,3 +124,93 @@ def test_gitlabs_test_report_lands_on_the_parallel_step(start, sync, ci):
     server.files["/test_report"] = {"test_suites": [{"name": "unit", "test_cases": [case]}]}
     sync(server, junit=True)
     assert results(ci) == [("unit", None, "tests/test_a.py::test_x", 3)]
+
+
+def test_an_artifact_that_is_no_archive_is_read_as_it_is(github, sync):
+    github.put(1, 0)
+    github.files["/runs/1/artifacts"] = {"artifacts": [{"id": 1, "name": "junit.xml"}]}
+    github.files["/1/zip"] = junit("test_x")
+    assert sync(github, junit=True)["tests"] == 1
+
+
+def test_a_signed_link_does_not_wait_for_the_apis_rate_limit(buildkite, start, sync):
+    bucket = start(servers.Server)
+    bucket.files["/signed"] = junit("test_x")
+    used_up = {"RateLimit-Remaining": 0, "RateLimit-Reset": 3_600}
+    link = {"Location": f"{bucket.url}/signed"}
+    buildkite.files["/artifacts/a/download"] = (302, {}, link | used_up)
+    assert sync(buildkite, junit=True)["tests"] == 1
+
+
+def test_an_expired_link_is_signed_again(buildkite, start, sync):
+    bucket = start(servers.Server)
+    bucket.files["/signed"] = junit("test_x")
+    bucket.fault = lambda _: (403, b"expired", {}) if len(bucket.requests) == 1 else None
+    buildkite.files["/artifacts/a/download"] = (302, {}, {"Location": f"{bucket.url}/signed"})
+    assert sync(buildkite, junit=True)["tests"] == 1
+    assert len(buildkite.asked("/download")) == 2
+
+
+@pytest.fixture
+def with_report(server):
+    """Any service, where the older of two builds has one test."""
+    server.put(1, 0)
+    server.put(2, 90 * 86_400)
+    case = {"status": "success", "name": "test_x", "execution_time": 3}
+    server.files = {
+        "/builds/1/artifacts": [{"id": "a", "job_id": "test-10", "path": "junit.xml"}],
+        "/a/download": junit("test_x"),
+        "/runs/1/artifacts": {"artifacts": [{"id": 1, "name": "junit"}]},
+        "/1/zip": zipped({"r.xml": junit("test_x")}),
+        "/1/test_report": {"test_suites": [{"name": "test", "test_cases": [case]}]},
+    }
+    ends = ("/a/download", "/1/zip", "/1/test_report")
+    server.fault = lambda request: (502, {}, {}) if request.path.endswith(ends) else None
+    return server
+
+
+def test_a_report_that_fails_for_now_comes_with_the_next_sync(with_report, sync):
+    first = sync(with_report, junit=True)
+    assert (first["jobs"], first["tests"]) == (2, 0)
+    assert "The next sync asks again" in first["warnings"][0]
+    with_report.fault = lambda _: None
+    assert sync(with_report, junit=True)["tests"] == 1
+    assert sync(with_report, junit=True)["builds"] == 0
+
+
+def test_a_report_that_always_fails_is_given_up(with_report, sync):
+    assert [sync(with_report, junit=True)["builds"] for _ in range(4)] == [2, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("names", "suite", "step"),
+    [
+        (["test-shard 1/2", "test-shard 2/2"], "test-shard", "test"),
+        (["e2e 1:2", "e2e 2:2"], "e2e", "e2e"),
+        (["e2e 1 2", "e2e 2 2"], "e2e", "e2e"),
+        (["py 3 11"], "py", "py 3 11"),
+        (["unit: [a]", "unit: [b]"], "unit: [a]", "unit: [a]"),
+    ],
+)
+def test_a_gitlab_suite_is_named_after_its_jobs_group(start, sync, ci, names, suite, step):
+    server = start(servers.GitLab)
+    server.put(1, 0)
+    server.jobs[1] = [gitlab_job(number, name) for number, name in enumerate(names, start=1)]
+    case = {"status": "failed", "name": "test_x", "system_output": "\x1b[31m<wrong>\x00"}
+    server.files["/test_report"] = {"test_suites": [{"name": suite, "test_cases": [case]}]}
+    sync(server, junit=True)
+    assert ci.sql("SELECT step, outcome FROM tests").frame().rows() == [(step, "failed")]
+
+
+def test_a_gitlab_log_gives_phases(start, sync, ci):
+    server = start(servers.GitLab)
+    server.put(1, 0)
+    sections = [("get_sources", 0, 12), ("step_script", 12, 58)]
+    server.files["/jobs/10/trace"] = "".join(
+        f"section_start:{1772323210 + start}:{name}\r\x1b[0Kwork\n"
+        f"section_end:{1772323210 + end}:{name}\r\x1b[0K\n"
+        for name, start, end in sections
+    ).encode()
+    sync(server, logs=True)
+    [(phases,)] = ci.sql("SELECT phases FROM jobs").frame().rows()
+    assert [phase["seconds"] for phase in phases] == [12, 46]
