@@ -54,4 +54,7 @@ def forget_progress(con: Connection, pipeline: str) -> None:
         )""",
         [origin],
     )
+    if pipeline not in owners:
+        # A table's progress names no pipeline. Reading one again is harmless, if slow.
+        con.execute("DELETE FROM settings WHERE starts_with(name, 'sync ClickHouse ')")
     workflow_files.forget(con, pipeline)
