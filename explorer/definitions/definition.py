@@ -133,6 +133,7 @@ class Definition:
     dialect: Dialect
     steps: Mapping[str, DefinedStep]  # by key, as written
     order: Sequence[str]  # each key after all that it needs
+    source: DefinitionSource
     tree: Tree
     texts: Mapping[str, str]  # each file that was read
     settings: Mapping[str, list[str]]  # of the whole pipeline, for the dialect's rules
@@ -158,6 +159,7 @@ class Definition:
             dialect,
             by_key,
             _order(by_key),
+            source,
             source.tree,
             source.texts,
             settings or {},

@@ -12,6 +12,8 @@ from explorer.definitions.yaml_nodes import Loader, Node
 
 if TYPE_CHECKING:
     from explorer.definitions.definition import DefinedStep, Definition
+    from explorer.definitions.patching.draft import Draft
+    from explorer.definitions.patching.edits import Edit
 
 
 @dataclass(eq=False)
@@ -23,6 +25,7 @@ class DefinitionSource:
     start: str  # the path in `tree`; blank for its top
     devices: Path | None = None  # the user's table of queues, for a dialect that names devices
     texts: dict[str, str] = field(default_factory=dict)  # each file read, as messages call it
+    paths: dict[str, str] = field(default_factory=dict)  # in `tree`, of each of those
     _documents: dict[str, Node | None] = field(default_factory=dict)
     _loader: Loader = field(default_factory=Loader)
 
@@ -35,7 +38,7 @@ class DefinitionSource:
         """None for a file with nothing in it."""
         if path not in self._documents:
             file = self.tree.name(path)
-            self.texts[file] = self.tree.read(path)
+            self.texts[file], self.paths[file] = self.tree.read(path), path
             self._documents[path] = self._loader.load(self.texts[file], file)
         return self._documents[path]
 
@@ -93,3 +96,9 @@ class Dialect(Protocol):
 
     def job_name(self, step: "DefinedStep") -> str:
         """The step's name in a history: what the service calls its jobs, less the shard number."""
+
+    def patch(self, draft: "Draft", edit: "Edit") -> None:
+        """Add to `draft` the changes that make `edit`, or raise `UnsafeEditError`."""
+
+    def snippet(self, step: "DefinedStep", edit: "Edit") -> str:
+        """What a person would write for an edit that cannot be patched."""

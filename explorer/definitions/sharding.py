@@ -23,7 +23,7 @@ _CHOOSES_NOTHING = re.compile(
     r"(--(junit-?xml|html|cov-report|ci-record|basetemp|log-file|output(File|-junit)?"
     r"|numprocesses|workers|maxWorkers|timeout)|-n|-coverprofile)\b"
 )
-_MAY_TEST = re.compile(r"(?<![a-z])(?:(?:py|unit|run)?test|specs?\b|e2e|check\b|[tn]ox\b)", re.I)
+MAY_TEST = re.compile(r"(?<![a-z])(?:(?:py|unit|run)?test|specs?\b|e2e|check\b|[tn]ox\b)", re.I)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def sharding_of(
     )
     if split:
         return replace(split[0], command=plain[0].command) if plain and not is_steered else split[0]
-    may_test = [each for each in unknown if _MAY_TEST.search(each.command)]
+    may_test = [each for each in unknown if MAY_TEST.search(each.command)]
     if plain and not may_test and not is_steered:
         return plain[0]
     suspects = may_test or unknown or plain
@@ -83,7 +83,7 @@ def sharding_of(
 
 def suite_runner(call: Call) -> str | None:
     """The runner, pytest apart, if the call surely runs tests: `cargo test`, `npm test`."""
-    runner = _runner(call)
+    runner = runner_of(call)
     if runner in _PACKAGE_MANAGERS:
         scripts = [word for word in call.words[1:] if word[:1] != "-" and word != "run"]
         return runner if scripts and re.fullmatch(r"test(:.+)?", scripts[0]) else None
@@ -94,7 +94,7 @@ def _of_call(call: Call, variables: Mapping[str, str], shard_variable: str) -> S
     """None for a call that runs no tests."""
     if call.only_prepares:
         return None
-    text, arguments, runner = " ".join(call.words), list(call.words), _runner(call)
+    text, arguments, runner = " ".join(call.words), list(call.words), runner_of(call)
     if runner == "pytest":
         arguments = [*variables.get("PYTEST_ADDOPTS", "").split(), *arguments]
     if flagged := _by_flags(runner, arguments):
@@ -109,7 +109,7 @@ def _of_call(call: Call, variables: Mapping[str, str], shard_variable: str) -> S
     return Sharding("none", command=text)
 
 
-def _runner(call: Call) -> str | None:
+def runner_of(call: Call) -> str | None:
     """The test runner that is called, or the package manager that runs a script."""
     if not call.is_read:
         return None

@@ -11,7 +11,7 @@ MAX_NESTING = 3
 MAX_COMMAND = 20_000  # characters; a longer command is not read
 
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""\#[^\n]*|(?P<operator>[;&|()\n]+)|(?P<redirect>\d*[<>]+&?[ \t]*[^\s;&|()]*)"""
     r"""|(?P<word>(?:\$\(\([^()]*\)\)|\$\([^()]*\)|\$\{\{[^{}]*\}\}"""
     r"""|[^\s;&|()<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*+")++)|(?P<stray>\S)""",
@@ -87,7 +87,7 @@ def split(script: str) -> list[list[str] | str] | None:
     if len(script) > MAX_COMMAND:
         return None
     pieces: list[list[str] | str] = [[]]
-    for token in _TOKEN.finditer(script.replace("\\\n", " ")):
+    for token in TOKEN.finditer(script.replace("\\\n", " ")):
         if token["stray"]:
             return None
         if token["operator"]:

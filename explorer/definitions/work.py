@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from explorer.core.estimate import Basis
 from explorer.definitions.changes import DefinitionDiff, StepDiff
 from explorer.definitions.definition import DefinedStep
+from explorer.definitions.patching.commands import workers_of
 from explorer.definitions.reach import Reach
 from explorer.definitions.records import Records
 from explorer.definitions.targets import Parts, Target, parts_of, targets
@@ -92,7 +93,8 @@ def _with_flags(work: Work, old: DefinedStep, new: DefinedStep) -> Work:
     share = work.share
     if old.sharding.kind == new.sharding.kind == "none" and old.shards == new.shards:
         share *= (old.sharding.total or 1) / (new.sharding.total or 1)
-    return replace(work, share=share)
+    workers, before = workers_of(new.commands), workers_of(old.commands)
+    return replace(work, share=share, workers=None if workers == before else workers)
 
 
 def _by_phases(old: DefinedStep | None, new: DefinedStep, records: Records) -> Work | None:

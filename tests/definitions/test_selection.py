@@ -67,7 +67,6 @@ steps:
       - label: "Py {{matrix.py}} {{matrix.os}}"
         key: py
         agents: {queue: "{{matrix.os}}"}
-        parallelism: 2
         matrix:
           setup: {py: [3.10, 3.11], os: [linux, mac]}
           adjustments:
@@ -88,7 +87,7 @@ def test_a_matrix_is_a_step_for_each_combination(rows, write):
     found = rows(write(".buildkite/pipeline.yml", PLAIN).parent.parent)
     assert {key for key in found if key.startswith("py")} == MATRIX
     mac = found["py[3.11,mac]"]
-    assert (mac["label"], mac["queue"], mac["shards"]) == ("Py 3.11 mac", "mac", 2)
+    assert (mac["label"], mac["queue"], mac["shards"]) == ("Py 3.11 mac", "mac", 1)
     assert found["build"]["queue"] == "small"
 
 

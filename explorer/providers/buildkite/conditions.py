@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from explorer.definitions.trigger import TRUNKS, Trigger
+from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, TRUNKS, Trigger
 from explorer.definitions.yaml_models import parse
 from explorer.definitions.yaml_nodes import Node
 from explorer.providers.buildkite.fields import IfChangedFields, ShortFormFields, StepFields, is_set
 
 MAX_WILDCARDS = 6  # each one multiplies the time that a failed match takes
+MAX_NESTING = 50
 
+# An operator, or a comparison with the texts, regular expressions and calls in it.
+_IF_TOKEN = re.compile(
+    r"""\s+|&&|\|\||[()]|!(?![=~])"""
+    r"""|(?:"[^"]*"|'[^']*'|~ */(?:[^/\\]|\\.)*/|\w\([^()]*\)|(?!&&|\|\|)[^()])+"""
+)
+_IF_COMMENT = re.compile(r"(?:^|(?<=\s))//.*")
 _COMPARISON = re.compile(r"""([\w.]+) *([=!])= *(?:"([^"]*)"|'([^']*)'|([\w.]+))""")
 _GLOB_TOKEN = re.compile(r"\\.|(?<![^/{,])\*\*/|\*\*+|\[\^?[^\]]+\]|.", re.DOTALL)
 _GLOB_MEANING = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")"}
@@ -38,8 +45,11 @@ class StepCondition:
                 for branch in _branches(trigger)
             )
         if self.field == "if_changed":
-            if trigger.nightly or trigger.run_all or not trigger.changed:
+            if trigger.run_all:
                 return True
+            if not trigger.changed:
+                # On the default branch the agent takes the last commit's files, also at night.
+                return None if trigger.on_trunk else True
             return any(
                 any(_glob(glob).fullmatch(file) for glob in self.values)
                 and not any(_glob(glob).fullmatch(file) for glob in self.excluded)
@@ -60,7 +70,7 @@ def conditions_of(node: Node, fields: StepFields) -> Iterator[StepCondition]:
         excluded = tuple(name[1:] for name in branches if name[0] == "!")
         yield StepCondition("branches", wanted, excluded)
     if fields.expression:
-        yield StepCondition("if", (" ".join(fields.expression.split()),))
+        yield StepCondition("if", (" ".join(_IF_COMMENT.sub("", fields.expression).split()),))
     if changed := node.get("if_changed"):
         yield from _if_changed(node, changed)
 
@@ -115,18 +125,46 @@ def _glob(glob: str) -> re.Pattern[str]:
 def _branches(trigger: Trigger) -> tuple[str, ...]:
     if trigger.branch:
         return (trigger.branch,)
-    return TRUNKS if trigger.nightly else ("a-change",)
+    if not trigger.on_trunk:
+        return (OTHER_BRANCH,)
+    return (trigger.default_branch,) if trigger.default_branch else TRUNKS
 
 
 def _evaluate(expression: str, trigger: Trigger) -> bool | None:
-    """Comparisons joined by && and ||. One that is not understood is unknown, not false."""
-    if "(" in expression and re.search(r"(?<![\w])\(", expression):
+    """Comparisons joined by &&, ||, ! and brackets. One that is not understood is unknown."""
+    tokens = [token.strip() for token in _IF_TOKEN.findall(expression) if token.strip()]
+    if tokens.count("(") + tokens.count("!") > MAX_NESTING:
         return None
-    alternatives = []
-    for alternative in expression.split("||"):
-        terms = [_compare(term.strip(), trigger) for term in alternative.split("&&")]
-        alternatives.append(False if False in terms else None if None in terms else True)
-    return True if True in alternatives else None if None in alternatives else False
+    pending = [*reversed(tokens)]
+
+    def take(token: str) -> bool:
+        is_next = pending[-1:] == [token]
+        if is_next:
+            pending.pop()
+        return is_next
+
+    def either() -> bool | None:
+        parts = [both()]
+        while take("||"):
+            parts.append(both())
+        return True if True in parts else None if None in parts else False
+
+    def both() -> bool | None:
+        parts = [single()]
+        while take("&&"):
+            parts.append(single())
+        return False if False in parts else None if None in parts else True
+
+    def single() -> bool | None:
+        if take("!"):
+            return None if (holds := single()) is None else not holds
+        if take("("):
+            holds = either()
+            return holds if take(")") else None
+        return _compare(pending.pop(), trigger) if pending else None
+
+    holds = either()
+    return None if pending else holds
 
 
 def _compare(term: str, trigger: Trigger) -> bool | None:
@@ -136,9 +174,9 @@ def _compare(term: str, trigger: Trigger) -> bool | None:
     if match[1] == "build.branch" and match[5] in (None, "pipeline.default_branch"):
         equal = trigger.on_trunk if match[5] else value in _branches(trigger)
     elif match[1] == "build.source" and not match[5]:
-        equal = value == ("schedule" if trigger.nightly else "webhook")
+        equal = value == ("schedule" if trigger.kind == "schedule" else "webhook")
     elif match[1] == "build.pull_request.id" and value == "null":
-        equal = trigger.on_trunk
+        equal = trigger.kind != PULL_REQUEST
     elif match[1] == "build.tag" and value == "null":
         equal = True
     else:

@@ -1,11 +1,18 @@
 """The fields of a Buildkite pipeline that bear on what runs."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, Field
 
 from explorer.core.names import MAX_SHARDS
 from explorer.definitions.yaml_models import Entries, Table, Texts, YamlModel, whole_number
+from explorer.definitions.yaml_nodes import Node
+
+# Each field's name, and then its aliases.
+COMMAND_FIELDS = ("commands", "command")
+AGENT_FIELDS = ("agents", "agent_query_rules")
+TIMEOUT_FIELDS = ("timeout_in_minutes", "timeout")
 
 
 def is_set(value: Any) -> bool:
@@ -15,14 +22,23 @@ def is_set(value: Any) -> bool:
     return bool(value)
 
 
+def set_fields(node: Node, names: Iterable[str]) -> dict[str, Any]:
+    """Those of the fields that say more than leaving them out would."""
+    values = {name: node.data.get(name) for name in names}
+    return {name: each for name, each in values.items() if each not in (None, "", "false", [], {})}
+
+
 class CommandFields(YamlModel):
     """What a step that runs on a machine has, here and in the formats that generate Buildkite's."""
 
-    commands: Texts = Field((), validation_alias=AliasChoices("commands", "command"))
+    commands: Texts = Field((), validation_alias=AliasChoices(*COMMAND_FIELDS))
     env: Table
     parallelism: Annotated[int, whole_number(1, MAX_SHARDS)] = 1
     concurrency: Annotated[int | None, whole_number(1)] = None
-    timeout_in_minutes: Annotated[int, whole_number(0)] = 0
+    concurrency_group: str = ""
+    timeout_in_minutes: Annotated[int, whole_number(0)] = Field(
+        0, validation_alias=AliasChoices(*TIMEOUT_FIELDS)
+    )
 
     @property
     def timeout_seconds(self) -> float | None:
@@ -36,7 +52,7 @@ class StepFields(YamlModel):
     key: str = Field("", validation_alias=AliasChoices("key", "identifier", "id"))
     label: str = Field("", validation_alias=AliasChoices("label", "name"))
     skip: str = ""
-    branches: Texts = ()
+    branches: Texts = Field((), validation_alias=AliasChoices("branches", "branch_configuration"))
     expression: str = Field("", alias="if")
     steps: Entries
 
@@ -58,7 +74,7 @@ class IfChangedFields(YamlModel):
 class ShortFormFields(YamlModel):
     """The fields that take a mapping, where they are written as a list."""
 
-    agents: Texts = ()
+    agents: Texts = Field((), validation_alias=AliasChoices(*AGENT_FIELDS))
     if_changed: Texts = ()
 
 

@@ -4,15 +4,22 @@ import math
 import re
 from dataclasses import replace
 from itertools import product
+from typing import Any, NamedTuple
 
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.yaml_models import as_list, parse
 from explorer.definitions.yaml_nodes import Node
 from explorer.providers.buildkite.fields import MatrixFields, StepFields, is_set
 
-MAX_COMBINATIONS = 1_000
+MAX_JOBS = 50  # Buildkite's own limit
+_MAX_SKIPPED = 12  # it allows no more adjustments
 
 PLACEHOLDER = re.compile(r"\{\{ *matrix(?:\.([\w-]+))? *\}\}")
+
+
+class Cell(NamedTuple):
+    values: dict[str, str]  # by dimension; a matrix of one dimension calls it ""
+    adjustment: Node | None = None
 
 
 def expanded(step: DefinedStep) -> list[DefinedStep]:
@@ -20,27 +27,41 @@ def expanded(step: DefinedStep) -> list[DefinedStep]:
     matrix = step.node.get("matrix")
     if matrix is None:
         return [step]
+    if step.shards > 1:
+        cause = "Buildkite allows no parallelism with a matrix. Make the shards a dimension of it."
+        raise step.node.error(cause, "parallelism")
+    return [_filled(step, cell) for cell in cells_of(matrix)]
+
+
+def key_of(matrix_key: str, cell: Cell) -> str:
+    return f"{matrix_key}[{','.join(cell.values.values())}]"
+
+
+def cells_of(matrix: Node) -> list[Cell]:
+    """The combinations that are not skipped."""
     if not matrix.is_mapping:
         matrix = matrix.with_fields({"setup": matrix})
-    return [_filled(step, values) for values in _combinations(matrix)]
-
-
-def _combinations(matrix: Node) -> list[dict[str, str]]:
-    """The values of each job. A matrix of one dimension calls it ""."""
     setup = _dimensions(matrix, "setup")
-    if not 1 <= math.prod(map(len, setup.values())) <= MAX_COMBINATIONS:
-        raise matrix.error(f"a matrix must have from 1 to {MAX_COMBINATIONS:,} combinations.")
+    count_error = matrix.error(f"a matrix must have from 1 to {MAX_JOBS} jobs, Buildkite's limit.")
+    if not 1 <= math.prod(map(len, setup.values())) <= MAX_JOBS + _MAX_SKIPPED:
+        raise count_error
     parse(MatrixFields, matrix)
-    runs = dict.fromkeys(product(*setup.values()), True)
+    cells = {
+        values: Cell(dict(zip(setup, values, strict=True))) for values in product(*setup.values())
+    }
     for adjustment in matrix.entries("adjustments"):
         given = _dimensions(adjustment, "with") if adjustment.is_mapping else {}
         if given.keys() != setup.keys() or any(len(values) != 1 for values in given.values()):
             raise matrix.wrong("adjustments", "entries whose `with` has a value a dimension")
         combination = tuple(given[name][0] for name in setup)
-        runs[combination] = not is_set(parse(StepFields, adjustment).skip)
-    if not any(runs.values()):
+        cells[combination] = Cell(dict(zip(setup, combination, strict=True)), adjustment)
+        if is_set(parse(StepFields, adjustment).skip):
+            del cells[combination]
+    if not cells:
         raise matrix.error("every combination of the matrix is skipped. Skip the step instead.")
-    return [dict(zip(setup, values, strict=True)) for values in runs if runs[values]]
+    if len(cells) > MAX_JOBS:
+        raise count_error
+    return list(cells.values())
 
 
 def _dimensions(node: Node, name: str) -> dict[str, list[str]]:
@@ -52,19 +73,29 @@ def _dimensions(node: Node, name: str) -> dict[str, list[str]]:
     return dimensions
 
 
-def _filled(step: DefinedStep, values: dict[str, str]) -> DefinedStep:
-    def fill(text: str) -> str:
+def _filled(step: DefinedStep, cell: Cell) -> DefinedStep:
+    def fill(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: fill(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [fill(each) for each in value]
+        if not isinstance(value, str):
+            return value
         try:
-            return PLACEHOLDER.sub(lambda found: values[found[1] or ""], text)
+            return PLACEHOLDER.sub(lambda found: cell.values[found[1] or ""], value)
         except KeyError as missing:
             raise step.node.error(f"the matrix has no dimension {missing}.", "matrix") from None
 
+    soft_fail = cell.adjustment.data.get("soft_fail") if cell.adjustment else None
     return replace(
         step,
-        key=f"{step.key}[{','.join(values.values())}]",
+        key=key_of(step.key, cell),
         matrix_key=step.key,
+        cell=cell.values,
         label=fill(step.label),
         queue=fill(step.queue),
         commands=tuple(map(fill, step.commands)),
-        env={name: fill(v) if isinstance(v, str) else v for name, v in step.env.items()},
+        env=fill(dict(step.env)),
+        soft_fail=step.soft_fail if soft_fail is None else is_set(soft_fail),
+        other_fields=fill(dict(step.other_fields)),
     )

@@ -10,6 +10,15 @@ from explorer.core.bundled import DATA
 from explorer.core.files import read_text
 from explorer.core.toml import parse_toml
 from explorer.core.validation import Name, Text, TomlTable, validated
+from explorer.runners.hardware import of_queue
+
+_AMD_BUILDER = "amd_cpu"  # the one device that the generator looks at before the label
+
+
+def is_amd_gpu(name: str) -> bool:
+    """Of a device or a queue."""
+    hardware = of_queue(name)
+    return hardware.vendor == "amd" and hardware.chip is not None
 
 
 class _DockerTable(TomlTable):
@@ -22,6 +31,7 @@ class _DockerTable(TomlTable):
 class _DevicesFile(TomlTable):
     devices: dict[Name, Text] = Field(default_factory=dict)
     num_devices: dict[Name, Text] = Field(default_factory=dict)
+    labels: dict[Name, Text] = Field(default_factory=dict)
     docker: _DockerTable = Field(default_factory=_DockerTable)
 
 
@@ -29,6 +39,7 @@ class _DevicesFile(TomlTable):
 class Devices:
     devices: dict[str, str]
     num_devices: dict[str, str]
+    labels: dict[str, str]
     docker: dict[str, str]
 
     @classmethod
@@ -50,7 +61,22 @@ class Devices:
         queue = self.devices.get(device) or next(patterns, None)
         return queue.replace("{device}", device) if queue else None
 
-    def image_queues(self, label: str) -> tuple[str, str]:
-        """For a pull request, and for the main branch."""
+    def device(self, queue: str) -> str | None:
+        """The `device` that puts a step on `queue`; None if the table has none."""
+        for name, template in self.devices.items():
+            before, is_pattern, after = template.partition("{device}")
+            device = queue.removeprefix(before).removesuffix(after) if is_pattern else name
+            if self.queue(device, None) == queue and not set(device) & set("*?["):
+                return device
+        return None
+
+    def by_label(self, label: str, device: str) -> tuple[str, str] | None:
+        """The queue that a label decides, for a pull request and, if it differs, for main."""
+        if device == _AMD_BUILDER:
+            return None
+        if queue := self.labels.get(label.lower()):
+            return queue, ""
+        if not label.startswith(":docker:"):
+            return None
         kind = "arm64_" if "arm64" in label else ""  # the generator's own test
         return self.docker[f"{kind}premerge"], self.docker[f"{kind}postmerge"]

@@ -9,6 +9,8 @@ from typing import Annotated
 from explorer.core.names import MIRROR_PREFIX, key_from_label
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import DefinitionSource, Dialect, SelectionRules
+from explorer.definitions.patching.draft import Draft
+from explorer.definitions.patching.edits import Edit
 from explorer.definitions.shell import WorkingDir
 from explorer.definitions.yaml_models import (
     Entries,
@@ -20,9 +22,10 @@ from explorer.definitions.yaml_models import (
 )
 from explorer.definitions.yaml_nodes import Node
 from explorer.providers.buildkite import dialect as buildkite
-from explorer.providers.buildkite.dialect import HOME
-from explorer.providers.buildkite.fields import CommandFields
-from explorer.providers.vllm.devices import Devices
+from explorer.providers.buildkite.fields import CommandFields, set_fields
+from explorer.providers.buildkite.reader import HOME, SHARD_VARIABLE
+from explorer.providers.vllm import patch
+from explorer.providers.vllm.devices import Devices, is_amd_gpu
 from explorer.providers.vllm.eligibility import obstacle
 from explorer.providers.vllm.rules import RUN_ALL, RUN_ALL_EXCEPT, VllmRules
 
@@ -30,10 +33,14 @@ IMAGE, AMD_IMAGE = "image-build", "image-build-amd"
 MAX_FILES = 1_000
 
 _CONFIGS = ("ci_config.yaml", "ci_config.yml")
-_AMD_GPU = re.compile(r"mi\d", re.IGNORECASE)
 _TOP = WorkingDir(checkout="/vllm-workspace")
 # A step that names no folder starts in tests/ in vLLM's image, and at the top on other machines.
 _DEFAULT_DIR = replace(_TOP, path="tests", from_top=("tests", HOME))
+# The generator passes over any field that it does not know, and so these are all the others.
+_OTHER_FIELDS = (
+    "no_plugin", "no_gpu", "retry", "agent_tags", "mount_buildkite_agent", "torch_nightly",
+    "autorun_on_main", "gpu", "num_gpus",
+)  # fmt: skip
 # The generator gives a mirror these, so its standalone twin may differ in them.
 _GENERATED_FOR_MIRROR = ("label", "timeout_seconds", "depends_on", "num_devices")
 
@@ -63,6 +70,7 @@ class _JobFields(CommandFields):
     optional: bool = False
     soft_fail: bool = False
     automatic_shard: bool = False
+    dind: bool = True
     mirror: Table
 
 
@@ -107,6 +115,12 @@ class VllmDialect:
 
     def job_name(self, step: DefinedStep) -> str:
         return buildkite.DIALECT.job_name(step)
+
+    def patch(self, draft: Draft, edit: Edit) -> None:
+        patch.patch(draft, edit)
+
+    def snippet(self, step: DefinedStep, edit: Edit) -> str:
+        return patch.snippet(step, edit)
 
 
 DIALECT: Dialect = VllmDialect()
@@ -186,7 +200,12 @@ class _JobFileReader:
         if not own.device:
             raise amd.error(f'the AMD mirror of "{step.label}" needs a device.')
         label = own.label or f"{MIRROR_PREFIX}{step.label} ({own.device})"
-        node = amd.with_fields(step.node.fields | amd.fields)
+        inherited = {
+            name: value
+            for name, value in step.node.fields.items()
+            if name not in patch.NOT_INHERITED
+        }
+        node = amd.with_fields(inherited | amd.fields)
         fixed = {
             "key": f"amd-{step.key}",
             "label": label,
@@ -205,12 +224,15 @@ class _JobFileReader:
             raise node.error("a step needs a label.")
         key = fields.key or key_from_label(label)
         queue, trunk_queue = self._queues(node, fields)
-        if _AMD_GPU.match(device):
+        if is_amd_gpu(device):
             self.on_amd.add(key)
             if not label.startswith((MIRROR_PREFIX, ":amd:")):
                 label = f"{MIRROR_PREFIX}{label} ({device})"
         depends_on = fields.depends_on or file.fields.depends_on
         says_itself = "automatic_shard" in fields.model_fields_set
+        others = set_fields(node, _OTHER_FIELDS)
+        if not fields.dind:
+            others["dind"] = False
         step = DefinedStep(
             key,
             label,
@@ -221,7 +243,7 @@ class _JobFileReader:
             devices=fields.num_devices,
             nodes=fields.num_nodes,
             shards=fields.parallelism,
-            shard_variable=buildkite.SHARD_VARIABLE,
+            shard_variable=SHARD_VARIABLE,
             automatic_shard=fields.automatic_shard if says_itself else self.shard_by_default,
             commands=fields.commands,
             working_dir=_TOP.enter(fields.working_dir) if fields.working_dir else _DEFAULT_DIR,
@@ -235,6 +257,8 @@ class _JobFileReader:
             soft_fail=fields.soft_fail,
             timeout_seconds=fields.timeout_seconds,
             concurrency=fields.concurrency,
+            concurrency_group=fields.concurrency_group,
+            other_fields=others,
         )
         if step.automatic_shard and not obstacle(step):
             return replace(step, automatic_splitter="vllm")
@@ -242,8 +266,8 @@ class _JobFileReader:
 
     def _queues(self, node: Node, fields: _JobFields) -> tuple[str, str]:
         """For a pull request, and for the main branch where that differs."""
-        if fields.label.startswith(":docker:"):
-            return self.devices.image_queues(fields.label)
+        if by_label := self.devices.by_label(fields.label, fields.device):
+            return by_label
         queue = self.devices.queue(fields.device, fields.num_devices)
         if queue is None:
             self.warnings[fields.device] = (

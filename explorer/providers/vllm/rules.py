@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from explorer.definitions.definition import DefinedStep, Definition, clean
 from explorer.definitions.dialect import Verdict
 from explorer.definitions.trigger import Trigger
+from explorer.providers.vllm.devices import is_amd_gpu
 
 ROCM_BASE = "docker/Dockerfile.rocm_base"
+AMD_RUNNER = ".buildkite/scripts/hardware_ci/run-amd-test.sh"
 RUN_ALL, RUN_ALL_EXCEPT = "run_all_patterns", "run_all_exclude_patterns"
 
 _ALWAYS = ("ensure-ci-base-amd", "refresh-rocm-base-amd")
@@ -51,6 +53,8 @@ class VllmRules:
                 return Verdict(True, f"{ROCM_BASE} sets off every mirror")
             if step.optional:
                 return Verdict(False, "optional: behind a manual block", True)
+            if AMD_RUNNER in changed and _runs_natively_on_amd(step):
+                return Verdict(True, f"{AMD_RUNNER} runs it, and changed")
             if run_all_reason:
                 return Verdict(True, run_all_reason)
             if key in matched:
@@ -89,6 +93,11 @@ class VllmRules:
                     if key not in excluded:
                         matched.setdefault(key, file)
         return matched
+
+
+def _runs_natively_on_amd(step: DefinedStep) -> bool:
+    """The generator's default is Docker in Docker, which it does not tie to the script."""
+    return is_amd_gpu(step.queue) and step.other_fields.get("dind") is False
 
 
 def _is_docs(file: str) -> bool:

@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from explorer.core.errors import ExplorerError
 from explorer.definitions.definition import DefinedPipeline, DefinedStep, Definition
 from explorer.definitions.dialect import DefinitionSource, Dialect, SelectionRules
+from explorer.definitions.patching.draft import Draft
+from explorer.definitions.patching.edits import Edit
 from explorer.definitions.trigger import TRUNKS
+from explorer.providers.github.workflows import patch
 from explorer.providers.github.workflows.defined_steps import steps_of
 from explorer.providers.github.workflows.rules import WorkflowRules, WorkflowRuns
 from explorer.providers.github.workflows.workflow import HOME, Workflow, WorkflowReader
@@ -62,6 +65,12 @@ class WorkflowDialect:
 
     def job_name(self, step: DefinedStep) -> str:
         return step.name
+
+    def patch(self, draft: Draft, edit: Edit) -> None:
+        patch.patch(draft, edit)
+
+    def snippet(self, step: DefinedStep, edit: Edit) -> str:
+        return patch.snippet(step, edit)
 
 
 DIALECT: Dialect = WorkflowDialect()

@@ -1,0 +1,1 @@
+"""Edits to a definition that touch only the lines that change."""

@@ -1,0 +1,364 @@
+"""From a Buildkite pipeline file, and those that it uploads, to steps."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from explorer.core.errors import ExplorerError
+from explorer.core.names import display, key_from_label
+from explorer.definitions.definition import MAX_STEPS, DefinedStep
+from explorer.definitions.dialect import (
+    Condition,
+    DefinitionSource,
+)
+from explorer.definitions.yaml_models import as_list, parse
+from explorer.definitions.yaml_nodes import Node
+from explorer.providers.buildkite import matrix
+from explorer.providers.buildkite.conditions import conditions_of
+from explorer.providers.buildkite.fields import (
+    AGENT_FIELDS,
+    COMMAND_FIELDS,
+    TIMEOUT_FIELDS,
+    AgentFields,
+    CommandFields,
+    PipelineFields,
+    ShortFormFields,
+    StepFields,
+    is_set,
+    set_fields,
+)
+from explorer.providers.buildkite.interpolation import UNSUBSTITUTED, Interpolation
+from explorer.providers.buildkite.plugins import plugin_commands
+from explorer.providers.buildkite.uploads import upload_conditions, uploaded_paths
+
+HOME = ".buildkite"
+DEFAULT_QUEUE = "default"
+SHARD_VARIABLE = "BUILDKITE_PARALLEL_JOB"
+MAX_UPLOADS = 100
+
+_WAITS = ("wait", "waiter")
+_BLOCKS = ("block", "manual")
+_WITHOUT_MACHINE = (*_WAITS, *_BLOCKS, "input", "trigger")
+# The fields of a command step that the model has, and those that bear on nothing that runs.
+_KNOWN_FIELDS = frozenset((
+    *COMMAND_FIELDS, *AGENT_FIELDS, *TIMEOUT_FIELDS, "type", "key", "identifier", "id", "label",
+    "name", "skip", "branches", "branch_configuration", "if", "if_changed", "depends_on", "env",
+    "parallelism", "matrix", "concurrency", "concurrency_group", "soft_fail", "notify", "signature",
+))  # fmt: skip
+# At the top of a file, these stand for each of its steps.
+_STEP_DEFAULTS = ("image", "cache", "secrets", "priority", "checkout")
+
+
+def pipeline_at(source: DefinitionSource, path: str) -> Node | None:
+    top = source.document(path)
+    if top and isinstance(top.data, list):
+        return top.with_fields({"steps": top})
+    return top if top and "steps" in top.fields else None
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """What a file or a group hands down to its steps."""
+
+    group: str = ""
+    needs: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    waits: int = 0
+    conditions: tuple[Condition, ...] = ()
+    env: Mapping[str, Any] = field(default_factory=dict)
+    agents: Mapping[str, str] = field(default_factory=dict)
+    other_fields: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class PipelineReader:
+    source: DefinitionSource
+    steps: list[DefinedStep] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    has_uploads: bool = False
+    taken: Counter[str] = field(default_factory=Counter)
+    paths: set[str] = field(default_factory=set)
+    uploaded_by: dict[str, list[str]] = field(default_factory=dict)  # keys, by the uploader's
+
+    def read(self, path: str) -> None:
+        self._file(path, _Scope())
+
+    def _file(self, path: str, scope: _Scope) -> list[str]:
+        """Read a pipeline file. Gives the keys that whatever follows it must wait for."""
+        top = pipeline_at(self.source, path)
+        assert top is not None
+        self.paths.add(path)
+        inherited = {name: value for name, value in scope.env.items() if isinstance(value, str)}
+        top = Interpolation(top, inherited).applied(top)
+        self.taken.update(_given_keys(top))
+        scope = replace(
+            scope,
+            env={**scope.env, **parse(PipelineFields, top).env},
+            agents=_agents(top),
+            other_fields=set_fields(top, _STEP_DEFAULTS),
+        )
+        return self._sequence(top, scope)
+
+    def without_outside_needs(self) -> list[DefinedStep]:
+        """The steps, less their needs of keys that another upload must bring."""
+        known = {key for step in self.steps for key in (step.key, step.matrix_key)}
+        steps = []
+        for step in self.steps:
+            for key in step.depends_on:
+                if key not in known and key not in self._keys_nearby:
+                    self.warnings.append(
+                        f'{step.file}: no step that was read has the key "{key}". It is taken to '
+                        "come from another upload, and its time is not counted."
+                    )
+            needs = [key for key in step.needs if key in known]
+            # To depend on a step is to depend on the steps that it uploads, too.
+            for key in step.depends_on:
+                if step.key not in (uploaded := self.uploaded_by.get(key, [])):
+                    needs += uploaded
+            steps.append(replace(step, needs=tuple(needs)))
+        return steps
+
+    @cached_property
+    def _keys_nearby(self) -> set[str]:
+        """Those of the pipeline files that lie beside the ones that were read, or in their home."""
+        folders = {HOME, *map(posixpath.dirname, self.paths)}
+        paths = {path for folder in folders for path in self.source.tree.within(folder)}
+        unread = sorted(path for path in paths - self.paths if path.endswith((".yml", ".yaml")))
+        # A source of their own keeps these files out of the definition's.
+        source = DefinitionSource(self.source.name, self.source.tree, self.source.start)
+        keys: set[str] = set()
+        for path in unread[:MAX_UPLOADS]:
+            with suppress(ExplorerError):
+                top = pipeline_at(source, path)
+                keys.update(_given_keys(top) if top else ())
+        return keys
+
+    def _sequence(self, parent: Node, scope: _Scope) -> list[str]:
+        """Read a list of steps. Gives the keys that whatever follows the list must wait for."""
+        barrier: list[str] = []  # the latest wait or block
+        since: list[str] = []
+        waits = 0
+        past_barrier: dict[str, Any] = {}  # what the waits and blocks so far mean for a step
+        for entry in parent.entries("steps"):
+            node, kind = _typed(entry)
+            fields = parse(StepFields, node)
+            # With depends_on, even an empty one, a step no longer waits for a wait or a block.
+            is_free = "depends_on" in node.fields
+            is_barrier = kind in (*_WAITS, *_BLOCKS)
+            before = barrier + since if is_barrier else barrier
+            implied = [] if is_free else before
+            written = _depends_on(node)
+            own = _dependency_rules(node)
+            inner = replace(
+                scope,
+                needs=(*scope.needs, *written, *implied),
+                depends_on=(*scope.depends_on, *written),
+                waits=scope.waits + (0 if is_free else waits),
+                conditions=(*scope.conditions, *conditions_of(node, fields)),
+                other_fields={**scope.other_fields, **({} if is_free else past_barrier), **own},
+            )
+            if kind == "command":
+                since += self._command(node, fields, inner)
+                continue
+            key = self._without_machine(node, fields, kind, inner)
+            if is_barrier:
+                past_barrier = _barrier_rules(node, kind, inner, past_barrier)
+            if is_barrier and not is_free:
+                barrier, since, waits = [key], [], waits + 1
+            elif is_barrier:
+                barrier, waits = [*barrier, key], waits + 1
+            else:
+                since.append(key)
+        return barrier + since
+
+    def _without_machine(self, node: Node, fields: StepFields, kind: str, scope: _Scope) -> str:
+        """A wait, a block, a trigger step, or the end of a group."""
+        title = node.data.get(kind)
+        label = title if isinstance(title, str) else fields.label or kind
+        step = _step(node, fields.key or self._new_key(f"({kind})"), label, scope)
+        if kind == "group":
+            members = self._sequence(node, replace(scope, group=label))
+            step = replace(step, needs=(*step.needs, *members), conditions=())
+        self.steps.append(replace(step, kind="block" if kind in (*_BLOCKS, "input") else "wait"))
+        return step.key
+
+    def _command(self, node: Node, fields: StepFields, scope: _Scope) -> list[str]:
+        """Gives its key, and those of the steps that it uploads."""
+        job = parse(CommandFields, self._with_known_numbers(node))
+        agents = {**scope.agents, **_agents(node)}
+        queue = agents.pop("queue", "") or DEFAULT_QUEUE
+        unread = (name for name in node.fields if name not in _KNOWN_FIELDS)
+        others = {**scope.other_fields, **set_fields(node, unread)}
+        if agents:
+            others["agents"] = agents
+        if isinstance(node.data.get("soft_fail"), list):
+            others["soft_fail statuses"] = node.data["soft_fail"]
+        first_line = job.commands[0].split("\n")[0] if job.commands else ""
+        label = fields.label or first_line or fields.key or "command"
+        default_key = key_from_label(display(matrix.PLACEHOLDER.sub("", label)) or "matrix")
+        step = replace(
+            _step(node, fields.key or self._new_key(default_key), label, scope),
+            queue=queue,
+            shards=job.parallelism,
+            shard_variable=SHARD_VARIABLE,
+            commands=(*job.commands, *plugin_commands(node)),
+            env={**scope.env, **job.env},
+            soft_fail=is_set(node.data.get("soft_fail")),
+            timeout_seconds=job.timeout_seconds,
+            concurrency=job.concurrency,
+            concurrency_group=job.concurrency_group,
+            other_fields=others,
+        )
+        self._check_variables(step)
+        self.steps += matrix.expanded(step)
+        if len(self.steps) > MAX_STEPS:
+            raise node.error(f"more than {MAX_STEPS:,} steps, which is the limit.")
+        return [step.key, *self._uploads(step, scope)]
+
+    def _with_known_numbers(self, node: Node) -> Node:
+        """The step, less each number that only the uploading job's environment can tell."""
+        fields = dict(node.fields)
+        for name in ("parallelism", "concurrency", *TIMEOUT_FIELDS):
+            if isinstance(value := node.data.get(name), str) and UNSUBSTITUTED.search(value):
+                del fields[name]
+                self._warn(node, name, f"cannot tell {name} from {value}, so it is taken as unset.")
+        return node if len(fields) == len(node.fields) else node.with_fields(fields)
+
+    def _check_variables(self, step: DefinedStep) -> None:
+        if UNSUBSTITUTED.search(step.queue):
+            self._warn(step.node, "agents", f"cannot tell which queue {step.queue} is.")
+        names = {found["name"] for text in step.commands for found in UNSUBSTITUTED.finditer(text)}
+        if SHARD_VARIABLE in names:
+            cause = f"${SHARD_VARIABLE} is substituted at upload, when it is blank."
+            self._warn(step.node, "command", f"{cause} Write $${SHARD_VARIABLE}.")
+
+    def _uploads(self, step: DefinedStep, scope: _Scope) -> list[str]:
+        """Read the files that the step uploads. Their steps run after it, where it stands."""
+        last: list[str] = []
+        first = len(self.steps)
+        for path in uploaded_paths(step):
+            self.has_uploads = True
+            if path in self.paths:
+                continue
+            if not self._can_follow(path):
+                cause = f'the steps that "{step.label}" uploads are not read, so they are left out.'
+                self._warn(step.node, "command", cause)
+                continue
+            conditions = (*scope.conditions, *upload_conditions(step))
+            inner = _Scope(needs=(step.key,), conditions=conditions, env=step.env)
+            last += self._file(path, inner)
+        if last:
+            self.uploaded_by[step.key] = [each.key for each in self.steps[first:]]
+        return last
+
+    def _can_follow(self, path: str) -> bool:
+        """Two files with one key are alternatives, of which a build uploads only one."""
+        is_in_tree = path.split("/")[0] not in ("", "..") and self.source.tree.has(path)
+        if not is_in_tree or len(self.paths) >= MAX_UPLOADS:
+            return False
+        top = pipeline_at(self.source, path)
+        return top is not None and not any(key in self.taken for key in _given_keys(top))
+
+    def _warn(self, node: Node, name: str, cause: str) -> None:
+        self.warnings.append(str(node.error(cause, name)))
+
+    def _new_key(self, wanted: str) -> str:
+        """`wanted`, or else `wanted-2`, `wanted-3` and so on."""
+        while True:
+            self.taken[wanted] += 1
+            if self.taken[wanted] == 1:
+                return wanted
+            numbered = f"{wanted}-{self.taken[wanted]}"
+            if numbered not in self.taken:
+                self.taken[numbered] = 1
+                return numbered
+
+
+def _step(node: Node, key: str, label: str, scope: _Scope) -> DefinedStep:
+    return DefinedStep(
+        key,
+        label,
+        node,
+        group=scope.group,
+        depends_on=scope.depends_on,
+        depends_line=node.line_of("depends_on"),
+        needs=scope.needs,
+        waits=scope.waits,
+        conditions=scope.conditions,
+    )
+
+
+def _typed(entry: Node) -> tuple[Node, str]:
+    """An entry of `steps` as a mapping, and its type."""
+    if entry.data in _WITHOUT_MACHINE:
+        return entry.with_fields({}), entry.data
+    if not entry.is_mapping:
+        raise entry.error(f'a step must be a mapping or "wait"; got {repr(entry.data)[:60]}.')
+    named = (*entry.fields, entry.data.get("type"))
+    otherwise = "group" if "steps" in entry.fields else "command"
+    kind = next((kind for kind in ("group", *_WITHOUT_MACHINE) if kind in named), otherwise)
+    nested = entry.get(kind)
+    if nested and nested.is_mapping:  # the older form: `- wait: {key: ...}`
+        outer = {name: value for name, value in entry.fields.items() if name != kind}
+        return nested.with_fields(outer | nested.fields), kind
+    return entry, kind
+
+
+def _given_keys(parent: Node) -> Iterator[str]:
+    for entry in parent.entries("steps"):
+        if entry.is_mapping:
+            if key := parse(StepFields, entry).key:
+                yield key
+            yield from _given_keys(entry)
+
+
+def _depends_on(node: Node) -> tuple[str, ...]:
+    entries = as_list(node.data.get("depends_on"))
+    keys = [entry.get("step") if isinstance(entry, dict) else entry for entry in entries]
+    if not all(key and isinstance(key, str) for key in keys):
+        raise node.wrong("depends_on", "keys, or mappings with a step")
+    return tuple(map(str, keys))
+
+
+def _dependency_rules(node: Node) -> dict[str, Any]:
+    """What lets a step, or the steps of a group, run although a dependency failed."""
+    entries = [entry for entry in as_list(node.data.get("depends_on")) if isinstance(entry, dict)]
+    may_fail = sorted(entry["step"] for entry in entries if is_set(entry.get("allow_failure")))
+    rules: dict[str, Any] = {"allow_failure": may_fail} if may_fail else {}
+    if is_set(node.data.get("allow_dependency_failure")):
+        rules["allow_dependency_failure"] = "true"
+    return rules
+
+
+def _barrier_rules(
+    node: Node, kind: str, scope: _Scope, earlier: Mapping[str, Any]
+) -> dict[str, Any]:
+    """What a wait or a block means for the steps after it, apart from their order."""
+    rules = {name: value for name, value in earlier.items() if name != "continue_on_failure"}
+    if is_set(node.data.get("continue_on_failure")):
+        rules["continue_on_failure"] = "true"
+    if kind in _BLOCKS:
+        rules["block"] = " and ".join(map(str, scope.conditions)) or "always"
+    return rules
+
+
+def _agents(node: Node) -> dict[str, str]:
+    """The tags that an agent must have, its queue among them."""
+    name = next((name for name in AGENT_FIELDS if node.get(name)), None)
+    if name is None:
+        return {}
+    agents = node.fields[name]
+    if agents.is_mapping:
+        tags = {tag: str(value) for tag, value in agents.data.items() if value is not None}
+        if "queue" in tags:
+            tags["queue"] = parse(AgentFields, agents).queue
+        return tags
+    written = parse(ShortFormFields, node.with_fields({name: agents})).agents
+    rules = [rule.partition("=") for rule in written]
+    if not all(equals for _, equals, _ in rules):
+        raise node.wrong(name, "a mapping, or a list such as [queue=gpu]")
+    return {tag.strip(): value.strip() for tag, _, value in rules}

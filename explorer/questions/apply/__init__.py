@@ -1,0 +1,1 @@
+"""A scenario as a patch of the pipeline's definition."""

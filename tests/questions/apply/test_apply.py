@@ -1,0 +1,155 @@
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from explorer import ExplorerError, Scenario
+
+MOVE = Scenario().move("a", "h200_18gb").move("b", "h200_18gb")
+
+
+@pytest.fixture
+def two_files(write, tmp_path):
+    write(".buildkite/ci_config.yaml", "job_dirs: [.buildkite/jobs]")
+    write(".buildkite/jobs/a b.yaml", "\ufeffsteps:\r\n- label: A")
+    write(".buildkite/jobs/b.yaml", "steps:\n- label: B\n").chmod(0o755)
+    return tmp_path
+
+
+def contents(top):
+    return {path: path.read_bytes() for path in (top / ".buildkite").rglob("*") if path.is_file()}
+
+
+def test_writing_gives_what_git_makes_of_the_printed_patch(ci, two_files, git_apply):
+    before, patch = contents(two_files), ci.apply(MOVE, two_files).patch
+    assert contents(two_files) == before
+    git_apply(patch)
+    by_git = contents(two_files)
+    for path, content in before.items():
+        path.write_bytes(content)
+    ci.apply(MOVE, two_files, write=True)
+    assert contents(two_files) == by_git
+    first, second = two_files / ".buildkite/jobs/a b.yaml", two_files / ".buildkite/jobs/b.yaml"
+    assert by_git[first].decode() == "\ufeffsteps:\r\n- label: A\r\n  device: h200_18gb"
+    assert second.stat().st_mode & 0o777 == 0o755
+    assert ci.apply(MOVE, two_files).patch == ""
+
+
+@pytest.mark.parametrize("method", ["write_bytes", "replace"])
+def test_a_failed_write_leaves_every_file_as_it_was(ci, two_files, monkeypatch, method):
+    before, real, calls = contents(two_files), getattr(Path, method), []
+
+    def fails_the_second_time(path, argument):
+        calls.append(path)
+        if len(calls) == 2:
+            raise OSError(28, "No space left on device")
+        return real(path, argument)
+
+    monkeypatch.setattr(Path, method, fails_the_second_time)
+    with pytest.raises(ExplorerError, match=r"b\.yaml: cannot write it: No space"):
+        ci.apply(MOVE, two_files, write=True)
+    assert contents(two_files) == before
+
+
+def test_a_name_that_nothing_has_is_an_error(ci, two_files):
+    with pytest.raises(ExplorerError, match='change 1: No step "ab"'):
+        ci.apply(Scenario().remove("ab"), two_files)
+
+
+def test_the_bundled_demo_is_not_written_to(demo):
+    key = demo.steps("demo:before").to_dict()["steps"][-1]["key"]
+    with pytest.raises(ExplorerError, match="cannot be written"):
+        demo.apply(Scenario().remove(key), "demo:before", write=True)
+
+
+QUEUES = {"buildkite": ("small", "large"), "vllm": ("h200_18gb", "h200_35gb")}
+QUEUES["github"] = ("ubuntu-latest", "ubuntu-24.04-arm")
+NAMES = ("unit", "api", "models", "e2e")
+
+
+def define(write, dialect, folder):
+    queue, runs = QUEUES[dialect][0], {name: f"pytest tests/{name}" for name in NAMES}
+    if dialect == "github":
+        jobs = [f"  {n}:\n    runs-on: {queue}\n    steps:\n    - run: {runs[n]}\n" for n in NAMES]
+        write(f"{folder}/.github/workflows/ci.yml", "on: push\njobs:\n" + "".join(jobs))
+        return
+    where = f"device: {queue}" if dialect == "vllm" else f"agents: [queue={queue}]"
+    steps = "steps:\n" + "".join(
+        f"- label: {n}\n  {where}\n  commands: [{runs[n]}]\n" for n in NAMES
+    )
+    if dialect == "vllm":
+        write(f"{folder}/.buildkite/ci_config.yaml", "job_dirs: [.buildkite/jobs]")
+    write(f"{folder}/.buildkite/{'jobs/a.yaml' if dialect == 'vllm' else 'pipeline.yml'}", steps)
+
+
+def fill(ci, write, queue):
+    """Two of the steps have test timings."""
+    draw = random.Random(1)
+    tests = {name: [draw.randint(5, 90) for _ in range(24)] for name in NAMES}
+    jobs = [
+        {"build": build, "step": name, "queue": queue, "setup_seconds": 60}
+        | {"duration_seconds": 60 + sum(times)}
+        for build in (1, 2, 3)
+        for name, times in tests.items()
+    ]
+    ci.add(write("jobs.csv", jobs), pipeline="ci")
+    for name in NAMES[:2]:
+        times = {f"tests/{name}/test_{n % 5}.py::test_{n}": s for n, s in enumerate(tests[name])}
+        ci.add(write(f"{name}/.test_durations", times), pipeline="ci", step=name)
+
+
+@pytest.mark.parametrize("dialect", QUEUES)
+def test_diff_of_the_patched_definition_gives_the_figures_of_whatif(ci, write, tmp_path, dialect):
+    fill(ci, write, QUEUES[dialect][0])
+    define(write, dialect, "old")
+    for seed in range(8):
+        draw, lines = random.Random(seed), []
+        names = draw.sample(NAMES, 3)
+        for name in names:
+            lines += ["[[change]]", f'step = "{name}"', f"shards = {draw.randint(2, 6)}"]
+            if splitter := draw.choice([None, None, "hash", "chunks", "longest-first", "optimal"]):
+                lines.append(f'splitter = "{splitter}"')
+            if draw.random() < 0.4:
+                lines.append(f'queue = "{QUEUES[dialect][1]}"')
+            if draw.random() < 0.3:
+                lines.append("workers = 2")
+        scenario = Scenario.from_toml("\n".join(lines)).price(QUEUES[dialect][1], 1)
+        if f'"{QUEUES[dialect][1]}"' not in "".join(lines):
+            scenario = Scenario.from_toml("\n".join(lines))
+        new = shutil.copytree(tmp_path / "old", tmp_path / f"new{seed}")
+        result = ci.apply(scenario, new, write=True).to_dict()
+        assert all(each["patched"] for each in result["by_hand"]) and not result["warnings"]
+        expected = {
+            row["step"]: row["step_wall_after_seconds"]
+            for row in ci.whatif(scenario).to_dict()["rows"]
+            if row["step"]
+        }
+        rows = ci.diff(tmp_path / "old", new).to_dict()["rows"]
+        found = {row["key"].removeprefix("ci/"): row["after"]["wall_seconds"] for row in rows}
+        assert found == pytest.approx(expected), scenario
+
+
+def test_the_plan_that_whatif_priced_comes_with_the_patch(ci, write, tmp_path, git_apply):
+    fill(ci, write, "h200_18gb")
+    define(write, "vllm", ".")
+    git_apply(ci.apply(Scenario().shard("unit", 3), tmp_path).patch)
+    assert (
+        "--ci-plan=../.buildkite/plans/unit.json"
+        in (tmp_path / ".buildkite/jobs/a.yaml").read_text()
+    )
+    written = json.loads((tmp_path / ".buildkite/plans/unit.json").read_text())["shards"]
+    planned = ci.plan("unit", shards=3).to_dict()["shards"]
+    assert [shard["tests"] for shard in written] == [shard["tests"] for shard in planned]
+
+
+def test_a_tool_that_whatif_did_not_assume_is_warned_of(ci, write):
+    fill(ci, write, "default")
+    flags = "--shard-id=$$BUILDKITE_PARALLEL_JOB --num-shards=2"
+    path = write(
+        "pipeline.yml", f"steps:\n- label: unit\n  parallelism: 2\n  command: pytest {flags}"
+    )
+    [warning] = ci.apply(Scenario().shard("unit", 4), path).to_dict()["warnings"]
+    assert "assumed the optimal splitter" in warning and "with pytest-shard" in warning
+    assert not ci.apply(Scenario().shard("unit", 4, splitter="hash"), path).to_dict()["warnings"]
