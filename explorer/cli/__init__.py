@@ -10,6 +10,7 @@ import typer
 from explorer import ExplorerError
 from explorer.cli import (
     accuracy,
+    apply,
     builds,
     comment,
     data,
@@ -37,6 +38,7 @@ for _group in (
     shards,
     plans,
     builds,
+    apply,
     comment,
     verify,
     accuracy,
