@@ -12,7 +12,13 @@ from explorer.definitions.trees import Folder, Revision, Tree
 from explorer.definitions.yaml_nodes import error_at
 from explorer.providers.registry import dialects
 
-DEMOS = {f"demo:{side}": DATA / "pipelines" / side for side in ("before", "after")}
+DEMOS = {
+    **{f"demo:{side}": DATA / "pipelines" / side for side in ("before", "after")},
+    **{
+        f"demo:{side}": DATA / "pipelines" / side / "ci.yml"
+        for side in ("github-before", "github-after")
+    },
+}
 
 
 def read(

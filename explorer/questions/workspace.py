@@ -179,7 +179,9 @@ class Workspace:
         self.require_data()
         if wanted is not None:
             return _one_of(wanted, self.pipeline_names(), "pipeline")
-        if len(known := self.main_pipelines()) > 1:
+        known = self.main_pipelines()
+        # The demo's smaller pipeline is an extra, which has to be named.
+        if len(known) > 1 and not all(map(self.is_synthetic, known)):
             raise ExplorerError(f"Name a pipeline with --pipeline: {', '.join(sorted(known))}.")
         return known[0]
 

@@ -52,8 +52,9 @@ def paired(
     ]
     longest = max(seconds for _, sides in pairs for seconds, _ in sides)
     axis = style.named_axis([name for name, _ in pairs]) if is_named else None
+    room = 1.35 if is_named else 1.65  # for the text beside the longest bar
     base = alt.Chart(style.rows(rows)).encode(
-        alt.X("seconds:Q", title=measure, **style.duration_scale(longest * 1.3)),
+        alt.X("seconds:Q", title=measure, **style.duration_scale(longest * room)),
         alt.Y("rank:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.2)),
         alt.YOffset("side:N", sort=_SIDES),
     )

@@ -1,4 +1,4 @@
-"""A generated GPU pipeline, so that everything can be tried with no file and no token."""
+"""A generated GPU pipeline and a GitHub project, to try everything with no file and no token."""
 
 from pathlib import Path
 

@@ -12,6 +12,7 @@ from explorer.core import shapes
 from explorer.core.names import MIRROR_PREFIX, key_from_label
 from explorer.predict.suite import Case
 from explorer.synthetic.calendar import ScheduledBuild, schedule
+from explorer.synthetic.github import github_rows
 from explorer.synthetic.truth import DemoStep, Truth, truth
 
 LOST_AGENT = 0.01  # of all first attempts
@@ -24,10 +25,11 @@ def generate() -> shapes.Batch:
     builds = [_GeneratedBuild(truth(), scheduled) for scheduled in schedule(truth())]
     for build in builds:
         build.play()
+    github_builds, github_jobs = github_rows()
 
     return shapes.Batch(
-        builds=_frame([build.row() for build in builds], shapes.BUILDS),
-        jobs=_frame([job for build in builds for job in build.jobs], shapes.JOBS),
+        builds=_frame([build.row() for build in builds] + github_builds, shapes.BUILDS),
+        jobs=_frame([job for build in builds for job in build.jobs] + github_jobs, shapes.JOBS),
         tests=_frame([test for build in builds for test in build.tests], shapes.TESTS),
     )
 

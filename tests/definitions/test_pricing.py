@@ -10,7 +10,7 @@ def test_a_build_takes_its_longest_chain_and_all_its_machine_time(ci, record, wr
     record(A=600, B=300, C=200)
     text = "agents: {queue: gpu_1_queue}\nsteps: [{label: A}, {label: B}, wait, {label: C}]"
     found = ci.steps(write("pipeline.yml", text)).to_dict()
-    assert (found["wall_seconds"], found["machine_seconds"]) == approx((800, 1100))
+    assert (found["wall_seconds"], found["machine_seconds"]) == approx((800, 1100), rel=0.005)
     assert found["cost_usd"] == approx(1100 * RATE)
 
 

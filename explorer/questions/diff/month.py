@@ -6,11 +6,12 @@ from typing import Any
 from explorer.core.estimate import Estimate
 from explorer.definitions.changes import DefinitionDiff
 from explorer.definitions.monthly import Monthly
+from explorer.definitions.trigger import PULL_REQUEST, Trigger
 from explorer.questions.diff.queries import WINDOW_DAYS
 from explorer.render import definition_words
 from explorer.render.totals import CostChange, Totals, cost_figure
 from explorer.render.view import Figure
-from explorer.render.words import listed, money, more_or_less
+from explorer.render.words import listed, money, more_or_less, plural
 from explorer.runners.billing import Bill
 
 
@@ -73,11 +74,9 @@ def notes(comparison: DefinitionDiff, monthly: Monthly | None) -> list[str]:
     if not monthly:
         return ["There is no cost a month, since the store's builds span less than a day."]
     counts = sorted(monthly.builds.items(), key=lambda item: -item[1])
-    each = [
-        f"{count:,.0f} × {definition_words.trigger_name(t)}" for t, count in counts if count >= 0.5
-    ]
+    each = [_counted(trigger, count) for trigger, count in counts if count >= 0.5]
     said = [
-        f"A month is {listed(each, 4) or 'less than one build'}, as in the store's last "
+        f"A month has {listed(each, 4) or 'less than one build'}, as in the store's last "
         f"{WINDOW_DAYS} days, with failures, retries and cancellations. It covers only the "
         "builds in the store."
     ]
@@ -85,3 +84,13 @@ def notes(comparison: DefinitionDiff, monthly: Monthly | None) -> list[str]:
         names = definition_words.names(comparison.new, monthly.guessed)
         said.append(f"Only some builds will run {names}: as many as run others of the kind.")
     return said
+
+
+def _counted(trigger: Trigger, count: float) -> str:
+    """`61 builds of pull requests`."""
+    if trigger.kind == PULL_REQUEST:
+        return f"{plural(count, 'build')} of pull requests"
+    if trigger.kind == "schedule":
+        return plural(count, "scheduled build")
+    cause = definition_words.trigger_name(trigger).removeprefix("a build on ")
+    return f"{plural(count, 'build')} on {cause}"

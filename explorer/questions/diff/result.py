@@ -69,6 +69,10 @@ class DiffResult(Result):
             before = definition_words.step_data(sides[0], change.old.key)
         if sides and change.new and change.new.key in selection.after:
             after = definition_words.step_data(sides[1], change.new.key)
+        when, is_elsewhere = (
+            tables.when(comparison, change),
+            selection is not comparison.selections[0],
+        )
         return ChangeRow(
             change,
             before,
@@ -77,7 +81,8 @@ class DiffResult(Result):
             definition_words.step_name(
                 comparison.new if change.new else comparison.old, change.step.key
             ),
-            tables.when(comparison, change),
+            when,
+            definition_words.trigger_name(selection.trigger) if is_elsewhere and not when else "",
         )
 
     def _keys(self, kind: str) -> list[str]:
@@ -258,7 +263,7 @@ class DiffResult(Result):
             return [*said, definition_words.NO_STORE]
         (before, after), main = self._sides, comparison.selections[0]
         said += month.notes(comparison, self._monthly)
-        said += caveats.new_steps(after, main.after)
+        said += caveats.new_steps(after, [row.change.step.key for row in self._rows if row.after])
         if guessed := definition_words.names(
             comparison.new, (k for k, w in after.work.items() if w.guessed)
         ):

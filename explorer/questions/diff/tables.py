@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from explorer.core.durations import format_duration
 from explorer.definitions.changes import DefinitionDiff, StepDiff, TriggerDiff
-from explorer.definitions.coverage import Loss
+from explorer.definitions.coverage import Loss, targets_of
 from explorer.questions.diff.priced import Sides
 from explorer.render import definition_words
 from explorer.render.view import ChangeLine, Table
@@ -23,6 +23,7 @@ class ChangeRow(NamedTuple):
     split: dict[str, str | None]
     name: str
     when: str = ""  # the events that it starts or stops running for
+    trigger: str = ""  # that its figures are for, if that is not the headline's
 
     @property
     def difference_seconds(self) -> float:
@@ -113,9 +114,17 @@ def _what(row: ChangeRow) -> str:
     implied = {"key", "label"} if change.step.runner_axes and "queue" in change.fields else set()
     if row.when:
         implied.add("runs")
+    if (
+        change.old
+        and "shards" in change.fields
+        and targets_of(change.old) == targets_of(change.step)
+    ):
+        implied.add("commands")  # they differ in the count of shards
     said = described({n: values for n, values in change.fields.items() if n not in implied})
     what = "; ".join(filter(None, (row.when, said)))
     what = definition_words.short(what, 240) or f"on {change.step.queue}"
+    if row.trigger:
+        what += f", for {row.trigger}"
     if "automatic_shard" in change.fields and row.before and row.after:
         return f"{what}, as {plural(row.after['shards'], 'shard')}"
     may_resplit = change.kind == "added" or change.fields.keys() & {"shards", "commands", "env"}
