@@ -100,9 +100,8 @@ def main(count: int) -> None:
         print(f"{count} workflows a side; parse: {parse:.2f} s, or {in_c:.2f} s with libyaml")
         for label, ci in (("no store", empty), ("priced from a store", filled)):
             took = seconds(lambda ci=ci: ci.diff(top / "old", top / "new").json())
-            print(
-                f"diff to JSON, {label}: {took:.2f} s, ratios {took / parse:.2f} and {took / in_c:.1f}"
-            )
+            ratios = f"{took / parse:.2f} and {took / in_c:.1f}"
+            print(f"diff to JSON, {label}: {took:.2f} s, ratios {ratios}")
 
 
 if __name__ == "__main__":

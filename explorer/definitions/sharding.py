@@ -86,7 +86,7 @@ def suite_runner(call: Call) -> str | None:
     runner = runner_of(call)
     if runner in _PACKAGE_MANAGERS:
         scripts = [word for word in call.words[1:] if word[:1] != "-" and word != "run"]
-        return runner if scripts and re.fullmatch(r"test(:.+)?", scripts[0]) else None
+        return runner if scripts and re.fullmatch(r"test([:_-].+)?", scripts[0]) else None
     return None if runner == "pytest" or "--no-run" in call.words else runner
 
 

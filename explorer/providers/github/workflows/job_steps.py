@@ -32,6 +32,7 @@ def content_of(levels: Sequence[Level], github: Partial, shard_axes: Collection[
     context = _context(levels, github, shard_axes)
     workflow, job = levels[-1].workflow, levels[-1].job
     env = _texts(workflow.fields.get("env"), context) | _texts(job.fields.get("env"), context)
+    context["env"] = Partial({name: value for name, value in env.items() if "${{" not in value})
     defaults = _run_defaults(workflow.fields) | _run_defaults(job.fields)
     commands, phase_names, actions, settings = [], [], [], []
     for step in job.fields.get("steps", ()):
