@@ -109,7 +109,7 @@ class CostChange:
             return signed(self.priced_usd, money, "usd")
         if (price := self.break_even_usd_per_hour) is None:
             return Number("unpriced", None, "usd")
-        return Number(f"unpriced; even at {money(price)}/h", None, "usd")
+        return Number(f"unpriced, even at {money(price)}/h", None, "usd")
 
 
 def compared_figures(

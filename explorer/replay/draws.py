@@ -53,9 +53,9 @@ class WallDraws:
 
     @cached_property
     def median(self) -> float:
-        medians = [each.median for each in self._distributions]
         if len(self._by_build) == 1:
-            return median(medians)
+            return median(self._by_build[0])
+        medians = [each.median for each in self._distributions]
         low, high = min(medians), max(medians)
         while high - low > _SLACK_SECONDS * max(0.1, 1e-6 * high):
             middle = (low + high) / 2

@@ -24,15 +24,27 @@ def recency(created: Sequence[datetime | None]) -> list[float]:
 
 
 class Distribution:
-    """Weighted values, joined by straight lines. With equal weights, its median is the usual."""
+    """Weighted values. Each quantile is the mean over a band as wide as the mean weight.
+
+    So the median is the ordinary one for equal weights. For any weights it moves smoothly, and
+    never falls as a value rises.
+    """
 
     def __init__(self, values: Sequence[float], weights: Sequence[float]) -> None:
-        pairs = sorted(zip(values, weights, strict=True))
-        self._values = [value for value, _ in pairs]
-        sums = list(accumulate(weight for _, weight in pairs))
-        self._shares = [
-            (upto - weight / 2) / sums[-1] for upto, (_, weight) in zip(sums, pairs, strict=True)
-        ]
+        total = sum(weights)
+        pairs = sorted(zip(values, (weight / total for weight in weights), strict=True))
+        shares = [0.0, *accumulate(weight for _, weight in pairs)]
+        areas = [0.0, *accumulate(value * weight for value, weight in pairs)]
+        half = 0.5 / len(pairs)
+        corners = (share + side for share in shares for side in (-half, half))
+        self._shares = sorted({round(min(max(each, half), 1 - half), 12) for each in corners})
+        means = (
+            (_between(share + half, shares, areas) - _between(share - half, shares, areas))
+            / half
+            / 2
+            for share in self._shares
+        )
+        self._values = list(accumulate((round(mean, 6) for mean in means), max))
 
     @property
     def median(self) -> float:

@@ -22,11 +22,10 @@ def record_of(both: ScenarioReplay, predictor: Predictor) -> str:
             f"{percent(median(trial.error for trial in trials))}, "
             f"{sum(trial.covered for trial in trials)} inside the 80% range"
         )
-    rows = sorted(both.rows, key=lambda row: -abs(row.wall_change_seconds))
-    for effect in (row.step_effect for row in rows):
-        if effect and effect.prediction and effect.whole_change:
-            curve = predictor.curve(effect.whole_change)
-            record = track_record.of_step(curve, effect.prediction, predictor.book)
-            parts.append("for its largest change: " + record.removeprefix(_LEAD).removesuffix("."))
-            break
+    largest = max(both.rows, key=lambda row: abs(row.wall_change_seconds), default=None)
+    effect = largest.step_effect if largest else None
+    if effect and effect.prediction and effect.whole_change:
+        curve = predictor.curve(effect.whole_change)
+        record = track_record.of_step(curve, effect.prediction, predictor.book)
+        parts.append("for its largest change, " + record.removeprefix(_LEAD).removesuffix("."))
     return f"{_LEAD}{'; '.join(parts)}." if parts else ""
