@@ -10,9 +10,9 @@ from explorer.core.changes import NO_SPLITTER, StepChange
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Basis, Spread, weakest
 from explorer.core.names import MAX_SHARDS
-from explorer.predict import imbalance, work_kinds
+from explorer.predict import hidden_work, imbalance
 from explorer.predict.baseline import Baseline
-from explorer.predict.phases import JOB, SETUP, Phase, named
+from explorer.predict.phases import JOB, SETUP, Phase, PhaseSums, named
 from explorer.predict.planner import Part, Planner
 from explorer.predict.prediction import Assumptions, Load, Prediction, Workers
 from explorer.predict.priors import Priors
@@ -20,15 +20,11 @@ from explorer.predict.profile import Profile
 from explorer.predict.queues import OnQueue, carried_over
 from explorer.runners.prices import PriceBook
 
-# Each shard may repeat some of a test command's time. With no timings, nothing shows how much.
-_MOST_IN_FIXTURES = 0.15  # of the unsharded tests, such as model loads
-_START_UP_RANGE = (0.25, 2.0)  # times the prior
-_MOST_REPEATED = 0.6  # of the tests' time in one of today's shards
 # Workers slow each other down, and more so the less is known of the tests.
 _TIMED_WORKERS, _UNTIMED_WORKERS = Spread(0.03, 0.25), Spread(0.3, 0.25)
 
 
-class Inputs(NamedTuple):
+class Variation(NamedTuple):
     """The uncertain inputs, each as a multiple of its expected value."""
 
     setup: float = 1.0
@@ -121,33 +117,33 @@ class ShardCurve:
         }
 
     @cached_property
-    def _sums(self) -> "tuple[_Sums, _Sums]":
-        return _Sums.of(self.there.phases), _Sums.of(self.phases)
+    def _sums(self) -> tuple[PhaseSums, PhaseSums]:
+        return PhaseSums.of(self.there.phases), PhaseSums.of(self.phases)
 
-    def loads(self, shards: int, inputs: Inputs = Inputs()) -> tuple[Load, ...]:  # noqa: B008
+    def loads(self, shards: int, variation: Variation = Variation()) -> tuple[Load, ...]:  # noqa: B008
         """The shards' jobs."""
         there, anchor = self.there, self.anchor
         before, after = self._sums
         # What is taken off the setup or added to it comes out of the rest of the job.
-        setup_by = 1.0 if before.in_setup else inputs.setup
+        setup_by = 1.0 if before.in_setup else variation.setup
         paid = min(there.anchor_setup.seconds * setup_by, anchor.wall_seconds)
         work = anchor.work_seconds(paid) / anchor.shards
         stretch = work / before.after_setup if before.after_setup else 1.0
         setup = there.setup.seconds * setup_by if there.speed else paid
         setup = self._given_times.get(SETUP, max(0.0, setup - before.in_setup))
-        setup += after.repeated_in_setup * (inputs.speed if there.is_resized else 1.0)
-        repeated = after.repeated * stretch * inputs.speed
-        tests = after.splitting * stretch * inputs.speed * anchor.shards
+        setup += after.repeated_in_setup * (variation.speed if there.is_resized else 1.0)
+        repeated = after.repeated * stretch * variation.speed
+        tests = after.splitting * stretch * variation.speed * anchor.shards
 
         if self.keeps_split(shards) and not self.change.drop_tests:
             shared_by_all = paid - before.split_in_setup + before.repeated * stretch
             loads = self._as_run(shared_by_all, Load(setup, 0, 0, repeated), tests)
         elif self.planner:
-            loads = self._by_timings(self.planner, shards, setup, repeated, tests, inputs)
+            loads = self._by_timings(self.planner, shards, setup, repeated, tests, variation)
         else:
-            loads = self._by_totals(shards, setup, repeated, tests, inputs)
+            loads = self._by_totals(shards, setup, repeated, tests, variation)
         if self.workers:
-            return self._with_workers(self.workers, loads, inputs)
+            return self._with_workers(self.workers, loads, variation)
         if there.is_resized and self.planner:
             return _down_to_longest_test(loads, self.planner.longest_test_seconds)
         return loads
@@ -176,10 +172,10 @@ class ShardCurve:
         setup: float,
         repeated: float,
         tests: float,
-        inputs: Inputs,
+        variation: Variation,
     ) -> tuple[Load, ...]:
         fit = planner.fit
-        setup_by = 1.0 if self._sums[0].is_recorded else inputs.setup
+        setup_by = 1.0 if self._sums[0].is_recorded else variation.setup
         timed = fit.today.work_seconds(fit.setup.seconds * setup_by)
         scale = tests / timed if timed else self.work_share
         saved = planner.dropped.setup_seconds
@@ -187,7 +183,7 @@ class ShardCurve:
         if self._stays_on_todays_shards(shards):
             parts = planner.as_it_runs()
         else:
-            lumpiness = self.imbalance.lumpiness * inputs.lumpiness
+            lumpiness = self.imbalance.lumpiness * variation.lumpiness
             parts = _with_untimed(planner, shards, timed, lumpiness)
         return tuple(Load(setup, shared * scale, own * scale, repeated) for shared, own in parts)
 
@@ -195,16 +191,15 @@ class ShardCurve:
         return shards == self.today.shards and not (self.change.shards or self.change.splitter)
 
     def _by_totals(
-        self, shards: int, setup: float, repeated: float, tests: float, inputs: Inputs
+        self, shards: int, setup: float, repeated: float, tests: float, variation: Variation
     ) -> tuple[Load, ...]:
         today_count = self.anchor.shards
-        share = self._hidden_shares[1] if inputs.hidden_share is None else inputs.hidden_share
-        hidden = tests * share / (1 + (today_count - 1) * share)
-        hidden = min(hidden, _MOST_REPEATED * tests / today_count)
+        share = self._hidden_shares[1] if variation.hidden_share is None else variation.hidden_share
+        hidden = hidden_work.seconds_a_shard(tests, today_count, share)
         tests, repeated = tests - hidden * today_count, repeated + hidden
         if self.change.splitter == NO_SPLITTER:
             return (Load(setup, 0, tests, repeated),) * shards
-        slowest = imbalance.slowest_share(self.imbalance.lumpiness * inputs.lumpiness, shards)
+        slowest = imbalance.slowest_share(self.imbalance.lumpiness * variation.lumpiness, shards)
         if self.change.splitter != "even" and (count := self.today.test_count()):
             slowest = max(slowest, math.ceil(count / shards) / count)
         rest = Load(setup, 0, tests * (1 - slowest) / max(1, shards - 1), repeated)
@@ -215,20 +210,10 @@ class ShardCurve:
         """The share of the unsharded tests that each shard repeats: low, expected and high."""
         if self.planner or self.change.splitter in ("even", NO_SPLITTER) or not self.can_split:
             return 0.0, 0.0, 0.0
-        if not self._starts_up_first():
-            return 0.0, 0.0, _MOST_IN_FIXTURES
-        expected = self.priors.start_up_share
-        return expected * _START_UP_RANGE[0], expected, expected * _START_UP_RANGE[1]
-
-    def _starts_up_first(self) -> bool:
-        recorded = [phase for phase in self.there.phases if phase.is_recorded]
-        if any(work_kinds.of_phase(phase.name) == "compile" for phase in recorded):
-            return False
-        names = [phase.name for phase in recorded if phase.role == "splits"]
-        return any(map(work_kinds.starts_up_first, [self.today.step, *names]))
+        return hidden_work.shares(self.today.step, self.there.phases, self.priors)
 
     def _with_workers(
-        self, workers: Workers, loads: tuple[Load, ...], inputs: Inputs
+        self, workers: Workers, loads: tuple[Load, ...], variation: Variation
     ) -> tuple[Load, ...]:
         """Workers load their shared fixtures side by side, and divide the tests."""
         if self.planner and self.planner.splitter != "even":
@@ -237,7 +222,7 @@ class ShardCurve:
         else:
             parallel = 1.0 if self.change.splitter == "even" else self.priors.worker_share
             shares = [1 - parallel + parallel / workers.used] * len(loads)
-        by = inputs.workers if workers.used > 1 else 1.0
+        by = variation.workers if workers.used > 1 else 1.0
         return tuple(
             replace(load, test_seconds=load.test_seconds * share * by)
             for load, share in zip(loads, shares, strict=True)
@@ -265,7 +250,7 @@ class ShardCurve:
         _, expected, highest = self._hidden_shares
         return replace(told, imbalance=self.imbalance, hidden_shares=(expected, highest))
 
-    def _extremes(self) -> list[tuple[Inputs, Inputs]]:
+    def _extremes(self) -> list[tuple[Variation, Variation]]:
         """Each end of each uncertain input's range."""
         spreads = {"setup": self.there.setup.spread, "lumpiness": self.imbalance.spread}
         if self.there.speed:
@@ -273,44 +258,14 @@ class ShardCurve:
         if self.workers:
             spreads["workers"] = _TIMED_WORKERS if self.planner else _UNTIMED_WORKERS
         extremes = [
-            (Inputs(**{name: math.exp(-spread.down)}), Inputs(**{name: math.exp(spread.up)}))
+            (Variation(**{name: math.exp(-spread.down)}), Variation(**{name: math.exp(spread.up)}))
             for name, spread in spreads.items()
             if spread != Spread()
         ]
         lowest, _, highest = self._hidden_shares
         if highest:
-            extremes.append((Inputs(hidden_share=lowest), Inputs(hidden_share=highest)))
+            extremes.append((Variation(hidden_share=lowest), Variation(hidden_share=highest)))
         return extremes
-
-
-class _Sums(NamedTuple):
-    """A job's seconds in each kind of phase."""
-
-    repeated_in_setup: float
-    split_in_setup: float
-    repeated: float  # after the setup
-    splitting: float  # in the setup or after it
-    is_recorded: bool
-
-    @classmethod
-    def of(cls, phases: Sequence[Phase]) -> "_Sums":
-        repeating = [phase for phase in phases if phase.role == "repeats"]
-        splitting = [phase for phase in phases if phase.role == "splits"]
-        return cls(
-            sum(phase.seconds for phase in repeating if phase.in_setup),
-            sum(phase.seconds for phase in splitting if phase.in_setup),
-            sum(phase.seconds for phase in repeating if not phase.in_setup),
-            sum(phase.seconds for phase in splitting),
-            any(phase.is_recorded for phase in phases),
-        )
-
-    @property
-    def in_setup(self) -> float:
-        return self.repeated_in_setup + self.split_in_setup
-
-    @property
-    def after_setup(self) -> float:
-        return self.repeated + self.splitting - self.split_in_setup
 
 
 def curve_of(

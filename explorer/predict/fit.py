@@ -60,7 +60,7 @@ class Fit:
 def loads(
     suite: Suite, cases: Iterable[tuple[Case, int]], shards: int
 ) -> list[tuple[float, float]]:
-    """Each shard's shared set-ups and tests, given each case's shard."""
+    """Each shard's shared fixtures and tests, given each case's shard."""
     tests, needs = [0.0] * shards, [set[str]() for _ in range(shards)]
     for case, shard in cases:
         tests[shard] += case.seconds
@@ -148,8 +148,8 @@ def _shards_today(timings: Timings, today: Profile) -> tuple[int, ...]:
     if today.shards == 1:
         return (0,) * len(timings.suite.cases)
     by_hash = split(timings.suite, today.shards, "hash").shards
-    places = {test: place for place, shard in enumerate(by_hash) for test in shard.tests}
-    return tuple(places[case.id] for case in timings.suite.cases)
+    indexes = {test: index for index, shard in enumerate(by_hash) for test in shard.tests}
+    return tuple(indexes[case.id] for case in timings.suite.cases)
 
 
 def _speed(model: Model, today: Profile, queue: str) -> float:

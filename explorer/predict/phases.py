@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.predict import work_kinds
@@ -38,6 +38,36 @@ class Roles:
     splits: tuple[str, ...] = ()
     has_tests: bool = False  # the user has named a splitter or a setup, or there are test timings
     test_seconds: float | None = None  # of all its timed tests
+
+
+class PhaseSums(NamedTuple):
+    """A job's seconds in each kind of phase."""
+
+    repeated_in_setup: float
+    split_in_setup: float
+    repeated: float  # after the setup
+    splitting: float  # in the setup or after it
+    is_recorded: bool
+
+    @classmethod
+    def of(cls, phases: Sequence[Phase]) -> "PhaseSums":
+        repeating = [phase for phase in phases if phase.role == "repeats"]
+        splitting = [phase for phase in phases if phase.role == "splits"]
+        return cls(
+            sum(phase.seconds for phase in repeating if phase.in_setup),
+            sum(phase.seconds for phase in splitting if phase.in_setup),
+            sum(phase.seconds for phase in repeating if not phase.in_setup),
+            sum(phase.seconds for phase in splitting),
+            any(phase.is_recorded for phase in phases),
+        )
+
+    @property
+    def in_setup(self) -> float:
+        return self.repeated_in_setup + self.split_in_setup
+
+    @property
+    def after_setup(self) -> float:
+        return self.repeated + self.splitting - self.split_in_setup
 
 
 def phases_of(profile: Profile, setup_seconds: float, roles: Roles) -> tuple[Phase, ...]:

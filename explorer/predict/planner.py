@@ -12,7 +12,7 @@ from explorer.predict.suite import Case
 
 _SPLITS_KEPT = 80
 
-Part = tuple[float, float]  # a shard's shared set-ups and its tests
+Part = tuple[float, float]  # a shard's shared fixtures and its tests
 Parts = list[Part]
 
 
@@ -28,7 +28,7 @@ class Planner:
 
     @property
     def shared_today(self) -> tuple[float, ...]:
-        """The shared set-ups in each of today's shards, the slowest shard first."""
+        """The shared fixtures in each of today's shards, the slowest shard first."""
         return tuple(before[0] for before, _ in self._today)
 
     @cached_property

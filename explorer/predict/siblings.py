@@ -7,16 +7,16 @@ from typing import NamedTuple
 _CELL = re.compile(r"(.+?) \(([^()]+)\)( / .+)?")
 
 
-class Cell(NamedTuple):
+class MatrixCell(NamedTuple):
     matrix: tuple[str, str, int]  # the name before the values, after them, and how many there are
     values: tuple[str, ...]
 
 
-def cell_of(step: str) -> Cell | None:
+def cell_of(step: str) -> MatrixCell | None:
     if not (found := _CELL.fullmatch(step)):
         return None
     values = tuple(found[2].split(", "))
-    return Cell((found[1], found[3] or "", len(values)), values)
+    return MatrixCell((found[1], found[3] or "", len(values)), values)
 
 
 def on_other_runners(queues: Mapping[str, Iterable[str]]) -> list[list[str]]:
@@ -25,22 +25,22 @@ def on_other_runners(queues: Mapping[str, Iterable[str]]) -> list[list[str]]:
     A value tells the runner if it is the queue's name. In a matrix of several axes it also does
     if each of its values has one queue, and no other axis is like that.
     """
-    matrices: dict[tuple[str, str, int], dict[str, Cell]] = {}
+    matrices: dict[tuple[str, str, int], dict[str, MatrixCell]] = {}
     for step in queues:
         if cell := cell_of(step):
             matrices.setdefault(cell.matrix, {})[step] = cell
-    groups: dict[Cell, list[str]] = {}
+    groups: dict[MatrixCell, list[str]] = {}
     for cells in matrices.values():
         axis = _runner_axis({cell: set(queues[step]) for step, cell in cells.items()})
         if axis is None:
             continue
         for step, cell in cells.items():
             others = cell.values[:axis] + cell.values[axis + 1 :]
-            groups.setdefault(Cell(cell.matrix, others), []).append(step)
+            groups.setdefault(MatrixCell(cell.matrix, others), []).append(step)
     return [steps for steps in groups.values() if len(steps) > 1]
 
 
-def _runner_axis(queues: Mapping[Cell, set[str]]) -> int | None:
+def _runner_axis(queues: Mapping[MatrixCell, set[str]]) -> int | None:
     axes = range(len(next(iter(queues)).values))
     telling = []
     for axis in axes:

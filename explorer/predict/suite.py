@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """One test. Its time leaves out the shared set-ups that it needs."""
+    """One test. Its time leaves out the shared fixtures that it needs."""
 
     id: str
     file: str
@@ -18,7 +18,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Suite:
-    """A step's tests in the order that they run, and what each shared set-up takes."""
+    """A step's tests in the order that they run, and what each shared fixture takes."""
 
     cases: tuple[Case, ...]
     shared_seconds: Mapping[str, float] = field(default_factory=dict)

@@ -97,6 +97,6 @@ class Timings:
     shards: tuple[int, ...] | None  # each case's shard in that run, from 0
     skipped: frozenset[str]
     whole_commands: tuple[str, ...]  # those that are timed, but not their tests
-    reported_seconds: float  # by that run, with each shard's shared set-ups
+    reported_seconds: float  # by that run, with each shard's shared fixtures
     setups: Mapping[str, float]  # measured for one job, by command; under "" that of the job
     gone: int  # tests of the run before that the latest has not

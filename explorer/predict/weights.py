@@ -77,7 +77,7 @@ def _tails(file: str) -> list[str]:
 
 
 def _comparable(rows: pl.DataFrame, latest: pl.DataFrame) -> pl.DataFrame:
-    """A source that knows no shared set-ups books them to a test, so the two kinds do not mix."""
+    """A source that knows no shared fixtures books them to a test, so the two kinds do not mix."""
     if latest["seconds"].is_null().all():
         return rows
     knows = (pl.col("shared").list.len() > 0).any().over("run")
@@ -132,7 +132,7 @@ def _with_guesses(cases: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _paid(rows: pl.DataFrame) -> pl.DataFrame:
-    """What each shard of each run paid for each shared set-up."""
+    """What each shard of each run paid for each shared fixture."""
     needs = rows.select("run", "shard", "shared").filter(pl.col("shared").list.len() > 0)
     pairs = needs.explode("shared").unnest("shared")
     return pairs.group_by("run", "shard", "name").agg(pl.max("seconds"))

@@ -16,7 +16,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--ci-record",
         metavar="FILE",
-        help="Write each test's time and shared set-ups to this CSV file.",
+        help="Write each test's time and shared fixtures to this CSV file.",
     )
     group.addoption(
         "--ci-plan",

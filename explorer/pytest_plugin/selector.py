@@ -75,17 +75,19 @@ class Selector:
         # Plugins may alter a test's node id here, as xdist's loadgroup does, and its hash with it.
         first_ids = {id(item): item.nodeid for item in items}
         yield
-        places = [self._place(first_ids.get(id(item), item.nodeid), item.nodeid) for item in items]
+        shards_of_items = [
+            self._shard_of(first_ids.get(id(item), item.nodeid), item.nodeid) for item in items
+        ]
         mine: list[pytest.Item] = []
         others: list[pytest.Item] = []
-        for item, (shard, _) in zip(items, places, strict=True):
+        for item, (shard, _) in zip(items, shards_of_items, strict=True):
             (mine if shard == self._shard else others).append(item)
         self._collected = len(items)
         self._notes = [
             f"shard {self._shard} of {self._plan.shards} has {len(mine)} of {len(items)} tests",
             *self._other_root(items),
         ]
-        if unknown := sum(not listed for _, listed in places):
+        if unknown := sum(not listed for _, listed in shards_of_items):
             self._notes.append(
                 f"the plan does not list {unknown} of the {len(items)} tests; each still runs on "
                 "one shard. Plan again to balance them"
@@ -96,7 +98,7 @@ class Selector:
         if others:
             config.hook.pytest_deselected(items=others)
 
-    def _place(self, first_id: str, last_id: str) -> tuple[int, bool]:
+    def _shard_of(self, first_id: str, last_id: str) -> tuple[int, bool]:
         """A recording has a test's first id, and other tools' reports its last."""
         shard, listed = self._plan.shard_of(first_id)
         if not listed and last_id != first_id and (other := self._plan.shard_of(last_id))[1]:

@@ -61,7 +61,7 @@ class SetUps:
             self.paid.append((set_up.name, now() - set_up.teardown_started, False))
 
     def needs(self, fixtures: list[Any]) -> set[str]:
-        """The names of the shared set-ups among `fixtures`, and of those under them."""
+        """The names of the shared fixtures among `fixtures`, and of those under them."""
         return set().union(*(self._alive[f].needs for f in fixtures if f in self._alive))
 
     def _begin(self, fixture: Any, request: Any) -> _SetUp:
@@ -70,8 +70,8 @@ class SetUps:
         parameters = {key: label for f in under for key, label in self._alive[f].parameters.items()}
         if hasattr(request, "param"):
             parameters[fixture] = _label(request.param, request.param_index)
-        place = request.node.nodeid or fixture.baseid
-        name = fixture.argname if place in ("", ".") else f"{place}::{fixture.argname}"
+        owner = request.node.nodeid or fixture.baseid
+        name = fixture.argname if owner in ("", ".") else f"{owner}::{fixture.argname}"
         name = _CLASS_METHOD.sub(r".\1", _MODULE_FUNCTION.sub("::setup_module", name))
         # A fixture may build on the one of the same name that it overrides.
         if fixture.argname in fixture.argnames:
@@ -95,15 +95,15 @@ def fixtures_of(request: Any) -> dict[str, Any]:
     return resolved
 
 
-def _label(parameter: object, index: int) -> str:
+def _label(parameter: object, owner: int) -> str:
     """A short name for a fixture's parameter that is the same in every run."""
     try:
         text = parameter if isinstance(parameter, str) else repr(parameter)
     except Exception:  # A broken __repr__ is no reason to fail a test.
-        return str(index)
+        return str(owner)
     text = getattr(parameter, "__name__", text) if callable(parameter) else text
     if re.fullmatch(r"[\w./:+-]{1,80}", text):
         return text
     if " at 0x" in text:
-        return f"{type(parameter).__name__}{index}"
+        return f"{type(parameter).__name__}{owner}"
     return sha256(text.encode(errors="replace")).hexdigest()[:8]

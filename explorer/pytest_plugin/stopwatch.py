@@ -23,7 +23,7 @@ class Timing:
     position: int
     outcome: str = "passed"
     message: str = ""
-    seconds: float = 0.0  # of the last try, without shared set-ups
+    seconds: float = 0.0  # of the last try, without shared fixtures
     rerun_seconds: float = 0.0
     needs: list[str] = field(default_factory=list)
     paid: list[tuple[str, float, bool]] = field(default_factory=list)  # as in SetUps.paid

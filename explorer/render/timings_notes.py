@@ -112,10 +112,10 @@ def floor_name(split: Split) -> str:
 
 
 def floor_cause(split: Split) -> str:
-    """`test_gsm8k takes 18 min`, with the shared set-ups that it needs."""
+    """`test_gsm8k takes 18 min`, with the shared fixtures that it needs."""
     floor = split.floor
     assert floor is not None
-    shared = f" with its {format_duration(floor.shared_seconds)} of shared set-up"
+    shared = f" with its {format_duration(floor.shared_seconds)} of shared fixture"
     name = floor_name(split)
     return f"{name} takes {format_duration(floor.seconds)}" + (
         shared if floor.shared_seconds else ""
@@ -145,7 +145,7 @@ def notes(fit: Fit) -> list[str]:
     latest, first = reports[0], reports[-1]
     held = [plural(len(cases), "test")]
     if shared := {name for case in cases for name in case.needs}:
-        held.append(plural(len(shared), "shared set-up"))
+        held.append(plural(len(shared), "shared fixture"))
     when = days(first.created_at, latest.created_at)
     text = f"Timings: {listed(held)}, from {plural(len(reports), 'run')} "
     text += f"(the latest is build {latest.build}{when})."
@@ -198,6 +198,6 @@ def compared_tables(compared: Compared, book: PriceBook) -> Sequence[Table]:
         )
         for row in compared_rows(compared, book)
     ]
-    header = ("Splitter", "Wall time", "Over optimal", "Machine time", "Shared set-ups", "Cost")
+    header = ("Splitter", "Wall time", "Over optimal", "Machine time", "Shared fixtures", "Cost")
     title = f"Splitters side by side: {plural(best.shards, 'shard')}, by {split.unit}"
     return [Table((*header, "Empty shards"), rows, title=title)]

@@ -11,7 +11,7 @@ from explorer.render.words import percent
 from explorer.runners.prices import PriceBook
 
 
-class Record(NamedTuple):
+class TrackRecord(NamedTuple):
     cases: int
     what: str
     median_error: float
@@ -23,14 +23,14 @@ class Record(NamedTuple):
 
 
 PUBLISHED = {
-    "shards": Record(8, "published shard changes", 0.11, 8),
-    "cores": Record(9, "published changes of cores", 0.33, 6),
-    "workers": Record(7, "published changes of workers", 0.20, 5),
-    "arm": Record(3, "published moves to ARM", 0.22, 3),
+    "shards": TrackRecord(8, "published shard changes", 0.11, 8),
+    "cores": TrackRecord(9, "published changes of cores", 0.33, 6),
+    "workers": TrackRecord(7, "published changes of workers", 0.20, 5),
+    "arm": TrackRecord(3, "published moves to ARM", 0.22, 3),
 }
-TIMED_SHARDS = Record(6, "sharded runs of real suites planned from timings", 0.05, None)
-LEARNED_MOVES = Record(30, "of vLLM's moves to a queue that other steps had tried", 0.19, 23)
-ASSUMED_MOVES = Record(30, "of vLLM's moves, most to an untried queue", 0.31, 18)
+TIMED_SHARDS = TrackRecord(6, "sharded runs of real suites planned from timings", 0.05, None)
+LEARNED_MOVES = TrackRecord(30, "of vLLM's moves to a queue that other steps had tried", 0.19, 23)
+ASSUMED_MOVES = TrackRecord(30, "of vLLM's moves, most to an untried queue", 0.31, 18)
 
 
 def of_step(curve: ShardCurve, after: Prediction, book: PriceBook) -> str:

@@ -24,7 +24,7 @@ def timed(project):
 
 
 def hours(rows):
-    """Each test's own hours, and those of its shared set-ups."""
+    """Each test's own hours, and those of its shared fixtures."""
     return {
         name: (
             round(float(row["seconds"]) / 3600),

@@ -1,4 +1,4 @@
-"""Evens out shards by trading units that need no new set-up where they go."""
+"""Evens out shards by trading units that need no new fixture where they go."""
 
 from bisect import bisect_left
 
@@ -37,7 +37,7 @@ def fill_empty(problem: Problem, shards: int, placement: Placement) -> Placement
     """Hands empty shards the groups of units that share nothing with the rest of their shard."""
     if len(set(placement)) >= min(shards, len(placement)):
         return placement
-    leaders: dict[tuple[int, int], tuple[int, int]] = {}  # of each set-up on each shard
+    leaders: dict[tuple[int, int], tuple[int, int]] = {}  # of each fixture on each shard
 
     def leader(key: tuple[int, int]) -> tuple[int, int]:
         while (above := leaders.setdefault(key, key)) != key:
@@ -52,7 +52,7 @@ def fill_empty(problem: Problem, shards: int, placement: Placement) -> Placement
     for unit, (shard, needs) in enumerate(zip(placement, problem.needs, strict=True)):
         linked.setdefault(leader((shard, needs[0])) if needs else unit, []).append(unit)
     groups = list(linked.values())
-    # Such a group takes its set-ups with it, so they count as its own time.
+    # Such a group takes its fixtures with it, so they count as its own time.
     apart = Problem(problem.merged(groups).alone, [()] * len(groups), [])
     return spread(groups, balance(apart, shards, [placement[group[0]] for group in groups]))
 
@@ -78,9 +78,9 @@ def _trade(layout: Layout, held: list[set[int]], heavy: int, light: int) -> bool
     best, least = None, gap
     for unit in offered:
         near = bisect_left(sizes, ticks[unit] - gap // 2)
-        for place in range(max(near - 1, 0), min(near + 1, len(sizes))):
-            if (left := abs(gap - 2 * (ticks[unit] - sizes[place]))) < least:
-                best, least = (unit, wanted[place]), left
+        for index in range(max(near - 1, 0), min(near + 1, len(sizes))):
+            if (left := abs(gap - 2 * (ticks[unit] - sizes[index]))) < least:
+                best, least = (unit, wanted[index]), left
     if best is None:
         return False
     move(best[0], heavy, light)
@@ -90,7 +90,7 @@ def _trade(layout: Layout, held: list[set[int]], heavy: int, light: int) -> bool
 
 
 def _free_to_go(layout: Layout, units: set[int], shard: int) -> list[int]:
-    """The units whose set-ups `shard` already pays for, shortest first."""
+    """The units whose fixtures `shard` already pays for, shortest first."""
     problem = layout.problem
     kinds: set[Needs] = set(map(problem.needs.__getitem__, units))
     paid = {needs for needs in kinds if all(shard in layout.users[need] for need in needs)}

@@ -26,12 +26,12 @@ def _crowded(problem: Problem, shards: int) -> int:
 
 
 def _with_repeats(problem: Problem, shards: int, least: int) -> int:
-    """The least wall time, from `least` up, that leaves room for the set-ups that it repeats.
+    """The least wall time, from `least` up, that leaves room for the fixtures that it repeats.
 
-    The shorter the wall time, the more shards the users of a set-up must be spread over.
+    The shorter the wall time, the more shards the users of a fixture must be spread over.
     """
     work: Counter[int] = Counter()
-    along: dict[int, set[int]] = {}  # the set-ups that every user of this one needs
+    along: dict[int, set[int]] = {}  # the fixtures that every user of this one needs
     for needs, units in problem.kinds.items():
         ticks, together = sum(map(problem.ticks.__getitem__, units)), set(needs)
         for need in needs:

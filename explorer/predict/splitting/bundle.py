@@ -2,14 +2,14 @@
 
 from explorer.predict.splitting.problem import Needs, Problem
 
-# A set-up under this part of the wall time is not worth keeping its users together for.
+# A fixture under this part of the wall time is not worth keeping its users together for.
 _MINOR = 1 / 1_000
 
 
 def bundles(problem: Problem, wall: int, grain: int) -> list[list[int]]:
-    """Groups of units that need the same costly set-ups and together take about `grain` at most."""
+    """Groups of units that need the same costly fixtures, and take about `grain` at most."""
     pieces: dict[Needs, list[tuple[list[int], int]]] = {}
-    # In this order, kinds that share their costliest set-ups are neighbours.
+    # In this order, kinds that share their costliest fixtures are neighbours.
     for needs in sorted(problem.kinds):
         major = tuple(need for need in needs if problem.costs[need] >= wall * _MINOR)
         units, minor = problem.kinds[needs], problem.cost(needs[len(major) :])

@@ -1,4 +1,4 @@
-"""The splitters in common use, each as its original decides. None knows of shared set-ups."""
+"""The splitters in common use, each as its original decides. None knows of shared fixtures."""
 
 import heapq
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ def by_hash(units: Units, shards: int) -> Placement:
 
 
 def round_robin(units: Units, shards: int) -> Placement:
-    return [place % shards for place in range(len(units.names))]
+    return [index % shards for index in range(len(units.names))]
 
 
 def chunks(units: Units, shards: int) -> Placement:

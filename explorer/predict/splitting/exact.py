@@ -21,7 +21,7 @@ def exact(
 
 
 class _Tree:
-    """Places the units one by one, longest first. Sets of set-ups are bit masks."""
+    """Places the units one by one, longest first. Sets of fixtures are bit masks."""
 
     def __init__(self, problem: Problem, shards: int, best: Placement, work: float) -> None:
         self.best, self.work, self.shards = best, work, shards
@@ -45,8 +45,8 @@ class _Tree:
         loads, paid, chosen = [0] * self.shards, [0] * self.shards, [0] * len(self.order)
         ticks, masks, price, total = self.ticks, self.masks, self.price, self.problem.total
 
-        def place(depth: int, anywhere: int, least: int) -> bool:
-            # `least` is the machine time if no more set-ups are repeated.
+        def put(depth: int, anywhere: int, least: int) -> bool:
+            # `least` is the machine time if no more fixtures are repeated.
             if least > machine:
                 return False
             if depth == len(ticks):
@@ -68,12 +68,12 @@ class _Tree:
                     continue
                 tried.add(state)
                 loads[shard], paid[shard], chosen[depth] = load + own + extra, has | mask, shard
-                if place(depth + 1, anywhere | mask, least + extra - first_time):
+                if put(depth + 1, anywhere | mask, least + extra - first_time):
                     return True
                 loads[shard], paid[shard] = state
             return False
 
-        if not place(0, 0, total):
+        if not put(0, 0, total):
             return False
         self.best = [shard for _, shard in sorted(zip(self.order, chosen, strict=True))]
         return True

@@ -10,7 +10,7 @@ class Layout:
         self.problem = problem
         self.placement = [0] * len(problem.ticks)
         self.loads = [0] * shards
-        # For each set-up, how many units need it on each shard that pays for it.
+        # For each fixture, how many units need it on each shard that pays for it.
         self.users: list[dict[int, int]] = [{} for _ in problem.costs]
         for unit, shard in enumerate(placement or ()):
             self.put(unit, shard)
@@ -45,7 +45,7 @@ class Layout:
         self.put(unit, shard)
 
     def unpaid(self, needs: Needs) -> list[int]:
-        """What each shard would have to add for these set-ups."""
+        """What each shard would have to add for these fixtures."""
         unpaid = [self.problem.cost(needs)] * len(self.loads)
         for need in needs:
             cost = self.problem.costs[need]

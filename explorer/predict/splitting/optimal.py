@@ -1,4 +1,4 @@
-"""The split with the least wall time, then the least machine time, with shared set-ups counted.
+"""The split with the least wall time, then the least machine time, with shared fixtures counted.
 
 Effort is counted in steps and never read off a clock, so a suite always gets the same split.
 """
@@ -61,7 +61,7 @@ def optimal(units: Units, shards: int, rivals: Collection[Splitter]) -> tuple[Pl
 
 def _searched(problem: Problem, shards: int, bound: int) -> Placement:
     count = len(problem.ticks)
-    # The search decides where shared set-ups go, so a suite with few needs little of it.
+    # The search decides where shared fixtures go, so a suite with few needs little of it.
     for_setups = _SEARCH_STEPS_A_SETUP * max(2, len(problem.costs))
     steps = min(_SEARCH_STEPS, _SEARCH_STEPS_A_UNIT * count, for_setups)
     steps = steps * min(max(shards, 16), 128) // 16  # each unit is priced on every shard

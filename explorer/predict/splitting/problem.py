@@ -13,9 +13,9 @@ Placement = list[int]  # each unit's shard, from 0
 
 @dataclass(frozen=True)
 class Problem:
-    """Units that each take `ticks` and need some set-ups, which each take `costs`.
+    """Units that each take `ticks` and need some fixtures, which each take `costs`.
 
-    A unit's needs ascend, and a costlier set-up has a lower number.
+    A unit's needs ascend, and a costlier fixture has a lower number.
     """
 
     ticks: Sequence[int]
@@ -67,7 +67,7 @@ class Problem:
         return Problem(ticks, needs, self.costs)
 
     def simplified(self) -> "Problem":
-        """The same loads with fewer set-ups: one that a single unit needs is part of that unit."""
+        """The same loads with fewer fixtures: one that a single unit needs is part of that unit."""
         users: Counter[int] = Counter()
         for needs, units in self.kinds.items():
             for need in needs:

@@ -11,7 +11,7 @@ class Shard:
 
     cases: tuple[Case, ...]  # in the suite's order
     tests: tuple[str, ...]  # as a plan file lists them: node ids, or paths when split by file
-    shared: tuple[str, ...]  # the shared set-ups that it pays for
+    shared: tuple[str, ...]  # the shared fixtures that it pays for
     test_seconds: float
     shared_seconds: float
     seconds: float
@@ -19,7 +19,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class Floor:
-    """The longest test or file with the set-ups that it needs: no shard count beats it."""
+    """The longest test or file with the fixtures that it needs: no shard count beats it."""
 
     name: str
     test_seconds: float

@@ -1,4 +1,4 @@
-"""Ruin and recreate: take out the users of a few set-ups, put them back well, keep what helps.
+"""Ruin and recreate: take out the users of a few fixtures, put them back well, keep what helps.
 
 A split is judged by its machine time plus a fine on every tick over a target wall time, which is
 set just under the best so far. As the work runs out, the fine rises, the target closes in on the
@@ -73,7 +73,7 @@ class _Search:
     def _first_tries(self) -> Iterator[Layout]:
         """Fills the shards up to a target, which each try corrects for the next."""
         kinds, target = self.problem.kinds, self.bound
-        # Kinds that share their costliest set-ups are neighbours, and those with none come last.
+        # Kinds that share their costliest fixtures are neighbours, and those with none come last.
         order = sorted(kinds, key=lambda needs: (*needs, inf))
         for _ in range(4):
             layout = Layout(self.problem, self.shards)
@@ -89,7 +89,7 @@ class _Search:
         return sum(loads) + fine * sum(load - target for load in loads if load > target)
 
     def _victims(self) -> list[int]:
-        """A few units, often one of the slowest shard, most with others that share a set-up."""
+        """A few units, often one of the slowest shard, most with others that share a fixture."""
         placement, loads, random = self.layout.placement, self.layout.loads, self.random
         seeds = [self._below(len(placement)) for _ in range(2 + self._below(3))]
         if random() < 0.5:

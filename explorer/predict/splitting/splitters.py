@@ -46,12 +46,12 @@ def split(
         placement = _RIVALS[splitter](units, shards)
         bound = lower_bound(units.problem.simplified(), shards)
     held: list[list[int]] = [[] for _ in range(shards)]
-    for place, shard in enumerate(placement):
-        held[shard].append(place)
+    for index, shard in enumerate(placement):
+        held[shard].append(index)
     return Split(
         splitter=splitter,
         unit=unit,
-        shards=tuple(_shard(units, places) for places in held),
+        shards=tuple(_shard(units, indexes) for indexes in held),
         setup_seconds=setup_seconds,
         lower_bound_seconds=setup_seconds + bound / TICKS_PER_SECOND,
         proven_optimal=max(units.problem.loads(placement, shards)) - bound < _PROOF_TICKS,
@@ -68,15 +68,15 @@ def _even(units: Units, shards: int) -> Split:
     return Split("even", units.unit, (shard,) * shards, setup, bound, False, _floor(units))
 
 
-def _shard(units: Units, places: list[int]) -> Shard:
+def _shard(units: Units, indexes: list[int]) -> Shard:
     problem = units.problem
-    cases = sorted(case for place in places for case in units.members[place])
-    needs = tuple(sorted(set().union(*{problem.needs[place] for place in places})))
+    cases = sorted(case for index in indexes for case in units.members[index])
+    needs = tuple(sorted(set().union(*{problem.needs[index] for index in indexes})))
     return Shard(
         tuple(map(units.suite.cases.__getitem__, cases)),
-        tuple(map(units.names.__getitem__, places)),
+        tuple(map(units.names.__getitem__, indexes)),
         tuple(units.shared_names[need] for need in needs),
-        *_seconds(sum(map(problem.ticks.__getitem__, places)), problem.cost(needs)),
+        *_seconds(sum(map(problem.ticks.__getitem__, indexes)), problem.cost(needs)),
     )
 
 

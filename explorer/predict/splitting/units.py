@@ -19,9 +19,9 @@ class Units:
     unit: str
     setup_seconds: float
     names: Sequence[str]
-    members: Sequence[Sequence[int]]  # each unit's cases, by their place in the suite
+    members: Sequence[Sequence[int]]  # each unit's cases, by their index in the suite
     by_case: Problem
-    shared_names: Sequence[str]  # by the set-up's number in the problem
+    shared_names: Sequence[str]  # by the fixture's number in the problem
 
     @staticmethod
     def of(suite: Suite, unit: str, setup_seconds: float) -> "Units":
@@ -60,10 +60,10 @@ def file_of(case: Case) -> str:
 
 
 def grouped(keys: Iterable[str]) -> dict[str, list[int]]:
-    """The places at which each key stands, in the order of first sight."""
+    """The indexes at which each key stands, in the order of first sight."""
     groups: dict[str, list[int]] = {}
-    for place, key in enumerate(keys):
-        groups.setdefault(key, []).append(place)
+    for index, key in enumerate(keys):
+        groups.setdefault(key, []).append(index)
     return groups
 
 
@@ -71,7 +71,7 @@ def _numbers(suite: Suite) -> tuple[Problem, list[str]]:
     kinds = {case.needs for case in suite.cases}
     seconds = {name: suite.shared_seconds.get(name, 0.0) for needs in kinds for name in needs}
     names = sorted(seconds, key=lambda name: (-seconds[name], name))
-    number = {name: place for place, name in enumerate(names)}
+    number = {name: index for index, name in enumerate(names)}
     numbered = {needs: tuple(sorted({number[name] for name in needs})) for needs in kinds}
     problem = Problem(
         ticks=[_ticks(case.id, case.seconds) for case in suite.cases],

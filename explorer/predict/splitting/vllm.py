@@ -58,8 +58,8 @@ def _pieces(units: Units) -> tuple[list[list[int]], list[float]]:
         if weight(file) <= room:
             pieces.append(file)
             continue
-        for places in grouped(units.names[unit].partition("[")[0] for unit in file).values():
-            function = [file[place] for place in places]
+        for indexes in grouped(units.names[unit].partition("[")[0] for unit in file).values():
+            function = [file[index] for index in indexes]
             pieces += [function] if weight(function) <= room else [[unit] for unit in function]
     return pieces, [weight(piece) for piece in pieces]
 

@@ -119,7 +119,7 @@ class DropResult(Result):
             )
         if freed := self._freed():
             names = listed([timings_notes.short(name) for name in freed])
-            notes.append(f"No test that is left needs the shared set-up {names}.")
+            notes.append(f"No test that is left needs the shared fixture {names}.")
         if len(self._rows) > MAX_SHOWN:
             notes.append(f"The table has the {MAX_SHOWN} longest; the JSON has all.")
         notes.append(

@@ -158,7 +158,7 @@ class PlanResult(Result):
             for row in self._rows()
         ]
         units = "Files" if self._planner and self._planner.unit == "file" else "Tests"
-        header = ("Shard", units, "Setup", "Shared set-up", "Test time", "Job time", "Needs")
+        header = ("Shard", units, "Setup", "Shared fixture", "Test time", "Job time", "Needs")
         return Table(header, rows, (6,))
 
     def _specs(self) -> list[dict[str, Any]]:

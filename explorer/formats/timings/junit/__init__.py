@@ -10,8 +10,8 @@ import polars as pl
 from explorer.formats.files import File
 from explorer.formats.timings import run
 from explorer.formats.timings.junit import counting, elements, times
-from explorer.formats.timings.junit.counting import Result
-from explorer.formats.timings.junit.elements import Case, Suite
+from explorer.formats.timings.junit.counting import CountedTest
+from explorer.formats.timings.junit.elements import CaseElement, SuiteElement
 from explorer.formats.timings.junit.naming import identity, name_of
 from explorer.formats.timings.junit.runners import Runner, runner_of
 
@@ -55,7 +55,7 @@ class _Reading:
         merged = counting.with_retries_merged(results)
         return self._frame(merged), sum(self._fixtures.values())
 
-    def _results(self, suite: Suite, path: str) -> tuple[list[Result], float]:
+    def _results(self, suite: SuiteElement, path: str) -> tuple[list[CountedTest], float]:
         """The tries within a suite at any depth, and the seconds that the suite accounts for."""
         runner, path = runner_of(self._report, suite), suite.get("file") or path
         own = [self._result(case, suite, case.file or path, runner) for case in suite.cases()]
@@ -64,7 +64,7 @@ class _Reading:
         counting.subtract_subtests(own)
         results, seconds = own, sum(result.spent for result in own)
         for child in suite.children:
-            if isinstance(child, Suite):
+            if isinstance(child, SuiteElement):
                 # Cypress names the spec file only on an empty suite before the others.
                 if not child.children and child.get("name") in ("Root Suite", ""):
                     path = child.get("file") or path
@@ -76,9 +76,11 @@ class _Reading:
             seconds += self._add_fixture(suite, results, seconds)
         return results, seconds
 
-    def _result(self, case: Case, suite: Suite, path: str, runner: Runner) -> Result:
+    def _result(
+        self, case: CaseElement, suite: SuiteElement, path: str, runner: Runner
+    ) -> CountedTest:
         test, file = name_of(case, suite, path, runner)
-        return Result(
+        return CountedTest(
             test=test,
             file=file,
             has_path=bool(path),
@@ -90,7 +92,9 @@ class _Reading:
             may_be_retry=runner.repeats_retries,
         )
 
-    def _add_fixture(self, suite: Suite, results: list[Result], accounted: float) -> float:
+    def _add_fixture(
+        self, suite: SuiteElement, results: list[CountedTest], accounted: float
+    ) -> float:
         """What a suite takes beyond its cases, any shard pays that runs one of them."""
         try:
             whole = times.seconds(suite.get("time"), self._decimal_marks) or 0.0
@@ -126,7 +130,7 @@ class _Reading:
         except ValueError as error:
             raise self._file.error(f'the time "{text[:40]}" {error}', test[:200]) from None
 
-    def _frame(self, results: Sequence[Result]) -> pl.LazyFrame:
+    def _frame(self, results: Sequence[CountedTest]) -> pl.LazyFrame:
         """Built by column, and each list of fixtures once, which is far quicker than by row."""
         names = ("test", "file", "outcome", "seconds", "rerun_seconds", "message", "has_path")
         columns = {name: list(map(attrgetter(name), results)) for name in names}

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from explorer.formats.timings.junit.elements import Suite
+from explorer.formats.timings.junit.elements import SuiteElement
 
 _GO_SUBTEST = re.compile(r"::(Test|Benchmark|Fuzz)\w*/")
 _MAX_SUBTEST_DEPTH = 100
@@ -13,7 +13,7 @@ _PARAMETERS = re.compile(r"::\[\d+\] ")
 
 
 @dataclass(slots=True)
-class Result:
+class CountedTest:
     """One test's try and, once `with_retries_merged` has seen it, its earlier ones."""
 
     test: str
@@ -32,10 +32,10 @@ class Result:
         return (self.seconds or 0.0) + self.rerun_seconds
 
 
-def pytest_tries(results: Sequence[Result], suite: Suite) -> list[Result]:
+def pytest_tries(results: Sequence[CountedTest], suite: SuiteElement) -> list[CountedTest]:
     """One result for each try in a session, with its true outcome."""
-    tries: list[Result] = []
-    latest: dict[str, Result] = {}
+    tries: list[CountedTest] = []
+    latest: dict[str, CountedTest] = {}
     for result in results:
         before = latest.get(result.test)
         is_teardown = (result.message or "").startswith("failed on teardown")
@@ -58,7 +58,7 @@ def pytest_tries(results: Sequence[Result], suite: Suite) -> list[Result]:
     return tries
 
 
-def subtract_subtests(results: Sequence[Result]) -> None:
+def subtract_subtests(results: Sequence[CountedTest]) -> None:
     """A Go test's time includes its subtests'. Leave it only its own."""
     subtests = {result.test for result in results if _GO_SUBTEST.search(result.test)}
     if not subtests:
@@ -81,12 +81,12 @@ def subtract_subtests(results: Sequence[Result]) -> None:
             result.seconds = round(result.seconds * own_share, 9)
 
 
-def with_retries_merged(results: Sequence[Result]) -> list[Result]:
+def with_retries_merged(results: Sequence[CountedTest]) -> list[CountedTest]:
     """A test that runs again in its suite after it failed is one test."""
     if len({result.test for result in results}) == len(results):
         return list(results)
-    merged: list[Result] = []
-    latest: dict[tuple[str, str | None, str], Result] = {}
+    merged: list[CountedTest] = []
+    latest: dict[tuple[str, str | None, str], CountedTest] = {}
     first_seen = {result.test: index for index, result in reversed(list(enumerate(results)))}
     end_of_first_round = max(first_seen.values(), default=0)
     for index, result in enumerate(results):
@@ -103,7 +103,7 @@ def with_retries_merged(results: Sequence[Result]) -> list[Result]:
     return merged
 
 
-def _is_retry(before: Result, result: Result, *, is_late: bool) -> bool:
+def _is_retry(before: CountedTest, result: CountedTest, *, is_late: bool) -> bool:
     if not result.may_be_retry or before.outcome != "failed" or result.outcome == "skipped":
         return False
     # Gradle names a parameterized test `[1] x`, without its method. Its retries come last.

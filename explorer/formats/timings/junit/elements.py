@@ -27,7 +27,7 @@ _REFERENCE = re.compile(r"&#(x[0-9a-fA-F]{1,8}|[0-9]{1,8});(\[[0-9;]{0,40}m)?")
 
 
 @dataclass(slots=True)
-class Case:
+class CaseElement:
     """One `testcase` element."""
 
     classname: str
@@ -40,7 +40,7 @@ class Case:
 
 
 @dataclass(eq=False)
-class Suite:
+class SuiteElement:
     """One `testsuite` element, or the whole report."""
 
     attributes: dict[str, str] = field(default_factory=dict)
@@ -53,22 +53,22 @@ class Suite:
         """Itself, and those within it at any depth."""
         yield self
         for child in self.children:
-            if isinstance(child, Suite):
+            if isinstance(child, SuiteElement):
                 yield from child.suites()
 
-    def cases(self) -> list[Case]:
-        return [child for child in self.children if isinstance(child, Case)]
+    def cases(self) -> list[CaseElement]:
+        return [child for child in self.children if isinstance(child, CaseElement)]
 
 
 class _Builder:
     """What the parser calls. It keeps no tree, since captured output is most of a report."""
 
     def __init__(self, file: File) -> None:
-        self.report = Suite()
+        self.report = SuiteElement()
         self._file = file
         self._suites = [self.report]
         self._open: list[str] = []
-        self._case = Case("", "", "", "", "")
+        self._case = CaseElement("", "", "", "", "")
         self._wants_text = False
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -79,7 +79,7 @@ class _Builder:
             self._case = _case(attributes)
             self._suites[-1].children.append(self._case)
         elif tag == "testsuite":
-            suite = Suite(attributes)
+            suite = SuiteElement(attributes)
             self._suites[-1].children.append(suite)
             self._suites.append(suite)
         elif not self._open:
@@ -88,7 +88,7 @@ class _Builder:
             self._result(self._case, tag, attributes)
         self._open.append(tag)
 
-    def _result(self, case: Case, tag: str, attributes: dict[str, str]) -> None:
+    def _result(self, case: CaseElement, tag: str, attributes: dict[str, str]) -> None:
         if tag in _FAILURES:
             case.outcome = "failed"
         elif tag in _RERUNS:
@@ -112,15 +112,15 @@ class _Builder:
         self._wants_text = False
 
 
-def _case(told: dict[str, str]) -> Case:
+def _case(told: dict[str, str]) -> CaseElement:
     status = {told.get("status", "").lower(), told.get("result", "").lower()}
     outcome = "skipped" if status & _NOT_RUN else "passed"
     outcome = "failed" if status & {"fail", "failed"} else outcome
     classname, name = told.get("classname", "").strip(), told.get("name", "").strip()
-    return Case(classname, name, told.get("file", ""), told.get("time", ""), outcome)
+    return CaseElement(classname, name, told.get("file", ""), told.get("time", ""), outcome)
 
 
-def parse(file: File) -> Suite:
+def parse(file: File) -> SuiteElement:
     if file.path.stat().st_size > MAX_BYTES:
         raise file.error(f"over the limit of {MAX_BYTES // 10**6} MB for a report.")
     builder = _Builder(file)

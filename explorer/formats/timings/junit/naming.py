@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from explorer.formats.timings.junit.elements import Case, Suite
+from explorer.formats.timings.junit.elements import CaseElement, SuiteElement
 from explorer.formats.timings.junit.runners import Runner, names_no_class
 
 # Where the services check a repository out. It may differ from agent to agent.
@@ -18,7 +18,9 @@ _XDIST_GROUP = re.compile(r"@[^\]@]*$")
 _INNER_CLASS = re.compile(r"^([\w.]+)\$[\w$]+$")
 
 
-def name_of(case: Case, suite: Suite, path: str, runner: Runner) -> tuple[str, str | None]:
+def name_of(
+    case: CaseElement, suite: SuiteElement, path: str, runner: Runner
+) -> tuple[str, str | None]:
     name, suite_name = case.name, suite.get("name")
     if runner is Runner.PYTEST:
         name, suite_name = _XDIST_GROUP.sub("", name), "pytest"

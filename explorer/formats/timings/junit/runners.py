@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from explorer.formats.timings.junit.elements import Case, Suite
+from explorer.formats.timings.junit.elements import CaseElement, SuiteElement
 
 _BROWSER = re.compile(r"(?i)chromium|firefox|webkit|\b(chrome|edge|msedge|safari)\b")
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
@@ -22,7 +22,7 @@ class Runner(Enum):
         return self in (Runner.PYTEST, Runner.OTHER)
 
 
-def runner_of(report: Suite, suite: Suite) -> Runner:
+def runner_of(report: SuiteElement, suite: SuiteElement) -> Runner:
     """Of one suite, since a merged report may hold those of several runners."""
     title, name = report.get("name"), suite.get("name")
     if name == "pytest" or title == "pytest tests":
@@ -33,7 +33,7 @@ def runner_of(report: Suite, suite: Suite) -> Runner:
     has_project = "id" in report.attributes or _BROWSER.search(suite.get("hostname"))
     if has_project and _SCRIPT.search(name):
         return Runner.PLAYWRIGHT
-    first = next((child for child in suite.children if isinstance(child, Case)), None)
+    first = next((child for child in suite.children if isinstance(child, CaseElement)), None)
     if first and (first.classname == "test" or names_no_class(first)):
         return Runner.ONE_CASE_A_TEST
     paths = (name, suite.get("file"), first.file if first else "")
@@ -42,6 +42,6 @@ def runner_of(report: Suite, suite: Suite) -> Runner:
     return Runner.OTHER
 
 
-def names_no_class(case: Case) -> bool:
+def names_no_class(case: CaseElement) -> bool:
     """Jest's classname is the test's whole title, and Mocha's is the last part of that."""
     return bool(case.classname) and f" {case.name}".endswith(f" {case.classname}")
