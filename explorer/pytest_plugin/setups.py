@@ -95,15 +95,15 @@ def fixtures_of(request: Any) -> dict[str, Any]:
     return resolved
 
 
-def _label(parameter: object, owner: int) -> str:
+def _label(parameter: object, index: int) -> str:
     """A short name for a fixture's parameter that is the same in every run."""
     try:
         text = parameter if isinstance(parameter, str) else repr(parameter)
     except Exception:  # A broken __repr__ is no reason to fail a test.
-        return str(owner)
+        return str(index)
     text = getattr(parameter, "__name__", text) if callable(parameter) else text
     if re.fullmatch(r"[\w./:+-]{1,80}", text):
         return text
     if " at 0x" in text:
-        return f"{type(parameter).__name__}{owner}"
+        return f"{type(parameter).__name__}{index}"
     return sha256(text.encode(errors="replace")).hexdigest()[:8]

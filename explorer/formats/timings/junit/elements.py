@@ -44,12 +44,12 @@ class SuiteElement:
     """One `testsuite` element, or the whole report."""
 
     attributes: dict[str, str] = field(default_factory=dict)
-    children: list["Case | Suite"] = field(default_factory=list)
+    children: list["CaseElement | SuiteElement"] = field(default_factory=list)
 
     def get(self, attribute: str) -> str:
         return self.attributes.get(attribute, "")
 
-    def suites(self) -> Iterator["Suite"]:
+    def suites(self) -> Iterator["SuiteElement"]:
         """Itself, and those within it at any depth."""
         yield self
         for child in self.children:
