@@ -13,7 +13,7 @@ _OTHER_NAMES = {
     "queue": "queue_name agent_queue runs_on runner_labels runner_label runner labels",
     "state": "conclusion job_conclusion job_state result outcome job_status status",
     "outcome": "result status state",
-    "test": "nodeid node_id test_id test_name testcase test_case",
+    "test": "nodeid test_id test_name testcase test_case",
     "branch": "head_branch branch_name build_branch git_branch ref",
     "commit": "head_sha commit_sha sha commit_hash git_commit",
     "pull_request": "pull_request_number pr_number pr merge_request",

@@ -78,8 +78,11 @@ def _with_phases(table: pl.LazyFrame, columns: dict[str, str]) -> pl.LazyFrame:
     """A blank is a phase of unknown length, so it is left out."""
     if not columns:
         return table
+    # A header in another style, such as PHASE_COMPILE, says nothing of the phase's own spelling.
     names = {
-        column: re.sub(r"(?i)^\W*phase[\W_]*|[ _(]+seconds\)?$", "", written)
+        column: (written if written.startswith("phase_") else column)
+        .removeprefix("phase_")
+        .removesuffix("_seconds")
         for column, written in columns.items()
     }
     phases = pl.concat_list(

@@ -197,6 +197,7 @@ def _refuse_short_rows(file: File, header: _Header) -> None:
         quote_char=None,
         eol_char=_line_end(file),
         schema={"line": pl.String},
+        extra_columns="ignore",
         truncate_ragged_lines=True,
         glob=False,
     ).with_row_index("row", offset=header.line + 1)

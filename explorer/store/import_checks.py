@@ -115,13 +115,12 @@ def corrected_copy(con: Connection, chunk: Path, import_id: int) -> list[str]:
         SELECT max(import_id) FROM changed_builds
         WHERE table_name = 'job_records' AND build_id IN (SELECT build_id FROM twins)""").fetchall()
     first = next((each for each in journal.entries(con) if each.import_id == first_id), None)
-    ways = []
-    if first:
-        times = "twice" if import_id - first_id == 1 else f"{import_id - first_id + 1} times"
-        ways.append(f"run `ci-explorer undo` {times} and import this again")
     builds = con.sql("SELECT DISTINCT pipeline, build FROM twins ORDER BY ALL").fetchall()
+    ways = []
+    if first_id == import_id - 1:  # or else undo would take the imports between them too
+        ways.append("run `ci-explorer undo` twice and import this again")
     if not ways or (len(builds) <= MOST_NAMED and not same_build):
-        again = " and import this again" if same_build else ""
+        again = ", and import all of those builds again" if same_build else ""
         ways.append(f"run `{_forget_command(builds)}`{again}")
     earlier = f"the {first.description}" if first else "an earlier import"
     return [
@@ -164,12 +163,14 @@ def _find_twins(con: Connection, chunk: Path) -> None:
         WITH left_over AS (FROM near_jobs a ANTI JOIN given_jobs b ON {same_job}),
         alike AS (
             SELECT a, b FROM new_jobs a JOIN left_over b ON a.step = b.step
-            WHERE a.started_at = b.started_at OR (a.run = b.run OR a.is_generated <> b.is_generated)
-                AND coalesce(a.started_at = b.started_at, a.created_at = b.created_at, true)
-                AND (a.created_at = b.created_at OR list_any_value([
+            WHERE coalesce(a.started_at = b.started_at, CASE
+                WHEN a.run = b.run THEN coalesce(a.created_at = b.created_at, len([
                     slip FOR slip IN {slips}
                     IF abs(b.duration_seconds * slip / a.duration_seconds - 1) < 1e-9
-                ]) IS NOT NULL)
+                ]) > 0)
+                WHEN a.is_generated <> b.is_generated THEN a.duration_seconds = b.duration_seconds
+                    AND coalesce(a.created_at = b.created_at, true)
+            END)
             UNION ALL
             SELECT a, b FROM new_jobs a JOIN left_over b
                 ON a.started_at = b.started_at AND a.duration_seconds = b.duration_seconds

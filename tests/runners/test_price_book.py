@@ -20,7 +20,7 @@ def test_unpriced_is_not_free(ci, write):
 
 def test_a_file_overrides_saved_prices_which_override_the_built_in(ci, write):
     ci.add(write("jobs.csv", JOBS))
-    ci._space.save_prices(PriceBook({"gpu_1_queue": Price(2.0), "mystery": Price(10.0)}))
+    ci._space.edit_prices(lambda _: PriceBook({"gpu_1_queue": Price(2.0), "mystery": Price(10.0)}))
     assert explorer.open().summary().to_dict()["cost_usd"] == 12
     file = write("p.toml", "[queues.mystery]\nusd_per_hour = 3\nround_up_to = '50m'")
     assert explorer.open(prices=file).summary().to_dict()["cost_usd"] == pytest.approx(

@@ -94,3 +94,20 @@ def test_somebody_elses_database_is_left_alone(ci, write):
         con.execute("CREATE TABLE accounts (id INTEGER)")
     with pytest.raises(explorer.ExplorerError, match="not a CI Explorer store"):
         ci.add(build(write, 1))
+
+
+def test_a_damaged_lock_file_is_not_blamed_on_the_store(ci, write):
+    ci.add(build(write, 1))
+    lock = write("store.duckdb.lock", "not a lock\n" * 100)
+    with pytest.raises(explorer.ExplorerError, match=r"lock file .*\.lock.*Delete it"):
+        jobs(explorer.open())
+    lock.unlink()
+    assert jobs(explorer.open()) == JOBS_A_BUILD
+
+
+def test_a_terminated_import_leaves_no_temporary_folder(write, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    terminate = "merge.settings.add_predictions = lambda *_: os.kill(os.getpid(), 15)"
+    assert import_in_a_process(build(write, 1), terminate).returncode == 143
+    assert list(scratch.iterdir()) == []

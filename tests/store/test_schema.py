@@ -34,8 +34,11 @@ def test_a_released_store_opens_whole(script, tmp_path):
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 def test_a_released_store_migrates_to_the_tables_of_a_new_one(script, tmp_path):
+    # DuckDB keeps the names after EXCLUDE in no fixed order, so the columns stand for them.
     definitions = """SELECT sql FROM duckdb_tables() UNION ALL
-        SELECT sql FROM duckdb_views() WHERE NOT internal ORDER BY ALL"""
+        SELECT regexp_replace(sql, 'EXCLUDE [(].*?[)]', '') FROM duckdb_views() WHERE NOT internal
+        UNION ALL SELECT concat_ws(' ', table_name, column_index, column_name, data_type)
+        FROM duckdb_columns() WHERE NOT internal ORDER BY ALL"""
     with duckdb.connect() as fresh, duckdb.connect(made_by(script, tmp_path)) as scripted:
         schema.migrate(scripted, schema.format_of(scripted, "old"))
         schema.migrate(fresh, 0)
@@ -90,3 +93,25 @@ def test_an_older_store_on_a_read_only_mount_is_read_and_left_alone(tmp_path, mo
     assert explorer.open(path).sql("SELECT step FROM tests").frame().item() == "Unit"
     assert explorer.open(path).summary().to_dict()["jobs"] == 3
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+
+
+def test_a_store_of_format_1_takes_events_and_phases_and_gives_them_back(tmp_path, write):
+    ci = explorer.open(made_by(SCRIPTS[0], tmp_path))
+    with pytest.raises(explorer.ExplorerError, match="no import or sync to undo"):
+        ci.undo()
+    text = "pipeline,build,event,step,duration_seconds,phase_tests\nci,1,pr,Old name,1800,1500\n"
+    ci.add(write("a.csv", text))
+    ci.export(tmp_path / "out")
+    copy = explorer.open(tmp_path / "copy.duckdb")
+    copy.add(tmp_path / "out")
+    query = "SELECT event, trunk, phases FROM jobs WHERE build = '1'"
+    phases = [{"name": "tests", "seconds": 1500, "in_setup": False}]
+    assert copy.sql(query).frame().rows() == [("pull_request", False, phases)]
+    ci.undo(yes=True)
+    assert ci.sql(query).frame().rows() == [(None, True, None)]
+
+
+def test_an_import_made_in_format_2_can_be_undone(tmp_path):
+    ci = explorer.open(made_by(SCRIPTS[1], tmp_path))
+    ci.undo(yes=True)
+    assert ci.sql("SELECT build, step FROM jobs").frame().rows() == [("1", "Old name")]

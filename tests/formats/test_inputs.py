@@ -1,0 +1,85 @@
+"""Encodings, archives and workbooks."""
+
+import io
+import zipfile
+from datetime import datetime, timedelta
+
+import openpyxl
+import pytest
+
+from explorer import ExplorerError
+
+TABLE = "step;duration_seconds\r\nCafé – été;12,5\r\n"
+REPORT = '<testsuite name="s"><testcase classname="c" name="{}" time="2"/></testsuite>'
+
+
+def zipped(members):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252", "utf-8-sig"])
+def test_a_table_is_read_in_the_encodings_of_windows(table_rows, encoding):
+    assert table_rows(TABLE.encode(encoding), "step", "duration_seconds") == [("Café – été", 12.5)]
+
+
+def test_a_letter_far_down_an_ascii_file_is_decoded_too(table_rows):
+    text = "step,duration_seconds\n" + f"{'a' * 100},1\n" * 1000 + "é,1\n"
+    assert table_rows(text.encode("cp1252"), "step")[-1] == ("é",)
+
+
+def test_xml_is_read_in_the_encoding_that_it_declares(ci, write):
+    text = '<?xml version="1.0" encoding="windows-1251"?>' + REPORT.format("тест")
+    ci.add(write("report.xml", text.encode("cp1251")))
+    assert ci.sql("SELECT test FROM tests").frame().item().endswith("тест")
+
+
+def test_a_zip_gives_its_reports_and_names_the_rest(ci, write):
+    members = {"a/one.xml": REPORT.format("x"), "../two.xml": REPORT.format("y"), "a/empty.xml": ""}
+    members |= {"__MACOSX/a/._one.xml": "\0", "notes.txt": "hello"}
+    path = write("artifact.zip", zipped(members))
+    result = ci.add(path).to_dict()
+    assert result["tests"] == 2
+    assert sorted(result["ignored_files"]) == [f"{path}/a/empty.xml", f"{path}/notes.txt"]
+    assert "a/empty.xml: the file is empty" in result["warnings"][0]
+
+
+BAD = {
+    "cut off or damaged": lambda: zipped({"a.xml": REPORT})[:-30],
+    "unpacks to more than 50 MB": lambda: zipped({"a.csv": b"\n" * 51 * 10**6}),
+    "nothing in it is in a format": lambda: zipped({"pom.xml": "<project/>"}),
+    "a.json, line 1: it is cut off": lambda: zipped({"a.json": '{"numb', "b.xml": REPORT}),
+    "cannot read the workbook": lambda: zipped({"xl/workbook.xml": "<"}),
+    "billing usage report.*no single jobs.*sync github": lambda: "date,sku,quantity\n1,linux,5\n",
+    "performance metrics.*no single jobs": lambda: "Job,Avg run time,Job runs\nunit,61000,5\n",
+    "list of whole runs": lambda: '[{"databaseId": 1, "name": "CI", "workflowName": "CI"}]',
+}
+
+
+@pytest.mark.parametrize("message", BAD)
+def test_a_file_that_holds_no_jobs_is_refused_with_what_it_is(ci, write, message):
+    with pytest.raises(ExplorerError, match=f"given.*{message}"):
+        ci.add(write("given", BAD[message]()))
+
+
+def test_a_workbook_is_read_with_its_dates_durations_and_long_numbers(table_rows):
+    book, started_at = openpyxl.Workbook(), datetime(2026, 3, 2, 10, 30)
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Jobs")
+    for row in (
+        ["Nightly jobs"],
+        [],
+        ["Run ID", "Step", "Started at", "Duration", "Tests passed"],
+        [21487812345, "Unit", started_at, timedelta(hours=25, seconds=3), 4],
+        [21487812346, "Unit", started_at, timedelta(seconds=90)],
+        ["Total", None, None, "=SUM(D4:D5)"],
+    ):
+        sheet.append(row)
+    book.save(saved := io.BytesIO())
+    assert table_rows(saved.getvalue(), "build", "started_at", "duration_seconds") == [
+        ("21487812345", started_at, 90_003),
+        ("21487812346", started_at, 90),
+    ]
