@@ -22,7 +22,7 @@ st.altair_chart(alt.Chart(rows).mark_line(point=True).encode(x="x", y="y"))
 
 def slide(page: AppTest, turn: int) -> float:
     start = time.perf_counter()
-    page.select_slider(key="shards").set_value(str(turn % 12 + 1)).run()
+    page.select_slider[0].set_value(str(turn % 12 + 1)).run()
     assert not page.exception and not page.error
     return time.perf_counter() - start
 

@@ -21,6 +21,10 @@ def app(
     read_only: Annotated[
         bool, typer.Option("--read-only", help="For a team: no upload, sync or price edits.")
     ] = False,
+    definition: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The pipeline's definition, for the pages that need one."),
+    ] = None,
     store: Store = None,
     prices: Prices = None,
     demo: Demo = False,
@@ -29,6 +33,10 @@ def app(
     where = Where.of(context, store, prices, demo)
     if not where.demo:
         _refuse_bad_files(where)
+    if definition is not None:
+        from explorer.questions.catalog import check_definition
+
+        check_definition(definition)
     command = [sys.executable, "-m", "explorer.ui"]
     if port is not None:
         command.append(f"--server.port={port}")
@@ -37,6 +45,8 @@ def app(
         command.append("--demo")
     if read_only:
         command.append("--read-only")
+    if definition is not None:
+        command.append(f"--definition={definition}")
     if where.store:
         command.append(f"--store={where.store}")
     if where.prices:

@@ -1,43 +1,94 @@
-"""The price book as a table to edit."""
+"""The price book as a table to read, and one queue at a time to change."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
+from typing import Any
 
-import polars as pl
-
+from explorer.core.errors import ExplorerError
+from explorer.core.number import Number
 from explorer.questions.workspace import Workspace
+from explorer.render.view import Table
+from explorer.render.words import listed
 from explorer.runners import price_book
 from explorer.runners.prices import Price, PriceBook
 
 _COLUMNS = {
-    "queue": pl.String,
-    "usd_per_hour": pl.Float64,
-    "devices": pl.Int64,
-    "vendor": pl.String,
-    "agents": pl.Int64,
-    "round_up_seconds": pl.Float64,
+    "usd_per_hour": "Dollars an hour",
+    "cores": "Cores",
+    "memory_gb": "Memory in GB",
+    "devices": "Devices",
+    "agents": "Agents",
+    "round_up_seconds": "Billing unit in seconds",
+    "arch": "Architecture",
+    "vendor": "Vendor",
 }
+_IN_THE_FILE = "so a value saved here would have no effect. Change it in the app's prices file."
 
 
-def table(space: Workspace) -> pl.DataFrame:
-    """A row for each queue in use; in an empty store, for each in the book."""
+def listed_queues(space: Workspace) -> list[str]:
+    """Those in use or priced by the user, unpriced ones first; failing any, the built-in ones."""
     book = space.prices()
-    rows = [{"queue": queue, **asdict(book.of(queue))} for queue in space.queues() or book.queues]
-    return pl.DataFrame(rows, schema=_COLUMNS)
+    own = {*space.queues(), *space.saved_prices().queues, *space.file_prices.queues}
+    return sorted(own or book.queues, key=lambda queue: (book.is_priced(queue), queue))
 
 
-def save(
-    space: Workspace, before: pl.DataFrame, after: pl.DataFrame, assumed_usd_per_hour: float | None
-) -> None:
-    """Keep only the cells that were edited, so that the others follow the built-in book."""
-    saved = space.saved_prices()
-    queues = dict(saved.queues)
-    edited = pl.DataFrame(after, schema=_COLUMNS).with_columns(pl.col("vendor").replace("", None))
-    for old, new in zip(before.to_dicts(), edited.to_dicts(), strict=True):
-        if changed := {name: value for name, value in new.items() if value != old[name]}:
-            queues[old["queue"]] = replace(queues.get(old["queue"], Price()), **changed)
-    if assumed_usd_per_hour == space.prices().assumed_usd_per_hour:
-        assumed_usd_per_hour = saved.assumed_usd_per_hour
-    space.save_prices(PriceBook(queues, assumed_usd_per_hour))
+def values(space: Workspace, queue: str) -> dict[str, Any]:
+    return asdict(space.prices().of(queue))
+
+
+def as_text(value: object) -> str:
+    return "" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def table(space: Workspace, queues: list[str]) -> Table:
+    def cell(name: str, value: Any) -> str:
+        if name == "usd_per_hour":
+            return Number("unpriced" if value is None else as_text(value), value)
+        return Number(as_text(value), value) if isinstance(value, int | float) else as_text(value)
+
+    rows = []
+    for queue in queues:
+        known = values(space, queue)
+        rows.append([queue, *(cell(name, known[name]) for name in _COLUMNS), _source(space, queue)])
+    return Table(("Queue", *_COLUMNS.values(), "Price from"), rows, (0, 7, 8, 9))
+
+
+def _source(space: Workspace, queue: str) -> str:
+    books = {
+        "the prices file": space.file_prices,
+        "saved here": space.saved_prices(),
+        "built in": space.prices(),
+    }
+    return next((name for name, book in books.items() if book.is_priced(queue)), "")
+
+
+def set_by_file(space: Workspace, queue: str) -> set[str]:
+    """The fields that the prices file sets, which go before saved ones."""
+    price = space.file_prices.queues.get(queue, Price())
+    return {name for name, value in asdict(price).items() if value is not None}
+
+
+def save(space: Workspace, queue: str, typed: Mapping[str, Any]) -> None:
+    """Keep these fields of a queue. Its others go on following the built-in book."""
+    if fixed := sorted(set_by_file(space, queue) & typed.keys()):
+        labels = listed([f"“{_COLUMNS[name]}”" for name in fixed])
+        raise ExplorerError(f"{labels} of {queue} is set elsewhere, {_IN_THE_FILE}")
+    space.edit_prices(lambda saved: PriceBook({queue: Price(**typed)}).over(saved))
+
+
+def forget(space: Workspace, queue: str) -> None:
+    def without(saved: PriceBook) -> PriceBook:
+        return replace(saved, queues={q: price for q, price in saved.queues.items() if q != queue})
+
+    space.edit_prices(without)
+
+
+def save_assumed(space: Workspace, usd_per_hour: float | None) -> None:
+    if usd_per_hour is None:
+        raise ExplorerError("Type the price to assume first.")
+    if space.file_prices.assumed_usd_per_hour is not None:
+        raise ExplorerError(f"The assumed price is set elsewhere, {_IN_THE_FILE}")
+    space.edit_prices(lambda saved: replace(saved, assumed_usd_per_hour=usd_per_hour))
 
 
 def as_toml(space: Workspace) -> str:

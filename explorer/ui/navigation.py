@@ -1,5 +1,6 @@
 """The pages, and links from one question to the next."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import streamlit as st
@@ -7,6 +8,8 @@ from streamlit.navigation.page import StreamlitPage
 
 from explorer.render.markdown import escape
 from explorer.render.style import label as short_name
+from explorer.ui import url, visit
+from explorer.ui.view_state import BuildPage, ViewState
 
 _VIEWS = Path(__file__).parent / "views"
 
@@ -20,6 +23,7 @@ TITLES = {
     "accuracy": "Accuracy",
     "data": "Data",
 }
+HOME = "shards"
 
 
 def pages() -> list[StreamlitPage]:
@@ -27,16 +31,39 @@ def pages() -> list[StreamlitPage]:
 
 
 def page(name: str) -> StreamlitPage:
-    return st.Page(_VIEWS / f"{name}.py", title=TITLES[name], default=name == "shards")
+    return st.Page(_VIEWS / f"{name}.py", title=TITLES[name], default=name == HOME)
 
 
-def link(name: str, label: str, **state: str) -> None:
-    """A link to another page, opened on the widget values in `state`."""
+def link(name: str, label: str, view: ViewState | None = None) -> None:
+    """A link to a page, which takes the whole state along: the visitor's own, or `view`."""
+    query = url.encode(view or visit.view(), name)
     st.page_link(
-        page(name), label=escape(label), icon=":material/arrow_forward:", query_params=state
+        page(name), label=escape(label), icon=":material/arrow_forward:", query_params=query
     )
 
 
-def step_link(pipeline: str, step: str, lead_in: str = "What if") -> None:
+def draft(pipeline: str | None = None) -> ViewState:
+    """A copy of the state for a link to change, on `pipeline` if that is another."""
+    view = deepcopy(visit.view())
+    if pipeline and pipeline != view.pipeline:
+        view.switch_pipeline(pipeline)
+    return view
+
+
+def step_link(step: str, lead_in: str = "What if", pipeline: str | None = None) -> None:
     """A link to a step's shards and queues."""
-    link("shards", f"{lead_in}: {short_name(step, most=80)}", pipeline=pipeline, step=step)
+    view = draft(pipeline)
+    view.pages.shards.step = step
+    link("shards", f"{lead_in}: {short_name(step, most=80)}", view)
+
+
+def build_link(build: str, label: str) -> None:
+    view = draft()
+    view.pages.build = BuildPage(build)
+    link("build", label, view)
+
+
+def price_link(queue: str) -> None:
+    view = draft()
+    view.pages.data.tab, view.pages.data.queue = "Prices and agents", queue
+    link("data", f"Give {queue} a price", view)

@@ -8,7 +8,7 @@ from explorer.render.markdown import escape
 from explorer.render.result import Result, view_of
 from explorer.render.style import label
 from explorer.render.view import Table
-from explorer.ui import widgets
+from explorer.ui import tables, widgets
 
 MOST_CARDS = 30
 MOST_LISTED_TESTS = 20
@@ -28,7 +28,7 @@ def answer(result: Result) -> None:
     for job in rows.filter(pl.col("nth") <= MOST_CARDS).partition_by("nth"):
         _card(job)
     jobs = view_of(result).tables[0]
-    widgets.table(Table(jobs.header, jobs.rows[MOST_CARDS:], jobs.text_columns, "More jobs"))
+    tables.show(Table(jobs.header, jobs.rows[MOST_CARDS:], jobs.text_columns, "More jobs"))
     widgets.notes(result)
 
 
@@ -51,7 +51,7 @@ def _card(rows: pl.DataFrame) -> None:
                 (TITLES[test["verdict"]], test["test"], test["evidence"])
                 for test in tests[MOST_LISTED_TESTS:]
             ]
-            widgets.table(Table(("Verdict", "Test", "Evidence"), rest, (0, 1, 2)))
+            tables.show(Table(("Verdict", "Test", "Evidence"), rest, (0, 1, 2)))
 
 
 def _badge(verdict: str) -> str:

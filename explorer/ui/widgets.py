@@ -1,92 +1,102 @@
-"""The parts that pages are made of."""
+"""The parts that show an answer."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
 
-import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from explorer import ExplorerError
 from explorer.render.markdown import escape
 from explorer.render.result import Result, specs_of, view_of
-from explorer.render.view import Figure, Table
-from explorer.render.words import SYNTHETIC, one_line
-from explorer.ui import navigation, state
+from explorer.render.view import Figure
+from explorer.render.words import SYNTHETIC
+from explorer.ui import browser, charts, tables, wording
+from explorer.ui.visit import Tone
 
-VISIBLE_ROWS = 16
-
-
-def require_data() -> None:
-    """On an empty store, say what to do and end the page."""
-    if state.space().pipelines().is_empty():
-        st.subheader("This store has no builds yet.", anchor=False)
-        navigation.link("data", "Bring in your CI history")
-        st.stop()
+_ICONS = {"success": "check_circle", "info": "info", "warning": "warning", "error": "error"}
 
 
-def control_row() -> DeltaGenerator:
-    """A row for a page's controls, which wraps on a narrow screen."""
-    return st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
+class NothingToShow(Exception):
+    """Ends a page that has said why. Unlike `st.stop`, it lets the frame finish."""
 
 
-def pipeline(where: DeltaGenerator) -> str:
-    """The pipeline that the page is about: a choice, where there are several."""
-    require_data()
-    names = state.space().main_pipelines()
-    if len(names) == 1:
-        return names[0]
-    return str(
-        where.selectbox(
-            "Pipeline",
-            names,
-            key="pipeline",
-            bind="query-params",
-            persist_state="session",
-            width=160,
-        )
-    )
+def end(where: DeltaGenerator, sentence: str) -> NoReturn:
+    """End the page, with this for its headline."""
+    where.subheader(wording.shown(sentence), anchor=False)
+    raise NothingToShow
+
+
+def message(tone: Tone, text: str, where: DeltaGenerator | None = None) -> None:
+    getattr(where or st, tone)(wording.shown(text), icon=f":material/{_ICONS[tone]}:")
+
+
+@contextmanager
+def section() -> Iterator[None]:
+    """A part of a page whose mistake leaves the rest standing."""
+    try:
+        yield
+    except ExplorerError as error:
+        message("error", str(error))
 
 
 def headline(result: Result, where: DeltaGenerator) -> None:
     """The answer in one sentence. Pages keep room for it above their controls."""
     view = view_of(result)
-    where.subheader(escape(view.headline), anchor=False)
+    where.subheader(wording.shown(view.headline), anchor=False)
     if view.synthetic:
         where.caption(f":orange-badge[Synthetic demo] {SYNTHETIC.split(': ')[1].capitalize()}")
 
 
-def answer(result: Result, name: str) -> None:
-    """All of a result below its headline. `name` tells it from others on the page."""
-    picture(result, name)
+def lead(result: Result) -> None:
+    """The headline of an answer that is not the page's main one."""
+    st.markdown(f"**{wording.shown(result.headline)}**")
+
+
+def answer(result: Result, name: str) -> DeltaGenerator:
+    """All of a result below its headline. Gives the row of its buttons, to add more to."""
+    buttons = picture(result, name)
+    details(result)
+    return buttons
+
+
+def picture(result: Result, name: str) -> DeltaGenerator:
+    """What comes before a result's tables. `name` tells it from others on the page."""
+    overview(result, name)
+    charts.show(specs_of(result))
+    return share(result, name)
+
+
+def overview(result: Result, name: str) -> None:
+    view = view_of(result)
+    if view.figures:
+        _figures(view.figures, name)
+    for warning in view.warnings:
+        message("warning", warning)
+
+
+def details(result: Result) -> None:
     for each in view_of(result).tables:
-        table(each)
+        tables.show(each)
     notes(result)
 
 
-def picture(result: Result, name: str) -> None:
-    """What comes before a result's tables, for a page that has its own way with those."""
-    view = view_of(result)
-    figures(view.figures)
-    for warning in view.warnings:
-        st.warning(escape(warning), icon=":material/warning:")
-    charts(specs_of(result))
-    share(result, name)
-
-
 def notes(result: Result) -> None:
-    if lines := view_of(result).notes:
-        st.caption("  \n".join(map(escape, lines)))
+    view = view_of(result)
+    if lines := [line for line in (view.track_record, *view.notes) if line]:
+        st.caption("  \n".join(map(wording.shown, lines)))
 
 
-def figures(shown: Sequence[Figure]) -> None:
-    across = len(shown) if len(shown) <= 5 else 3
-    columns = [column for _ in shown[:: across or 1] for column in st.columns(across)]
-    for column, figure in zip(columns, shown, strict=False):
+def _figures(shown: Sequence[Figure], name: str) -> None:
+    tiles = st.container(key=f"figures-{name}")
+    for figure in shown:
         moved = figure.change[:1] in ("+", "−")
-        column.metric(
+        lead_in = "" if figure.change == "no change" else figure.lead_in
+        tiles.metric(
             escape(figure.label),
-            escape(figure.lead_in + figure.value),
-            delta=figure.change.replace("−", "-") if moved else figure.change or None,
+            escape(f"{_unbroken(lead_in.rstrip())} {_unbroken(figure.value)}".lstrip()),
+            delta=figure.change.replace("−", "-") if moved else str(figure.change) or None,
             delta_color={"+": "orange", "−": "blue"}.get(figure.change[:1], "off"),  # type: ignore[arg-type]
             delta_arrow="auto" if moved else "off",
             delta_description=escape(figure.detail) or None,
@@ -95,37 +105,13 @@ def figures(shown: Sequence[Figure]) -> None:
         )
 
 
-def charts(specs: Sequence[dict[str, Any]]) -> None:
-    columns = st.columns((3, 2)) if len(specs) == 2 else [st.container() for _ in specs]
-    for column, spec in zip(columns, specs, strict=True):
-        column.vega_lite_chart(spec=_for_app(spec), width="stretch")
+def _unbroken(figure: str) -> str:
+    """A narrow tile breaks its line after the arrow, and not inside a short figure."""
+    return figure.replace(" ", "\xa0") if len(figure) <= 14 else figure
 
 
-def _for_app(spec: dict[str, Any]) -> dict[str, Any]:
-    """Streamlit sends named datasets through pandas and Arrow; small ones are quicker inline."""
-    datasets = spec.get("datasets", {})
-
-    def inlined(part: Any) -> Any:
-        if isinstance(part, list):
-            return [inlined(each) for each in part]
-        if not isinstance(part, dict):
-            return part
-        if part.keys() == {"name"} and part["name"] in datasets:
-            return {"values": datasets[part["name"]]}
-        return {k: inlined(v) if k in _NESTING else v for k, v in part.items() if k != "datasets"}
-
-    # A height that counts the plot alone, as it does on the card.
-    single = not spec.keys() & {"vconcat", "hconcat", "facet"}
-    fit: dict[str, Any] = {"autosize": {"type": "fit-x", "contains": "padding"}} if single else {}
-    fit["padding"] = {"left": 8, "right": 4, "top": 2, "bottom": 8}  # or long labels lose a letter
-    return {**inlined(spec), **fit, "usermeta": {"embedOptions": {"actions": False}}}
-
-
-_NESTING = ("data", "layer", "vconcat", "hconcat", "spec")
-
-
-def share(result: Result, name: str) -> None:
-    row = st.container(horizontal=True)
+def share(result: Result, name: str) -> DeltaGenerator:
+    row = st.container(horizontal=True, vertical_alignment="center")
     row.download_button(
         "Download PNG",
         result.png,  # drawn only when asked for
@@ -136,24 +122,5 @@ def share(result: Result, name: str) -> None:
         icon=":material/download:",
         type="primary",
     )
-    with row.popover("Copy Markdown", icon=":material/content_copy:", key=f"markdown-{name}"):
-        st.code(result.markdown(), language=None, height=260)
-
-
-def table(shown: Table) -> None:
-    if not shown.rows:
-        return
-    if shown.title:
-        st.markdown(f"**{escape(shown.title)}**")
-    names = [f"c{index}" for index in range(len(shown.header))]
-    columns = [list(map(one_line, cells)) for cells in zip(*shown.rows, strict=True)]
-    settings = {
-        name: st.column_config.TextColumn(
-            title or " ", alignment="left" if index in shown.text_columns else "right"
-        )
-        for index, (name, title) in enumerate(zip(names, shown.header, strict=True))
-    }
-    height = 35 * (min(len(shown.rows), VISIBLE_ROWS) + 1) + 3
-    # Any other way to an Arrow table, and any other kind of table, imports pandas, which is slow.
-    rows = pl.DataFrame(dict(zip(names, columns, strict=True))).to_arrow()
-    st.dataframe(rows, hide_index=True, column_config=settings, height=height)
+    browser.copy_button(row, "Copy Markdown", result.markdown())
+    return row

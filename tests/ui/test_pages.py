@@ -7,7 +7,9 @@ from streamlit.testing.v1 import AppTest
 
 import explorer
 from explorer.render.markdown import escape
+from explorer.ui import wording
 from explorer.ui.navigation import TITLES
+from tests.ui.driving import click, fill, headline, plain
 
 ONE_JOB = "step,queue,duration_seconds\nUnit,gpu_1_queue,600\n"
 
@@ -42,13 +44,14 @@ def test_an_import_shows_without_a_restart(app, ci, write):
 def test_setup_and_speed_can_be_overridden(app, ci, write):
     ci.add(write("jobs.csv", ONE_JOB))
     page = app("shards", queue="h200_18gb", shards="1", setup="2m", speed="0.5")
-    assert page.metric[0].value == "10 min → 6 min"
+    assert plain(page.metric[0].value) == "10 min → 6 min"
 
 
 def test_a_mistake_is_a_message_below_the_controls(app, demo_store):
     page = app("shards", demo_store, budget="soon")
-    assert "The budget must be like" in page.error[0].value
-    assert not page.text_input(key="budget").set_value("20m").run().error
+    assert "Wall-time budget must be minutes" in page.error[0].value
+    fill(page, "Wall-time budget", "20m")
+    assert not page.error
 
 
 def test_users_text_stays_text(app, ci, write):
@@ -57,17 +60,54 @@ def test_users_text_stays_text(app, ci, write):
     assert app("shards").subheader[0].value.startswith(escape(name))
 
 
-def test_an_upload_is_imported_and_a_bad_one_is_named(app, ci):
-    page = app("data")
-    page.file_uploader[0].set_value([("mine.csv", b"step,duration_seconds\na,-1\n", "text/csv")])
-    assert "mine.csv, row 2" in page.button[0].click().run().error[0].value
-    page.file_uploader[0].set_value([("mine.csv", ONE_JOB.encode(), "text/csv")])
-    assert "Imported 1 build" in page.button[0].click().run().success[0].value
-    assert ci.summary().to_dict()["machine_seconds"] == 600
+def test_a_fault_is_a_message_and_no_traceback(app, demo_store, monkeypatch, caplog):
+    monkeypatch.setattr(explorer.Explorer, "summary", lambda *_, **__: 1 / 0)
+    assert "fault of its own" in app("spend", demo_store).error[0].value
+    assert "ZeroDivisionError" in caplog.text
+    caplog.clear()
+
+
+def test_figures_are_numbers_and_an_unpriced_one_says_so(app, ci, write):
+    hours = {("A", "gpu_1_queue"): 1, ("B", "gpu_1_queue"): 200, ("C", "own"): 300}
+    rows = [{"step": s, "queue": q, "duration_seconds": h * 3600} for (s, q), h in hours.items()]
+    ci.add(write("jobs.csv", rows))
+    rate = ci._space.prices().of("gpu_1_queue").usd_per_hour
+    grid = app("spend", rank="cost").dataframe[0].value
+    columns = [grid[name].fillna(-1).tolist() for name in grid]
+    assert ["B", "A", "C"] in columns and [200, 1, 300] in columns
+    costs = columns.index([pytest.approx(200 * rate), pytest.approx(rate), -1])
+    assert columns[costs + 1] == ["", "", "unpriced"]
+
+
+def test_a_step_of_spend_opens_on_its_trend_and_what_if(app, demo, demo_store):
+    page = app("spend", demo_store)
+    fill(page, "Open a step", "LoRA")
+    assert headline(page).startswith("LoRA uses")
+    assert plain(page.subheader[1].value) == demo.shards("LoRA").headline
+    click(page, "All steps")
+    assert headline(page) == demo.summary().headline
+
+
+def test_spend_is_filtered_by_date_and_trigger(app, demo, demo_store):
+    since = demo.summary(by="week").frame()["week"][-2]
+    page = app("spend", demo_store, since=str(since), trigger="pull-requests")
+    assert headline(page) == demo.summary(since=since, pull_requests=True).headline
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("none is known: give it with --setup", "none is known: give it with “Setup of each job”"),
+        ("Add one, or name the step with --step.", "Add one, or name the step with “Step”."),
+        ("pytest --splits 4 --workers=2", "pytest --splits 4 --workers=2"),
+    ],
+)
+def test_a_message_names_a_control_and_leaves_a_command_alone(said, shown):
+    assert plain(wording.shown(said)) == shown
 
 
 def test_a_read_only_app_offers_no_way_to_write(app, demo_store):
-    for tab in ("Upload", "Sync", "Prices and agents", "SQL"):
+    for tab in ("Upload", "Sync", "Undo and forget", "Prices and agents", "SQL"):
         page = app("data", demo_store, flags=["--read-only"], tab=tab)
         assert not page.file_uploader
         assert {button.label for button in page.button} <= {"Run"}

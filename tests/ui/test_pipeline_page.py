@@ -33,3 +33,16 @@ def test_each_answer_has_a_card_and_a_frame(demo, ci):
     priced = [demo.diff("demo:before", "demo:after"), demo.paths("demo:after"), demo.enroll()]
     for result in (*priced, ci.steps("demo:after", nightly=True), ci.audit("demo:after")):
         assert result.png().startswith(b"\x89PNG") and result.frame().height
+
+
+def test_one_definition_is_never_compared_with_the_demos(app, demo_store, write, monkeypatch):
+    path = write("own/pipeline.yml", "steps: [{label: A}]")
+    monkeypatch.chdir(path.parent.parent)
+    page = app("pipeline", demo_store, new=str(path))
+    assert page.subheader[0].value.startswith("Fill in Before too")
+
+
+def test_a_read_only_app_answers_about_the_definition_it_was_given(app, demo_store, write):
+    path = write("own/pipeline.yml", "steps: [{label: A, command: a}, {label: B, command: b}]")
+    page = app("pipeline", demo_store, flags=["--read-only", f"--definition={path}"])
+    assert "2 steps" in page.subheader[0].value and not page.text_input

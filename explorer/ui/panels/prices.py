@@ -1,48 +1,74 @@
-"""Editing the price book."""
+"""The price book, and a form to change it."""
 
-import polars as pl
 import streamlit as st
 
-from explorer.questions import price_edits
-from explorer.ui import state
-
-_NUMBER = st.column_config.NumberColumn
-_COLUMNS = {
-    "queue": st.column_config.TextColumn("Queue"),
-    "usd_per_hour": _NUMBER("Dollars an hour", min_value=0, step=0.0001, format="$%.4f"),
-    "devices": _NUMBER("Devices", min_value=1, step=1),
-    "vendor": st.column_config.TextColumn("Vendor"),
-    "agents": _NUMBER("Agents", min_value=1, step=1, help="A limit, for whole-build what-ifs"),
-    "round_up_seconds": _NUMBER("Billing unit in seconds", min_value=0),
-}
+from explorer.questions import catalog, price_edits
+from explorer.ui import controls, price_form, state, tables, visit
+from explorer.ui.forms import Form
 
 
 def show() -> None:
-    space, locked = state.space(), state.is_read_only()
-    before = price_edits.table(space)
-    edited = st.data_editor(
-        before,
-        column_config=_COLUMNS,
-        disabled=True if locked else ["queue"],
-        hide_index=True,
-        placeholder="",
-    )
+    space, page = state.space(), visit.view().pages.data
+    listed = price_edits.listed_queues(space)
+    if state.is_read_only():
+        tables.show(price_edits.table(space, listed))
+    else:
+        _editor(listed)
+        tables.show(
+            price_edits.table(space, listed), lambda row: setattr(page, "queue", listed[row])
+        )
     st.caption(
-        "A queue with no price is unpriced, never free. A blank cell takes the built-in value. "
-        "Saved edits stay in the store; a --prices file overrides them."
+        "A queue with no price is unpriced, never free. What is saved here goes before the "
+        "built-in values, and the app's prices file before both."
     )
-    assumed = st.number_input(
-        "Dollars an hour to assume for each unpriced device, only to rank options",
-        min_value=0.0,
-        value=space.prices().assumed_usd_per_hour,
-        disabled=locked,
-        width=460,
+    if not state.is_read_only():
+        _assumed_price()
+    st.download_button(
+        "Download as TOML",
+        lambda: price_edits.as_toml(space),
+        "prices.toml",
+        on_click="ignore",
+        icon=":material/download:",
     )
-    row = st.container(horizontal=True)
-    if not locked and row.button("Save prices", type="primary"):
-        price_edits.save(space, before, pl.DataFrame(edited), assumed)
-        st.session_state["data-note"] = "Saved the prices."
-        st.rerun()
-    row.download_button(
-        "Download as TOML", price_edits.as_toml(space), "prices.toml", on_click="ignore"
+
+
+def _editor(listed: list[str]) -> None:
+    space, page, row = state.space(), visit.view().pages.data, controls.row()
+    page.queue = catalog.spelled_queue(space, page.queue or listed[0])
+    queue = controls.select(
+        row,
+        "Queue: choose one, or type a new name",
+        page,
+        "queue",
+        list(dict.fromkeys([*listed, *catalog.queues(space, first=listed), page.queue])),
+        accept_new_options=True,
+        width=380,
     )
+    if queue in space.saved_prices().queues:
+        row.button("Forget what was saved for it", on_click=visit.action(_forget, queue))
+    price_form.show(queue)
+
+
+def _forget(queue: str) -> None:
+    price_edits.forget(state.own_space(), queue)
+    price_form.saved(f"Forgot what was saved for {queue}")
+
+
+def _assumed_price() -> None:
+    space, form = state.space(), Form("assumed-price")
+
+    def save() -> None:
+        price_edits.save_assumed(state.own_space(), form["price"])
+        price_form.saved("Saved the assumed price")
+
+    with st.form(form.key, border=False), controls.row():
+        st.number_input(
+            "Dollars an hour to assume for each unpriced device, only to rank options",
+            0.0,
+            1e6,
+            None,
+            placeholder=price_edits.as_text(space.prices().assumed_usd_per_hour),
+            key=form.field("price"),
+            width=480,
+        )
+        form.submit_button("Save the assumed price", save)

@@ -5,19 +5,20 @@ import streamlit as st
 from explorer.questions.sql import visitor
 from explorer.render.markdown import escape
 from explorer.render.result import spreadsheet
-from explorer.ui import state
+from explorer.ui import controls, state, visit
 
 _EXAMPLE = """SELECT queue, count(*) AS jobs, round(median(wait_seconds)) AS median_wait_seconds
 FROM jobs GROUP BY queue ORDER BY jobs DESC"""
 
 
 def show() -> None:
+    page = visit.view().pages.data
+    query = page.q or _EXAMPLE
+    box = controls.showing("sql", query, lambda typed: setattr(page, "q", typed))
     with st.form("sql"):
-        query = st.text_area(
-            "One SELECT over builds, jobs, steps and tests", _EXAMPLE, key="q", bind="query-params"
-        )
-        st.form_submit_button("Run", type="primary")
-    if state.space().pipelines().is_empty():
+        st.text_area("One SELECT over builds, jobs, steps and tests", query, key=box["key"])
+        st.form_submit_button("Run", type="primary", on_click=box["on_change"])
+    if not state.space().pipeline_names():
         return
     result = state.space().answer(visitor.select, query)
     st.caption(escape(result.headline))

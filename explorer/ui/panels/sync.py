@@ -8,14 +8,15 @@ import streamlit as st
 from explorer.api import Explorer
 from explorer.questions.sync.services import services
 from explorer.render.markdown import escape
-from explorer.render.result import view_of
-from explorer.ui import state
+from explorer.ui import controls, state, visit
 
 
 def show() -> None:
-    space = state.own_space()
+    space, here = state.own_space(), visit.current()
     names = {service.name: key for key, service in services().items() if service.in_app}
-    name = st.radio("Service", list(names), horizontal=True, key="service", bind="query-params")
+    name = controls.segments(
+        st.container(), "Service", here.view.pages.data, "service", list(names)
+    )
     service = services()[names[name]]
     with st.form("sync"):
         left, right = st.columns([2, 1])
@@ -49,5 +50,5 @@ def show() -> None:
             logs=logs,
             progress=show_progress,
         )
-    st.session_state["data-note"] = " ".join([result.headline, *view_of(result).warnings])
+        here.report(result)
     st.rerun()

@@ -2,31 +2,44 @@
 
 import streamlit as st
 
+from explorer.questions.importing.ask import TABLE_COLUMNS
 from explorer.questions.uploads import add_uploads
 from explorer.render.markdown import escape
-from explorer.ui import state
+from explorer.ui import state, visit
+from explorer.ui.panels import remove
+
+_FIELDS = {
+    "pipeline": "Pipeline",
+    "step": "Step",
+    "queue": "Queue",
+    "build": "Build",
+    "default_branch": "Default branch",
+}
 
 
 def show() -> None:
-    space = state.own_space()
-    with st.form("upload", clear_on_submit=True):
-        uploads = st.file_uploader(
-            "Saved builds, jobs as CSV, Parquet or JSON Lines, or test reports",
-            accept_multiple_files=True,
-        )
-        st.caption("Where a file does not say:")
-        names = ("pipeline", "step", "queue", "build")
-        given = {
-            name: column.text_input(name.capitalize()).strip() or None
-            for column, name in zip(st.columns(4), names, strict=True)
-        }
-        submitted = st.form_submit_button("Import", type="primary")
+    space, here = state.own_space(), visit.current()
+    remove.confirmation()
+    form = here.key("upload")  # renewed by a good import, so a refused one keeps its fields
+    uploads = st.file_uploader(
+        "Saved builds, jobs as a table, or test reports",
+        accept_multiple_files=True,
+        key=f"{form}-files",
+    )
+    st.caption(escape(TABLE_COLUMNS))
+    row = st.container(horizontal=True)
+    given = {
+        name: row.text_input(label, placeholder="As the file says", key=f"{form}-{name}", width=180)
+        for name, label in _FIELDS.items()
+    }
+    buttons = st.container(horizontal=True)
+    is_clicked = buttons.button("Import", type="primary", disabled=not uploads)
+    remove.undo_button(buttons)
     st.caption(escape(f"Goes into {space.name}. For large or many files, use ci-explorer import."))
-    if submitted and not uploads:
-        st.info("Choose a file first.")
-    elif submitted:
+    if is_clicked and uploads:
         with st.spinner("Importing"):
             files = [(upload.name, upload.getbuffer()) for upload in uploads]
-            result = add_uploads(space, files, **given)
-        st.session_state["data-note"] = result.headline
+            defaults = {name: text.strip() or None for name, text in given.items()}
+            here.report(add_uploads(space, files, **defaults))
+            here.renew("upload")
         st.rerun()

@@ -2,55 +2,64 @@
 
 import streamlit as st
 
+from explorer.questions import catalog, scenario_edits
 from explorer.questions.build.ask import build_names
-from explorer.questions.shards.ask import ranked_steps
-from explorer.ui import navigation, state, widgets
+from explorer.ui import basket, controls, navigation, pickers, state, visit, widgets
+from explorer.ui.view_state import FailuresPage
 
-top = st.container()
-controls = widgets.control_row()
-pipeline = widgets.pipeline(controls)
-names = build_names(state.space(), pipeline, st.query_params.get("build"))
-if not names:
-    st.subheader("No build of this pipeline has a finished job yet.", anchor=False)
-    st.stop()
+space, view = state.space(), visit.view()
+top, row = st.container(), controls.row()
+pipeline = pickers.pipeline(top, row, build=view.pages.build.build)
+page = view.pages.build
+if not page.build:
+    if not (names := build_names(space, pipeline)):
+        widgets.end(top, "No build of this pipeline has a finished job yet.")
+    page.build = names[0]
+build = page.build = pickers.build(
+    top, row, page.build, lambda name: setattr(view.pages.build, "build", name)
+)
 
-build = controls.selectbox("Build", names, key="build", bind="query-params", width=170)
 observed = state.ci().build(build, pipeline=pipeline).to_dict()
 suggested = observed["suggested_agents"]
-queue = controls.selectbox(
-    "Limit the agents of",
-    list(suggested),
-    index=None,
-    placeholder="No queue",
-    key="queue",
-    bind="query-params",
-    width=260,
+if page.queue and page.queue not in suggested:
+    widgets.message("warning", f"Build {build} ran nothing on {page.queue}, so it has no limit.")
+    page.queue, page.agents = "", None
+queue = controls.optional(
+    row, "Limit the agents of", page, "queue", list(suggested), placeholder="No queue", width=220
 )
-count = controls.number_input(
+count = controls.number(
+    row,
     "Agents",
+    page,
+    "agents",
     1,
     100_000,
-    value=None,
     placeholder=f"{suggested[queue]}, its peak" if queue else "As observed",
     disabled=queue is None,
-    key="agents",
-    bind="query-params",
     width=170,
 )
 manual = False
-if any(row["manual"] for row in observed["rows"]):
-    manual = controls.toggle("Draw manual retries", key="manual", bind="query-params")
+if any(job["manual"] for job in observed["rows"]):
+    manual = controls.toggle(row, "Draw manual retries", page, "manual")
 
 agents = {queue: count or suggested[queue]} if queue else {}
 result = state.ci().build(build, pipeline=pipeline, agents=agents, manual=manual)
 widgets.headline(result, top)
-widgets.answer(result, f"build-{build}")
+buttons = widgets.answer(result, f"build-{build}")
+if queue:
+    limit = queue, agents[queue]
+    basket.add_button(buttons, lambda own: own.agents(*limit), "agents")
 
-predictable = set(ranked_steps(state.space(), pipeline))
+predictable = set(catalog.predictable_steps(space, pipeline))
 path = sorted(observed["critical_path"], key=lambda job: job["start_seconds"] - job["end_seconds"])
 with st.container(horizontal=True):
     if longest := next((job["step"] for job in path if job["step"] in predictable), None):
-        navigation.step_link(pipeline, longest)
-    navigation.link("scenario", "Try changes on this build", pipeline=pipeline, build=build)
-    if any(row["state"] in ("failed", "timed_out") for row in observed["rows"]):
-        navigation.link("failures", "Why did it fail?", pipeline=pipeline, build=build)
+        navigation.step_link(longest)
+    if own := basket.own_if_any():
+        trying = navigation.draft()
+        basket.put(scenario_edits.on_build(own, build), view=trying)
+        navigation.link("scenario", "Try changes on this build", trying)
+    if any(job["state"] in ("failed", "timed_out") for job in observed["rows"]):
+        failing = navigation.draft()
+        failing.pages.failures = FailuresPage(build=build)
+        navigation.link("failures", "Why did it fail?", failing)

@@ -1,14 +1,13 @@
-"""What the store holds, and the ways to add to it."""
+"""What the store holds, and the ways to add to it and take from it."""
 
 import streamlit as st
 
 from explorer.render.markdown import escape
 from explorer.render.view import Table
 from explorer.render.words import days, plural
-from explorer.ui import panels, state, widgets
+from explorer.ui import controls, panels, state, tables, visit
 
-space = state.space()
-pipelines = space.pipelines()
+pipelines = state.space().pipelines()
 builds = plural(sum(pipelines["builds"]), "build")
 if pipelines.is_empty():
     holds = "This store has no builds yet: upload files, or sync from your CI."
@@ -17,23 +16,16 @@ elif all(pipelines["synthetic"]):
 else:
     holds = f"The store holds {builds} of {plural(pipelines.height, 'pipeline')}."
 st.subheader(escape(holds), anchor=False)
-if note := st.session_state.pop("data-note", None):
-    st.success(escape(note))
 
 rows = [
     (row["pipeline"], f"{row['builds']:,}", days(row["first_at"], row["last_at"]).lstrip(", "))
     for row in pipelines.iter_rows(named=True)
 ]
-widgets.table(Table(("Pipeline", "Builds", "Dates"), rows, (0, 2)))
+tables.show(Table(("Pipeline", "Builds", "Dates"), rows, (0, 2)))
 
 shown = panels.READING if state.is_read_only() else panels.WRITING | panels.READING
-tab = st.segmented_control(
-    "Section",
-    list(shown),
-    default=next(iter(shown)),
-    required=True,
-    key="tab",
-    bind="query-params",
-    label_visibility="collapsed",
+page = visit.view().pages.data
+tab = controls.segments(
+    st.container(), "Section", page, "tab", list(shown), label_visibility="collapsed"
 )
 shown[tab]()

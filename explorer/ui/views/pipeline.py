@@ -1,95 +1,68 @@
 """What a change to the pipeline's definition adds, removes and costs."""
 
-from typing import Any
-
 import streamlit as st
 
-import explorer
-from explorer.api import Explorer
-from explorer.questions.definitions import nearby
-from explorer.questions.shards.ask import ranked_steps
-from explorer.ui import navigation, state, widgets
+from explorer.questions import catalog
+from explorer.ui import controls, definitions, navigation, state, visit, widgets
 
-DEMO = ("demo:before", "demo:after")
+VIEWS = {
+    "change": "A change",
+    "steps": "What runs",
+    "paths": "Costly paths",
+    "audit": "Audit",
+    "enroll": "Enroll",
+}
 LINKED_STEPS = 3
 
 
-@st.cache_resource(show_spinner="Generating the demo")
-def _demo() -> Explorer:
-    return explorer.demo()
+space, page = state.space(), visit.view().pages.pipeline
+top, row = st.container(), controls.row()
+usual = definitions.usual(row)
+views = dict(VIEWS)
+if usual.after is None and state.is_read_only():
+    del views["change"]
+page.show = page.show or ("change" if usual.after else "steps")
+shown = controls.segments(row, "Show", page, "show", views)
 
+if shown == "change":
+    old, new = definitions.pair(top, row, usual)
+else:
+    old = new = definitions.single(row, usual)
 
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
+trigger = definitions.trigger(row, new, shown == "change") if shown in ("change", "steps") else {}
 
-
-top = st.container()
-controls = widgets.control_row()
-view = controls.segmented_control(
-    "Show",
-    ["change", "steps", "paths", "audit", "enroll"],
-    default="change",
-    required=True,
-    key="show",
-    bind="query-params",
-)
-
-space = state.space()
-old, new = DEMO
-if not state.is_read_only():  # a visitor must not name a path on the server
-    old, new = (None if space.is_demo else nearby()) or DEMO
-    forms = "A folder, a pipeline.yml, or a git revision such as origin/main."
-    box: dict[str, Any] = {"help": forms, "bind": "query-params", "width": 200}
-    if view == "change":
-        old = controls.text_input("Before", placeholder=old, key="old", **box).strip() or old
-    label = "After" if view == "change" else "Definition"
-    usual = old if new in DEMO and view != "change" else new
-    new = controls.text_input(label, placeholder=usual, key="new", **box).strip() or usual
-elif view != "change":
-    new = old
-
-trigger: dict[str, Any] = {}
-if view in ("change", "steps"):
-    kinds = ["nightly", "run-all", "changed files", "only"]
-    if view == "change":
-        kinds.insert(0, "standard set")
-    kind = controls.selectbox("Trigger", kinds, key="trigger", bind="query-params", width=160)
-    trigger = {"nightly": kind == "nightly", "run_all": kind == "run-all"}
-    if kind in ("changed files", "only"):
-        name, label = ("only", "Keys") if kind == "only" else ("changed", "Files")
-        typed = controls.text_input(
-            label, placeholder="with commas between", key=name, bind="query-params", width=240
-        )
-        trigger[name] = _words(typed)
-
-is_demo = new in DEMO
-ci = _demo() if is_demo and not space.is_synthetic() else state.ci()
-if view == "enroll":
-    typed = controls.text_input(
-        "Steps", placeholder="All that would gain", key="steps", bind="query-params", width=280
-    )
-    result = ci.enroll(*_words(typed), definition=new)
-elif view == "change":
+is_borrowed = definitions.is_demo(new) and not space.is_synthetic()
+ci = state.demo() if is_borrowed else state.ci()
+if shown == "enroll":
+    typed = controls.text(row, "Steps", page, "steps", placeholder="All that would gain", width=280)
+    result = ci.enroll(*definitions.words(typed), definition=new)
+elif shown == "change":
     result = ci.diff(old, new, **trigger)
-elif view == "steps":
+elif shown == "steps":
     result = ci.steps(new, **trigger)
 else:
-    result = ci.paths(new) if view == "paths" else ci.audit(new)
+    result = ci.paths(new) if shown == "paths" else ci.audit(new)
 
 widgets.headline(result, top)
-if is_demo and not space.is_synthetic():
-    how = "" if state.is_read_only() else " Name your own above to price them from your store."
-    st.info(f"These are the demo's definitions and builds.{how}", icon=":material/info:")
-widgets.answer(result, f"pipeline-{view}")
+if is_borrowed:
+    how = "Name your own above to price them from your store."
+    if state.is_read_only():
+        how = "Whoever starts the app can give it the team's own."
+    st.info(f"These are the demo's definitions and builds. {how}", icon=":material/info:")
+widgets.answer(result, f"pipeline-{shown}")
 
 data = result.to_dict()
-if data["pipeline"] and (not is_demo or space.is_synthetic()):
-    known = set(ranked_steps(space, data["pipeline"]))
+if data["pipeline"] and not is_borrowed:
     rows = data.get("rows") or sorted(
-        data.get("steps", ()), key=lambda r: -(r["wall_seconds"] or 0)
+        data.get("steps", ()), key=lambda each: -(each["wall_seconds"] or 0)
     )
-    steps = [row["step"] for row in rows if row.get("step") in known]
+    named = [(each.get("pipeline") or data["pipeline"], each.get("step")) for each in rows]
+    linked = [
+        (pipeline, step)
+        for pipeline, step in dict.fromkeys(named)
+        if pipeline in space.pipeline_names() and step in catalog.predictable_steps(space, pipeline)
+    ]
     with st.container(horizontal=True):
-        for step in steps[:LINKED_STEPS]:
-            navigation.step_link(data["pipeline"], step)
-        navigation.link("spend", "Where the money goes", pipeline=data["pipeline"])
+        for pipeline, step in linked[:LINKED_STEPS]:
+            navigation.step_link(step, pipeline=pipeline)
+        navigation.link("spend", "Where the money goes", navigation.draft(data["pipeline"]))

@@ -2,112 +2,101 @@
 
 import streamlit as st
 
-from explorer import ExplorerError, Scenario
-from explorer.questions import catalog, scenario_edits
+from explorer import ExplorerError
+from explorer.questions import catalog, scenario_edits, scenario_replays
 from explorer.questions.build.ask import build_names
-from explorer.questions.whatif.ask import first_scenario
-from explorer.questions.whatif.result import WhatIf, WhatIfResult
-from explorer.questions.whatif.rows import side_by_side
-from explorer.render.markdown import escape
-from explorer.ui import navigation, scenario_editor, state, widgets
-from explorer.ui.scenario_editor import Slot
-
-RECENT = "Recent builds"
-
-space = state.space()
-top = st.container()
-controls = st.container(horizontal=True, vertical_alignment="bottom", gap="small")
-pipeline = widgets.pipeline(controls)
-names = build_names(space, pipeline, st.query_params.get("build"))
-if not names:
-    st.subheader("No build of this pipeline has a finished job yet.", anchor=False)
-    st.stop()
-
-chosen = controls.selectbox("Replay", [RECENT, *names], key="build", bind="query-params", width=160)
-build = None if chosen == RECENT else chosen
-shown = controls.segmented_control(
-    "Scenario", ["A", "B", "C"], default="A", required=True, key="show", bind="query-params"
+from explorer.ui import (
+    basket,
+    controls,
+    navigation,
+    optimiser,
+    patch,
+    pickers,
+    scenario_editor,
+    state,
+    tables,
+    visit,
+    widgets,
 )
-slots = {key.upper(): Slot(key, st.query_params.get(key, "")) for key in "abc"}
-if not slots["A"].text:
-    slots["A"] = Slot("a", first_scenario(space, pipeline, build).toml())
-slot = slots[shown]
+from explorer.ui.view_state import SLOTS
 
-today = scenario_edits.replayed(space, Scenario(), pipeline, build)
+space, view = state.space(), visit.view()
+page = view.pages.scenario
+top, row = st.container(), controls.row()
+
+
+def replay_on(build: str) -> None:
+    basket.put(scenario_edits.on_build(basket.own(), build))
+
+
+def slot_name(slot: str) -> str:
+    if basket.is_free(slot):
+        return slot
+    held = basket.readable(slot)
+    return f"{slot} ({scenario_edits.size(held) if held else '!'})"
+
+
+# The open scenario says which pipeline the page is about, and not the other way round.
+if not view.pipeline and space.pipeline_names():
+    view.pipeline = catalog.likely_pipeline(space, "", page.build)
+    if not page.build and (linked := basket.as_linked()):
+        basket.put(scenario_edits.located(space, linked, view.pipeline))
+if scenario := basket.readable():
+    basket.put(scenario_edits.on_build(scenario, page.build) if page.build else scenario)
+page.build = ""
+
+pipeline = pickers.pipeline(top, row)
+if not build_names(space, pipeline):
+    widgets.end(top, "No build of this pipeline has a finished job yet.")
+controls.segments(row, "Scenario", page, "show", {slot: slot_name(slot) for slot in SLOTS})
+try:
+    scenario = basket.read()
+except ExplorerError as error:
+    top.subheader(f"Scenario {page.show} has a mistake in it.", anchor=False)
+    widgets.message("error", str(error))
+    scenario_editor.toml_form()
+    raise widgets.NothingToShow from None
+wanted = scenario_edits.build_of(scenario) or ""
+pickers.build(top, row, wanted, replay_on, label="Replay", none="Recent builds")
+
+today = scenario_replays.unchanged(space, scenario)
 peaks = dict(today.peaks)
 queues = catalog.queues(space, first=list(peaks))
-with controls.popover("Change a step", icon=":material/call_split:"):
-    scenario_editor.step_form(slot, catalog.steps_with_jobs(space, pipeline), queues)
-with controls.popover("Change a queue", icon=":material/dns:"):
-    scenario_editor.queue_form(slot, queues, peaks)
-with controls.popover("TOML", icon=":material/code:"):
-    scenario_editor.toml_form(slot)
-if space.is_synthetic(pipeline):
-    with controls.popover("Examples"):
-        scenario_editor.examples(slot)
-scenario_editor.show_problem()
+steps = catalog.steps_with_jobs(space, pipeline)
+with controls.row():
+    with st.popover("Change a step", icon=":material/call_split:", key="change-step"):
+        scenario_editor.step_form(steps, queues)
+    with st.popover("Add a step", icon=":material/add:", key="add-a-step"):
+        scenario_editor.new_step_form(steps, queues)
+    with st.popover("Change a queue", icon=":material/dns:", key="change-queue"):
+        scenario_editor.queue_form(queues, peaks)
+    with st.popover("TOML", icon=":material/code:", key="toml"):
+        scenario_editor.toml_form()
+    if space.is_synthetic(pipeline):
+        with st.popover("Examples", key="examples"):
+            scenario_editor.examples()
+if scenario_edits.size(scenario):
+    scenario_editor.chips(scenario)
+elif offered := scenario_replays.suggestions(space, scenario):
+    scenario_editor.suggestions(offered)
 
+replayed = {}
+for slot in SLOTS:
+    if slot == page.show or not basket.is_free(slot):
+        with widgets.section():
+            replayed[slot] = scenario_replays.replayed(space, basket.read(slot))
+if page.show not in replayed:
+    widgets.end(top, f"Scenario {page.show} cannot be replayed as it is.")
+for table in scenario_replays.side_by_side(replayed):
+    tables.show(table)
 
-answers: dict[str, WhatIf] = {}
-for name, each in slots.items():
-    try:
-        if each is slot:
-            scenario_editor.chips(slot)
-        if each is slot or each.text.strip():
-            answers[name] = scenario_edits.replayed(space, each.read(), pipeline, build)
-    except ExplorerError as error:
-        st.error(escape(str(error)))
-
-if len(answers) > 1:
-    widgets.table(side_by_side({name: answer.comparison for name, answer in answers.items()}))
-if shown in answers:
-    result = space.answer(lambda _: WhatIfResult(answers[shown]))
-    widgets.headline(result, top)
-    widgets.answer(result, "scenario")
-    typical = answers[shown].comparison.before.typical.build
-    label = f"See the timeline of build {typical.name}"
-    navigation.link("build", label, pipeline=typical.pipeline, build=typical.name)
+result = scenario_replays.result(space, replayed[page.show])
+widgets.headline(result, top)
+buttons = widgets.answer(result, "scenario")
+if scenario_edits.size(scenario):
+    patch.popover(buttons, basket.read)
+typical = replayed[page.show].comparison.before.typical.build.name
+navigation.build_link(typical, f"See the timeline of build {typical}")
 
 st.divider()
-lead = st.container()
-asks = widgets.control_row()
-target = asks.text_input(
-    "Wall-time target",
-    placeholder=f"such as {scenario_edits.suggested_target(today)}",
-    key="target",
-    bind="query-params",
-    width=180,
-)
-objective = asks.segmented_control(
-    "Minimise",
-    ["cost", "machine"],
-    default="cost",
-    required=True,
-    format_func={"cost": "Dollars", "machine": "Machine time"}.__getitem__,
-    key="least",
-    bind="query-params",
-)
-moves = asks.toggle("May move steps", True, key="moves", bind="query-params")
-merges = asks.toggle("May merge shards", True, key="merges", bind="query-params")
-if not target.strip():
-    lead.subheader("Or give a target, and get the cheapest way to meet it.", anchor=False)
-    st.stop()
-
-limits = scenario_edits.agent_limits(slot.read()) if shown in answers else {}
-best = state.ci().optimize(
-    target,
-    pipeline=pipeline,
-    build=build,
-    objective=objective,
-    agents=limits,
-    moves=moves,
-    merges=merges,
-)
-widgets.headline(best, lead)
-asks.button(
-    f"Take it as scenario {shown}",
-    type="primary",
-    on_click=slot.put,
-    args=(lambda: scenario_edits.for_any_build(best.scenario),),
-)
-widgets.answer(best, "optimize")
+optimiser.show(scenario, today)

@@ -1,0 +1,61 @@
+"""What an editor asks of the scenarios that it holds."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from explorer.core.scenario import Scenario
+from explorer.questions import scenario_edits
+from explorer.questions.whatif import rows
+from explorer.questions.whatif.ask import first_scenario, what_if
+from explorer.questions.whatif.result import WhatIf, WhatIfResult
+from explorer.questions.workspace import Workspace
+from explorer.render.result import Result
+from explorer.render.view import Table
+from explorer.render.words import plural
+from explorer.replay.whatif import ScenarioReplay
+
+USUAL_TARGET = 0.75  # of today's wall time
+
+
+def replayed(space: Workspace, scenario: Scenario) -> WhatIf:
+    with space.store.one_connection():
+        return what_if(space, scenario)
+
+
+def unchanged(space: Workspace, scenario: Scenario) -> WhatIf:
+    """The scenario's builds as they ran."""
+    return replayed(space, scenario_edits.cleared(scenario))
+
+
+def result(space: Workspace, found: WhatIf) -> Result:
+    return space.answer(lambda _: WhatIfResult(found))
+
+
+def suggestions(space: Workspace, scenario: Scenario) -> list[Scenario]:
+    """Changes to start from, one in each."""
+    first = first_scenario(space, str(scenario._pipeline), scenario._build)
+    return [Scenario()._with(changes=(change,)) for change in first._changes]
+
+
+def side_by_side(found: Mapping[str, WhatIf]) -> list[Table]:
+    """A table for each set of builds, with its own "Today". None for a scenario on its own."""
+    groups: dict[str, dict[str, ScenarioReplay]] = {}
+    for name, each in found.items():
+        if scenario_edits.size(each.comparison.scenario):
+            groups.setdefault(_builds(each.comparison), {})[name] = each.comparison
+    if len(found) < 2:
+        return []
+    return [replace(rows.side_by_side(group), title=title) for title, group in groups.items()]
+
+
+def _builds(both: ScenarioReplay) -> str:
+    scenario, builds = both.scenario, both.old.builds
+    if len(builds) == 1:
+        return f"On build {builds[0].name} of {scenario._pipeline}"
+    branch = f", branch {scenario._branch}" if scenario._branch else ""
+    return f"On the latest {plural(len(builds), 'build')} of {scenario._pipeline}{branch}"
+
+
+def suggested_target_minutes(today: WhatIf) -> int:
+    """A wall time to try the optimiser with."""
+    return max(1, round(today.comparison.before.wall.expected * USUAL_TARGET / 60))

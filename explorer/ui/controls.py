@@ -1,0 +1,228 @@
+"""Widgets that show one field of the view state, and write to it and nothing else.
+
+Each takes where to draw, its label, the part of the state and the field's name, and gives the
+field's value.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from typing import Any, TypeVar
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from explorer.questions import catalog
+from explorer.render.words import shortened
+from explorer.ui import visit
+
+T = TypeVar("T")
+
+MINUTES = "A bare number is minutes. You can also write 90s or 1h30m."
+
+
+def row() -> DeltaGenerator:
+    """A row for a page's controls, which wraps on a narrow screen."""
+    return st.container(horizontal=True, vertical_alignment="bottom", gap="small")
+
+
+def lazy_popover(where: DeltaGenerator, label: str, icon: str) -> Any:
+    """Fill it only while it is `open`, which keeps every other click quick."""
+    opened = visit.action(lambda: None)
+    return where.popover(label, icon=f":material/{icon}:", key=label, on_change=opened)
+
+
+def showing(
+    name: str, value: object, write: Callable[[Any], object], words: str = ""
+) -> dict[str, Any]:
+    """The key and callback of a widget that must show `value`, which it is given as its default.
+
+    Where Back or a button changed the value, the widget is replaced. Setting it would not do: the
+    browser misses that in a closed popover, and later sends the old value as a change. The browser
+    knows an option by its `words`, so the same goes for a value that is now worded otherwise.
+    """
+    here = visit.current()
+    old_value, old_words = here.worded.get(name, (value, words))
+    is_reworded = old_value == value and old_words != words
+    if is_reworded or st.session_state.get(here.key(name), value) != value:
+        here.renew(name)
+    here.worded[name] = value, words
+    key = here.key(name)
+    return {"key": key, "on_change": visit.action(lambda: write(st.session_state[key]))}
+
+
+def _bound(
+    part: object,
+    name: str,
+    shown: object,
+    read: Callable[[Any], object] = lambda value: value,
+    words: str = "",
+) -> dict[str, Any]:
+    widget = f"{type(part).__name__}-{name}"
+    return showing(widget, shown, lambda value: setattr(part, name, read(value)), words)
+
+
+def _leave_out(label: str, part: object, name: str, instead: object) -> None:
+    """For a value from a link that the control cannot take."""
+    given = shortened(str(getattr(part, name)), 60)
+    visit.current().tell("warning", f'{label} cannot be "{given}" here, so that is left out.')
+    setattr(part, name, instead)
+
+
+def _among(label: str, part: object, name: str, options: Sequence[T]) -> T:
+    """The field's value; if it has none, the first of `options`."""
+    if getattr(part, name) == "":
+        setattr(part, name, options[0])
+    elif getattr(part, name) not in options:
+        _leave_out(label, part, name, options[0])
+    value: T = getattr(part, name)
+    return value
+
+
+def segments(
+    where: DeltaGenerator,
+    label: str,
+    part: object,
+    name: str,
+    options: Sequence[T] | Mapping[T, str],
+    **more: Any,
+) -> T:
+    """One of a few, side by side. A mapping gives each its words."""
+    value = _among(label, part, name, list(options))
+    where.segmented_control(
+        label,
+        list(options),
+        default=value,
+        required=True,
+        format_func=_words(options),
+        **_bound(part, name, value, words=_words(options)(value)),
+        **more,
+    )
+    return value
+
+
+def select(
+    where: DeltaGenerator,
+    label: str,
+    part: object,
+    name: str,
+    options: Sequence[str] | Mapping[str, str],
+    **more: Any,
+) -> str:
+    values = list(options)
+    value = _among(label, part, name, values)
+    bound = _bound(part, name, value)
+    where.selectbox(label, values, values.index(value), _words(options), **bound, **more)
+    return value
+
+
+def _words(options: Sequence[T] | Mapping[T, str]) -> Callable[[T], str]:
+    if isinstance(options, Mapping):
+        return lambda option: options.get(option, str(option))
+    return str
+
+
+def optional(
+    where: DeltaGenerator,
+    label: str,
+    part: object,
+    name: str,
+    options: Sequence[str] | Mapping[str, str],
+    **more: Any,
+) -> str | None:
+    """One or none. A link's value that is not offered stays, for the question to take or refuse."""
+    value: str | None = getattr(part, name) or None
+    offered = list(options) if value is None or value in options else [value, *options]
+    # Only a box that starts empty can be cleared, so this one is given its value by its key.
+    bound = _bound(part, name, value, lambda chosen: chosen or "", _words(options)(value or ""))
+    if bound["key"] not in st.session_state:
+        st.session_state[bound["key"]] = value
+    where.selectbox(label, offered, None, _words(options), **bound, **more)
+    return value
+
+
+def several(
+    where: DeltaGenerator,
+    label: str,
+    part: object,
+    name: str,
+    options: Sequence[str],
+    **more: Any,
+) -> tuple[str, ...]:
+    values: tuple[str, ...] = getattr(part, name)
+    offered = list(dict.fromkeys([*options, *values]))
+    bound = _bound(part, name, list(values), tuple)
+    where.multiselect(label, offered, list(values), select_all=False, **bound, **more)
+    return values
+
+
+def text(where: DeltaGenerator, label: str, part: object, name: str, **more: Any) -> str:
+    value: str = getattr(part, name)
+    where.text_input(label, value, **_bound(part, name, value), **more)
+    return value.strip()
+
+
+def minutes(where: DeltaGenerator, label: str, part: object, name: str, **more: Any) -> None:
+    """A duration. Read it with `seconds` once every control is drawn, since that may refuse it."""
+    text(where, f"{label} (min)", part, name, help=MINUTES, **more)
+
+
+def seconds(typed: str, label: str) -> float | None:
+    return catalog.typed_seconds(typed, label) if typed.strip() else None
+
+
+def number(
+    where: DeltaGenerator,
+    label: str,
+    part: object,
+    name: str,
+    least: float,
+    most: float,
+    **more: Any,
+) -> Any:
+    """Whole numbers if `least` is one. It can be left empty if the field's default is None."""
+    default = getattr(type(part), name)
+    if getattr(part, name) is not None and not least <= getattr(part, name) <= most:
+        _leave_out(label, part, name, default)
+    value = getattr(part, name)
+    bound = _bound(part, name, value)
+    if bound["key"] not in st.session_state and value != default:
+        st.session_state[bound["key"]] = value
+    where.number_input(label, least, most, default, **bound, **more)
+    return value
+
+
+def count(
+    where: DeltaGenerator, label: str, part: object, name: str, most: int, none: str, **more: Any
+) -> int | None:
+    """A slider from `none` through 1 to `most`."""
+    if getattr(part, name) is not None and not 1 <= getattr(part, name) <= catalog.MAX_SHARDS:
+        _leave_out(label, part, name, None)
+    value: int | None = getattr(part, name)
+    stops = [none, *map(str, sorted({*range(1, most + 1), value or 1}))]
+    shown = none if value is None else str(value)
+    bound = _bound(part, name, shown, lambda stop: None if stop == none else int(stop))
+    where.select_slider(label, stops, shown, **bound, **more)
+    return value
+
+
+def toggle(where: DeltaGenerator, label: str, part: object, name: str, **more: Any) -> bool:
+    value: bool = getattr(part, name)
+    where.toggle(label, value, **_bound(part, name, value), **more)
+    return value
+
+
+def day(where: DeltaGenerator, label: str, part: object, name: str, **more: Any) -> date | None:
+    """A date or none, which the field holds as ISO text."""
+    value = None
+    try:
+        if getattr(part, name):
+            value = date.fromisoformat(getattr(part, name))
+    except ValueError:
+        _leave_out(label, part, name, "")
+    bound = _bound(part, name, value, lambda chosen: chosen.isoformat() if chosen else "")
+    if bound["key"] not in st.session_state:
+        st.session_state[bound["key"]] = value
+    earliest, latest = date(2000, 1, 1), date(2100, 1, 1)
+    earliest, latest = min(earliest, value or earliest), max(latest, value or latest)
+    where.date_input(label, None, earliest, latest, format="YYYY-MM-DD", **bound, **more)
+    return value

@@ -1,0 +1,58 @@
+"""The part of the Scenario page that finds the cheapest way to meet a target."""
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from explorer import Scenario
+from explorer.questions import scenario_edits, scenario_replays
+from explorer.questions.whatif.result import WhatIf
+from explorer.render.words import plural
+from explorer.ui import basket, controls, state, visit, widgets
+
+TARGET = "Wall-time target"
+
+
+def show(scenario: Scenario, today: WhatIf) -> None:
+    page = visit.view().pages.scenario
+    lead, row = st.container(), controls.row()
+    usual = scenario_replays.suggested_target_minutes(today)
+    controls.minutes(row, TARGET, page, "target", placeholder=f"such as {usual}", width=190)
+    goals = {"cost": "Dollars", "machine": "Machine time"}
+    objective = controls.segments(row, "Minimise", page, "least", goals)
+    moves = controls.toggle(row, "May move steps", page, "moves")
+    merges = controls.toggle(row, "May merge shards", page, "merges")
+    if (target := controls.seconds(page.target, TARGET)) is None:
+        widgets.end(lead, "Or give a target, and get the cheapest way to meet it.")
+
+    best = state.ci().optimize(
+        target,
+        **scenario_edits.builds_asked(scenario),
+        objective=objective,
+        agents=scenario_edits.agent_limits(scenario),
+        moves=moves,
+        merges=merges,
+    )
+    widgets.headline(best, lead)
+    buttons = widgets.answer(best, "optimize")
+    if scenario_edits.size(best.scenario):
+        _offer(buttons, best.scenario, scenario)
+
+
+def _offer(buttons: DeltaGenerator, proposal: Scenario, own: Scenario) -> None:
+    """The proposal goes into an empty scenario. It replaces changes only after a second click."""
+    if free := basket.free_slot():
+        buttons.button(
+            f"Take it as scenario {free}",
+            icon=":material/playlist_add:",
+            on_click=visit.action(basket.take, proposal),
+        )
+    if size := scenario_edits.size(own):
+        slot = basket.open_slot()
+        with buttons.popover(f"Replace scenario {slot}…", key=visit.current().key("replace")):
+            st.markdown(f"Scenario {slot} has {plural(size, 'change')}, which it would lose.")
+            st.button("Replace them", type="primary", on_click=visit.action(_replace, proposal))
+
+
+def _replace(proposal: Scenario) -> None:
+    basket.put(proposal)
+    visit.current().renew("replace")

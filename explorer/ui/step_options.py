@@ -1,0 +1,196 @@
+"""What can be tried on the open step, and the signs that it has been."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from explorer.questions import catalog, step_choices
+from explorer.questions.step_choices import TRIGGERS
+from explorer.render.markdown import escape
+from explorer.render.words import listed, plural, shortened
+from explorer.ui import controls, state, visit, widgets
+from explorer.ui.view_state import StepOptions
+
+SETUP, TAKES = "Setup of each job", "It would take"
+ROLES = ("repeats", "splits")
+
+
+def popovers(row: DeltaGenerator, is_timed: bool) -> None:
+    for label, icon, fill in (
+        ("Queues", "dns", _queues),
+        ("Phases", "segment", _phases),
+        ("Assumptions", "tune", lambda box: _assumptions(box, is_timed)),
+    ):
+        box = controls.lazy_popover(row, label, icon)
+        if box.open:
+            with box, widgets.section():
+                fill(box)
+
+
+def _queues(box: DeltaGenerator) -> None:
+    space, view = state.space(), visit.view()
+    options, known = view.step_options(), space.queues()
+    every = catalog.queues(space, first=known)
+    compared = controls.several(
+        box,
+        "Queues to compare",
+        options,
+        "queue",
+        every,
+        placeholder="Today's, and others that fit",
+        accept_new_options=not state.is_read_only(),
+        help=None if state.is_read_only() else "Type a new name to add a queue.",
+    )
+    controls.optional(
+        box, "Queue to show", options, "on", compared or every, placeholder="The recommended one"
+    )
+    ran_on = list(space.model(view.pipeline).profiles.get(view.pages.shards.step, ()))
+    controls.optional(
+        box, "Today's queue", options, "from_queue", ran_on, placeholder="Where the step last ran"
+    )
+    controls.number(
+        box,
+        "Test time on other queues, as a multiple of today's",
+        options,
+        "speed",
+        float(catalog.MIN_SPEED),
+        float(catalog.MAX_SPEED),
+        step=0.05,
+        placeholder="As learned, or such as 0.8",
+    )
+    controls.toggle(box, "Count the wait for a machine", view.pages.shards, "with_wait")
+
+
+def _phases(box: DeltaGenerator) -> None:
+    view = visit.view()
+    options = view.step_options()
+    phases = step_choices.phases(
+        state.space(), view.pipeline, view.pages.shards.step, options.from_queue or None
+    )
+    box.markdown("**A cache:** what if one phase took less time?")
+    names = {phase.name: phase.label for phase in phases}
+    controls.optional(box, "Phase", options, "phase", names, placeholder="None")
+    controls.minutes(box, TAKES, options, "takes", placeholder="such as 1")
+
+    box.markdown("**Roles:** every shard repeats a phase, or the shards split it.")
+    for phase in phases:
+        if phase.role:
+            _role(box, options, phase.name, phase.label, phase.role)
+
+
+def _role(box: DeltaGenerator, options: StepOptions, phase: str, label: str, learned: str) -> None:
+    def choose(role: str) -> None:
+        for each in ROLES:
+            others = tuple(name for name in getattr(options, each) if name != phase)
+            setattr(options, each, (*others, phase) if each == role != learned else others)
+
+    role = next((each for each in ROLES if phase in getattr(options, each)), learned)
+    bound = controls.showing(f"role-{phase}", role, choose)
+    box.segmented_control(escape(label), ROLES, default=role, required=True, **bound)
+
+
+def _assumptions(box: DeltaGenerator, is_timed: bool) -> None:
+    view = visit.view()
+    options = view.step_options()
+    controls.segments(box, "Runs to learn from", view.pages.shards, "trigger", TRIGGERS)
+    controls.minutes(box, SETUP, options, "setup", placeholder="As learned")
+    controls.number(
+        box,
+        "Workers: tests that each job runs at once",
+        options,
+        "workers",
+        1,
+        catalog.MAX_WORKERS,
+        placeholder="As today",
+    )
+    if is_timed:
+        controls.optional(
+            box, "Splitter", options, "splitter", catalog.SPLITTERS, placeholder="The best"
+        )
+        controls.optional(
+            box, "What the splitter moves", options, "unit", catalog.UNITS, placeholder="Its usual"
+        )
+
+
+def keywords(is_timed: bool) -> dict[str, Any]:
+    """What has been tried, for `shards`."""
+    view = visit.view()
+    page, options = view.pages.shards, view.step_options()
+    takes = controls.seconds(options.takes, TAKES)
+    return {
+        "from_queue": options.from_queue or None,
+        "queues": options.queue,
+        "show_queue": options.on or None,
+        "setup": controls.seconds(options.setup, SETUP),
+        "speed": options.speed,
+        "splitter": (options.splitter or None) if is_timed else None,
+        "unit": (options.unit or None) if is_timed else None,
+        "workers": options.workers,
+        "repeats": options.repeats,
+        "splits": options.splits,
+        "takes": {options.phase: takes} if options.phase and takes is not None else None,
+        "drop": options.drop,
+        "with_wait": page.with_wait,
+        **step_choices.trigger_keywords(state.space(), view.pipeline, page.trigger),
+    }
+
+
+def chips() -> None:
+    """A button for each thing that a closed popover would hide, which resets it."""
+    view = visit.view()
+    chosen = list(_chosen(view.step_options()))
+    page = view.pages.shards
+    if page.trigger != "all" and page.trigger in TRIGGERS:
+        chosen.append((f"Runs: {TRIGGERS[page.trigger].lower()}", page, ("trigger",)))
+    if page.with_wait:
+        chosen.append(("Wait counted", page, ("with_wait",)))
+    if not chosen:
+        return
+    row = st.container(horizontal=True, gap="small")
+    for each in chosen:
+        row.button(
+            escape(shortened(each[0], 90)),
+            key=f"reset-{each[2][0]}",
+            icon=":material/close:",
+            help="Reset this",
+            on_click=visit.action(_reset, [each]),
+        )
+    if len(chosen) > 1:
+        row.button("Reset all", type="tertiary", on_click=visit.action(_reset, chosen))
+
+
+Chosen = tuple[str, object, tuple[str, ...]]  # its words, the part of the state, and the fields
+
+
+def _chosen(options: StepOptions) -> Iterator[Chosen]:
+    words = {
+        "queue": f"Queues: {listed(options.queue, 3)}",
+        "on": f"Shown on {options.on}",
+        "from_queue": f"From {options.from_queue}",
+        "speed": f"Test time elsewhere × {options.speed or 0:g}",
+        "setup": f"Setup: {_with_unit(options.setup)}",
+        "workers": plural(options.workers or 0, "worker"),
+        "splitter": f"Splitter: {options.splitter}",
+        "unit": f"Split by {options.unit}",
+        "repeats": f"Repeats: {listed(options.repeats, 3)}",
+        "splits": f"Splits: {listed(options.splits, 3)}",
+        "drop": f"Without {listed(options.drop, 2)}",
+    }
+    for name, said in words.items():
+        if getattr(options, name) != getattr(StepOptions, name):
+            yield said, options, (name,)
+    if options.takes:
+        said = f"{options.phase or 'No phase chosen, which'} takes {_with_unit(options.takes)}"
+        yield said, options, ("takes", "phase")
+
+
+def _with_unit(typed: str) -> str:
+    return f"{typed.strip()} min" if catalog.is_bare_number(typed) else typed
+
+
+def _reset(chosen: list[Chosen]) -> None:
+    for _, part, names in chosen:
+        for name in names:
+            setattr(part, name, getattr(type(part), name))

@@ -1,0 +1,130 @@
+"""The shards page. A slider reruns it, and Streamlit reads a page's own file again on each run."""
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from explorer import Scenario
+from explorer.questions import catalog, scenario_edits, step_choices
+from explorer.questions.drop.ask import costliest_tests
+from explorer.questions.predictors import timed_steps
+from explorer.questions.shards.follow_up import drop_from_shown, plan_of_shown, shown_change
+from explorer.render.result import Result, view_of
+from explorer.ui import (
+    basket,
+    controls,
+    navigation,
+    patch,
+    pickers,
+    price_form,
+    state,
+    step_options,
+    tables,
+    visit,
+    widgets,
+)
+from explorer.ui.view_state import StepOptions
+
+MOST_SHARDS = 16
+MOST_CHOICES = 300
+BUDGET = "Wall-time budget"
+OPTIONS, PLAN, DROP = "Options", "Plan and splitters", "Drop tests"
+
+
+def show() -> None:
+    space, view = state.space(), visit.view()
+    page = view.pages.shards
+    top, row = st.container(), controls.row()
+    pipeline = pickers.pipeline(top, row, step=page.step)
+    step = pickers.step(top, row)
+    options, is_timed = view.step_options(), step in timed_steps(space, pipeline)
+    shards = controls.count(row, "Shards", options, "shards", MOST_SHARDS, "Best", width=170)
+    controls.minutes(row, BUDGET, page, "budget", placeholder="such as 20", width=175)
+    step_options.popovers(row, is_timed)
+    step_options.chips()
+    if unknown := catalog.unknown_queues(space, [*options.queue, options.on]):
+        _add_queue(top, unknown[0])
+
+    result = state.ci().shards(
+        step,
+        pipeline=pipeline,
+        budget=controls.seconds(page.budget, BUDGET),
+        show_shards=shards,
+        compare=False,
+        **step_options.keywords(is_timed),
+    )
+    widgets.headline(result, top)
+    buttons = widgets.picture(result, "shards")
+    if space.step_index().has_jobs(pipeline, step):
+        _scenario_buttons(buttons, step, result)
+    if queue := step_choices.unpriced_queue(space, result):
+        with buttons:
+            navigation.price_link(queue)
+
+    panel = OPTIONS
+    if is_timed:
+        panels = (OPTIONS, PLAN, DROP)
+        panel = controls.segments(
+            st.container(), "Details", page, "panel", panels, label_visibility="collapsed"
+        )
+    with widgets.section():
+        if panel == PLAN:
+            _plan(result, options)
+        elif panel == DROP:
+            _drop(result, step, options)
+        else:
+            widgets.details(result)
+
+
+def _add_queue(top: DeltaGenerator, queue: str) -> None:
+    if state.is_read_only():
+        widgets.end(top, f'No queue "{queue}" is known, and this app cannot add one.')
+    price_form.show(queue)
+    widgets.end(top, f'"{queue}" is a new queue. Give its price and its cores to compare it.')
+
+
+def _scenario_buttons(buttons: DeltaGenerator, step: str, result: Result) -> None:
+    def add(own: Scenario) -> Scenario:
+        return scenario_edits.with_option(own, shown_change(result))
+
+    own = None if basket.is_free(basket.open_slot()) else basket.readable()
+    replaces = own is not None and scenario_edits.has_step(own, step)
+    basket.add_button(buttons, add, "step", replaces=replaces)
+    patch.popover(buttons, lambda: add(Scenario(pipeline=visit.view().pipeline)))
+
+
+def _plan(result: Result, options: StepOptions) -> None:
+    plan = state.space().answer(plan_of_shown, result)
+    widgets.lead(plan)
+    for table in reversed(view_of(plan).tables):
+        tables.show(table)
+    buttons = widgets.share(plan, "plan")
+    if options.splitter != "even":
+        buttons.download_button(
+            "Download plan.json",
+            plan.json,
+            "plan.json",
+            "application/json",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        st.caption("Each job then runs `pytest --ci-plan=plan.json`.")
+
+
+def _drop(result: Result, step: str, options: StepOptions) -> None:
+    space, pipeline = state.space(), visit.view().pipeline
+    choices = costliest_tests(space, step, pipeline, options.from_queue or None, MOST_CHOICES)
+    picked = controls.several(
+        st.container(),
+        "Tests, files, folders or commands to drop",
+        options,
+        "drop",
+        choices,
+        placeholder="Choose some, or type a pattern",
+        accept_new_options=True,
+    )
+    longest = [name for name in choices if "::" in name][:1] or choices[:1]
+    if not picked:
+        st.caption("Nothing is dropped yet. This is what dropping the longest test would do.")
+    dropped = space.answer(drop_from_shown, result, list(picked) or longest)
+    widgets.lead(dropped)
+    widgets.answer(dropped, "drop")

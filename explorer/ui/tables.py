@@ -1,0 +1,108 @@
+"""A view's table as a grid, in which figures are numbers and so sort by value."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+import streamlit as st
+
+from explorer.render.markdown import escape
+from explorer.render.view import Table
+from explorer.render.words import one_line
+from explorer.ui import visit
+
+VISIBLE_ROWS = 16
+
+_COUNT = re.compile(r"\d[\d,]*")
+
+Column = tuple[pl.Series, Any]  # with its settings
+
+
+def show(table: Table, on_row: Callable[[int], object] | None = None, name: str = "") -> None:
+    """`on_row` is given the index of a row that is clicked. `name` tells two such apart."""
+    if not table.rows:
+        return
+    if table.title:
+        st.markdown(f"**{escape(table.title)}**")
+    columns: list[Column] = []
+    for index, cells in enumerate(zip(*table.rows, strict=True)):
+        columns += _columns(table.header[index], cells, index in table.text_columns)
+    named = {f"c{index}": column for index, column in enumerate(columns)}
+    st.dataframe(
+        # Any other way to an Arrow table, and any other kind of table, imports pandas.
+        pl.DataFrame({name: cells for name, (cells, _) in named.items()}).to_arrow(),
+        column_config={name: settings for name, (_, settings) in named.items()},
+        hide_index=True,
+        placeholder="",
+        height=35 * (min(len(table.rows), VISIBLE_ROWS) + 1) + 3,
+        **(_clicks(f"rows-{name}", on_row) if on_row else {}),
+    )
+
+
+def _clicks(name: str, on_row: Callable[[int], object]) -> dict[str, Any]:
+    here = visit.current()
+    key = here.key(name)
+
+    def clicked() -> None:
+        if cells := st.session_state[key]["selection"]["cells"]:
+            here.renew(name)
+            on_row(cells[0][0])
+
+    return {"key": key, "on_select": visit.action(clicked), "selection_mode": "single-cell"}
+
+
+def _columns(title: str, cells: Sequence[str], is_text: bool) -> list[Column]:
+    """A column of figures gets a second one beside it, if some have a word such as "unpriced"."""
+    units = {_unit(cell) for cell in cells if cell}
+    if is_text or len(units) != 1 or None in units:
+        return [_text(title, cells, "left" if is_text else "right")]
+    values = [_value(cell) for cell in cells]
+    known = [abs(value) for value in values if value is not None]
+    if not known:
+        return [_text(title, cells, "right")]
+    sign = "+" if any(cell.startswith("+") for cell in cells) else ""
+    divisor, pattern = _format(str(units.pop()), known)
+    numbers = pl.Series([None if v is None else v / divisor for v in values], dtype=pl.Float64)
+    settings = st.column_config.NumberColumn(title or " ", format=pattern.format(sign))
+    remarks = [_remark(cell, value) for cell, value in zip(cells, values, strict=True)]
+    if any(remarks):
+        return [(numbers, settings), _text("", remarks, "left")]
+    return [(numbers, settings)]
+
+
+def _text(title: str, cells: Sequence[str], alignment: Any) -> Column:
+    texts = pl.Series([one_line(cell) for cell in cells], dtype=pl.String)
+    return texts, st.column_config.TextColumn(title or " ", alignment=alignment)
+
+
+def _unit(cell: str) -> str | None:
+    return getattr(cell, "unit", "count" if _COUNT.fullmatch(cell) else None)
+
+
+def _value(cell: str) -> float | None:
+    if _COUNT.fullmatch(cell) and not hasattr(cell, "value"):
+        return float(cell.replace(",", ""))
+    return getattr(cell, "value", None)
+
+
+def _remark(cell: str, value: float | None) -> str:
+    """What a cell says that its number does not."""
+    if value is None:
+        return cell
+    _, plus, rest = cell.partition(" + ")
+    return f"+ {rest}" if plus else ""
+
+
+def _format(unit: str, sizes: list[float]) -> tuple[float, str]:
+    """What to divide a column's values by, and their printf pattern, with `{}` for a plus sign."""
+    largest = max(sizes)
+    if unit == "seconds":
+        if largest < 120:
+            return 1, "%{},.1f s"
+        return (60, "%{},.1f min") if largest < 10 * 3600 else (3600, "%{},.2f h")
+    if unit == "usd":
+        return 1, "dollar" if largest >= 0.1 else "$%.3f"
+    if unit == "share":
+        return 0.01, "%{},.1f%%"
+    return 1, "%{},d" if all(size == int(size) for size in sizes) else "%{},.2f"

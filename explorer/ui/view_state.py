@@ -1,0 +1,150 @@
+"""Everything that a visitor has chosen. `url.py` turns it into an address and back.
+
+A field's name is its name in the URL, so renaming one breaks links. An empty text, an empty tuple
+and None all mean that nothing is chosen. Where the default depends on the store, as a step or a
+build does, the page fills it in, so that the link shows the same one after the next import.
+"""
+
+from dataclasses import dataclass, field
+
+SLOTS = ("A", "B", "C")
+
+
+@dataclass
+class StepOptions:
+    """What was tried on one step. No other step sees it."""
+
+    shards: int | None = None  # None: the recommended count
+    queue: tuple[str, ...] = ()
+    on: str = ""
+    from_queue: str = ""
+    splitter: str = ""
+    unit: str = ""
+    setup: str = ""
+    speed: float | None = None
+    workers: int | None = None
+    repeats: tuple[str, ...] = ()
+    splits: tuple[str, ...] = ()
+    phase: str = ""
+    takes: str = ""
+    drop: tuple[str, ...] = ()
+
+
+@dataclass
+class ShardsPage:
+    step: str = ""
+    budget: str = ""
+    trigger: str = "all"
+    with_wait: bool = False
+    panel: str = "Options"
+
+
+@dataclass
+class AdvicePage:
+    goal: str = "cost"
+    top: int = 5
+
+
+@dataclass
+class SpendPage:
+    by: str = "step"
+    rank: str = "machine"
+    since: str = ""
+    until: str = ""
+    branch: str = ""
+    trigger: str = ""
+    step: str = ""  # the one that is open
+
+
+@dataclass
+class BuildPage:
+    build: str = ""
+    queue: str = ""
+    agents: int | None = None
+    manual: bool = False
+
+
+@dataclass
+class ScenarioPage:
+    show: str = "A"  # the scenario that every page adds to
+    build: str = ""  # a link's build, until the page has moved it into the scenario
+    target: str = ""
+    least: str = "cost"
+    most_changes: int = 10
+    keep: tuple[str, ...] = ()
+    moves: bool = True
+    merges: bool = True
+
+
+@dataclass
+class PipelinePage:
+    show: str = ""
+    example: str = ""
+    old: str = ""
+    new: str = ""
+    trigger: str = ""
+    event: str = ""
+    changed: str = ""
+    only: str = ""
+    steps: str = ""
+
+
+@dataclass
+class FailuresPage:
+    question: str = "My PR or main?"
+    build: str = ""
+    test: str = ""
+    days: int = 90
+
+
+@dataclass
+class AccuracyPage:
+    show: str = "backtest"
+    record: str = ""
+
+
+@dataclass
+class DataPage:
+    tab: str = ""
+    service: str = ""
+    queue: str = ""
+    q: str = ""
+
+
+@dataclass
+class Pages:
+    shards: ShardsPage = field(default_factory=ShardsPage)
+    advice: AdvicePage = field(default_factory=AdvicePage)
+    spend: SpendPage = field(default_factory=SpendPage)
+    build: BuildPage = field(default_factory=BuildPage)
+    scenario: ScenarioPage = field(default_factory=ScenarioPage)
+    pipeline: PipelinePage = field(default_factory=PipelinePage)
+    failures: FailuresPage = field(default_factory=FailuresPage)
+    accuracy: AccuracyPage = field(default_factory=AccuracyPage)
+    data: DataPage = field(default_factory=DataPage)
+
+
+@dataclass
+class ViewState:
+    pipeline: str = ""
+    pages: Pages = field(default_factory=Pages)
+    options: dict[str, StepOptions] = field(default_factory=dict)  # by step
+    scenarios: dict[str, str] = field(default_factory=dict)  # TOML, by slot
+
+    def step_options(self) -> StepOptions:
+        """Those of the step that the shards page is on."""
+        return self.options.setdefault(self.pages.shards.step, StepOptions())
+
+    def name_step(self, step: str) -> None:
+        """Fill in or respell the shards page's step, which keeps the options that it came with."""
+        self.options[step] = self.options.pop(self.pages.shards.step, StepOptions())
+        self.pages.shards.step = step
+
+    def switch_pipeline(self, pipeline: str) -> None:
+        """Steps, builds and branches belong to the pipeline that is left."""
+        pages = self.pages
+        self.pipeline, self.options = pipeline, {}
+        pages.build = BuildPage()
+        pages.shards.step = pages.spend.step = pages.spend.branch = ""
+        pages.failures.build = pages.failures.test = pages.accuracy.record = ""
+        pages.scenario.keep = ()

@@ -1,0 +1,51 @@
+"""The questions' messages, which name the command line's flags, with the app's controls instead."""
+
+import re
+
+from explorer.render.markdown import escape
+
+_SENTENCES = {
+    r"`ci-explorer import[^`]*`": "Upload, on the Data page",
+    r"`ci-explorer undo`": "“Undo the last import”",
+    r"`ci-explorer forget[^`]*`": "“Forget”, on the Data page,",
+    r"To try a new one, add it to a price book.*": "Add a new one on the Data page, under Prices.",
+    r"Give --branch or --pull-requests, not both": "Choose a Branch or pull requests, not both",
+    r"Try --changed FILE.*": "Choose one under Trigger.",
+    r", or try the demo with --demo": "",
+    r"Check --api-url": "Check the address that the app was started with",
+    r"--last (\d+)": r"`last = \1` in the scenario's TOML",
+    r"--splitter (\w+)": r"the splitter \1",
+}
+_CONTROLS = {
+    "--branch": "Branch",
+    "--build": "Build",
+    "--default-branch": "Default branch",
+    "--definition": "Definition",
+    "--event": "Event",
+    "--junit": "Fetch JUnit reports",
+    "--keep": "Steps to leave alone",
+    "--logs": "Read job logs",
+    "--max-changes": "Most changes",
+    "--pipeline": "Pipeline",
+    "--queue": "Queue",
+    "--repeats": "Phases",
+    "--setup": "Setup of each job",
+    "--since": "Since",
+    "--speed": "Test time on other queues",
+    "--splits": "Phases",
+    "--step": "Step",
+    "--until": "Until",
+    "--with-wait": "Count the wait",
+    "--workers": "Workers",
+}
+# A flag in a test's own command has a value after it, or stands in a longer command.
+_FLAG = re.compile(rf"(?<![^\s(])({'|'.join(_CONTROLS)})(?: [A-Z]+\b)?(?![\w=-])(?! [\d$-])")
+
+
+def shown(text: str) -> str:
+    """A message, warning or note as Markdown for the page."""
+    if "--" in text or "ci-explorer" in text:
+        for pattern, words in _SENTENCES.items():
+            text = re.sub(pattern, words, text)
+        text = _FLAG.sub(lambda flag: f"“{_CONTROLS[flag[1]]}”", text)
+    return escape(text)

@@ -1,0 +1,70 @@
+"""The app as users start it, and a browser tab on it."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx
+
+PATIENCE_MS = 60_000
+
+
+@contextmanager
+def serving(*flags):
+    """Gives the app's address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "explorer", "app", *flags, f"--port={port}"]
+    environment = {**os.environ, "STREAMLIT_SERVER_HEADLESS": "true"}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as app:
+        address = f"http://127.0.0.1:{port}"
+        try:
+            while app.poll() is None:
+                try:
+                    httpx.get(f"{address}/_stcore/health", trust_env=False)
+                    break
+                except httpx.TransportError:
+                    time.sleep(0.2)
+            yield address
+        finally:
+            app.terminate()
+
+
+def visit(context, address):
+    page = context.new_page()
+    page.set_default_timeout(PATIENCE_MS)
+    page.goto(address)
+    settle(page)
+    return page
+
+
+def settle(page, quiet_ms=400):
+    """Wait until the page has shown something, and no run has been under way for a while."""
+    page.evaluate("window.quietSince = undefined")
+    page.wait_for_function(
+        """quiet => {
+            const isIdle = document.querySelector('[data-test-script-state=notRunning]')
+                && document.querySelector('h3, [data-testid=stAlert]')
+                && !document.querySelector('[data-testid=stSkeleton]');
+            window.quietSince = isIdle ? window.quietSince ?? performance.now() : undefined;
+            return performance.now() - window.quietSince > quiet;
+        }""",
+        arg=quiet_ms,
+        polling=50,
+    )
+
+
+def headline(page):
+    return page.locator("h3").first
+
+
+def choose(page, label, text):
+    page.get_by_role("combobox", name=label).first.fill(text)
+    page.keyboard.press("Enter")
+
+
+def bar(page, title):
+    page.get_by_test_id("stTopNavLink").filter(has_text=title).locator("visible=true").first.click()
