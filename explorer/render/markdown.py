@@ -50,7 +50,7 @@ def render(view: View) -> str:
     elif notes:
         blocks.append(notes)
     if view.track_record:
-        blocks.append(f"**Track record:** {escape(view.track_record)}")
+        blocks.append(escape(view.track_record))
     return "\n\n".join(blocks) + "\n"
 
 
