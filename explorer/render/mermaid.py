@@ -34,7 +34,7 @@ def bar_chart(chart: BarChart) -> str:
     lines = [
         "---",
         "config:",
-        f"  xyChart: {{width: 700, height: {110 + 36 * len(bars)}, titleFontSize: 16}}",
+        f"  xyChart: {{width: 700, height: {145 + 36 * len(bars)}, titleFontSize: 16}}",
         f'  themeVariables: {{xyChart: {{plotColorPalette: "{COLOUR}"}}}}',
         "---",
         "xychart-beta horizontal",

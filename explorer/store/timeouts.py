@@ -63,7 +63,7 @@ def mark(con: Connection, import_id: int | None) -> None:
     """In the pipelines just `touched`. A new timeout may be what shows an older one to be one."""
     if not con.sql("""
         FROM touched WHERE service = 'github' AND (state = 'canceled' OR build_id IN (
-            SELECT build_id FROM job_records WHERE state = 'canceled'
+            SELECT build_id FROM job_records WHERE state IN ('canceled', 'timed_out')
         )) LIMIT 1""").fetchall():
         return
     con.execute(_FIND)

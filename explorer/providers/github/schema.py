@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Base64Bytes, BeforeValidator, Field, model_validator
 
 from explorer.core.validation import must_be
 from explorer.formats.json_fields import JsonObject
@@ -111,6 +111,10 @@ class WorkflowJob(JsonObject):
             return given
         told = [given[key] for key in ("runner_id", "runner_name") if key in given]
         return given | {"runner_is_blank": bool(told) and not any(told)}
+
+
+class FileContent(JsonObject):
+    content: Base64Bytes = b""
 
 
 class CheckAnnotation(JsonObject):

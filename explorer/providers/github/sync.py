@@ -23,7 +23,7 @@ from explorer.providers.github.schema import (
     WorkflowList,
     WorkflowRun,
 )
-from explorer.providers.github.timeouts import TimeoutAnnotations
+from explorer.providers.github.timeouts import TimeoutFinder
 from explorer.providers.reports import MAX_DOWNLOAD_BYTES, ended_since, reports_of
 from explorer.providers.sync_run import BEGINNING, SyncRun
 from explorer.providers.times import iso
@@ -40,7 +40,7 @@ class GitHubRuns:
         self._client, self._options, self._summary = client, run.options, run.summary
         self._repository = f"/repos/{client.access.target}"
         self._asking = threading.Lock()
-        self._timeouts = TimeoutAnnotations(client)
+        self._timeouts = TimeoutFinder(client)
 
     def created(self, low: datetime, high: datetime | None) -> Iterator[list[ListedBuild]]:
         while True:

@@ -1,3 +1,4 @@
+import base64
 import json
 import random
 import time
@@ -321,3 +322,24 @@ def test_an_annotation_tells_a_timeout_from_a_cancellation(github, sync, ci, mes
     sync(github)
     assert ci.sql("SELECT DISTINCT state, timeout_seconds FROM jobs").frame().rows() == [found]
     assert len(github.asked("/annotations")) == (6 if found[1] else 2)
+
+
+def test_without_annotations_the_workflows_limit_tells_a_timeout(github, sync, ci):
+    workflow = "on: push\njobs:\n" + "".join(
+        f"  {name}: {{runs-on: x, timeout-minutes: {minutes}, steps: [run: make]}}\n"
+        for name, minutes in (("slow", 7), ("other", 30))
+    )
+    github.put(1, 0)
+    github.builds[1] |= {"conclusion": "cancelled", "path": ".github/workflows/ci.yml"}
+    github.jobs[1] = [github_job(name, 431, conclusion="cancelled") for name in ("slow", "other")]
+    github.files = {
+        "/annotations": (403, {}, {}),
+        "/contents/.github/workflows/ci.yml": {
+            "content": base64.encodebytes(workflow.encode()).decode()
+        },
+    }
+    sync(github)
+    states = ci.sql("SELECT step, state FROM jobs ORDER BY ALL").frame().rows()
+    assert states == [("other", "canceled"), ("slow", "timed_out")]
+    assert ci.sql("SELECT state FROM builds").frame().item() == "failed"
+    assert [request.get("ref") for request in github.asked("/ci.yml")] == ["sha1"]
