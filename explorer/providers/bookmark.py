@@ -50,6 +50,8 @@ class Bookmark:
     def dump(self) -> str:
         saved = asdict(self)
         saved["extras"] = saved.pop("reports")  # its name in the stores already written
+        if not self.report_tries:
+            del saved["report_tries"]
         return json.dumps(saved, default=datetime.isoformat)
 
     @classmethod

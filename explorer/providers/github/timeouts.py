@@ -42,7 +42,9 @@ class TimeoutFinder:
         ]
         stopped: list[Row] = []  # by a person, a newer run or a failed sibling
         for job in sorted(canceled, key=lambda job: -job["duration_seconds"]):
-            if any(abs(job["finished_at"] - s["finished_at"]) <= SAME_CANCEL for s in stopped):
+            ended_at = job["finished_at"]
+            if same := [s for s in stopped if abs(ended_at - s["finished_at"]) <= SAME_CANCEL]:
+                job["failure_reason"] = same[0]["failure_reason"]
                 continue
             messages = self._messages(job)
             if found := _EXCEEDED.search("\n".join(messages)):
@@ -60,7 +62,8 @@ class TimeoutFinder:
 
     def _limits(self, run: Row) -> dict[str, float | None]:
         """Each step's `timeout-minutes` in seconds, at the run's commit."""
-        from explorer.providers.github.workflows.dialect import DIALECT, HOME
+        from explorer.providers.github.workflows.dialect import DIALECT
+        from explorer.providers.github.workflows.workflow import HOME
 
         path = run["definition"] or ""
         if not (self._may_read_files and run["commit"] and path.startswith(HOME)):

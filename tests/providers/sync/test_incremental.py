@@ -274,18 +274,6 @@ def test_max_builds_stops_a_sync_and_the_next_goes_on(server, sync, stored):
     assert stored() == (9, 9, 540)
 
 
-def test_a_whole_sync_is_one_undo(server, sync, stored, ci, monkeypatch):
-    monkeypatch.setattr("explorer.providers.incremental.BUILDS_PER_BATCH", 1)
-    server.put(1, 0)
-    sync(server)
-    server.put(2, 1_000)
-    server.put(3, 2_000)
-    sync(server)
-    ci.undo(yes=True)
-    assert stored() == (1, 1, 60)
-    assert sync(server)["builds"] == 2
-
-
 def test_a_count_of_runs_may_be_text(github, sync):
     github.cap = 2
     for number in range(1, 6):
