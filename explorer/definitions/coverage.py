@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from operator import attrgetter
 from typing import Literal
 
 from explorer.definitions.definition import DefinedStep, Definition
@@ -28,7 +29,8 @@ def hardware(queue: str) -> str:
 
 
 def targets_of(step: DefinedStep) -> list[Target]:
-    return [target for each in targets(step.commands, step.working_dir) for target in each]
+    found = [target for each in targets(step.commands, step.working_dir) for target in each]
+    return found + [Target("opaque", action) for action in step.test_actions]
 
 
 def losses(
@@ -62,7 +64,8 @@ def losses(
 
 
 def _runs_the_same(old: DefinedStep, new: DefinedStep) -> bool:
-    return (old.commands, old.working_dir, old.queue) == (new.commands, new.working_dir, new.queue)
+    fields = attrgetter("commands", "working_dir", "test_actions", "queue")
+    return bool(fields(old) == fields(new))
 
 
 def _unread(

@@ -43,6 +43,7 @@ class DefinedStep:
     automatic_splitter: str | None = None  # what then picks the shards, if the step allows it
     commands: tuple[str, ...] = ()
     phase_names: tuple[str, ...] = ()  # of each command, where a history times them one by one
+    test_actions: tuple[str, ...] = ()  # what it uses whose name suggests tests, unseen here
     working_dir: WorkingDir = field(default_factory=WorkingDir)
     env: Mapping[str, Any] = field(default_factory=dict)
     depends_on: tuple[str, ...] = ()  # as written

@@ -73,7 +73,13 @@ def monthly(
             was.bills[k] * (rate.builds_a_month * shares[k]) for k in shares if k in was.bills
         ]
         count = rate.builds_a_month * _schedule_ratio(diff, workflow, trigger)
-        known = {diff.became[key]: share for key, share in shares.items() if key in diff.became}
+        # A step that loses its condition no longer runs as rarely as it did.
+        known = {
+            new_key: share
+            for key, share in shares.items()
+            if (new_key := diff.became.get(key))
+            if old.is_certain[key] or not new.is_certain.get(new_key)
+        }
         for step in new.by_workflow.get(workflow, ()):
             if step.key not in now.bills:
                 continue
@@ -168,6 +174,8 @@ def _candidates(diff: DefinitionDiff, workflow: str, rate: TriggerRate) -> Itera
     elif not pipeline and event not in (PULL_REQUEST, "schedule"):
         branch = TRUNKS[0] if rate.trunk else OTHER_BRANCH
     usual = Trigger(nightly=event == "schedule", branch=branch, event=event)
+    if usual.nightly and not rate.event:  # only taken for one, since that runs the most steps
+        usual = Trigger(nightly=True)
     others = (
         [each for each in pipeline.triggers if rate.event in (None, each.kind)] if pipeline else []
     )

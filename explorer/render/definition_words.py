@@ -17,6 +17,7 @@ from explorer.replay.outcome import Outcome
 from explorer.runners.billing import Bill
 
 NO_STORE = "The store has no passed run of these steps, so there are no times or costs."
+WALL_TIME = "Wall time is for a build with usual waits and no retry or hang; real ones run longer."
 FIGURE_KEYS = ("wall_seconds", "machine_seconds", "cost_usd", "basis")
 
 

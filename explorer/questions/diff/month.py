@@ -90,6 +90,8 @@ def _counted(trigger: Trigger, count: float) -> str:
     """`61 builds of pull requests`."""
     if trigger.kind == PULL_REQUEST:
         return f"{plural(count, 'build')} of pull requests"
+    if not trigger.event:
+        return f"{plural(count, 'build')} of the default branch"
     if trigger.kind == "schedule":
         return plural(count, "scheduled build")
     cause = definition_words.trigger_name(trigger).removeprefix("a build on ")

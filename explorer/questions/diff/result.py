@@ -283,6 +283,7 @@ class DiffResult(Result):
             *definition_words.left_out(before, main.before),
             *definition_words.left_out(after, main.started, "new step"),
             *definition_words.from_history(comparison.new, main.after),
+            definition_words.WALL_TIME,
             *outcome.unpriced_note(*self._builds),
             *definition_words.basis_notes(after.records, queues),
         ]

@@ -119,7 +119,7 @@ def _what(row: ChangeRow) -> str:
         and "shards" in change.fields
         and targets_of(change.old) == targets_of(change.step)
     ):
-        implied.add("commands")  # they differ in the count of shards
+        implied |= {"commands", "key"}  # they differ in the count of shards
     said = described({n: values for n, values in change.fields.items() if n not in implied})
     what = "; ".join(filter(None, (row.when, said)))
     what = definition_words.short(what, 240) or f"on {change.step.queue}"

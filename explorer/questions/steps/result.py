@@ -92,7 +92,7 @@ class StepsResult(Result):
                 forecast.records, (r["queue"] for r in self._rows.values())
             )
             notes += definition_words.from_history(self._definition, self._running)
-            notes += ["Wall time includes each queue's usual wait."]
+            notes += [definition_words.WALL_TIME]
             notes += definition_words.unpriced(side.unpriced_seconds)
         if self._trigger == Trigger() and self._definition.dialect.needs_trigger:
             notes.append("No trigger was given. Try --changed FILE, --nightly or --only KEY.")

@@ -276,3 +276,55 @@ def test_whatever_bears_on_a_jobs_result_is_a_change(workflows, old, new, field)
     sides = workflows(ci=WORKFLOW), workflows(ci=WORKFLOW.replace(old, new))
     rows = explorer.open().diff(*sides).to_dict()["rows"]
     assert [list(row["fields"]) for row in rows] == [[field]] * 4
+
+
+def test_a_removed_action_that_may_test_cannot_be_told(workflow):
+    def side(*actions):
+        return workflow(f"t: {{runs-on: x, steps: {[{'uses': each} for each in actions]}}}")
+
+    before, diff = side("actions/cache@v4", "acme/run-tests@v1"), explorer.open().diff
+    assert diff(before, side("actions/cache@v4")).to_dict()["cannot_tell"] == ["acme/run-tests"]
+    assert diff(before, side("acme/run-tests@v2")).to_dict()["cannot_tell"] == []
+
+
+def test_shards_that_a_history_takes_for_steps_share_their_tests(ci, write, workflow):
+    def side(count):
+        return workflow(f"""
+            t:
+              name: part ${{{{ matrix.n }}}}
+              runs-on: ubuntu-latest
+              strategy: {{matrix: {{n: {list(range(1, count + 1))}}}}}
+              steps: [{{run: "pytest --splits {count} --group ${{{{ matrix.n }}}}"}}]""")
+
+    job = {"queue": "ubuntu-latest", "duration_seconds": 1100, "setup_seconds": 100}
+    jobs = [job | {"build": build, "step": f"part {n}"} for build in (1, 2, 3) for n in (1, 2)]
+    ci.add(write("jobs.csv", jobs), pipeline="CI")
+    found = ci.diff(side(2), side(4)).to_dict()
+    assert found["after"]["machine_seconds"] == pytest.approx(4 * (100 + 500))
+    assert found["after"]["cost_per_month_usd"] is None
+
+
+def test_a_month_counts_each_step_as_often_as_it_has_run(ci, write):
+    """Of 10 daily builds, `a` runs in all, and half way again in one. `b` runs in 2."""
+    job = {"queue": "ubuntu-latest", "duration_seconds": 600, "state": "passed", "attempt": 2}
+    builds = [
+        {"build": n, "created_at": examples.at(n * 86_400), "event": "pull_request"}
+        for n in range(10)
+    ]
+    jobs = [job | build | {"step": "a"} for build in builds]
+    jobs += [jobs[0] | {"attempt": 1, "state": "failed", "duration_seconds": 300}]
+    jobs += [job | build | {"step": "b"} for build in builds[8:]]
+    ci.add(write("jobs.csv", jobs), pipeline="ci")
+    text = "agents: {queue: ubuntu-latest}\nsteps: [{label: a}, {label: b, if_changed: b/**}]"
+    always = write("new.yml", text.replace(", if_changed: b/**", ""))
+    found = ci.diff(write("old.yml", text), always).to_dict()
+    a_month = 0.06 * DAYS_A_MONTH
+    assert found["before"]["cost_per_month_usd"] == pytest.approx(a_month * (1.05 + 0.2))
+    assert found["after"]["cost_per_month_usd"] == pytest.approx(a_month * 2 * 1.05)
+
+
+def test_the_demos_github_project_has_run_every_job_and_is_not_the_default(demo):
+    found = demo.steps("demo:github-before").to_dict()
+    assert (found["pipeline"], found["synthetic"]) == ("synthetic-github", True)
+    assert {row["basis"] for row in found["steps"]} == {"measured"}
+    assert demo.build().to_dict()["pipeline"] == "synthetic-demo"

@@ -226,3 +226,11 @@ def test_the_grammar_library_is_loaded_only_for_a_workflow():
         "sys.exit('lark' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_count_of_shards_may_depend_on_the_event(workflow):
+    shards = """"${{ fromJSON(github.event_name == 'push' && '[1, 2, 3]' || '[1, 2]') }}" """
+    file = workflow(matrix_job("{shard: " + shards + "}"))
+    for event, count in (("pull_request", 2), ("push", 3)):
+        rows = explorer.open().steps(file, event=event).to_dict()["steps"]
+        assert [row["shards"] for row in rows if row["runs"]] == [count]

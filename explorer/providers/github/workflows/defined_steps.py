@@ -31,6 +31,7 @@ class _Shards:
     name: str
     runs: list[JobRun]
     queues: dict[str, str] = field(default_factory=dict)  # by event
+    other_shards: set[str] = field(default_factory=set)
 
 
 def steps_of(runs: WorkflowRuns, workflow: str, prefix: str) -> Iterator[DefinedStep]:
@@ -64,18 +65,20 @@ def _scopes(levels: Sequence[Level]) -> Iterator[tuple[str, Level]]:
 
 
 def _all_shards(runs: WorkflowRuns) -> list[_Shards]:
-    found: dict[tuple[str, ...], _Shards] = {}
-    seen: set[str] = set()
+    """A job whose name or count of shards depends on the trigger is a step for each."""
+    found: dict[tuple[tuple[str, str], ...], _Shards] = {}
     for trigger in runs.triggers:
         jobs = runs.under(trigger)
         assert not isinstance(jobs, str)
         for group in _grouped(list(jobs.values())):
-            ids = tuple(run.id for run in group.runs)
-            if ids in found or seen.isdisjoint(ids):
-                seen.update(ids)
-                known = found.setdefault(ids, group)
-                known.queues.setdefault(trigger.kind, group.runs[0].levels[-1].queue)
+            known = found.setdefault(tuple((run.id, run.name) for run in group.runs), group)
+            known.queues.setdefault(trigger.kind, group.runs[0].levels[-1].queue)
     groups = list(found.values())
+    together: dict[str, set[str]] = {}
+    for group in groups:
+        together.setdefault(group.runs[0].id, set()).update(run.id for run in group.runs)
+    for group in groups:
+        group.other_shards = together[group.runs[0].id] - {run.id for run in group.runs}
     listed = {group.runs[0].levels[0].job for group in groups}
     if len(listed) < len(runs.workflow.jobs):  # no trigger gives their matrices a cell
         rest = [run for run in runs.under_any().values() if run.levels[0].job not in listed]
@@ -105,7 +108,7 @@ def _step(group: _Shards, runs: WorkflowRuns, on: tuple[str, ...], prefix: str) 
     shown = [{n: v for n, v in each.cell.shown.items() if n not in shard_axes} for each in levels]
     ids = map(with_values, (each.job.id for each in levels), shown)
     conditions = (*on, *filter(None, (each.job.condition_text for each in levels)))
-    other_fields = content.other_fields
+    shards, other_fields = {run.id: run.name for run in group.runs}, content.other_fields
     if "${{" in level.queue:
         other_fields = other_fields | {"runs-on": level.queue}
     limit, limit_group = _concurrency(levels, content)
@@ -122,10 +125,11 @@ def _step(group: _Shards, runs: WorkflowRuns, on: tuple[str, ...], prefix: str) 
         shard_variable=_shard_variable(content, shard_axes),
         commands=content.commands,
         phase_names=content.phase_names,
+        test_actions=content.test_actions,
         env=content.env,
         depends_on=tuple(need for each in levels for need in each.job.needs),
         depends_line=job.node.line_of("needs"),
-        conditions=(JobCondition(runs, tuple(run.id for run in group.runs), conditions),),
+        conditions=(JobCondition(runs, shards, group.other_shards, conditions),),
         soft_fail=truth(filled(job.fields.get("continue-on-error"), content.context)) is not False,
         timeout_seconds=_timeout_seconds(level, content),
         concurrency=limit,

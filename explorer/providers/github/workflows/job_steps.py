@@ -12,6 +12,9 @@ from explorer.providers.github.workflows.values import UNKNOWN, Partial, Unknown
 
 _SYSTEMS = {"ubuntu": "Linux", "linux": "Linux", "windows": "Windows", "macos": "macOS"}
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\s")
+_MAY_TEST = re.compile(
+    r"(?<![a-z])(tests?|e2e|cypress|playwright|ci)(?![a-z])(?![-_]?report)", re.I
+)
 _NONE_FAILS = {"success()": True, "always()": True, "failure()": False, "cancelled()": False}
 _JOB_FIELDS = ("container", "services", "environment", "permissions", "outputs", "concurrency")
 _CALL_FIELDS = ("uses", "with", "secrets")
@@ -23,6 +26,7 @@ class JobContent:
     context: Partial
     commands: tuple[str, ...]
     phase_names: tuple[str, ...]
+    test_actions: tuple[str, ...]
     env: dict[str, str]
     other_fields: dict[str, Any]
 
@@ -56,6 +60,8 @@ def content_of(levels: Sequence[Level], github: Partial, shard_axes: Collection[
             given = _texts(step.get("with"), context)
             actions += [subject, *(f"{subject.partition('@')[0]} {n}: {given[n]}" for n in given)]
         settings += [f"{each} ({subject[:40]})" for each in said]
+    used = (to_text(job.fields.get("uses")), *(each for each in actions if " " not in each))
+    testing = tuple(each.partition("@")[0] for each in used if _MAY_TEST.search(each))
     names = (*_JOB_FIELDS, *_CALL_FIELDS)
     other: dict[str, Any] = {n: _plain(job.fields[n], context) for n in names if n in job.fields}
     other |= {"actions": actions, "step settings": settings, "shell": defaults.get("shell")}
@@ -64,7 +70,7 @@ def content_of(levels: Sequence[Level], github: Partial, shard_axes: Collection[
     if isinstance(strategy := job.fields.get("strategy"), dict):
         other["fail-fast"] = _plain(strategy.get("fail-fast", True), context).replace("true", "")
     other = {name: value for name, value in other.items() if value}
-    return JobContent(context, tuple(commands), tuple(phase_names), env, other)
+    return JobContent(context, tuple(commands), tuple(phase_names), testing, env, other)
 
 
 def _context(levels: Sequence[Level], github: Partial, shard_axes: Collection[str]) -> Partial:

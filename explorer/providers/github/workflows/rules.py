@@ -1,6 +1,6 @@
 """Which of a repository's jobs a trigger runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -61,8 +61,13 @@ class JobCondition:
     """A step's one condition: that its workflow starts, has this cell, and does not skip it."""
 
     runs: WorkflowRuns
-    ids: tuple[str, ...]  # one for each shard
+    shards: Mapping[str, str]  # the name of each, by its id
+    other_shards: Collection[str]  # the ids of those that it has only under other triggers
     written: tuple[str, ...]  # the `on` and each `if`
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(self.shards)
 
     def __str__(self) -> str:
         return "\n".join(self.written)
@@ -77,7 +82,10 @@ class JobCondition:
     def verdict(self, jobs: dict[str, JobRun] | str) -> Verdict:
         if isinstance(jobs, str):
             return Verdict(False, jobs)
-        return next((jobs[each].verdict for each in self.ids if each in jobs), _NOT_IN_MATRIX)
+        is_there = all(key in jobs and jobs[key].name == name for key, name in self.shards.items())
+        if not is_there or any(each in jobs for each in self.other_shards):
+            return _NOT_IN_MATRIX
+        return jobs[self.ids[0]].verdict
 
 
 class WorkflowRules:
