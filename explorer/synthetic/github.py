@@ -38,7 +38,8 @@ class DemoProject:
 def github_rows() -> tuple[list[Row], list[Row]]:
     """Its builds, and their jobs."""
     told = tomllib.loads((DATA / "demo-github.toml").read_text(encoding="utf-8"))
-    project = DemoProject(**told | {"jobs": [DemoJob(**job) for job in told["jobs"]]})
+    told["jobs"] = [DemoJob(**job) for job in told["jobs"]]
+    project = DemoProject(**told)
     rng, builds, jobs = random.Random(project.seed), list[Row](), list[Row]()
     for day in range(project.days):
         midnight = datetime.combine(project.first_day + timedelta(day), time())

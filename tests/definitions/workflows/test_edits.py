@@ -328,3 +328,11 @@ def test_the_demos_github_project_has_run_every_job_and_is_not_the_default(demo)
     assert (found["pipeline"], found["synthetic"]) == ("synthetic-github", True)
     assert {row["basis"] for row in found["steps"]} == {"measured"}
     assert demo.build().to_dict()["pipeline"] == "synthetic-demo"
+
+
+def test_workers_in_a_command_are_what_shards_predicts(edit, synced):
+    rows = edit("pytest tests", "pytest tests -n 2").to_dict()["rows"]
+    [row] = [row for row in rows if row["step"] == "test (ubuntu-latest, 3.12)"]
+    asked = synced.shards(row["step"], shards=1, queues="ubuntu-latest", workers=2).to_dict()
+    assert row["after"]["wall_seconds"] == pytest.approx(asked["options"][0]["wall_seconds"])
+    assert row["after"]["wall_seconds"] < 590

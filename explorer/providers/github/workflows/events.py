@@ -156,7 +156,7 @@ class Events:
 def events_of(workflow: Node) -> Events:
     on = workflow.get("on")
     names = list(on.fields) if on and on.is_mapping else as_list(on.data if on else None)
-    if not on or not names or not all(re.fullmatch(r"\w+", to_text(name)) for name in names):
+    if not on or not names or not all(isinstance(n, str) and n.isidentifier() for n in names):
         raise workflow.wrong("on", "an event, a list of events, or a mapping of them")
     return Events({name: _event(name, on.get(name)) for name in names})
 
