@@ -273,16 +273,19 @@ def _merge(con: Connection, table: _Table, chunk: Path, incoming: str) -> int:
         only_queue AS (
             SELECT build_id, step, min(queue) AS only FROM records WHERE queue <> {_UNKNOWN}
             GROUP BY build_id, step HAVING min(queue) = max(queue)
-        ),
-        with_queue AS (
-            SELECT records.* REPLACE (coalesce(only_queue.only, queue) AS queue),
-                {table.rank} AS rank
-            FROM records LEFT JOIN only_queue USING (build_id, step)
         )
-        SELECT build_id, {", ".join(table.key)}, {_best(table.shape, "rank", but=table.key)},
-            max(batch) >= 0 AS imported, min(batch) >= 0 AS is_new,
-            max({table.seconds}) FILTER (batch < 0) AS stored_seconds
-        FROM with_queue GROUP BY ALL""")
+        SELECT records.* REPLACE (coalesce(only_queue.only, queue) AS queue),
+            batch >= 0 AS imported, batch >= 0 AS is_new, NULL::DOUBLE AS stored_seconds
+        FROM records LEFT JOIN only_queue USING (build_id, step)""")
+    key = ", ".join(("build_id", *table.key))
+    # Most imports have one record of each job, and choosing the best of one is slow.
+    if con.sql(f"SELECT 1 FROM merged GROUP BY {key} HAVING count(*) > 1 LIMIT 1").fetchall():
+        con.execute(f"""
+            CREATE OR REPLACE TEMP TABLE merged AS
+            SELECT {key}, {_best(table.shape, "rank", but=table.key)},
+                bool_or(imported) AS imported, bool_and(is_new) AS is_new,
+                max({table.seconds}) FILTER (NOT imported) AS stored_seconds
+            FROM (SELECT *, {table.rank} AS rank FROM merged) GROUP BY ALL""")
     return int(con.sql("SELECT count(*) FROM merged WHERE imported").fetchall()[0][0])
 
 
