@@ -231,3 +231,11 @@ def test_in_a_job_the_agent_annotates_with_the_card(ci, card, tmp_path, monkeypa
     assert (tmp_path / "ci-explorer-default-j.png").read_bytes() == PNG
     annotation = (tmp_path / "ci-explorer-default.md").read_text()
     assert annotation.startswith('<img src="artifact://ci-explorer-default-j.png"')
+
+
+def test_the_command_posts_a_file(start, cli, write):
+    server = start(GitHubComments)
+    flags = ["--pr", "7", "--body-file", write("answer.md", "### A\r\n"), "--api-url", server.url]
+    told = cli("comment", "github", "acme/app", *flags, "--json").json
+    assert (told["action"], told["url"]) == ("created", server.comments[0]["html_url"])
+    assert server.comments[0]["body"].endswith("### A\n")
