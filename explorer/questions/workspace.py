@@ -152,9 +152,6 @@ class Workspace:
             for name in dict.fromkeys(overridden)
         ]
 
-    def save_prices(self, book: PriceBook) -> None:
-        self.edit_prices(lambda _: book)
-
     def pipelines(self) -> pl.DataFrame:
         """A row a pipeline, the one with the latest build first."""
         import polars as pl
