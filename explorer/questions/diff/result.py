@@ -277,6 +277,8 @@ class DiffResult(Result):
                 for each in nearest
             }
         )
+        if any(row.after and row.after["basis"] == "assumed" for row in self._rows):
+            said.append("A build ends with its slowest step, so unsure times lengthen its median.")
         queues = (step.queue for side in self._sides for step in side.definition.jobs.values())
         return [
             *said,
@@ -291,7 +293,7 @@ class DiffResult(Result):
     def _charts(self) -> list["Chart"]:
         from explorer.render import definition_charts
 
-        rows = [row for row in self._rows if row.difference_seconds or row.is_resharded][:CHARTED]
+        rows = [row for row in self._rows if row.differs][:CHARTED]
         charts = []
         if any(row.is_resharded for row in rows):
             pairs = [(row.name, [_wall_bar(side) for side in row.sides]) for row in rows]

@@ -31,6 +31,12 @@ class ChangeRow(NamedTuple):
         return float(abs(after - before))
 
     @property
+    def differs(self) -> bool:
+        """In a figure that a chart shows."""
+        before, after = (side["cost_usd"] if side else None for side in self.sides)
+        return bool(self.difference_seconds) or self.is_resharded or before != after
+
+    @property
     def is_resharded(self) -> bool:
         """Then its wall time and its machine time part ways."""
         return bool(self.before and self.after and self.before["shards"] != self.after["shards"])

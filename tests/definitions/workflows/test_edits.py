@@ -116,7 +116,7 @@ def edit(synced, workflows):
     def edit(old, new, ci=synced, **options):
         assert old in WORKFLOW
         (top / ".github/workflows/ci.yml").write_text(WORKFLOW.replace(old, new))
-        return ci.diff("HEAD", top, repository=top, **options)
+        return ci.diff("HEAD:.github/workflows", top, repository=top, **options)
 
     return edit
 
@@ -336,3 +336,21 @@ def test_workers_in_a_command_are_what_shards_predicts(edit, synced):
     asked = synced.shards(row["step"], shards=1, queues="ubuntu-latest", workers=2).to_dict()
     assert row["after"]["wall_seconds"] == pytest.approx(asked["options"][0]["wall_seconds"])
     assert row["after"]["wall_seconds"] < 590
+
+
+def test_a_moved_cell_takes_the_runs_that_its_new_name_has(ci, write, workflow):
+    def side(*systems):
+        matrix = f"{{os: {list(systems)}, python: ['3.12']}}"
+        return workflow(
+            f"test: {{runs-on: '${{{{ matrix.os }}}}', strategy: {{matrix: {matrix}}}}}"
+        )
+
+    jobs = [
+        {"build": build, "step": f"test ({queue}, 3.12)", "queue": queue, "duration_seconds": taken}
+        for build in range(24)
+        for queue, taken in (("ubuntu-latest", 590), ("ubuntu-24.04-arm", 400))
+    ]
+    ci.add(write("jobs.csv", jobs), pipeline="CI")
+    [row] = ci.diff(side("ubuntu-latest"), side("ubuntu-24.04-arm")).to_dict()["rows"]
+    assert (row["change"], row["before"]["wall_seconds"]) == ("changed", 590)
+    assert (row["after"]["wall_seconds"], row["after"]["basis"]) == (400, "measured")
