@@ -20,7 +20,7 @@ from explorer.definitions.patching.edits import (
     UnsafeEditError,
     described,
 )
-from explorer.definitions.patching.yaml_text import Splice, YamlText, spliced
+from explorer.definitions.patching.yaml_text import Splice, YamlText, line_origins, spliced
 from explorer.definitions.trees import Tree
 
 
@@ -66,6 +66,7 @@ class Patched:
     def __init__(self, definition: Definition) -> None:
         self.original = self.definition = definition
         self.files: dict[str, str] = {}  # the new texts, by path in the tree
+        self.origins: dict[str, list[int | None]] = {}  # of their lines, in the original texts
         self.done: list[Request] = []
         self.by_hand: list[ByHand] = []
         self.notes: list[str] = []
@@ -110,6 +111,9 @@ class Patched:
                 top = source.document(source.paths[file])
                 assert top is not None
                 texts[file] = YamlText(definition.texts[file], top)
+            # A reusable workflow's job is there once for each caller, and is edited once.
+            matrix_key = min((step.matrix_key for step in steps), key=len)
+            steps = [step for step in steps if step.matrix_key == matrix_key]
             draft = Draft(self.original, definition, steps, texts[file])
             try:
                 definition.dialect.patch(draft, request.edit)
@@ -140,6 +144,10 @@ class Patched:
         if reason := _unwanted(old, new, drafts):
             return reason
         self.definition, self.files = new, files
+        for file, splices in by_file.items():
+            text, path = old.texts[file], old.source.paths[file]
+            before = self.origins.get(path, range(text.count("\n") + 1))
+            self.origins[path] = line_origins(text, splices, before)
         for request, draft in drafts.items():
             if draft.splices or draft.files:
                 self.done.append(request)
@@ -167,6 +175,13 @@ def _unwanted(old: Definition, new: Definition, drafts: Mapping[Request, Draft])
         for request in drafts
         if not isinstance(request.edit, Add)
         for step in request.steps
+    }
+    # A workflow that calls the edited one runs the very same jobs.
+    workflows = {entry_of(old, draft.step): draft.step.workflow for draft in drafts.values()}
+    edited |= {
+        key
+        for key, step in old.jobs.items()
+        if workflows.get(entry_of(old, step), step.workflow) != step.workflow
     }
     # Keys are no guide: those that are made from a label shift when a namesake goes.
     after = Counter(map(_outline, new.jobs.values()))

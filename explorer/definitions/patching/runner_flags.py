@@ -94,6 +94,9 @@ class Commands:
         elif tool.package == "pytest-split" and not self._has_durations():
             reason = "commit the timings that pytest-split balances by, or it splits by count"
             self._draft.follow_ups.append((reason, "pytest --store-durations"))
+        if any(any(call.flags(["--cov-fail-under"])) for _, call in self.calls):
+            reason = "no shard covers all the code, so check the coverage once they are combined"
+            self._draft.follow_ups.append((reason, "coverage combine && coverage report"))
         for command in self.other_tests:
             reason = "every shard would repeat this command. Split it, or give it a step of its own"
             self._draft.follow_ups.append((reason, command))

@@ -39,6 +39,23 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
     return "".join([*parts, text[position:]])
 
 
+def line_origins(text: str, splices: Iterable[Splice], old: Sequence[int | None]) -> list[int | None]:
+    """For each line of the spliced text, what `old` says of it, or None if a splice touched it."""
+    origins: list[int | None] = []
+    position = line = 0
+    is_touched = False  # the line that is being put together
+    for splice in (*sorted(splices, key=lambda each: each[:2]), Splice(len(text), len(text), "")):
+        for _ in range(text.count("\n", position, splice.start)):
+            origins.append(None if is_touched else old[line])
+            line, is_touched = line + 1, False
+        line += text.count("\n", splice.start, splice.end)
+        origins += [None] * splice.text.count("\n")
+        written = text[max(0, splice.start - 1) : splice.start] + splice.text
+        is_touched = not (written.endswith("\n") and text.endswith("\n", 0, splice.end))
+        position = splice.end
+    return [*origins, None]
+
+
 def as_written(node: Node) -> Any:
     """A node's data, such that writing it gives each scalar the type that it had."""
     if node.is_mapping:
@@ -335,6 +352,9 @@ class YamlText:
 
     def _block_removal(self, head: Location) -> Splice:
         start, end = self._line_start(head.start), self._entry_end(head)
+        for anchor in self._used_anchors & set(re.findall(r"&(\S+)", self.text[start:end])):
+            if f"*{anchor}" in self.text[end:]:
+                raise UnsafeEditError(f"it defines the anchor &{anchor}, which others use")
         comment, top = " " * (head.column - 1) + "#", start
         while top and self.text.startswith(comment, self._line_start(top - 1)):
             top = self._line_start(top - 1)

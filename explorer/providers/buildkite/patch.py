@@ -259,8 +259,6 @@ def _remove(draft: Draft) -> None:
     if len(steps.items) == 1 or is_elsewhere or (dependents and step.waits):
         draft.splices += text.set_field(node, "skip", True, NAME_FIELDS)
         return
-    if node.anchor and f"*{node.anchor}" in text.text:
-        raise UnsafeEditError(f"it defines the anchor &{node.anchor}, which others use")
     draft.splices += text.remove_items(steps, [item])
     for dependent in dependents:
         replace_dependency(draft, text.written(dependent.node), key, _own_depends_on(node))

@@ -1,14 +1,12 @@
-"""The patched files: as a unified diff, and written all or none."""
+"""The patched files, and writing them all or none."""
 
 import codecs
 import os
-import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import unified_diff
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError
@@ -24,16 +22,18 @@ class FileChange:
     path: Path | None  # None for a file of a revision
     old: str | None  # None for a new file
     new: str
+    origins: Sequence[int | None]  # the old line that each new one is, where that is known
 
 
 def changes_of(patched: Patched) -> list[FileChange]:
     tree, changes = patched.original.tree, []
     for name, new in sorted(patched.files.items()):
         old = tree.read(name) if tree.has(name) else None
+        origins = patched.origins.get(name, ())
         if old == new:
             continue
         if not isinstance(tree, Folder):
-            changes.append(FileChange(name, None, old, new))
+            changes.append(FileChange(name, None, old, new, origins))
             continue
         path = Path(tree.name(name)).resolve()
         top = Path(tree.name("")).resolve()
@@ -42,33 +42,8 @@ def changes_of(patched: Patched) -> list[FileChange]:
         if old is not None and path.read_bytes().startswith(codecs.BOM_UTF8):
             old, new = _BOM + old, _BOM + new
         top = next((each for each in (top, *top.parents) if (each / ".git").exists()), top)
-        changes.append(FileChange(path.relative_to(top).as_posix(), path, old, new))
+        changes.append(FileChange(path.relative_to(top).as_posix(), path, old, new, origins))
     return changes
-
-
-def unified(changes: Sequence[FileChange]) -> str:
-    return "".join(line for change in changes for line in _diff(change))
-
-
-def _diff(change: FileChange) -> Iterator[str]:
-    old, new = _quoted(f"a/{change.name}"), _quoted(f"b/{change.name}")
-    yield f"diff --git {old} {new}\n"
-    if change.old is None:
-        yield "new file mode 100644\n"
-        old = "/dev/null"
-    for line in unified_diff(_lines(change.old or ""), _lines(change.new), old, new):
-        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-
-def _lines(text: str) -> list[str]:
-    """As git has them: only a line feed ends one."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
-
-
-def _quoted(name: str) -> str:
-    if not re.search(r'[\s"\\]', name):
-        return name
-    return '"' + re.sub(r'[\x00-\x1f"\\]', lambda found: f"\\{ord(found[0]):03o}", name) + '"'
 
 
 def write(changes: Sequence[FileChange]) -> None:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from explorer.core.names import display
 from explorer.definitions.patching.edits import ByHand, described
 from explorer.definitions.patching.patched import Request
-from explorer.questions.apply.files import FileChange, unified
+from explorer.questions.apply.files import FileChange
+from explorer.questions.apply.unified import unified
 from explorer.render import markdown
 from explorer.render.result import Result
 from explorer.render.view import Table, View

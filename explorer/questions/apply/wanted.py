@@ -10,6 +10,7 @@ from explorer.core.scenario import Scenario
 from explorer.core.shapes import EVENTS
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.patching.edits import ByHand
+from explorer.definitions.patching.patched import entry_of
 from explorer.definitions.records import Records
 from explorer.predict import siblings
 from explorer.store.step_index import Found
@@ -96,7 +97,8 @@ class Wanted:
             if not (steps := [step for step in steps if _is_on(step, change.from_queue)]):
                 cause = f'"{change.step}" does not run on "{change.from_queue}".'
                 raise ExplorerError(f"{cause} {suggest(change.from_queue, queues)}")
-        if len({step.workflow for step in steps}) > 1:
+        is_one_entry = len({entry_of(self.definition, step) for step in steps}) == 1
+        if len({step.workflow for step in steps}) > 1 and not is_one_entry:
             steps = self._in_one_workflow(change.step, steps)
         for step in steps:
             key = step, _trigger(change.on)

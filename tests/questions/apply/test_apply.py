@@ -1,6 +1,9 @@
 import json
 import random
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -153,3 +156,107 @@ def test_a_tool_that_whatif_did_not_assume_is_warned_of(ci, write):
     [warning] = ci.apply(Scenario().shard("unit", 4), path).to_dict()["warnings"]
     assert "assumed the optimal splitter" in warning and "with pytest-shard" in warning
     assert not ci.apply(Scenario().shard("unit", 4, splitter="hash"), path).to_dict()["warnings"]
+
+
+def test_among_steps_that_look_alike_the_patch_shows_only_the_lines_that_change(ci, write):
+    body = "  agents: {queue: a}\n  timeout: 5\n  retry: {automatic: true}\n  command: pytest\n"
+    path = write("pipeline.yml", "steps:\n" + "".join(f"- key: s{n}\n{body}" for n in range(60)))
+    patch = ci.apply(Scenario().shard("s*", 2), path).patch
+    removed = {line for line in patch.splitlines() if line.startswith("- ")}
+    assert removed == {"-  command: pytest"}
+
+
+@pytest.mark.slow
+def test_the_shards_of_a_patched_command_run_each_test_once(ci, write, tmp_path):
+    pytest.importorskip("pytest_shard"), pytest.importorskip("pytest_split")
+    write("test_a.py", "".join(f"def test_{n}(): pass\n" for n in range(12)))
+    for splitter in ("hash", "chunks"):
+        path = write("pipeline.yml", "steps:\n- key: t\n  command: python -m pytest -q\n")
+        ci.apply(Scenario().shard("t", 2, splitter=splitter), path, write=True)
+        command = path.read_text().partition("python")[2].strip().replace("$$", "$")
+        ran = []
+        for job in "01":
+            env = {"BUILDKITE_PARALLEL_JOB": job, "BUILDKITE_PARALLEL_JOB_COUNT": "2"}
+            line = f"{sys.executable} {command} -rp"
+            out = subprocess.run(line, shell=True, cwd=tmp_path, env=env, capture_output=True)
+            ran.append(re.findall(rb"PASSED \S+test_(\d+)", out.stdout))
+        assert all(ran) and sorted(map(int, ran[0] + ran[1])) == list(range(12))
+
+
+ODD = {
+    ".buildkite/pipeline.yml": """
+x: &x {agents: [queue=a], command: pytest}
+steps:
+- {key: a, <<: *x, if: build.tag == null}
+- label: b {{matrix}}
+  key: b
+  agents:
+    queue: q
+  commands: [cd x, "pytest -n 2 -k 'é'", 'npx jest']
+  matrix: {setup: [p, q], adjustments: [{with: r}]}
+- wait: {key: w, depends_on: [b]}
+- group: g
+  depends_on: [{step: a}]
+  steps:
+  - key: c
+    agents: queue=z
+    parallelism: 2
+    command: >
+      pytest --shard-id $$BUILDKITE_PARALLEL_JOB
+      --num-shards=2
+""",
+    ".github/workflows/ci.yml": """
+on: [push, pull_request]
+jobs:
+  a: {runs-on: [self-hosted, x], if: true, steps: [{run: pytest}]}
+  b:
+    name: b ${{ matrix.os }} ${{ matrix.v }}
+    needs: a
+    runs-on: ${{ matrix.os }}
+    strategy:
+      matrix:
+        os: [p, q]
+        v: [1.10, "2"]
+        include: [{os: r, v: 3}, {os: p, extra: 1}]
+        exclude: [{os: q, v: "2"}]
+    steps: [{run: jest}]
+  c:
+    needs: [a, b]
+    runs-on: x
+    strategy: {matrix: {shard: [1/2, 2/2]}}
+    steps:
+    - run: vitest --shard=${{ matrix.shard }}
+    - {uses: actions/upload-artifact@v4, with: {path: x}}
+""",
+}
+EDITS = ("shards = 3", "shards = 1", 'queue = "n"', "remove = true", "workers = 3", "timeout = 60")
+
+
+@pytest.mark.parametrize("file", ODD)
+def test_any_edit_of_a_damaged_file_is_made_or_left_or_refused_cleanly(ci, write, tmp_path, file):
+    patches = 0
+    for seed in range(60):
+        draw = random.Random(seed)
+        words = re.split(r"(\w+)", ODD[file])
+        for _ in range(draw.randint(0, 2)):
+            words[draw.randrange(1, len(words), 2)] = draw.choice(["", "[]", "{}", "[x]", "{a: b}", "1"])
+        path = write(file, "".join(words))
+        try:
+            names = [row["label"] for row in ci.steps(path).to_dict()["steps"]] or ["a"]
+        except ExplorerError:
+            continue
+        lines = []
+        for name in draw.sample(names, min(2, len(names))):
+            target = f"step = {json.dumps(name)}\n{draw.choice(EDITS)}"
+            if draw.random() < 0.15:
+                target = f"add = {json.dumps(name + '9')}\nlike = {json.dumps(name)}"
+            lines += ["[[change]]", target, 'on = "push"' if draw.random() < 0.2 else ""]
+        try:
+            patch = ci.apply(Scenario.from_toml("\n".join(lines)), path).patch
+        except ExplorerError:
+            continue
+        if patch:
+            subprocess.run(["git", "apply", "-"], input=patch.encode(), cwd=tmp_path, check=True)
+            ci.steps(path)
+            patches += 1
+    assert patches > 10

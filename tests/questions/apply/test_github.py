@@ -157,3 +157,9 @@ def test_a_job_changes_for_one_trigger_through_an_expression(applied):
         '{step = "b", queue = "big", on = "push"}',
     )
     applied(FILE, marked, skip, move, '{step = "a", timeout = "90s"}')
+
+
+def test_a_job_that_another_workflow_also_calls_is_edited_once(applied, write):
+    write(".github/workflows/cd.yml", "on: push\njobs:\n  ci: {uses: ./.github/workflows/ci.yml}")
+    marked = "|on: [pull_request, workflow_call]\n|jobs:\n|  a:\n<    runs-on: x\n>    runs-on: big"
+    assert not applied(FILE, marked, '{step = "a", queue = "big"}').by_hand

@@ -9,7 +9,7 @@ from explorer.definitions.definition import DefinedStep
 from explorer.definitions.patching.cells import cell_named, new_values, values_of_only
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import UnsafeEditError
-from explorer.definitions.patching.yaml_text import as_written, as_yaml
+from explorer.definitions.patching.yaml_text import Verbatim, as_written, as_yaml
 from explorer.definitions.yaml_nodes import Node
 
 MAX_CELLS = 256  # GitHub's own limit
@@ -140,7 +140,7 @@ def remove_cells(draft: Draft, on: str | None) -> None:
             draft.splices += draft.yaml.remove_items(matrix.axes[axis], gone)
             return
     if on:
-        cells = [_only_on(cell, on) for cell in cells]
+        cells = [_only_on(matrix, cell, on) for cell in cells]
     for entry in matrix.node.entries("include"):
         named = {axis: entry.data[axis] for axis in entry.data.keys() & matrix.cell_axes}
         extended = [
@@ -157,11 +157,15 @@ def remove_cells(draft: Draft, on: str | None) -> None:
     matrix.adjust("exclude", cells)
 
 
-def _only_on(cell: dict[str, Any], event: str) -> dict[str, Any]:
+def _only_on(matrix: WrittenMatrix, cell: dict[str, Any], event: str) -> dict[str, Any]:
     """An entry of `exclude` that matches on one event. On any other, a value is blank."""
-    axis, value = next(iter(cell.items()))
-    literal = value if re.fullmatch(r"\d+|true|false", value) else quoted(value)
-    return cell | {axis: f"${{{{ github.event_name == {quoted(event)} && {literal} || '' }}}}"}
+    for axis, value in cell.items():
+        # `&&` cannot give a false value, and a blank one is equal to any that is.
+        if not {"", "0", "false"} & set(matrix.axes[axis].data):
+            is_number = isinstance(value, Verbatim) and re.fullmatch(r"\d+(\.\d+)?|true", value)
+            chosen = f"github.event_name == {quoted(event)} && {value if is_number else quoted(value)}"
+            return cell | {axis: f"${{{{ {chosen} || '' }}}}"}
+    raise UnsafeEditError("no expression can stand for the values that tell its cell apart")
 
 
 def add_cells(draft: Draft, names: Sequence[str]) -> None:
@@ -222,6 +226,8 @@ def _move_some(matrix: WrittenMatrix, axis: str, queue: str) -> None:
             added.append(gone[-1] | matrix.extras_of(step.cell) | {axis: queue})
         else:
             added.append(matrix.values_of(step.cell) | {axis: queue})
+    if len(set(map(str, added))) < len(added):
+        raise UnsafeEditError("two of its cells would become the same. Remove one instead")
     matrix.adjust("exclude", gone)
     matrix.adjust("include", added)
 
