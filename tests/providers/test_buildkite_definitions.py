@@ -195,3 +195,14 @@ def test_vllms_generator_knows_its_documentation_build_and_its_amd_script(write)
     assert definition.jobs["docs"].queue == "small_cpu_queue_premerge"
     verdicts = select(definition, Trigger((".buildkite/scripts/hardware_ci/run-amd-test.sh",)))
     assert {key for key, verdict in verdicts.items() if verdict.runs} == {"amd-a", "c"}
+
+
+def test_a_concurrency_group_runs_its_jobs_in_turn(ci, write):
+    jobs = [
+        {"build": 1, "step": name, "queue": "default", "duration_seconds": 600} for name in "ab"
+    ]
+    ci.add(write("jobs.csv", jobs), pipeline="ci")
+    text = "steps:\n- {label: a, concurrency: 1, concurrency_group: x}\n"
+    text += "- {label: b, concurrency: 1, concurrency_group: %s}"
+    apart, together = (ci.steps(write("p.yml", text % group)).to_dict() for group in "yx")
+    assert together["wall_seconds"] == pytest.approx(2 * apart["wall_seconds"], rel=0.15)

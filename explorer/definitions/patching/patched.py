@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from explorer.core.errors import ExplorerError
-from explorer.core.names import display
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import DefinitionSource
 from explorer.definitions.patching.draft import Draft
@@ -69,7 +68,7 @@ class Patched:
         self.origins: dict[str, list[int | None]] = {}  # of their lines, in the original texts
         self.done: list[Request] = []
         self.by_hand: list[ByHand] = []
-        self.notes: list[str] = []
+        self.notes: dict[str, list[str]] = {}  # each with the steps that it is about
 
     def apply(self, requests: Sequence[Request]) -> None:
         """In order. Reading is the slow part, so edits of different entries share one reading."""
@@ -151,7 +150,8 @@ class Patched:
         for request, draft in drafts.items():
             if draft.splices or draft.files:
                 self.done.append(request)
-            self.notes += [f"{display(request.names[0])}: {note}." for note in draft.notes]
+            for note in draft.notes:
+                self.notes.setdefault(note, []).extend(request.names)
             for reason, snippet in draft.follow_ups:
                 left = _by_hand(request, reason, snippet)
                 self.by_hand.append(replace(left, is_patched=True))

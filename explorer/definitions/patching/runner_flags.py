@@ -87,9 +87,12 @@ class Commands:
         if tool is OUR_PLUGIN:
             self._write_plan(plan, edit)
         elif tool is PYTEST_SHARD and len(self.calls) > 1:
-            self._draft.notes.append(
-                "pytest-shard splits each pytest command by itself, and a command fails on a "
-                "shard that gets none of its tests"
+            reason = (
+                "check that each pytest command has tests enough for every shard, since one that "
+                "gets none exits with 5. If not, allow that"
+            )
+            self._draft.follow_ups.append(
+                (reason, "pytest ... || test $? -eq 5  # $$? on Buildkite")
             )
         elif tool.package == "pytest-split" and not self._has_durations():
             reason = "commit the timings that pytest-split balances by, or it splits by count"
@@ -152,12 +155,21 @@ class Commands:
             ) from None
 
     def _write_plan(self, path: str, edit: SetShards) -> None:
-        if edit.plan and not re.search(r"^\.\.|^/|[$`*]", path):
+        if edit.plan and self._sees_repository and not re.search(r"^\.\.|^/|[$`*]", path):
             self._draft.files[path] = edit.plan
             return
         name = self._draft.step.name.replace("'", "'\\''")
         command = f"ci-explorer plan '{name}' --shards {edit.count} --out {path}"
         self._draft.follow_ups.append(("make its plan, from the step's test timings", command))
+
+    @property
+    def _sees_repository(self) -> bool:
+        """Whether the definition's folder is the repository's top, where commands start."""
+        definition = self._draft.definition
+        is_at_home = definition.source.paths[self._draft.step.file].startswith(
+            definition.dialect.home
+        )
+        return is_at_home or any(map(definition.tree.has, (".git", ".git/HEAD")))
 
     def _has_durations(self) -> bool:
         tree = self._draft.definition.tree

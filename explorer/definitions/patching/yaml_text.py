@@ -39,7 +39,9 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
     return "".join([*parts, text[position:]])
 
 
-def line_origins(text: str, splices: Iterable[Splice], old: Sequence[int | None]) -> list[int | None]:
+def line_origins(
+    text: str, splices: Iterable[Splice], old: Sequence[int | None]
+) -> list[int | None]:
     """For each line of the spliced text, what `old` says of it, or None if a splice touched it."""
     origins: list[int | None] = []
     position = line = 0

@@ -9,6 +9,7 @@ from explorer.core.bundled import DATA
 from explorer.core.changes import StepChange
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
+from explorer.core.names import display
 from explorer.core.scenario import Scenario
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.patching.edits import (
@@ -29,6 +30,7 @@ from explorer.questions.apply.result import ApplyResult
 from explorer.questions.apply.wanted import Wanted
 from explorer.questions.definitions import with_history
 from explorer.questions.workspace import Workspace
+from explorer.render.words import listed
 
 # A move may rename a cell of a matrix, and a removal renumbers the steps that share a label.
 _ORDER = (SetWorkers, SetTimeout, SetShards, SetQueue, Remove)
@@ -61,10 +63,12 @@ def answer(
         _require_own_files(original, changes)
         files.write(changes)
     by_hand = [*patched.by_hand, *wanted.by_hand, *_beyond_patching(wanted)]
+    notes = [
+        f"{listed([display(name) for name in names], 3)}: {note}."
+        for note, names in patched.notes.items()
+    ]
     warnings = list(_warnings(wanted, patched))
-    return ApplyResult(
-        original.name, changes, patched.done, by_hand, warnings, patched.notes, write
-    )
+    return ApplyResult(original.name, changes, patched.done, by_hand, warnings, notes, write)
 
 
 def _additions(wanted: Wanted) -> list[Request]:

@@ -239,7 +239,9 @@ def test_any_edit_of_a_damaged_file_is_made_or_left_or_refused_cleanly(ci, write
         draw = random.Random(seed)
         words = re.split(r"(\w+)", ODD[file])
         for _ in range(draw.randint(0, 2)):
-            words[draw.randrange(1, len(words), 2)] = draw.choice(["", "[]", "{}", "[x]", "{a: b}", "1"])
+            words[draw.randrange(1, len(words), 2)] = draw.choice(
+                ["", "[]", "{}", "[x]", "{a: b}", "1"]
+            )
         path = write(file, "".join(words))
         try:
             names = [row["label"] for row in ci.steps(path).to_dict()["steps"]] or ["a"]

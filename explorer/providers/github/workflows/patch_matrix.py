@@ -163,7 +163,9 @@ def _only_on(matrix: WrittenMatrix, cell: dict[str, Any], event: str) -> dict[st
         # `&&` cannot give a false value, and a blank one is equal to any that is.
         if not {"", "0", "false"} & set(matrix.axes[axis].data):
             is_number = isinstance(value, Verbatim) and re.fullmatch(r"\d+(\.\d+)?|true", value)
-            chosen = f"github.event_name == {quoted(event)} && {value if is_number else quoted(value)}"
+            chosen = (
+                f"github.event_name == {quoted(event)} && {value if is_number else quoted(value)}"
+            )
             return cell | {axis: f"${{{{ {chosen} || '' }}}}"}
     raise UnsafeEditError("no expression can stand for the values that tell its cell apart")
 
