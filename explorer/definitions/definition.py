@@ -195,6 +195,8 @@ class Definition:
             return matrix
         if isinstance(found := self.index.find(name), Found):
             return [self.jobs[found.step]]
+        if "*" not in name and "?" not in name:
+            return []
         pattern = name.replace("[", "[[]").casefold()
         return [
             step
