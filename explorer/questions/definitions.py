@@ -21,7 +21,6 @@ __all__ = [
     "keys_of",
     "nearby",
     "pipeline_of",
-    "priced_by",
     "records_of",
     "trigger_of",
     "with_history",
@@ -123,13 +122,6 @@ def records_of(space: Workspace, pipeline: str, steps: Sequence[DefinedStep]) ->
     """Where all of `steps` are of one pipeline."""
     pipelines = dict.fromkeys((step.workflow for step in steps), pipeline)
     return _records(space, pipelines or {"": pipeline}, steps)
-
-
-def priced_by(space: Workspace, steps: Sequence[DefinedStep], wanted: str | None) -> Records | None:
-    """None where the store has no passed run of any of the steps."""
-    pipeline = pipeline_of(space, steps, wanted)
-    records = records_of(space, pipeline, steps) if pipeline else None
-    return records if records and records.has_runs else None
 
 
 def with_history(
