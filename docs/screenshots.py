@@ -13,7 +13,7 @@ import explorer
 
 PORT = 8599
 IMAGES = Path(__file__).parent / "images"
-VIEWS = {"app": "?budget=20m", "build": "build"}
+VIEWS = {"app": "?budget=20", "build": "build"}
 
 
 def visit(page: Page, path: str) -> None:
@@ -36,7 +36,7 @@ def main() -> None:
     try:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1280, "height": 940})
+            page = browser.new_page(viewport={"width": 1440, "height": 1020})
             for name, path in VIEWS.items():
                 visit(page, path)
                 page.screenshot(path=IMAGES / f"{name}.png")

@@ -14,6 +14,19 @@ MOST_WORDS = 8
 SHORTEST_COMMIT = 7
 
 _COLUMNS = "pipeline, build, branch, pull_request, state, created_at"
+# A table of jobs gives a build no state, so there it follows from each job's last attempt.
+_BUILDS = """(
+    SELECT b.* REPLACE (coalesce(b.state, ended.state) AS state) FROM builds b LEFT JOIN (
+        SELECT build_id, CASE WHEN bool_or(state IN ('failed', 'timed_out')) THEN 'failed'
+            WHEN bool_or(state = 'passed') THEN 'passed' END AS state
+        FROM (
+            SELECT build_id, arg_max(if(soft_failed, 'passed', state), attempt) AS state
+            FROM job_records
+            WHERE build_id IN (SELECT build_id FROM builds WHERE state IS NULL AND {only})
+            GROUP BY build_id, step, queue, shard
+        ) GROUP BY ALL
+    ) ended USING (build_id) WHERE {only}
+)"""
 _WORDS = """lower(concat_ws(' ', pipeline || '-' || build, branch, 'pr #' || pull_request, state,
     strftime(created_at, '%Y-%m-%d %-d %b %Y')))"""
 
@@ -45,8 +58,10 @@ def latest(space: Workspace, pipeline: str) -> list[Listed]:
 
 
 def _latest(con: Connection, pipeline: str) -> list[Listed]:
-    query = f"SELECT {_COLUMNS} FROM builds WHERE pipeline = ? ORDER BY {catalog.NEWEST_FIRST}"
-    rows = con.sql(f"{query} LIMIT {LISTED}", params=[pipeline]).fetchall()
+    newest = f"ORDER BY {catalog.NEWEST_FIRST} LIMIT {LISTED}"
+    only = f"build_id IN (SELECT build_id FROM builds WHERE pipeline = $1 {newest})"
+    query = f"SELECT {_COLUMNS} FROM {_BUILDS.format(only=only)} {newest}"
+    rows = con.sql(query, params=[pipeline]).fetchall()
     return [Listed(*row) for row in rows]
 
 
@@ -56,7 +71,8 @@ def everywhere(space: Workspace, wanted: str) -> list[Listed]:
 
 
 def _named(con: Connection, name: str) -> list[Listed]:
-    query = f"SELECT {_COLUMNS} FROM builds WHERE $1 IN (build, pipeline || '-' || build)"
+    only = "$1 IN (build, pipeline || '-' || build)"
+    query = f"SELECT {_COLUMNS} FROM {_BUILDS.format(only=only)}"
     return [Listed(*row) for row in con.sql(f"{query} ORDER BY ALL", params=[name]).fetchall()]
 
 
@@ -81,9 +97,10 @@ def _matching(
     has_word = f' AND (regexp_matches({_WORDS}, ?) OR starts_with("commit", ?))'
     has_words = "".join(has_word for _ in words)
     sought = [each for word in words for each in _pattern_and_commit(word)]
-    query = f"""SELECT {_COLUMNS}, count(*) OVER () FROM builds WHERE pipeline = ?{has_words}
+    query = f"""SELECT {_COLUMNS}, count(*) OVER () FROM {_BUILDS.format(only="pipeline = ?")}
+        WHERE true{has_words}
         ORDER BY {catalog.NEWEST_FIRST} LIMIT ?"""
-    rows = con.sql(query, params=[pipeline, *sought, most]).fetchall()
+    rows = con.sql(query, params=[pipeline, pipeline, *sought, most]).fetchall()
     return [Listed(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
 
 

@@ -83,6 +83,15 @@ def check_definition(name: str) -> None:
     read(name)
 
 
+def defines(space: Workspace, name: str, pipeline: str) -> bool:
+    """Whether a definition has any of the pipeline's steps."""
+    from explorer.definitions.records import stored_name
+    from explorer.providers.reading import read
+
+    index = space.step_index()
+    return any(stored_name(index, pipeline, step) for step in read(name).jobs.values())
+
+
 def events_of(name: str) -> list[str]:
     """Those that start a definition's workflows, the most usual first. None if it has none."""
     from explorer.providers.reading import read

@@ -17,14 +17,14 @@ from explorer.replay.whatif import ScenarioReplay
 USUAL_TARGET = 0.75  # of today's wall time
 
 
-def replayed(space: Workspace, scenario: Scenario) -> WhatIf:
+def replayed(space: Workspace, scenario: Scenario, definition: str | None) -> WhatIf:
     with space.store.one_connection():
-        return what_if(space, scenario)
+        return what_if(space, scenario, definition)
 
 
-def unchanged(space: Workspace, scenario: Scenario) -> WhatIf:
+def unchanged(space: Workspace, scenario: Scenario, definition: str | None) -> WhatIf:
     """The scenario's builds as they ran."""
-    return replayed(space, scenario_edits.cleared(scenario))
+    return replayed(space, scenario_edits.cleared(scenario), definition)
 
 
 def result(space: Workspace, found: WhatIf) -> Result:

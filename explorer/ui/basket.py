@@ -116,14 +116,6 @@ def take(scenario: Scenario) -> None:
     put(scenario, slot)
 
 
-def link(scenario: Scenario, label: str) -> None:
-    """A link that opens a whole scenario beside the visitor's own, if there is room for it."""
-    if slot := free_slot():
-        view = navigation.draft()
-        put(scenario, slot, view)
-        navigation.link("scenario", f"{label} as scenario {slot}", view)
-
-
 def reminder() -> None:
     """What the open scenario holds, as a link that stays in sight."""
     if is_free(open_slot()):

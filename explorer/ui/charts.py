@@ -11,7 +11,7 @@ Spec = dict[str, Any]
 
 _NESTING = ("data", "layer", "vconcat", "hconcat", "spec")
 _PICK = {"name": "bar", "select": {"type": "point", "fields": ["name"]}}
-_ON_A_PHONE = "windowSize()[0] < 700"
+_ON_A_PHONE = "isDefined(width) && windowSize()[0] < 700"  # naming `width` follows a resize
 
 
 def show(specs: Sequence[Spec], on_bar: Callable[[str], object] | None = None) -> None:

@@ -93,6 +93,7 @@ def segments(
         list(options),
         default=value,
         required=True,
+        wrap=True,
         format_func=_words(options),
         **_bound(part, name, value, words=_words(options)(value)),
         **more,

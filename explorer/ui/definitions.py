@@ -63,6 +63,12 @@ def of_history() -> str | None:
     return None
 
 
+def given_for(pipeline: str) -> str | None:
+    """The one that the app was started with, if it is this pipeline's. It decides dependencies."""
+    given = state.definition()
+    return given if given and catalog.defines(state.space(), given, pipeline) else None
+
+
 def pair(top: DeltaGenerator, row: DeltaGenerator, usual: Usual) -> tuple[str, str]:
     """Before and after."""
     old = new = ""

@@ -24,14 +24,15 @@ def show(scenario: Scenario, today: WhatIf) -> None:
     if (target := controls.seconds(page.target, TARGET)) is None:
         widgets.end(lead, "Or give a target, and get the cheapest way to meet it.")
 
-    best = state.ci().optimize(
-        target,
-        **scenario_edits.builds_asked(scenario),
-        objective=objective,
-        agents=scenario_edits.agent_limits(scenario),
-        moves=moves,
-        merges=merges,
-    )
+    with st.spinner("Searching", show_time=True):
+        best = state.ci().optimize(
+            target,
+            **scenario_edits.builds_asked(scenario),
+            objective=objective,
+            agents=scenario_edits.agent_limits(scenario),
+            moves=moves,
+            merges=merges,
+        )
     widgets.headline(best, lead)
     buttons = widgets.answer(best, "optimize")
     if scenario_edits.size(best.scenario):

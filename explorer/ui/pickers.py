@@ -72,7 +72,7 @@ def step(top: DeltaGenerator, where: DeltaGenerator) -> str:
             steps = [page.step, *steps]
     except ExplorerError as error:
         missing = str(error)
-    _box(where, "Step", steps, page.step, lambda new: setattr(page, "step", new), width=290)
+    _box(where, "Step", steps, page.step, lambda new: setattr(page, "step", new), width=280)
     if missing:
         widgets.end(top, missing)
     return page.step

@@ -13,9 +13,9 @@ _NUMBERS = {
     "usd_per_hour": ("Dollars an hour", 0.0, 1e6),
     "cores": ("Cores", 1, 100_000),
     "memory_gb": ("Memory in GB", 0.1, 1e6),
-    "devices": ("Devices, such as GPUs", 1, 100_000),
+    "devices": ("Devices (GPUs)", 1, 100_000),
     "agents": ("Agents, as a limit", 1, 100_000),
-    "round_up_seconds": ("Billing unit in seconds", 0.0, 86_400.0),
+    "round_up_seconds": ("Billing unit (s)", 0.0, 86_400.0),
 }
 
 
@@ -42,9 +42,9 @@ def show(queue: str) -> None:
         row = st.container(horizontal=True)
         for name, (label, least, most) in _NUMBERS.items():
             exact = {"format": "%g"} if isinstance(least, float) else {}
-            row.number_input(label, least, most, None, width=190, **exact, **field(name))  # type: ignore[call-overload]
-        row.selectbox("Architecture", ("x64", "arm64"), None, width=190, **field("arch"))  # type: ignore[call-overload]
-        row.text_input("Vendor of its devices", width=190, **field("vendor"))  # type: ignore[call-overload]
+            row.number_input(label, least, most, None, width=156, **exact, **field(name))  # type: ignore[call-overload]
+        row.selectbox("Architecture", ("x64", "arm64"), None, width=156, **field("arch"))  # type: ignore[call-overload]
+        row.text_input("Device vendor", width=156, **field("vendor"))  # type: ignore[call-overload]
         form.submit_button("Save", save)
 
 

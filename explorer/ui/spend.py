@@ -23,7 +23,8 @@ def overview(top: DeltaGenerator, row: DeltaGenerator, pipeline: str) -> None:
     rank = "machine"
     if by not in ("week", "build"):
         rank = controls.segments(row, "Rank by", page, "rank", RANKS)
-    result = state.ci().summary(pipeline=pipeline, by=by, rank=rank, **_filters(pipeline))
+    row = controls.row()
+    result = state.ci().summary(pipeline=pipeline, by=by, rank=rank, **_filters(row, pipeline))
     widgets.headline(result, top)
     widgets.overview(result, "spend")
     table = view_of(result).tables[0]
@@ -47,20 +48,20 @@ def overview(top: DeltaGenerator, row: DeltaGenerator, pipeline: str) -> None:
 def _step_box(row: DeltaGenerator, steps: list[str]) -> None:
     """The way to a step for a keyboard, and for one that is far down the table."""
     bound = controls.showing("spend-step", None, lambda step: _open(step or ""))
-    row.selectbox("Open a step", steps, None, placeholder="Find it", width=240, **bound)
+    row.selectbox("Open a step", steps, None, placeholder="Find it", width=220, **bound)
 
 
 def _open(step: str) -> None:
     visit.view().pages.spend.step = step
 
 
-def _filters(pipeline: str) -> dict[str, Any]:
-    page, row = visit.view().pages.spend, controls.row()
+def _filters(row: DeltaGenerator, pipeline: str) -> dict[str, Any]:
+    page = visit.view().pages.spend
     since = controls.day(row, "Since", page, "since", width=140)
     until = controls.day(row, "Until", page, "until", width=140)
     branches = selection.branches(state.space(), pipeline)
     branch = controls.optional(
-        row, "Branch", page, "branch", branches, placeholder="All", width=200
+        row, "Branch", page, "branch", branches, placeholder="All", width=170
     )
     events = [name for name in selection.events(state.space(), pipeline) if name != "pull_request"]
     triggers = {PULL_REQUESTS: "pull requests", **{name: name for name in events}}

@@ -37,8 +37,8 @@ def show() -> None:
     pipeline = pickers.pipeline(top, row, step=page.step)
     step = pickers.step(top, row)
     options, is_timed = view.step_options(), step in timed_steps(space, pipeline)
-    shards = controls.count(row, "Shards", options, "shards", MOST_SHARDS, "Best", width=170)
-    controls.minutes(row, BUDGET, page, "budget", placeholder="such as 20", width=175)
+    shards = controls.count(row, "Shards", options, "shards", MOST_SHARDS, "Best", width=155)
+    controls.minutes(row, BUDGET, page, "budget", placeholder="such as 20", width=170)
     step_options.popovers(row, is_timed)
     step_options.chips()
     if unknown := catalog.unknown_queues(space, [*options.queue, options.on]):

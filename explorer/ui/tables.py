@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from statistics import mean
 from typing import Any
 
 import polars as pl
@@ -13,7 +14,9 @@ from explorer.render.words import one_line
 from explorer.ui import visit
 
 VISIBLE_ROWS = 16
+LONG_NAME = 36
 
+_TIME_FORMATS = {"s": (1, "%{},.1f s"), "min": (60, "%{},.1f min"), "h": (3600, "%{},.2f h")}
 _COUNT = re.compile(r"\d[\d,]*")
 
 Column = tuple[pl.Series, Any]  # with its settings
@@ -26,8 +29,12 @@ def show(table: Table, on_row: Callable[[int], object] | None = None, name: str 
     if table.title:
         st.markdown(f"**{escape(table.title)}**")
     columns: list[Column] = []
+    time_unit = _time_unit(table)
     for index, cells in enumerate(zip(*table.rows, strict=True)):
-        columns += _columns(table.header[index], cells, index in table.text_columns)
+        if any(cells) or index == 0:
+            columns += _columns(table.header[index], cells, index in table.text_columns, time_unit)
+    if max(len(row[0]) for row in table.rows) > LONG_NAME:
+        columns[0][1]["width"] = 250  # it grows where there is room, and leaves a phone a figure
     named = {f"c{index}": column for index, column in enumerate(columns)}
     st.dataframe(
         # Any other way to an Arrow table, and any other kind of table, imports pandas.
@@ -52,7 +59,7 @@ def _clicks(name: str, on_row: Callable[[int], object]) -> dict[str, Any]:
     return {"key": key, "on_select": visit.action(clicked), "selection_mode": "single-cell"}
 
 
-def _columns(title: str, cells: Sequence[str], is_text: bool) -> list[Column]:
+def _columns(title: str, cells: Sequence[str], is_text: bool, time_unit: str) -> list[Column]:
     """A column of figures gets a second one beside it, if some have a word such as "unpriced"."""
     units = {_unit(cell) for cell in cells if cell}
     if is_text or len(units) != 1 or None in units:
@@ -62,7 +69,7 @@ def _columns(title: str, cells: Sequence[str], is_text: bool) -> list[Column]:
     if not known:
         return [_text(title, cells, "right")]
     sign = "+" if any(cell.startswith("+") for cell in cells) else ""
-    divisor, pattern = _format(str(units.pop()), known)
+    divisor, pattern = _format(str(units.pop()), known, time_unit)
     numbers = pl.Series([None if v is None else v / divisor for v in values], dtype=pl.Float64)
     settings = st.column_config.NumberColumn(title or " ", format=pattern.format(sign))
     remarks = [_remark(cell, value) for cell, value in zip(cells, values, strict=True)]
@@ -73,7 +80,9 @@ def _columns(title: str, cells: Sequence[str], is_text: bool) -> list[Column]:
 
 def _text(title: str, cells: Sequence[str], alignment: Any) -> Column:
     texts = pl.Series([one_line(cell) for cell in cells], dtype=pl.String)
-    return texts, st.column_config.TextColumn(title or " ", alignment=alignment)
+    # The grid fits a column to most of its cells, which would cut off a remark on a few rows.
+    width = None if title else min(24 + 7 * max(map(len, cells)), 400)
+    return texts, st.column_config.TextColumn(title or " ", width=width, alignment=alignment)
 
 
 def _unit(cell: str) -> str | None:
@@ -94,15 +103,21 @@ def _remark(cell: str, value: float | None) -> str:
     return f"+ {rest}" if plus else ""
 
 
-def _format(unit: str, sizes: list[float]) -> tuple[float, str]:
+def _time_unit(table: Table) -> str:
+    """One for the whole table, so that its columns can be compared."""
+    cells = [cell for row in table.rows for cell in row if getattr(cell, "unit", "") == "seconds"]
+    sizes = [abs(seconds) for seconds in map(_value, cells) if seconds]
+    if max(sizes, default=0) < 120:
+        return "s"
+    return "h" if mean(sizes) > 5 * 3600 else "min"
+
+
+def _format(unit: str, sizes: list[float], time_unit: str) -> tuple[float, str]:
     """What to divide a column's values by, and their printf pattern, with `{}` for a plus sign."""
-    largest = max(sizes)
     if unit == "seconds":
-        if largest < 120:
-            return 1, "%{},.1f s"
-        return (60, "%{},.1f min") if largest < 10 * 3600 else (3600, "%{},.2f h")
+        return _TIME_FORMATS[time_unit]
     if unit == "usd":
-        return 1, "dollar" if largest >= 0.1 else "$%.3f"
+        return 1, "dollar" if max(sizes) >= 0.1 else "$%.3f"
     if unit == "share":
         return 0.01, "%{},.1f%%"
-    return 1, "%{},d" if all(size == int(size) for size in sizes) else "%{},.2f"
+    return 1, "%{},d" if all(size == int(size) for size in sizes) else "plain"

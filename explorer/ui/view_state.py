@@ -40,12 +40,6 @@ class ShardsPage:
 
 
 @dataclass
-class AdvicePage:
-    goal: str = "cost"
-    top: int = 5
-
-
-@dataclass
 class SpendPage:
     by: str = "step"
     rank: str = "machine"
@@ -70,8 +64,6 @@ class ScenarioPage:
     build: str = ""  # a link's build, until the page has moved it into the scenario
     target: str = ""
     least: str = "cost"
-    most_changes: int = 10
-    keep: tuple[str, ...] = ()
     moves: bool = True
     merges: bool = True
 
@@ -114,7 +106,6 @@ class DataPage:
 @dataclass
 class Pages:
     shards: ShardsPage = field(default_factory=ShardsPage)
-    advice: AdvicePage = field(default_factory=AdvicePage)
     spend: SpendPage = field(default_factory=SpendPage)
     build: BuildPage = field(default_factory=BuildPage)
     scenario: ScenarioPage = field(default_factory=ScenarioPage)
@@ -147,4 +138,3 @@ class ViewState:
         pages.build = BuildPage()
         pages.shards.step = pages.spend.step = pages.spend.branch = ""
         pages.failures.build = pages.failures.test = pages.accuracy.record = ""
-        pages.scenario.keep = ()

@@ -105,8 +105,11 @@ def test_a_bar_or_a_row_of_spend_opens_its_step(tab, demo):
     page.go_back()
     grid = page.get_by_test_id("stDataFrame").first
     expect(grid).to_contain_text(steps[2])
-    settle(page)
-    grid.click(position={"x": 60, "y": 35 * 3 + 17})
+    for _ in range(10):  # the grid is drawn on a canvas, and nothing tells when it listens
+        settle(page, 800)
+        if "a run" in headline(page).inner_text():
+            break
+        grid.click(position={"x": 60, "y": 35 * 3 + 17}, delay=80)
     expect(headline(page)).to_contain_text(f"{steps[2]} uses")
 
 

@@ -124,3 +124,11 @@ print({"altair", "pandas"} & set(sys.modules))
 """
     command = [sys.executable, "-c", script, Path(__file__).parents[2] / "app.py"]
     assert subprocess.check_output([*command, f"--store={demo_store}"], text=True) == "set()\n"
+
+
+def test_a_recorded_prediction_is_on_the_accuracy_page(app, ci, write):
+    ci.add(write("jobs.csv", ONE_JOB))
+    ci.shards("Unit", shards=2, record="halve")
+    page = app("accuracy", show="records")
+    fill(page, "Record", "halve")
+    assert headline(page) == ci.verify("halve").headline

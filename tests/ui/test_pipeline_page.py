@@ -1,5 +1,7 @@
 import pytest
 
+from tests.ui.driving import fill, headline
+
 VIEWS = {
     "change": "This adds",
     "steps": "A nightly build runs",
@@ -46,3 +48,14 @@ def test_a_read_only_app_answers_about_the_definition_it_was_given(app, demo_sto
     path = write("own/pipeline.yml", "steps: [{label: A, command: a}, {label: B, command: b}]")
     page = app("pipeline", demo_store, flags=["--read-only", f"--definition={path}"])
     assert "2 steps" in page.subheader[0].value and not page.text_input
+
+
+def test_workflows_are_asked_about_by_event(app, demo, demo_store):
+    page = app("pipeline", demo_store, example="GitHub Actions", show="steps")
+    fill(page, "Event", "push")
+    assert headline(page) == demo.steps("demo:github-before", event="push").headline
+
+
+def test_a_definition_of_another_pipeline_leaves_its_builds_alone(app, demo, demo_store):
+    page = app("build", demo_store, flags=["--definition=demo:github-before"])
+    assert headline(page) == demo.build(pipeline="synthetic-demo").headline

@@ -91,8 +91,9 @@ def test_links_between_pages_carry_the_build_and_the_pipeline(app, ci, write):
 
 def test_a_build_is_found_by_its_branch_state_or_date(app, ci, write):
     rows = [{**jobs(n, Unit=60)[0], "branch": name} for n, name in ((1, "fix-lora"), (2, "main"))]
+    rows[0]["state"], rows[1]["state"] = "failed", "passed"
     ci.add(write("a.csv", rows), pipeline="ci")
-    for typed in ("LORA", "2026-03-01", "1 mar lora"):
+    for typed in ("LORA", "failed", "2026-03-01", "1 mar lora"):
         page = app("build", build=typed)
         assert "found in 1 build" in headline(page)
     assert "1 Mar 2026 · fix-lora" in plain(page.button[0].label)

@@ -29,7 +29,7 @@ def show() -> None:
     st.caption(escape(TABLE_COLUMNS))
     row = st.container(horizontal=True)
     given = {
-        name: row.text_input(label, placeholder="As the file says", key=f"{form}-{name}", width=180)
+        name: row.text_input(label, placeholder="As the file says", key=f"{form}-{name}", width=165)
         for name, label in _FIELDS.items()
     }
     buttons = st.container(horizontal=True)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from explorer.questions import catalog, scenario_edits
 from explorer.questions.build.ask import build_names
-from explorer.ui import basket, controls, navigation, pickers, state, visit, widgets
+from explorer.ui import basket, controls, definitions, navigation, pickers, state, visit, widgets
 from explorer.ui.view_state import FailuresPage
 
 space, view = state.space(), visit.view()
@@ -19,7 +19,8 @@ build = page.build = pickers.build(
     top, row, page.build, lambda name: setattr(view.pages.build, "build", name)
 )
 
-observed = state.ci().build(build, pipeline=pipeline).to_dict()
+definition = definitions.given_for(pipeline)
+observed = state.ci().build(build, pipeline=pipeline, definition=definition).to_dict()
 suggested = observed["suggested_agents"]
 if page.queue and page.queue not in suggested:
     widgets.message("warning", f"Build {build} ran nothing on {page.queue}, so it has no limit.")
@@ -43,7 +44,9 @@ if any(job["manual"] for job in observed["rows"]):
     manual = controls.toggle(row, "Draw manual retries", page, "manual")
 
 agents = {queue: count or suggested[queue]} if queue else {}
-result = state.ci().build(build, pipeline=pipeline, agents=agents, manual=manual)
+result = state.ci().build(
+    build, pipeline=pipeline, definition=definition, agents=agents, manual=manual
+)
 widgets.headline(result, top)
 buttons = widgets.answer(result, f"build-{build}")
 if queue:

@@ -8,6 +8,7 @@ from explorer.questions.build.ask import build_names
 from explorer.ui import (
     basket,
     controls,
+    definitions,
     navigation,
     optimiser,
     patch,
@@ -59,7 +60,8 @@ except ExplorerError as error:
 wanted = scenario_edits.build_of(scenario) or ""
 pickers.build(top, row, wanted, replay_on, label="Replay", none="Recent builds")
 
-today = scenario_replays.unchanged(space, scenario)
+definition = definitions.given_for(pipeline)
+today = scenario_replays.unchanged(space, scenario, definition)
 peaks = dict(today.peaks)
 queues = catalog.queues(space, first=list(peaks))
 steps = catalog.steps_with_jobs(space, pipeline)
@@ -84,7 +86,7 @@ replayed = {}
 for slot in SLOTS:
     if slot == page.show or not basket.is_free(slot):
         with widgets.section():
-            replayed[slot] = scenario_replays.replayed(space, basket.read(slot))
+            replayed[slot] = scenario_replays.replayed(space, basket.read(slot), definition)
 if page.show not in replayed:
     widgets.end(top, f"Scenario {page.show} cannot be replayed as it is.")
 for table in scenario_replays.side_by_side(replayed):
