@@ -2,10 +2,8 @@
 
 import codecs
 import gzip
-import json
 import os
 import re
-import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -22,10 +20,11 @@ if TYPE_CHECKING:
 MAX_FILE_BYTES = 20 * 10**9
 MAX_PACKED_RATIO = 200  # real history packs some 10 to 40 times
 ALWAYS_UNPACKED_BYTES = 50 * 10**6
+MAX_DECODED_BYTES = 50 * 10**6  # decoding is done in memory, so a larger file must be UTF-8
 HEAD_BYTES = 64 * 1024
 
 _ZIP_STARTS = ("PK\x03\x04", "PK\x05\x06")
-_XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
+_BINARY_STARTS = (b"PAR1", *(start.encode() for start in _ZIP_STARTS))
 
 
 class EmptyFileError(ExplorerError):
@@ -95,11 +94,10 @@ def open_file(
             )
         if name.lower().endswith(".gz"):
             path = _unpacked(path, scratch, name)
+        if path.stat().st_size <= MAX_DECODED_BYTES and not _start(path).startswith(_BINARY_STARTS):
+            path = _in_utf8(path, scratch)
         start = _start(path)
-        if encoding := _other_encoding(path, start):
-            path = _recoded(path, encoding, scratch)
-            start = _start(path)
-    except (OSError, EOFError, zlib.error, UnicodeError, LookupError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"it is cut off or damaged ({error})"
         raise ExplorerError(f"{name}: cannot read it: {cause}.") from None
     head = start.decode(errors="replace")
@@ -113,46 +111,16 @@ def _start(path: Path) -> bytes:
         return stream.read(HEAD_BYTES)
 
 
-def _other_encoding(path: Path, start: bytes) -> str | None:
-    """What to decode a text file with, unless it is plain UTF-8 already."""
-    if start[:4].decode("latin-1") in ("PAR1", *_ZIP_STARTS):
-        return None
-    encoding = json.detect_encoding(start)  # by the byte order mark or the zero bytes, of any text
-    if encoding != "utf-8":
-        return encoding
-    # JSON must be UTF-8, and most of what is imported is JSON, so it is spared the check.
-    if start.startswith((b"{", b"[")) or _is_utf8(path):
-        return None
-    declared = _XML_ENCODING.match(start)
-    return declared[1].decode() if declared else "utf-8"
+def _in_utf8(path: Path, scratch: Path) -> Path:
+    from bs4.dammit import EncodingDetector, UnicodeDammit
 
-
-def _is_utf8(path: Path) -> bool:
-    try:
-        with path.open(encoding="utf-8", newline="") as text:
-            while text.read(2**20):
-                pass
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("windows-1252", _as_windows_1252)
-
-
-def _recoded(path: Path, encoding: str, scratch: Path) -> Path:
-    errors = "strict" if encoding.startswith(("utf-16", "utf-32")) else "windows-1252"
+    raw = path.read_bytes()
+    declared = EncodingDetector.find_declared_encoding(raw)
+    text = UnicodeDammit(raw, user_encodings=["utf-8", declared or "windows-1252"])
+    if text.original_encoding == "utf-8" and not raw.startswith(codecs.BOM_UTF8):
+        return path
     target = new_file(scratch)
-    with (
-        path.open(encoding=encoding, errors=errors, newline="") as text,
-        target.open("w", encoding="utf-8", newline="") as copy,
-    ):
-        shutil.copyfileobj(text, copy)
+    target.write_text(text.unicode_markup or "", encoding="utf-8", newline="")
     return target
 
 

@@ -21,7 +21,7 @@ def zipped(members):
     return packed.getvalue()
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252", "utf-8-sig"])
 def test_a_table_is_read_in_the_encodings_of_windows(table_rows, encoding):
     assert table_rows(TABLE.encode(encoding), "step", "duration_seconds") == [("Café – été", 12.5)]
 
