@@ -42,6 +42,13 @@ class Fit:
         return max(0.0, 1 - self.untimed_seconds / work) if work else 1.0
 
     @property
+    def start_up_seconds(self) -> float:
+        """A job's untimed work, if it is too little to be a command with no report."""
+        seconds = self.untimed_seconds / self.today.shards
+        is_small = self.coverage >= 3 / 4 and seconds <= USUAL_SETUP_SECONDS
+        return seconds if is_small and self.gap is None else 0.0
+
+    @property
     def gap(self) -> str | None:
         return self.timings.reports[0].gap(self.today.shards if self.has_jobs else None)
 

@@ -15,6 +15,7 @@ Role = Literal["repeats", "splits"]
 
 SETUP = "setup"
 OTHER = "other"  # job time outside any named phase
+START_UP = "start-up and collection"  # what the tests' phase takes beyond its timed tests
 TESTS, JOB = "tests", "job"  # the one phase of a step that has none on record
 
 _LONG_ENOUGH_SECONDS = 20  # a shorter phase's times are mostly noise
@@ -38,6 +39,7 @@ class Roles:
     splits: tuple[str, ...] = ()
     has_tests: bool = False  # the user has named a splitter or a setup, or there are test timings
     test_seconds: float | None = None  # of all its timed tests
+    start_up_seconds: float = 0.0  # in each job, before its first test
 
 
 class PhaseSums(NamedTuple):
@@ -82,7 +84,7 @@ def phases_of(profile: Profile, setup_seconds: float, roles: Roles) -> tuple[Pha
 
     phases = _within([phase for phase in recorded if phase.in_setup], setup_seconds)
     later = _within([phase for phase in recorded if not phase.in_setup], work)
-    phases += _with_roles(later, profile, roles, has_tests)
+    phases += _with_start_up(_with_roles(later, profile, roles, has_tests), roles.start_up_seconds)
     rest = work - sum(phase.seconds for phase in later)
     if rest > 1e-6:
         phases.append(Phase(OTHER, rest, "repeats", "outside any phase", is_recorded=False))
@@ -150,6 +152,16 @@ def _with_roles(
     if has_tests or kind == "tests" or is_whole_job:
         guess = replace(longest, role="splits", reason="the longest that may be the tests")
         found[found.index(longest)] = guess
+    return found
+
+
+def _with_start_up(phases: list[Phase], seconds: float) -> list[Phase]:
+    found = []
+    for phase in phases:
+        if phase.role == "splits" and 0 < seconds < phase.seconds:
+            found.append(Phase(START_UP, seconds, "repeats", "in no timed test"))
+            phase = replace(phase, seconds=phase.seconds - seconds)
+        found.append(phase)
     return found
 
 

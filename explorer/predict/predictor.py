@@ -214,8 +214,7 @@ class Predictor:
             return baseline  # it times no test, and its commands are the phases again
         if timings:
             roles = replace(roles, has_tests=True, test_seconds=timings.reported_seconds)
-            baseline = replace(baseline, roles=roles)
-            return replace(baseline, fit=_fit(timings, baseline))
+            return _fitted(timings, replace(baseline, roles=roles))
         original = profile.step.removeprefix(MIRROR_PREFIX)
         if original != profile.step and original in self.model.profiles:
             theirs = self.baseline(original).fit
@@ -224,13 +223,18 @@ class Predictor:
         return baseline
 
 
-def _fit(timings: Timings, baseline: Baseline) -> fitting.Fit:
+def _fitted(timings: Timings, baseline: Baseline) -> Baseline:
     """Where phases are known, the tests are held against those that split."""
-    model, profile = baseline.model, baseline.profile
+    model, profile, roles = baseline.model, baseline.profile, baseline.roles
     if not baseline.has_phases:
-        return fitting.to_jobs(timings, model, profile, baseline.given_setup_seconds)
-    repeated = baseline.repeated_seconds
-    return replace(fitting.to_jobs(timings, model, profile, repeated), setup=measured(repeated))
+        fit = fitting.to_jobs(timings, model, profile, baseline.given_setup_seconds)
+        return replace(baseline, fit=fit)
+    fit = fitting.to_jobs(timings, model, profile, baseline.repeated_seconds)
+    is_one_command = sum(phase.role == "splits" for phase in baseline.phases) == 1
+    if is_one_command and fit.start_up_seconds and not roles.splits:
+        baseline = replace(baseline, roles=replace(roles, start_up_seconds=fit.start_up_seconds))
+        fit = fitting.to_jobs(timings, model, profile, baseline.repeated_seconds)
+    return replace(baseline, fit=replace(fit, setup=measured(baseline.repeated_seconds)))
 
 
 def _between_siblings(step: str, guesses: list[Prediction]) -> Prediction:

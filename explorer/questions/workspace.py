@@ -233,7 +233,10 @@ class Workspace:
     def queue(self, wanted: str) -> str:
         """The queue that a name means: one that has run jobs, or is in the price book."""
         known = [*self.queues(), *self.prices().queues]
-        return _one_of(wanted, known if wanted in known else known + self.all_queues(), "queue")
+        try:
+            return _one_of(wanted, known if wanted in known else known + self.all_queues(), "queue")
+        except ExplorerError as error:
+            raise ExplorerError(f"{error} {price_book.how_to_add(wanted)}") from None
 
     def history(self, pipeline: str) -> History:
         return self.ask(runs.history, pipeline)

@@ -38,6 +38,9 @@ COMMANDS = {
     "diff": "diff demo:before demo:after",
     "audit": "audit demo:after",
     "enroll": "enroll multi-modal-pooling accuracy-eval entrypoints",
+    "diff-github": "diff demo:github-before demo:github-after",
+    "steps-github": "steps demo:github-after --event push",
+    "apply": f"apply {ROOT}/data/scenarios/retire-a-queue.toml demo:before",
     "triage": "triage",
     "waste": "waste --days 30",
 }

@@ -90,6 +90,18 @@ def test_workers_deal_timed_tests_down_to_the_longest(timed):
     assert (offered["workers"], offered["wall_seconds"]) == (2, approx(500))
 
 
+@pytest.mark.parametrize(
+    ("phase_tests", "machine"), [(1000, 2 * 400 + 800), (1400, 2 * 200 + 1400)]
+)
+def test_a_little_untimed_time_in_the_tests_phase_repeats(ci, write, phase_tests, machine):
+    """Setup and install take 200 s, and the timed tests 800 s."""
+    rows = jobs(duration_seconds=200 + phase_tests, phase_install=100, phase_tests=phase_tests)
+    ci.add(write("jobs.csv", rows))
+    tests = [{"test": f"t.py::{name}", "seconds": 400} for name in "ab"]
+    ci.add(write("tests.csv", tests), step="unit", build=3)
+    assert ci.shards("unit", shards=2).to_dict()["shown"]["machine_seconds"] == approx(machine)
+
+
 def test_over_budget_at_any_count_is_said_of_the_queue_shown(timed):
     def warnings(**more):
         answer = timed.shards("unit", shards="1-2", budget="7m", **more).to_dict()
