@@ -1,4 +1,4 @@
-"""The replay beside SimPy on the same jobs, and the optimiser beside replays of its build.
+"""The replay beside SimPy on the same jobs, and the optimiser as its build grows.
 
 Run: python benchmarks/replay.py. Times are CPU seconds, the best of several rounds.
 """
@@ -17,7 +17,7 @@ from explorer.replay.editor import Editor
 from explorer.replay.engine import Network
 from explorer.replay.optimize.choices import Rules
 from explorer.replay.optimize.optimum import optimum
-from explorer.replay.outcome import Workload, outcome
+from explorer.replay.workload import Workload
 from explorer.runners.prices import Price, PriceBook
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -31,12 +31,12 @@ BOOK = PriceBook(
 AGENTS = {"cpu": 4, "one": 60, "cheap": 25, "four": 16}
 
 
-def pipeline(number: int) -> Build:
+def pipeline(number: int, size: int = STEPS) -> Build:
     """A bootstrap, three images, and test steps on three queues that each need an image."""
     shape, luck = random.Random(0), random.Random(number)
     steps = [Step("bootstrap", "cpu", ((Job(luck.uniform(30, 50)),),))]
     steps += [Step(f"image {n}", "cpu", ((Job(luck.uniform(500, 900)),),), (0,)) for n in "abc"]
-    while len(steps) < STEPS:
+    while len(steps) < size:
         queue = shape.choices(("one", "cheap", "four"), (6, 2, 2))[0]
         seconds = 200 + min(7000, shape.lognormvariate(6.9, 0.9))
         shards = tuple(
@@ -72,31 +72,27 @@ def against_simpy(count: int) -> None:
     )
 
 
-def against_replays(agents: dict[str, int]) -> None:
+def optimising(size: int, agents: dict[str, int]) -> None:
     runs = []
-    for place in range(7):
-        for index, step in enumerate(pipeline(place).steps):
+    for position in range(7):
+        for index, step in enumerate(pipeline(position, size).steps):
             # Some steps of the cheap queue came from the dearer one, so others may follow them.
-            queue = "one" if step.queue == "cheap" and index % 2 and place < 3 else step.queue
+            queue = "one" if step.queue == "cheap" and index % 2 and position < 3 else step.queue
             seconds = tuple(step.job_seconds)
-            runs.append(Run(step.name, queue, str(place), place, None, True, seconds, 150))
-    model, workload = Model(History("p", tuple(runs))), Workload([pipeline(6)], BOOK, agents)
+            runs.append(Run(step.name, queue, str(position), position, None, True, seconds, 150))
+    model, workload = Model(History("p", tuple(runs))), Workload([pipeline(6, size)], BOOK, agents)
     target = 0.7 * workload.walls()[0]
 
     def search() -> object:
         return optimum(workload, Editor(Predictor(model), {}), target, Rules())
 
-    seconds = best(search, rounds=5)
-    timeline, whole = best(workload.timelines, 50), best(lambda: outcome(workload))
-    print(
-        f"optimising {STEPS} steps, {'with' if agents else 'no'} limits: {seconds * 1000:.0f} ms = "
-        f"{seconds / timeline:.0f} replays to a timeline ({timeline * 1000:.2f} ms each) = "
-        f"{seconds / whole:.1f} replays with ranges ({whole * 1000:.0f} ms each)"
-    )
+    limits = "with" if agents else "no"
+    print(f"optimising {size} steps, {limits} limits: {best(search, rounds=1):.2f} s")
 
 
 if __name__ == "__main__":
     against_simpy(1)
     against_simpy(100)
-    against_replays({})
-    against_replays(AGENTS)
+    for times in (1, 4):
+        optimising(times * STEPS, {})
+        optimising(times * STEPS, {queue: times * count for queue, count in AGENTS.items()})

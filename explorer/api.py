@@ -435,11 +435,17 @@ class Explorer:
         splitter: str | None = None,
         moves: bool = True,
         merges: bool = True,
+        max_changes: int | None = None,
+        keep: str | Iterable[str] = (),
+        definition: str | Path | None = None,
+        from_: "explorer.Scenario | str | Path | None" = None,
+        progress: Callable[[float], None] | None = None,
     ) -> "OptimizeResult":
         """The cheapest changes that bring the wall time within `target`.
 
         `objective` is `cost` or `machine`. `assumed_price` ranks unpriced queues, in dollars an
-        hour for each device. The result's `.scenario` goes to `whatif`, or to a file.
+        hour for each device. The steps in `keep` stay as they are. `from_` is a scenario to build
+        on. `progress` gets the share done. The result's `.scenario` goes to `whatif`, or to a file.
         """
         from explorer.questions.optimize.ask import answer
 
@@ -458,6 +464,11 @@ class Explorer:
             splitter=splitter,
             moves=moves,
             merges=merges,
+            max_changes=max_changes,
+            keep=[keep] if isinstance(keep, str) else keep,
+            definition=definition,
+            from_=from_,
+            progress=progress,
         )
 
     def apply(

@@ -45,7 +45,7 @@ def build(
 ) -> "Result":
     """One build's timeline: waits, retries and the critical path."""
     return ci.build(
-        build, pipeline=pipeline, agents=_agents(agents), manual=manual, definition=definition
+        build, pipeline=pipeline, agents=agent_limits(agents), manual=manual, definition=definition
     )
 
 
@@ -75,56 +75,7 @@ def whatif(
     )
 
 
-@commands.command()
-@question()
-def optimize(
-    ci: "Explorer",
-    target: Annotated[str, typer.Option(metavar="TIME", help="The wall time to meet: 45m, 1h.")],
-    build: Build = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the proposal as a scenario.")
-    ] = None,
-    pipeline: Pipeline = None,
-    branch: Branch = None,
-    last: Last = None,
-    builds_per_day: Rate = None,
-    objective: Annotated[
-        str, typer.Option(metavar="cost|machine", help="What to minimise.")
-    ] = "cost",
-    assumed_price: Annotated[
-        float | None, typer.Option(metavar="USD", help="An hour a device, to rank unpriced queues.")
-    ] = None,
-    agents: Agents = None,
-    max_shards: Annotated[int, typer.Option(metavar="N", help="The most shards of a step.")] = 16,
-    splitter: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Default: longest-first, for steps with test timings."),
-    ] = None,
-    moves: Annotated[bool, typer.Option(help="Whether steps may change queue.")] = True,
-    merges: Annotated[bool, typer.Option(help="Whether steps may get fewer shards.")] = True,
-) -> "Result":
-    """The cheapest changes that meet a wall-time target."""
-    result = ci.optimize(
-        target,
-        build=build,
-        pipeline=pipeline,
-        branch=branch,
-        last=last,
-        builds_per_day=builds_per_day,
-        objective=objective,
-        assumed_price=assumed_price,
-        agents=_agents(agents),
-        max_shards=max_shards,
-        splitter=splitter,
-        moves=moves,
-        merges=merges,
-    )
-    if out:
-        typer.echo(f"Wrote {result.scenario.save(out)}.", err=True)
-    return result
-
-
-def _agents(given: list[str] | None) -> dict[str, int]:
+def agent_limits(given: list[str] | None) -> dict[str, int]:
     limits = {}
     for text in given or ():
         queue, _, count = text.rpartition("=")

@@ -59,3 +59,10 @@ def _builds(both: ScenarioReplay) -> str:
 def suggested_target_minutes(today: WhatIf) -> int:
     """A wall time to try the optimiser with."""
     return max(1, round(today.comparison.before.wall.expected * USUAL_TARGET / 60))
+
+
+def step_names(today: WhatIf) -> list[str]:
+    """Those that ran in the replayed builds."""
+    return sorted(
+        {s.name for build in today.comparison.old.builds for s in build.steps if s.shards}
+    )

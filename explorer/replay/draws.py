@@ -28,13 +28,20 @@ class WallDraws:
     def __init__(self, workload: Workload) -> None:
         weights = workload.wall_weights()
         self._weights, self._is_forecast = list(weights.values()), workload.kind == "recent"
-        self._rounds = _rounds(len(weights))
+        self._rounds = rounds_for(len(weights))
         by_build: dict[int, list[float]] = {}
         for network, indexes in workload.networks():
             if wanted := {at: index for at, index in enumerate(indexes) if index in weights}:
                 drawn = _walls(network, list(wanted), self._rounds)
                 by_build.update(zip(wanted.values(), drawn, strict=True))
         self._by_build = [by_build[index] for index in weights]
+
+    @classmethod
+    def of_walls(cls, by_build: list[list[float]], weights: list[float]) -> "WallDraws":
+        """From rounds that have been replayed already."""
+        found = cls.__new__(cls)
+        found._by_build, found._weights, found._is_forecast = by_build, weights, False
+        return found
 
     @cached_property
     def _distributions(self) -> list[Distribution]:
@@ -83,7 +90,7 @@ class WallDraws:
 def _walls(network: Network, builds: Sequence[int], rounds: int) -> list[list[float]]:
     """For each of the network's `builds`, its wall time in each round."""
     varied = {
-        job: _factors(step.name, step.spread.wall, rounds)
+        job: factors(step.name, step.spread.wall, rounds)
         for job, step in enumerate(network.steps)
         if step.spread and step.spread.wall != Spread()
     }
@@ -93,9 +100,9 @@ def _walls(network: Network, builds: Sequence[int], rounds: int) -> list[list[fl
     # No job ends sooner for another's taking longer. So one that ends, at its very worst, before
     # its build's very best is never the last, and most jobs need not be replayed at all.
     best, worst = network.seconds.copy(), network.seconds.copy()
-    for job, factors in varied.items():
-        best[job] *= min(factors)
-        worst[job] *= max(factors)
+    for job, each in varied.items():
+        best[job] *= min(each)
+        worst[job] *= max(each)
     soonest, latest = network.run(best).ends, network.run(worst).ends
     last_jobs = []
     for build in builds:
@@ -107,8 +114,8 @@ def _walls(network: Network, builds: Sequence[int], rounds: int) -> list[list[fl
     found: list[list[float]] = [[] for _ in builds]
     seconds = network.seconds.copy()
     for turn in range(rounds if drawn else 1):
-        for job, own, factors in drawn:
-            seconds[job] = own * factors[turn]
+        for job, own, each in drawn:
+            seconds[job] = own * each[turn]
         ends = network.run(seconds, needed).ends
         for walls, build, jobs in zip(found, builds, last_jobs, strict=True):
             offset = network.offsets[build]
@@ -118,7 +125,7 @@ def _walls(network: Network, builds: Sequence[int], rounds: int) -> list[list[fl
 
 def spend(workload: Workload, machine_seconds: float, usd: float) -> tuple[Estimate, Estimate]:
     """The mean build's machine time and priced dollars, with the range of one build's."""
-    rounds = _rounds(len(workload.builds))
+    rounds = rounds_for(len(workload.builds))
     machines: list[float] = []
     dollars: list[float] = []
     for build in workload.builds:
@@ -129,7 +136,7 @@ def spend(workload: Workload, machine_seconds: float, usd: float) -> tuple[Estim
             if not step.spread:
                 fixed.append(bill)
                 continue
-            for turn, factor in enumerate(_factors(step.name, step.spread.machine, rounds)):
+            for turn, factor in enumerate(factors(step.name, step.spread.machine, rounds)):
                 machine[turn] += bill.machine_seconds * factor
                 cost[turn] += bill.priced_usd * factor
         fixed_seconds = math.fsum(bill.machine_seconds for bill in fixed)
@@ -147,14 +154,14 @@ def _estimate(expected: float, drawn: list[float]) -> Estimate:
     return Estimate(expected, low, high)
 
 
-def _rounds(builds: int) -> int:
+def rounds_for(builds: int) -> int:
     """An odd number, so that one round has each step's expected time."""
     rounds = max(_FEWEST_ROUNDS, math.ceil(DRAWS / builds))
     return rounds if rounds % 2 else rounds + 1
 
 
 @lru_cache(maxsize=8192)
-def _factors(step: str, spread: Spread, rounds: int) -> tuple[float, ...]:
+def factors(step: str, spread: Spread, rounds: int) -> tuple[float, ...]:
     """What the step's time is multiplied by in each round."""
     return tuple(
         math.exp(luck * (spread.up if luck > 0 else spread.down)) for luck in _luck(step, rounds)

@@ -12,7 +12,7 @@ from statistics import median
 from explorer.core.changes import StepChange
 from explorer.core.estimate import Spread
 from explorer.predict.curve import ShardCurve
-from explorer.predict.prediction import Load
+from explorer.predict.prediction import Load, Prediction
 from explorer.predict.predictor import Predictor
 from explorer.predict.profile import Profile
 from explorer.replay.build import Build, Job, Shard, Spreads, Step, span_seconds
@@ -30,9 +30,11 @@ class Template:
     patterns: Sequence[tuple[Shard, float]]  # each shard and its whole run's time, longest first
     setup_share: float  # of the usual setup and the usual work, what this run got through
     work_share: float
+    predictions: dict[int, Prediction]  # the curve's, by shard count; builds share them
 
     def shards(self, count: int) -> tuple[Shard, ...]:
-        loads = self.curve.loads(count)
+        known = self.predictions.get(count)
+        loads = known.loads if known else self.curve.loads(count)
         if count == len(self.patterns) and not self._is_resplit(count):
             seconds = self._each_its_own(loads)
         else:
@@ -54,7 +56,9 @@ class Template:
         return tuple(shards)
 
     def changed(self, count: int) -> Step:
-        prediction = self.curve.at(count)
+        if count not in self.predictions:
+            self.predictions[count] = self.curve.at(count)
+        prediction = self.predictions[count]
         # The build's own run has had its luck already, unless runs on another queue replace it.
         had = self.curve.there.noise if self.curve.anchor.queue == self.step.queue else Spread()
         return self.step._replace(
@@ -102,6 +106,7 @@ class Editor:
     def __init__(self, predictor: Predictor, waits: Mapping[str, float]) -> None:
         self.predictor, self.model, self._waits = predictor, predictor.model, waits
         self._curves: dict[StepChange, ShardCurve] = {}
+        self._predictions: dict[StepChange, dict[int, Prediction]] = {}
         self._own_waits: dict[Build, dict[str, float]] = {}
 
     def apply(self, build: Build, step: Step, change: StepChange, *, ranges: bool = True) -> Step:
@@ -151,6 +156,7 @@ class Editor:
             patterns=patterns,
             setup_share=setup_share,
             work_share=work_share,
+            predictions=self._predictions.setdefault(curve.change, {}) if learned else {},
         )
 
     def has_runs(self, change: StepChange) -> bool:

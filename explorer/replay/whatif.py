@@ -81,13 +81,26 @@ class ScenarioReplay:
     whole_changes: Mapping[Scope, StepChange]  # all entries in one, wherever they met a step
 
 
-def compare(workload: Workload, scenario: Scenario, editor: Editor) -> ScenarioReplay:
-    """Limits and prices come first, so that each change is judged under them."""
+def compare(
+    workload: Workload, scenario: Scenario, editor: Editor, last_walls: Sequence[float] = ()
+) -> ScenarioReplay:
+    """Limits and prices come first, so that each change is judged under them.
+
+    `last_walls` has the wall time after each of the last changes, where that is known already.
+    """
     draft, before = Draft(workload, editor, scenario._changes), outcome(workload)
-    rows, wall, weights = [], before.wall.expected, workload.spend_weights()
+    rows: list[Row] = []
+    wall, weights = before.wall.expected, workload.spend_weights()
+    unknown = (
+        len(scenario._agents) + len(scenario._prices) + len(scenario._changes) - len(last_walls)
+    )
     for entry, edits, book, effect in _applied(draft, scenario, editor):
-        moved = isinstance(entry, Limit) or any(edit.old is not edit.new for edit in edits)
-        now = WallDraws(draft.workload).median if moved else wall
+        if len(rows) >= unknown:
+            now = last_walls[len(rows) - unknown]
+        elif isinstance(entry, Limit) or any(edit.old is not edit.new for edit in edits):
+            now = WallDraws(draft.workload).median
+        else:
+            now = wall
         bills: dict[str, list[Bill]] = {}
         for index, old, new in edits:
             for step, prices, sign in ((old, book, -1), (new, draft.workload.book, 1)):

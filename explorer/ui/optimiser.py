@@ -10,6 +10,7 @@ from explorer.render.words import plural
 from explorer.ui import basket, controls, state, visit, widgets
 
 TARGET = "Wall-time target"
+MOST_CHANGES = 1_000
 
 
 def show(scenario: Scenario, today: WhatIf) -> None:
@@ -19,12 +20,23 @@ def show(scenario: Scenario, today: WhatIf) -> None:
     controls.minutes(row, TARGET, page, "target", placeholder=f"such as {usual}", width=190)
     goals = {"cost": "Dollars", "machine": "Machine time"}
     objective = controls.segments(row, "Minimise", page, "least", goals)
+    most = controls.number(row, "Most changes", page, "most", 1, MOST_CHANGES, width=130)
+    steps = scenario_replays.step_names(today)
+    keep = controls.several(row, "Keep as they are", page, "keep", steps, width=260)
     moves = controls.toggle(row, "May move steps", page, "moves")
     merges = controls.toggle(row, "May merge shards", page, "merges")
     if (target := controls.seconds(page.target, TARGET)) is None:
         widgets.end(lead, "Or give a target, and get the cheapest way to meet it.")
 
-    with st.spinner("Searching", show_time=True):
+    bar, percent = st.empty(), 0
+
+    def show_progress(share: float) -> None:
+        nonlocal percent
+        if percent < int(100 * share) < 100:
+            percent = int(100 * share)
+            bar.progress(percent, "Searching")
+
+    try:
         best = state.ci().optimize(
             target,
             **scenario_edits.builds_asked(scenario),
@@ -32,7 +44,12 @@ def show(scenario: Scenario, today: WhatIf) -> None:
             agents=scenario_edits.agent_limits(scenario),
             moves=moves,
             merges=merges,
+            max_changes=most,
+            keep=keep,
+            progress=show_progress,
         )
+    finally:
+        bar.empty()
     widgets.headline(best, lead)
     buttons = widgets.answer(best, "optimize")
     if scenario_edits.size(best.scenario):

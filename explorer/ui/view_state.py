@@ -66,6 +66,8 @@ class ScenarioPage:
     least: str = "cost"
     moves: bool = True
     merges: bool = True
+    most: int = 10  # changes that the optimiser may propose
+    keep: tuple[str, ...] = ()
 
 
 @dataclass

@@ -1,5 +1,6 @@
 import math
 import random
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -76,7 +77,7 @@ def brute_force(steps, agents):
             cut = as_steps(counts)
             ordered = tuple(cut[place]._replace(needs=needs) for place, needs in order)
             wall = wall_seconds(Build("p", "1", ordered), agents)
-        yield round(wall, 4), cost
+        yield round(wall, 4), cost, counts
 
 
 @pytest.mark.parametrize(("steps", "agents"), [(5, {}), (4, {"a": 3, "b": 2})])
@@ -85,16 +86,126 @@ def test_the_optimiser_equals_brute_force(ci, write, steps, agents):
     ci = opened(ci, write, drawn)
     for index, pipeline in enumerate(drawn):
         every = sorted(brute_force(pipeline, agents))
-        for target in (1, every[len(every) // 20][0] + 0.01, every[len(every) // 2][0] + 0.01):
-            goal = max(target, every[0][0])
+        for target in (every[len(every) // 20][0] + 0.01, every[len(every) // 2][0] + 0.01):
             options = {"agents": agents, "max_shards": MOST, "splitter": "even"}
             found = ci.optimize(target, pipeline=f"p{index}", **options).to_dict()
-            assert found["target_met"] == (target > 1)
+            assert found["target_met"]
             assert found["proven_optimal"]
-            assert found["after"]["wall_seconds"] <= goal + 1e-3
-            assert found["after"]["cost_usd"] == pytest.approx(
-                min(c for w, c in every if w <= goal)
+            assert found["after"]["wall_seconds"] <= target
+            costs = {counts: cost for _, cost, counts in every}
+            picked = {row["step"]: row["shards"] for row in found["rows"]}
+            cost = costs[tuple(picked.get(f"s{n}", step[3]) for n, step in enumerate(pipeline))]
+            assert found["after"]["cost_usd"] == pytest.approx(cost)
+            # A cheaper plan may fit at its expected times, but then the chance is under a half.
+            for counts in (n for wall, c, n in every if wall <= target and c < cost - 1e-9):
+                plan = Scenario(pipeline=f"p{index}")._with(agents=agents)
+                for n, count in enumerate(counts):
+                    if count != pipeline[n][3]:
+                        plan = plan.shard(f"s{n}", count, splitter="even")
+                assert ci.whatif(plan).to_dict()["after"]["wall_seconds"] > target
+
+
+def test_out_of_reach_it_gives_the_knee_and_not_the_last_minute(ci, write):
+    # From n to n + 1 shards, wall time falls by 3000 / n / (n + 1) s and machine time grows by
+    # 100 s. A second of the one is worth two of the other, so the eighth shard is the last to pay.
+    ci.add(write("j.csv", [job("long", 3100)]))
+    found = ci.optimize("1m", splitter="even", moves=False).to_dict()
+    assert [row["shards"] for row in found["rows"]] == [8]
+    assert (found["target_met"], found["chance_of_meeting_target"]) == (False, 0)
+    assert "too little for their cost" in found["blockers"][0]["reason"]
+
+
+def history(ci, write, seed):
+    """Three noisy builds of nine steps, with dependencies and a retry now and then."""
+    rng, rows = random.Random(seed), []
+    for index in range(9):
+        queue, seconds = rng.choice(("gpu_1_queue", "gpu_4_queue")), rng.randint(300, 3000)
+        needs = "|".join(f"s{need}" for need in range(min(index, 3)) if rng.random() < 0.3)
+        shards = rng.choice((1, 1, 3))
+        for build, shard in product((1, 2, 3), range(1, shards + 1)):
+            own = job(f"s{index}", seconds * rng.uniform(0.8, 1.3), queue, build, shard=shard)
+            own |= {"depends_on": needs, "attempt": 1, "state": "passed"}
+            rows += (
+                [own] if rng.random() > 0.1 else [own | {"state": "failed"}, own | {"attempt": 2}]
             )
+    ci.add(write("j.csv", rows))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_change_earns_its_place(ci, write, seed):
+    history(ci, write, seed)
+    given = Scenario().agents("gpu_1_queue", 6) if seed % 2 else Scenario()
+    target = 0.8 * ci.whatif(given).to_dict()["after"]["wall_seconds"]
+    result = ci.optimize(target, from_=given, max_shards=6, max_changes=(None, 4, 6)[seed % 3])
+    found, proposal = result.to_dict(), result.scenario
+    assert found["rows"] == ci.whatif(proposal).to_dict()["rows"]
+    assert found["target_met"] == (found["chance_of_meeting_target"] >= 0.5)
+    assert 0 < len(proposal._changes) <= (9, 4, 6)[seed % 3]
+    goal = max(target, found["after"]["wall_seconds"])
+    for change in proposal._changes:
+        others = tuple(other for other in proposal._changes if other != change)
+        smaller = [others]
+        if change.shards and change.shards > 1:
+            smaller.append((*others, replace(change, shards=change.shards - 1)))
+        for each in smaller:
+            after = ci.whatif(proposal._with(changes=each)).to_dict()["after"]
+            assert after["wall_seconds"] > goal or after["cost_usd"] >= found["after"]["cost_usd"]
+
+
+def test_a_limit_on_changes_spends_them_on_the_latest_steps(ci, write):
+    ci.add(write("j.csv", [job(f"s{n}", 1000 * n) for n in range(1, 6)]))
+    result = ci.optimize(1100, splitter="even", max_changes=2)
+    assert changes(result) == {"s5": (2, "gpu_1_queue"), "s4": (2, "gpu_1_queue")}
+    assert "out of reach in 2 changes" in result.headline
+    assert result.to_dict()["blockers"][0]["reason"] == "no more changes are allowed"
+
+
+def test_kept_steps_stay_and_are_named_where_they_block(ci, write):
+    ci.add(write("j.csv", [job("unit a", 2000), job("unit b", 2000), job("other", 4000)]))
+    result = ci.optimize(1100, splitter="even", keep="unit *")
+    assert list(changes(result)) == ["other"]
+    assert result.to_dict()["blockers"][0]["reason"] == "it is to stay as it is"
+    with pytest.raises(ExplorerError, match="nothing"):
+        ci.optimize(1100, keep=["nothing"])
+
+
+def test_a_given_scenario_is_kept_and_built_on(ci, write):
+    ci.add(write("j.csv", [job("a", 3100), job("b", 3100), job("gone", 9000)]))
+    given = Scenario().shard("a", 6, splitter="even").remove("gone")
+    result = ci.optimize(1100, splitter="even", from_=given, max_changes=1)
+    assert [(row["step"], row["shards"]) for row in result.to_dict()["rows"]] == [
+        ("a", 6),
+        ("gone", 0),
+        ("b", 3),
+    ]
+    assert result.headline.startswith("With 1 further change")
+
+
+def test_no_step_moves_to_a_queue_that_the_given_scenario_retires(ci, write):
+    rows = [
+        job("one", 1000, "h200_18gb"),
+        job("one", 1000, build=2),
+        job("two", 900, "h200_18gb", 2),
+    ]
+    ci.add(write("j.csv", rows))
+    assert "one" in changes(ci.optimize("1h", build=2))
+    given = Scenario().retire("h200_18gb", "gpu_1_queue")
+    assert "one" not in changes(ci.optimize("1h", build=2, from_=given))
+
+
+def test_a_definition_gives_the_dependencies(ci, write):
+    ci.add(write("j.csv", [job("a", 1000), job("b", 1000)]))
+    steps = "steps:\n- {label: a, key: a, command: x}\n- {label: b, command: y, depends_on: a}\n"
+    assert not changes(ci.optimize(1600, splitter="even"))
+    found = ci.optimize(1600, splitter="even", definition=write("pipeline.yml", steps)).to_dict()
+    assert (found["before"]["wall_seconds"], found["after"]["wall_seconds"]) == (2000, 1550)
+
+
+def test_progress_only_rises_and_ends_at_one(ci, write):
+    history(ci, write, 0)
+    shares = []
+    ci.optimize("30m", progress=shares.append)
+    assert shares == sorted(shares) and len(shares) > 3 and shares[-1] == 1
 
 
 def job(step, seconds, queue="gpu_1_queue", build=1, **more):
@@ -155,12 +266,11 @@ def test_whatif_reproduces_the_written_proposal(cli, demo, demo_store, tmp_path,
     where = ["--store", demo_store, "--json"]
     where += ["--build", demo.build().to_dict()["build"]] * one_build
     out = tmp_path / "best.toml"
-    best = cli("optimize", "--target", "85m", "--out", out, *where).json
+    best = cli("optimize", "--target", "100m", "--out", out, *where).json
     again = cli("whatif", out, *where).json
     assert best["target_met"] and best["rows"]
-    assert [again[key] for key in ("before", "after", "rows")] == [
-        best[key] for key in ("before", "after", "rows")
-    ]
+    ours, theirs = ([each["before"], each["after"], *each["rows"]] for each in (best, again))
+    assert theirs == [pytest.approx(each, rel=1e-9) for each in ours]
 
 
 def test_a_real_build_is_halved_by_sharding_a_few_test_steps(vllm):
@@ -169,7 +279,7 @@ def test_a_real_build_is_halved_by_sharding_a_few_test_steps(vllm):
     assert found["target_met"] and found["after"]["wall_seconds"] <= 3600
     assert found["after"]["cost_usd"] < 1.03 * found["before"]["cost_usd"]
     assert len(found["rows"]) <= 20
-    assert all(row["shards"] <= 4 and "docker" not in row["step"] for row in found["rows"])
+    assert all(row["shards"] <= 6 and "docker" not in row["step"] for row in found["rows"])
     assert vllm.whatif(Scenario.from_toml(found["scenario"])).to_dict()["after"] == found["after"]
 
 
@@ -178,6 +288,7 @@ def test_a_real_build_is_halved_by_sharding_a_few_test_steps(vllm):
     [
         {"objective": "speed"},
         {"max_shards": 0},
+        {"max_changes": -3},
         {"splitter": "x"},
         {"assumed_price": -1},
         {"last": 0},

@@ -1,21 +1,26 @@
 """From the arguments and the store to the result."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
-from explorer.core.changes import SPLITTERS
+from explorer.core.changes import SPLITTERS, Retirement
 from explorer.core.durations import parse_duration
 from explorer.core.errors import ExplorerError, one_of
-from explorer.core.scenario import Scenario
+from explorer.core.scenario import MAX_CHANGES, Scenario
 from explorer.questions import workloads
 from explorer.questions.optimize.result import OptimizeResult
-from explorer.questions.whatif.ask import what_if, with_options
+from explorer.questions.whatif.ask import needs_of, what_if, with_options
 from explorer.questions.workspace import Workspace
+from explorer.replay.draft import Draft
+from explorer.replay.editor import Editor
 from explorer.replay.optimize.choices import Rules
 from explorer.replay.optimize.optimum import optimum
+from explorer.replay.workload import Workload
+from explorer.runners.prices import Price, PriceBook
 
 MAX_SEARCHED_SHARDS = 64
-_MOST_SEARCHES = 4
+_SEARCH_SHARE = 0.85  # of the progress; the rest is the replay of the proposal
 
 
 def answer(
@@ -34,6 +39,11 @@ def answer(
     splitter: str | None = None,
     moves: bool = True,
     merges: bool = True,
+    max_changes: int | None = None,
+    keep: Iterable[str] = (),
+    definition: str | Path | None = None,
+    from_: Scenario | str | Path | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> OptimizeResult:
     seconds = parse_duration(target, "The target")
     rules = _rules(objective, max_shards, moves, merges, splitter)
@@ -41,8 +51,13 @@ def answer(
         isinstance(assumed_price, int | float) and 0 < assumed_price < 1e6
     ):
         raise ExplorerError(f"The assumed price must be above 0; got {assumed_price}.")
+    if max_changes is not None and not 1 <= max_changes <= MAX_CHANGES:
+        raise ExplorerError(
+            f"The most changes must be from 1 to {MAX_CHANGES:,}; got {max_changes}."
+        )
+    given = Scenario.load(from_) if isinstance(from_, str | Path) else from_
     asked = with_options(
-        Scenario(),
+        given or Scenario(),
         agents=agents,
         build=build,
         pipeline=pipeline,
@@ -51,26 +66,49 @@ def answer(
         builds_per_day=builds_per_day,
     )
     asked = workloads.resolved(space, asked)
+    name, needs = str(asked._pipeline), needs_of(space, asked, definition)
+    kept = {step for each in keep for step in space.step_index().require_all(each, name)}
+    report = progress or (lambda _: None)
 
     def compute() -> OptimizeResult:
-        name, workload = str(asked._pipeline), workloads.workload(space, asked)
-        book = replace(
-            workload.book, assumed_usd_per_hour=assumed_price or workload.book.assumed_usd_per_hour
+        editor = workloads.editor(space, name)
+        # The proposal is for every trigger, even where the given changes are for one.
+        today = workloads.workload(space, asked._with(changes=()), needs)
+        workload, changed = _after(today, asked, editor, assumed_price)
+        allowed = replace(
+            rules,
+            max_changes=max_changes,
+            keep=frozenset(kept | changed),
+            retired=frozenset(c.queue for c in asked._changes if isinstance(c, Retirement)),
         )
-        workload = replace(workload, book=book, agents={**workload.agents, **asked._agents})
-        editor, aim = workloads.editor(space, name), seconds
-        # The search goes by expected times, and the draws' median lies above them.
-        for _ in range(_MOST_SEARCHES):
-            found = optimum(workload, editor, aim, rules)
-            replay = what_if(space, asked._with(changes=found.changes, source="The proposal"))
-            after = replay.comparison.after
-            if after.meets(seconds) or found.chosen[0] > aim + 1e-6:
-                break
-            aim = found.chosen[0] * seconds / after.wall.expected
-        return OptimizeResult(replay, found, seconds)
+        found = optimum(
+            workload, editor, seconds, allowed, lambda share: report(_SEARCH_SHARE * share)
+        )
+        proposal = asked._with(changes=(*asked._changes, *found.changes), source="The proposal")
+        return OptimizeResult(what_if(space, proposal, definition, found.walls), found, seconds)
 
-    key = "optimize", asked, seconds, rules, assumed_price
-    return space.remember(key, compute)
+    key = "optimize", asked, seconds, rules, assumed_price, max_changes, frozenset(kept), needs
+    result = space.remember(key, compute)
+    report(1.0)
+    return result
+
+
+def _after(
+    workload: Workload, given: Scenario, editor: Editor, assumed_price: float | None
+) -> tuple[Workload, set[str]]:
+    """The workload under the given scenario, and the steps that it changes."""
+    prices = PriceBook({q: Price(rate) for q, rate in given._prices.items()}, assumed_price)
+    agents = {**workload.agents, **given._agents}
+    draft = Draft(
+        replace(workload, book=prices.over(workload.book), agents=agents), editor, given._changes
+    )
+    changed: set[str] = set()
+    for index, change in enumerate(given._changes):
+        try:
+            changed.update(edit.old.name for edit in draft.apply(change))
+        except ExplorerError as error:
+            raise ExplorerError(f"{given._location(index)}: {error}") from None
+    return draft.workload, changed
 
 
 def _rules(

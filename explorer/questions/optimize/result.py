@@ -1,20 +1,21 @@
 """The answer to: what is the cheapest way to meet this wall time?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from explorer.core.changes import StepChange
 from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.core.scenario import Scenario
 from explorer.questions.whatif.result import WhatIfResult
-from explorer.questions.whatif.rows import table
+from explorer.questions.whatif.rows import cost_change, table
 from explorer.render import outcome
 from explorer.render.view import Table
-from explorer.render.words import money, plural
-from explorer.replay.optimize.choices import QUICK_SPLITTER, why_not_sharded
+from explorer.render.words import money, percent, plural
+from explorer.replay.optimize.choices import QUICK_SPLITTER
 from explorer.replay.optimize.optimum import Optimum
+from explorer.replay.optimize.search import WALL_WORTH
 from explorer.replay.timeline import Bar
 from explorer.replay.whatif import Row
 
@@ -31,7 +32,7 @@ class OptimizeResult(WhatIfResult):
     def scenario(self) -> Scenario:
         """The proposal. `whatif` gives the same figures for it."""
         title = f"Wall time within {format_duration(self._target_seconds)}"
-        title = title if self._is_met() else "The shortest wall time"
+        title = title if self._is_met() else "A shorter wall time, at a fair price"
         return self._whatif.comparison.scenario._with(title=title)
 
     def save(self, path: str | Path) -> Path:
@@ -84,16 +85,32 @@ class OptimizeResult(WhatIfResult):
         both, target = self._whatif.comparison, format_duration(self._target_seconds)
         subject, count = self._subject(), len(self._optimum.changes)
         effect = outcome.effect(both.before, both.after)
-        if not self._is_met():
-            worst = max(self._blockers(), key=lambda bar: bar.end - bar.runnable)
+        changes = plural(count, "further change" if self._given_rows() else "change")
+        wall = format_duration(both.after.wall.expected)
+        if self._is_met():
+            if both.rows and not count:
+                return f"The given scenario meets the {target} target as it is: {subject} {effect}."
+            if not count:
+                return f"No change is needed: {subject} takes {wall}, within the {target} target."
+            return f"With {changes}, {subject} meets the {target} target: it {effect}."
+        if self._is_at_limit():
             return (
-                f"{target} is out of reach because of {display(worst.step.name)}: at best, "
-                f"{subject} {effect}."
+                f"{target} is out of reach in {changes}: with the best found, {subject} {effect}."
             )
-        if not count:
-            wall = format_duration(both.after.wall.expected)
-            return f"No change is needed: {subject} takes {wall}, within the {target} target."
-        return f"With {plural(count, 'change')}, {subject} meets the {target} target: it {effect}."
+        worst = max(self._blockers(), key=lambda bar: bar.end - bar.runnable)
+        lead = f"{target} is out of reach because of {display(worst.step.name)}"
+        if not both.rows:
+            return f"{lead}: {subject} takes {wall}, and no change is worth its cost."
+        return f"{lead}: with {changes} worth making, {subject} {effect}."
+
+    def _is_at_limit(self) -> bool:
+        """Whether every change that is allowed went to the wall time."""
+        return len(self._optimum.for_time) == self._optimum.rules.max_changes
+
+    def _given_rows(self) -> Sequence[Row]:
+        """Those of the scenario that the proposal builds on, which come first."""
+        rows = self._whatif.comparison.rows
+        return rows[: len(rows) - len(self._optimum.changes)]
 
     def _blockers(self) -> list[Bar]:
         """What is left on the critical path, where the target is missed."""
@@ -106,12 +123,18 @@ class OptimizeResult(WhatIfResult):
             reasons.append("it ran into its timeout")
         elif bar.attempt < len(step.shards[bar.shard - 1]):
             reasons.append("this attempt failed, and was retried")
-        elif reason := why_not_sharded(self._whatif.model, step):
+        elif reason := found.unsharded.get(step.name):
             reasons.append(reason)
         elif len(step.shards) >= found.rules.max_shards:
             reasons.append(f"it is at the most shards allowed, {len(step.shards)}")
+        elif self._is_at_limit() and all(c.step != step.name for c in found.changes):
+            reasons.append("no more changes are allowed")
+        elif agents := self._whatif.comparison.new.limits.get(step.queue):
+            reasons.append(
+                f"more shards gain too little with {plural(agents, 'agent')} on its queue"
+            )
         else:
-            reasons.append("more shards do not end the build sooner")
+            reasons.append("more shards gain too little for their cost")
         if bar.wait_seconds >= max(30, job.seconds / 5):
             reasons.append(f"it waits {format_duration(bar.wait_seconds)} for {step.queue}")
         if job.delay_seconds >= max(30, job.seconds / 5):
@@ -119,10 +142,12 @@ class OptimizeResult(WhatIfResult):
         return "; ".join(reasons)
 
     def _tables(self) -> list[Table]:
-        def is_for_time(row: Row) -> bool:
-            return not isinstance(row.entry, StepChange) or row.entry in self._optimum.for_time
-
-        rows = self._whatif.comparison.rows
+        given = self._given_rows()
+        rows = self._whatif.comparison.rows[len(given) :]
+        others = [row for row in rows if row.entry not in self._optimum.for_time]
+        is_for_dollars = self._optimum.rules.objective == "cost"
+        unsure = [row for row in others if is_for_dollars and cost_change(row).usd is None]
+        sure = [row for row in others if not is_for_dollars or cost_change(row).usd is not None]
         blockers = [
             (
                 display(bar.step.name),
@@ -134,8 +159,10 @@ class OptimizeResult(WhatIfResult):
         ]
         return [
             Table(("Step", "Queue", "Job", "Why"), blockers, (0, 1, 3), "What blocks the target"),
-            table([row for row in rows if is_for_time(row)], "Changes for the wall time"),
-            table([row for row in rows if not is_for_time(row)], "Changes that only save"),
+            table(given, "Given"),
+            table(rows[: len(rows) - len(others)], "Changes for the wall time"),
+            table(sure, "Changes that only save"),
+            table(unsure, "Changes that save only if the assumed price is right"),
         ]
 
     def _notes(self) -> list[str]:
@@ -146,6 +173,11 @@ class OptimizeResult(WhatIfResult):
             if both.before.unpriced_seconds:
                 price = money(found.assumed_usd_per_hour or 0.0)
                 aim = f"{aim[:-1]}, with unpriced queues at an assumed {price} an hour a device."
+        if not self._is_met():
+            aim += (
+                " Short of the target, it stops where 1% less wall time would cost over "
+                f"{WALL_WORTH:g}% more."
+            )
         if self._optimum.proven:
             aim += " No allowed choice of shards and queues does better, by the model."
         else:
@@ -159,10 +191,12 @@ class OptimizeResult(WhatIfResult):
         return [first, aim, *rest]
 
     def _warnings(self) -> list[str]:
-        high = self._whatif.comparison.after.wall.high
-        crosses = (
-            f"The target is met as expected, but one build in ten may take {format_duration(high)} "
-            "or more. A lower target leaves a margin."
+        after = self._whatif.comparison.after
+        high, chance = after.wall.high, after.chance_within(self._target_seconds)
+        if not (self._is_met() and self._optimum.changes and high > 1.05 * self._target_seconds):
+            return super()._warnings()
+        close = (
+            f"A build has a {percent(chance)} chance of meeting the target, and one in ten "
+            f"may take {format_duration(high)} or more. A lower target leaves a margin."
         )
-        is_close = self._is_met() and self._optimum.changes and high > 1.05 * self._target_seconds
-        return [crosses, *super()._warnings()] if is_close else super()._warnings()
+        return [close, *super()._warnings()]

@@ -1,7 +1,7 @@
 """From the arguments and the store to the result."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from explorer.core.changes import StepChange
@@ -47,14 +47,19 @@ def answer(
     return result if record is None else _recorded(space, record, result, found)
 
 
-def what_if(space: Workspace, asked: Scenario, definition: str | Path | None = None) -> WhatIf:
+def what_if(
+    space: Workspace,
+    asked: Scenario,
+    definition: str | Path | None = None,
+    last_walls: Sequence[float] = (),
+) -> WhatIf:
     scenario = workloads.resolved(space, asked)
     pipeline, needs = str(scenario._pipeline), needs_of(space, scenario, definition)
 
     def compute() -> WhatIf:
         workload = workloads.workload(space, scenario, needs)
         editor = workloads.editor(space, pipeline)
-        comparison = compare(workload, scenario, editor)
+        comparison = compare(workload, scenario, editor, last_walls)
         rate, completeness = scenario._builds_per_day, 1.0
         if rate is None:
             rate = space.ask(replays.builds_a_day, pipeline, scenario._branch)
@@ -69,7 +74,7 @@ def what_if(space: Workspace, asked: Scenario, definition: str | Path | None = N
             track_record=record_of(comparison, editor.predictor),
         )
 
-    return space.remember(("whatif", scenario, needs), compute)
+    return space.remember(("whatif", scenario, needs, tuple(last_walls)), compute)
 
 
 def needs_of(
@@ -108,10 +113,12 @@ def _recorded(space: Workspace, name: str, result: Result, found: WhatIf) -> Res
 def first_scenario(space: Workspace, pipeline: str, build: str | None) -> Scenario:
     """One to start from: more shards for the steps that most hold the build up."""
     found = what_if(space, Scenario()._with(pipeline=pipeline, build=build))
+    editor = workloads.editor(space, pipeline)
     held: Counter[tuple[str, str, int]] = Counter()
     for timeline in found.comparison.before.timelines:
         for bar in timeline.critical_path:
-            if bar.job.state != "timed_out" and not why_not_sharded(found.model, bar.step):
+            is_fixed = why_not_sharded(editor, timeline.build, bar.step)
+            if bar.job.state != "timed_out" and not is_fixed:
                 held[bar.step.name, bar.step.queue, len(bar.step.shards)] += round(bar.job.seconds)
     latest = Counter(step.name for step in found.comparison.old.builds[-1].steps)
     changes = {

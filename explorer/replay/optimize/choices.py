@@ -1,6 +1,5 @@
 """What the optimiser may do to each step, and what each option takes and costs."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from explorer.core.changes import StepChange
 from explorer.predict import recommend
-from explorer.predict.model import Model
 from explorer.replay.build import Build, Shard, Step, let_go, span_seconds
 from explorer.replay.editor import Editor
 from explorer.replay.outcome import Workload
@@ -16,16 +14,10 @@ from explorer.runners import hardware
 
 Objective = Literal["cost", "machine"]
 
-MANY_STEPS = 50
 # The search splits a step with test timings at every count, which takes `optimal` seconds.
 # So unless the user names a splitter, the changes that it proposes name this one.
 QUICK_SPLITTER = "longest-first"
 
-_BUILDS_SOMETHING = re.compile(
-    r"(?<![a-z])(?:build|image|docker|bootstrap|upload|publish|deploy|release|lint|wheels?"
-    r"|compile|checkout|install|package|setup)(?![a-z])"
-)
-_TESTS_SOMETHING = re.compile(r"test|spec|e2e|eval")
 # Too small to matter, but of two choices that cost the same, they favour the one with no change,
 # and then the one with fewer jobs.
 _TIE_BREAK_PER_CHANGE, _TIE_BREAK_PER_JOB = 1e-7, 1e-8
@@ -40,6 +32,9 @@ class Rules:
     moves: bool = True
     merges: bool = True
     splitter: str | None = None  # for each step that is sharded anew
+    max_changes: int | None = None
+    keep: frozenset[str] = frozenset()  # steps that stay as they are
+    retired: frozenset[str] = frozenset()  # queues that no step may move to
 
 
 class Choice(NamedTuple):
@@ -49,7 +44,7 @@ class Choice(NamedTuple):
     queue: str | None
     seconds: float  # from the end of what it needs to its own end, with agents to spare
     cost: float  # dollars, with unpriced queues at the assumed price; or else machine hours
-    limited_hours: float  # of machine time on a queue that has a limit
+    jobs: int  # its shard count, whether that is new or not
 
     @property
     def tie_break(self) -> float:
@@ -62,7 +57,7 @@ class ChoiceFinder:
 
     def __init__(self, workload: Workload, editor: Editor, rules: Rules) -> None:
         self.editor, self.book, self.rules = editor, workload.book, rules
-        self.limited_queues = frozenset(workload.agents)
+        self.unsharded: dict[str, str] = {}  # why, for each listed step that gets no more shards
         # A change to one of these must say which of its queues it means.
         self.multi_queue_steps = {
             name
@@ -88,7 +83,9 @@ class ChoiceFinder:
     def choices_for(self, build: Build, step: Step, *, automatic: bool) -> list[Choice]:
         """The step as it is, first. Wall time counts it only if `automatic`."""
         choices = [self.choice(None, None, step.queue, step.shards, automatic=automatic)]
-        if not step.shards or not automatic:
+        if step.name in self.rules.keep:
+            self.unsharded[step.name] = "it is to stay as it is"
+        if not step.shards or not automatic or step.name in self.rules.keep:
             return choices
         today, counts = len(step.shards), self._counts(build, step)
         limit = self._time_limit(step)
@@ -109,17 +106,11 @@ class ChoiceFinder:
 
     def _counts(self, build: Build, step: Step) -> list[int]:
         """The shard counts to try. Today's is one, where test timings allow a better split."""
-        today, most = len(step.shards), self._most_shards(step)
+        today, most = len(step.shards), self._most_shards(build, step)
         counts = list(range(1 if self.rules.merges else today, most + 1))
         if today == 1 or not self._has_timings(step):
             counts.remove(today)
-        if self.is_coarse(build):
-            return [n for n in counts if n <= 4 or n in (6, 8, 12, today, most) or n % 16 == 0]
         return counts
-
-    def is_coarse(self, build: Build) -> bool:
-        """A large build under limits cannot be searched through, so it gets fewer counts to try."""
-        return bool(self.limited_queues) and len(build.steps) > MANY_STEPS
 
     def choice(
         self,
@@ -131,27 +122,32 @@ class ChoiceFinder:
         automatic: bool,
     ) -> Choice:
         """Of a step that runs as these jobs on `queue`."""
-        seconds = [job.seconds for shard in shards for job in shard]
-        hours, limited, distinct = sum(seconds) / 3600, queue in self.limited_queues, set(shards)
-        cost = self.book.ranking_usd(queue, seconds) if self.rules.objective == "cost" else hours
+        distinct = set(shards)
         own = let_go(shards) if any(j.manual for s in distinct for j in s) else list(distinct)
         span = span_seconds(own) if automatic else 0.0
-        return Choice(count, to, span, cost, hours if limited else 0.0)
+        return Choice(count, to, span, self.cost(queue, shards), len(shards))
 
-    def _most_shards(self, step: Step) -> int:
-        return max(
-            len(step.shards),
-            1 if why_not_sharded(self.editor.model, step) else self.rules.max_shards,
-        )
+    def cost(self, queue: str, shards: Sequence[Shard]) -> float:
+        seconds = [job.seconds for shard in shards for job in shard]
+        if self.rules.objective == "cost":
+            return self.book.ranking_usd(queue, seconds)
+        return sum(seconds) / 3600
+
+    def _most_shards(self, build: Build, step: Step) -> int:
+        if reason := why_not_sharded(self.editor, build, step):
+            self.unsharded[step.name] = reason
+            return len(step.shards)
+        return max(len(step.shards), self.rules.max_shards)
 
     def _queues(self, build: Build, step: Step) -> Iterator[str]:
-        """Those that fit: the step has passed there, or others of its queue have."""
+        """Those that fit, of where it or others of its queue have passed, and the next sizes."""
         model = self.editor.model
         known = model.profiles.get(step.name, {})
         if not self.rules.moves or step.name in self.multi_queue_steps or step.queue not in known:
             return
         linked = () if hardware.is_tied_to_hardware(step.name) else model.links.get(step.queue, ())
-        for queue in sorted({*known, *linked} - {step.queue}):
+        sizes = self.book.neighbours(step.queue, preferred=known)
+        for queue in sorted({*known, *linked, *sizes} - {step.queue, *self.rules.retired}):
             if self.book.is_priced(queue) and not (queue in known and known[queue].too_fast):
                 moved = self.editor.template(build, step, self.change(step, None, queue))
                 if not recommend.objection(moved.curve, self.book):
@@ -164,14 +160,9 @@ class ChoiceFinder:
         return max(timeout, step.wall_seconds) if timeout else None
 
 
-def why_not_sharded(model: Model, step: Step) -> str | None:
+def why_not_sharded(editor: Editor, build: Build, step: Step) -> str | None:
     """Why the step is not cut into more shards, if there is a reason."""
-    profile = model.profiles.get(step.name, {}).get(step.queue)
-    runs = profile.runs if profile else ()
-    name = step.name.lower()
-    has_tests = len(step.shards) > 1 or any(run.tests_passed for run in runs)
-    if not has_tests and _BUILDS_SOMETHING.search(name) and not _TESTS_SOMETHING.search(name):
-        return "by its name it runs no tests, so it is not sharded"
-    if profile and profile.test_count() == 1:
-        return "it is one test"
-    return None
+    curve = editor.template(build, step, StepChange(step.name)).curve
+    if not curve.can_split:
+        return "it runs no tests that shards could divide"
+    return "it is one test" if curve.today.test_count() == 1 else None

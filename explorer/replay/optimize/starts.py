@@ -1,69 +1,65 @@
-"""Where the search starts: on quick frontiers that each leave something out."""
+"""Where the search starts: plans that would meet a wall time if every step took its usual time."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 
 from explorer.replay.build import Step
 from explorer.replay.optimize import frontier
 from explorer.replay.optimize.choices import Choice
-from explorer.replay.optimize.search import Picks
+from explorer.replay.optimize.replayer import Picks
 
-POINTS, POINTS_A_SURCHARGE = 16, 4  # taken from along each frontier
-
-
-def frontier_of(
-    steps: Sequence[Step],
-    choices_by_step: Sequence[Sequence[Choice]],
-    *,
-    surcharge: float = 0.0,
-    instant: Collection[int] = (),
-) -> frontier.Frontier:
-    """With `surcharge` on each hour of a limited queue, and the `instant` steps taking no time."""
-
-    def seconds_and_cost(position: int, choice: Choice) -> tuple[float, float]:
-        seconds = 0.0 if position in instant else choice.seconds
-        return seconds, choice.cost + choice.tie_break + surcharge * choice.limited_hours
-
-    options = [
-        [seconds_and_cost(position, choice) for choice in choices]
-        for position, choices in enumerate(choices_by_step)
-    ]
-    return frontier.frontier(options, [step.needs for step in steps])
+_NEAR_QUICKEST = 0.1  # of a step's time today
 
 
-def starts(
-    steps: Sequence[Step],
-    choices_by_step: Sequence[Sequence[Choice]],
-    plain: frontier.Curve,
-    rare: Collection[int],
-    target_seconds: float,
-) -> Iterator[Picks]:
-    """Each step at its quickest, then points of the `plain` frontier and of variations on it."""
-    seconds_by_step = ([choice.seconds for choice in choices] for choices in choices_by_step)
-    yield tuple(seconds.index(min(seconds)) for seconds in seconds_by_step)
-
-    curves = [(plain, POINTS)]
-    if rare:
-        curves.append((frontier_of(steps, choices_by_step, instant=rare).points, POINTS))
-    for surcharge in _surcharges(choices_by_step):
-        found = frontier_of(steps, choices_by_step, surcharge=surcharge, instant=rare)
-        curves.append((found.points, POINTS_A_SURCHARGE))
-    for curve, count in curves:
-        # Points short of the target leave room for waits and for noise.
-        for share in (1, 0.95, 0.85, 0.7, 0.5):
-            within = [point for point in curve if point[0] <= share * target_seconds]
-            yield frontier.picks(within[-1] if within else curve[0], len(steps))
-        for point in frontier.thinned(curve, count):
-            yield frontier.picks(point, len(steps))
+def ready_times(steps: Sequence[Step], seconds: Sequence[float]) -> list[float]:
+    """When each step may start, if each takes so long and no job lacks an agent."""
+    starts: list[float] = []
+    ready: dict[tuple[int, ...], float] = {(): 0.0}
+    for step in steps:
+        if step.needs not in ready:
+            ready[step.needs] = max(starts[need] + seconds[need] for need in step.needs)
+        starts.append(ready[step.needs])
+    return starts
 
 
-def _surcharges(choices_by_step: Sequence[Sequence[Choice]]) -> list[float]:
-    """Each keeps more work off the limited queues, whose waits the frontier ignores."""
-    break_even = []  # the surcharge at which a step leaves its cheapest choice
-    for choices in choices_by_step:
-        cheapest = min(choices, key=lambda choice: choice.cost)
-        lightest = min(choices, key=lambda choice: (choice.limited_hours, choice.cost))
-        if (hours_freed := cheapest.limited_hours - lightest.limited_hours) > 0:
-            break_even.append((lightest.cost - cheapest.cost) / hours_freed)
-    break_even.sort()
-    shares = (0.25, 0.5, 0.75, 0.999) if break_even else ()
-    return sorted({break_even[int(share * len(break_even))] * 1.001 for share in shares})
+class Starts:
+    def __init__(self, steps: Sequence[Step], choices_by_step: Sequence[Sequence[Choice]]) -> None:
+        self._steps, self._choices_by_step = steps, choices_by_step
+        self._needed = {need for step in steps for need in step.needs}
+        self._frontiers: dict[bool, frontier.Curve] = {}
+
+    def within(self, wall_seconds: float, *, savings: bool = False) -> Picks:
+        """The cheapest plan. Without `savings`, a step changes only if it has to."""
+        if savings not in self._frontiers:
+            by_step = [_options(choices, savings) for choices in self._choices_by_step]
+            needs = [step.needs for step in self._steps]
+            self._frontiers[savings] = frontier.frontier(by_step, needs).points
+        curve = self._frontiers[savings]
+        if quick_enough := [point for point in curve if point[0] <= wall_seconds]:
+            return frontier.picks(quick_enough[-1], len(self._steps))
+        # The step that sets the floor may be shorter or absent in many builds, so go on without it.
+        picks = list(frontier.picks(curve[0], len(self._steps)))
+        for index, start in enumerate(ready_times(self._steps, self._seconds(picks))):
+            if index not in self._needed:
+                options = _options(self._choices_by_step[index], savings)
+                quickest, room = min(options)[0], wall_seconds - start
+                if room < quickest:
+                    room = quickest + _NEAR_QUICKEST * options[0][0]
+                fitting = ((c, pick) for pick, (s, c) in enumerate(options) if s <= room)
+                picks[index] = min(fitting)[1]
+        return tuple(picks)
+
+    def longest_paths(self, picks: Picks) -> list[float]:
+        """For each step, the length of the longest path through it."""
+        seconds, tails = self._seconds(picks), [0.0] * len(picks)
+        for index in reversed(range(len(picks))):
+            for need in self._steps[index].needs:
+                tails[need] = max(tails[need], seconds[index] + tails[index])
+        return list(map(sum, zip(ready_times(self._steps, seconds), seconds, tails, strict=True)))
+
+    def _seconds(self, picks: Sequence[int]) -> list[float]:
+        return [each[pick].seconds for each, pick in zip(self._choices_by_step, picks, strict=True)]
+
+
+def _options(choices: Sequence[Choice], savings: bool) -> list[tuple[float, float]]:
+    least = 0.0 if savings else choices[0].cost
+    return [(choice.seconds, max(choice.cost, least) + choice.tie_break) for choice in choices]
