@@ -17,6 +17,7 @@ from explorer.render.result import Result
 if TYPE_CHECKING:
     import polars as pl
 
+    from explorer.questions.advise.result import AdviceResult
     from explorer.questions.apply.result import ApplyResult
     from explorer.questions.optimize.result import OptimizeResult
     from explorer.questions.removals import Removed
@@ -226,11 +227,31 @@ class Explorer:
 
         return self._space.answer(answer, pipeline=pipeline)
 
-    def waste(self, *, pipeline: str | None = None, days: int = 90) -> Result:
+    def waste(
+        self, *, pipeline: str | None = None, days: int = 90, top: int | None = None
+    ) -> Result:
         """Machine time that bought nothing, in the `days` up to each pipeline's latest build."""
         from explorer.questions.waste.ask import answer
 
-        return self._space.answer(answer, pipeline=pipeline, days=days)
+        return self._space.answer(answer, pipeline=pipeline, days=days, top=top)
+
+    def advise(
+        self,
+        *,
+        top: int = 5,
+        goal: str = "cost",
+        pipeline: str | None = None,
+        definition: str | Path | None = None,
+    ) -> "AdviceResult":
+        """The few changes to make first, for the `goal` of `cost` or `time`.
+
+        A row's `scenario` is TOML for `Scenario.from_toml`. The result's `.scenario` has them all.
+        """
+        from explorer.questions.advise.ask import answer
+
+        return self._space.answer(
+            answer, top=top, goal=goal, pipeline=pipeline, definition=definition
+        )
 
     def shards(
         self,

@@ -10,6 +10,7 @@ import typer
 from explorer import ExplorerError
 from explorer.cli import (
     accuracy,
+    advise,
     apply,
     builds,
     comment,
@@ -36,6 +37,7 @@ for _group in (
     serve,
     data,
     sync,
+    advise,
     shards,
     plans,
     builds,

@@ -36,6 +36,9 @@ def waste(
     days: Annotated[
         int, typer.Option(metavar="N", help="How far to look back from the latest build.")
     ] = 90,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", help="Only the largest rows. The table shows 20.")
+    ] = None,
 ) -> "Result":
     """Machine time and money that bought nothing, with what to do."""
-    return ci.waste(pipeline=pipeline, days=days)
+    return ci.waste(pipeline=pipeline, days=days, top=top)

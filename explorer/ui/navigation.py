@@ -15,6 +15,7 @@ _VIEWS = Path(__file__).parent / "views"
 
 TITLES = {
     "shards": "Shards and queues",
+    "advice": "Advice",
     "spend": "Spend",
     "build": "Build",
     "scenario": "Scenario",

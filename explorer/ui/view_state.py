@@ -40,6 +40,12 @@ class ShardsPage:
 
 
 @dataclass
+class AdvicePage:
+    goal: str = "cost"
+    top: int = 5
+
+
+@dataclass
 class SpendPage:
     by: str = "step"
     rank: str = "machine"
@@ -108,6 +114,7 @@ class DataPage:
 @dataclass
 class Pages:
     shards: ShardsPage = field(default_factory=ShardsPage)
+    advice: AdvicePage = field(default_factory=AdvicePage)
     spend: SpendPage = field(default_factory=SpendPage)
     build: BuildPage = field(default_factory=BuildPage)
     scenario: ScenarioPage = field(default_factory=ScenarioPage)

@@ -1,5 +1,7 @@
 """From the arguments and the store to the result."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from explorer.core.errors import ExplorerError
@@ -14,9 +16,13 @@ MAX_DAYS = 3_650
 _MOST_SETUP_SPREAD = 0.3
 
 
-def answer(space: Workspace, *, pipeline: str | None = None, days: int = USUAL_DAYS) -> Result:
+def answer(
+    space: Workspace, *, pipeline: str | None = None, days: int = USUAL_DAYS, top: int | None = None
+) -> Result:
     if not isinstance(days, int) or not 1 <= days <= MAX_DAYS:
         raise ExplorerError(f"Days must be a whole number from 1 to {MAX_DAYS:,}; got {days}.")
+    if top is not None and top < 1:
+        raise ExplorerError(f"Top must be a whole number from 1; got {top}.")
     space.require_data()
     only = None if pipeline is None else space.pipeline(pipeline)
 
@@ -29,7 +35,7 @@ def answer(space: Workspace, *, pipeline: str | None = None, days: int = USUAL_D
         spent = pl.concat(each.totals for each in found)
         return WasteResult(rows, spent, book)
 
-    return space.remember(("waste", only, days), compute)
+    return replace(space.remember(("waste", only, days), compute), _top=top)
 
 
 def _setups(space: Workspace, pipeline: str) -> dict[tuple[str, str], float]:

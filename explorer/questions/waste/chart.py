@@ -9,6 +9,7 @@ from explorer.core.durations import format_duration
 from explorer.render import style
 
 MOST_ROWS = 12
+_BROWN = "#8C510A"  # there is one kind more than the palette has colours
 
 
 def ranked(rows: Sequence[Mapping[str, Any]], kinds: Mapping[str, str]) -> style.Chart:
@@ -25,7 +26,7 @@ def ranked(rows: Sequence[Mapping[str, Any]], kinds: Mapping[str, str]) -> style
         for position, row in enumerate(rows)
     ]
     # A kind keeps its colour whichever others are drawn.
-    colours = dict(zip(kinds.values(), style.PALETTE, strict=True))
+    colours = dict(zip(kinds.values(), (*style.PALETTE, _BROWN), strict=True))
     drawn = list(dict.fromkeys(bar["Kind"] for bar in bars))
     colour = alt.Color(
         "Kind:N",

@@ -1,6 +1,7 @@
 """Machine time that bought nothing. A job has one kind at most, so no second counts twice."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import polars as pl
@@ -18,6 +19,8 @@ LONG_DAYS = 13  # from the first to the last of two weeks of nightly runs
 LONG_RUNS = 3
 LONG_UNDATED_RUNS = 10
 FLAKY_BUILDS = 2  # a step that passed on a retry in this many builds is flaky
+INCIDENT_JOBS, INCIDENT_STEPS = 5, 3
+INCIDENT_SECONDS = 300
 
 _BUILDS = f"""
 CREATE TEMP TABLE scope AS
@@ -37,9 +40,10 @@ FROM placed WHERE counted OR (trunk AND own_age <= {MOST_BUILDS})"""
 _JOBS = f"""
 CREATE TEMP TABLE spent AS
 SELECT scope.*, s.step, queue, shard, shards, attempt, state, soft_failed, duration_seconds,
-    setup_seconds, test_seconds,
-    coalesce(finished_at, created_at + to_seconds(coalesce(wait_seconds, 0) + duration_seconds))
-        AS ended_at,
+    setup_seconds, test_seconds, timeout_seconds, tests_failed, j.step AS label,
+    sum(coalesce(wait_seconds, 0) + duration_seconds) OVER (shard_of ORDER BY attempt)
+        AS ended_after_seconds,
+    coalesce(finished_at, created_at + to_seconds(ended_after_seconds)) AS ended_at,
     state IN ('failed', 'timed_out') AS failed,
     state = 'failed' AND coalesce(
         exit_status IN {tuple(FAULT_STATUSES)} OR lower(failure_reason) IN {FAULT_REASONS}, false
@@ -51,10 +55,51 @@ JOIN steps s ON s.pipeline = $pipeline AND s.label = j.step
 WINDOW shard_of AS (PARTITION BY build_id, j.step, queue, shard)
 QUALIFY duration_seconds IS NOT NULL"""
 
-_WASTE = f"""
-WITH main_runs AS (
+# Most of the jobs that end on one queue within minutes fail, with no failed test. A commit that
+# does not compile looks the same, except that its retries fail too.
+_INCIDENTS = f"""
+CREATE TEMP TABLE incidents AS
+WITH with_failed_tests AS (
+    SELECT build_id, step, attempt FROM tests
+    WHERE outcome = 'failed' AND build_id IN (SELECT build_id FROM scope)
+),
+endings AS (
+    SELECT *,
+        -- Builds with no date are taken to be a year apart.
+        coalesce(epoch(ended_at), position * 365 * 86400 + ended_after_seconds) AS moment,
+        state = 'failed' AND coalesce(tests_failed, 0) = 0 AND NOT EXISTS (
+            FROM with_failed_tests t
+            WHERE (t.build_id, t.step, t.attempt) = (j.build_id, j.step, j.attempt)
+        ) AS unexplained
+    FROM spent j WHERE failed OR (state = 'passed' AND attempt = 1)
+),
+crowded AS (
+    FROM endings
+    WINDOW nearby AS (PARTITION BY queue ORDER BY moment
+        RANGE BETWEEN {INCIDENT_SECONDS} PRECEDING AND {INCIDENT_SECONDS} FOLLOWING)
+    QUALIFY unexplained AND count(*) FILTER (unexplained) OVER nearby
+        >= greatest({INCIDENT_JOBS}, count(*) OVER nearby / 2)
+),
+numbered AS (
+    SELECT *, count(*) FILTER (gap > {INCIDENT_SECONDS}) OVER (PARTITION BY queue ORDER BY moment)
+        AS incident
+    FROM (
+        SELECT *, moment - lag(moment) OVER (PARTITION BY queue ORDER BY moment) AS gap FROM crowded
+    )
+)
+SELECT build_id, label, queue, shard, attempt, incident FROM numbered
+WINDOW together AS (PARTITION BY queue, incident)
+QUALIFY count(DISTINCT step) OVER together >= {INCIDENT_STEPS}
+    AND count(*) FILTER (ends_well OR fault) OVER together >= count(*) OVER together / 2"""
+
+_JUDGED = f"""
+WITH jobs AS (
+    SELECT * REPLACE (fault OR incident IS NOT NULL AS fault)
+    FROM spent LEFT JOIN incidents USING (build_id, label, queue, shard, attempt)
+),
+main_runs AS (
     SELECT step, queue, position, build, created_at, bool_or(failed) AS red
-    FROM spent WHERE trunk AND NOT retried AND NOT fault GROUP BY ALL
+    FROM jobs WHERE trunk AND NOT retried AND NOT fault GROUP BY ALL
     HAVING bool_or(failed) OR bool_and(state = 'passed')
 ),
 -- A spell is a row of failures, with the pass that ends it.
@@ -73,7 +118,7 @@ spells AS (
     )
 ),
 flaky AS (
-    SELECT step FROM spent WHERE counted AND state = 'failed' AND ends_well AND NOT fault
+    SELECT step FROM jobs WHERE counted AND state = 'failed' AND ends_well AND NOT fault
     GROUP BY step HAVING count(DISTINCT build_id) >= {FLAKY_BUILDS}
 ),
 reruns AS (
@@ -97,6 +142,7 @@ judged AS (
         ), 0)) AS own_setup_seconds,
         CASE WHEN state = 'canceled' OR build_state = 'canceled' THEN 'canceled'
             WHEN ended_at > superseded_at THEN 'superseded'
+            WHEN incident IS NOT NULL THEN 'incident'
             WHEN state = 'timed_out' THEN 'timeout'
             WHEN failed AND NOT ends_well AND NOT fault AND since_build IS NOT NULL
                 THEN if(soft_failed, 'soft_failing', 'failing')
@@ -107,7 +153,7 @@ judged AS (
             PARTITION BY j.build_id, j.step, j.queue
             ORDER BY retried, duration_seconds DESC, j.shard
         ) > 1 AS is_extra
-    FROM spent j LEFT JOIN known_setups USING (step, queue)
+    FROM jobs j LEFT JOIN known_setups USING (step, queue)
     LEFT JOIN job_reruns USING (build_id, step, queue, shard, attempt)
     LEFT JOIN spells p ON (p.step, p.queue) = (j.step, j.queue) AND j.position >= first_position
         AND j.position < coalesce(mended_position, 0)
@@ -122,8 +168,12 @@ parts AS (
             ELSE least(rerun_seconds, duration_seconds) END AS seconds,
         if(whole_kind IS NULL, usd_per_hour / 3600 * seconds, {JOB_COST_SQL}) AS usd
     FROM judged LEFT JOIN prices USING (queue)
-)
-SELECT kind, step, fsum(seconds) AS machine_seconds, fsum(usd) AS cost_usd,
+)"""
+
+# An incident is one row, whatever steps it met.
+_WASTE = f"""{_JUDGED}
+SELECT kind, list(DISTINCT step ORDER BY step) AS steps, fsum(seconds) AS machine_seconds,
+    fsum(usd) AS cost_usd,
     coalesce(fsum(seconds) FILTER (usd IS NULL), 0) AS unpriced_seconds, count(*) AS jobs,
     count(DISTINCT build_id) AS builds, arg_max(build, position) AS last_build,
     count(*) FILTER (fault) AS faults, count(*) FILTER (ends_well) AS recovered,
@@ -131,8 +181,16 @@ SELECT kind, step, fsum(seconds) AS machine_seconds, fsum(usd) AS cost_usd,
     fsum(duration_seconds) AS job_seconds,
     -- A spell that is still going on comes before one that was mended.
     arg_max_null(since_build, (mended_build IS NULL, position, queue)) AS since_build,
-    arg_max_null(mended_build, (mended_build IS NULL, position, queue)) AS mended_build
-FROM parts WHERE kind IS NOT NULL AND seconds > 0 GROUP BY kind, step"""
+    arg_max_null(mended_build, (mended_build IS NULL, position, queue)) AS mended_build,
+    if(kind = 'incident', format('{{}} steps on {{}}', len(steps), queues[1]), steps[1]) AS name
+FROM parts WHERE kind IS NOT NULL AND seconds > 0
+GROUP BY kind, if(kind = 'incident', (queue, incident), (step, 0))"""
+
+_EACH_JOB = f"""{_JUDGED}
+SELECT build_id, build, position, trunk, step, queue, attempt, state, failed, fault, retried,
+    duration_seconds, timeout_seconds, kind, seconds AS wasted_seconds, since_build, mended_build,
+    epoch(ended_at - superseded_at) AS outlived_seconds
+FROM parts ORDER BY position, step, queue, shard, attempt"""
 
 _TOTALS = """
 SELECT (SELECT count(*) FROM scope WHERE counted) AS builds,
@@ -144,7 +202,7 @@ FROM spent WHERE counted"""
 
 @dataclass(frozen=True, eq=False)
 class Waste:
-    rows: pl.DataFrame  # one for each kind and step
+    rows: pl.DataFrame  # one for each kind and step, and for each incident
     totals: pl.DataFrame  # one row: the builds that were looked at, and all that they used
 
 
@@ -156,13 +214,32 @@ def waste(
     setups: Mapping[tuple[str, str], float],
 ) -> Waste:
     """Over the `days` up to the pipeline's latest build. `setups` are by step and queue."""
+    with _loaded(con, book, pipeline, days, setups):
+        named = pl.lit(pipeline).alias("pipeline")
+        rows, totals = (con.sql(query).pl().with_columns(named) for query in (_WASTE, _TOTALS))
+    return Waste(rows.rename({"name": "step"}), totals)
+
+
+def judged_jobs(con: Connection, book: PriceBook, pipeline: str, days: int) -> pl.DataFrame:
+    """Every finished job of those `days`, oldest first, with its `kind` of waste if it has one."""
+    with _loaded(con, book, pipeline, days, {}):
+        return con.sql(_EACH_JOB).pl()
+
+
+@contextmanager
+def _loaded(
+    con: Connection,
+    book: PriceBook,
+    pipeline: str,
+    days: int,
+    setups: Mapping[tuple[str, str], float],
+) -> Iterator[None]:
     register_prices(con, book)
     columns = {"step": pl.String, "queue": pl.String, "known_setup_seconds": pl.Float64}
     known = pl.DataFrame([(*key, s) for key, s in setups.items()], schema=columns, orient="row")
     con.register("known_setups", known.to_arrow())
     con.execute(_BUILDS, {"pipeline": pipeline, "days": days})
     con.execute(_JOBS, {"pipeline": pipeline})
-    named = pl.lit(pipeline).alias("pipeline")
-    found = Waste(*(con.sql(query).pl().with_columns(named) for query in (_WASTE, _TOTALS)))
-    con.execute("DROP TABLE scope; DROP TABLE spent")
-    return found
+    con.execute(_INCIDENTS)
+    yield
+    con.execute("DROP TABLE scope; DROP TABLE spent; DROP TABLE incidents")

@@ -25,7 +25,9 @@ KINDS = {
     "canceled": "Cancelled",
     "superseded": "Superseded",
     "setup": "Shards that are mostly setup",
+    "incident": "Incidents",
 }
+USUAL_ROWS = 20  # in the table; the JSON and the frame have all, unless `top` is given
 
 _COLUMNS = (
     "kind",
@@ -38,6 +40,7 @@ _COLUMNS = (
     "builds",
     "last_build",
     "action",
+    "steps",
 )
 _SUMS = (
     pl.col("machine_seconds", "unpriced_seconds", "jobs").sum(),
@@ -50,15 +53,22 @@ class WasteResult(Result):
     _found: pl.DataFrame  # a row for each kind and step
     _spent: pl.DataFrame  # a row for each pipeline: the builds looked at, and all that they used
     _book: PriceBook
+    _top: int | None = None
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        rows = self._found.sort(-pl.col("machine_seconds"), "pipeline", "step", "kind")
+        rows = self._found.sort(
+            -pl.col("machine_seconds"), "pipeline", "step", "kind", "last_build"
+        )
         actions = [_action(row) for row in rows.iter_rows(named=True)]
         return rows.with_columns(action=pl.Series(actions, dtype=pl.String))
 
+    @property
+    def _shown(self) -> pl.DataFrame:
+        return self._rows.head(self._top or USUAL_ROWS)
+
     def frame(self) -> pl.DataFrame:
-        return self._rows.select(_COLUMNS)
+        return self._rows.select(_COLUMNS).slice(0, self._top)
 
     @cached_property
     def _totals(self) -> dict[str, Any]:
@@ -83,7 +93,7 @@ class WasteResult(Result):
 
         rows = [
             {**row, "name": self._name(row), "cost": _cost(row)}
-            for row in self._rows.head(chart.MOST_ROWS).iter_rows(named=True)
+            for row in self._shown.head(chart.MOST_ROWS).iter_rows(named=True)
         ]
         return [chart.ranked(rows, KINDS)] if rows else []
 
@@ -130,7 +140,7 @@ class WasteResult(Result):
         figures = ("Jobs", "Machine time", "Cost")
         steps = [
             (self._name(row), KINDS[row["kind"]], *amounts(row), row["action"])
-            for row in self._rows.iter_rows(named=True)
+            for row in self._shown.iter_rows(named=True)
         ]
         kinds = [(KINDS[row["kind"]], *amounts(row)) for row in self._kinds()]
         return [
@@ -146,6 +156,13 @@ class WasteResult(Result):
             covers += " None is a pull request's, so the real waste is at least this."
         queues = sorted({queue for each in self._rows["queues"] for queue in each})
         notes = [f"{covers} A job counts under one kind at most."]
+        if self._rows.is_empty():
+            notes.append("Time that was not wasted may still cost too much: see `advise`.")
+        if self._shown.height < self._rows.height:
+            notes.append(
+                f"The table has the largest {self._shown.height:,} of {self._rows.height:,} rows, "
+                "and the totals have all. Give --top for more."
+            )
         if unpriced := [queue for queue in queues if not self._book.is_priced(queue)]:
             notes.append(f"No price is known for {listed(unpriced)}.")
         return notes + billing(queues, self._book)
@@ -173,6 +190,11 @@ def _action(row: dict[str, Any]) -> str:
             return "Retry only when a machine is lost: most of these retries failed again."
         case "retry":
             return f"Find why an attempt was lost: see build {row['last_build']}."
+        case "incident":
+            return (
+                f"Look at the queue, not the tests: these failed together in build "
+                f"{row['last_build']}, with no failed test."
+            )
         case "timeout":
             each = format_duration(row["machine_seconds"] / row["jobs"])
             return f"Fix the hang, or time out each test: a timeout holds a machine for {each}."

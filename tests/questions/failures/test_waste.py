@@ -101,7 +101,7 @@ def test_no_second_is_counted_twice(history):
         letters = rng.choice(["F2T", "F2TrCLl.", "r.l"])
         for build in range(1, 21):
             branch, day = ("main", build) if build <= 16 else ("fix", 17 + build / 1e6)
-            history.run(build, rng.choice(letters), branch, day, step=f"S{step}")
+            history.run(build, rng.choice(letters), branch, day, step=f"S{step}", queue=f"q{step}")
     powers = {}
     for job in history.jobs:
         powers[job["step"]] = powers.get(job["step"], -1) + 1

@@ -1,0 +1,1 @@
+"""The few changes to make first, with no target given."""
