@@ -41,6 +41,8 @@ COMMANDS = {
     "diff-github": "diff demo:github-before demo:github-after",
     "steps-github": "steps demo:github-after --event push",
     "apply": f"apply {ROOT}/data/scenarios/retire-a-queue.toml demo:before",
+    "advise": "advise",
+    "advise-time": "advise --goal time --pipeline synthetic-demo",
     "triage": "triage",
     "waste": "waste --days 30",
 }
