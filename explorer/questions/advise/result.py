@@ -8,6 +8,7 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Basis
+from explorer.core.names import display
 from explorer.core.number import Number
 from explorer.core.scenario import Scenario
 from explorer.questions.advise.advice import Goal, Saving
@@ -252,7 +253,7 @@ class AdviceResult(Result):
         if usd := sum(row.saving_usd or 0.0 for row in firm):
             bill = "priced bill" if spend.has_unpriced else "bill"
             detail = f"{percent(usd / spend.priced_usd)} of a {bill} of {money(spend.priced_usd)}"
-            figures.append(Figure("Saved a month", money(usd), detail=detail))
+            figures.append(Figure("Saved a month in all", money(usd), detail=detail))
         unpriced = Saving.total(row.shown_saving for row in firm if row.saving_usd is None)
         if seconds := unpriced.bill.unpriced_seconds:
             dollars = signed(unpriced.cost_change.priced_usd, money, "usd")
@@ -272,6 +273,8 @@ class AdviceResult(Result):
             )
             reasons.append((str(number), "Why", row.evidence))
             reasons.append(("", "Gives up", row.gives_up))
+            if len(row.steps) > 2 and row.kind != "superseded":
+                reasons.append(("", "Steps", "; ".join(map(display, row.steps))))
             if row.locations:
                 reasons.append(("", "Where", listed(row.locations, 3)))
         header = ("#", "Change", "Cost a month", "Wall time", "Basis")

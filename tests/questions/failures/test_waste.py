@@ -115,3 +115,41 @@ def test_no_second_is_counted_twice(history):
         seen[step] |= jobs
     assert len({kind for kind, _ in found}) >= 6
     assert list(found.values()) == sorted(found.values(), reverse=True)
+
+
+def outage(history, letter, **columns):
+    """Six steps that pass in build 1, and end together in builds 2 and 3."""
+    for step in "ABCDEF":
+        history.main("." + letter * 2, step=step, duration_seconds=600, **columns)
+    return history
+
+
+def test_many_jobs_failing_on_one_queue_within_minutes_are_one_incident(history):
+    rows = outage(history, "r").load().waste().to_dict()["rows"]
+    assert [(r["kind"], r["jobs"], r["machine_seconds"], r["last_build"]) for r in rows] == [
+        ("incident", 6, 3600, "2"),
+        ("incident", 6, 3600, "3"),
+    ]
+    assert rows[0]["steps"] == list("ABCDEF")
+
+
+def test_jobs_that_fail_together_again_or_with_failed_tests_are_no_incident(history):
+    outage(history, "2")
+    outage(history, "r", queue="other", tests_failed=1)
+    assert {kind for kind, _ in history.waste()} == {"retry", "flaky"}
+
+
+def test_the_outage_of_vllm_build_60295_blames_no_test(vllm):
+    rows = vllm.waste(pipeline="ci").to_dict()["rows"]
+    [incident] = [r for r in rows if r["last_build"] == "60295" and "h200_18gb" in r["step"]]
+    assert (incident["kind"], incident["jobs"]) == ("incident", 25)
+    assert not {row["step"] for row in rows if row["kind"] == "flaky"} & set(incident["steps"])
+
+
+def test_top_cuts_the_rows_and_not_the_totals(history):
+    ci = history.main("TT").main("T", step="Other").load()
+    said = ci.waste(top=1).to_dict()
+    assert ([row["step"] for row in said["rows"]], said["machine_seconds"]) == (["Unit"], 5400)
+    assert ci.waste().frame().height == 2
+    with pytest.raises(ExplorerError, match="Top must be"):
+        ci.waste(top=0)

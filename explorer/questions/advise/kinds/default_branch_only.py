@@ -46,7 +46,9 @@ def _in_any(builds: Builds, names: Collection[str]) -> set[int]:
 def _can_move(study: Study, step: StepOnQueue) -> bool:
     triggers = {study.workload.builds[index].trigger for index, _ in study.runs(step)}
     is_on_trunk = study.jobs_of(step).filter("trunk", state="passed").height > 0
-    return "pull_request" in triggers and is_on_trunk and step not in study.needed
+    # What needs a matrix, such as a job that sums up its results, does with fewer cells.
+    is_needed = step in study.needed and not siblings.cell_of(step.name)
+    return "pull_request" in triggers and is_on_trunk and not is_needed
 
 
 def _of_matrices(

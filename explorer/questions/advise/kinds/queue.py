@@ -138,8 +138,8 @@ def _advice(study: Study, moves: Sequence[_Move]) -> Advice:
     gives_up = []
     if untried:
         gives_up.append(
-            f"{named(untried)} {they(untried, 'has', 'have')} never passed on {target}, and memory is not "
-            "modelled: try one build first."
+            f"{named(untried)} {they(untried, 'has', 'have')} never passed on {target}, and "
+            "memory is not modelled: try one build first."
         )
     if study.book.is_other_architecture(source, target):
         gives_up.append(f"The coverage of {study.book.of(source).arch}.")

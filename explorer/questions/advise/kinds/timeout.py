@@ -46,7 +46,8 @@ def _advice(study: Study, found: Sequence[_Hangs]) -> Advice:
     records = [
         f"{display(hangs.step.name)} passes within {format_duration(hangs.longest_pass_seconds)}, "
         f"but {plural(len(hangs.job_seconds), 'job')} ran on for up to "
-        f"{format_duration(max(hangs.job_seconds))}"
+        f"{format_duration(max(hangs.job_seconds))}: stop it at "
+        f"{format_duration(hangs.timeout_seconds)}"
         for hangs in found
     ]
     saving = Saving.total(hangs.saving for hangs in found)

@@ -1,0 +1,243 @@
+"""Each history is 30 builds, one a day, so a month is those very builds. `own` costs $0.001/s."""
+
+from datetime import datetime, timedelta
+
+import pytest
+from pytest import approx
+
+import explorer
+from explorer import ExplorerError, Scenario
+
+PRICES = """[queues]
+own = { usd_per_hour = 3.6 }
+cheap = { usd_per_hour = 0.9 }
+hosted = { usd_per_hour = 3.6, round_up_to = "1m" }
+"""
+DAYS = range(30)
+
+
+def job(day, step, seconds, *, queue="own", pull_request=False, **columns):
+    return {
+        "build": day + 1,
+        "created_at": (datetime(2026, 3, 1) + timedelta(day)).isoformat(),
+        "branch": f"change-{day}" if pull_request else "main",
+        "step": step,
+        "queue": queue,
+        "state": "passed",
+        "attempt": 1,
+        "duration_seconds": seconds,
+    } | columns
+
+
+def daily(step, seconds, **columns):
+    return [job(day, step, seconds, **columns) for day in DAYS]
+
+
+@pytest.fixture
+def load(ci, write):
+    def load(jobs, tests=()):
+        ci.add(write("jobs.csv", jobs), *([write("tests.csv", tests)] if tests else []))
+        return explorer.open(prices=write("prices.toml", PRICES))
+
+    return load
+
+
+def rows(ci, **options):
+    return ci.advise(**options).to_dict()["rows"]
+
+
+def assert_whatif_agrees(ci, row):
+    said = ci.whatif(Scenario.from_toml(row["scenario"])).to_dict()
+    before, after = said["before"], said["after"]
+    is_rare = "\nlast = " in row["scenario"]  # then whatif replays other builds
+    if row["monthly_saving_usd"] is not None:
+        saved = before["cost_per_month_usd"] - after["cost_per_month_usd"]
+        assert saved == approx(row["monthly_saving_usd"], rel=0.1 if row["kind"] == "timeout" else 1e-6)
+    if not is_rare:
+        wall = after["wall_seconds"] - before["wall_seconds"]
+        assert wall == approx(row["wall_change_seconds"], abs=0.01)
+
+
+def matrix(failing=()):
+    """Two builds in three are pull requests. macOS is 68% of the bill."""
+    cells = {"ubuntu-latest": 1740, "macos-latest": 360}
+    return [
+        job(day, f"test ({queue}, {python})", seconds, queue=queue, pull_request=day % 3 > 0)
+        | {"state": "failed" if (day, queue) in failing else "passed"}
+        for day in DAYS
+        for queue, seconds in cells.items()
+        for python in ("3.12", "3.13")
+    ]
+
+
+def test_macos_cells_that_never_failed_alone_go_to_the_default_branch(load):
+    ci = load(matrix(failing={(4, "macos-latest"), (4, "ubuntu-latest")}))
+    row = rows(ci)[0]
+    assert row["kind"] == "default_branch_only"
+    assert row["steps"] == ["test (macos-latest, 3.12)", "test (macos-latest, 3.13)"]
+    assert row["monthly_saving_usd"] == approx(20 * 2 * 6 * 0.062)
+    assert "68% of the bill" in row["evidence"]
+    assert "lose the coverage" in row["gives_up"]
+    assert_whatif_agrees(ci, row)
+
+
+def test_a_job_that_needs_the_whole_matrix_keeps_no_cell_on_pull_requests(load):
+    cells = "|".join(sorted({each["step"] for each in matrix()}))
+    gate = [job(day, "done", 5, pull_request=day % 3 > 0, depends_on=cells) for day in DAYS]
+    assert rows(load(matrix() + gate))[0]["kind"] == "default_branch_only"
+
+
+def test_a_cell_that_failed_alone_stays(load):
+    found = rows(load(matrix(failing={(4, "macos-latest")})))
+    assert "default_branch_only" not in [row["kind"] for row in found]
+
+
+def test_a_step_moves_to_the_cheaper_queue_that_another_has_shown_the_speed_of(load):
+    moved = [job(d, "Moved", 1000, queue="own" if d < 8 else "cheap", setup_seconds=0) for d in DAYS]
+    ci = load(moved + daily("Unit", 2000, setup_seconds=0))
+    [row] = rows(ci)
+    assert (row["title"], row["basis"]) == ("Move Unit from own to cheap.", "estimated")
+    assert row["monthly_saving_usd"] == approx(30 * (2 - 0.5))
+    assert_whatif_agrees(ci, row)
+
+
+def test_only_the_critical_path_gets_shards_and_only_for_time(load):
+    ci = load(daily("Slow tests", 3630, setup_seconds=30) + daily("Quick tests", 600))
+    [row] = rows(ci, goal="time")
+    assert (row["kind"], row["steps"]) == ("more_shards", ["Slow tests"])
+    added = Scenario.from_toml(row["scenario"])._changes[0].shards - 1
+    assert row["monthly_saving_usd"] == approx(-30 * added * 0.03)
+    assert -3600 * added / (added + 1) < row["wall_change_seconds"] < -1800
+    assert_whatif_agrees(ci, row)
+    assert rows(ci) == []
+
+
+def test_shards_that_are_mostly_setup_are_merged(load):
+    shards = [j for n in (1, 2, 3, 4) for j in daily("Unit", 400, shard=n, shards=4, setup_seconds=300)]
+    ci = load(shards + daily("Long", 3000))
+    [row] = rows(ci)
+    assert row["title"] == "Run Unit as 1 shard instead of 4."
+    assert row["monthly_saving_usd"] == approx(30 * 3 * 0.3)
+    assert_whatif_agrees(ci, row)
+
+
+def test_tiny_jobs_that_are_billed_a_minute_each_are_merged(load):
+    tiny = [j for step in ("a", "b", "c") for j in daily(step, 15, queue="hosted")]
+    [row] = rows(load(tiny + daily("Long", 900)))
+    assert (row["kind"], row["steps"], row["scenario"]) == ("merge_jobs", ["a", "b", "c"], None)
+    assert row["monthly_saving_usd"] == approx(30 * 2 * 0.06)
+
+
+def pushed_twice(step, seconds, **columns):
+    """Build 6 starts ten minutes into build 5, on the same branch."""
+    jobs = daily(step, seconds, **columns)
+    jobs[4] |= {"branch": "fix", "commit": "a"}
+    jobs[5] |= {"branch": "fix", "commit": "b", "created_at": "2026-03-05T00:10:00"}
+    return jobs
+
+
+def test_cancelling_saves_only_what_ran_after_the_newer_commit(load):
+    [row] = rows(load(pushed_twice("Unit", 3000)))
+    assert (row["kind"], row["monthly_saving_usd"]) == ("superseded", approx(2.4))
+
+
+def test_minutes_that_another_row_saves_are_not_saved_again_by_cancelling(load):
+    ci = load(pushed_twice("Unit", 3000) + pushed_twice("Red", 2000, state="failed"))
+    found = {row["kind"]: row for row in rows(ci)}
+    assert found["failing"]["monthly_saving_usd"] == approx(60)
+    assert found["superseded"]["monthly_saving_usd"] == approx(2.4)
+    assert_whatif_agrees(ci, found["failing"])
+
+
+def test_a_hang_gets_a_timeout_even_if_the_latest_builds_have_none(load):
+    jobs = daily("Unit", 600)
+    jobs[2] |= {"state": "timed_out", "duration_seconds": 21_600}
+    [row] = rows(ci := load(jobs))
+    assert row["title"] == "Give Unit a timeout of 15 min."
+    assert row["monthly_saving_usd"] == approx(21.6 - 0.9)
+    assert_whatif_agrees(ci, row)
+
+
+def test_a_definition_tells_what_is_done_already_and_where_to_edit(load, write):
+    jobs = pushed_twice("unit", 3000)
+    jobs[2] |= {"state": "timed_out", "duration_seconds": 21_600}
+    ci = load(jobs)
+    plain = "on: pull_request\njobs:\n  unit:\n    runs-on: own\n    steps: [{run: pytest}]\n"
+    done = f"{plain}    timeout-minutes: 60\nconcurrency: {{group: a, cancel-in-progress: true}}\n"
+    found = rows(ci, definition=write("plain/ci.yml", plain))
+    assert [row["kind"] for row in found] == ["timeout", "superseded"]
+    assert "ci.yml:" in found[0]["locations"][0]
+    assert rows(ci, definition=write("done/ci.yml", done)) == []
+
+
+def retried(step, days, seconds=600):
+    jobs = [job(day, step, seconds, attempt=2 if day in days else 1) for day in DAYS]
+    return jobs + [job(day, step, seconds, state="failed") for day in days]
+
+
+def test_a_flaky_test_is_named_and_priced_at_its_lost_attempts(load):
+    tests = [{"build": n, "step": "Unit", "test": "test_x", "outcome": "failed"} for n in (4, 8, 10)]
+    [row] = rows(load(retried("Unit", (3, 7, 9)), tests))
+    assert row["title"] == "Fix or quarantine the flaky test test_x in Unit."
+    assert row["monthly_saving_usd"] == approx(3 * 0.6)
+
+
+def test_an_outage_makes_no_step_flaky(load):
+    assert rows(load([j for step in "ABCDEF" for j in retried(step, (3, 7))])) == []
+
+
+def test_a_step_that_got_slower_is_priced_as_regressions_prices_it(load):
+    ci = load([job(day, "Unit", 1000 if day < 20 else 1500) for day in DAYS])
+    [row] = rows(ci)
+    assert row["title"] == "Find and undo what slowed Unit at build 21."
+    assert (row["monthly_saving_usd"], row["wall_change_seconds"]) == (approx(15), approx(-500))
+
+
+def test_a_cache_is_a_guess_and_comes_after_a_smaller_measured_saving(load):
+    built = daily("Wheel", 2000, phase_install=1200, phase_tests=800)
+    ci = load(built + retried("Unit", (3, 7, 9)))
+    flaky, cache = rows(ci)
+    assert (flaky["kind"], cache["kind"], cache["basis"]) == ("flaky", "cache", "assumed")
+    assert "assuming" in cache["title"]
+    assert cache["monthly_saving_usd"] == approx(30 * 0.6)
+    assert_whatif_agrees(ci, cache)
+
+
+def test_unpriced_time_is_ranked_at_the_assumed_price_and_is_no_dollar_saving(load):
+    ci = load(daily("Red", 3600, queue="lab", state="failed") + retried("Unit", (3, 7, 9)))
+    said = ci.advise().to_dict()
+    red, flaky = said["rows"]
+    assert (red["monthly_saving_usd"], red["monthly_unpriced_seconds"]) == (None, approx(108_000))
+    assert flaky["kind"] == "flaky"
+    assert "assumed $2.00" in said["warnings"][0]
+
+
+def test_without_dates_a_saving_is_for_one_build(load):
+    [row] = rows(load([each | {"created_at": ""} for each in retried("Unit", (3, 7, 9))]))
+    assert (row["monthly_saving_usd"], row["build_saving_usd"]) == (None, approx(0.06))
+
+
+@pytest.mark.parametrize("goal", ["cost", "time"])
+@pytest.mark.parametrize("store", ["demo", "bitcoin", "vllm"])
+def test_each_scenario_gives_its_rows_figures_and_no_step_is_in_two(request, store, goal):
+    ci = request.getfixturevalue(store)
+    found = rows(ci, goal=goal, pipeline=None if store == "demo" else "ci")
+    steps = [(r["pipeline"], s) for r in found if r["kind"] != "superseded" for s in r["steps"]]
+    assert len(steps) == len(set(steps)) > 0
+    for row in found:
+        if row["scenario"]:
+            assert_whatif_agrees(ci, row)
+
+
+def test_out_writes_one_scenario_and_says_which_rows_it_has(cli, demo, tmp_path):
+    ran = cli("advise", "--demo", "--top", 2, "--out", tmp_path / "a.toml", "--json")
+    assert len(ran.json["rows"]) == 2
+    assert "only row 1" in ran.err
+    changed = demo.whatif(tmp_path / "a.toml").frame()["step"].to_list()
+    assert changed == ran.json["rows"][0]["steps"]
+
+
+@pytest.mark.parametrize("options", [{"top": 0}, {"goal": "speed"}, {"pipeline": "none"}])
+def test_a_mistake_is_refused(demo, options):
+    with pytest.raises(ExplorerError, match=str(*options.values())):
+        demo.advise(**options)
