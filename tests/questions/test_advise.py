@@ -52,7 +52,9 @@ def assert_whatif_agrees(ci, row):
     is_rare = "\nlast = " in row["scenario"]  # then whatif replays other builds
     if row["monthly_saving_usd"] is not None:
         saved = before["cost_per_month_usd"] - after["cost_per_month_usd"]
-        assert saved == approx(row["monthly_saving_usd"], rel=0.1 if row["kind"] == "timeout" else 1e-6)
+        assert saved == approx(
+            row["monthly_saving_usd"], rel=0.1 if row["kind"] == "timeout" else 1e-6
+        )
     if not is_rare:
         wall = after["wall_seconds"] - before["wall_seconds"]
         assert wall == approx(row["wall_change_seconds"], abs=0.01)
@@ -93,7 +95,9 @@ def test_a_cell_that_failed_alone_stays(load):
 
 
 def test_a_step_moves_to_the_cheaper_queue_that_another_has_shown_the_speed_of(load):
-    moved = [job(d, "Moved", 1000, queue="own" if d < 8 else "cheap", setup_seconds=0) for d in DAYS]
+    moved = [
+        job(d, "Moved", 1000, queue="own" if d < 8 else "cheap", setup_seconds=0) for d in DAYS
+    ]
     ci = load(moved + daily("Unit", 2000, setup_seconds=0))
     [row] = rows(ci)
     assert (row["title"], row["basis"]) == ("Move Unit from own to cheap.", "estimated")
@@ -113,7 +117,9 @@ def test_only_the_critical_path_gets_shards_and_only_for_time(load):
 
 
 def test_shards_that_are_mostly_setup_are_merged(load):
-    shards = [j for n in (1, 2, 3, 4) for j in daily("Unit", 400, shard=n, shards=4, setup_seconds=300)]
+    shards = [
+        j for n in (1, 2, 3, 4) for j in daily("Unit", 400, shard=n, shards=4, setup_seconds=300)
+    ]
     ci = load(shards + daily("Long", 3000))
     [row] = rows(ci)
     assert row["title"] == "Run Unit as 1 shard instead of 4."
@@ -176,7 +182,9 @@ def retried(step, days, seconds=600):
 
 
 def test_a_flaky_test_is_named_and_priced_at_its_lost_attempts(load):
-    tests = [{"build": n, "step": "Unit", "test": "test_x", "outcome": "failed"} for n in (4, 8, 10)]
+    tests = [
+        {"build": n, "step": "Unit", "test": "test_x", "outcome": "failed"} for n in (4, 8, 10)
+    ]
     [row] = rows(load(retried("Unit", (3, 7, 9)), tests))
     assert row["title"] == "Fix or quarantine the flaky test test_x in Unit."
     assert row["monthly_saving_usd"] == approx(3 * 0.6)

@@ -18,11 +18,13 @@ def result(studies: Sequence[Study], ranked: Sequence[Ranked], warnings: list[st
     rows = list(map(_row, ranked))
     notes = [_basis_note(studies), *(note for study in studies for note in _notes(study))]
     if len(rows) > 1:
-        notes.append("Each row's figures are for that change alone. No machine time is saved twice.")
+        notes.append(
+            "Each row's figures are for that change alone. No machine time is saved twice."
+        )
     if any(row.saving.cost_change.unpriced for row in rows) and studies[0].goal == "cost":
         warnings.append(
             f"Unpriced time is ranked at an assumed {money(book.assumed_usd_per_hour or 0)} an "
-            "hour for each device, and is in no dollar figure. Give its price with --prices."
+            "hour for each device, and is in no dollar figure. Give its queue a price."
         )
     for study in studies:
         if study.builds_a_month is None:

@@ -210,7 +210,7 @@ class AdviceResult(Result):
             aim, other = ("bill", "time") if self._goal == "cost" else ("wall time", "cost")
             return (
                 f"No change was found that would cut the {aim} of "
-                f"{listed(list(self._pipelines), 3)} by much; try --goal {other}."
+                f"{listed(list(self._pipelines), 3)} by much; try the goal of {other}."
             )
         row = self._rows[0]
         action = row.title[0].lower() + row.title[1:].removesuffix(".")

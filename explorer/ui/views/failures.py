@@ -8,6 +8,7 @@ from explorer.ui import controls, navigation, pickers, state, verdicts, visit, w
 
 TRIAGE, TEST, WASTE = "My PR or main?", "One test", "Waste"
 LINKED_STEPS = 3
+WASTE_ROWS = 1_000  # the table scrolls
 
 page = visit.view().pages.failures
 top, row = st.container(), controls.row()
@@ -30,7 +31,7 @@ elif question == TEST:
     widgets.answer(result, "test")
 else:
     days = controls.segments(row, "Days", page, "days", [7, 30, 90])
-    result = state.ci().waste(pipeline=pipeline, days=days)
+    result = state.ci().waste(pipeline=pipeline, days=days, top=WASTE_ROWS)
     widgets.headline(result, top)
     widgets.answer(result, "waste")
     with st.container(horizontal=True):
