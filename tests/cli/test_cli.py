@@ -37,7 +37,7 @@ def store(filled_once, write):
         (["import", "none.csv"], "none.csv: cannot read"),
         (["import", "cut.json"], "cut.json: it is cut off"),
         (["import", "foreign.json"], "foreign.json: not a format"),
-        (["import", "picture.png"], "picture.png: not UTF-8 text or Parquet"),
+        (["import", "picture.png"], "picture.png: not text, Parquet, .xlsx or .zip"),
         (["import", "cut.csv.gz"], "cut.csv.gz: cannot read"),
         (["import", "cut.parquet"], "cut.parquet: it is cut off"),
     ],

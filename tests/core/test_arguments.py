@@ -1,5 +1,6 @@
 import inspect
 import itertools
+import shutil
 from datetime import date, timedelta
 from pathlib import PurePath
 
@@ -64,6 +65,7 @@ REQUIRED = {
     "scenario": Scenario(),
     "target": "1h",
     "service": "none",  # so that nothing is fetched
+    "pipeline": "default",
     "folder": "exported",
     "path": "saved.json",
     **dict.fromkeys(("definition", "old", "new"), "demo:before"),
@@ -77,6 +79,8 @@ def function(name, two, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if name == "save":
         return two.sql("SELECT 1").save
+    if name in ("undo", "forget"):  # they would empty the store that the other tests share
+        return getattr(explorer.open(shutil.copy(two._space.store.path, tmp_path)), name)
     return getattr(two if name in METHODS else explorer, name)
 
 

@@ -136,4 +136,7 @@ def test_a_scenario_is_a_value_with_only_its_documented_methods(write):
     scenario = Scenario.load(write("s.toml", WHOLE))
     assert {pickle.loads(pickle.dumps(scenario)), Scenario.from_toml(WHOLE)} == {scenario}
     public = " ".join(name for name in dir(scenario) if not name.startswith("_"))
-    assert public == "agents drop_tests from_toml load move price remove retire save shard toml"
+    assert public == (
+        "add agents drop_tests from_toml load move phase price remove retire save shard timeout "
+        "toml workers"
+    )

@@ -7,6 +7,7 @@ from explorer.predict.history import History
 from explorer.predict.model import Model
 from explorer.predict.predictor import Predictor
 from explorer.synthetic.truth import truth
+from tests.ui.driving import headline
 
 POOLING = "Multi-Modal Models (Extended Pooling)"
 
@@ -89,4 +90,4 @@ def test_the_three_front_ends_give_the_same_figures(vllm, vllm_store, cli, app):
     flags = [f"--queue={queue}" for queue in queues] + ["--budget=19m", f"--store={vllm_store}"]
     assert cli("shards", POOLING, "--pipeline=ci", *flags, "--json").json == result.to_dict()
     page = app("shards", vllm_store, step=POOLING, queue=queues, budget="19m")
-    assert result.markdown().strip() in [code.value for code in page.code]
+    assert headline(page) == result.headline

@@ -232,7 +232,8 @@ def test_a_step_with_only_test_timings_is_told_to_have_no_job(ci, write):
 def test_a_step_too_new_for_the_median_to_show_gets_warnings(load):
     old = [job("a", 600, build=n) for n in range(1, 21)]
     ci = load(old + [job("new", 3600, build=n) for n in range(16, 21)])
-    shift, rare = ci.whatif(Scenario().remove("new"), last=20).to_dict()["warnings"]
+    stops, shift, rare = ci.whatif(Scenario().remove("new"), last=20).to_dict()["warnings"]
+    assert "stops running" in stops
     assert "took about 1 h" in shift and "--last 5" in shift and "only 5 of the 20" in rare
     assert shift in ci.optimize("20m", last=20).to_dict()["warnings"]
 

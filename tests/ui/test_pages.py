@@ -85,13 +85,14 @@ def test_a_step_of_spend_opens_on_its_trend_and_what_if(app, demo, demo_store):
     assert headline(page).startswith("LoRA uses")
     assert plain(page.subheader[1].value) == demo.shards("LoRA").headline
     click(page, "All steps")
-    assert headline(page) == demo.summary().headline
+    assert headline(page) == demo.summary(pipeline="synthetic-demo").headline
 
 
 def test_spend_is_filtered_by_date_and_trigger(app, demo, demo_store):
     since = demo.summary(by="week").frame()["week"][-2]
     page = app("spend", demo_store, since=str(since), trigger="pull-requests")
-    assert headline(page) == demo.summary(since=since, pull_requests=True).headline
+    expected = demo.summary(pipeline="synthetic-demo", since=since, pull_requests=True)
+    assert headline(page) == expected.headline
 
 
 @pytest.mark.parametrize(

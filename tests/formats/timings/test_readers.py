@@ -251,9 +251,9 @@ def test_damaged_input_is_read_or_refused_and_never_crashes(read, sample):
             assert not rows["test"].has_nulls() and (rows["seconds"] >= 0).all()
 
 
-def test_a_packed_file_that_is_not_text_is_called_by_its_own_name(read):
-    with pytest.raises(ExplorerError, match=r"^times\.json\.gz, line 1: not UTF-8"):
-        read("times.json.gz", gzip.compress(b'{"a.py::t\xe9": 1}'))
+def test_a_packed_file_is_decoded_too(read):
+    rows = read("times.json.gz", gzip.compress(b'{"a.py::t\xe9": 1}'))
+    assert rows["test"].to_list() == ["a.py::té"]
 
 
 def test_knapsacks_report_times_files_and_single_examples(read):
