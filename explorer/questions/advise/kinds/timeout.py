@@ -33,7 +33,13 @@ class _Hangs(NamedTuple):
 
 
 def find(study: Study, steps: Sequence[StepOnQueue]) -> Iterator[Advice]:
-    found = {step: hangs for step in steps if (hangs := _hangs(study, step))}
+    # One query rules out most steps, which is far quicker than one for each.
+    longest_pass = pl.col("duration_seconds").filter(pl.col("state") == "passed").max()
+    outliers = study.jobs.filter(
+        pl.col("duration_seconds") > MARGIN * longest_pass.over("step", "queue")
+    )
+    suspects = set(outliers.select("step", "queue").rows())
+    found = {step: hangs for step in steps if step in suspects and (hangs := _hangs(study, step))}
     for batch in study.batches({step: hangs.saving for step, hangs in found.items()}):
         yield _advice(study, [found[step] for step in batch])
 
