@@ -127,10 +127,8 @@ def frontier(found: Optimum, target_seconds: float) -> style.Chart:
         return {"wall": point[0], "cost": point[1], **said, **more}
 
     x = alt.X("wall:Q", title="Wall time", **style.duration_scale(reach))
-    title = "Cost a build, unpriced queues at the assumed price" if in_dollars else "Machine hours"
-    if in_dollars and found.all_priced:
-        title = "Cost a build"
-    axis = alt.Axis(format="$,.3~r" if in_dollars else ",.3~r", tickCount=5)
+    title = f"{'Cost a build' if in_dollars else 'Machine hours'}: the least among the plans tried"
+    axis = alt.Axis(format="$,.2f" if in_dollars else ",.3~r", tickCount=5)
     y = alt.Y("cost:Q", title=None, axis=axis, scale=alt.Scale(zero=False, padding=16))
     tooltip = ["wall time:N", "spend:N"]
     best = alt.Chart(style.rows([row(point) for point in curve])).encode(x=x, y=y)

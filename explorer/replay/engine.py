@@ -7,9 +7,13 @@ end sooner. A dispatcher that reacts to free agents has no such property, by mer
 
 from bisect import insort
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from explorer.replay.build import Build, Job, Step
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 class Times(NamedTuple):
@@ -180,6 +184,41 @@ class Network:
                 if end > opened[barrier]:
                     opened[barrier] = end
         return Times(starts, ends, opened)
+
+    def run_rounds(
+        self, seconds: "NDArray[np.float64]", only: Sequence[int]
+    ) -> "NDArray[np.float64]":
+        """The ends that `run` gives, for many rounds at once. Both arrays are by job and round."""
+        import numpy as np  # slow to import, and only the optimiser needs it
+
+        ends, opened = np.zeros_like(seconds), {}
+        sizes: dict[int, int] = {}
+        for each in filter(None, (*self._agents, *self._groups)):
+            sizes[each.pool] = max(sizes.get(each.pool, 0), min(each.most, len(only)))
+        # Each pool's latest ends so far, the very latest first. The first row is only a ceiling.
+        latest = {
+            pool: np.full((size + 1, seconds.shape[1]), -np.inf) for pool, size in sizes.items()
+        }
+        taken = dict.fromkeys(sizes, 0)
+        for rows in latest.values():
+            rows[0] = np.inf
+        for job in only:
+            barrier, group, limit = self.barriers[job], self._groups[job], self._agents[job]
+            if barrier not in opened:
+                feeders = ends[self.feeders[barrier]]
+                opened[barrier] = feeders.max(axis=0, initial=self._earliest[barrier])
+            start = opened[barrier]
+            if group and taken[group.pool] >= group.most:
+                start = np.maximum(start, latest[group.pool][group.most])
+            start = start + self._lead[job]
+            if limit and taken[limit.pool] >= limit.most:
+                start = np.maximum(start, latest[limit.pool][limit.most] + limit.handover_seconds)
+            ends[job] = end = start + seconds[job]
+            for each in filter(None, (group, limit)):
+                taken[each.pool] += 1
+                rows = latest[each.pool][: taken[each.pool] + 1]
+                np.maximum(rows[1:], np.minimum(rows[:-1], end), out=rows[1:])
+        return ends
 
     def leading_to(self, last_jobs: Iterable[int]) -> list[int]:
         """These jobs and all that could hold them up, in the order to run them."""

@@ -270,7 +270,7 @@ def test_whatif_reproduces_the_written_proposal(cli, demo, demo_store, tmp_path,
     again = cli("whatif", out, *where).json
     assert best["target_met"] and best["rows"]
     ours, theirs = ([each["before"], each["after"], *each["rows"]] for each in (best, again))
-    assert theirs == [pytest.approx(each, rel=1e-9) for each in ours]
+    assert theirs == [pytest.approx(each, abs=1e-6) for each in ours]
 
 
 def test_a_real_build_is_halved_by_sharding_a_few_test_steps(vllm):
@@ -304,3 +304,10 @@ def test_a_splitter_is_spelled_as_freely_as_for_a_plan(ci, write):
     found = ci.optimize("30m", splitter="Even", objective="Machine").to_dict()
     assert (found["objective"], found["rows"][0]["shards"]) == ("machine", 2)
     assert 'splitter = "even"' in found["scenario"]
+
+
+def test_a_search_that_runs_out_of_work_says_so(ci, write, monkeypatch):
+    monkeypatch.setattr("explorer.replay.optimize.search.MOST_WORK", 1)
+    history(ci, write, 1)
+    found = ci.optimize("1h", agents={"gpu_1_queue": 6}).to_dict()
+    assert any("limit of work" in note for note in found["notes"])

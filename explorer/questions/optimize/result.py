@@ -1,7 +1,7 @@
 """The answer to: what is the cheapest way to meet this wall time?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +9,9 @@ from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.core.scenario import Scenario
 from explorer.questions.whatif.result import WhatIfResult
-from explorer.questions.whatif.rows import cost_change, table
+from explorer.questions.whatif.rows import change_lines, cost_change, table
 from explorer.render import outcome
-from explorer.render.view import Table
+from explorer.render.view import Table, View
 from explorer.render.words import money, percent, plural
 from explorer.replay.optimize.choices import QUICK_SPLITTER
 from explorer.replay.optimize.optimum import Optimum
@@ -73,9 +73,19 @@ class OptimizeResult(WhatIfResult):
             "scenario": self.scenario.toml(),
         }
 
+    def _describe(self) -> View:
+        """The changes for time come first, since one may gain nothing until another is made."""
+        both, timely = self._whatif.comparison, self._optimum.for_time
+        first = [row for row in both.rows if row.entry in timely]
+        rest = [row for row in both.rows if row.entry not in timely]
+        lines = [line for rows in (first, rest) for line in change_lines(replace(both, rows=rows))]
+        return replace(super()._describe(), changes=lines)
+
     def _charts(self) -> list["Chart"]:
         from explorer.render import outcome_charts
 
+        if self._optimum.rules.objective == "cost" and not self._optimum.all_priced:
+            return super()._charts()  # the curve's dollars are assumed, and not the headline's
         return [outcome_charts.frontier(self._optimum, self._target_seconds)]
 
     def _topic(self) -> str:
@@ -85,10 +95,11 @@ class OptimizeResult(WhatIfResult):
         both, target = self._whatif.comparison, format_duration(self._target_seconds)
         subject, count = self._subject(), len(self._optimum.changes)
         effect = outcome.effect(both.before, both.after)
-        changes = plural(count, "further change" if self._given_rows() else "change")
+        has_given = len(both.scenario._changes) > count
+        changes = plural(count, "further change" if has_given else "change")
         wall = format_duration(both.after.wall.expected)
         if self._is_met():
-            if both.rows and not count:
+            if has_given and not count:
                 return f"The given scenario meets the {target} target as it is: {subject} {effect}."
             if not count:
                 return f"No change is needed: {subject} takes {wall}, within the {target} target."
@@ -99,7 +110,7 @@ class OptimizeResult(WhatIfResult):
             )
         worst = max(self._blockers(), key=lambda bar: bar.end - bar.runnable)
         lead = f"{target} is out of reach because of {display(worst.step.name)}"
-        if not both.rows:
+        if not (count or has_given):
             return f"{lead}: {subject} takes {wall}, and no change is worth its cost."
         return f"{lead}: with {changes} worth making, {subject} {effect}."
 
@@ -180,6 +191,11 @@ class OptimizeResult(WhatIfResult):
             )
         if self._optimum.proven:
             aim += " No allowed choice of shards and queues does better, by the model."
+        elif found.is_cut_short:
+            aim += (
+                " It stopped at its limit of work, so some changes may be larger than they need "
+                "be, and some savings are left out."
+            )
         else:
             aim += " It is the best that was found; a better one may exist."
         if not found.rules.splitter and any(change.splitter for change in found.changes):

@@ -26,6 +26,7 @@ class Optimum:
     chosen: tuple[float, float]
     today: tuple[float, float]
     proven: bool
+    is_cut_short: bool  # the search ran out of work before it had checked every change
     all_priced: bool
     rules: Rules
     assumed_usd_per_hour: float | None
@@ -48,7 +49,7 @@ def optimum(
         choices_by_step.append(finder.choices_for(source, step, automatic=bool(own.shards)))
         progress(0.2 * len(choices_by_step) / len(steps))
     replayer = Replayer(workload, finder, steps, choices_by_step)
-    starts = Starts(steps, choices_by_step)
+    starts = Starts(steps, choices_by_step, workload.limits)
     search = Search(
         choices_by_step,
         replayer,
@@ -66,13 +67,19 @@ def optimum(
     picks, chosen = search.picks, search.point(search.picks)
     goal = max(target_seconds, chosen[0]) + SLACK_SECONDS
     paths = starts.longest_paths((0,) * len(picks))
+
+    def is_late_without(row: int) -> bool:
+        if search.is_cut_short:
+            return paths[row] > goal
+        return search.point((*picks[:row], 0, *picks[row + 1 :]))[0] > goal
+
     timely, saving = {}, {}
     for row, pick in enumerate(picks):
         if not pick:
             continue
-        added, dropped = replayer.added_cost(row, pick), (*picks[:row], 0, *picks[row + 1 :])
+        added = replayer.added_cost(row, pick)
         is_quicker = choices_by_step[row][pick].seconds < choices_by_step[row][0].seconds
-        if added >= 0 or (is_quicker and search.point(dropped)[0] > goal):
+        if added >= 0 or (is_quicker and is_late_without(row)):
             timely[row] = -paths[row]
         else:
             saving[row] = added
@@ -90,6 +97,7 @@ def optimum(
         chosen=chosen,
         today=search.today,
         proven=proven,
+        is_cut_short=search.is_cut_short,
         all_priced=all(workload.book.is_priced(step.queue) for step in steps if step.shards),
         rules=rules,
         assumed_usd_per_hour=workload.book.assumed_usd_per_hour,

@@ -5,6 +5,7 @@ are a sum of two arrays. Only the rest, the coupled steps, go through the engine
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -24,6 +25,8 @@ Picks = tuple[int, ...]  # for each step, the index of one of its choices; 0 lea
 Seconds = NDArray[np.float64]
 
 _KEPT = 64
+_NEAR_MEDIAN = 1.1
+_ENDS_A_JOB = 20_000  # so many agents' ends take as long to keep in order as a job to replay
 _MOST_OVERRUN = 3  # how many times its own wall time a build may hold agents after a change
 
 
@@ -68,6 +71,7 @@ class Replayer:
                     if row == len(self._occurrences):
                         self._occurrences.append([])
                     self._occurrences[row].append((number, position))
+        self._rows = rows
         self._probe_of = np.zeros((len(self._occurrences), len(self._weights)), dtype=int)
         for row, occurrences in enumerate(self._occurrences):
             for number, position in occurrences:
@@ -76,6 +80,7 @@ class Replayer:
                     probe = self._probes.setdefault(key, len(self._probes))
                     self._probe_of[row, self._columns[number]] = probe
 
+        self.work = 0.0  # of the engine so far, in jobs replayed
         self._edited = lru_cache(None)(self._edit)
         self._coupled_ends = lru_cache(_KEPT)(self._run_coupled)
         self._medians: dict[bytes, float] = {}
@@ -84,7 +89,7 @@ class Replayer:
         self._today_cost = math.fsum(each.cost for each in today)
         self._spans = np.array([each.spans for each in today])
         self._coupled = {row: 0 for row, each in enumerate(today) if each.coupled}
-        self._ready, self._floor = self._coupled_ends(frozenset(self._coupled.items()))
+        self._ready, self._floor, self._last = self._coupled_ends(frozenset(self._coupled.items()))
         self._ends = self._ready[self._probe_of] + self._spans
 
     def _key(self, build: Build, step: Step) -> tuple[str, str, str | None]:
@@ -118,13 +123,24 @@ class Replayer:
             self._ends[rows] = self._ready[self._probe_of[rows]] + self._spans[rows]
         else:
             self._coupled = coupled
-            self._ready, self._floor = self._coupled_ends(frozenset(coupled.items()))
+            self._ready, self._floor, self._last = self._coupled_ends(frozenset(coupled.items()))
             self._ends = self._ready[self._probe_of] + self._spans
         walls = np.maximum(self._floor, self._ends.max(axis=0)).round(6)
         if (key := walls.tobytes()) not in self._medians:
             found = draws.WallDraws.of_walls(walls.tolist(), list(self._weights.values()))
             self._medians[key] = found.median
         return self._medians[key]
+
+    def last_steps(self, picks: Picks, goal_seconds: float) -> list[int]:
+        """Those that end the draws which narrowly miss the goal, the most often first."""
+        median, counts = self.wall_seconds(picks), Counter[int]()
+        free = self._ends.max(axis=0)
+        walls = np.maximum(free, self._floor)
+        last = np.where(free > self._floor, self._ends.argmax(axis=0), self._last)
+        is_near = (walls > goal_seconds) & (walls <= _NEAR_MEDIAN * median)
+        for column in range(len(walls)):
+            counts.update(last[column, is_near[column]].tolist())
+        return [row for row, _ in counts.most_common() if 0 <= row < len(picks)]
 
     def _edit(self, row: int, pick: int) -> _Edited:
         change = self.change(row, pick) if pick else None
@@ -164,13 +180,16 @@ class Replayer:
         spans: Seconds = (shards[:, :1] + shards[:, 1:] * self._factors(step)).max(axis=0)
         return spans
 
-    def _run_coupled(self, picks: frozenset[tuple[int, int]]) -> tuple[Seconds, Seconds]:
-        """By round: when each probe ends, and when each counted build's coupled steps have."""
+    def _run_coupled(
+        self, picks: frozenset[tuple[int, int]]
+    ) -> tuple[Seconds, Seconds, NDArray[np.int_]]:
+        """By round: when each probe ends, and the end and row of each build's last coupled step."""
         builds, probes = self._coupled_builds(picks)
         own = len(self._workload.builds)
         workload = replace(self._workload, builds=builds[:own], others=builds[own:])
         ready = np.zeros((max(1, len(self._probes)), self._rounds))
         floor = np.zeros((len(self._weights), self._rounds))
+        last = np.full(floor.shape, -1)
         for network, numbers in workload.networks():
             counted = [(at, n) for at, n in enumerate(numbers) if n in self._columns]
             if not counted:
@@ -181,8 +200,11 @@ class Replayer:
                 if jobs:
                     own_ends = ends[jobs.start : jobs.stop] - network.offsets[at]
                     floor[self._columns[number]] = own_ends.max(axis=0)
+                    keys = (self._key(builds[number], network.steps[job]) for job in jobs)
+                    rows = np.array([self._rows.get(key, -1) for key in keys])
+                    last[self._columns[number]] = rows[own_ends.argmax(axis=0)]
                     ready[probes[number]] = own_ends[len(jobs) - len(probes[number]) :]
-        return ready, floor
+        return ready, floor, last
 
     def _coupled_builds(
         self, picks: frozenset[tuple[int, int]]
@@ -223,20 +245,12 @@ class Replayer:
             if step.spread:
                 seconds[job] *= self._factors(step)
         if (seconds == seconds[:, :1]).all():
+            self.work += len(seconds) / 2
             return np.repeat(np.array(network.run().ends)[:, None], self._rounds, axis=1)
-        if any(step.concurrency or step.queue in self._limits for step in network.steps):
-            needed = network.leading_to(wanted)
-            return np.array([network.run(each, needed).ends for each in seconds.T.tolist()]).T
-        # With no job waiting for another's agent, all rounds can be run at once.
-        ends, opened = np.empty_like(seconds), {}
-        for offset, jobs in zip(network.offsets, network.build_jobs, strict=True):
-            for number in jobs:
-                barrier, own = network.barriers[number], network.jobs[number]
-                if barrier not in opened:
-                    opened[barrier] = ends[network.feeders[barrier]].max(axis=0, initial=offset)
-                lead = own.delay_seconds + own.wait_seconds
-                ends[number] = opened[barrier] + lead + seconds[number]
-        return ends
+        needed = network.leading_to(wanted)
+        agents = sum(self._limits.get(network.steps[job].queue, 0) for job in needed)
+        self.work += len(needed) + min(agents, len(needed) ** 2) * self._rounds / _ENDS_A_JOB
+        return network.run_rounds(seconds, needed)
 
 
 def _competing(workload: Workload, moves: set[str]) -> set[int]:

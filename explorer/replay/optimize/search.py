@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
 from explorer.replay.optimize.choices import Choice
-from explorer.replay.optimize.frontier import Curve, pareto
+from explorer.replay.optimize.frontier import Curve, pareto, thinned
 from explorer.replay.optimize.replayer import Picks, Replayer
 from explorer.replay.optimize.starts import Starts
 
@@ -16,6 +16,8 @@ WALL_WORTH, CHANGE_WORTH = 2.0, 0.0025
 _AIM_FACTOR, _MOST_AIMS, _MOST_IDLE_AIMS = 0.88, 40, 3
 _LATEST_STEPS = 6  # those that are tried quicker, one at a time
 _FEW_STEPS = 40
+_NEAR_TARGET = 1.2
+MOST_WORK = 250_000  # jobs replayed by the engine, which is several seconds
 _CURVE_PLANS = 32
 _SAME_COST = 1e-5  # more than any tie-break
 
@@ -39,6 +41,7 @@ class Search:
         self._max_changes = len(choices_by_step) if max_changes is None else max_changes
         self._seen: dict[Picks, tuple[float, float, float]] = {}  # wall, cost and tie-break
         self._unchanged = self.picks = (0,) * len(choices_by_step)
+        self.is_cut_short = False
         self.today = self.point(self._unchanged)
         self._today_paths = starts.longest_paths(self._unchanged)
 
@@ -74,6 +77,7 @@ class Search:
         if not self._meets(self.picks):
             self._settle(savings=False)
             self._hasten()
+            self._reach()
         self._progress(0.6)
         self._settle(savings=False)
         self._progress(0.7)
@@ -81,6 +85,8 @@ class Search:
         if self._meets(self.picks) and len(self.picks) <= _FEW_STEPS:
             # One step at a time cannot trade time between two, so other starts may end better.
             for factor, savings in product((1 / _AIM_FACTOR, 1, _AIM_FACTOR), (False, True)):
+                if self._replayer.work > MOST_WORK / 2:
+                    return
                 start = self._trimmed(self._starts.within(aim * factor, savings=savings))
                 if start not in self._seen and self._meets(start):
                     best, self.picks = self.picks, start
@@ -141,6 +147,8 @@ class Search:
         """Make the steps that end last quicker, while that pays."""
         start = None
         while start != self.picks and not self._meets(self.picks):
+            if self._replayer.work > MOST_WORK / 2:
+                return
             start, paths = self.picks, self._starts.longest_paths(self.picks)
             for step in sorted(range(len(paths)), key=lambda step: -paths[step])[:_LATEST_STEPS]:
                 now = self._choices_by_step[step][self.picks[step]].seconds
@@ -148,9 +156,25 @@ class Search:
                 quicker = [pick for seconds, _, pick in curve if seconds < now]
                 for pick in reversed(quicker[-2:]):
                     self._try(self._with(step, pick))
-                # The very quickest is no knee, but it may be what meets the target.
-                if quicker and 0 < self.point(self.picks)[0] - self._target <= now - curve[0][0]:
-                    self._try(self._with(step, quicker[0]))
+
+    def _reach(self) -> None:
+        """Where the target is near, speed the quickest plan up at any price, in case it is met."""
+        wall, _, picks = self.curve()[0]
+        while self._target < wall <= _NEAR_TARGET * self._target:
+            start = picks
+            for step in self._replayer.last_steps(picks, self._target)[:_LATEST_STEPS]:
+                if self._replayer.work > MOST_WORK / 2 or wall <= self._target:
+                    break
+                now = self._choices_by_step[step][picks[step]].seconds
+                quicker = [each for each in self._curve_of(step) if each[0] < now]
+                for _, _, pick in reversed(quicker[-1:] + thinned(quicker, 3)):
+                    plan = (*picks[:step], pick, *picks[step + 1 :])
+                    if _changes(plan) <= self._max_changes and self.point(plan)[0] < wall - 1:
+                        wall, picks = self.point(plan)[0], plan
+                        break
+            if picks == start:
+                break
+        self._try(picks)
 
     def _settle(self, *, savings: bool) -> None:
         """Cheapen one step at a time, the largest saving first, until none can be."""
@@ -163,6 +187,10 @@ class Search:
         while start != self.picks:
             start = self.picks
             for step in sorted(range(len(start)), key=most_saved, reverse=True):
+                # Half of the work is kept for the savings.
+                if self._replayer.work > (MOST_WORK if savings else MOST_WORK / 2):
+                    self.is_cut_short = savings
+                    return
                 if self.picks[step]:
                     while any(self._try_cheaper(step, pick) for pick in self._smaller(step)):
                         pass

@@ -1,6 +1,6 @@
 """Where the search starts: plans that would meet a wall time if every step took its usual time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from explorer.replay.build import Step
 from explorer.replay.optimize import frontier
@@ -22,7 +22,13 @@ def ready_times(steps: Sequence[Step], seconds: Sequence[float]) -> list[float]:
 
 
 class Starts:
-    def __init__(self, steps: Sequence[Step], choices_by_step: Sequence[Sequence[Choice]]) -> None:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        choices_by_step: Sequence[Sequence[Choice]],
+        limited_queues: Collection[str],
+    ) -> None:
+        self._limited_queues = limited_queues
         self._steps, self._choices_by_step = steps, choices_by_step
         self._needed = {need for step in steps for need in step.needs}
         self._frontiers: dict[bool, frontier.Curve] = {}
@@ -30,7 +36,7 @@ class Starts:
     def within(self, wall_seconds: float, *, savings: bool = False) -> Picks:
         """The cheapest plan. Without `savings`, a step changes only if it has to."""
         if savings not in self._frontiers:
-            by_step = [_options(choices, savings) for choices in self._choices_by_step]
+            by_step = [self._options(choices, savings) for choices in self._choices_by_step]
             needs = [step.needs for step in self._steps]
             self._frontiers[savings] = frontier.frontier(by_step, needs).points
         curve = self._frontiers[savings]
@@ -40,7 +46,7 @@ class Starts:
         picks = list(frontier.picks(curve[0], len(self._steps)))
         for index, start in enumerate(ready_times(self._steps, self._seconds(picks))):
             if index not in self._needed:
-                options = _options(self._choices_by_step[index], savings)
+                options = self._options(self._choices_by_step[index], savings)
                 quickest, room = min(options)[0], wall_seconds - start
                 if room < quickest:
                     room = quickest + _NEAR_QUICKEST * options[0][0]
@@ -59,7 +65,13 @@ class Starts:
     def _seconds(self, picks: Sequence[int]) -> list[float]:
         return [each[pick].seconds for each, pick in zip(self._choices_by_step, picks, strict=True)]
 
-
-def _options(choices: Sequence[Choice], savings: bool) -> list[tuple[float, float]]:
-    least = 0.0 if savings else choices[0].cost
-    return [(choice.seconds, max(choice.cost, least) + choice.tie_break) for choice in choices]
+    def _options(self, choices: Sequence[Choice], savings: bool) -> list[tuple[float, float]]:
+        """Each choice's seconds and cost, as the plan counts them."""
+        if savings:
+            return [(each.seconds, each.cost + each.tie_break) for each in choices]
+        today, options = choices[0], []
+        for each in choices:
+            # These times hold no wait for agents, so a move that may bring one is no gain here.
+            seconds = today.seconds if each.queue in self._limited_queues else each.seconds
+            options.append((seconds, max(each.cost, today.cost) + each.tie_break))
+        return options
