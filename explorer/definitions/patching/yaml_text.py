@@ -227,10 +227,6 @@ class YamlText:
             splices.append(Splice(start, spans[change.end - 1][1], text))
         return splices
 
-    def source_of(self, node: Node) -> str:
-        span = _span(node)
-        return self.text[span.start : span.end]
-
     def _character_spans(self, node: Node) -> dict[int, tuple[int, int]]:
         """Where the file has each character of a scalar's value, white space apart."""
         position = node.location.start
