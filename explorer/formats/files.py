@@ -1,6 +1,7 @@
 """One input file, unpacked and in UTF-8."""
 
 import gzip
+import json
 import os
 import re
 import tempfile
@@ -9,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from explorer.core.errors import ExplorerError
 from explorer.core.files import cause_of, decode
@@ -21,8 +22,10 @@ MAX_FILE_BYTES = 20 * 10**9
 MAX_PACKED_RATIO = 200  # real history packs some 10 to 40 times
 ALWAYS_UNPACKED_BYTES = 50 * 10**6
 MAX_DECODED_BYTES = 50 * 10**6  # decoding is done in memory, so a larger file must be UTF-8
+MAX_JSON_BYTES = 200 * 10**6
 HEAD_BYTES = 64 * 1024
 
+_NOT_SPACE = re.compile(r"\S")
 _ZIP_STARTS = ("PK\x03\x04", "PK\x05\x06")
 _BINARY_STARTS = (b"PAR1", *(start.encode() for start in _ZIP_STARTS))
 
@@ -57,6 +60,27 @@ class File:
 
     def has_keys(self, *keys: str) -> bool:
         return self.keys.issuperset(keys)
+
+    def documents(self) -> Iterator[Any]:
+        """Its one JSON document, or each of several in a row."""
+        if self.path.stat().st_size > MAX_JSON_BYTES:
+            raise self.error(f"over the limit of {MAX_JSON_BYTES // 10**6} MB. Split it.")
+        text = decode(self.path.read_bytes())
+        decoder, end = json.JSONDecoder(), 0
+        while following := _NOT_SPACE.search(text, end):
+            try:
+                document, end = decoder.raw_decode(text, following.start())
+            except json.JSONDecodeError as error:
+                cause = f"it is cut off or malformed JSON: {error.msg.removesuffix(' at')}."
+                raise self.error(cause, f"line {error.lineno}") from None
+            except (RecursionError, ValueError):
+                raise self.error("it is nested too deeply, or has a number too long.") from None
+            yield document
+
+    def entries(self) -> Iterator[Any]:
+        """Each document or, of one that is a list, each entry."""
+        for document in self.documents():
+            yield from document if isinstance(document, list) else [document]
 
     def error(self, cause: str, location: str = "") -> ExplorerError:
         return ExplorerError(self._message(cause, location))

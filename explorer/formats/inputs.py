@@ -13,7 +13,6 @@ import polars as pl
 
 from explorer.core.errors import ExplorerError, one_of
 from explorer.formats.cells import DATE_ORDERS
-from explorer.formats.documents import documents
 from explorer.formats.files import EmptyFileError, File, new_file, open_file, unpacked_limit
 
 MAX_MEMBERS = 20_000
@@ -70,7 +69,7 @@ class Inputs:
         """Test runners leave other XML and logs beside their reports, so those get no warning."""
         name, head = file.name.lower().removesuffix(".gz"), file.head.lstrip()
         if not name.endswith(".log") and head.startswith(("{", "[")):
-            for _ in documents(file):  # a file that was cut off is refused, not passed over
+            for _ in file.documents():  # a file that was cut off is refused, not passed over
                 pass
         self._taken.pop()
         self.unread_files.append(file.name)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from explorer.core.errors import ExplorerError
-from explorer.formats.documents import documents
 from explorer.formats.files import File
 
 T = TypeVar("T")
@@ -56,7 +55,7 @@ def objects(value: Any, location: str) -> list[Reply]:
 
 def saved(file: File) -> Iterator[Reply]:
     """The objects in a file of one reply or many, as `gh api --paginate` writes them."""
-    for document in documents(file):
+    for document in file.documents():
         yield from objects(document, file.name)
 
 

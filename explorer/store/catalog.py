@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from explorer.core.duck import frame
 from explorer.store.database import Connection
+from explorer.store.duck import frame
 
 if TYPE_CHECKING:
     import polars as pl

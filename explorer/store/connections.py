@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 
 import duckdb
 
-from explorer.core import duck
+from explorer.store import duck
 
 Connection = duckdb.DuckDBPyConnection
 

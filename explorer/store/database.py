@@ -18,11 +18,11 @@ from pathlib import Path
 
 import duckdb
 
-from explorer.core.duck import literal
 from explorer.core.errors import ExplorerError
 from explorer.store import lock, schema
 from explorer.store.connections import Connection as Connection
 from explorer.store.connections import SharedReader, connection
+from explorer.store.duck import literal
 
 
 class _ThisThread(threading.local):

@@ -4,10 +4,10 @@ from datetime import datetime
 
 import numpy as np
 
-from explorer.core.duck import literal
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.model.fleet.demand import Demand
 from explorer.store.database import Connection
+from explorer.store.duck import literal
 
 # A job that was cut short, or has not ended, would take as long as its step usually does.
 _DEMAND = f"""

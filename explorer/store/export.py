@@ -8,10 +8,10 @@ import duckdb
 import polars as pl
 
 from explorer.core import shapes
-from explorer.core.duck import literal
 from explorer.core.errors import ExplorerError
 from explorer.core.files import cause_of, not_replaced
 from explorer.store.database import Connection
+from explorer.store.duck import literal
 from explorer.store.schema import JOB_KEY, TEST_KEY
 
 _OF_BUILD = """

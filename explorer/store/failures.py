@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from explorer.core.duck import frame
 from explorer.model.triage.records import (
     Attempt,
     CaseResult,
@@ -18,6 +17,7 @@ from explorer.model.triage.records import (
 )
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
+from explorer.store.duck import frame
 from explorer.store.step_index import StepIndex
 
 # How far to look on each side of the build, so that a large store answers as fast as a small one.

@@ -6,11 +6,11 @@ Each check reads the temporary table `incoming` of builds, before anything is me
 import shlex
 from pathlib import Path
 
-from explorer.core.duck import literal
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.core.shapes import GENERATED_BUILD
 from explorer.store import journal
 from explorer.store.database import Connection, among, has_rows
+from explorer.store.duck import literal
 
 MOST_NAMED = 5
 JOBS_COMPARED = 2_000

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from explorer.core.duck import literal, relation
 from explorer.store import step_names
 from explorer.store.database import Connection, among
+from explorer.store.duck import literal, relation
 from explorer.store.step_index import Found
 
 

@@ -15,7 +15,6 @@ import duckdb
 from polars.exceptions import PolarsError
 
 from explorer.core import shapes
-from explorer.core.duck import literal
 from explorer.core.errors import ExplorerError
 from explorer.core.names import MAX_SHARDS, UNKNOWN_QUEUE
 from explorer.store import (
@@ -28,6 +27,7 @@ from explorer.store import (
     timeouts,
 )
 from explorer.store.database import Connection, Store, among, has_rows
+from explorer.store.duck import literal
 from explorer.store.schema import JOB_KEY, TEST_KEY
 from explorer.store.staging import Staged, stage
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from explorer.core.duck import literal
 from explorer.store import journal, step_names, synced
 from explorer.store.database import Connection, among
+from explorer.store.duck import literal
 
 NOUNS = dict(zip(journal.RECORD_TABLES, ("builds", "jobs", "tests"), strict=True))
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from explorer.core.duck import relation
 from explorer.model.prices import price_book
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.store import catalog, journal, sampled
 from explorer.store.database import Connection
+from explorer.store.duck import relation
 
 PRICES = "prices"
 

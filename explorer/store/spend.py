@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from explorer.core.duck import frame, literal, relation
 from explorer.model.prices.billing import BILLED_SECONDS_SQL, JOB_COST_SQL
 from explorer.model.prices.prices import PriceBook
 from explorer.store.database import Connection, among
+from explorer.store.duck import frame, literal, relation
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from explorer.core import shapes
-from explorer.core.duck import literal
 from explorer.core.names import DEFAULT_PIPELINE, UNPRINTABLE
 from explorer.store.connections import connection
+from explorer.store.duck import literal
 
 ROWS_PER_CHUNK = 250_000
 

@@ -6,7 +6,7 @@ Each write works out the step of every test report's name and keeps it in `repor
 
 from duckdb import DuckDBPyConnection
 
-from explorer.core.duck import literal, relation
+from explorer.store.duck import literal, relation
 from explorer.store.step_index import StepIndex, StepNames
 
 # This tells a step's latest label. Builds with no date stand long ago, in the order of their

@@ -6,11 +6,11 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from explorer.core.duck import frame
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.model.step.timings import RUNS_READ, Report
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
+from explorer.store.duck import frame
 from explorer.store.runs import RECENT_BUILDS, RECENT_TRUNK_BUILDS
 
 if TYPE_CHECKING:  # a step that has no test reports is answered without Polars

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.core.duck import literal
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.model.fleet.demand import Demand
 from explorer.model.forecast.month import Builds
@@ -13,6 +12,7 @@ from explorer.model.forecast.observed import JobColumns, Recorded
 from explorer.model.forecast.runs import STATES
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
+from explorer.store.duck import literal
 from explorer.store.step_index import StepIndex
 
 UNDATED_BUILDS = 200  # they stand for a month where no build has a date

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from explorer.core.duck import frame, relation
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.model.flaky import FLAKY_BUILDS
@@ -16,6 +15,7 @@ from explorer.model.prices.prices import PriceBook
 from explorer.model.triage.causes import FAULT_REASONS, FAULT_STATUSES
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
+from explorer.store.duck import frame, relation
 from explorer.store.spend import register_prices
 
 MOST_BUILDS = 2_000  # of a pipeline; main's latest are read besides, to see how long a step is red

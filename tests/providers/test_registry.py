@@ -12,7 +12,6 @@ TOY = """
 from datetime import datetime
 
 from explorer.formats.batches import BuildRows, batches_of
-from explorer.formats.documents import documents
 from explorer.providers.bookmark import ListedBuild
 from explorer.providers.provider import Provider, RestService
 from explorer.providers.incremental import sync_builds
@@ -32,7 +31,7 @@ class SavedRuns:
         return "toy_time" in file.keys
 
     def read(self, files, defaults):
-        return batches_of(rows_of(run) for file in files for run in documents(file))
+        return batches_of(rows_of(run) for file in files for run in file.documents())
 
 
 class Runs:

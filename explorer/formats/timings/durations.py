@@ -5,7 +5,6 @@ import re
 import polars as pl
 
 from explorer.formats.batches import Row
-from explorer.formats.documents import documents
 from explorer.formats.files import File
 from explorer.formats.timings import run
 
@@ -26,7 +25,7 @@ def rows(file: File) -> pl.LazyFrame:
     from explorer.formats.json_fields import Seconds, parsed, text
 
     found = []
-    for document in documents(file):
+    for document in file.documents():
         try:
             times = dict(document)
         except (TypeError, ValueError):

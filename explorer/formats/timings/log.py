@@ -9,7 +9,6 @@ from functools import partial
 import polars as pl
 
 from explorer.core.durations import MAX_SECONDS
-from explorer.formats.documents import documents
 from explorer.formats.files import File
 from explorer.formats.timings import commands, run
 from explorer.formats.timings.pytest_output import PytestOutput
@@ -83,5 +82,5 @@ def _opened(file: File) -> io.TextIOBase:
     from explorer.formats.json_fields import parsed
     from explorer.formats.timings.schema import LogReply
 
-    reply = parsed(LogReply, next(documents(file)), file.name)
+    reply = parsed(LogReply, next(file.documents()), file.name)
     return io.StringIO(reply.content, newline=None)

@@ -10,7 +10,6 @@ import polars as pl
 
 from explorer.core.durations import MAX_SECONDS
 from explorer.formats.batches import Row
-from explorer.formats.documents import entries
 from explorer.formats.files import File
 from explorer.formats.timings import commands, run
 from explorer.formats.timings.table import OUTCOMES
@@ -131,7 +130,7 @@ def _spans(file: File) -> Iterator[_Span]:
     from explorer.formats.json_fields import parsed
     from explorer.formats.timings.schema import TraceExport
 
-    for entry in entries(file):
+    for entry in file.entries():
         for resource in parsed(TraceExport, entry, file.name).resources:
             shared = resource.resource.texts()
             for scope in resource.scopes:

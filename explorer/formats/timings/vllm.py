@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from explorer.formats.batches import Row
-from explorer.formats.documents import entries
 from explorer.formats.files import File
 from explorer.formats.timings import commands, run
 
@@ -26,7 +25,7 @@ def rows(file: File) -> pl.LazyFrame:
     from explorer.formats.timings.schema import TimedStep
 
     found = []
-    for entry in entries(file):
+    for entry in file.entries():
         reply = parsed(TimedStep, entry, file.name)
         of_run = {"step": reply.step, "build": reply.build, "commit": reply.commit}
         found += [{**of_run, **row} for row in _step_rows(reply)]

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 
 import duckdb
 import polars as pl
 
-from explorer.core import duck
 from explorer.core.names import MAX_SHARDS
 from explorer.core.shapes import Batch, Defaults
 from explorer.formats.files import File
 from explorer.formats.job_table import MAX_SKEW_SECONDS
 from explorer.formats.steps import with_step
 from explorer.providers.replies import mentions
+from explorer.store import duck
 
 NAME = "Buildkite builds (JSON)"
 
@@ -110,16 +109,8 @@ def frames(files: Sequence[File], defaults: Defaults) -> tuple[pl.DataFrame, pl.
 
 
 def _parse(files: Sequence[File]) -> pl.DataFrame:
-    query = """
-        SELECT *, file_index::INTEGER AS file
-        FROM read_json($paths, columns = $columns, maximum_object_size = $limit,
-            compression = 'uncompressed', hive_partitioning = false)"""
-    # DuckDB reads a path as a pattern.
-    paths = [re.sub(r"([\[*?])", r"[\1]", str(file.path.absolute())) for file in files]
     try:
-        with closing(duck.connect()) as con:
-            params = {"paths": paths, "columns": _COLUMNS, "limit": MAX_BUILD_BYTES}
-            return con.sql(query, params=params).pl()
+        return duck.read_json((file.path for file in files), _COLUMNS, MAX_BUILD_BYTES)
     except duckdb.Error as error:
         cause = " ".join(str(error).split("\n")[0].split("Try ")[0].split())
         file = next((f for f in files if str(f.path.absolute()) in cause), files[0])

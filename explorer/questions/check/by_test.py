@@ -11,7 +11,6 @@ import polars as pl
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.names import MAX_SHARDS, display
-from explorer.formats.documents import documents
 from explorer.formats.files import open_file
 from explorer.formats.json_fields import JsonObject, Seconds, parsed
 from explorer.model.step.timings import Report, Timings
@@ -44,7 +43,7 @@ class _SavedPlan(JsonObject):
 def _load(path: str | Path) -> _SavedPlan:
     with tempfile.TemporaryDirectory(prefix="ci-explorer-") as scratch:
         file = open_file(Path(path).expanduser(), Path(scratch))
-        document = next(documents(file))
+        document = next(file.documents())
     plan = parsed(_SavedPlan, document if isinstance(document, dict) else {}, file.name)
     if not 1 <= len(plan.shards) <= MAX_SHARDS:
         raise file.error("not a plan. `ci-explorer plan STEP --shards N --out FILE` writes one.")
