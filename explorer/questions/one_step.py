@@ -15,8 +15,8 @@ from explorer.core.names import MAX_SHARDS
 from explorer.core.scenario import Scenario
 from explorer.model.step.predictor import Predictor
 from explorer.model.sweep import Goal, Sweep, sweep
-from explorer.questions import pools
 from explorer.questions.options import Duration
+from explorer.questions.pools import StepPools
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.render.rows import Column, Row, Seconds, Usd, table_of
@@ -82,13 +82,10 @@ def swept(
         raise ExplorerError("The budget must be longer than 0.")
 
     def compute() -> Sweep:
-        fleet, pipeline = pools.fleet_of(space), predictor.model.pipeline
         queues = {today.queue, *(change.queue for change in changes if change.queue)}
-        goal = Goal(
-            budget_seconds,
-            cache(lambda option: pools.step_waits(space, pipeline, option)),
-            frozenset(queue for queue in queues if with_wait or fleet.agents_of(queue)),
-        )
+        pools = StepPools(space, predictor.model.pipeline, today.step, queues)
+        can_fill = frozenset(queue for queue in queues if with_wait or pools.fleet.agents_of(queue))
+        goal = Goal(budget_seconds, cache(pools.waits), can_fill)
         return sweep(predictor, changes, counts, goal, has_default_counts=shards is None)
 
     # The app's slider changes only which option is shown.

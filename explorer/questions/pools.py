@@ -1,5 +1,6 @@
 """The store's pools of agents, for the questions that simulate waits."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import numpy as np
@@ -13,13 +14,17 @@ from explorer.model.step.prediction import Prediction
 from explorer.questions.workspace import Workspace
 from explorer.store import demand
 
-
-def demand_of(space: Workspace, until: datetime | None = None) -> Demand:
-    return space.ask(demand.latest, until)
+Queues = frozenset[str] | None  # None for all
 
 
-def fleet_of(space: Workspace, until: datetime | None = None) -> Fleet:
-    return space.remember(("fleet", until), lambda: learn(demand_of(space, until), space.prices()))
+def demand_of(space: Workspace, until: datetime | None = None, queues: Queues = None) -> Demand:
+    return space.ask(demand.latest, until, queues)
+
+
+def fleet_of(space: Workspace, until: datetime | None = None, queues: Queues = None) -> Fleet:
+    return space.remember(
+        ("fleet", until, queues), lambda: learn(demand_of(space, until, queues), space.prices())
+    )
 
 
 def sizings(space: Workspace, traffic: float = 1.0) -> list[Sizing]:
@@ -35,15 +40,23 @@ def sizings(space: Workspace, traffic: float = 1.0) -> list[Sizing]:
     return space.remember(("sizings", traffic), compute)
 
 
-def step_waits(
-    space: Workspace, pipeline: str, prediction: Prediction
-) -> resharding.StepWaits | None:
-    """The waits with the step as predicted. None if its queue has neither waits nor a limit."""
-    jobs, fleet, queue = demand_of(space), fleet_of(space), prediction.queue
-    usual = space.ask(demand.usual_waits).get(queue)
-    if usual is None and not fleet.agents_of(queue):
-        return None
-    own = np.flatnonzero((jobs.step == prediction.step) & (jobs.pipeline == pipeline))
-    if len(own):
-        return resharding.among_others(fleet, jobs, own, queue, prediction.job_seconds)
-    return resharding.alone(fleet, queue, prediction.job_seconds, usual or 0.0)
+class StepPools:
+    """The pools that one step runs on or may move to. The rest of the fleet is not loaded."""
+
+    def __init__(self, space: Workspace, pipeline: str, step: str, queues: Iterable[str]) -> None:
+        wanted = frozenset({*queues, *space.prices().plan_queues()})
+        linked = space.ask(demand.linked_queues, pipeline, step, wanted)
+        self.fleet = fleet_of(space, queues=linked)
+        self._jobs = demand_of(space, queues=linked)
+        self._own = np.flatnonzero((self._jobs.step == step) & (self._jobs.pipeline == pipeline))
+        self._usual_waits = space.ask(demand.usual_waits)
+
+    def waits(self, prediction: Prediction) -> resharding.StepWaits | None:
+        """With the step as predicted. None if its queue has neither waits nor a limit."""
+        queue, seconds = prediction.queue, prediction.job_seconds
+        usual = self._usual_waits.get(queue)
+        if usual is None and not self.fleet.agents_of(queue):
+            return None
+        if len(self._own):
+            return resharding.among_others(self.fleet, self._jobs, self._own, queue, seconds)
+        return resharding.alone(self.fleet, queue, seconds, usual or 0.0)

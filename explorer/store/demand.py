@@ -9,17 +9,23 @@ from explorer.model.fleet.demand import Demand
 from explorer.store.database import Connection
 from explorer.store.duck import literal
 
-# A job that was cut short, or has not ended, would take as long as its step usually does.
-_DEMAND = f"""
-WITH asked AS (
+_ASKED = f"""
+asked_ever AS NOT MATERIALIZED (
     SELECT pipeline, step, queue, agent, state, duration_seconds, epoch(created_at) AS created,
         epoch(started_at) AS began, epoch(finished_at) AS ended,
         coalesce(began - wait_seconds, epoch(runnable_at)) AS runnable
     FROM jobs
     WHERE runnable < {{until}} AND coalesce(state, '') NOT IN ('skipped', 'blocked')
         AND (began IS NOT NULL OR state = 'waiting' OR state = 'canceled' AND ended > runnable)
-    QUALIFY runnable >= max(runnable) OVER () - {DAYS_A_MONTH} * 86400
 ),
+asked AS NOT MATERIALIZED (
+    FROM asked_ever
+    WHERE runnable >= (SELECT max(runnable) FROM asked_ever) - {DAYS_A_MONTH} * 86400
+)"""
+
+# A job that was cut short, or has not ended, would take as long as its step usually does.
+_DEMAND = f"""
+WITH {_ASKED},
 timed AS (
     SELECT *, if(state = 'canceled', NULL, duration_seconds) AS whole,
         coalesce(
@@ -27,7 +33,7 @@ timed AS (
             median(whole) OVER (PARTITION BY queue)
         ) AS usual,
         lead(began) OVER (PARTITION BY agent ORDER BY began) - began AS until_next
-    FROM asked
+    FROM asked WHERE {{on_queues}}
 )
 SELECT pipeline, step, queue, coalesce(agent, '') AS agent, coalesce(created, runnable) AS created,
     runnable, coalesce(began, 'nan') AS start,
@@ -38,11 +44,31 @@ SELECT pipeline, step, queue, coalesce(agent, '') AS agent, coalesce(created, ru
 FROM timed WHERE seconds > 0 ORDER BY runnable, start, queue, step, seconds"""
 
 
-def latest(con: Connection, until: datetime | None = None) -> Demand:
-    """Those of the store's last month whose waits are on record."""
+def latest(
+    con: Connection, until: datetime | None = None, queues: frozenset[str] | None = None
+) -> Demand:
+    """Those of the store's last month whose waits are on record, on all queues or on some."""
     limit = f"epoch({literal(str(until))}::TIMESTAMP)" if until else "'inf'"
-    columns = con.sql(_DEMAND.format(until=limit)).fetchnumpy()
+    on_queues = "true" if queues is None else f"queue IN ({', '.join(map(literal, queues))})"
+    columns = con.sql(_DEMAND.format(until=limit, on_queues=on_queues)).fetchnumpy()
     return Demand(**{name: np.asarray(column) for name, column in columns.items()})
+
+
+def linked_queues(
+    con: Connection, pipeline: str, step: str, queues: frozenset[str]
+) -> frozenset[str]:
+    """These queues, those that the step has run on, and all that share agents with any of them."""
+    query = f"""
+        WITH RECURSIVE served AS (SELECT DISTINCT agent, queue FROM job_records),
+        linked(queue) AS (
+            SELECT unnest([{", ".join(map(literal, queues))}])
+            UNION SELECT queue FROM jobs
+            WHERE pipeline = {literal(pipeline)} AND step = {literal(step)}
+            UNION SELECT other.queue
+            FROM linked JOIN served USING (queue) JOIN served other USING (agent)
+        )
+        FROM linked"""
+    return frozenset(queue for (queue,) in con.sql(query).fetchall())
 
 
 def usual_waits(con: Connection) -> dict[str, float]:
