@@ -57,7 +57,8 @@ def test_shards_wait_for_each_other_only_on_a_full_queue(queues, step, shards, s
     pipeline = space.pipeline(None)
     change = StepChange(step, shards=shards, splitter="even", setup=120)
     prediction = predictor_of(space, pipeline).predict(change)
-    assert pools.step_waits(space, pipeline, prediction).own_seconds == seconds
+    found = pools.StepPools(space, pipeline, step, [prediction.queue])
+    assert found.waits(prediction).own_seconds == seconds
 
 
 def test_fewer_agents_never_help_a_real_build(vllm):
