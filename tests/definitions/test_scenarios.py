@@ -237,3 +237,9 @@ def test_an_edit_may_touch_more_steps_than_a_scenario_file_can(write):
     text = "\n".join(["steps:", *steps])
     old, new = read(write("old.yml", text)), read(write("new.yml", text.replace(": 9", ": 8")))
     assert edits_of(compare(old, new), None).toml("").count("timeout = 480") == 1_001
+
+
+def test_a_steps_own_variable_wins_over_its_jobs(write):
+    step = "{run: 'pytest ${{ env.PART }}', env: {PART: own}}"
+    text = "on: push\njobs: {t: {runs-on: x, env: {PART: job}, steps: [" + step + "]}}"
+    assert read(write("ci.yml", text)).jobs["t"].commands == ("pytest own",)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from explorer.core import globs
@@ -16,10 +17,10 @@ from explorer.providers.buildkite.fields import IfChangedFields, ShortFormFields
 MAX_NESTING = 50
 
 _GRAMMAR = r"""
-?either: both ("||" both)*
-?both: single ("&&" single)*
+?or: and ("||" and)*
+?and: single ("&&" single)*
 ?single: "!" single -> negate
-    | "(" either ")"
+    | "(" or ")"
     | value (OPERATOR value)? -> compare
 ?value: NAME | TEXT | REGEX
     | NAME "(" TEXT ")" -> call
@@ -49,10 +50,7 @@ class StepCondition:
     def holds(self, trigger: Trigger) -> bool | None:
         """None where it rests on something that a trigger does not say."""
         if self.field == "if":
-            [text] = self.values
-            tree = (
-                parsed(text, _GRAMMAR) if text.count("(") + text.count("!") <= MAX_NESTING else None
-            )
+            tree = _tree(self.values[0])
             return None if tree is None else _evaluate(tree, trigger)
         if self.field == "branches":
             # Here `*` is the only wildcard, and it crosses a slash.
@@ -126,13 +124,18 @@ def _branches(trigger: Trigger) -> tuple[str, ...]:
     return (trigger.default_branch,) if trigger.default_branch else TRUNKS
 
 
+@lru_cache(maxsize=16_384)
+def _tree(text: str) -> Any:
+    return parsed(text, _GRAMMAR) if text.count("(") + text.count("!") <= MAX_NESTING else None
+
+
 def _evaluate(tree: Any, trigger: Trigger) -> bool | None:
     if tree.data == "compare":
         return _compare(trigger, *tree.children)
     parts = [_evaluate(child, trigger) for child in tree.children]
     if tree.data == "negate":
         return None if parts[0] is None else not parts[0]
-    decisive = tree.data == "either"
+    decisive = tree.data == "or"
     return decisive if decisive in parts else None if None in parts else not decisive
 
 

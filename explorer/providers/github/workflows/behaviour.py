@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,13 +15,19 @@ from explorer.definitions.shell import WorkingDir
 from explorer.definitions.trigger import Trigger
 from explorer.definitions.yaml_models import as_list
 from explorer.definitions.yaml_nodes import Loader
-from explorer.providers.github.workflows.expressions import condition, evaluate, filled, filled_text
+from explorer.providers.github.workflows.expressions import filled, filled_text, holds
 from explorer.providers.github.workflows.grammar import EMBEDDED
-from explorer.providers.github.workflows.job_steps import context_of, run_defaults, texts_of
-from explorer.providers.github.workflows.rules import JobCondition
+from explorer.providers.github.workflows.job_steps import (
+    context_of,
+    env_of,
+    run_defaults,
+    texts_of,
+    with_env,
+)
+from explorer.providers.github.workflows.rules import job_condition
 from explorer.providers.github.workflows.runs import Level
-from explorer.providers.github.workflows.values import Partial, to_text, truth, typed
-from explorer.providers.github.workflows.workflow import flattened
+from explorer.providers.github.workflows.values import Partial, mapping_at, to_text, typed
+from explorer.providers.github.workflows.workflow import concurrency_of, flattened
 
 STATUS = re.compile(r"\b(always|failure|cancelled)\(\)")
 
@@ -35,30 +41,21 @@ _CLI_DOWNLOAD = re.compile(
 
 def shards_of(step: DefinedStep) -> list[tuple[Level, ...]]:
     """The levels of each of its jobs."""
-    own = job_condition(step)
-    for trigger in own.runs.triggers:
-        jobs = own.runs.under(trigger)
-        if not isinstance(jobs, str) and own.is_in(jobs):
-            break
-    else:
-        jobs = own.runs.under_any()
-    return [jobs[each].levels for each in own.ids]
-
-
-def job_condition(step: DefinedStep) -> JobCondition:
-    [own] = step.conditions
-    assert isinstance(own, JobCondition)
-    return own
+    return [run.levels for run in job_condition(step).shards]
 
 
 def of_step(step: DefinedStep) -> Behaviour:
     own, shards = job_condition(step), shards_of(step)
     levels, fields = shards[0], shards[0][-1].job.fields
-    context = _context(levels, own.runs.github)
+    # Without how earlier steps went, so that one that runs only after a failure counts too.
+    outer = Partial(github=own.runs.github)
+    contexts = [Partial(context_of(each, outer, ()), strategy=each[-1].strategy) for each in shards]
 
     def queues(trigger: Trigger) -> frozenset[str]:
         jobs = own.runs.under(trigger)
-        ran = [] if isinstance(jobs, str) else [jobs[i].levels[-1] for i in own.ids if i in jobs]
+        if isinstance(jobs, str):
+            return frozenset()
+        ran = [jobs[run.id].levels[-1] for run in own.shards if run.id in jobs]
         return frozenset(q for each in ran for q in each.queue_choices.values() or [each.queue])
 
     once_only = ""
@@ -67,8 +64,8 @@ def of_step(step: DefinedStep) -> Behaviour:
     if "environment" in fields:
         once_only = "every shard would be a deployment to its environment"
     return Behaviour(
-        jobs=[_job(each, _context(each, own.runs.github)) for each in shards],
-        settings=repr([filled(fields.get(name), context) for name in _SETTINGS]),
+        jobs=[_job(each[-1], context) for each, context in zip(shards, contexts, strict=True)],
+        settings=repr([filled(fields.get(name), contexts[0]) for name in _SETTINGS]),
         guards=frozenset(
             guard
             for level in levels
@@ -117,34 +114,25 @@ def outside_downloads(definition: Definition) -> Iterator[tuple[str, str]]:
         with suppress(ExplorerError):
             top = Loader().load(tree.read(path), path)
             data = typed(top) if top and top.is_mapping else {}
-            jobs = data["jobs"].values() if isinstance(data.get("jobs"), dict) else []
-            is_read = tree.name(path) in definition.texts and "workflow_call" not in str(data)
+            jobs = mapping_at(data, "jobs").values()
+            is_action = not jobs and tree.name(path) not in definition.texts
+            is_shared = is_action or "workflow_call" in str(data)  # any build may run it
             for holder in (each for each in (*jobs, data.get("runs")) if isinstance(each, dict)):
                 for step in flattened(as_list(holder.get("steps"))):
                     is_own_build = "actions/download" in str(step) and "run-id" not in str(step)
-                    is_unread = not is_read and (not jobs or "workflow_call" in str(data))
-                    if (pattern := _downloads(step, Partial())) and (is_unread or not is_own_build):
+                    if (pattern := _downloads(step, Partial())) and (is_shared or not is_own_build):
                         yield posixpath.basename(path), pattern
 
 
-def _context(levels: Sequence[Level], github: Partial) -> Partial:
-    """Without how earlier steps went, so that one that runs only after a failure counts too."""
-    context = context_of(levels, github, ())
-    context["strategy"] = levels[-1].strategy
-    return Partial({name: value for name, value in context.items() if not name.endswith("()")})
-
-
-def _job(levels: Sequence[Level], context: Partial) -> Job:
-    workflow, job = levels[-1].workflow, levels[-1].job
-    env = texts_of(workflow.fields.get("env"), context) | texts_of(job.fields.get("env"), context)
-    defaults = run_defaults(workflow.fields) | run_defaults(job.fields)
+def _job(level: Level, context: Partial) -> Job:
+    job, job_env = level.job, env_of(level, context)
+    defaults = run_defaults(level.workflow.fields) | run_defaults(job.fields)
     acts = []
     for position, step in enumerate(job.steps or [job.fields]):
-        own_env = env | texts_of(step.get("env"), context)
-        inner = Partial(context, env=Partial({n: v for n, v in own_env.items() if "${{" not in v}))
-        term = condition(step["if"]) if job.steps and step.get("if") is not None else None
-        holds = truth(evaluate(term, inner)) if term else True
-        if holds is False:
+        env = job_env | texts_of(step.get("env"), context)
+        inner = with_env(context, env)
+        runs = holds(step.get("if"), inner) if job.steps else True
+        if runs is False:
             continue
         folder, given = None, texts_of(step.get("with"), inner)
         if "run" in step:
@@ -153,15 +141,12 @@ def _job(levels: Sequence[Level], context: Partial) -> Job:
             text = filled_text(step["run"], inner)
         else:
             text = "\n".join([to_text(step.get("uses")), *map(": ".join, given.items())])
-        settings = [filled(step.get(name), inner) for name in ("shell", "continue-on-error")]
+        settings = repr([runs, *filled([step.get("shell"), step.get("continue-on-error")], inner)])
         uploads = given.get("name", "artifact") if is_upload(step) else ""
-        said, downloads = repr([holds, *settings]), _downloads(step, inner)
         is_handed_on = text.startswith("actions/cache") and _OF_ONE_BUILD.search(str(step))
-        cache = given.get("key", "") if is_handed_on else ""
-        acts.append(Act(position, text, folder, said, own_env, uploads, downloads, cache))
-    group = job.fields.get("concurrency")
-    group = group.get("group") if isinstance(group, dict) else group
-    return Job(tuple(acts), filled_text(group, context))
+        cache, downloads = given.get("key", "") if is_handed_on else "", _downloads(step, inner)
+        acts.append(Act(position, text, folder, settings, env, uploads, downloads, cache))
+    return Job(tuple(acts), filled_text(concurrency_of(job.fields).get("group"), context))
 
 
 def is_upload(step: Mapping[str, Any]) -> bool:

@@ -10,7 +10,8 @@ from explorer.definitions.dialect import DefinitionSource, Dialect
 from explorer.definitions.trigger import TRUNKS
 from explorer.providers.github.workflows.defined_steps import steps_of
 from explorer.providers.github.workflows.patching.patcher import PATCHER
-from explorer.providers.github.workflows.rules import WorkflowRules, WorkflowRuns
+from explorer.providers.github.workflows.rules import WorkflowRules
+from explorer.providers.github.workflows.runs import WorkflowRuns
 from explorer.providers.github.workflows.workflow import HOME, Workflow, WorkflowReader
 
 MAX_JOBS = 50_000  # of all workflows together
@@ -49,7 +50,7 @@ def _read(source: DefinitionSource) -> Definition:
         # Two copies of one file are compared job by job, whatever they are called.
         name = "" if workflow.path == source.start else file if stem in pipelines else stem
         try:
-            steps += list(steps_of(runs, name, f"{name}/" if name else ""))
+            steps += steps_of(runs, name)
         except ExplorerError as error:
             broken[workflow.path] = str(error)
             continue

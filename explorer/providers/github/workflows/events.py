@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +13,7 @@ from explorer.definitions.trigger import MERGE_QUEUE, OTHER_BRANCH, PULL_REQUEST
 from explorer.definitions.yaml_models import as_list
 from explorer.definitions.yaml_nodes import Node
 from explorer.providers.github.workflows import cron
-from explorer.providers.github.workflows.values import UNKNOWN, Partial, to_text, typed
+from explorer.providers.github.workflows.values import UNKNOWN, Partial, mapping_at, to_text, typed
 
 MAX_BRANCHES = 8  # of those that a filter names, to list the jobs for
 
@@ -30,8 +30,8 @@ class Event:
     """One entry of `on`."""
 
     name: str
-    filters: Mapping[str, tuple[str, ...]]  # with `types`, and a schedule's `cron`
-    inputs: Mapping[str, Any]  # what each is when it is not given
+    filters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # also types and cron
+    inputs: Mapping[str, Any] = field(default_factory=dict)  # what each is when it is not given
 
     def __str__(self) -> str:
         parts = (f"{name} {' '.join(given)}" for name, given in self.filters.items())
@@ -190,18 +190,17 @@ def events_of(workflow: Node) -> Events:
 def _event(name: str, node: Node | None) -> Event:
     if name == "schedule":
         entries = [item.data for item in node.items if item.is_mapping] if node else []
-        return Event(name, {"cron": tuple(str(entry.get("cron")) for entry in entries)}, {})
+        return Event(name, {"cron": tuple(str(entry.get("cron")) for entry in entries)})
     if not node or not node.is_mapping:
-        return Event(name, {}, {})
+        return Event(name)
     filters = {
         kind: _filter(node, kind) for kind in ("types", *_PATTERN_FILTERS) if node.data.get(kind)
     }
     for kind in ("branches", "tags", "paths"):
         if kind in filters and f"{kind}-ignore" in filters:
             raise node.error(f"GitHub allows {kind} or {kind}-ignore, but not both.", kind)
-    declared = node.get("inputs")
-    inputs = {n: _default(typed(each)) for n, each in declared.fields.items()} if declared else {}
-    return Event(name, filters, inputs)
+    inputs = mapping_at(typed(node), "inputs")
+    return Event(name, filters, {each: _default(mapping_at(inputs, each)) for each in inputs})
 
 
 def _filter(node: Node, kind: str) -> tuple[str, ...]:
@@ -216,8 +215,7 @@ def _filter(node: Node, kind: str) -> tuple[str, ...]:
     return tuple(given)
 
 
-def _default(declared: Any) -> Any:
-    declared = declared if isinstance(declared, dict) else {}
+def _default(declared: dict[str, Any]) -> Any:
     if declared.get("default") is not None:
         return declared["default"]
     if declared.get("required") is True or declared.get("type") == "choice":

@@ -73,7 +73,9 @@ def condition(written: Any) -> Term | None:
 
 
 def holds(written: Any, context: Partial) -> bool | None:
-    """Whether an `if` does. None if only a run can tell, or if it cannot be read."""
+    """Whether an `if` does, or is absent. None if only a run can tell, or it cannot be read."""
+    if written is None:
+        return True
     term = condition(written)
     return truth(evaluate(term, context)) if term else None
 
@@ -184,9 +186,7 @@ def _each(whole: Any) -> Any:
     if isinstance(whole, _Filtered):
         inner = [_each(entry) for entry in whole]
         return UNKNOWN if UNKNOWN in inner else _Filtered(e for each in inner for e in each)
-    if isinstance(whole, dict):
-        return _Filtered(whole.values())
-    return _Filtered(whole if isinstance(whole, list) else ())
+    return _Filtered(values.entries(whole))
 
 
 def _call(name: str, arguments: list[Any]) -> Any:
@@ -242,9 +242,7 @@ def _from_json(text: Any) -> Any:
 
 
 def _depth(value: Any) -> int:
-    if isinstance(value, dict):
-        value = list(value.values())
-    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
+    return 1 + max(map(_depth, values.entries(value)), default=-1)
 
 
 def _to_json(value: Any) -> str:

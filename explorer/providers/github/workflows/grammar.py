@@ -1,9 +1,12 @@
 """The syntax of GitHub's `${{ }}` expressions."""
 
 import re
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from explorer.definitions.grammars import parsed
+from explorer.providers.github.workflows.values import to_number
 
 MAX_LENGTH, MAX_DEPTH = 21_000, 50  # GitHub's own
 
@@ -11,20 +14,20 @@ MAX_LENGTH, MAX_DEPTH = 21_000, 50  # GitHub's own
 EMBEDDED = re.compile(r"\$\{\{((?:[^'}$]|'[^']*+'|\}(?!\})|\$(?!\{\{))*+)\}\}")
 
 _GRAMMAR = r"""
-?either: both ("||" both)*
-?both: equality ("&&" equality)*
+?or: and ("||" and)*
+?and: equality ("&&" equality)*
 ?equality: order | equality EQUALITY order -> compare
 ?order: unary | order ORDER unary -> compare
-?unary: access | "!" unary -> negate
+?unary: access | "!" unary -> not
 ?access: atom
-    | access "." NAME -> field
-    | access "[" either "]" -> item
+    | access ("." field | "[" or "]") -> item
     | access ("." "*" | "[" "*" "]") -> each
 ?atom: NUMBER -> number
     | STRING -> string
-    | NAME -> name
-    | NAME "(" (either ("," either)*)? ")" -> call
-    | "(" either ")"
+    | NAME -> context
+    | NAME "(" (or ("," or)*)? ")" -> call
+    | "(" or ")"
+field: NAME
 EQUALITY: "==" | "!="
 ORDER: "<=" | ">=" | "<" | ">"
 NAME: /[A-Za-z_][\w-]*/
@@ -36,10 +39,9 @@ _KEYWORDS = {"true": True, "false": False, "null": None}
 
 
 class Term(NamedTuple):
-    kind: str
+    kind: str  # "literal", or the name of a rule
     value: Any = None  # a literal's; or the name of a context, a function or an operator
     operands: tuple["Term", ...] = ()
-    depth: int = 1
 
     def mentions(self, kind: str) -> set[str]:
         """The names of the contexts, or of the calls, in it."""
@@ -47,56 +49,27 @@ class Term(NamedTuple):
         return own.union(*(operand.mentions(kind) for operand in self.operands))
 
 
+@lru_cache(maxsize=16_384)
 def parse(source: str) -> Term | None:
     """None for what is no expression, or is past GitHub's limits."""
-    term: Term | None = parsed(source, _GRAMMAR, _BUILDER) if len(source) <= MAX_LENGTH else None
-    return term if term and term.depth <= MAX_DEPTH else None
+    if len(source) <= MAX_LENGTH and (tree := parsed(source, _GRAMMAR)):
+        with suppress(RecursionError):
+            return _term(tree, 1)
+    return None
 
 
-def _term(kind: str, value: Any, operands: list[Term]) -> Term:
-    depth = 1 + max((operand.depth for operand in operands), default=0)
-    return Term(kind, value, tuple(operands), depth)
-
-
-class _TermBuilder:
-    """The parser calls the method that is named after each rule."""
-
-    def either(self, parts: list[Term]) -> Term:
-        return _term("or", None, parts)
-
-    def both(self, parts: list[Term]) -> Term:
-        return _term("and", None, parts)
-
-    def compare(self, parts: list[Any]) -> Term:
-        left, operator, right = parts
-        return _term("compare", str(operator), [left, right])
-
-    def negate(self, parts: list[Term]) -> Term:
-        return _term("not", None, parts)
-
-    def field(self, parts: list[Any]) -> Term:
-        return _term("item", None, [parts[0], Term("literal", str(parts[1]))])
-
-    def item(self, parts: list[Term]) -> Term:
-        return _term("item", None, parts)
-
-    def each(self, parts: list[Term]) -> Term:
-        return _term("each", None, parts)
-
-    def number(self, parts: list[str]) -> Term:
-        text = parts[0]
-        return Term("literal", float(int(text, 16) if text.startswith("0x") else text))
-
-    def string(self, parts: list[str]) -> Term:
-        return Term("literal", parts[0][1:-1].replace("''", "'"))
-
-    def name(self, parts: list[str]) -> Term:
-        if parts[0] in _KEYWORDS:
-            return Term("literal", _KEYWORDS[parts[0]])
-        return Term("context", parts[0].lower())
-
-    def call(self, parts: list[Any]) -> Term:
-        return _term("call", parts[0].lower(), parts[1:])
-
-
-_BUILDER = _TermBuilder()
+def _term(tree: Any, depth: int) -> Term:
+    """Two ways to spell one thing, such as `Vars.a` and `vars['a']`, give equal terms."""
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    kind, word = str(tree.data), "".join(each for each in tree.children if isinstance(each, str))
+    if kind == "number":
+        return Term("literal", to_number(word))
+    if kind == "string":
+        return Term("literal", word[1:-1].replace("''", "'"))
+    if kind == "field":
+        return Term("literal", word)
+    if kind == "context" and word in _KEYWORDS:
+        return Term("literal", _KEYWORDS[word])
+    operands = (_term(each, depth + 1) for each in tree.children if not isinstance(each, str))
+    return Term(kind, word.lower(), tuple(operands))

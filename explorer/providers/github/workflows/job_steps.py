@@ -3,18 +3,14 @@
 import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
-from explorer.providers.github.workflows.expressions import (
-    NONE_FAILS,
-    filled,
-    filled_text,
-    holds,
-)
+from explorer.definitions.definition import DefinedStep
+from explorer.providers.github.workflows.expressions import filled, filled_text, holds
 from explorer.providers.github.workflows.path_actions import is_filter
 from explorer.providers.github.workflows.runs import Level, inputs_of
-from explorer.providers.github.workflows.values import UNKNOWN, Partial, Unknown, to_text
+from explorer.providers.github.workflows.values import Partial, Unknown, mapping_at, to_text
 
 _SYSTEMS = {"ubuntu": "Linux", "linux": "Linux", "windows": "Windows", "macos": "macOS"}
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\s")
@@ -27,58 +23,86 @@ _CALL_FIELDS = ("uses", "with", "secrets")
 _STEP_FIELDS = ("shell", "continue-on-error", "timeout-minutes", "env")
 
 
-@dataclass(frozen=True)
-class JobContent:
-    context: Partial
-    commands: tuple[str, ...]
-    phase_names: tuple[str, ...]
-    test_actions: tuple[str, ...]
-    env: dict[str, str]
-    other_fields: dict[str, Any]
+def context_of(levels: Sequence[Level], outer: Partial, shard_axes: Collection[str]) -> Partial:
+    """What the expressions of a job know. Which of its shards it is stays unknown."""
+    context = outer
+    for level in levels:
+        matrix = type(level.cell.values)(level.cell.values)
+        for axis in matrix.keys() & shard_axes:
+            matrix[axis] = Unknown("${{ matrix." + axis + " }}")
+        strategy = Partial(level.strategy, **{"job-index": Unknown()})
+        context = Partial(context, matrix=matrix, strategy=strategy)
+        if level.job.called:
+            context["inputs"] = inputs_of(level.job, context)
+    queue = levels[-1].queue
+    if "${{" not in queue and (system := next((s for s in _SYSTEMS if s in queue), None)):
+        context["runner"] = Partial(os=_SYSTEMS[system])
+    return context
 
 
-def content_of(levels: Sequence[Level], github: Partial, shard_axes: Collection[str]) -> JobContent:
-    """As it is under any trigger, and in any of its shards: what differs stays `${{ ... }}`."""
-    context = context_of(levels, github, shard_axes)
-    workflow, job = levels[-1].workflow, levels[-1].job
-    env = texts_of(workflow.fields.get("env"), context) | texts_of(job.fields.get("env"), context)
-    context["env"] = Partial({name: value for name, value in env.items() if "${{" not in value})
+def env_of(level: Level, context: Partial) -> dict[str, str]:
+    """The variables of a job, with its workflow's."""
+    workflow, job = level.workflow.fields, level.job.fields
+    return texts_of(workflow.get("env"), context) | texts_of(job.get("env"), context)
+
+
+def with_env(context: Partial, env: dict[str, str]) -> Partial:
+    return Partial(context, env=Partial({n: text for n, text in env.items() if "${{" not in text}))
+
+
+def with_content(step: DefinedStep, levels: Sequence[Level], context: Partial) -> DefinedStep:
+    """With its commands and the rest. What differs by trigger or by shard stays `${{ ... }}`."""
+    workflow, job, job_env = levels[-1].workflow, levels[-1].job, env_of(levels[-1], context)
+    context, env = with_env(context, job_env), dict(job_env)
     defaults = run_defaults(workflow.fields) | run_defaults(job.fields)
     commands, phase_names, settings = [], [], []
     uses: dict[str, list[str]] = {"actions": [], "cache": [], "path filters": []}
-    for step in job.steps:
-        runs = step.get("if") is None or holds(step["if"], context)
+    for entry in job.steps:
+        own_env = texts_of(entry.get("env"), context)
+        inner = with_env(context, job_env | own_env) if own_env else context
+        runs = holds(entry.get("if"), inner)
         if runs is False:
             continue
-        said = [f"{name}: {_plain(step[name], context)}" for name in _STEP_FIELDS if name in step]
+        said = [f"{name}: {_plain(entry[name], context)}" for name in _STEP_FIELDS if name in entry]
         if runs is None:
-            said.append(f"if: {' '.join(to_text(step['if']).split())}")
-        if "run" in step:
-            subject = _command(defaults | step, context)
+            said.append(f"if: {' '.join(to_text(entry['if']).split())}")
+        if "run" in entry:
+            subject = _command(defaults | entry, inner)
             commands.append(subject)
-            first_line = filled_text(step["run"], context).strip().partition("\n")[0]
-            phase_names.append(filled_text(step.get("name"), context) or f"Run {first_line}")
-            env |= texts_of(step.get("env"), context)
+            first_line = filled_text(entry["run"], inner).strip().partition("\n")[0]
+            phase_names.append(filled_text(entry.get("name"), inner) or f"Run {first_line}")
+            env |= own_env
         else:
-            subject = to_text(step.get("uses"))
-            given = texts_of(step.get("with"), context)
-            for line, kind in _uses(subject, given):
+            subject = to_text(entry.get("uses"))
+            for line, kind in _uses(subject, texts_of(entry.get("with"), inner)):
                 uses[kind].append(line)
-        if not _CACHES.search(subject.partition("@")[0]) or "run" in step:
-            settings += [f"{each} ({subject[:40]})" for each in said]
-        else:
+        if "run" not in entry and _CACHES.search(subject.partition("@")[0]):
             uses["cache"] += said
+        else:
+            settings += [f"{each} ({subject[:40]})" for each in said]
     used = (to_text(job.fields.get("uses")), *(each for each in uses["actions"] if " " not in each))
-    testing = tuple(each.partition("@")[0] for each in used if _MAY_TEST.search(each))
-    names = (*_JOB_FIELDS, *_CALL_FIELDS)
-    other: dict[str, Any] = {n: _plain(job.fields[n], context) for n in names if n in job.fields}
-    other |= {**uses, "step settings": settings, "shell": defaults.get("shell")}
-    other["workflow concurrency"] = _plain(levels[0].workflow.fields.get("concurrency"), Partial())
-    other["workflow permissions"] = _plain(workflow.fields.get("permissions"), context)
-    if isinstance(strategy := job.fields.get("strategy"), dict):
-        other["fail-fast"] = _plain(strategy.get("fail-fast", True), context).replace("true", "")
-    other = {name: value for name, value in other.items() if value}
-    return JobContent(context, tuple(commands), tuple(phase_names), testing, env, other)
+    fail_fast = mapping_at(job.fields, "strategy").get("fail-fast")
+    others = {
+        **{name: _plain(job.fields.get(name), context) for name in (*_JOB_FIELDS, *_CALL_FIELDS)},
+        **uses,
+        "step settings": settings,
+        "shell": defaults.get("shell"),
+        "workflow concurrency": _plain(levels[0].workflow.fields.get("concurrency"), Partial()),
+        "workflow permissions": _plain(workflow.fields.get("permissions"), context),
+        "fail-fast": _plain(fail_fast, context).replace("true", ""),
+        **step.other_fields,
+    }
+    text = " ".join([*commands, *env.values()])
+    variables = [*(f"matrix.{axis}" for axis in step.shard_axes), "strategy.job-index"]
+    return replace(
+        step,
+        commands=tuple(commands),
+        phase_names=tuple(phase_names),
+        test_actions=tuple(each.partition("@")[0] for each in used if _MAY_TEST.search(each)),
+        env=env,
+        shard_variable=next((each for each in variables if each in text), ""),
+        other_fields={name: value for name, value in others.items() if value},
+    )
 
 
 def _uses(action: str, given: dict[str, str]) -> Iterator[tuple[str, str]]:
@@ -91,27 +115,8 @@ def _uses(action: str, given: dict[str, str]) -> Iterator[tuple[str, str]]:
         yield f"{name} {key}: {value}", "cache" if is_cache else kind
 
 
-def context_of(levels: Sequence[Level], github: Partial, shard_axes: Collection[str]) -> Partial:
-    context = Partial(NONE_FAILS, github=github)
-    for level in levels:
-        matrix = type(level.cell.values)(level.cell.values)
-        for axis in matrix.keys() & shard_axes:
-            matrix[axis] = Unknown("${{ matrix." + axis + " }}")
-        strategy = Partial(level.strategy, **{"job-index": UNKNOWN})
-        context = Partial(context, matrix=matrix, strategy=strategy)
-        if level.job.called:
-            hidden = level._replace(cell=level.cell._replace(values=matrix), strategy=strategy)
-            context["inputs"] = inputs_of(hidden, context)
-    queue = levels[-1].queue
-    if "${{" not in queue and (system := next((s for s in _SYSTEMS if s in queue), None)):
-        context["runner"] = Partial(os=_SYSTEMS[system])
-    return context
-
-
 def run_defaults(fields: dict[str, Any]) -> dict[str, Any]:
-    defaults = fields.get("defaults")
-    run = defaults.get("run") if isinstance(defaults, dict) else None
-    return {name: to_text(value) for name, value in run.items()} if isinstance(run, dict) else {}
+    return {name: to_text(value) for name, value in mapping_at(fields, "defaults", "run").items()}
 
 
 def _command(step: dict[str, Any], context: Partial) -> str:

@@ -1,92 +1,100 @@
-"""Which of a repository's jobs a trigger runs."""
+"""Which of a repository's jobs a trigger runs, and what may yet skip or cancel them."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
-from explorer.core import globs
-from explorer.definitions.definition import Definition
-from explorer.definitions.dialect import Gating, Patterns, SelectionRules, Verdict
-from explorer.definitions.trigger import Trigger
-from explorer.providers.github.workflows.cancelling import cancelling
+from explorer.core.groups import grouped
+from explorer.definitions.definition import DefinedStep, Definition
+from explorer.definitions.dialect import Cancels, Gating, Patterns, SelectionRules, Verdict
+from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, Trigger
 from explorer.providers.github.workflows.events import Event
-from explorer.providers.github.workflows.runs import RUNS, Expander, JobRun, Matched
-from explorer.providers.github.workflows.values import Partial
-from explorer.providers.github.workflows.workflow import Workflow
+from explorer.providers.github.workflows.expressions import filled, filled_text
+from explorer.providers.github.workflows.runs import JobRun, Jobs, Level, WorkflowRuns
+from explorer.providers.github.workflows.values import Partial, truth
+from explorer.providers.github.workflows.workflow import concurrency_of
 
 _NOT_IN_MATRIX = Verdict(False, "not in the matrix for this trigger")
+_STRONGEST_FIRST: tuple[Cancels, ...] = ("unknown", "duplicates", "superseded", "queues")
 
 
 @dataclass(eq=False)
-class WorkflowRuns:
-    """The jobs of one workflow under each trigger."""
+class JobCondition:
+    """The jobs that a history takes for one step. They are its one condition: that its workflow
+    starts, has them, and does not skip them."""
 
-    workflow: Workflow
-    default_branch: str  # unless a trigger knows better
-    _expander: Expander = field(default_factory=Expander)
-    _runs: dict[Hashable, dict[str, JobRun]] = field(default_factory=dict)
+    runs: WorkflowRuns
+    name: str
+    shards: list[JobRun]  # under the first trigger that has them
+    other_shards: Collection[str] = ()  # the ids of those that it has only under other triggers
+    queues: dict[str, str] = field(default_factory=dict)  # by event
 
-    @cached_property
-    def triggers(self) -> list[Trigger]:
-        return self.workflow.events.triggers(self.default_branch)
+    def __str__(self) -> str:
+        on = map(str, self.runs.workflow.events.by_name.values())
+        own = (level.job.condition_text for level in self.shards[0].levels)
+        return "\n".join([*on, *filter(None, own)])
 
-    @cached_property
-    def github(self) -> Partial:
-        """What the `github` context holds under any trigger."""
-        return Partial(self.workflow.repository, workflow=self.workflow.name)
+    def holds(self, trigger: Trigger) -> bool | None:
+        verdict = self.verdict(self.runs.under(trigger))
+        return verdict.runs if verdict.is_certain else None
 
-    def under(self, trigger: Trigger) -> dict[str, JobRun] | str:
-        """Its jobs by id, or why the trigger does not start it."""
-        event = self.workflow.events.started_by(trigger, self._default_branch(trigger))
-        if isinstance(event, str):
-            return event
-        matched = [
-            patterns
-            for patterns in self.workflow.filters
-            if trigger.run_all or any(globs.matches(patterns, file) for file in trigger.changed)
-        ]
-        return self._jobs(event, trigger, matched if trigger.run_all or trigger.changed else None)
+    def example_paths(self) -> Mapping[str, str]:
+        return self.runs.workflow.path_patterns
 
-    def gating(self, job: str, trigger: Trigger) -> Gating:
-        default_branch = self._default_branch(trigger)
-        event = self.workflow.events.started_by(trigger, default_branch)
+    def verdict(self, jobs: Jobs | str) -> Verdict:
+        if isinstance(jobs, str):
+            return Verdict(False, jobs)
+        is_there = all(run.id in jobs and jobs[run.id].name == run.name for run in self.shards)
+        if not is_there or any(each in jobs for each in self.other_shards):
+            return _NOT_IN_MATRIX
+        return jobs[self.shards[0].id].verdict
+
+
+def job_condition(step: DefinedStep) -> JobCondition:
+    [own] = step.conditions
+    assert isinstance(own, JobCondition)
+    return own
+
+
+class WorkflowRules(SelectionRules):
+    def __init__(self, definition: Definition) -> None:
+        self._conditions = {key: job_condition(step) for key, step in definition.jobs.items()}
+        self._keys = grouped((each.runs, key) for key, each in self._conditions.items())
+        self._known: dict[tuple[WorkflowRuns, int | str], dict[str, Verdict]] = {}
+
+    def verdicts(self, trigger: Trigger) -> dict[str, Verdict]:
+        found: dict[str, Verdict] = {}
+        for runs, keys in self._keys.items():
+            jobs = runs.under(trigger)
+            case = runs, jobs if isinstance(jobs, str) else id(jobs)  # many triggers share one
+            if case not in self._known:
+                self._known[case] = {key: self._conditions[key].verdict(jobs) for key in keys}
+            found |= self._known[case]
+        return found
+
+    def gating(self, key: str, trigger: Trigger) -> Gating:
+        runs, job = self._conditions[key].runs, self._conditions[key].shards[0].id
+        trigger = replace(trigger, default_branch=trigger.default_branch or runs.default_branch)
+        event, filters = runs.started_by(trigger), runs.workflow.filters
         assert not isinstance(event, str)
-        filters = self.workflow.filters
-        run = self._jobs(event, trigger, filters)[job]
 
-        def runs_if(matched: Collection[Patterns]) -> bool:
-            return self._jobs(event, trigger, matched)[job].verdict.runs
+        def runs_if(*matched: Patterns) -> bool:
+            return runs.jobs(event, trigger, matched)[job].verdict.runs
 
-        paths: Patterns | None = ()
-        if not runs_if(()):
-            enough = [each for each in filters if runs_if([each])]
-            needs_several = runs_if([each for each in filters if each not in enough])
+        enough = [each for each in filters if runs_if(each)]
+        if runs_if():
+            paths: Patterns | None = () if enough == filters else None
+        else:
+            needs_several = runs_if(*(each for each in filters if each not in enough))
             paths = None if needs_several else _union(enough)
-        elif not all(runs_if([each]) for each in filters):
-            paths = None
-        rests_on = run.rests_on | event.narrowing
-        cancels = cancelling(run.levels, event, replace(trigger, default_branch=default_branch))
-        return Gating(event.paths, paths, cancels, rests_on or None)
-
-    def under_any(self) -> dict[str, JobRun]:
-        """Its jobs with all that a trigger would tell left unknown."""
-        runs = self._expander.runs(self.workflow, Partial(github=self.github), RUNS)
-        return {run.id: run for run in runs}
-
-    def _default_branch(self, trigger: Trigger) -> str:
-        return trigger.default_branch or self.default_branch
-
-    def _jobs(self, event: Event, trigger: Trigger, matched: Matched) -> dict[str, JobRun]:
-        default_branch = self._default_branch(trigger)
-        which = frozenset(matched) if matched is not None and self.workflow.filters else None
-        key = event.name, trigger.branch, trigger.activity, trigger.draft, default_branch, which
-        if key not in self._runs:
-            github = Partial(self.github | event.context(trigger, default_branch))
-            context = Partial(github=github, inputs=dict(event.inputs))
-            start = Verdict(True, f"on {event.name}")
-            runs = self._expander.runs(self.workflow, context, start, which)
-            self._runs[key] = {run.id: run for run in runs}
-        return self._runs[key]
+        run = runs.jobs(event, trigger, filters)[job]
+        cancelling = {
+            _cancelling(group, level, event, trigger)
+            for level in run.levels
+            for group in map(concurrency_of, (level.workflow.fields, level.job.fields))
+            if group
+        }
+        cancels = next((each for each in _STRONGEST_FIRST if each in cancelling), "nothing")
+        return Gating(event.paths, paths, cancels, run.rests_on | event.narrowing or None)
 
 
 def _union(filters: Sequence[Patterns]) -> Patterns | None:
@@ -98,58 +106,43 @@ def _union(filters: Sequence[Patterns]) -> Patterns | None:
     return *next(iter(excluding), ()), *dict.fromkeys(plain)
 
 
-@dataclass(frozen=True, eq=False)
-class JobCondition:
-    """A step's one condition: that its workflow starts, has this cell, and does not skip it."""
+def _cancelling(
+    concurrency: Mapping[str, object], level: Level, event: Event, trigger: Trigger
+) -> Cancels:
+    """By trying the group's name on a later commit, and on another pull request."""
 
-    runs: WorkflowRuns
-    shards: Mapping[str, str]  # the name of each, by its id
-    other_shards: Collection[str]  # the ids of those that it has only under other triggers
-    written: tuple[str, ...]  # the `on` and each `if`
+    def name(event: Event, trigger: Trigger, change: int, commit: int) -> str:
+        context = _context(level, event, trigger, change, commit)
+        return filled_text(concurrency.get("group"), context).lower()
 
-    @property
-    def ids(self) -> tuple[str, ...]:
-        return tuple(self.shards)
-
-    def __str__(self) -> str:
-        return "\n".join(self.written)
-
-    def holds(self, trigger: Trigger) -> bool | None:
-        verdict = self.verdict(self.runs.under(trigger))
-        return verdict.runs if verdict.is_certain else None
-
-    def example_paths(self) -> Mapping[str, str]:
-        return self.runs.workflow.path_patterns
-
-    def verdict(self, jobs: dict[str, JobRun] | str) -> Verdict:
-        if isinstance(jobs, str):
-            return Verdict(False, jobs)
-        return jobs[self.ids[0]].verdict if self.is_in(jobs) else _NOT_IN_MATRIX
-
-    def is_in(self, jobs: Mapping[str, JobRun]) -> bool:
-        is_there = all(key in jobs and jobs[key].name == name for key, name in self.shards.items())
-        return is_there and not any(each in jobs for each in self.other_shards)
+    own = name(event, trigger, 1, 1)
+    if own != name(event, trigger, 1, 2):
+        return "nothing"
+    if trigger.kind == PULL_REQUEST and own == name(event, trigger, 2, 2):
+        return "unknown"  # unrelated changes hold or cancel each other
+    context = _context(level, event, trigger, 1, 1)
+    cancels = truth(filled(concurrency.get("cancel-in-progress"), context))
+    if not cancels:
+        return "unknown" if cancels is None else "queues"
+    pull_request = replace(trigger, event=PULL_REQUEST, branch=None)
+    if trigger.branch == OTHER_BRANCH and own == name(Event(PULL_REQUEST), pull_request, 1, 2):
+        return "duplicates"
+    return "superseded"
 
 
-class WorkflowRules(SelectionRules):
-    def __init__(self, definition: Definition) -> None:
-        self._conditions: dict[WorkflowRuns, dict[str, JobCondition]] = {}
-        for key, step in definition.jobs.items():
-            [condition] = step.conditions
-            assert isinstance(condition, JobCondition)
-            self._conditions.setdefault(condition.runs, {})[key] = condition
-        self._known: dict[tuple[WorkflowRuns, int | str], dict[str, Verdict]] = {}
-
-    def verdicts(self, trigger: Trigger) -> dict[str, Verdict]:
-        found: dict[str, Verdict] = {}
-        for runs, conditions in self._conditions.items():
-            jobs = runs.under(trigger)
-            case = runs, jobs if isinstance(jobs, str) else id(jobs)  # many triggers share one
-            if case not in self._known:
-                self._known[case] = {key: each.verdict(jobs) for key, each in conditions.items()}
-            found |= self._known[case]
-        return found
-
-    def gating(self, key: str, trigger: Trigger) -> Gating:
-        condition = next(each[key] for each in self._conditions.values() if key in each)
-        return condition.runs.gating(condition.ids[0], trigger)
+def _context(level: Level, event: Event, trigger: Trigger, change: int, commit: int) -> Partial:
+    """Of one run for one commit of a branch or a pull request."""
+    github = Partial(event.context(trigger, trigger.default_branch or ""))
+    github |= dict.fromkeys(("sha", "run_id", "run_number"), str(commit))
+    payload = Partial(github.get("event", {}), number=None, issue=None, after=str(commit))
+    if trigger.kind == PULL_REQUEST:
+        branch = OTHER_BRANCH if change == 1 else str(change)
+        head = Partial(ref=branch, label=branch, sha=str(commit))
+        own = dict.fromkeys(("number", "id"), float(change))
+        payload |= {**own, "pull_request": Partial(payload["pull_request"], head=head, **own)}
+        github["head_ref"] = branch
+        if event.name == PULL_REQUEST:
+            github |= {"ref": f"refs/pull/{change}/merge", "ref_name": f"{change}/merge"}
+    github |= {"event": payload, "workflow": level.workflow.name, "job": level.job.id}
+    github["ref_protected"] = trigger.on_trunk
+    return Partial(github=github, matrix=level.cell.values)

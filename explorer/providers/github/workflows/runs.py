@@ -3,20 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
+from explorer.core import globs
 from explorer.definitions.definition import MAX_STEPS
 from explorer.definitions.dialect import Patterns, Verdict
+from explorer.definitions.trigger import Trigger
 from explorer.providers.github.queues import queue_of
 from explorer.providers.github.workflows import expressions, strategy, values
+from explorer.providers.github.workflows.events import Event
 from explorer.providers.github.workflows.expressions import Way, filled, filled_text, holds, ways
-from explorer.providers.github.workflows.strategy import Cell
-from explorer.providers.github.workflows.values import UNKNOWN, Partial, Unknown, leaves, to_text
+from explorer.providers.github.workflows.strategy import Cell, cut, numbered, with_values
+from explorer.providers.github.workflows.values import UNKNOWN, Partial, Unknown, to_text
 from explorer.providers.github.workflows.workflow import Job, Workflow
-
-MAX_NAME = 100  # GitHub cuts a job's name there
 
 RUNS = Verdict(True, "always runs")
 
@@ -39,7 +40,7 @@ class Level(NamedTuple):
 class JobRun(NamedTuple):
     levels: tuple[Level, ...]
     verdict: Verdict
-    rests_on: frozenset[Hashable]  # what only a run can tell of whether it runs
+    rests_on: frozenset[Hashable] = frozenset()  # what only a run can tell of whether it runs
 
     @property
     def id(self) -> str:
@@ -51,71 +52,87 @@ class JobRun(NamedTuple):
         return " / ".join(level.name for level in self.levels)
 
 
-@dataclass
-class Expander:
-    """For one workflow, under any number of triggers."""
+Jobs = dict[str, JobRun]  # by id
 
-    _known: dict[Job, list[Level]] = field(default_factory=dict)
-    _count: int = 0
 
-    def runs(
-        self, workflow: Workflow, context: Partial, start: Verdict, matched: Matched = None
-    ) -> list[JobRun]:
-        """`context` has `github` and `inputs`."""
-        self._count = 0
-        return list(self._runs(workflow, context, JobRun((), start, frozenset()), matched))
+class WorkflowRuns:
+    """The jobs of one workflow under each trigger."""
+
+    def __init__(self, workflow: Workflow, default_branch: str) -> None:
+        self.workflow = workflow
+        self.default_branch = default_branch  # unless a trigger knows better
+        self.triggers = workflow.events.triggers(default_branch)
+        self.github = Partial(workflow.repository, workflow=workflow.name)  # under any trigger
+        self._cells: dict[Job, list[Level]] = {}
+        self._jobs: dict[Hashable, Jobs] = {}
+
+    def started_by(self, trigger: Trigger) -> Event | str:
+        default_branch = trigger.default_branch or self.default_branch
+        return self.workflow.events.started_by(trigger, default_branch)
+
+    def under(self, trigger: Trigger) -> Jobs | str:
+        """Its jobs, or why the trigger does not start it."""
+        event = self.started_by(trigger)
+        if isinstance(event, str):
+            return event
+        matched = [
+            patterns
+            for patterns in self.workflow.filters
+            if trigger.run_all or any(globs.matches(patterns, file) for file in trigger.changed)
+        ]
+        return self.jobs(event, trigger, matched if trigger.run_all or trigger.changed else None)
+
+    def under_any(self) -> Jobs:
+        """Its jobs with all that a trigger would tell left unknown."""
+        return self._expanded(Partial(github=self.github), RUNS, None)
+
+    def jobs(self, event: Event, trigger: Trigger, matched: Matched) -> Jobs:
+        default_branch = trigger.default_branch or self.default_branch
+        which = frozenset(matched) if matched is not None and self.workflow.filters else None
+        key = event.name, trigger.branch, trigger.activity, trigger.draft, default_branch, which
+        if key not in self._jobs:
+            github = Partial(self.github | event.context(trigger, default_branch))
+            context = Partial(github=github, inputs=dict(event.inputs))
+            self._jobs[key] = self._expanded(context, Verdict(True, f"on {event.name}"), which)
+        return self._jobs[key]
+
+    def _expanded(self, context: Partial, start: Verdict, matched: Matched) -> Jobs:
+        runs = self._runs(self.workflow, context, JobRun((), start), matched)
+        found = list(islice(runs, MAX_STEPS + 1))
+        if len(found) > MAX_STEPS:
+            cause = f"more than {MAX_STEPS:,} jobs, which is the limit."
+            raise found[-1].levels[-1].job.node.error(cause)
+        return {run.id: run for run in found if not run.levels[-1].job.called}
 
     def _runs(
         self, workflow: Workflow, outer: Partial, caller: JobRun, matched: Matched
     ) -> Iterator[JobRun]:
+        """A job that calls a workflow comes before that one's jobs."""
         decisions = _decide(workflow, outer, caller.verdict, matched)
         for job in workflow.jobs.values():
             verdict, rests_on, _ = decisions[job.id]
             # Its cells and their names must not depend on the changed files.
             needs = {need: _result(decisions[need].verdict, UNKNOWN) for need in job.needs}
             context = Partial(outer, needs=needs)
-            for level in self._levels(workflow, job, context):
-                self._count += 1
-                if self._count > MAX_STEPS:
-                    raise job.node.error(f"more than {MAX_STEPS:,} jobs, which is the limit.")
-                own = verdict
-                if verdict.runs and not level.cell.is_certain:
-                    own = _unsure("its matrix's exclude")
+            if job.is_computed or job not in self._cells:
+                self._cells[job] = list(_levels(workflow, job, context))
+            for level in self._cells[job]:
+                is_unsure = verdict.runs and not level.cell.is_certain
+                own = _unsure("its matrix's exclude") if is_unsure else verdict
                 run = JobRun((*caller.levels, level), own, caller.rests_on | rests_on)
+                yield run
                 if job.called:
-                    inner = Partial(outer, inputs=inputs_of(level, context))
+                    in_cell = Partial(context, matrix=level.cell.values, strategy=level.strategy)
+                    inner = Partial(outer, inputs=inputs_of(job, in_cell))
                     yield from self._runs(job.called, inner, run, matched)
-                else:
-                    yield run
-
-    def _levels(self, workflow: Workflow, job: Job, context: Partial) -> list[Level]:
-        if job.is_computed or job not in self._known:
-            self._known[job] = list(_levels(workflow, job, context))
-        return self._known[job]
 
 
-def inputs_of(level: Level, context: Partial) -> dict[str, Any]:
+def inputs_of(job: Job, context: Partial) -> dict[str, Any]:
     """What a calling job gives to its workflow."""
-    called = level.job.called
-    event = called.events.by_name.get("workflow_call") if called else None
-    context = Partial(context, matrix=level.cell.values, strategy=level.strategy)
+    event = job.called.events.by_name.get("workflow_call") if job.called else None
     defaults = filled(dict(event.inputs), context) if event else {}
-    given = filled(level.job.fields.get("with"), context)
-    inputs = defaults | given if isinstance(given, dict) else defaults
-    return {name.lower(): value for name, value in inputs.items()}
-
-
-def shown_values(shown: dict[str, Any]) -> list[str]:
-    return list(filter(None, map(to_text, leaves(shown))))
-
-
-def with_values(base: str, shown: dict[str, Any]) -> str:
-    texts = shown_values(shown)
-    return f"{base} ({', '.join(texts)})" if texts else base
-
-
-def cut(name: str) -> str:
-    return name if len(name) <= MAX_NAME or "${{" in name else name[: MAX_NAME - 3] + "..."
+    given = values.mapping_at(filled(job.fields.get("with"), context))
+    return {name.lower(): value for name, value in (defaults | given).items()}
 
 
 class _Decision(NamedTuple):
@@ -165,7 +182,7 @@ def _outputs(job: Job, context: Partial, matched: Collection[Patterns]) -> Any:
     steps = Partial()
     for step in job.steps:
         if outputs := job.filters.get(name := to_text(step.get("id"))):
-            runs = holds(step.get("if", True), context)
+            runs = holds(step.get("if"), context)
             told = {n: to_text((o.patterns in matched) == o.if_matched) for n, o in outputs.items()}
             steps[name] = {"outputs": {True: Partial(told), False: {}, None: UNKNOWN}[runs]}
     written = job.fields.get("outputs")
@@ -178,11 +195,10 @@ def _outputs(job: Job, context: Partial, matched: Collection[Patterns]) -> Any:
 def _verdict(job: Job, context: Partial, after_skip: str, after_unsure: str) -> Verdict:
     if job.condition is None:
         return _unsure(job.condition_text)
-    has_if = "if" in job.fields
-    is_plain = not has_if or not job.condition.mentions("call") & expressions.STATUS_FUNCTIONS
+    is_plain = not job.condition.mentions("call") & expressions.STATUS_FUNCTIONS
     if is_plain and after_skip:
         return Verdict(False, f"needs {after_skip}, which is skipped")
-    runs = not has_if or holds(job.fields["if"], context)
+    runs = holds(job.fields.get("if"), context)
     if runs is None:
         return _unsure(job.condition_text)
     if not runs:
@@ -227,11 +243,9 @@ def _levels(workflow: Workflow, job: Job, context: Partial) -> Iterator[Level]:
             name = cut(with_values(name, cell.shown))
         key = with_values(job.id, cell.shown)
         seen[key] += 1
-        if seen[key] > 1:
-            key += f" #{seen[key]}"
         queue = _queue(job, inner)
         choices = ways(partial(_queue, job), inner) if "${{" in queue else {}
-        yield Level(workflow, job, cell, about, key, name, queue, choices)
+        yield Level(workflow, job, cell, about, numbered(key, seen[key]), name, queue, choices)
 
 
 def _queue(job: Job, context: Partial) -> str:
@@ -242,4 +256,4 @@ def _queue(job: Job, context: Partial) -> str:
     if isinstance(given, dict):
         group = re.sub("^(organization|enterprise)/", "", to_text(given.get("group")))
         given = given.get("labels")
-    return queue_of(filter(None, map(to_text, leaves(given))), group)
+    return queue_of(filter(None, map(to_text, values.leaves(given))), group)

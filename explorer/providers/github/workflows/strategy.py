@@ -1,14 +1,23 @@
-"""A job's matrix, written out as its cells."""
+"""A job's matrix, written out as its cells, and what they are called."""
 
 import math
 from itertools import product
 from typing import Any, NamedTuple
 
 from explorer.definitions.yaml_nodes import Node
-from explorer.providers.github.workflows.values import Partial, Unknown, equal, field, is_known
+from explorer.providers.github.workflows.values import (
+    Partial,
+    Unknown,
+    equal,
+    field,
+    is_known,
+    leaves,
+    to_text,
+)
 
 MAX_CELLS = 256  # GitHub's limit
 MAX_COMBINATIONS = 20_000  # before `exclude`
+MAX_NAME = 100  # GitHub cuts a job's name there
 
 
 class Cell(NamedTuple):
@@ -20,6 +29,24 @@ class Cell(NamedTuple):
 NO_MATRIX = Cell({}, {})
 
 
+def listed(value: Any) -> str:
+    """A cell's values, or one of them, as a job's name has it."""
+    return ", ".join(filter(None, map(to_text, leaves(value))))
+
+
+def with_values(base: str, shown: dict[str, Any]) -> str:
+    return f"{base} ({text})" if (text := listed(shown)) else base
+
+
+def numbered(name: str, count: int) -> str:
+    """To tell it from those of that name before it."""
+    return f"{name} #{count}" if count > 1 else name
+
+
+def cut(name: str) -> str:
+    return name if len(name) <= MAX_NAME or "${{" in name else name[: MAX_NAME - 3] + "..."
+
+
 def cells(matrix: Any, node: Node, *, is_computed: bool) -> list[Cell]:
     """`matrix` has its expressions evaluated, and `node` is the job's `strategy`.
 
@@ -27,7 +54,7 @@ def cells(matrix: Any, node: Node, *, is_computed: bool) -> list[Cell]:
     sound under one trigger and empty under another, which is no reason to refuse the file.
     """
     if isinstance(matrix, Unknown):
-        return [_unknown_cell(matrix)]
+        return [Cell(Partial(), {"": matrix})]
     if problem := _problem(matrix):
         if is_computed:
             return []
@@ -40,7 +67,11 @@ def cells(matrix: Any, node: Node, *, is_computed: bool) -> list[Cell]:
     if (count := math.prod(map(len, axes.values()))) > MAX_COMBINATIONS:
         raise _too_many(node, f"{count:,} combinations")
     combinations = [dict(zip(axes, each, strict=True)) for each in product(*axes.values())]
-    found = _kept(combinations if axes else [], _entries(matrix, "exclude"))
+    found, excluded = [], _entries(matrix, "exclude")
+    for combination in combinations if axes else ():
+        matches = [_matches(entry, combination) for entry in excluded if entry]
+        if True not in matches:
+            found.append(Cell(dict(combination), combination, None not in matches))
     if len(found) <= MAX_CELLS:
         found += _include(found, set(axes), _entries(matrix, "include"))
     if len(found) > MAX_CELLS:
@@ -75,25 +106,12 @@ def _entries(matrix: dict[str, Any], name: str) -> list[Any]:
     return given if isinstance(given, list) else [given]
 
 
-def _unknown_cell(value: Unknown) -> Cell:
-    return Cell(Partial(), {"": value})
-
-
-def _kept(combinations: list[dict[str, Any]], excluded: list[Any]) -> list[Cell]:
-    found = []
-    for values in combinations:
-        matches = [_matches(entry, values) for entry in excluded if entry]
-        if True not in matches:
-            found.append(Cell(dict(values), values, None not in matches))
-    return found
-
-
 def _include(found: list[Cell], axes: set[str], entries: list[Any]) -> list[Cell]:
     """Extend the cells that each entry fits. Gives a new cell for each entry that fits none."""
     added = []
     for entry in entries:
         if isinstance(entry, Unknown):
-            added.append(_unknown_cell(entry))
+            added.append(Cell(Partial(), {"": entry}))
             continue
         wanted = {name: value for name, value in entry.items() if name in axes}
         extras = {name: value for name, value in entry.items() if name not in axes}

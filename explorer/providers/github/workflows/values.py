@@ -9,10 +9,7 @@ from explorer.definitions.yaml_nodes import Node
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _OTHER_BASE = re.compile(r"0x[0-9a-fA-F]{1,16}|0o[0-7]{1,21}")
-_BOOLEANS = {
-    **dict.fromkeys(("true", "True", "TRUE"), True),
-    **dict.fromkeys(("false", "False", "FALSE"), False),
-}
+_BOOLEANS = ("true", "True", "TRUE", "false", "False", "FALSE")
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ def typed(node: Node) -> Any:
     if node.data is None or node.style != "plain":
         return node.data
     if node.data in _BOOLEANS:
-        return _BOOLEANS[node.data]
+        return node.data.lower() == "true"
     number = to_number(node.data)
     return node.data if math.isnan(number) else number
 
@@ -93,15 +90,26 @@ def field(value: dict[str, Any], name: str) -> Any:
     return next((each for key, each in value.items() if key.lower() == name.lower()), absent)
 
 
+def mapping_at(value: Any, *names: str) -> dict[str, Any]:
+    """The mapping that these fields lead to. Empty if anything else is there."""
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def entries(value: Any) -> list[Any]:
+    """The values of a mapping or a list. A scalar has none."""
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else []
+
+
 def leaves(value: Any) -> list[Any]:
     """The scalars in it, in the order written."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    return [leaf for each in value for leaf in leaves(each)] if isinstance(value, list) else [value]
+    if not isinstance(value, dict | list):
+        return [value]
+    return [leaf for each in entries(value) for leaf in leaves(each)]
 
 
 def is_known(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        parts = value.values() if isinstance(value, dict) else value
-        return not isinstance(value, Partial) and all(map(is_known, parts))
-    return not isinstance(value, Unknown)
+    return not isinstance(value, Unknown | Partial) and all(map(is_known, entries(value)))

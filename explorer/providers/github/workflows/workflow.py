@@ -18,7 +18,7 @@ from explorer.providers.github.workflows.events import Events, events_of
 from explorer.providers.github.workflows.expressions import condition, contexts_in, filled
 from explorer.providers.github.workflows.grammar import Term
 from explorer.providers.github.workflows.path_actions import Output, is_filter, outputs_of
-from explorer.providers.github.workflows.values import Partial, to_text, typed
+from explorer.providers.github.workflows.values import Partial, mapping_at, to_text, typed
 
 HOME = ".github/workflows"
 MAX_LEVELS, MAX_CALLED = 10, 50  # GitHub's limits
@@ -41,7 +41,7 @@ class Job:
 
     @cached_property
     def condition(self) -> Term | None:
-        return condition(self.fields.get("if", "success()"))
+        return condition(self.fields.get("if", True))
 
     @cached_property
     def condition_text(self) -> str:
@@ -100,6 +100,12 @@ def flattened(steps: Iterable[Any]) -> Iterator[dict[str, Any]]:
             yield step
 
 
+def concurrency_of(fields: dict[str, Any]) -> dict[str, Any]:
+    """That of a workflow or a job, in its long form."""
+    written = fields.get("concurrency") or {}
+    return written if isinstance(written, dict) else {"group": written}
+
+
 @dataclass
 class WorkflowReader:
     source: DefinitionSource
@@ -123,21 +129,23 @@ class WorkflowReader:
             raise top.wrong("jobs", "a mapping of at least one job")
         events = events_of(top)
         ids = {name.lower(): name for name in listed.fields}
-        env = typed(given) if (given := top.get("env")) and given.is_mapping else {}
+        fields = {name: typed(node) for name, node in top.fields.items() if name != "jobs"}
+        env = mapping_at(fields, "env")
         jobs = {name: self._job(name, listed, ids, env, path, level) for name in listed.fields}
         called = [job.called for job in jobs.values() if job.called]
         calls = frozenset(each for other in called for each in (other.path, *other.calls))
         if len(calls) > MAX_CALLED:
             cause = f"it calls {len(calls)} workflows. GitHub's limit is {MAX_CALLED}."
             raise top.error(cause, "jobs")
+        outputs = mapping_at(top.data, "on", "workflow_call", "outputs")
         return Workflow(
             path,
-            {name: typed(node) for name, node in top.fields.items() if name not in ("jobs", "on")},
+            fields,
             events,
             jobs,
             _order(jobs),
             _own_repository(self.source.texts[top.location.file]),
-            _outputs(top),
+            {name: each.get("value") for name, each in outputs.items() if isinstance(each, dict)},
             calls,
             1 + max((other.levels for other in called), default=0),
         )
@@ -158,8 +166,7 @@ class WorkflowReader:
         steps = fields.get("steps", [])
         if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
             raise node.wrong("steps", "a list of mappings")
-        own_env = fields.get("env")
-        context = Partial(env=Partial(env | (own_env if isinstance(own_env, dict) else {})))
+        context = Partial(env=Partial(env | mapping_at(fields, "env")))
         filtering = (s for s in flattened(steps) if is_filter(to_text(s.get("uses"))))
         outputs = {
             to_text(step.get("id")): outputs_of(filled(step, context), self.source.tree)
@@ -184,14 +191,6 @@ class WorkflowReader:
             cause = f"workflows call each other past GitHub's limit of {MAX_LEVELS} levels."
             raise job.error(cause, "uses")
         return self.read(path)
-
-
-def _outputs(top: Node) -> dict[str, Any]:
-    on = top.get("on")
-    call = on.get("workflow_call") if on else None
-    listed = call.get("outputs") if call else None
-    outputs = listed.fields if listed else {}
-    return {name: node.data.get("value") for name, node in outputs.items() if node.is_mapping}
 
 
 def _order(jobs: dict[str, Job]) -> list[str]:

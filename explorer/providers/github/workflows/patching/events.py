@@ -12,8 +12,9 @@ from explorer.definitions.patching.proof.reading import named_branches
 from explorer.definitions.patching.yaml_text import in_quotes
 from explorer.definitions.trigger import TRUNKS, Trigger
 from explorer.definitions.yaml_models import as_list
-from explorer.providers.github.workflows.behaviour import job_condition, shards_of
+from explorer.providers.github.workflows.behaviour import shards_of
 from explorer.providers.github.workflows.patching.written import quoted
+from explorer.providers.github.workflows.rules import job_condition
 
 ON_DEFAULT = "github.ref_name == github.event.repository.default_branch"
 ON_OTHER_BRANCH = f"github.ref_type == 'branch' && {ON_DEFAULT.replace('==', '!=')}"

@@ -32,6 +32,7 @@ from explorer.providers.github.workflows.patching.written import (
     quoted,
     require,
 )
+from explorer.providers.github.workflows.rules import job_condition
 
 NIGHTLY = "17 3 * * *"  # GitHub delays or drops schedules on the hour, when most are due
 
@@ -269,7 +270,7 @@ def _lift(draft: Draft, pattern: str) -> None:
 
 
 def _runs(steps: Sequence[DefinedStep], trigger: Trigger) -> bool:
-    return any(behaviour.job_condition(step).holds(trigger) is not False for step in steps)
+    return any(job_condition(step).holds(trigger) is not False for step in steps)
 
 
 def _without_braces(pattern: str) -> list[str]:
