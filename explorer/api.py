@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from explorer.questions.steps import steps
     from explorer.questions.summary import jobs, summary
     from explorer.questions.sync import sync
-    from explorer.questions.triage import triage
+    from explorer.questions.triage.ask import triage
     from explorer.questions.verify.ask import verify
     from explorer.questions.waste import waste
     from explorer.questions.whatif import whatif

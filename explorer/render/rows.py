@@ -21,6 +21,7 @@ from explorer.core.estimate import Estimate
 from explorer.core.names import display
 from explorer.core.number import Number
 from explorer.core.scenario import Scenario
+from explorer.model.prices.billing import Bill
 from explorer.render.view import Table
 from explorer.render.words import day, listed, money, percent
 
@@ -129,6 +130,11 @@ def time_keys(wall: Estimate, machine: Estimate) -> dict[str, float]:
         "machine_low_seconds": machine.low,
         "machine_high_seconds": machine.high,
     }
+
+
+def bill_keys(bill: Bill) -> dict[str, Any]:
+    """The fields in which a row gives what some jobs come to."""
+    return {key: getattr(bill, key) for key in ("machine_seconds", "cost_usd", "unpriced_seconds")}
 
 
 def plain(value: Any) -> Any:

@@ -1,10 +1,8 @@
 """A build's failures, and how the same steps and tests fared around it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
-
-import polars as pl
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from explorer.model.triage.records import (
     Attempt,
@@ -17,13 +15,13 @@ from explorer.model.triage.records import (
 )
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
-from explorer.store.duck import frame
 from explorer.store.step_index import StepIndex
 
 # How far to look on each side of the build, so that a large store answers as fast as a small one.
 TRUNK_BUILDS = 1_000
 OTHER_BUILDS = 100
 TRUNK_RUNS = 100  # of each step
+LATEST_BUILDS = 300  # among which one is chosen, if none is named
 MESSAGE_LENGTH = 2_000
 
 # Two builds are ordered by their times, else by their numbers. Failing both, a pull request is
@@ -56,7 +54,7 @@ ranked AS (
 with_offset AS (
     SELECT *, rank - (SELECT rank FROM ranked WHERE side = 0) AS build_offset FROM ranked
 )
-SELECT build_id, build, build_offset, trunk, branch, pull_request, "commit", created_at, url, state,
+SELECT build_id, build, build_offset, trunk, branch, pull_request, "commit", created_at, state,
     row_number() OVER (PARTITION BY side, trunk ORDER BY abs(build_offset)) AS distance
 FROM with_offset QUALIFY distance <= if(trunk, {TRUNK_BUILDS}, {OTHER_BUILDS})"""
 
@@ -83,165 +81,120 @@ runs AS (
         PARTITION BY step, trunk, sign(build_offset) ORDER BY abs(build_offset)
     ) <= {TRUNK_RUNS}
 )
-SELECT build_id, key, step, name, queue, shard, shards, attempts, soft_failed, tests_failed,
+SELECT build_id, attempts, step, name, queue, shard, shards, key, soft_failed, tests_failed,
     setup_seconds, depends_on
 FROM shards SEMI JOIN runs USING (build_id, step) ORDER BY build_id, step, queue, shard"""
 
+_RESULTS = "tests WHERE pipeline = $pipeline AND kind = 'test' AND outcome IS NOT NULL"
+
 _REPORTS = f"""
-WITH results AS NOT MATERIALIZED (
-    SELECT build_id, step, reported_as, queue, shard, attempt, test, outcome, message,
-        seconds + coalesce(list_sum([s.seconds FOR s IN shared]), 0) AS seconds
-    FROM tests WHERE pipeline = $pipeline AND kind = 'test' AND outcome IS NOT NULL
-),
-wanted AS (
-    SELECT DISTINCT step, test, true AS is_wanted FROM results
-    WHERE build_id = $own AND outcome IN ('failed', 'flaky')
-    UNION
-    SELECT unnest($steps::VARCHAR[]), unnest($tests::VARCHAR[]), true
-)
-SELECT build_id, step, reported_as, queue, shard, attempt, count(*) FILTER (outcome = 'failed'),
-    bool_or(outcome = 'passed'),
-    list((test, outcome, left(message, {MESSAGE_LENGTH}), seconds)
-        ORDER BY outcome = 'failed', outcome = 'flaky', test) FILTER (is_wanted)
-FROM results LEFT JOIN wanted USING (step, test)
+WITH wanted AS (SELECT unnest($steps) AS step, unnest($tests) AS test, true AS is_wanted)
+SELECT build_id, step, list(
+        (test, outcome, left(message, {MESSAGE_LENGTH}),
+            seconds + coalesce(list_sum([s.seconds FOR s IN shared]), 0))
+        ORDER BY outcome = 'failed', outcome = 'flaky', test
+    ) FILTER (is_wanted),
+    reported_as, queue, shard, attempt, count(*) FILTER (outcome = 'failed'),
+    bool_or(outcome = 'passed')
+FROM (FROM {_RESULTS}) LEFT JOIN wanted USING (step, test)
 WHERE build_id IN (SELECT unnest($ids)) AND build_id BETWEEN $low AND $high
     AND step IN (SELECT step FROM wanted)
-GROUP BY build_id, step, reported_as, queue, shard, attempt ORDER BY 1, 2, 3, 4, 5, 6"""
+GROUP BY ALL ORDER BY attempt, reported_as, queue, shard"""
 
-_Key = tuple[int, str]  # a build's id and a step
+_LATEST = f"""
+WITH latest AS (FROM builds WHERE pipeline = ? ORDER BY {NEWEST_FIRST} LIMIT {LATEST_BUILDS}),
+ran AS (
+    SELECT build_id,
+        bool_or(state IN ('failed', 'timed_out') AND duration_seconds IS NOT NULL) AS red
+    FROM job_records WHERE build_id IN (SELECT build_id FROM latest) GROUP BY ALL
+)
+SELECT build, trunk, coalesce(red, build_id IN (
+    SELECT build_id FROM test_records WHERE outcome = 'failed'
+        AND build_id IN (SELECT build_id FROM latest ANTI JOIN ran USING (build_id))
+)) OR coalesce(state = 'failed', false)
+FROM latest LEFT JOIN ran USING (build_id) ORDER BY red IS NULL AND state IS NULL, {NEWEST_FIRST}"""
+
+_Builds = Mapping[int, NearbyBuild]  # by id
+_Tests = Sequence[tuple[str, str]]  # each with its step before it
 
 
 def evidence(con: Connection, pipeline: str, build: str) -> Evidence:
-    con.execute(_AROUND, {"pipeline": pipeline, "build": build})
-    builds = {row[0]: NearbyBuild(*row[1:]) for row in con.sql("FROM around").fetchall()}
-    [own] = [build_id for build_id, each in builds.items() if each.offset == 0]
-
-    def job_rows(ids: Iterable[int], steps: list[str] | None) -> list[Any]:
-        params = {"pipeline": pipeline, "ids": list(ids), "steps": steps}
-        return con.sql(_JOBS, params=params).fetchall()
-
-    own_rows = job_rows([own], None)
-    jobs, reports = _jobs(own_rows), _reports(con, pipeline, own, [own])
-    failed = {step for (_, step), each in jobs.items() if any(job.failures for job in each)}
-    failed |= {step for _, step in reports}
-    if failed and len(builds) > 1:
-        jobs |= _jobs(job_rows(builds.keys() - {own}, sorted(failed)))
-    if reports:
-        # Builds that have only test results count too, if they are among the nearest.
-        near = {i for i, each in builds.items() if each.trunk_distance <= TRUNK_RUNS}
-        reports = _reports(con, pipeline, own, near | {build_id for build_id, _ in jobs})
-    runs = _step_runs(builds, jobs, reports)
-    keys: dict[str, set[str]] = defaultdict(set)
-    for _, key, step, *_ in own_rows:
-        keys[step].add(key or step)
-    index = StepIndex.of(keys, pipeline)
-    needed = {name for *_, depends_on in own_rows for name in depends_on or ()}
-    return Evidence(
-        pipeline=pipeline,
-        build=builds[own],
-        steps=tuple(run for each in runs.values() for run in each if run.build.offset == 0),
-        around={step: tuple(run for run in runs[step] if run.build.offset) for step in failed},
-        steps_named={name: index.dependency(name, pipeline) for name in needed},
-    )
-
-
-def tests_named(con: Connection, pipeline: str, text: str) -> list[tuple[str, str]]:
-    """Each step and test of recent builds whose name has `text` in it, in any letter case."""
+    others = _around(con, pipeline, build)
+    [own_id] = [build_id for build_id, each in others.items() if each.offset == 0]
+    own = others.pop(own_id)
     query = f"""
-        SELECT DISTINCT step, test FROM tests
-        WHERE pipeline = $pipeline AND kind = 'test' AND outcome IS NOT NULL
-            AND build_id IN (
-                SELECT build_id FROM builds WHERE pipeline = $pipeline
-                QUALIFY row_number() OVER (PARTITION BY trunk ORDER BY {NEWEST_FIRST})
-                    <= if(trunk, {TRUNK_BUILDS}, {OTHER_BUILDS})
-            ) AND contains(lower(test), lower($text))
+        SELECT DISTINCT step, test FROM {_RESULTS}
+        AND build_id = {own_id} AND outcome IN ('failed', 'flaky')"""
+    tests = con.sql(query, params={"pipeline": pipeline}).fetchall()
+    steps = {step: run for step, [run] in _runs(con, pipeline, {own_id: own}, None, tests).items()}
+    failed = [s for s, run in steps.items() if run.reports or any(j.failures for j in run.jobs)]
+    around = _runs(con, pipeline, others, failed, tests) if failed and others else {}
+    keys = {step: {job.key or step for job in run.jobs} for step, run in steps.items()}
+    index = StepIndex.of(keys, pipeline)
+    needed = {name for run in steps.values() for job in run.jobs for name in job.depends_on or ()}
+    named = {name: index.dependency(name, pipeline) for name in needed}
+    return Evidence(pipeline, own, steps, around, named)
+
+
+def tests_named(con: Connection, pipeline: str, text: str) -> _Tests:
+    """Those of recent builds whose name has `text` in it, in any letter case."""
+    query = f"""
+        SELECT DISTINCT step, test FROM {_RESULTS} AND build_id IN (
+            SELECT build_id FROM builds WHERE pipeline = $pipeline
+            QUALIFY row_number() OVER (PARTITION BY trunk ORDER BY {NEWEST_FIRST})
+                <= if(trunk, {TRUNK_BUILDS}, {OTHER_BUILDS})
+        ) AND contains(lower(test), lower($text))
         ORDER BY test, step"""
     return con.sql(query, params={"pipeline": pipeline, "text": text}).fetchall()
 
 
-def latest_runs(
-    con: Connection, pipeline: str, tests: Sequence[tuple[str, str]]
+def latest_builds(con: Connection, pipeline: str) -> list[tuple[str, bool, bool]]:
+    """Each name, whether it is main's and whether it failed. Newest first, loose reports last."""
+    return con.sql(_LATEST, params=[pipeline]).fetchall()
+
+
+def latest_runs(con: Connection, pipeline: str, tests: _Tests) -> dict[str, list[StepRun]]:
+    """Of the steps of `tests`, as seen from just after the latest build."""
+    builds = _around(con, pipeline, latest_builds(con, pipeline)[0][0])
+    now = max(each.offset for each in builds.values()) + 1
+    builds = {at: replace(each, offset=each.offset - now) for at, each in builds.items()}
+    return _runs(con, pipeline, builds, [step for step, _ in tests], tests)
+
+
+def _around(con: Connection, pipeline: str, build: str) -> dict[int, NearbyBuild]:
+    con.execute(_AROUND, {"pipeline": pipeline, "build": build})
+    return {build_id: NearbyBuild(*row) for build_id, *row in con.sql("FROM around").fetchall()}
+
+
+def _runs(
+    con: Connection, pipeline: str, builds: _Builds, steps: list[str] | None, tests: _Tests
 ) -> dict[str, list[StepRun]]:
-    """The latest runs of the steps of `tests`, oldest first, with those tests' results."""
-    con.execute(
-        _AROUND, {"pipeline": pipeline, "build": latest_builds(con, pipeline, 100)["build"][0]}
-    )
-    rows = con.sql("FROM around").fetchall()
-    after_all = max(row[2] for row in rows) + 1
-    builds = {row[0]: NearbyBuild(row[1], row[2] - after_all, *row[3:]) for row in rows}
-    params = {"pipeline": pipeline, "ids": list(builds), "steps": [step for step, _ in tests]}
-    jobs = _jobs(con.sql(_JOBS, params=params).fetchall())
-    near = {i for i, each in builds.items() if each.trunk_distance <= TRUNK_RUNS}
-    reports = _reports(con, pipeline, None, near | {build_id for build_id, _ in jobs}, tests)
-    return _step_runs(builds, jobs, reports)
+    """The runs of `steps`, or of all, oldest first, with the results of `tests`."""
+    jobs, reports, runs = defaultdict(list), defaultdict(list), defaultdict(list)
+    params: dict[str, object] = {"pipeline": pipeline, "ids": list(builds), "steps": steps}
+    for build_id, attempts, step, *row in con.sql(_JOBS, params=params).fetchall():
+        jobs[build_id, step].append(ShardRun([Attempt(*each) for each in attempts], step, *row))
+    # Builds that have only test results count too, if they are among the nearest.
+    near = {build_id for build_id, each in builds.items() if each.trunk_distance <= TRUNK_RUNS}
+    ids = sorted(near | {build_id for build_id, _ in jobs})
+    if tests:
+        params |= {"ids": ids, "low": ids[0], "high": ids[-1]}
+        params |= {"steps": [step for step, _ in tests], "tests": [test for _, test in tests]}
+        for build_id, step, listed, *row in con.sql(_REPORTS, params=params).fetchall():
+            results = {test: CaseResult(*result) for test, *result in listed or ()}
+            reports[build_id, step].append(StoredReport(results, *row))
+    for build_id, step in sorted({*jobs, *reports}, key=lambda key: (builds[key[0]].offset, key)):
+        told = reports[build_id, step]
+        ran = jobs[build_id, step] or _implied_jobs(step, told)
+        runs[step].append(StepRun(builds[build_id], step, ran, told))
+    return dict(runs)
 
 
-def _step_runs(
-    builds: Mapping[int, NearbyBuild],
-    jobs: Mapping[_Key, list[ShardRun]],
-    reports: Mapping[_Key, list[StoredReport]],
-) -> dict[str, list[StepRun]]:
-    runs: dict[str, list[StepRun]] = defaultdict(list)
-    for key in sorted(jobs.keys() | reports.keys(), key=lambda key: (builds[key[0]].offset, key)):
-        told = tuple(reports.get(key, ()))
-        ran = tuple(jobs.get(key) or _implied_jobs(key[1], told))
-        runs[key[1]].append(StepRun(builds[key[0]], key[1], ran, told))
-    return runs
-
-
-def _jobs(rows: list[Any]) -> dict[_Key, list[ShardRun]]:
-    jobs: dict[_Key, list[ShardRun]] = defaultdict(list)
-    for build_id, _, step, name, queue, shard, shards, tries, soft, failed, setup, needs in rows:
-        attempts = tuple(Attempt(*each) for each in tries)
-        needs = None if needs is None else tuple(needs)
-        job = ShardRun(step, name, queue, shard, shards, attempts, soft, failed, setup, needs)
-        jobs[build_id, step].append(job)
-    return jobs
-
-
-def _reports(
-    con: Connection,
-    pipeline: str,
-    own: int | None,
-    ids: Iterable[int],
-    tests: Sequence[tuple[str, str]] = (),
-) -> Mapping[_Key, list[StoredReport]]:
-    """With the results of the tests that failed in the build `own`, and of `tests`."""
-    ids = sorted(ids)
-    builds = {"pipeline": pipeline, "own": own, "ids": ids, "low": ids[0], "high": ids[-1]}
-    params = builds | {"steps": [step for step, _ in tests], "tests": [test for _, test in tests]}
-    reports: dict[_Key, list[StoredReport]] = defaultdict(list)
-    for build_id, step, *fields, listed in con.sql(_REPORTS, params=params).fetchall():
-        results = {test: CaseResult(*rest) for test, *rest in listed or ()}
-        reports[build_id, step].append(StoredReport(*fields, results))  # type: ignore[call-arg]
-    return reports
-
-
-def _implied_jobs(step: str, reports: Iterable[StoredReport]) -> list[ShardRun]:
+def _implied_jobs(step: str, reports: Sequence[StoredReport]) -> list[ShardRun]:
     """A job for each queue of a step that is known only by its tests."""
-    failed: dict[str, dict[int, bool]] = defaultdict(lambda: defaultdict(bool))
+    attempts: dict[str, dict[int, Attempt]] = defaultdict(dict)
     for report in reports:
-        failed[report.queue][report.attempt] |= report.failures > 0
-    attempt = {True: Attempt("failed", failure_reason="test_failure"), False: Attempt("passed")}
-    return [
-        ShardRun(step, step, queue, 1, 1, tuple(attempt[tries[n]] for n in sorted(tries)))
-        for queue, tries in failed.items()
-    ]
-
-
-def latest_builds(con: Connection, pipeline: str, limit: int) -> pl.DataFrame:
-    """The latest builds, and whether anything `failed`. Newest first, loose test reports last."""
-    query = f"""
-        WITH latest AS (FROM builds WHERE pipeline = ? ORDER BY {NEWEST_FIRST} LIMIT ?),
-        ran AS (
-            SELECT build_id,
-                bool_or(state IN ('failed', 'timed_out') AND duration_seconds IS NOT NULL) AS red
-            FROM job_records WHERE build_id IN (SELECT build_id FROM latest) GROUP BY ALL
-        )
-        SELECT build, branch, trunk, coalesce(red, build_id IN (
-            SELECT build_id FROM test_records WHERE outcome = 'failed'
-                AND build_id IN (SELECT build_id FROM latest ANTI JOIN ran USING (build_id))
-        )) OR coalesce(state = 'failed', false) AS failed
-        FROM latest LEFT JOIN ran USING (build_id)
-        ORDER BY red IS NULL AND state IS NULL, {NEWEST_FIRST}"""
-    return frame(con.sql(query, params=[pipeline, limit]))
+        attempts[report.queue].setdefault(report.attempt, Attempt("passed"))
+        if report.failures:
+            attempts[report.queue][report.attempt] = Attempt("failed", failure_reason="test")
+    return [ShardRun(list(each.values()), step, step, queue) for queue, each in attempts.items()]

@@ -1,7 +1,7 @@
 """What builds recorded of the steps that failed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
@@ -21,7 +21,6 @@ class NearbyBuild:
     pull_request: str | None = None
     commit: str | None = None
     created_at: datetime | None = None
-    url: str | None = None
     state: str | None = None
     trunk_distance: int = 0  # 1 for the builds of main on either side of the build in question
 
@@ -52,24 +51,25 @@ class Attempt:
         return machine_fault(self.exit_status, self.failure_reason) if is_crash else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ShardRun:
     """One shard of a step on one queue, with all its attempts."""
 
+    attempts: Sequence[Attempt]
     step: str
     name: str
     queue: str
-    shard: int
-    shards: int
-    attempts: tuple[Attempt, ...]
+    shard: int = 1
+    shards: int = 1
+    key: str | None = None
     soft_failed: bool = False
     tests_failed: int | None = None
     setup_seconds: float | None = None
-    depends_on: tuple[str, ...] | None = None
+    depends_on: Sequence[str] | None = None
 
     @cached_property
-    def failures(self) -> tuple[Attempt, ...]:
-        return tuple(attempt for attempt in self.attempts if attempt.failed)
+    def failures(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.failed]
 
     @property
     def passed(self) -> bool:
@@ -98,17 +98,17 @@ class CaseResult:
     seconds: float | None = None  # with the shared set-ups that it needs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StoredReport:
-    """The test results stored under one name. `results` has only the tests being judged."""
+    """The test results stored under one name."""
 
+    results: Mapping[str, CaseResult]  # only of the tests being judged
     name: str  # of a job, or of the whole step
     queue: str
     shard: int | None
     attempt: int
     failures: int
     lists_passes: bool
-    results: Mapping[str, CaseResult] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -117,26 +117,33 @@ class StepRun:
 
     build: NearbyBuild
     step: str
-    jobs: tuple[ShardRun, ...]
-    reports: tuple[StoredReport, ...] = ()
+    jobs: Sequence[ShardRun]
+    reports: Sequence[StoredReport]  # in the order of their attempts
 
     @cached_property
-    def reports_of(self) -> Mapping[ShardRun, tuple[StoredReport, ...]]:
-        """The reports that may be each job's, in the order of their attempts."""
+    def reports_of(self) -> Mapping[ShardRun, list[StoredReport]]:
+        """The reports that may be each job's."""
         names = {job.name for job in self.jobs}
-        reports = sorted(self.reports, key=lambda report: report.attempt)
         queues = {job.queue for job in self.jobs} - {UNKNOWN_QUEUE}
         shards = {job.shard for job in self.jobs}
         return {
-            job: tuple(
+            job: [
                 report
-                for report in reports
+                for report in self.reports
                 if (report.name == job.name or report.name not in names)
                 and (report.queue == job.queue or report.queue not in queues)
                 and (report.shard == job.shard or report.shard not in shards)
-            )
+            ]
             for job in self.jobs
         }
+
+    def jobs_with(self, test: str) -> list[ShardRun]:
+        return [job for job in self.jobs if any(test in r.results for r in self.reports_of[job])]
+
+    def owner_of(self, test: str, queue: str) -> ShardRun:
+        """The job that ran a test. Of several that a report may mean, the one that fared worst."""
+        jobs = self.jobs_with(test) or self.jobs
+        return min(jobs, key=lambda job: (job.queue != queue, job.passed, not job.failures))
 
 
 @dataclass(frozen=True)
@@ -145,6 +152,10 @@ class Evidence:
 
     pipeline: str
     build: NearbyBuild
-    steps: tuple[StepRun, ...]  # every step of the build itself
-    around: Mapping[str, tuple[StepRun, ...]]  # by step, oldest first
+    steps: Mapping[str, StepRun]  # every step of the build itself
+    around: Mapping[str, Sequence[StepRun]]  # by step, oldest first
     steps_named: Mapping[str, Sequence[str]]  # the steps that each name in a `depends_on` means
+
+    @property
+    def jobs(self) -> list[ShardRun]:
+        return [job for run in self.steps.values() for job in run.jobs]

@@ -1,18 +1,108 @@
-"""How one job or test fared around the build in question."""
+"""How a job or a test that failed in one build fared in the builds around it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from itertools import takewhile
+from math import inf
 
 from explorer.model.triage.causes import same_message
-from explorer.model.triage.observations import Observation
-from explorer.model.triage.records import NearbyBuild
+from explorer.model.triage.records import (
+    CaseResult,
+    NearbyBuild,
+    Outcome,
+    ShardRun,
+    StepRun,
+    StoredReport,
+)
 
 LATELY = timedelta(days=7)
 LATELY_BUILDS = 20  # where builds have no times
 RECENT_RUNS = 20
+
+_WORST_FIRST = ("failed", None, "flaky", "passed")
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    build: NearbyBuild
+    outcome: Outcome | None
+    job: ShardRun  # the one that tells
+    message: str | None = None
+    ran: bool = True  # False: the job passed without the test, which it skips or does not have
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome == "failed"
+
+
+@dataclass(frozen=True)
+class Counterpart:
+    """The jobs of another run that stand for a failed one."""
+
+    run: StepRun
+    observation: Observation
+    reports: Sequence[StoredReport]
+    explained: bool  # every failure of these jobs is in the reports
+    lists_passes: bool
+
+    def observe(self, test: str) -> Observation | None:
+        """None where the run does not tell whether the test passed."""
+        build, job = self.run.build, self.observation.job
+        results = [report.results[test] for report in self.reports if test in report.results]
+        if ran := [result for result in results if result.outcome != "skipped"]:
+            owner = self.run.owner_of(test, job.queue)
+            message = next((result.message for result in reversed(ran) if result.message), None)
+            return Observation(build, outcome_of(ran, owner), owner, message)
+        if results or self.lists_passes:
+            # A job that failed may have stopped before the test's turn.
+            return Observation(build, "passed", job, ran=False) if results or job.passed else None
+        return Observation(build, "passed", job) if self.explained else None
+
+
+def counterparts(job: ShardRun, own: StepRun, runs: Sequence[StepRun]) -> Iterator[Counterpart]:
+    """In each of `runs` that has a result for the job."""
+    ours = {each.queue for each in own.jobs}
+    repeated = {
+        (each.shard, each.shards)
+        for each in own.jobs
+        if each.queue == job.queue and each.outcome == "failed"
+    }
+    for run in runs:
+        # A step that runs on several queues is compared queue by queue; one that moved is followed.
+        there = [each for each in run.jobs if each.queue == job.queue]
+        there = there or [each for each in run.jobs if each.queue not in ours]
+        twins = [each for each in there if (each.shard, each.shards) == (job.shard, job.shards)]
+        # Tests move between shards, so another shard's failure counts unless it is repeated here.
+        moved = [j for j in there if j.outcome == "failed" and (j.shard, j.shards) not in repeated]
+        jobs = [*twins, *moved] if twins else there
+        worst = min(jobs, key=lambda each: _WORST_FIRST.index(each.outcome), default=None)
+        if worst and worst.outcome:
+            theirs = {report for each in there for report in run.reports_of[each]}
+            yield Counterpart(
+                run=run,
+                observation=Observation(run.build, worst.outcome, worst),
+                reports=[report for report in run.reports if report in theirs],
+                explained=all(_explained(each, run.reports_of[each]) for each in jobs),
+                lists_passes=any(report.lists_passes for report in theirs),
+            )
+
+
+def _explained(job: ShardRun, reports: Sequence[StoredReport]) -> bool:
+    if job.passed:
+        return True
+    if job.outcome is None or job.failures[-1].state == "timed_out":
+        return False
+    return sum(report.failures for report in reports) >= (job.tests_failed or 1)
+
+
+def outcome_of(results: Sequence[CaseResult], job: ShardRun) -> Outcome:
+    """A test's outcome over the attempts of its job, given in order."""
+    if all(result.outcome == "passed" for result in results):
+        return "passed"
+    recovered = results[-1].outcome != "failed" or (job.passed and bool(job.failures))
+    return "flaky" if recovered else "failed"
 
 
 @dataclass(frozen=True)
@@ -36,12 +126,12 @@ class Track:
     @property
     def last(self) -> Observation | None:
         """Main's result just before, if it is fresh enough to go by."""
-        return self.before[-1] if self.before and self._is_near(self.before[-1].build) else None
+        return self.before[-1] if self.before and self._is_near(self.before[-1]) else None
 
     @property
     def next(self) -> Observation | None:
         """Main's first result since, if it came soon enough to go by."""
-        return self.after[0] if self.after and self._is_near(self.after[0].build) else None
+        return self.after[0] if self.after and self._is_near(self.after[0]) else None
 
     @cached_property
     def streak(self) -> list[Observation]:
@@ -65,59 +155,55 @@ class Track:
     def flakes(self) -> list[Observation]:
         """Main's recent runs that passed on a retry, or failed alone between two passes."""
         runs = self.recent
-        return [
-            seen
-            for i, seen in enumerate(runs)
-            if self.is_alike(seen)
-            and (
-                seen.outcome == "flaky"
-                or (0 < i < len(runs) - 1 and not runs[i - 1].failed and not runs[i + 1].failed)
-            )
-        ]
+        inner = range(1, len(runs) - 1)
+        alone = [i for i in inner if not (runs[i - 1].failed or runs[i + 1].failed)]
+        flaked = (seen for i, seen in enumerate(runs) if seen.outcome == "flaky" or i in alone)
+        return list(filter(self.is_alike, flaked))
 
     @cached_property
     def others(self) -> list[Observation]:
-        """Other changes' results of about this time."""
-        return [
+        """Other changes' results of about this time, the nearest first."""
+        others = (
             seen
             for seen in self.observations
-            if not seen.build.trunk
-            and seen.build.change != self.build.change
-            and self._is_near(seen.build)
-        ]
+            if not seen.build.trunk and seen.build.change != self.build.change
+        )
+        return sorted(filter(self._is_near, others), key=lambda seen: abs(seen.build.offset))
 
-    @cached_property
-    def neighbours(self) -> list[Observation]:
-        """Each other change's result between main's last run and its next, nearest first."""
-        start = self.before[-1].build.offset if self.before else float("-inf")
-        end = self.after[0].build.offset if self.after else float("inf")
-        nearest: dict[str, Observation] = {}
-        for seen in sorted(self.others, key=lambda seen: abs(seen.build.offset)):
-            if start < seen.build.offset < end:
-                nearest.setdefault(seen.build.change, seen)
-        return list(nearest.values())
+    @property
+    def hit_changes(self) -> list[str]:
+        """The other pull requests or branches where it went wrong too."""
+        return list(dict.fromkeys(seen.build.change for seen in self.others if self.is_alike(seen)))
 
     @property
     def same_commit_pass(self) -> Observation | None:
         """Another build of this very branch and commit, in which it passed."""
-        ours = (self.build.change, self.build.commit)
-        passes = (
-            seen for seen in self.observations if not seen.failed and seen.ran and seen.build.commit
-        )
-        # A scheduled Buildkite build may keep "HEAD" as its commit.
-        same = (m for m in passes if (m.build.change, m.build.commit) == ours and ours[1] != "HEAD")
-        return next(same, None)
+        ours = (seen for seen in self.observations if seen.build.change == self.build.change)
+        passes = (seen for seen in ours if seen.ran and not seen.failed)
+        return next(filter(self._is_same_commit, passes), None)
 
     def is_alike(self, seen: Observation) -> bool:
         """Whether it went wrong there too, and not in another way as far as is known."""
         return seen.outcome != "passed" and same_message(self.message, seen.message) is not False
 
     def hit_by_neighbours(self, count: int) -> bool:
-        nearest = self.neighbours[:count]
-        return len(nearest) == count and all(m.failed and self.is_alike(m) for m in nearest)
+        """Whether the nearest other changes between main's last run and its next all failed it."""
+        start = self.before[-1].build.offset if self.before else -inf
+        end = self.after[0].build.offset if self.after else inf
+        by_change: dict[str, Observation] = {}
+        for seen in self.others:
+            if start < seen.build.offset < end:
+                by_change.setdefault(seen.build.change, seen)
+        nearest = list(by_change.values())[:count]
+        return sum(seen.failed and self.is_alike(seen) for seen in nearest) == count
 
-    def _is_near(self, other: NearbyBuild) -> bool:
-        if other.trunk and other.commit not in (None, "HEAD") and other.commit == self.build.commit:
+    def _is_same_commit(self, seen: Observation) -> bool:
+        # A scheduled Buildkite build may keep "HEAD" as its commit.
+        return self.build.commit not in (None, "HEAD") and seen.build.commit == self.build.commit
+
+    def _is_near(self, seen: Observation) -> bool:
+        other = seen.build
+        if other.trunk and self._is_same_commit(seen):
             return True
         if other.created_at and self.build.created_at:
             return abs(self.build.created_at - other.created_at) <= LATELY

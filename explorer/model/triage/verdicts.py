@@ -1,21 +1,15 @@
 """The rules that give each failed job and test its verdict."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import Enum
+from math import inf
 
-from explorer.model import flaky
+from explorer.model.flaky import FLAKY_BUILDS, is_flaky
 from explorer.model.triage.causes import message_fault, same_message
-from explorer.model.triage.observations import (
-    Counterpart,
-    Observation,
-    counterpart,
-    observe_test,
-    outcome_of,
-    owner_of,
-)
 from explorer.model.triage.records import CaseResult, Evidence, ShardRun, StepRun
-from explorer.model.triage.track import Track
+from explorer.model.triage.track import Counterpart, Observation, Track, counterparts, outcome_of
 
 # In the order in which they need the author's attention.
 VERDICTS = ("new", "unknown", "broken_on_main", "flaky", "infrastructure")
@@ -24,29 +18,20 @@ UNLIKELY = 0.02  # the chance below which several failed attempts are not put do
 
 
 class Rule(Enum):
-    PASSED_ON_RETRY = auto()
-    MACHINE_FAULT = auto()
-    FAILS_ON_MAIN = auto()
-    JOB_FAILS_ON_MAIN = auto()  # and main's failed tests were not reported
-    FAILS_ON_MAIN_NEXT = auto()
-    SAME_COMMIT_PASSED = auto()
-    FLAKES = auto()
-    OTHERS_HIT_IT = auto()
-    PASSES_ON_MAIN = auto()
-    PASSES_ON_MAIN_NEXT = auto()
-    NOT_ON_MAIN = auto()
-    NO_RECENT_RUN = auto()
+    """A verdict, and its ground."""
 
-
-_VERDICT_OF = {
-    Rule.MACHINE_FAULT: "infrastructure",
-    **dict.fromkeys((Rule.PASSED_ON_RETRY, Rule.SAME_COMMIT_PASSED, Rule.FLAKES), "flaky"),
-    **dict.fromkeys(
-        (Rule.FAILS_ON_MAIN, Rule.JOB_FAILS_ON_MAIN, Rule.FAILS_ON_MAIN_NEXT), "broken_on_main"
-    ),
-    **dict.fromkeys((Rule.PASSES_ON_MAIN, Rule.PASSES_ON_MAIN_NEXT, Rule.NOT_ON_MAIN), "new"),
-    **dict.fromkeys((Rule.OTHERS_HIT_IT, Rule.NO_RECENT_RUN), "unknown"),
-}
+    PASSED_ON_RETRY = "flaky", "it passed on a retry"
+    SAME_COMMIT_PASSED = "flaky", "another build of the commit passed"
+    FLAKES = "flaky", "it is known to flake"
+    MACHINE_FAULT = "infrastructure", "the machine failed"
+    FAILS_ON_MAIN = "broken_on_main", "main's last run failed"
+    JOB_FAILS_ON_MAIN = "broken_on_main", "main fails its job, and reported no tests"
+    FAILS_ON_MAIN_NEXT = "broken_on_main", "main's next run failed"
+    PASSES_ON_MAIN = "new", "main's last run passed"
+    PASSES_ON_MAIN_NEXT = "new", "main's next run passed"
+    NOT_ON_MAIN = "new", "main runs the step without this test"
+    OTHERS_HIT_IT = "unknown", "other changes failed it since main's last run"
+    NO_RECENT_RUN = "unknown", "main has no recent result"
 
 
 @dataclass(frozen=True)
@@ -59,8 +44,8 @@ class Failure:
     test: str | None = None
     result: CaseResult | None = None
     fault: str | None = None
-    unreported: tuple[Observation, ...] = ()  # the job's failures on main since the test passed
-    tests: tuple["Failure", ...] = ()
+    unreported: Sequence[Observation] = ()  # the job's failures on main since the test passed
+    tests: Sequence["Failure"] = ()
 
     @property
     def deciding(self) -> "Failure":
@@ -73,7 +58,11 @@ class Failure:
 
     @property
     def verdict(self) -> str:
-        return _VERDICT_OF[self.deciding.rule]
+        return self.deciding.rule.value[0]
+
+    @property
+    def rank(self) -> int:
+        return VERDICTS.index(self.verdict)
 
     @property
     def bad_runs(self) -> Sequence[Observation]:
@@ -93,61 +82,43 @@ class Failure:
 
 def judge(evidence: Evidence) -> list[Failure]:
     """A failure for each job that failed or has a failed test, the most pressing first."""
-    found = [
-        failure
-        for own in evidence.steps
-        for failure in _of_step(own, evidence.around.get(own.step, ()))
-    ]
-    return sorted(found, key=lambda f: (_rank(f), f.job.soft_failed, f.job.step, f.job.shard))
-
-
-def _rank(failure: Failure) -> int:
-    return VERDICTS.index(failure.verdict)
-
-
-def _test_order(failure: Failure) -> tuple[int, int, str]:
-    return _rank(failure), -len(failure.bad_runs), str(failure.test)
+    found: list[Failure] = []
+    for step, own in evidence.steps.items():
+        found += _of_step(own, evidence.around.get(step, ()))
+    return sorted(found, key=lambda f: (f.rank, f.job.soft_failed, f.job.step, f.job.shard))
 
 
 def _of_step(own: StepRun, around: Sequence[StepRun]) -> Iterator[Failure]:
     for job in own.jobs:
-        results: dict[str, list[CaseResult]] = {}
-        for report in own.reports_of[job]:
-            for test, result in report.results.items():
-                if result.outcome != "skipped":
-                    results.setdefault(test, []).append(result)
-        results = {
-            test: tries
-            for test, tries in results.items()
-            if outcome_of(tries, job) != "passed" and _is_owner(job, test, own)
-        }
-        if not job.failures and not results:
-            continue
-        others = [found for run in around if (found := counterpart(job, own, run))]
-        whole = _of_job(job, Track(own.build, [other.observation for other in others]))
-        tests = [_of_test(test, tries, whole, others) for test, tries in results.items()]
-        yield replace(whole, tests=tuple(sorted(tests, key=_test_order)))
+        failed_tests = dict(_failed_tests(job, own))
+        if job.failures or failed_tests:
+            others = list(counterparts(job, own, around))
+            whole = _of_job(job, Track(own.build, [other.observation for other in others]))
+            tests = [_of_test(test, tries, whole, others) for test, tries in failed_tests.items()]
+            tests.sort(key=lambda each: (each.rank, -len(each.bad_runs), each.test))
+            yield replace(whole, tests=tests)
 
 
-def _is_owner(job: ShardRun, test: str, own: StepRun) -> bool:
-    owner = owner_of(test, own, job.queue)
-    # A report that names no queue is not blamed on a queue where the step passed.
-    spared = not job.failures and any(
-        other.failures and any(test in report.results for report in own.reports_of[other])
-        for other in own.jobs
-    )
-    return owner is job and not spared
+def _failed_tests(job: ShardRun, own: StepRun) -> Iterator[tuple[str, list[CaseResult]]]:
+    """Each with its result in every attempt."""
+    results = defaultdict(list)
+    for report in own.reports_of[job]:
+        for test, result in report.results.items():
+            if result.outcome != "skipped":
+                results[test].append(result)
+    for test, tries in results.items():
+        # A report that names no queue is not blamed on a queue where the step passed.
+        spared = not job.failures and any(other.failures for other in own.jobs_with(test))
+        is_its_own = own.owner_of(test, job.queue) is job and not spared
+        if is_its_own and outcome_of(tries, job) != "passed":
+            yield test, tries
 
 
 def _of_job(job: ShardRun, track: Track) -> Failure:
-    fault = job.failures[-1].fault if job.failures else None
-    if job.failures and job.passed:
-        return Failure(job, Rule.PASSED_ON_RETRY, track, fault=fault)
-    if job.failures and job.outcome is None:
-        return Failure(job, Rule.MACHINE_FAULT, track, fault=fault)
-    return Failure(
-        job, _by_record(job, track, flaky.is_flaky(len(track.flakes), track.passes)), track
-    )
+    if job.failures and job.outcome != "failed":
+        rule = Rule.PASSED_ON_RETRY if job.passed else Rule.MACHINE_FAULT
+        return Failure(job, rule, track, fault=job.failures[-1].fault)
+    return Failure(job, _by_record(job, track, is_flaky(len(track.flakes), track.passes)), track)
 
 
 def _of_test(
@@ -155,15 +126,14 @@ def _of_test(
 ) -> Failure:
     job = whole.job
     result = next(each for each in reversed(tries) if each.outcome != "passed")
-    observations = [seen for other in others if (seen := observe_test(test, other))]
+    observations = [seen for other in others if (seen := other.observe(test))]
     track = Track(whole.track.build, observations, result.message)
     if outcome_of(tries, job) == "flaky":
         return Failure(job, Rule.PASSED_ON_RETRY, track, test, result)
     # That this very test has passed on a retry is proof; a lone failure is only a hint.
     proven = any(m.outcome == "flaky" and track.is_alike(m) for m in (*track.flakes, *track.others))
-    rule = _by_record(
-        job, track, len(track.flakes) >= flaky.FLAKY_BUILDS or (proven and not track.streak)
-    )
+    flakes = len(track.flakes) >= FLAKY_BUILDS or (proven and not track.streak)
+    rule = _by_record(job, track, flakes)
     red = whole.track.streak if whole.track.last else []
     if red and not any(seen.build.offset >= red[0].build.offset for seen in track.before):
         # The job fails on main, and nothing there says how this test fared.
@@ -176,18 +146,18 @@ def _of_test(
     return Failure(job, rule, track, test, result, fault, _unreported(track, whole.track))
 
 
-def _unreported(test: Track, job: Track) -> tuple[Observation, ...]:
-    start = test.last_good.build.offset if test.last_good else float("-inf")
+def _unreported(test: Track, job: Track) -> list[Observation]:
+    start = test.last_good.build.offset if test.last_good else -inf
     end = test.streak[0].build.offset if test.streak else 0
-    return tuple(seen for seen in job.before if seen.failed and start < seen.build.offset < end)
+    return [seen for seen in job.before if seen.failed and start < seen.build.offset < end]
 
 
-def _by_record(job: ShardRun, track: Track, is_flaky: bool) -> Rule:
+def _by_record(job: ShardRun, track: Track, flakes: bool) -> Rule:
     last = track.last
     following = None if track.build.trunk else track.next
-    is_flaky = is_flaky and _could_be_chance(job, track)
+    flakes = flakes and _could_be_chance(job, track)
     if last and last.failed:
-        return Rule.FLAKES if is_flaky and len(track.streak) == 1 else Rule.FAILS_ON_MAIN
+        return Rule.FLAKES if flakes and len(track.streak) == 1 else Rule.FAILS_ON_MAIN
     if track.same_commit_pass:
         return Rule.SAME_COMMIT_PASSED
     if last is None:
@@ -197,7 +167,7 @@ def _by_record(job: ShardRun, track: Track, is_flaky: bool) -> Rule:
     # Main's next failure alone proves nothing: this change may have been merged by then.
     if following and following.failed and track.is_alike(following) and track.hit_by_neighbours(1):
         return Rule.FAILS_ON_MAIN_NEXT
-    if is_flaky:
+    if flakes:
         return Rule.FLAKES
     if not track.build.trunk and following is None and track.hit_by_neighbours(2):
         return Rule.OTHERS_HIT_IT

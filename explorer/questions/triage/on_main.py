@@ -2,25 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from explorer.core.errors import ExplorerError
-from explorer.model.triage.on_main import (
-    VERDICTS,
-    MainRecord,
-    best_matches,
-    main_record,
-    without_path,
-)
-from explorer.questions.triage.sentences import build_of, hit_changes, short_name, title
+from explorer.model.triage.on_main import VERDICTS, MainRecord, best_matches, main_record
+from explorer.questions.triage.sentences import build_of, compared_with, short_name, title
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, StepName, Unit
-from explorer.render.words import command, days, listed, plural
+from explorer.render.style import Chart
+from explorer.render.words import command, listed, plural
 from explorer.store import failures as stored
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
 
 MAX_TESTS = 200
 HEADLINE_NAME_LENGTH = 60
@@ -50,27 +42,17 @@ class OnMain(Row):
 
 def on_main(space: Workspace, pipeline: str, wanted: str) -> Result[OnMain]:
     records = _records(space, pipeline, wanted)
-    builds = {seen.build for record in records for seen in record.track.before}
-    times = [build.created_at for build in builds if build.created_at]
-    when = days(min(times, default=None), max(times, default=None))
-    notes = [f"From {plural(len(builds), 'build')} of main{when}."]
+    notes = [compared_with(record.track for record in records)]
     if len(records) == 1:
         notes[:0] = _details(records[0])
     elif not records:
         notes = ["Only imported test reports tell. Some list no test that passed."]
-
-    def draw() -> list["Chart"]:
-        from explorer.questions.triage import chart
-
-        seen = [record for record in records if record.latest]
-        return [chart.on_main(seen)] if seen else []
-
     return Result(
         _headline(records, wanted, pipeline),
         OnMain(pipeline=pipeline, test=wanted, rows=[_row(record) for record in records]),
         subject=f"Pipeline {pipeline} · a test on main",
         notes=notes,
-        draw=draw,
+        draw=lambda: _charts([record for record in records if record.track.before]),
         next_command=command("triage", "--pipeline", pipeline),
     )
 
@@ -94,7 +76,7 @@ def _headline(records: Sequence[MainRecord], wanted: str, pipeline: str) -> str:
     if not records:
         return f'No test with "{wanted}" in its name is known to have failed lately in {pipeline}.'
     first, *others = records
-    name = first.test if len(first.test) <= HEADLINE_NAME_LENGTH else without_path(first.test)
+    name = first.test if len(first.test) <= HEADLINE_NAME_LENGTH else _without_path(first.test)
     text = f"{short_name(name)} {_answer(first)}."
     counts = Counter(record.verdict for record in others)
     words = dict(zip(VERDICTS, ("broken", "flaky", "unknown", "passing"), strict=True))
@@ -116,15 +98,16 @@ def _row(record: MainRecord) -> CaseOnMain:
         last_good_build=track.last_good.build.name if track.last_good else None,
         runs=len(track.before),
         failed_runs=len(record.failures),
-        other_changes=hit_changes(track),
+        other_changes=track.hit_changes,
     )
 
 
 def _answer(record: MainRecord) -> str:
     """To follow the test's name."""
-    track, latest = record.track, record.latest
-    if latest is None:
+    track = record.track
+    if not track.before:
         return "has no result on main"
+    latest = track.before[-1]
     if not latest.ran:
         return f"did not run on main in {build_of(latest)}: it is new or skipped there"
     if record.verdict == "broken_on_main":
@@ -147,8 +130,24 @@ def _details(record: MainRecord) -> Iterator[str]:
         yield f"It last failed there in {build_of(record.failures[-1])}."
     if record.unreported:
         yield (
-            f"Its job has since failed in {plural(len(record.unreported), 'build')} of main that "
+            f"Its job has since failed in {plural(record.unreported, 'build')} of main that "
             "reported no result for it."
         )
-    if hit := hit_changes(track):
+    if hit := track.hit_changes:
         yield f"Lately it also went wrong on {listed(hit, 3)}."
+
+
+def _without_path(test: str) -> str:
+    """`test_x[a::b]`, of `tests/a.py::Suite::test_x[a::b]`."""
+    function, bracket, case = test.partition("[")
+    return function.rpartition("::")[2] + bracket + case
+
+
+def _charts(records: Sequence[MainRecord]) -> list[Chart]:
+    from explorer.questions.triage import chart  # Altair is slow to import
+
+    names = [_without_path(each.test) for each in records]
+    if len(names) > 1 and len({name.partition("[")[0] for name in names}) == 1:
+        names = ["".join(name.partition("[")[1:]) or name for name in names]  # only cases differ
+    rows = [each.track.before for each in records]
+    return [chart.record(names, rows, "The latest builds of main")] if rows else []

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 import streamlit as st
 
-from explorer.questions.triage import usual_build
+from explorer.questions.triage.ask import usual_build
 from explorer.render.result import Result
 from explorer.ui import controls, navigation, pickers, state, verdicts, visit, widgets
 
