@@ -12,7 +12,7 @@ from explorer.questions.workspace import Workspace
 # For editors and type checkers, which do not run the loop at the end. `make goldens` writes both
 # this list and the one in the class.
 if TYPE_CHECKING:
-    from explorer.questions.advise import advise
+    from explorer.questions.advise.ask import advise
     from explorer.questions.apply.ask import apply
     from explorer.questions.audit import audit
     from explorer.questions.backtest.ask import backtest

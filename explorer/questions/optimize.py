@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import mode
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 import numpy as np
 
@@ -12,13 +12,12 @@ from explorer.core.durations import format_duration, parse_duration
 from explorer.core.errors import ExplorerError, one_of
 from explorer.core.names import display
 from explorer.core.scenario import MAX_CHANGES, Scenario
-from explorer.model.forecast.forecast import Effect, Forecast, forecast
+from explorer.model.forecast.forecast import Forecast, forecast
 from explorer.model.forecast.outcome import Outcome
 from explorer.model.forecast.timeline import Bar
 from explorer.model.forecast.trials import Trials
 from explorer.model.optimize.candidates import QUICK_SPLITTER, Rules
-from explorer.model.optimize.optimum import Optimum, optimum
-from explorer.model.optimize.search import WALL_WORTH
+from explorer.model.optimize.search import WALL_WORTH, Optimum, optimum
 from explorer.questions import forecasts, options, scenario_names, whatif
 from explorer.questions.options import Duration, File, Many, Option, question
 from explorer.questions.workspace import Workspace
@@ -26,10 +25,8 @@ from explorer.render import forecasts as told
 from explorer.render.effects import EffectRow, name_of
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Share, StepName, Usd
-from explorer.render.words import command, money, percent, plural, quoted
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
+from explorer.render.style import Chart
+from explorer.render.words import command, flags, money, percent, plural, quoted
 
 MAX_SEARCHED_SHARDS = 64
 LEAST_BLOCKING_SHARE = 0.05  # of the longest job on the critical path, with its wait
@@ -102,34 +99,35 @@ def optimize(
     seconds, report = parse_duration(target, "The target"), progress or (lambda _: None)
     if not seconds:
         raise ExplorerError("The target must be longer than 0.")
-    rules = _rules(objective, max_shards, splitter, max_changes)
+    counts = {"shards": (max_shards, MAX_SEARCHED_SHARDS), "changes": (max_changes, MAX_CHANGES)}
+    for what, (count, most) in counts.items():
+        if count is not None and not 1 <= count <= most:
+            raise ExplorerError(f"The most {what} must be from 1 to {most:,}; got {count}.")
     if assumed_price is not None and not 0 < assumed_price < 1e6:
         raise ExplorerError(f"The assumed price must be above 0; got {assumed_price}.")
+    objective = one_of(objective, ("cost", "machine"), "objective")
+    splitter = splitter and one_of(splitter, SPLITTERS, "splitter")
     given = from_ if from_ is None or isinstance(from_, Scenario) else Scenario.load(from_)
+    which = {"pipeline": pipeline, "build": build, "branch": branch, "last": last}
     asked = forecasts.with_options(
-        given or Scenario(),
-        agents=agents,
-        build=build,
-        pipeline=pipeline,
-        branch=branch,
-        last=last,
-        builds_per_day=builds_per_day,
+        given or Scenario(), agents=agents, builds_per_day=builds_per_day, **which
     )
     name = str(scenario_names.with_pipeline(space, asked).pipeline)
-    defined = forecasts.defined_in(space, name, definition)
-    base = forecasts.forecast_of(space, asked, defined)
+    base = forecasts.forecast_of(space, asked, forecasts.defined_in(space, name, definition))
     patterns = [keep] if isinstance(keep, str) else keep
-    kept = {step for each in patterns for step in space.step_index().require_all(each, name)}
-    kept.update(step for effect in base.effects for step in _own_steps(effect))
-    rules = replace(rules, moves=moves, merges=merges, keep=frozenset(kept))
+    kept = frozenset(s for each in patterns for s in space.step_index().require_all(each, name))
+    # Steps whose jobs a given change sets are kept too. A gate only says when they run.
+    kept = kept.union(*(each.steps for each in base.effects if not isinstance(each.entry, Gate)))
+    most = max_changes or Rules.max_changes
+    rules = Rules(objective, max_shards, moves, merges, splitter, most, kept)
 
     def compute() -> Result[Optimized]:
-        history = base.history
+        history, trigger = base.history, base.trigger
+        if any(change.on for change in asked.changes):  # the proposal is for every trigger
+            trigger = forecast(history, Scenario()).trigger
         if assumed_price is not None:
             book = replace(history.today.book, assumed_usd_per_hour=assumed_price)
             history = replace(history, today=replace(history.today, book=book))
-        # The proposal is for every trigger, even where the given changes are for one.
-        trigger = base.trigger if not any(c.on for c in asked.changes) else _usual_trigger(base)
         trials = Trials(history, base.scenario, trigger)
         found = optimum(trials, seconds, rules, lambda share: report(_SEARCH_SHARE * share))
         changes = (*base.scenario.changes, *found.changes)
@@ -141,49 +139,18 @@ def optimize(
     if out:
         wrote = result.noting(f"Wrote {result.data.scenario.save(out)}.")
         return replace(wrote, next_command=command("apply", out, definition or "."))
-    which = {"--pipeline": pipeline, "--build": build, "--branch": branch, "--last": last}
-    flags = [word for flag, value in which.items() if value for word in (flag, value)]
-    again = command("optimize", "--target", f"{seconds / 60:g}m", *flags, "--out", "plan.toml")
+    again = command("optimize", "--target", f"{seconds / 60:g}m", *flags(**which, out="plan.toml"))
     is_plain = rules == Rules() and not (given or agents or definition or assumed_price)
     return replace(result, next_command=again) if is_plain and result.data.rows else result
 
 
-def _usual_trigger(base: Forecast) -> str | None:
-    return forecast(base.history, Scenario()).trigger
-
-
-def _own_steps(effect: Effect) -> list[str]:
-    """Those whose jobs a given change sets. A gate only says when they run."""
-    return [] if isinstance(effect.entry, Gate) else effect.steps
-
-
-def _rules(objective: str, max_shards: int, splitter: str | None, max_changes: int | None) -> Rules:
-    if not 1 <= max_shards <= MAX_SEARCHED_SHARDS:
-        raise ExplorerError(
-            f"The most shards must be from 1 to {MAX_SEARCHED_SHARDS}; got {max_shards}."
-        )
-    if max_changes is not None and not 1 <= max_changes <= MAX_CHANGES:
-        raise ExplorerError(
-            f"The most changes must be from 1 to {MAX_CHANGES:,}; got {max_changes}."
-        )
-    is_cost = one_of(objective, ("cost", "machine"), "objective") == "cost"
-    return Rules(
-        objective="cost" if is_cost else "machine",
-        max_shards=max_shards,
-        splitter=splitter and one_of(splitter, SPLITTERS, "splitter"),
-        max_changes=max_changes or Rules.max_changes,
-    )
-
-
 def _result(found: Forecast, best: Optimum, target_seconds: float) -> Result[Optimized]:
-    said, after, rules = whatif.answer(found), found.after, best.candidates.rules
+    said, after, rules = whatif.answer(found), found.after, best.rules
     is_met, target = after.meets(target_seconds), format_duration(target_seconds)
     title = f"Wall time within {target}" if is_met else "A shorter wall time, at a fair price"
     key, unit, digits = ("ranking_usd", 1, 4)
     if rules.objective == "machine":
         key, unit, digits = ("machine_seconds", 3600, 1)
-    path = () if is_met else _usual_path(after, target_seconds)
-    least = LEAST_BLOCKING_SHARE * max((bar.end - bar.runnable for bar in path), default=0.0)
     data = Optimized(
         **vars(said.data),
         target_seconds=target_seconds,
@@ -193,7 +160,7 @@ def _result(found: Forecast, best: Optimum, target_seconds: float) -> Result[Opt
         objective=rules.objective,
         assumed_usd_per_hour=after.month.book.assumed_usd_per_hour,
         proven_optimal=best.is_proven,
-        blockers=[_blocker(bar, path, best) for bar in path if bar.end - bar.runnable >= least],
+        blockers=[] if is_met else _blockers(after, target_seconds, best),
         frontier=[
             {"wall_seconds": w, key: round(cost * unit, digits)} for w, cost in best.frontier
         ],
@@ -218,7 +185,7 @@ def _result(found: Forecast, best: Optimum, target_seconds: float) -> Result[Opt
     )
 
 
-def _usual_path(after: Outcome, target_seconds: float) -> Sequence[Bar]:
+def _blockers(after: Outcome, target_seconds: float, best: Optimum) -> list[Blocker]:
     """The critical path of a build that misses the target in the commonest way.
 
     The median build alone may be one that hung.
@@ -229,31 +196,25 @@ def _usual_path(after: Outcome, target_seconds: float) -> Sequence[Bar]:
     paths = [after.timeline(row).critical_path for row in after.rows[late]]
     paths = [*filter(None, paths)] or [after.timeline().critical_path]
     last = mode(path[-1].step for path in paths)
-    return next(path for path in paths if path[-1].step == last)
+    path = next(path for path in paths if path[-1].step == last)
+    least = LEAST_BLOCKING_SHARE * max(bar.end - bar.runnable for bar in path)
+    return [_blocker(bar, path, best, after) for bar in path if bar.end - bar.runnable >= least]
 
 
-def _is_at_limit(best: Optimum) -> bool:
-    """Whether every change that is allowed went to the wall time."""
-    return len(best.for_time) == best.candidates.rules.max_changes
-
-
-def _blocker(bar: Bar, path: Sequence[Bar], best: Optimum) -> Blocker:
-    candidates = best.candidates
-    own = [each for each in candidates.runs if each.step == bar.step]
+def _blocker(bar: Bar, path: Sequence[Bar], best: Optimum, after: Outcome) -> Blocker:
+    own = [placed for placed in best.candidates if placed.step == bar.step]
     placed = max(own, key=lambda each: each.queue == bar.queue)  # the plan may have moved it
     if bar.state == "timed_out":
         reason = "it ran into its timeout"
     elif any(other.name[:3] == bar.name[:3] and other.attempt > bar.attempt for other in path):
         reason = "this attempt failed, and was retried"
-    elif unsharded := candidates.why_not_sharded(placed):
+    elif unsharded := placed.why_not_sharded():
         reason = unsharded
-    elif bar.shards >= candidates.rules.max_shards:
+    elif bar.shards >= best.rules.max_shards:
         reason = f"it is at the most shards allowed, {bar.shards}"
-    elif (best.changes_needed or _is_at_limit(best)) and all(
-        change.step != bar.step for change in best.changes
-    ):
+    elif best.is_at_limit and all(change.step != bar.step for change in best.changes):
         reason = "no more changes are allowed"
-    elif agents := candidates.month.fleet.agents_of(bar.queue):
+    elif agents := after.month.fleet.agents_of(bar.queue):
         reason = f"more shards gain too little with {plural(agents, 'agent')} on its queue"
     else:
         reason = "more shards gain too little for their cost"
@@ -280,14 +241,14 @@ def _headline(data: Optimized) -> str:
         if has_given:
             return f"The given scenario meets the {target} target as it is: {subject} {effect}."
         return f"No change is needed: {subject} takes {wall}, within the {target} target."
-    if best.changes_needed or _is_at_limit(best):
-        most = plural(best.candidates.rules.max_changes, "change")
+    if best.is_at_limit:
+        most = plural(best.rules.max_changes, "change")
         enough = f", but {best.changes_needed} would do" if best.changes_needed else ""
         return f"{target} is out of reach in {most}{enough}. With {changes}, {subject} {effect}."
     worst = max(data.blockers, key=lambda each: each.seconds + each.wait_seconds)
-    cause = quoted([display(worst.step)])
+    cause = f'"{display(worst.step)}"'
     if worst.wait_seconds > worst.seconds:
-        cause = f"the wait for {quoted([worst.queue])}"
+        cause = f'the wait for "{worst.queue}"'
     lead = f"{target} is out of reach because of {cause}"
     if not (count or has_given):
         return f"{lead}: {subject} takes {wall}, and no change is worth its cost."
@@ -321,11 +282,11 @@ def _notes(data: Optimized) -> Iterator[str]:
     if data.objective == "cost" and data.before.unpriced_seconds:
         price = money(data.assumed_usd_per_hour)
         yield f"Unpriced queues are ranked at an assumed {price} an hour a device."
-    if not best.candidates.rules.splitter and any(change.splitter for change in best.changes):
+    if not best.rules.splitter and any(change.splitter for change in best.changes):
         yield f"Timed tests are split {QUICK_SPLITTER}; --splitter optimal may need fewer shards."
 
 
-def _chart(data: Optimized) -> "Chart":
+def _chart(data: Optimized) -> Chart:
     """The least that each wall time costs, with today, the proposal and the target."""
     import altair as alt
 

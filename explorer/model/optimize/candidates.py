@@ -3,20 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from functools import cache, cached_property
 
 import numpy as np
 
 from explorer.core.changes import StepChange
-from explorer.model.forecast.history import History
-from explorer.model.forecast.month import Month
-from explorer.model.forecast.runs import presence
+from explorer.model.forecast.runs import Runs
+from explorer.model.forecast.trials import Trials
 from explorer.model.prices import hardware
 from explorer.model.step import recommend
 from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Prediction
-from explorer.model.step.profile import Profile
 
 # A step with test timings is split at every count, which takes `optimal` seconds.
 QUICK_SPLITTER = "longest-first"
@@ -27,7 +24,7 @@ MOST_ON_ONE_CORE_SECONDS = 300  # such runners are meant for chores, and may sto
 class Rules:
     """What the user allows, and what is to be least."""
 
-    objective: Literal["cost", "machine"] = "cost"
+    objective: str = "cost"  # or "machine"
     max_shards: int = 16
     moves: bool = True
     merges: bool = True
@@ -37,121 +34,137 @@ class Rules:
     guesses: bool = False  # whether a step may go to another size of machine at an assumed speed
 
 
-class Placed(NamedTuple):
-    """A step on one of its queues."""
+@dataclass(frozen=True, eq=False)
+class Option:
+    """One way to run a step."""
 
-    step: str
-    queue: str
-
-
-class Option(NamedTuple):
+    placed: "Placed"
     change: StepChange
     prediction: Prediction
 
+    @property
+    def wall_seconds(self) -> float:
+        return self.prediction.wall.expected
 
-class Candidates:
-    def __init__(self, history: History, month: Month, rules: Rules) -> None:
-        self.month, self.book, self.rules = month, month.book, rules
-        self._history, self._predictor = history, history.predictor
-        self._curve = lru_cache(None)(self._find_curve)
-        # Where a step has had several shard counts, the commonest stands for it.
-        self.runs = {Placed(r.step, r.queue): r for r in sorted(month.every(), key=len)}
+    @property
+    def ranking_usd(self) -> float:
+        return self.placed.book.ranking_usd(self.prediction.queue, self.prediction.job_seconds)
 
-    def profile(self, placed: Placed) -> Profile | None:
-        """None unless it has sound runs to predict from."""
-        profile = self._predictor.model.profiles.get(placed.step, {}).get(placed.queue)
-        return profile if profile and not profile.is_too_fast else None
+    def is_within(self, timeout_seconds: float | None) -> bool:
+        """A job must stay inside its timeout, unless it is no longer than today's."""
+        return self.wall_seconds <= max(timeout_seconds or math.inf, self.placed.today.wall_seconds)
 
-    def today(self, placed: Placed) -> Prediction:
-        return self._history.reshaper.prediction(self.runs[placed])
 
-    def change(self, placed: Placed) -> StepChange:
-        """A change of nothing yet. It names the queue only if the step has several."""
-        queues = {runs.queue for runs in self.month.runs[placed.step]}
-        return StepChange(placed.step, placed.queue if len(queues) > 1 else None)
+class Placed:
+    """A step on one of its queues."""
 
-    def option(self, placed: Placed, shards: int | None = None, queue: str | None = None) -> Option:
+    def __init__(self, runs: Runs, trials: Trials, rules: Rules) -> None:
+        self.runs, self.step, self.queue, self.shards = runs, runs.step, runs.queue, runs.shards
+        self._month, self._history, self._rules = trials.base.changed, trials.history, rules
+        self.book, self._predictor = self._month.book, trials.history.predictor
+        self._curve = cache(self._find_curve)
+        profile = self._predictor.model.profiles.get(self.step, {}).get(self.queue)
+        # None unless it has sound runs to predict from.
+        self.profile = profile if profile and not profile.is_too_fast else None
+        # A change of nothing yet. It names the queue only if the step has several.
+        has_several = any(each.queue != self.queue for each in self._month.runs[self.step])
+        self.change = StepChange(self.step, self.queue if has_several else None)
+
+    @cached_property
+    def today(self) -> Option:
+        return Option(self, self.change, self._history.reshaper.prediction(self.runs))
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        return self.runs.timeout or (
+            self.profile.runs[-1].timeout_seconds if self.profile else None
+        )
+
+    def option(self, shards: int | None = None, queue: str | None = None) -> Option:
         """None leaves the count or the queue as it is."""
-        splitter = self.rules.splitter if shards else None
-        if shards and not splitter and self._has_timings(placed):
-            splitter = QUICK_SPLITTER
-        curve = self._curve(placed, queue, splitter, bool(shards))
-        change = replace(self.change(placed), shards=shards, queue=queue, splitter=splitter)
-        return Option(change, curve.at(shards or self.runs[placed].shards))
+        splitter = self._splitter if shards else None
+        change = replace(self.change, shards=shards, queue=queue, splitter=splitter)
+        return Option(self, change, self._curve(queue, bool(shards)).at(shards or self.shards))
 
-    def counts(self, placed: Placed) -> list[int]:
+    def counts(self) -> list[int]:
         """The shard counts to try. Today's is one, where test timings allow a better split."""
-        today = self.runs[placed].shards
-        if self.why_not_sharded(placed):
+        if self.why_not_sharded():
             return []
-        least, most = 1 if self.rules.merges else today, max(today, self.rules.max_shards)
-        counts = list(range(least, most + 1))
-        if today == 1 or not self._has_timings(placed):
-            counts.remove(today)
+        least = 1 if self._rules.merges else self.shards
+        counts = list(range(least, max(self.shards, self._rules.max_shards) + 1))
+        if self.shards == 1 or not self._has_timings:
+            counts.remove(self.shards)
         return counts
 
-    def why_not_sharded(self, placed: Placed) -> str | None:
-        if placed.step in self.rules.keep:
+    def why_not_sharded(self) -> str | None:
+        if self.step in self._rules.keep:
             return "it is to stay as it is"
-        curve = self._curve(placed, None, None, False)
+        curve = self._curve(None, False)
         if not curve.can_split:
             return "it runs no tests that shards could divide"
         return "it is one test" if curve.today.test_count() == 1 else None
 
-    def moves(self, placed: Placed) -> Iterator[Option]:
+    @cached_property
+    def moves(self) -> list[Option]:
         """To each queue that `shards` could recommend."""
-        for queue in self._queues(placed):
-            curve = self._curve(placed, queue, None, False)
-            objection = recommend.objection(curve, self.book)
-            is_other_size = curve.there.is_resized and self.book.is_same_kind(placed.queue, queue)
-            is_allowed_guess = self.rules.guesses and is_other_size
-            if not objection or (objection == recommend.SPEED_IS_ASSUMED and is_allowed_guess):
-                option = self.option(placed, queue=queue)
-                is_chore = option.prediction.wall.expected <= MOST_ON_ONE_CORE_SECONDS
-                if is_chore or self.book.of(queue).cores != 1:
-                    yield option
+        return [self.option(queue=queue) for queue in self._queues() if self._may_move(queue)]
 
-    def is_in_time(self, placed: Placed, option: Option, timeout_seconds: float | None) -> bool:
-        """A job must stay inside its timeout, unless it is no longer than today's."""
-        longest = max(timeout_seconds or math.inf, self.today(placed).wall.expected)
-        return option.prediction.wall.expected <= longest
+    def _may_move(self, queue: str) -> bool:
+        curve = self._curve(queue, False)
+        objection = recommend.objection(curve, self.book)
+        is_other_size = curve.there.is_resized and self.book.is_same_kind(self.queue, queue)
+        may_guess = self._rules.guesses and is_other_size
+        if objection and not (objection == recommend.SPEED_IS_ASSUMED and may_guess):
+            return False
+        has_one_core = self.book.of(queue).cores == 1
+        return not has_one_core or curve.at(self.shards).wall.expected <= MOST_ON_ONE_CORE_SECONDS
 
-    def timeout_seconds(self, placed: Placed) -> float | None:
-        profile = self.profile(placed)
-        return self.runs[placed].timeout or (profile.runs[-1].timeout_seconds if profile else None)
-
-    def _queues(self, placed: Placed) -> Iterator[str]:
+    def _queues(self) -> Iterator[str]:
         """Where it or others of its queue have passed, and the next sizes of machine."""
-        step, model, blocks = placed.step, self._predictor.model, self.month.runs[placed.step]
+        step, model, month = self.step, self._predictor.model, self._month
         # A step that runs on several kinds of machine in one build is there to test each of them.
-        is_everywhere = sum(map(len, blocks)) > presence(blocks, len(self.month.builds)).sum()
-        if not self.rules.moves or step in self.rules.keep or is_everywhere:
+        is_everywhere = sum(map(len, month.runs[step])) > month.has(step).sum()
+        if not self._rules.moves or step in self._rules.keep or is_everywhere:
             return
-        if not self.profile(placed) or np.mean(self.runs[placed].failed) > 0.5:
+        if not self.profile or np.mean(self.runs.failed) > 0.5:
             return
         own = model.profiles[step]
         twins = model.on_any_runner(step).keys() - own.keys()
         # Where sizes are known, go one size at a time.
-        queues = set(self.book.neighbours(placed.queue, preferred=model.links))
+        queues = set(self.book.neighbours(self.queue, preferred=model.links))
         if not (queues or twins or hardware.is_tied_to_hardware(step)):
-            queues.update(model.links.get(placed.queue, ()))
-        for queue in sorted({*queues, *own} - twins - self.month.retired - {placed.queue}):
+            queues.update(model.links.get(self.queue, ()))
+        for queue in sorted({*queues, *own} - twins - month.retired - {self.queue}):
             if self.book.is_priced(queue) and not (queue in own and own[queue].too_fast):
                 yield queue
 
-    def _has_timings(self, placed: Placed) -> bool:
-        if not self.profile(placed):
+    @cached_property
+    def _has_timings(self) -> bool:
+        if not self.profile:
             return False
-        baseline = self._predictor.baseline(*placed)
-        return self._predictor.planner(StepChange(placed.step), baseline) is not None
+        baseline = self._predictor.baseline(self.step, self.queue)
+        return self._predictor.planner(self.change, baseline) is not None
 
-    def _find_curve(
-        self, placed: Placed, queue: str | None, splitter: str | None, is_split_anew: bool
-    ) -> ShardCurve:
-        runs = self.runs[placed]
-        shards = runs.shards if is_split_anew else None
-        change = StepChange(*placed, shards=shards, queue=queue, splitter=splitter)
-        if self.profile(placed):
+    @property
+    def _splitter(self) -> str | None:
+        return self._rules.splitter or (QUICK_SPLITTER if self._has_timings else None)
+
+    def _find_curve(self, queue: str | None, is_split_anew: bool) -> ShardCurve:
+        change = StepChange(self.step, self.queue, queue=queue)
+        if is_split_anew:
+            change = replace(change, shards=self.shards, splitter=self._splitter)
+        if self.profile:
             return self._predictor.curve(change)
-        baseline = self._predictor.baseline_of_jobs(*placed, runs.usual.tolist())
+        baseline = self._predictor.baseline_of_jobs(self.step, self.queue, self.runs.usual.tolist())
         return self._predictor.curve(change, baseline)
+
+
+def candidates(trials: Trials, rules: Rules) -> list[Placed]:
+    """Each step after those that it needs. Of several shard counts, the commonest stands for it."""
+    month = trials.base.changed
+    commonest: dict[tuple[str, str], Runs] = {}
+    for step in month.needs:
+        for runs in month.runs.get(step, ()):
+            if len(runs) >= len(commonest.get((step, runs.queue), runs)):
+                commonest[step, runs.queue] = runs
+    return [Placed(runs, trials, rules) for runs in commonest.values()]

@@ -10,7 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 # Past these, curves are thinned. The more steps a graph has, the less each may take.
 MAX_PAIRS = 300_000
@@ -23,19 +23,17 @@ Curve = list[Point]  # fastest first, and so dearest first
 _SECONDS = itemgetter(0)
 
 
-@dataclass(frozen=True, slots=True)
-class _Pick:
+class _Pick(NamedTuple):
     step: int
     option: int
 
 
-@dataclass(frozen=True, slots=True)
-class _Beside:
+class _Beside(NamedTuple):
     curves: Sequence[Curve]
 
 
 def frontier(
-    options: Sequence[Sequence[tuple[float, float]]], needs: Sequence[Sequence[int]]
+    options: Sequence[Sequence[tuple[float, float]]], needs: Sequence[Iterable[int]]
 ) -> Curve:
     """From each step's seconds and cost by option. A step needs only steps before it."""
     steps = max(1, len(options))
@@ -80,7 +78,7 @@ def _thinned(curve: Curve, most: int) -> Curve:
     return [curve[position] for position in dict.fromkeys(positions)]
 
 
-def _direct(needs: Sequence[Sequence[int]]) -> list[frozenset[int]]:
+def _direct(needs: Sequence[Iterable[int]]) -> list[frozenset[int]]:
     """Each step's needs, less those that its other needs imply."""
     ancestors: list[int] = []  # a bit a step
     known: dict[tuple[int, ...], tuple[int, frozenset[int]]] = {}

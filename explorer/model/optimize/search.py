@@ -1,13 +1,16 @@
 """The search for the cheapest plan that meets the target, or else for the knee of the curve."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
+from explorer.core.changes import StepChange
+from explorer.model.forecast.trials import Trials
+from explorer.model.optimize.candidates import Placed, Rules
 from explorer.model.optimize.frontier import Curve, pareto
 from explorer.model.optimize.plans import FEW_STEPS, Picks, Plans, change_count, with_pick
-from explorer.model.optimize.starts import Starts
 
 SLACK_SECONDS = 1e-6
 # At the knee, 1% of today's wall time is worth 2% of today's cost, and a change must gain 0.25%.
@@ -21,30 +24,84 @@ _LATEST_STEPS = 6  # those that are tried quicker, one at a time
 _CLEARLY = 0.2  # a saving that is too large to be the rough figures' error
 _CURVE_PLANS = 32
 _SAME_COST = 1e-5  # more than any tie-break
+_LISTING = 0.2  # of the progress
 
 
-class Search:
+@dataclass(frozen=True)
+class Optimum:
+    for_time: tuple[StepChange, ...]  # those on the longest paths first
+    for_savings: tuple[StepChange, ...]  # the largest first
+    frontier: Sequence[tuple[float, float]]  # wall seconds and cost, fastest first
+    is_proven: bool
+    is_cut_short: bool  # the search ran out of work before it had checked every change
+    changes_needed: int | None  # where only the limit on changes keeps the target out of reach
+    rules: Rules
+    candidates: Sequence[Placed]
+
+    @property
+    def changes(self) -> tuple[StepChange, ...]:
+        return self.for_time + self.for_savings
+
+    @property
+    def is_at_limit(self) -> bool:
+        """Whether the wall time wants more changes than are allowed."""
+        return bool(self.changes_needed) or len(self.for_time) == self.rules.max_changes
+
+
+def optimum(
+    trials: Trials, target_seconds: float, rules: Rules, progress: Callable[[float], None]
+) -> Optimum:
+    """The cheapest changes that meet the target; if none are found, the knee of the curve."""
+    plans = Plans(trials, rules, target_seconds, lambda share: progress(_LISTING * share))
+    search = _Search(plans, target_seconds)
+    search.run(lambda share: progress(_LISTING + (1 - _LISTING) * share))
+    return search.result()
+
+
+class _Search:
     """It holds one plan, `picks`, and takes any other that ranks better."""
 
-    def __init__(self, plans: Plans, target_seconds: float, max_changes: int) -> None:
-        self._plans, self._starts, self._choices = plans, Starts(plans), plans.choices
-        self._target, self._max_changes = target_seconds + SLACK_SECONDS, max_changes
-        self._seen: dict[Picks, tuple[float, float]] = {}
-        self.picks = plans.unchanged
+    def __init__(self, plans: Plans, target_seconds: float) -> None:
+        self._plans, self._choices, self.point = plans, plans.choices, plans.point
+        self._target, self._max_changes = target_seconds + SLACK_SECONDS, plans.rules.max_changes
+        self.picks = self._unchanged = (0,) * len(plans.choices)
         self.is_proven = math.prod(map(len, plans.choices)) <= MOST_PLANS
         self.is_cut_short = False
         self.today = self.point(self.picks)
-        self.today_paths = plans.longest_paths(plans.seconds(self.picks))
 
-    def point(self, picks: Picks) -> tuple[float, float]:
-        """Its wall time and cost."""
-        self._seen[picks] = self._plans.point(picks)
-        return self._seen[picks]
+    def result(self) -> Optimum:
+        plans, picks = self._plans, self.picks
+        goal = max(self._target, self.point(picks)[0] + SLACK_SECONDS)
+        timely, saving = {}, {}
+        for row in _changed_rows(picks):
+            today, chosen = self._choices[row][0], self._choices[row][picks[row]]
+            is_needed = chosen.seconds < today.seconds and self._wall_without(row) > goal
+            if is_needed or chosen.cost >= today.cost:
+                timely[chosen.change] = -plans.today_paths[row]
+            else:
+                saving[chosen.change] = chosen.cost - today.cost
+        needed = self._changes_needed()
+        return Optimum(
+            for_time=tuple(sorted(timely, key=timely.__getitem__)),
+            for_savings=tuple(sorted(saving, key=saving.__getitem__)),
+            frontier=[(round(wall, 6), round(cost, 6)) for wall, cost, _ in self.curve()],
+            is_proven=self.is_proven,
+            is_cut_short=self.is_cut_short,
+            changes_needed=needed,
+            rules=plans.rules,
+            candidates=plans.placed,
+        )
+
+    def _wall_without(self, row: int) -> float:
+        """With one step as it is today; only roughly, where no work is left for a forecast."""
+        if self.is_cut_short:
+            return self._plans.today_paths[row]
+        return self.point(with_pick(self.picks, row, 0))[0]
 
     def curve(self) -> Curve:
         """The least that each wall time cost, among the plans that were tried."""
-        allowed = (each for each in self._seen.items() if self._is_allowed(each[0]))
-        return pareto((wall, cost, picks) for picks, (wall, cost) in allowed)
+        tried = self._plans.tried.items()
+        return pareto((*point, picks) for picks, point in tried if self._is_allowed(picks))
 
     def meets(self, picks: Picks) -> bool:
         return self.point(picks)[0] <= self._target
@@ -69,8 +126,10 @@ class Search:
         if self.meets(self.picks) and len(self.picks) <= FEW_STEPS:
             self._start_elsewhere(aim)
 
-    def changes_needed(self) -> int | None:
+    def _changes_needed(self) -> int | None:
         """How many changes a plan has that meets the target, where the limit allows too few."""
+        if self.meets(self.picks) or len(self.picks) <= self._max_changes:
+            return None
         picks = self._unlimited
         return change_count(picks) if self.meets(picks) and not self._is_allowed(picks) else None
 
@@ -78,7 +137,7 @@ class Search:
     def _unlimited(self) -> Picks:
         """The plan for the target with any number of changes, or the last that was tried for it."""
         for factor in (1, _AIM_FACTOR**0.5, _AIM_FACTOR):
-            picks = self._reaching(self._starts.within(factor * self._target), len(self.picks))
+            picks = self._reaching(self._plans.within(factor * self._target), len(self.picks))
             if self.meets(picks) or self.point(picks)[0] > _NEAR_TARGET * self._target:
                 break
         return picks
@@ -94,7 +153,7 @@ class Search:
             start = picks
             for row, late in self._plans.lateness(picks, self._target).items():
                 now = self._choices[row][picks[row]].seconds
-                quicker = [each for each in self._curve_of(row) if each[0] < now]
+                quicker = self._quicker(picks, row)
                 enough = [each for each in quicker if each[0] <= now - late] or quicker[:1]
                 if enough and (picks[row] or change_count(picks) < most_changes):
                     picks = with_pick(picks, row, enough[-1][2])
@@ -106,7 +165,7 @@ class Search:
         """The cheapest first. Once one meets the target, a few of the rest fill in the curve."""
 
         def added_cost(picks: Picks) -> float:
-            alone = (self._plans.only(row, pick) for row, pick in enumerate(picks) if pick)
+            alone = (with_pick(self._unchanged, row, picks[row]) for row in _changed_rows(picks))
             return math.fsum(self.point(each)[1] - self.today[1] for each in alone)
 
         every = product(*(range(len(choices)) for choices in self._choices))
@@ -152,7 +211,7 @@ class Search:
                 break
             lower = aim * _AIM_FACTOR
             aim = self._target if lower < self._target < aim else lower
-            picks = self._trimmed(self._starts.within(aim))
+            picks = self._trimmed(self._plans.within(aim))
             self._try(picks)
             wall = self.point(picks)[0]
             # Typical times may be far below the median build's, and early aims then change nothing.
@@ -168,16 +227,16 @@ class Search:
         for factor, savings in product((1 / _AIM_FACTOR, 1, _AIM_FACTOR), (False, True)):
             if self._has_worked(0.5):
                 return
-            start = self._trimmed(self._starts.within(aim * factor, savings=savings))
-            if start not in self._seen and self.meets(start):
+            start = self._trimmed(self._plans.within(aim * factor, savings=savings))
+            if start not in self._plans.tried and self.meets(start):
                 best, self.picks = self.picks, start
                 self._settle(savings=True)
                 self._try(best)
 
     def _trimmed(self, picks: Picks) -> Picks:
         """With no more changes than are allowed: those on the longest paths."""
-        changed = [row for row, pick in enumerate(picks) if pick]
-        kept = set(sorted(changed, key=lambda row: -self.today_paths[row])[: self._max_changes])
+        changed = sorted(_changed_rows(picks), key=lambda row: -self._plans.today_paths[row])
+        kept = set(changed[: self._max_changes])
         return tuple(pick if row in kept else 0 for row, pick in enumerate(picks))
 
     def _hasten(self) -> None:
@@ -187,9 +246,7 @@ class Search:
             start = self.picks
             paths = self._plans.longest_paths(self._plans.seconds(start))
             for row in sorted(range(len(paths)), key=lambda row: -paths[row])[:_LATEST_STEPS]:
-                now = self._choices[row][self.picks[row]].seconds
-                quicker = [pick for seconds, _, pick in self._curve_of(row) if seconds < now]
-                for pick in reversed(quicker[-2:]):
+                for _, _, pick in reversed(self._quicker(self.picks, row)[-2:]):
                     self._try(with_pick(self.picks, row, pick))
 
     def _settle(self, *, savings: bool) -> None:
@@ -217,7 +274,7 @@ class Search:
         # Short of the target a change has a price of its own, which a small saving cannot pay.
         is_new = not (self.picks[row] or self.meets(self.picks))
         most = now.cost - is_new * CHANGE_WORTH * self.today[1]
-        cheaper = [pick for _, cost, pick in self._curve_of(row) if cost < most]
+        cheaper = [pick for _, cost, pick in self._plans.curve_of(row) if cost < most]
         # Short of the target, a saving may not slow the build down.
         limit = max(self._target, self.point(self.picks)[0])
         for pick in cheaper[-1:] + cheaper[:-1]:
@@ -235,12 +292,16 @@ class Search:
         is_plain_saving = now.cost < (1 - _CLEARLY) * choices[0].cost and now.jobs <= today
         if not self.picks[row] or (is_plain_saving and now.seconds <= choices[0].seconds):
             return []
-        picks = {(choice.shards, choice.queue): pick for pick, choice in enumerate(choices)}
-        wanted = [(None, None), (now.jobs - 1, now.queue), (now.shards, None)]
+        picks = {(each.change.shards, each.change.queue): pick for pick, each in enumerate(choices)}
+        wanted = [(None, None), (now.jobs - 1, now.change.queue), (now.change.shards, None)]
         if now.jobs - 1 <= today:
-            wanted.append((None, now.queue))
+            wanted.append((None, now.change.queue))
         return [picks[key] for key in wanted if key in picks and picks[key] != self.picks[row]]
 
-    def _curve_of(self, row: int) -> Curve:
-        choices = enumerate(self._choices[row])
-        return pareto((each.seconds, each.cost + each.tie_break, pick) for pick, each in choices)
+    def _quicker(self, picks: Picks, row: int) -> Curve:
+        now = self._choices[row][picks[row]].seconds
+        return [point for point in self._plans.curve_of(row) if point[0] < now]
+
+
+def _changed_rows(picks: Picks) -> list[int]:
+    return [row for row, pick in enumerate(picks) if pick]

@@ -1,7 +1,7 @@
 """Each piece of advice as its sentence, a bar of what it saves, and what it gives up."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import altair as alt
 
@@ -9,61 +9,41 @@ from explorer.render import style
 from explorer.render.text_fitting import fitted, wrapped
 from explorer.render.words import one_line
 
+if TYPE_CHECKING:
+    from explorer.questions.advise.ask import Advice
+
 MOST_BARS = 10
 _TEXT_WIDTH, _ROW_HEIGHT = 710, 78
 _BAR_SHARE = 0.45  # of the width, for the longest; its figures stand beside it
 
 
-class Bar(NamedTuple):
-    title: str
-    size: float
-    effect: str
-    gives_up: str
-    is_guess: bool
-
-
-def ranked(bars: Sequence[Bar]) -> style.Chart:
-    bars = bars[:MOST_BARS]
-    rows = [
-        {
-            "top": position * _ROW_HEIGHT,
-            "bar_top": position * _ROW_HEIGHT + 19,
-            "bar_bottom": position * _ROW_HEIGHT + 34,
-            "size": bar.size,
-            "title": fitted(one_line(bar.title), 13, _TEXT_WIDTH, bold=True),
-            "lines": wrapped(one_line(f"Gives up: {bar.gives_up}"), 11.5, _TEXT_WIDTH, 2),
-            "colour": style.GREY if bar.is_guess else style.BLUE,
-            "Change": bar.title,
-            "Effect": bar.effect,
-        }
-        for position, bar in enumerate(bars)
-    ]
-    height = _ROW_HEIGHT * len(bars) - 8
-    down = alt.Scale(domain=[0, height], reverse=True, nice=False)
-    across = alt.Scale(domain=[0, (max(bar.size for bar in bars) or 1) / _BAR_SHARE], nice=False)
-    base = alt.Chart(style.rows(rows))
+def ranked(advice: Sequence["Advice"], goal: str) -> style.Chart:
+    rows = [_row(number, each, goal) for number, each in enumerate(advice[:MOST_BARS], 1)]
+    across = alt.Scale(domain=[0, (max(row["size"] for row in rows) or 1) / _BAR_SHARE], nice=False)
     size = alt.X("size:Q", scale=across, axis=None)
-
-    def at(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", scale=down, axis=None)
-
+    base = alt.Chart(style.rows(rows)).encode(alt.Y("pixels:Q", scale=None, axis=None))
     text: dict[str, Any] = {"align": "left", "baseline": "top", "color": style.INK}
     return alt.layer(
-        base.mark_rect().encode(
-            size,
-            at("bar_top"),
-            alt.X2(datum=0),
-            alt.Y2("bar_bottom:Q"),
-            alt.Color("colour:N", scale=None),
-            tooltip=["Change:N", "Effect:N"],
+        base.mark_bar(orient="horizontal", size=15, yOffset=26).encode(
+            size, alt.Color("colour:N", scale=None), tooltip=["Change:N", "Effect:N"]
         ),
-        base.mark_text(**text, x=0, fontSize=13, fontWeight="bold").encode(
-            at("top"), text="title:N"
-        ),
-        base.mark_text(**text, dx=6, dy=2, fontSize=12).encode(
-            size, at("bar_top"), text="Effect:N"
-        ),
-        base.mark_text(**text, x=0, dy=5, fontSize=11.5, opacity=0.75).encode(
-            at("bar_bottom"), text="lines:N"
-        ),
-    ).properties(height=height)
+        base.mark_text(**text, x=0, fontSize=13, fontWeight="bold").encode(text="title:N"),
+        base.mark_text(**text, dx=6, dy=21, fontSize=12).encode(size, text="Effect:N"),
+        base.mark_text(**text, x=0, dy=39, fontSize=11.5, opacity=0.75).encode(text="lines:N"),
+    ).properties(height=_ROW_HEIGHT * len(rows) - 8)
+
+
+def _row(number: int, row: "Advice", goal: str) -> dict[str, Any]:
+    saving = f"{row.saving} a month" if row.saving and row.priced.period == "month" else row.saving
+    wall = row.wall and f"{row.wall} wall time"
+    effects = [saving, wall] if goal == "cost" else [wall, saving]
+    is_guess = row.basis == "assumed" or (goal == "cost" and row.priced.saving_usd is None)
+    return {
+        "pixels": (number - 1) * _ROW_HEIGHT,
+        "size": row.priced.size,
+        "title": fitted(one_line(f"{number}. {row.label}"), 13, _TEXT_WIDTH, bold=True),
+        "lines": wrapped(one_line(f"Gives up: {row.gives_up}"), 11.5, _TEXT_WIDTH, 2),
+        "colour": style.GREY if is_guess else style.BLUE,
+        "Change": row.label,
+        "Effect": " · ".join(filter(None, [*effects, row.basis])),
+    }

@@ -1,7 +1,8 @@
 """Advice on when to run: builds and steps that need not start, or need not finish."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from explorer.core import globs
 from explorer.core.changes import OCCASIONS, Gate
 from explorer.core.names import display
+from explorer.model.forecast.history import SAMPLE
 from explorer.model.forecast.runs import failures
 from explorer.model.optimize.candidates import Placed
 from explorer.model.step import siblings
@@ -17,7 +19,6 @@ from explorer.questions.advise.study import Proposal, Study
 from explorer.questions.findings import deploys
 from explorer.render.words import percent, plural, quoted
 
-WHOLE_SHARE = 0.9  # of the service's builds: a smaller sample hides which of them overlap
 DOCS = ("docs/**", "doc/**", "**/*.md", "**/*.rst")
 LEAST_CELL_RUNS = 10
 # No other step runs the same tests as one outside a matrix, so its record must be much longer.
@@ -27,29 +28,29 @@ _READS_DOCS = re.compile(r"\bdoc|spell|markdown|sphinx|links?\b|pre-commit|prett
 _VERSION = re.compile(r"\D*\d+(?:\.\d+)+\D*")
 
 Builds = Mapping[str, set[int]]  # by step
+Movable = Iterator[tuple[list[Placed], str]]  # steps that go together, and what stands in for them
 
 
 def _wasted_builds(study: Study, kind: str) -> str | None:
     """`12 of 80 builds`, if there are any."""
     count = study.judged.jobs.filter(kind=kind)["build_id"].n_unique()
-    if not count or study.history.stored_share < WHOLE_SHARE:
+    if not count or study.history.stored_share < SAMPLE:
         return None
     return f"{count:,} of {plural(study.judged.jobs['build_id'].n_unique(), 'build')}"
 
 
-def duplicates(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
+def duplicates(study: Study) -> Iterator[Proposal]:
     builds, month = _wasted_builds(study, "duplicate"), study.month
     if not builds or (study.written and not study.written.builds_branches()):
         return
     # A step that only pushes run, such as a preview, would go with them.
-    on_pushes, on_pulls = month.builds.on("other_branch"), month.builds.on("pull_request")
-    steps = [s for s in month.runs if (month.has(s) & on_pushes).any()]
+    steps = [step for step in month.runs if _runs_on(study, step, "other_branch")]
     gives_up = "A branch is built only once it has a pull request."
-    if lost := [step for step in steps if not (month.has(step) & on_pulls).any()]:
-        gives_up += f" It loses {study.named(lost)}, which no pull request runs."
+    if lost := [step for step in steps if not _runs_on(study, step, "pull_request")]:
+        gives_up += f" It loses {study.named(*lost)}, which no pull request runs."
     # No workflow can tell a duplicate from a push that has no pull request, so both stop.
     all_pushes = Gate(only_on=("default_branch",), on="push")
-    yield study.proposal(
+    yield Proposal(
         "duplicates",
         "Build a pull request's commit once, not also as a push",
         [all_pushes if month.builds.lone_pushes else Gate(skip_duplicates=True)],
@@ -59,13 +60,13 @@ def duplicates(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
     )
 
 
-def superseded(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
+def superseded(study: Study) -> Iterator[Proposal]:
     builds, month = _wasted_builds(study, "superseded"), study.month
     off_trunk = [step for step in month.runs if (month.has(step) & ~month.builds.trunk).any()]
     if not builds or deploys(study.pipeline, off_trunk):
         return
     if not study.written or study.written.may_cancel():
-        yield study.proposal(
+        yield Proposal(
             "superseded",
             "Cancel a pull request's running build when a new commit is pushed",
             [Gate(cancel_superseded=True)],
@@ -74,12 +75,12 @@ def superseded(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
         )
 
 
-def drafts(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
+def drafts(study: Study) -> Iterator[Proposal]:
     builds = study.month.builds
     pulls = builds.on("pull_request") & study.month.started
     count = int((pulls & (builds.draft == 1)).sum())
     if count and (not study.written or study.written.on_pull_requests(draft=True)):
-        yield study.proposal(
+        yield Proposal(
             "drafts",
             "Skip pull requests while they are drafts",
             [Gate(skip_drafts=True)],
@@ -88,7 +89,7 @@ def drafts(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
         )
 
 
-def paths(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
+def paths(study: Study) -> Iterator[Proposal]:
     """Changes to the documentation alone. No history tells which code a step depends on."""
     month = study.month
     if _READS_DOCS.search(study.pipeline) or not month.builds.on("pull_request").any():
@@ -113,9 +114,9 @@ def paths(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
         gives_up += f", and {plural(missed, 'such build')} failed"
     if not staying:
         gives_up += ". A required check of a skipped workflow stays pending"
-    yield study.proposal(
+    yield Proposal(
         "paths",
-        f"Skip {study.named(steps) if staying else 'the build'} when only documentation changes",
+        f"Skip {study.named(*steps) if staying else 'the build'} when only documentation changes",
         [Gate(step, paths_ignore=patterns) for step in (steps if staying else [None])],
         evidence=f"{only_docs.sum():,} of {plural(known.sum(), 'build')} with known files changed "
         "nothing else.",
@@ -124,7 +125,7 @@ def paths(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
     )
 
 
-def default_branch_only(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]:
+def default_branch_only(study: Study) -> Iterator[Proposal]:
     """Costly steps that have told a pull request nothing new."""
     ended = study.judged.jobs.filter(
         ~pl.col("trunk") & ~pl.col("retried") & ~pl.col("fault"),
@@ -132,26 +133,45 @@ def default_branch_only(study: Study, _: Sequence[Placed]) -> Iterator[Proposal]
     )
     # A step that main fails too would seem to catch everything.
     ran, failed = _builds(ended), _builds(ended.filter("failed", pl.col("since_build").is_null()))
-    movable = [each for each in study.steps if each.step in ran and _can_move(study, each.step)]
-    if study.written:
-        running = study.written.on_pull_requests()
-        movable = [each for each in movable if each.step in running]
+    running = study.written.on_pull_requests() & ran.keys() if study.written else ran.keys()
+    movable = [each for each in study.steps if each.step in running and _can_move(study, each.step)]
     found = [*_cells(study, movable, ran, failed), *_other_steps(study, movable, ran, failed)]
     for own, stand_in in found:
-        yield _off_pull_requests(study, [each.step for each in own], stand_in, ran, failed)
+        steps = [placed.step for placed in own]
+        subject, it = study.named(*steps), "it" if len(steps) == 1 else "they"
+        if len(steps) > 1 and (cell := siblings.cell_of(steps[0])):
+            subject = f"{len(steps)} cells of {study.named(cell.matrix[0])} on {own[0].queue}"
+        share = sum(study.share(placed) for placed in study.steps if placed.step in steps)
+        record = f"{it} never failed"
+        if failures := len(_in_any(failed, steps)):
+            record = f"{it} failed in {failures:,}, and each time so did {stand_in}"
+        yield Proposal(
+            "default_branch_only",
+            f"Run {subject} on the default branch only",
+            [Gate(step, only_on=_other_occasions(study, step)) for step in steps],
+            steps,
+            evidence=f"That is {percent(share)} of the bill. In "
+            f"{plural(len(_in_any(ran, steps)), 'build')} of other branches {record}.",
+            gives_up=f"Pull requests lose the coverage of {quoted(map(display, steps), 4)}: a "
+            f"fault that only {it} would find shows after the merge.",
+            loses_coverage=True,
+        )
 
 
 def _builds(jobs: pl.DataFrame) -> Builds:
     return {step: set(builds) for step, builds in jobs.group_by("step").agg("build_id").rows()}
 
 
-def _in_any(builds: Builds, steps: Collection[str]) -> set[int]:
+def _in_any(builds: Builds, steps: Iterable[str]) -> set[int]:
     return set().union(*(builds.get(step, ()) for step in steps))
 
 
-def _occasions(study: Study, step: str) -> list[str]:
-    month = study.month
-    return [each for each in OCCASIONS if (month.has(step) & month.builds.on(each)).any()]
+def _runs_on(study: Study, step: str, trigger: str) -> bool:
+    return bool((study.month.has(step) & study.month.builds.on(trigger)).any())
+
+
+def _other_occasions(study: Study, step: str) -> tuple[str, ...]:
+    return tuple(on for on in OCCASIONS if on != "pull_request" and _runs_on(study, step, on))
 
 
 def _can_move(study: Study, step: str) -> bool:
@@ -159,30 +179,28 @@ def _can_move(study: Study, step: str) -> bool:
     is_needed = step in study.needed and not siblings.cell_of(step)
     trunk = study.month.builds.on("default_branch")
     passes_there = any(trunk[runs.builds[runs.passed]].any() for runs in study.month.runs[step])
-    return "pull_request" in _occasions(study, step) and passes_there and not is_needed
+    return _runs_on(study, step, "pull_request") and passes_there and not is_needed
 
 
-def _cells(
-    study: Study, movable: Sequence[Placed], ran: Builds, failed: Builds
-) -> Iterator[tuple[list[Placed], str]]:
-    matrices: dict[tuple[str, str, int], list[Placed]] = {}
+def _cells(study: Study, movable: Sequence[Placed], ran: Builds, failed: Builds) -> Movable:
+    matrices = defaultdict(list)
     for placed in study.steps:
         if placed.step in ran and (cell := siblings.cell_of(placed.step)):
-            matrices.setdefault(cell.matrix, []).append(placed)
+            matrices[cell.matrix].append(placed)
     for cells in matrices.values():
         repeats = _on_dearer_runners(study, cells) | _between_versions(cells)
         caught = _in_any(failed, {cell.step for cell in cells} - repeats)
-        by_queue: dict[str, list[Placed]] = {}
+        by_queue = defaultdict(list)
         for each in cells:
             is_known = each in movable and len(ran[each.step]) >= LEAST_CELL_RUNS
             if is_known and each.step in repeats and failed.get(each.step, set()) <= caught:
-                by_queue.setdefault(each.queue, []).append(each)
+                by_queue[each.queue].append(each)
         yield from ((own, "a cell that stays") for own in by_queue.values())
 
 
 def _on_dearer_runners(study: Study, cells: Sequence[Placed]) -> set[str]:
     """Those that another cell repeats on a cheaper runner."""
-    queues, dearer = dict(cells), set[str]()
+    queues, dearer = {cell.step: cell.queue for cell in cells}, set[str]()
     for twins in siblings.on_other_runners({step: [queue] for step, queue in queues.items()}):
         rates = {step: study.book.ranking_rate(queues[step]) for step in twins}
         # A project's main platform is x64, even where ARM costs a little less.
@@ -193,26 +211,24 @@ def _on_dearer_runners(study: Study, cells: Sequence[Placed]) -> set[str]:
 
 def _between_versions(cells: Sequence[Placed]) -> set[str]:
     """Those that other cells repeat with both an older and a newer version of something."""
-    lines: dict[tuple[int, tuple[str, ...]], list[tuple[list[int], str]]] = {}
-    for step, _ in cells:
-        values = cell.values if (cell := siblings.cell_of(step)) else ()
+    lines = defaultdict(list)
+    for placed in cells:
+        values = cell.values if (cell := siblings.cell_of(placed.step)) else ()
         for axis, value in enumerate(values):
             if _VERSION.fullmatch(value):
                 others = (*values[:axis], re.sub(r"[\d.]+", "", value), *values[axis + 1 :])
                 version = [int(number) for number in re.findall(r"\d+", value)]
-                lines.setdefault((axis, others), []).append((version, step))
+                lines[axis, others].append((version, placed.step))
     return {step for line in lines.values() for _, step in sorted(line)[1:-1]}
 
 
-def _other_steps(
-    study: Study, movable: Sequence[Placed], ran: Builds, failed: Builds
-) -> Iterator[tuple[list[Placed], str]]:
+def _other_steps(study: Study, movable: Sequence[Placed], ran: Builds, failed: Builds) -> Movable:
     """The costliest first, each judged as if those before it were gone."""
     staying = {each for each in study.steps if not siblings.cell_of(each.step)}
     to_catch: dict[str, set[int]] = {}  # by queue
     failed_builds = _in_any(failed, failed.keys())
     for placed in sorted(movable, key=study.share, reverse=True):
-        step, queue = placed
+        step, queue = placed.step, placed.queue
         # One that has never failed may guard something of its own that seldom changes.
         if placed not in staying or step not in failed:
             continue
@@ -225,27 +241,3 @@ def _other_steps(
             staying.remove(placed)
             to_catch[queue] = own
             yield [placed], f"another step on {queue}"
-
-
-def _off_pull_requests(
-    study: Study, steps: Sequence[str], stand_in: str, ran: Builds, failed: Builds
-) -> Proposal:
-    subject, it = study.named(steps), "it" if len(steps) == 1 else "they"
-    own = [placed for placed in study.steps if placed.step in steps]
-    if len(steps) > 1 and (cell := siblings.cell_of(steps[0])):
-        subject = f"{len(steps)} cells of {study.named([cell.matrix[0]])} on {own[0].queue}"
-    record = f"{it} never failed"
-    if failures := len(_in_any(failed, steps)):
-        record = f"{it} failed in {failures:,}, and each time so did {stand_in}"
-    kept = {step: [o for o in _occasions(study, step) if o != "pull_request"] for step in steps}
-    return study.proposal(
-        "default_branch_only",
-        f"Run {subject} on the default branch only",
-        [Gate(step, only_on=tuple(kept[step])) for step in steps],
-        steps=steps,
-        evidence=f"That is {percent(sum(map(study.share, own)))} of the bill. In "
-        f"{plural(len(_in_any(ran, steps)), 'build')} of other branches {record}.",
-        gives_up=f"Pull requests lose the coverage of {quoted(map(display, steps), 4)}: a fault "
-        f"that only {it} would find shows after the merge.",
-        loses_coverage=True,
-    )

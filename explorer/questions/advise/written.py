@@ -35,10 +35,10 @@ class Written:
                 return step
         return None
 
-    def has(self, placed: Placed, shards: int) -> bool:
+    def has(self, placed: Placed) -> bool:
         """Whether the history is of the step as it is defined now."""
         step = self.of(placed)
-        return step is not None and (bool(step.automatic_splitter) or step.shards == shards)
+        return step is not None and (bool(step.automatic_splitter) or step.shards == placed.shards)
 
     def on_pull_requests(self, *, draft: bool = False, changed: Sequence[str] = ()) -> set[str]:
         trigger = replace(_ANY_PULL_REQUEST, draft=draft)
