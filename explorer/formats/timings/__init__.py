@@ -2,22 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Protocol
+from importlib import import_module
+from types import ModuleType
 
 import polars as pl
 
 from explorer.core.shapes import Batch, Defaults
 from explorer.formats.files import File
-from explorer.formats.timings import (
-    buildkite_log,
-    durations,
-    gitlab_log,
-    junit,
-    otlp,
-    run,
-    table,
-    vllm,
-)
+from explorer.formats.timings import buildkite_log, durations, gitlab_log, run, table
+from explorer.formats.timings.junit import reading as junit
 from explorer.formats.timings.table import CELLS
 
 __all__ = ["CELLS", "NAME", "StoredJob", "from_rows", "of_job", "read", "recognises"]
@@ -28,15 +21,9 @@ NAME = (
     "GitLab job logs"
 )
 
-
-class _TimingsReader(Protocol):
-    def recognises(self, file: File) -> bool: ...
-
-    def rows(self, file: File) -> pl.LazyFrame: ...
-
-
-_OF_JOBS: tuple[_TimingsReader, ...] = (otlp, buildkite_log, gitlab_log)
-_READERS: tuple[_TimingsReader, ...] = (otlp, vllm, buildkite_log, gitlab_log, table, durations)
+# The readers of JSON, by the keys that mark it. They load pydantic, so they wait until needed.
+_BY_KEYS = {"resourceSpans": "otlp", "files observedMs": "vllm", "files stepKey": "vllm"}
+_READERS = (junit, buildkite_log, gitlab_log, table, durations)
 
 
 @dataclass(frozen=True)
@@ -52,7 +39,7 @@ class StoredJob:
 
 
 def recognises(file: File) -> bool:
-    return junit.recognises(file) or any(reader.recognises(file) for reader in _READERS)
+    return _reader(file) is not None
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
@@ -60,12 +47,7 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
     rows = run.joined(reports)
     if rows.head(1).collect().is_empty():
         raise files[0].error("it holds no test.")
-    of_jobs = [
-        report
-        for report, file in zip(reports, files, strict=True)
-        if any(reader.recognises(file) for reader in _OF_JOBS)
-    ]
-    yield replace(run.batch(rows, defaults, files), logs=run.logged_jobs(of_jobs, defaults))
+    yield replace(run.batch(rows, defaults, files), logs=run.logged_jobs(reports, defaults))
 
 
 def from_rows(file: File, rows: pl.LazyFrame, defaults: Defaults) -> Batch:
@@ -78,7 +60,7 @@ def of_job(files: Sequence[File], job: StoredJob) -> Batch:
 
     A log also gives the job's setup and phases, in a record that fills blanks of the service's own.
     """
-    reports = _reports([file for file in files if recognises(file)])
+    reports = _reports(files)
     if not reports:
         return Batch()
     told = {name: pl.lit(value, run.ROWS[name]) for name, value in asdict(job).items()}
@@ -88,11 +70,15 @@ def of_job(files: Sequence[File], job: StoredJob) -> Batch:
     return Batch(jobs=jobs, tests=run.batch(rows.lazy(), Defaults(), files).tests)
 
 
+def _reader(file: File) -> ModuleType | None:
+    for keys, name in _BY_KEYS.items():
+        if file.has_keys(*keys.split()):
+            return import_module(f"{__name__}.{name}")
+    return next((reader for reader in _READERS if reader.recognises(file)), None)
+
+
 def _reports(files: Sequence[File]) -> list[pl.LazyFrame]:
-    """Each file's rows, in the files' order."""
+    """The rows of each file that has a reader, in order. JUnit's are read together."""
     of_junit = iter(junit.rows([file for file in files if junit.recognises(file)]))
-    return [next(of_junit) if junit.recognises(file) else _rows(file) for file in files]
-
-
-def _rows(file: File) -> pl.LazyFrame:
-    return next(reader for reader in _READERS if reader.recognises(file)).rows(file)
+    readers = ((_reader(file), file) for file in files)
+    return [next(of_junit) if r is junit else r.rows(file) for r, file in readers if r]

@@ -79,8 +79,7 @@ def _opened(file: File) -> io.TextIOBase:
     if not file.head.lstrip().startswith("{"):
         return file.path.open(encoding="utf-8-sig", errors="replace")
     # Imported here, so that files of other formats do not wait for pydantic to load.
-    from explorer.formats.json_fields import parsed
-    from explorer.formats.timings.schema import LogReply
+    from explorer.formats.json_fields import Text, parsed
 
-    reply = parsed(LogReply, next(file.documents()), file.name)
-    return io.StringIO(reply.content, newline=None)
+    content = next(file.documents()).get("content") or ""
+    return io.StringIO(parsed(Text, content, f"{file.name}, content"), newline=None)

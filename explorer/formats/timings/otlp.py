@@ -1,21 +1,18 @@
 """OpenTelemetry spans of commands and tests, as OTLP JSON: one export, or one a line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Annotated
 
 import polars as pl
+from pydantic import Field
 
 from explorer.core.durations import MAX_SECONDS
+from explorer.core.validation import must_be
 from explorer.formats.batches import Row
 from explorer.formats.files import File
+from explorer.formats.json_fields import JsonObject, Text, parsed
 from explorer.formats.timings import commands, run
 from explorer.formats.timings.table import OUTCOMES
-
-if TYPE_CHECKING:
-    from explorer.formats.timings.schema import ExportedSpan
 
 MAX_DEPTH = 100
 
@@ -36,31 +33,70 @@ _ATTRIBUTES = {
 _JOB = ("buildkite.job.id", "buildkite.job_id", *_ATTRIBUTES["job"])
 _ERROR = ("2", "STATUS_CODE_ERROR")
 
+_Nanoseconds = Annotated[int, must_be("whole nanoseconds")]
 
-@dataclass(frozen=True)
+
+class _AnyValue(JsonObject):
+    text: Text = Field(None, alias="stringValue")
+    number: Text = Field(None, alias="intValue")
+
+
+class _KeyValue(JsonObject):
+    key: Text = None
+    value: _AnyValue | None = None
+
+
+class _Attributed(JsonObject):
+    attributes: tuple[_KeyValue, ...] = ()
+
+    def texts(self) -> dict[str, str]:
+        """The attributes that are text or whole numbers."""
+        found = {a.key: a.value.text or a.value.number for a in self.attributes if a.value}
+        return {key: text for key, text in found.items() if key and text}
+
+
+class _Status(JsonObject):
+    code: Text = None
+
+
+class _ExportedSpan(_Attributed):
+    name: Text = None
+    id: Text = Field(None, alias="spanId")
+    parent: Text = Field(None, alias="parentSpanId")
+    start: _Nanoseconds = Field(0, alias="startTimeUnixNano")
+    end: _Nanoseconds = Field(0, alias="endTimeUnixNano")
+    status: _Status = Field(default_factory=_Status)
+
+
+class _ScopeSpans(JsonObject):
+    spans: tuple[_ExportedSpan, ...] = ()
+
+
+class _ResourceSpans(JsonObject):
+    resource: _Attributed = Field(default_factory=_Attributed)
+    scopes: tuple[_ScopeSpans, ...] = Field((), alias="scopeSpans")
+
+
+class _Export(JsonObject):
+    resources: tuple[_ResourceSpans, ...] = Field((), alias="resourceSpans")
+
+
 class _Span:
-    name: str
-    id: str | None
-    parent: str | None
-    start: int
-    seconds: float | None
-    failed: bool
-    attributes: dict[str, str]  # its own, over those of its resource
+    """What is kept of an exported span, which is large."""
 
-    @property
-    def test(self) -> str | None:
-        return self.first("test.nodeid", "test.case.name")
-
-    @property
-    def is_command(self) -> bool:
-        return self.name == "ci.command" or self.first("ci.span.kind") == "command"
+    def __init__(self, span: _ExportedSpan, of_resource: dict[str, str], file: File) -> None:
+        self._attributes = of_resource | span.texts()
+        self.name, self.id, self.parent, self.start = span.name, span.id, span.parent, span.start
+        self.failed = span.status.code in _ERROR
+        self.test = self.first("test.nodeid", "test.case.name")
+        self.is_command = span.name == "ci.command" or self.first("ci.span.kind") == "command"
+        if span.end and not 0 <= span.end - span.start <= MAX_SECONDS * 10**9:
+            location = f'span "{(self.test or self.name or "")[:200]}"'
+            raise file.error("it ends before it starts, or over a year after.", location)
+        self.seconds = (span.end - span.start) / 10**9 if span.end else None
 
     def first(self, *names: str) -> str | None:
-        return next((self.attributes[name] for name in names if name in self.attributes), None)
-
-
-def recognises(file: File) -> bool:
-    return file.has_keys("resourceSpans")
+        return next((self._attributes[name] for name in names if name in self._attributes), None)
 
 
 def rows(file: File) -> pl.LazyFrame:
@@ -71,6 +107,14 @@ def rows(file: File) -> pl.LazyFrame:
     for span in sorted(spans.values(), key=lambda span: span.start):
         jobs.setdefault(_job_key(span, by_id), []).append(span)
     return run.frame(row for job in jobs.values() for row in _job(job))
+
+
+def _spans(file: File) -> Iterator[_Span]:
+    for entry in file.entries():
+        for resource in parsed(_Export, entry, file.name).resources:
+            shared = resource.resource.texts()
+            for scope in resource.scopes:
+                yield from (_Span(span, shared, file) for span in scope.spans)
 
 
 def _job_key(span: _Span, by_id: dict[str, _Span]) -> tuple[str | None, ...]:
@@ -88,9 +132,8 @@ def _job(spans: list[_Span]) -> Iterator[Row]:
     found = commands.rows(ran, whole.seconds if whole else None, None)
     if whole and whole.id and not any(command.label for command in ran):
         parts = [span for span in spans if span.parent == whole.id and not span.test]
-        found = [row for row in found if row.get("kind") != run.JOB]
         phases = [commands.Command(part.name, part.seconds) for part in parts]
-        found.append(commands.job_row(phases, whole.seconds, None))
+        found = [*found[:-1], commands.job_row(phases, whole.seconds, None)]
     of_job = {
         column: next(filter(None, (span.first(*names) for span in spans)), None)
         for column, names in _ATTRIBUTES.items()
@@ -123,27 +166,3 @@ def _commands(spans: list[_Span]) -> list[commands.Command]:
             command = ran.setdefault(span.parent, commands.Command(None))
             command.tests.append({**row, "seconds": span.seconds})
     return list(ran.values())
-
-
-def _spans(file: File) -> Iterator[_Span]:
-    # Imported here, so that files of other formats do not wait for pydantic to load.
-    from explorer.formats.json_fields import parsed
-    from explorer.formats.timings.schema import TraceExport
-
-    for entry in file.entries():
-        for resource in parsed(TraceExport, entry, file.name).resources:
-            shared = resource.resource.texts()
-            for scope in resource.scopes:
-                yield from (_span(file, span, shared) for span in scope.spans)
-
-
-def _span(file: File, span: ExportedSpan, shared: dict[str, str]) -> _Span:
-    attributes, name = shared | span.texts(), span.name or ""
-    seconds = None
-    if span.end:
-        if not 0 <= span.end - span.start <= MAX_SECONDS * 10**9:
-            location = f'span "{attributes.get("test.nodeid", name)[:200]}"'
-            raise file.error("it ends before it starts, or over a year after.", location)
-        seconds = (span.end - span.start) / 10**9
-    failed = span.status.code in _ERROR
-    return _Span(name, span.id, span.parent, span.start, seconds, failed, attributes)

@@ -20,8 +20,10 @@ ROWS: Shape = {
     **TESTS,
     **{name: BUILDS[name] for name in _OF_BUILD},
     "job": pl.String,
-    "namesakes": pl.Boolean,  # tests of one name are different tests: retries are merged already
-    "has_path": pl.Boolean,  # `file` is a path that the report gave, and no class or suite
+    # Only JUnit has these. There, tests of one name that are no reruns are different tests.
+    "suite": pl.String,
+    "may_be_rerun": pl.Boolean,
+    "path": pl.String,  # null where `file` is only a class or a suite
     **{name: JOBS[name] for name in _OF_JOB},
 }
 _KEY = ("pipeline", "build", "step", "queue", "attempt", "command", "kind", "test")
@@ -42,30 +44,33 @@ def joined(reports: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
 
 
 def batch(rows: pl.LazyFrame, defaults: Defaults, files: Sequence[File]) -> Batch:
-    rows = _with_defaults(rows, defaults).with_columns(
+    rows = _placed(rows, defaults).with_columns(
         pl.col("kind").fill_null("test"),
         pl.col("build").fill_null(pl.lit(defaults.build or _name_of_run(files))),
         pl.col("file").fill_null(pl.col("test").str.extract(r"^(.+?)::")),
     )
-    rows = _with_steps(rows)
     builds = rows.group_by("pipeline", "build").agg(pl.col(_OF_BUILD).max())
     return Batch(builds=builds, tests=_each_once(rows.filter(pl.col("kind") != JOB)))
 
 
 def logged_jobs(reports: Sequence[pl.LazyFrame], defaults: Defaults) -> pl.DataFrame | None:
     """The jobs with phases, of those whose build is told: no other can be found in the store."""
-    if not reports:
+    if not (reports := [each for each in reports if "phases" in each.collect_schema()]):
         return None
-    rows = _with_defaults(joined(reports).filter(kind=JOB), defaults)
-    found = _with_steps(rows.drop_nulls(["build", "phases"])).collect()
+    found = _placed(joined(reports).drop_nulls("phases"), defaults).drop_nulls("build").collect()
     return None if found.is_empty() else found
 
 
-def _with_defaults(rows: pl.LazyFrame, defaults: Defaults) -> pl.LazyFrame:
-    return rows.with_columns(
+def _placed(rows: pl.LazyFrame, defaults: Defaults) -> pl.LazyFrame:
+    """With the step, and with what the user says where a report does not."""
+    rows = rows.with_columns(
         pl.col(name).fill_null(pl.lit(getattr(defaults, name), pl.String))
         for name in ("pipeline", "queue", "step", "build")
     )
+    # A job's name stays whole unless its shard is told: the store finds its step by that name.
+    only_job = pl.col("step").is_null() & pl.col("shard").is_null()
+    rows = rows.with_columns(named=pl.when(only_job).then("job"), shards=pl.lit(None, pl.Int32))
+    return with_step(rows).with_columns(step=pl.coalesce("named", "step", pl.lit(DEFAULT_STEP)))
 
 
 def _name_of_run(files: Sequence[File]) -> str:
@@ -75,13 +80,6 @@ def _name_of_run(files: Sequence[File]) -> str:
         with file.path.open("rb") as stream:
             digests.append(hashlib.file_digest(stream, "sha256").digest())
     return f"tests-{hashlib.sha256(b''.join(sorted(digests))).hexdigest()[:8]}"
-
-
-def _with_steps(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """A job's name stays whole unless its shard is told: the store finds its step by that name."""
-    only_job = pl.col("step").is_null() & pl.col("shard").is_null()
-    rows = rows.with_columns(named=pl.when(only_job).then("job"), shards=pl.lit(None, pl.Int32))
-    return with_step(rows).with_columns(step=pl.coalesce("named", "step", pl.lit(DEFAULT_STEP)))
 
 
 def _each_once(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -103,27 +101,23 @@ def _told_apart_by_file(rows: pl.DataFrame) -> pl.DataFrame:
     # The start of an absolute path may differ from agent to agent.
     is_absolute = file.str.contains(r"^(/|[A-Z]:/)")
     path = pl.when(is_absolute).then(file.str.extract(r"([^/]*/[^/]*)$")).otherwise(file)
-    rows = rows.with_columns(path=pl.when("has_path").then(path))
-    clashes = pl.col("path").is_not_null() & (
-        pl.col("path").drop_nulls().n_unique().over("key") > 1
-    )
-    rows = rows.with_columns(
-        test=pl.when(clashes).then(pl.format("{}::{}", "path", "test")).otherwise("test")
-    )
-    return rows.with_columns(key=pl.struct(_KEY).hash()).drop("path")
+    path = pl.when(pl.col("path").is_not_null()).then(path)
+    prefix = pl.when(path.drop_nulls().n_unique().over("key") > 1).then(path)
+    rows = rows.with_columns(test=pl.concat_str(prefix, "test", separator="::", ignore_nulls=True))
+    return rows.with_columns(key=pl.struct(_KEY).hash())
 
 
 def _with_reruns(rows: pl.DataFrame) -> pl.DataFrame:
-    """Within one report, a test that runs again after it failed is one test."""
-    job, outcome = ("key", "report", "shard"), pl.col("outcome")
+    """Within one report and suite, a test that runs again after it failed is one test."""
+    job, outcome = ("key", "report", "shard", "suite", "path"), pl.col("outcome")
     is_rerun = (outcome.shift() == "failed") & (outcome != "skipped")
-    is_rerun &= pl.col("namesakes").is_null()
+    is_rerun &= pl.col("may_be_rerun").fill_null(True)
     rows = rows.with_columns(case=(~is_rerun.fill_null(False)).cum_sum().over(job))
     earlier = pl.col("seconds").reverse().slice(1).sum() + pl.col("rerun_seconds").sum()
-    merged = ("position", "outcome", "rerun_seconds", "message")
+    merged = ("position", "outcome", "rerun_seconds", "message", "shared")
     cases = rows.group_by(*job, "case").agg(
         pl.exclude(merged).last(),
-        pl.col("position").first(),
+        pl.col("position", "shared").first(),
         pl.col("message").drop_nulls().first(),
         outcome=pl.when((pl.len() > 1) & (outcome.last() == "passed"))
         .then(pl.lit("flaky"))
@@ -140,13 +134,8 @@ def _told_apart(rows: pl.DataFrame) -> pl.DataFrame:
         return pl.int_range(1, pl.len() + 1, dtype=pl.Int32).over(group)
 
     is_known, test = pl.col("attempt").is_not_null(), pl.col("test")
-    rows = rows.with_columns(
-        twin=pl.when(is_known)
-        .then(nth("key"))
-        .when("namesakes")
-        .then(nth("key", "report"))
-        .otherwise(1)
-    )
+    in_report = pl.when(pl.col("suite").is_not_null()).then(nth("key", "report")).otherwise(1)
+    rows = rows.with_columns(twin=pl.when(is_known).then(nth("key")).otherwise(in_report))
     return rows.with_columns(
         pl.col("attempt").fill_null(nth("key", "twin")),
         test=pl.when(pl.col("twin") > 1).then(test + pl.format(REPEAT, "twin")).otherwise(test),

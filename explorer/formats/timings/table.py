@@ -33,13 +33,9 @@ def _pairs(texts: pl.Series) -> pl.Series:
         pl.struct(name=pair.struct[0], seconds=seconds)
     )
     listed = cells.LIST.parse(cells.Column(pl.col("text"), distinct["text"], False))
-    pairs = pl.col("pairs")
-    distinct = distinct.with_columns(pairs=listed.list.eval(parsed)).with_columns(
-        pl.when(pairs.list.drop_nulls().list.len() == pairs.list.len()).then(pairs)
-    )
-    return texts.to_frame("text").join(distinct, on="text", how="left", maintain_order="left")[
-        "pairs"
-    ]
+    pairs = listed.list.eval(parsed)
+    whole = pl.when(pairs.list.drop_nulls().list.len() == pairs.list.len()).then(pairs)
+    return texts.replace_strict(distinct["text"], distinct.select(whole).to_series())
 
 
 CELLS = {

@@ -1,38 +1,47 @@
 """The reply of vLLM's timings service: medians for each file of a step, and for some tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import polars as pl
+from pydantic import Field
 
 from explorer.formats.batches import Row
 from explorer.formats.files import File
+from explorer.formats.json_fields import JsonObject, Milliseconds, RequiredText, Text, parsed
 from explorer.formats.timings import commands, run
 
-if TYPE_CHECKING:
-    from explorer.formats.timings.schema import TimedStep
+
+class _TimedTest(JsonObject):
+    nodeid: RequiredText
+    observed_ms: Milliseconds = Field(None, alias="observedMs")
 
 
-def recognises(file: File) -> bool:
-    return file.has_keys("files", "observedMs") or file.has_keys("files", "stepKey")
+class _TimedFile(JsonObject):
+    file: RequiredText
+    command: Text = None
+    status: Text = Field(None, alias="timingStatus")
+    observed_ms: Milliseconds = Field(None, alias="observedMs")
+    tests: tuple[_TimedTest, ...] = ()
+
+
+class _Reply(JsonObject):
+    step: Text = Field(None, alias="stepKey")
+    build: Text = Field(None, alias="buildNumber")
+    commit: Text = None
+    setup_ms: Milliseconds = Field(None, alias="setupMs")
+    files: tuple[_TimedFile, ...] = ()
 
 
 def rows(file: File) -> pl.LazyFrame:
-    # Imported here, so that files of other formats do not wait for pydantic to load.
-    from explorer.formats.json_fields import parsed
-    from explorer.formats.timings.schema import TimedStep
-
-    found = []
-    for entry in file.entries():
-        reply = parsed(TimedStep, entry, file.name)
-        of_run = {"step": reply.step, "build": reply.build, "commit": reply.commit}
-        found += [{**of_run, **row} for row in _step_rows(reply)]
-    return run.frame(found)
+    replies = (parsed(_Reply, entry, file.name) for entry in file.entries())
+    return run.frame(
+        {"step": reply.step, "build": reply.build, "commit": reply.commit, **row}
+        for reply in replies
+        for row in _step_rows(reply)
+    )
 
 
-def _step_rows(reply: TimedStep) -> Iterator[Row]:
+def _step_rows(reply: _Reply) -> Iterator[Row]:
     if reply.files and reply.setup_ms is not None:
         yield commands.setup_row(reply.setup_ms / 1000)
     for entry in reply.files:

@@ -27,48 +27,46 @@ _REFERENCE = re.compile(r"&#(x[0-9a-fA-F]{1,8}|[0-9]{1,8});(\[[0-9;]{0,40}m)?")
 
 
 @dataclass(slots=True)
-class CaseElement:
-    """One `testcase` element."""
+class Case:
+    """One `testcase` element: a try of a test, with any reruns that it lists."""
 
     classname: str
     name: str
-    file: str
-    time: str
+    path: str
+    times: list[str]  # as written: its own, and then its reruns'
     outcome: str
     message: str = ""
-    rerun_times: list[str] = field(default_factory=list)
+    # These take the rest of the report to tell.
+    test: str = ""
+    file: str | None = None  # its path, or else its class or its suite
+    suite: str = ""
+    seconds: float | None = None
+    rerun_seconds: float = 0.0
+    may_be_rerun: bool = False
+    fixtures: tuple[str, ...] = ()
 
 
-@dataclass(eq=False)
-class SuiteElement:
+@dataclass
+class Suite:
     """One `testsuite` element, or the whole report."""
 
     attributes: dict[str, str] = field(default_factory=dict)
-    children: list["CaseElement | SuiteElement"] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    suites: list["Suite"] = field(default_factory=list)
 
     def get(self, attribute: str) -> str:
         return self.attributes.get(attribute, "")
-
-    def suites(self) -> Iterator["SuiteElement"]:
-        """Itself, and those within it at any depth."""
-        yield self
-        for child in self.children:
-            if isinstance(child, SuiteElement):
-                yield from child.suites()
-
-    def cases(self) -> list[CaseElement]:
-        return [child for child in self.children if isinstance(child, CaseElement)]
 
 
 class _Builder:
     """What the parser calls. It keeps no tree, since captured output is most of a report."""
 
     def __init__(self, file: File) -> None:
-        self.report = SuiteElement()
+        self.report = Suite()
         self._file = file
         self._suites = [self.report]
         self._open: list[str] = []
-        self._case = CaseElement("", "", "", "", "")
+        self._case = _case({})
         self._wants_text = False
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -77,10 +75,10 @@ class _Builder:
             raise self._file.error(f"its elements are nested more than {MAX_DEPTH} deep.")
         if tag == "testcase":
             self._case = _case(attributes)
-            self._suites[-1].children.append(self._case)
+            self._suites[-1].cases.append(self._case)
         elif tag == "testsuite":
-            suite = SuiteElement(attributes)
-            self._suites[-1].children.append(suite)
+            suite = Suite(attributes)
+            self._suites[-1].suites.append(suite)
             self._suites.append(suite)
         elif not self._open:
             self.report.attributes = attributes
@@ -88,11 +86,11 @@ class _Builder:
             self._result(self._case, tag, attributes)
         self._open.append(tag)
 
-    def _result(self, case: CaseElement, tag: str, attributes: dict[str, str]) -> None:
+    def _result(self, case: Case, tag: str, attributes: dict[str, str]) -> None:
         if tag in _FAILURES:
             case.outcome = "failed"
         elif tag in _RERUNS:
-            case.rerun_times.append(attributes.get("time", ""))
+            case.times.append(attributes.get("time", ""))
             case.outcome = "flaky" if case.outcome == "passed" else case.outcome
         elif tag == "skipped" and case.outcome != "failed":
             case.outcome = "skipped"
@@ -112,15 +110,15 @@ class _Builder:
         self._wants_text = False
 
 
-def _case(told: dict[str, str]) -> CaseElement:
+def _case(told: dict[str, str]) -> Case:
     status = {told.get("status", "").lower(), told.get("result", "").lower()}
     outcome = "skipped" if status & _NOT_RUN else "passed"
     outcome = "failed" if status & {"fail", "failed"} else outcome
     classname, name = told.get("classname", "").strip(), told.get("name", "").strip()
-    return CaseElement(classname, name, told.get("file", ""), told.get("time", ""), outcome)
+    return Case(classname, name, told.get("file", ""), [told.get("time", "")], outcome)
 
 
-def parse(file: File) -> SuiteElement:
+def parse(file: File) -> Suite:
     if file.path.stat().st_size > MAX_BYTES:
         raise file.error(f"over the limit of {MAX_BYTES // 10**6} MB for a report.")
     builder = _Builder(file)

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
-from explorer.formats.timings.junit.elements import CaseElement, SuiteElement
+from explorer.formats.timings.junit.elements import Case, Suite
 
 _BROWSER = re.compile(r"(?i)chromium|firefox|webkit|\b(chrome|edge|msedge|safari)\b")
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
@@ -29,12 +29,8 @@ class Runner(Enum):
     ONE_CASE_A_TEST = auto()  # a retry adds no case, so two cases of one name are two tests
     OTHER = auto()
 
-    @property
-    def repeats_retries(self) -> bool:
-        return self in (Runner.PYTEST, Runner.OTHER)
 
-
-def runner_of(report: SuiteElement, suite: SuiteElement) -> Runner:
+def runner_of(report: Suite, suite: Suite) -> Runner:
     """Of one suite, since a merged report may hold those of several runners."""
     title, name = report.get("name"), suite.get("name")
     if name == "pytest" or title == "pytest tests":
@@ -45,46 +41,37 @@ def runner_of(report: SuiteElement, suite: SuiteElement) -> Runner:
     has_project = "id" in report.attributes or _BROWSER.search(suite.get("hostname"))
     if has_project and _SCRIPT.search(name):
         return Runner.PLAYWRIGHT
-    first = next((child for child in suite.children if isinstance(child, CaseElement)), None)
+    first = suite.cases[0] if suite.cases else None
     if first and (first.classname == "test" or _names_no_class(first)):
         return Runner.ONE_CASE_A_TEST
-    paths = (name, suite.get("file"), first.file if first else "")
+    paths = (name, suite.get("file"), first.path if first else "")
     if any(map(_FILE_WITHOUT_RETRIES.search, paths)):
         return Runner.ONE_CASE_A_TEST
     return Runner.OTHER
 
 
-def _names_no_class(case: CaseElement) -> bool:
+def _names_no_class(case: Case) -> bool:
     """Jest's classname is the test's whole title, and Mocha's is the last part of that."""
     return bool(case.classname) and f" {case.name}".endswith(f" {case.classname}")
 
 
-def name_of(
-    case: CaseElement, suite: SuiteElement, path: str, runner: Runner
-) -> tuple[str, str | None]:
-    name, suite_name = case.name, suite.get("name")
+def name_of(case: Case, suite: Suite, runner: Runner) -> tuple[str, str | None]:
+    """A test's id, which for pytest is its node id, and its file."""
+    name, suite_name, project = case.name, suite.get("name"), suite.get("hostname")
     if runner is Runner.PYTEST:
         name, suite_name = _XDIST_GROUP.sub("", name), "pytest"
-    elif runner is Runner.PLAYWRIGHT:
-        name = _with_project(name, suite.get("hostname"))
-    test, file = identity(case.classname, name, path, suite_name)
+    elif runner is Runner.PLAYWRIGHT and project not in ("", "chromium"):
+        # As includeProjectInTestName writes it. The default browser goes unsaid.
+        name = f"[{project}] " + name.removeprefix(f"[{project}] ")
+    test, file = _identity(case.classname, name.strip(), _relative(case.path), suite_name)
     # Node's own runner gives every case the classname "test".
     if file == case.classname and (_names_no_class(case) or file == "test"):
         file = suite_name or file
     return test, file
 
 
-def _with_project(name: str, project: str) -> str:
-    """As Playwright's includeProjectInTestName writes it. Its default browser goes unsaid."""
-    if project in ("", "chromium") or name.startswith(f"[{project}] "):
-        return name
-    return f"[{project}] {name}"
-
-
-def identity(classname: str, name: str, path: str, suite: str = "") -> tuple[str, str | None]:
-    """A test's id, which for pytest is its node id, and its file."""
-    group, name = classname.strip(), name.strip()
-    path, suite = _relative(path), suite.replace("\\", "/").removeprefix("./")
+def _identity(group: str, name: str, path: str, suite: str) -> tuple[str, str | None]:
+    suite = suite.replace("\\", "/").removeprefix("./")
     if not group and suite == "pytest" and name and "/" not in name:
         module = f"{name.replace('.', '/')}.py"  # an error while it was collected
         return module, module
