@@ -109,7 +109,7 @@ def _told_apart_by_file(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_reruns(rows: pl.DataFrame) -> pl.DataFrame:
     """Within one report and suite, a test that runs again after it failed is one test."""
-    job, outcome = ("key", "report", "shard", "suite", "path"), pl.col("outcome")
+    job, outcome = ("key", "report", "shard", "suite"), pl.col("outcome")
     is_rerun = (outcome.shift() == "failed") & (outcome != "skipped")
     is_rerun &= pl.col("may_be_rerun").fill_null(True)
     rows = rows.with_columns(case=(~is_rerun.fill_null(False)).cum_sum().over(job))

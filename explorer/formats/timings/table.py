@@ -35,7 +35,8 @@ def _pairs(texts: pl.Series) -> pl.Series:
     listed = cells.LIST.parse(cells.Column(pl.col("text"), distinct["text"], False))
     pairs = listed.list.eval(parsed)
     whole = pl.when(pairs.list.drop_nulls().list.len() == pairs.list.len()).then(pairs)
-    return texts.replace_strict(distinct["text"], distinct.select(whole).to_series())
+    known = distinct.with_columns(pairs=whole)
+    return texts.to_frame("text").join(known, on="text", how="left", maintain_order="left")["pairs"]
 
 
 CELLS = {

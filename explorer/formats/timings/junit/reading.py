@@ -53,8 +53,9 @@ class _Reading:
         """Those within a suite at any depth, and the seconds that the suite accounts for."""
         runner, path = runner_of(self._report, suite), suite.get("file") or path
         for case in suite.cases:
-            case.path, case.suite = case.path or path, suite.get("name")
+            case.path = case.path or path
             case.test, case.file = name_of(case, suite, runner)
+            case.suite = f"{suite.get('name')} of {case.file}"
             case.seconds, *reruns = (self._seconds(time, case) for time in case.times)
             case.rerun_seconds = sum(filter(None, reruns))
             case.may_be_rerun = runner in (Runner.PYTEST, Runner.OTHER)
