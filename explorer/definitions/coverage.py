@@ -2,18 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from operator import attrgetter
 from typing import Literal
 
+from explorer.core.groups import grouped
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.reach import Gap, Reach
 from explorer.definitions.targets import Target, targets
 from explorer.model.prices.hardware import of_queue
 
 _MAY_BE_SHARDED = re.compile("shard|split|partition|pytest|jest|vitest|playwright|nextest")
+_WHAT_RUNS = attrgetter("commands", "working_dir", "test_actions", "queue")
 _ORDER = ("lost", "cannot_tell", "lost_hardware", "deleted")
 
 
@@ -21,9 +24,9 @@ _ORDER = ("lost", "cannot_tell", "lost_hardware", "deleted")
 class Loss:
     verdict: Literal["lost", "cannot_tell", "lost_hardware", "deleted"]
     target: str
-    steps: tuple[str, ...]  # the keys that ran it
     detail: str = ""
     hardware: str = ""
+    steps: tuple[str, ...] = ()  # the keys that ran it
 
 
 def hardware(queue: str) -> str:
@@ -39,79 +42,61 @@ def targets_of(step: DefinedStep) -> list[Target]:
 def losses(
     old: Sequence[DefinedStep],
     new: Sequence[DefinedStep],
-    became: Mapping[str, str],
+    heirs: Mapping[DefinedStep, DefinedStep],
     definitions: tuple[Definition, Definition],
 ) -> list[Loss]:
-    """From the steps that run before and after. `became` gives an old key's new one."""
+    """From the steps that run before and after. `heirs` gives what an old step became."""
+    running = set(new)
+    kept = (step for step in old if heirs.get(step) in running)
+    same = {step: heirs[step] for step in kept if _WHAT_RUNS(step) == _WHAT_RUNS(heirs[step])}
     tree = definitions[1].tree
-    on_kind: dict[str, list[Target]] = {}
-    for step in new:
-        on_kind.setdefault(hardware(step.queue), []).extend(targets_of(step))
+    on_kind = grouped((hardware(step.queue), target) for step in new for target in targets_of(step))
     kinds = {kind: Reach(found, tree) for kind, found in on_kind.items()}
-    gaps = cache(Reach((target for found in on_kind.values() for target in found), tree).gaps)
-    unread = _unread(old, new, became)
-    heirs = {step.key: step for step in new}
-    found: dict[Loss, list[str]] = {}
-    for step in old:
-        kind, heir = hardware(step.queue), heirs.get(became.get(step.key, ""))
-        if heir and _runs_the_same(step, heir):
-            continue
+    gaps = cache(Reach(chain(*on_kind.values()), tree).gaps)
+    unread = _unread(old, new, heirs)
+    found: list[tuple[Loss, str]] = []
+    for step in (step for step in old if step not in same):
         for target in targets_of(step):
-            each = [_judged(gap, unread.get(step.key), definitions) for gap in gaps(target)]
-            if not each and target.kind != "opaque":
-                each = list(_hardware_losses(target, kind, kinds))
-            for loss in each:
-                found.setdefault(loss, []).append(step.key)
-    was = {key: old_key for old_key, key in became.items()}
-    old, new = _beside_an_edit(old, new, became)
-    holes_before = _missing_shards(old, definitions[0])
-    for run, (keys, missing) in _missing_shards(new, definitions[1]).items():
-        if run not in holes_before or holes_before[run][1] != missing:
-            found[Loss("lost", f"{missing} of {run[0]}", ())] = [was.get(key, key) for key in keys]
-    ordered = sorted(found, key=lambda loss: (_ORDER.index(loss.verdict), loss.target))
-    return [replace(loss, steps=tuple(dict.fromkeys(found[loss]))) for loss in ordered]
+            lost = [_judged(gap, unread[step], definitions) for gap in gaps(target)]
+            if not lost and target.kind != "opaque":
+                lost = list(_hardware_losses(target, hardware(step.queue), kinds))
+            found += [(loss, step.key) for loss in lost]
+    was = {after: before for before, after in heirs.items()}
+    sides = _beside_an_edit(old, new, same)
+    before, after = map(_missing_shards, sides, definitions)
+    for run, (missing, steps) in after.items():
+        if run not in before or before[run][0] != missing:
+            found += [(Loss("lost", f"{missing} of {run[0]}"), was.get(s, s).key) for s in steps]
+    told = (replace(loss, steps=(*dict.fromkeys(keys),)) for loss, keys in grouped(found).items())
+    return sorted(told, key=lambda loss: (_ORDER.index(loss.verdict), loss.target))
 
 
 def _beside_an_edit(
-    old: Sequence[DefinedStep], new: Sequence[DefinedStep], became: Mapping[str, str]
-) -> tuple[list[DefinedStep], list[DefinedStep]]:
-    """The steps that differ, and those that test the same and so may hold their other shards."""
-    heirs = {step.key: step for step in new}
-    same = set()
-    for step in old:
-        heir = heirs.get(became.get(step.key, ""))
-        if (
-            heir
-            and heir.node.data == step.node.data
-            and heir.env == step.env
-            and _runs_the_same(step, heir)
-        ):
-            same |= {step, heir}
-    tested = {target for step in (*old, *new) if step not in same for target in targets_of(step)}
-    before, after = (
-        [step for step in side if step not in same or tested.intersection(targets_of(step))]
-        for side in (old, new)
-    )
-    return before, after
+    old: Sequence[DefinedStep], new: Sequence[DefinedStep], same: Mapping[DefinedStep, DefinedStep]
+) -> Iterator[list[DefinedStep]]:
+    """Each side's steps that differ, and those that test the same and may hold other shards."""
+    untouched = set()
+    for step, heir in same.items():
+        if (heir.node.data, heir.env) == (step.node.data, step.env):
+            untouched |= {step, heir}
+    tested = {target for s in (*old, *new) if s not in untouched for target in targets_of(s)}
+    for side in (old, new):
+        yield [s for s in side if s not in untouched or tested.intersection(targets_of(s))]
 
 
 def _missing_shards(
     steps: Sequence[DefinedStep], definition: Definition
-) -> dict[tuple[str, ...], tuple[list[str], str]]:
-    """Each command whose shards do not cover their total, with its steps and what is missing."""
-    parts: dict[tuple[str, ...], set[tuple[int, int]]] = {}
-    keys: dict[tuple[str, ...], list[str]] = {}
-    for step in steps:
-        for run, part in _parts(step, definition):
-            parts.setdefault(run, set()).add(part)
-            keys.setdefault(run, []).append(step.key)
+) -> dict[tuple[str, ...], tuple[str, list[DefinedStep]]]:
+    """Each command whose shards do not cover their total, with what is missing and its steps."""
     found = {}
-    for run, ran in parts.items():
+    parts = ((run, (part, step)) for step in steps for run, part in _parts(step, definition))
+    for run, own in grouped(parts).items():
+        ran = {part for part, _ in own}
         # Several steps may share the shards of one command, and any one whole set runs all.
         counts = Counter(total for index, total in ran if 1 <= index <= total)
         total = max(total for _, total in ran)
         if (0, 0) not in ran and not any(count == each for each, count in counts.items()):
-            found[run] = keys[run], f"{total - counts[total]} of {total} shards"
+            found[run] = f"{total - counts[total]} of {total} shards", [step for _, step in own]
     return found
 
 
@@ -133,40 +118,34 @@ def _parts(
         yield from (((step.name,), (index + 1, total)) for index in range(step.shards))
 
 
-def _runs_the_same(old: DefinedStep, new: DefinedStep) -> bool:
-    fields = attrgetter("commands", "working_dir", "test_actions", "queue")
-    return bool(fields(old) == fields(new))
-
-
 def _unread(
-    old: Iterable[DefinedStep], new: Iterable[DefinedStep], became: Mapping[str, str]
-) -> dict[str, Target]:
+    old: Sequence[DefinedStep], new: Sequence[DefinedStep], heirs: Mapping[DefinedStep, DefinedStep]
+) -> dict[DefinedStep, Target | None]:
     """For each old step, a new command that is not understood and may have taken its tests."""
     known = {target for step in old for target in targets_of(step)}
     fresh = {
-        step.key: target
+        step: target
         for step in new
         for target in targets_of(step)
         if target not in known
         and (target.kind in ("opaque", "suite") or target.path.endswith(".sh"))
     }
-    kept = set(became.values())
+    kept = set(heirs.values())
     # A step that went may have become a new one, if that one's command at least says "test".
-    added = (t for k, t in fresh.items() if k not in kept and "test" in "".join(t.path.split()[:3]))
+    added = (t for s, t in fresh.items() if s not in kept and "test" in "".join(t.path.split()[:3]))
     heir = next(added, None)
-    found = {step.key: fresh.get(became[step.key]) if step.key in became else heir for step in old}
-    return {key: target for key, target in found.items() if target}
+    return {step: fresh.get(heirs[step]) if step in heirs else heir for step in old}
 
 
 def _judged(gap: Gap, unread: Target | None, definitions: tuple[Definition, Definition]) -> Loss:
     target = gap.target
     name, file = str(target), target.path.partition("::")[0]
     if target.kind in ("pytest", "script") and file and _is_deleted(file, *definitions):
-        return Loss("deleted", name, (), "it is gone from the repository too")
+        return Loss("deleted", name, "it is gone from the repository too")
     if gap.uncertainty or unread:
-        return Loss("cannot_tell", name, (), gap.uncertainty or f"the new {unread} may run it")
+        return Loss("cannot_tell", name, gap.uncertainty or f"the new {unread} may run it")
     detail = f"apart from {', '.join(target.ignored)}" if target.ignored else ""
-    return Loss("lost", name, (), detail)
+    return Loss("lost", name, detail)
 
 
 def _is_deleted(path: str, old: Definition, new: Definition) -> bool:
@@ -182,4 +161,4 @@ def _hardware_losses(target: Target, kind: str, kinds: Mapping[str, Reach]) -> I
         detail = f"perhaps no longer on {kind}" if gap.uncertainty else f"no longer on {kind}"
         if others := [other for other, reach in kinds.items() if not reach.gaps(gap.target)]:
             detail += f"; runs on {', '.join(sorted(others))}"
-        yield Loss("lost_hardware", str(gap.target), (), detail, kind)
+        yield Loss("lost_hardware", str(gap.target), detail, kind)

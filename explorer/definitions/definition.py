@@ -1,7 +1,7 @@
 """One model for every dialect of pipeline definition."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -149,6 +149,11 @@ class Definition:
 
     def with_steps(self, steps: Iterable[DefinedStep]) -> "Definition":
         return replace(self, steps=linked(steps))
+
+    def part(self, workflows: Collection[str]) -> "Definition":
+        """With the steps of just these, if it has workflows."""
+        steps = (step for step in self.steps.values() if step.workflow in workflows)
+        return self.with_steps(steps) if self.pipelines else self
 
     @cached_property
     def order(self) -> list[str]:

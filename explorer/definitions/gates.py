@@ -1,17 +1,17 @@
 """What an edit changes in when steps run: triggers, paths, drafts and cancelling."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import pairwise
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from explorer.core import globs
-from explorer.core.changes import OCCASIONS, Change, Gate, StepChange
+from explorer.core.changes import OCCASIONS, Gate, StepChange
 from explorer.core.groups import grouped
 from explorer.definitions.changes import ANY_OTHER_FILE, DefinitionDiff, Unpriced
-from explorer.definitions.definition import DefinedStep, Definition
+from explorer.definitions.definition import DefinedStep
 from explorer.definitions.dialect import Gating, Patterns
 from explorer.definitions.selection import running
 from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, TAGS, USUAL, Trigger
@@ -23,6 +23,7 @@ _LOOKS_LIKE_A_TAG = re.compile(r"v?\d+(\.\d+)+.*")
 # A schedule or a merge queue that is set up outside the definition shows only in a condition.
 _NAMED_IN_A_CONDITION = {"nightly": "schedule", "merge_queue": "merge_queue"}
 _OF_A_CHANGE = frozenset((PULL_REQUEST, "default_branch", "other_branch"))
+_SUPERSEDING = {"superseded", "duplicates"}
 
 Settings = dict[str, Any]  # of a gate
 
@@ -36,12 +37,12 @@ class Pair(NamedTuple):
 
 
 class Traffic(NamedTuple):
-    """What has started a pipeline's builds."""
+    """What has started a pipeline's builds. With no history, anything may have."""
 
-    occasions: Collection[str]
-    pushed: Collection[str]  # the branches and tags but the default branch
-    crowded: Collection[str]  # the occasions on which a branch has had two builds at once
-    has_events: bool  # if not, a build is a pull request's unless it is of the default branch
+    occasions: Collection[str] | None = None
+    pushed: Collection[str] = (OTHER_BRANCH,)  # the branches and tags but the default branch
+    crowded: Collection[str] = ()  # the occasions on which a branch has had two builds at once
+    has_events: bool = True  # if not, a build is a pull request's unless it is the default branch's
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> "Traffic":
@@ -59,144 +60,136 @@ class Traffic(NamedTuple):
         occasions = {occasion for occasion, _ in by_branch}
         return cls(occasions, pushed, crowded, any(run.event for run in runs))
 
+    def has(self, occasion: str) -> bool:
+        return self.occasions is None or occasion in self.occasions
+
 
 def _occasion(run: Run) -> str:
     event = run.event or ("push" if run.trunk else PULL_REQUEST)
     return Trigger(event=event, branch=None if run.trunk else OTHER_BRANCH).occasion
 
 
-@dataclass
 class Gates:
-    """Both definitions, tried under each kind of trigger."""
+    """Both definitions, tried under each kind of trigger. It adds to `unpriced` as it goes."""
 
-    comparison: DefinitionDiff
-    traffic: Traffic | None  # None without a history
+    def __init__(
+        self,
+        comparison: DefinitionDiff,
+        edited: Collection[str],
+        traffic: Traffic,
+        unpriced: list[Unpriced],
+    ) -> None:
+        """Of several workflows, only the `edited` ones are tried."""
+        self.old, self.new = comparison.old.part(edited), comparison.new.part(edited)
+        self._branch, self._traffic, self._unpriced = comparison.default_branch, traffic, unpriced
+        self._running = cache(running)
+        self._examples = cache(self._examples_of)
 
-    def __post_init__(self) -> None:
-        self._running: Callable[[Definition, Trigger], set[str]] = cache(running)
-        self._named = cache(self._of_workflows)
-
-    def changes(self, pairs: Sequence[Pair], *, is_whole: bool) -> Iterator[Change | Unpriced]:
+    def changes(self, pairs: Sequence[Pair], *, is_whole: bool) -> Iterator[Gate | StepChange]:
         """What holds for all the steps of a whole pipeline is said of the pipeline."""
         of_steps: dict[Pair, dict[str, Settings]] = {}
         of_pipeline: dict[str, Settings] = {}
-        moves: dict[Pair, list[Gate | StepChange]] = {}
+        moves = []
         for pair in pairs:
-            triggers = self._triggers(pair)
-            ran = {o for o, trigger in triggers.items() if self._ran(pair, trigger)}
-            runs = {o for o, trigger in triggers.items() if self._runs(pair, trigger)}
-            moved = list(self._moved(pair, ran, runs))
-            moves[pair] = [each for each in moved if not isinstance(each, Unpriced)]
-            yield from (each for each in moved if isinstance(each, Unpriced))
+            moves.append(list(self._moved(pair)))
             of_steps[pair] = {}
-            for occasion in (each for each in triggers if each in runs and self._has(each)):
-                step, pipeline, unpriced = self._within(pair, triggers[occasion])
-                of_steps[pair][occasion] = step
-                (of_pipeline.setdefault(occasion, {}) if is_whole else step).update(pipeline)
-                yield from unpriced
-        if is_whole:
-            _lift_shared(of_steps, of_pipeline)
-        alike = {tuple(replace(each, step="") for each in own) for own in moves.values()}
-        shared = [
-            replace(each, step=None) for own in alike for each in own if isinstance(each, Gate)
-        ]
-        if is_whole and [len(own) for own in alike] == [len(shared)]:
-            yield from shared
-        else:
-            yield from (change for own in moves.values() for change in own)
+            for occasion, trigger in self.occasions(pair).items():
+                if self._traffic.has(occasion):
+                    step, pipeline = self._within(pair, trigger)
+                    of_steps[pair][occasion] = step
+                    (of_pipeline.setdefault(occasion, {}) if is_whole else step).update(pipeline)
+        _lift_shared(of_steps, of_pipeline)
+        alike = {tuple(replace(each, step="") for each in own) for own in moves}
+        shared = [replace(e, step=None) for own in alike for e in own if isinstance(e, Gate)]
+        is_shared = is_whole and [len(own) for own in alike] == [len(shared)]
+        yield from shared if is_shared else chain(*moves)
         yield from _gates(None, of_pipeline)
         for pair, settings in of_steps.items():
             yield from _gates(pair.name, settings)
 
-    def of_new(self, step: DefinedStep, added: StepChange) -> Iterator[Change | Unpriced]:
-        """A new step, in the builds that will run it."""
-        triggers = self.occasions(step)
-        may_start = _NAMED_IN_A_CONDITION if self.comparison.new.pipelines else ()
-        runs = [each for each in triggers if self._has(each) or each in may_start]
+    def of_new(self, pair: Pair) -> list[Gate | StepChange] | None:
+        """What keeps a new step to the builds that will run it. None if there are none."""
+        triggers, traffic = self.occasions(pair), self._traffic
+        may_start = _NAMED_IN_A_CONDITION if self.new.pipelines else ()
+        runs = [each for each in triggers if traffic.has(each) or each in may_start]
         if not runs:
-            why = "the store has no build that would run it"
-            yield Unpriced(step, "a new step", why, may_save=False)
-            return
-        yield added
-        pair, known = Pair(added.step, None, step), self.traffic.occasions if self.traffic else runs
-        if fresh := set(runs) - set(known):
-            yield Gate(added.step, only_on=tuple(each for each in OCCASIONS if each in runs))
-        for occasion in sorted(set(known) - set(runs) - {*(OCCASIONS if fresh else ())}):
-            yield StepChange(added.step, remove=True, on=occasion)
+            return None
+        found: list[Gate | StepChange] = []
+        skipped = set(traffic.occasions or ()) - set(runs)
+        if not all(map(traffic.has, runs)):
+            found.append(Gate(pair.name, only_on=tuple(each for each in OCCASIONS if each in runs)))
+            skipped -= set(OCCASIONS)
+        found += [StepChange(pair.name, remove=True, on=occasion) for occasion in sorted(skipped)]
         settings = {}
-        for occasion in filter(self._has, runs):
-            own, of_pipeline, unpriced = self._within(pair, triggers[occasion])
-            is_inherited = step.workflow in self.comparison.old.pipelines
+        for occasion in filter(traffic.has, runs):
+            own, of_pipeline = self._within(pair, triggers[occasion])
             own.pop("cancel_superseded", None)
+            is_inherited = pair.new.workflow in self.old.pipelines
             settings[occasion] = own if is_inherited else of_pipeline | own
-            yield from unpriced
-        yield from _gates(added.step, settings)
+        return [*found, *_gates(pair.name, settings)]
 
-    def occasions(self, step: DefinedStep) -> dict[str, Trigger]:
-        """Those on which a step of the new definition runs, each with an example."""
-        pair = Pair("", None, step)
-        return {o: t for o, t in self._triggers(pair).items() if self._runs(pair, t)}
-
-    def _has(self, occasion: str) -> bool:
-        return self.traffic is None or occasion in self.traffic.occasions
+    def occasions(self, pair: Pair) -> dict[str, Trigger]:
+        """Those on which the step runs now, each with an example. If one of an occasion's triggers
+        ran it, that stands for the occasion."""
+        found = {}
+        for occasion, triggers in self._triggers(pair).items():
+            ran = [trigger for trigger in triggers if self._ran(pair, trigger)]
+            if runs := [trigger for trigger in ran[:1] or triggers if self._runs(pair, trigger)]:
+                found[occasion] = runs[0]
+        return found
 
     def _ran(self, pair: Pair, trigger: Trigger) -> bool:
-        return pair.old is not None and pair.old.key in self._running(self.comparison.old, trigger)
+        return pair.old is not None and pair.old.key in self._running(self.old, trigger)
 
     def _runs(self, pair: Pair, trigger: Trigger) -> bool:
-        return pair.new.key in self._running(self.comparison.new, trigger)
+        return pair.new.key in self._running(self.new, trigger)
 
-    def _examples(self, pair: Pair) -> list[Trigger]:
-        """The usual triggers, and those that either side's pipeline names."""
-        return self._named((pair.old or pair.new).workflow, pair.new.workflow)
+    def _triggers(self, pair: Pair) -> dict[str, list[Trigger]]:
+        """By occasion: the usual ones, and those that either side's pipeline names."""
+        return self._examples((pair.old or pair.new).workflow, pair.new.workflow)
 
-    def _of_workflows(self, before: str, after: str) -> list[Trigger]:
-        own = self.comparison.old.pipelines.get(before), self.comparison.new.pipelines.get(after)
+    def _examples_of(self, before: str, after: str) -> dict[str, list[Trigger]]:
+        own = self.old.pipelines.get(before), self.new.pipelines.get(after)
         named = (trigger for pipeline in own if pipeline for trigger in pipeline.triggers)
-        return list(dict.fromkeys(map(self._of_any_change, (*USUAL, *named))))
+        triggers = dict.fromkeys(map(self._of_any_change, (*USUAL, *named)))
+        return grouped((trigger.occasion, trigger) for trigger in triggers)
 
     def _of_any_change(self, trigger: Trigger) -> Trigger:
-        return replace(trigger, run_all=True, default_branch=self.comparison.default_branch)
+        return replace(trigger, run_all=True, default_branch=self._branch)
 
-    def _triggers(self, pair: Pair) -> dict[str, Trigger]:
-        """One for each occasion: the first that ran the step, or else that runs it now."""
-        found: dict[str, Trigger] = {}
-        examples = self._examples(pair)
-        for counts in (partial(self._ran, pair), partial(self._runs, pair), None):
-            for trigger in filter(counts, examples):
-                found.setdefault(trigger.occasion, trigger)
-        return {trigger.occasion: found[trigger.occasion] for trigger in examples}
-
-    def _moved(
-        self, pair: Pair, ran: set[str], runs: set[str]
-    ) -> Iterator[Gate | StepChange | Unpriced]:
+    def _moved(self, pair: Pair) -> Iterator[Gate | StepChange]:
         """The occasions on which the step starts or stops running."""
-        starts = runs - ran
-        starts |= {each for each in runs & self._newly_named(pair) if not self._has(each)}
-        stops = {each for each in ran - runs if self._has(each)}
-        uncounted = {each for each in starts - set(_NAMED_IN_A_CONDITION) if not self._has(each)}
-        for occasion in sorted(uncounted - {"workflow_dispatch"}):  # which starts none by itself
-            edit, why = f"a start on {occasion}", "the store has no such build to count by"
-            yield Unpriced(pair.new, edit, why, may_save=False)
+        triggers, has = list(chain(*self._triggers(pair).values())), self._traffic.has
+        ran = {trigger.occasion for trigger in triggers if self._ran(pair, trigger)}
+        runs = set(self.occasions(pair))
+
+        def leave(edit: str, why: str, on: str | None = None, *, may_save: bool = True) -> None:
+            self._unpriced.append(Unpriced(pair.new, edit, why, on, may_save))
+
+        starts = (runs - ran) | {each for each in runs & self._newly_named(pair) if not has(each)}
+        stops = set(filter(has, ran - runs))
+        uncounted = {each for each in starts - set(_NAMED_IN_A_CONDITION) if not has(each)}
+        for each in sorted(uncounted - {"workflow_dispatch"}):  # which starts none by itself
+            leave(f"a start on {each}", "the store has no such build to count by", may_save=False)
         starts -= uncounted
-        differing = (t for t in self._examples(pair) if self._ran(pair, t) != self._runs(pair, t))
-        if any(t.occasion not in {*(ran ^ runs), "other_branch"} for t in differing):
-            yield Unpriced(pair.new, "triggers", "the store cannot tell which builds that is")
-        if self.traffic and not self.traffic.has_events and not all(map(self._has, ran - runs)):
-            yield Unpriced(pair.new, "triggers", "the history does not say what started its builds")
+        differing = {t.occasion for t in triggers if self._ran(pair, t) != self._runs(pair, t)}
+        if differing - (ran ^ runs) - {"other_branch"}:
+            leave("triggers", "the store cannot tell which builds that is")
+        if not self._traffic.has_events and stops != ran - runs:
+            leave("triggers", "the history does not say what started its builds")
         were, are = self._pushes(pair)
         if are < were and PULL_REQUEST not in uncounted:  # which would stand in for the pushes
             if PULL_REQUEST in runs and stops <= {"other_branch"}:
                 yield Gate(pair.name, skip_duplicates=True)
             if are:
                 why = "some of the pushes to other branches still run it"
-                yield Unpriced(pair.new, "pushes without a pull request", why, "other_branch")
+                leave("pushes without a pull request", why, "other_branch")
             else:
                 stops, runs = stops | {"other_branch"}, runs - {"other_branch"}
         if (are or PULL_REQUEST in uncounted) and "other_branch" in ran:
             stops, runs = stops - {"other_branch"}, runs | {"other_branch"}
-        is_listable = "other_branch" not in runs or not self._has("other_branch")
-        only_on = tuple(o for o in OCCASIONS if o in runs and (self._has(o) or o in starts))
+        is_listable = "other_branch" not in runs or not has("other_branch")
+        only_on = tuple(o for o in OCCASIONS if o in runs and (has(o) or o in starts))
         listable = {*OCCASIONS, "other_branch"} if is_listable and only_on else set()
         if (starts | stops) & listable:
             yield Gate(pair.name, only_on=only_on)
@@ -210,7 +203,7 @@ class Gates:
 
     def _newly_named(self, pair: Pair) -> set[str]:
         """Where no file says what starts a build, a condition may name a new kind."""
-        if self.comparison.new.pipelines or not pair.old:
+        if self.new.pipelines or not pair.old:
             return set()
         before, after = (" ".join(step.condition_texts()) for step in (pair.old, pair.new))
         words = _NAMED_IN_A_CONDITION.items()
@@ -218,57 +211,51 @@ class Gates:
 
     def _pushes(self, pair: Pair) -> tuple[set[Trigger], set[Trigger]]:
         """The real pushes to other branches, and of tags, that ran the step; and that still do."""
-        pushed = sorted(self.traffic.pushed)[:MAX_BRANCHES] if self.traffic else [OTHER_BRANCH]
+        pushed = sorted(self._traffic.pushed)[:MAX_BRANCHES]
         refs = (TAGS + name if _LOOKS_LIKE_A_TAG.fullmatch(name) else name for name in pushed)
         triggers = (self._of_any_change(Trigger(event="push", branch=ref)) for ref in refs)
         ran = {each for each in triggers if self._ran(pair, each)}
         return ran, {each for each in ran if self._runs(pair, each)}
 
-    def _within(self, pair: Pair, trigger: Trigger) -> tuple[Settings, Settings, list[Unpriced]]:
+    def _within(self, pair: Pair, trigger: Trigger) -> tuple[Settings, Settings]:
         """Which builds of one trigger run the step: its own settings, and its pipeline's."""
-        old, new = self.comparison.old, self.comparison.new
-        ran = self._ran(pair, trigger)
-        before = old.rules.gating(pair.old.key, trigger) if pair.old and ran else Gating()
-        after = new.rules.gating(pair.new.key, trigger)
+        ran, occasion = self._ran(pair, trigger), trigger.occasion
+        before = self.old.rules.gating(pair.old.key, trigger) if pair.old and ran else Gating()
+        after = self.new.rules.gating(pair.new.key, trigger)
         step: Settings = {}
-        pipeline: Settings = {}
-        unpriced: list[Unpriced] = []
 
         def leave(edit: str, why: str, *, may_save: bool = True) -> None:
-            unpriced.append(Unpriced(pair.new, edit, why, trigger.occasion, may_save))
+            self._unpriced.append(Unpriced(pair.new, edit, why, occasion, may_save))
 
-        if before.rests_on != after.rests_on and (ran or after.rests_on):
+        if before.rests_on != after.rests_on:
             leave("a condition", "only a build can tell whether it holds")
-        if before.paths != after.paths and trigger.occasion == "merge_queue" and self.traffic:
+        if before.paths != after.paths and occasion == "merge_queue" and self._traffic.occasions:
             leave("paths in the merge queue", "the files that it tests are not known")
         elif before.paths != after.paths and trigger.kind in (PULL_REQUEST, "push"):
             if before.paths is None or after.paths is None:
                 leave("paths", "no list of patterns says when it runs")
             else:
                 step |= _paths(before.paths, after.paths)
-        if before.pipeline_paths != after.pipeline_paths:
-            if _widens(before.pipeline_paths, after.pipeline_paths):
-                why = "the store lacks the changes that were skipped"
-                leave("wider paths", why, may_save=False)
-            if after.pipeline_paths:
-                pipeline |= _paths((), after.pipeline_paths)
+        was, now = before.pipeline_paths, after.pipeline_paths
+        if was != now and _widens(was, now):
+            leave("wider paths", "the store lacks the changes that were skipped", may_save=False)
         if trigger.kind == PULL_REQUEST:
             draft = replace(trigger, draft=True)
-            if (skips := not self._runs(pair, draft)) != (ran and not self._ran(pair, draft)):
+            skips = not self._runs(pair, draft)
+            if skips != (ran and not self._ran(pair, draft)):
                 step["skip_drafts"] = skips
         cancelling = {before.cancels, after.cancels}
-        if len(cancelling) > 1 and trigger.occasion in _OF_A_CHANGE:
-            cancels = after.cancels in ("superseded", "duplicates")
-            if "queues" in cancelling and self.traffic and trigger.occasion in self.traffic.crowded:
-                edit = f"queueing on {trigger.occasion.replace('_', ' ')}"
+        if len(cancelling) > 1 and occasion in _OF_A_CHANGE:
+            if "queues" in cancelling and occasion in self._traffic.crowded:
+                edit = f"queueing on {occasion.replace('_', ' ')}"
                 leave(edit, "runs of one concurrency group wait for each other")
             if "unknown" in cancelling:
                 leave("concurrency", "its group does more than cancel a branch's runs")
-            elif cancels != (before.cancels in ("superseded", "duplicates")):
-                step["cancel_superseded"] = cancels
-            if "duplicates" in cancelling and PULL_REQUEST in self.occasions(pair.new):
+            elif cancelling != _SUPERSEDING and cancelling & _SUPERSEDING:
+                step["cancel_superseded"] = after.cancels in _SUPERSEDING
+            if "duplicates" in cancelling and PULL_REQUEST in self.occasions(pair):
                 step["skip_duplicates"] = after.cancels == "duplicates"
-        return step, pipeline, unpriced
+        return step, _paths((), now) if now and now != was else {}
 
 
 def _paths(before: Patterns, after: Patterns) -> Settings:

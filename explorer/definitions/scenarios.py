@@ -1,10 +1,9 @@
 """Two definitions as a scenario for each pipeline, and the edits that no scenario can say."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -45,71 +44,56 @@ class Edits(NamedTuple):
 def edits_of(comparison: DefinitionDiff, records: Records | None) -> Edits:
     reader = _Reader(comparison, records)
     scenarios = {pipeline: reader.scenario(pipeline) for pipeline in reader.pipelines}
-    unpriced = list(dict.fromkeys(reader.unpriced))
-    nights = reader.nights or DAYS_A_MONTH
-    return Edits(scenarios, unpriced, reader.names, reader.homes, reader.bases, nights)
+    unpriced, nights = list(dict.fromkeys(reader.unpriced)), reader.nights or DAYS_A_MONTH
+    return Edits(scenarios, unpriced, reader.names, reader.homes, reader.works.bases, nights)
 
 
-@dataclass
 class _Reader:
-    comparison: DefinitionDiff
-    records: Records | None
-    unpriced: list[Unpriced] = field(default_factory=list)
-    bases: dict[DefinedStep, Basis] = field(default_factory=dict)
-    nights: float | None = None
-
-    def __post_init__(self) -> None:
-        self.old, self.new = self.comparison.old, self.comparison.new
-        self.works = Works(self.comparison, self.records)
-        self.changes = [*self.comparison.changes, *self.comparison.elsewhere]
-        steps = (*self.old.jobs.values(), *self.new.jobs.values())
-        self.homes = {s: self.records.pipeline_of(s) if self.records else "" for s in steps}
-        self.kept = [
-            (self.old.jobs[a], self.new.jobs[b]) for a, b in self.comparison.became.items()
-        ]
-        self.homes |= {new: self.homes[old] for old, new in self.kept}
-        self.namesakes = Counter((step.workflow, step.name) for step in self.old.jobs.values())
-        # Only the pipelines that the edit touches are worth loading.
-        own = (step for step in self.old.jobs.values() if self.homes[step] in self.pipelines)
+    def __init__(self, comparison: DefinitionDiff, records: Records | None) -> None:
+        self.comparison, self.records = comparison, records
+        self.old, self.new = comparison.old, comparison.new
+        self.unpriced: list[Unpriced] = []
+        self.nights: float | None = None
+        self.works = Works(comparison, records, self.unpriced)
+        self.changes = [*comparison.changes, *comparison.elsewhere]
+        before = list(self.old.jobs.values())
+        self.namesakes = Counter((step.workflow, step.name) for step in before)
+        steps = (*before, *self.new.jobs.values())
+        self.homes = {step: records.pipeline_of(step) if records else "" for step in steps}
+        self.homes |= {new: self.homes[old] for old, new in comparison.kept}
+        # Only the pipelines that the edit touches are worth loading; if none, the first.
+        touched = [change.step for change in self.changes] or before[:1]
+        self.pipelines = list(dict.fromkeys(self.homes[step] for step in touched)) or [""]
+        own = (step for step in before if self.homes[step] in self.pipelines)
         self.names = {step: name for step in own if (name := self._stored(step))}
-        for old, new in (pair for pair in self.kept if self.homes[pair[0]] in self.pipelines):
+        for old, new in (pair for pair in comparison.kept if self.homes[pair[0]] in self.pipelines):
             if name := self.names.get(old) or self._stored(new):
                 self.names[old] = self.names[new] = name
 
-    @cached_property
-    def pipelines(self) -> list[str]:
-        """Those that the edit touches, or else the first."""
-        steps = [change.old or change.step for change in self.changes]
-        steps = steps or list(self.old.jobs.values())[:1]
-        return list(dict.fromkeys(self.homes[step] for step in steps)) or [""]
-
     def scenario(self, pipeline: str) -> Scenario:
-        changes = [c for c in self.changes if self.homes[c.step] == pipeline]
-        traffic = Traffic.of(self.records.runs(pipeline)) if self.records and pipeline else None
-        gates = Gates(self._of_workflows(changes), traffic)
+        changes = [change for change in self.changes if self.homes[change.step] == pipeline]
+        traffic = Traffic.of(self.records.runs(pipeline)) if self.records else Traffic()
+        edited = {step.workflow for c in changes for step in (c.old, c.new) if step}
+        gates = Gates(self.comparison, edited, traffic, self.unpriced)
         pairs, is_whole = self._pairs(pipeline, changes)
         moved: Moved = {}
-        entries = list(self._merges(changes, moved))
+        merges = list(self._merges(changes, moved))
         builds = list(self._builds_once(changes, moved))
-        found: list[Change | Unpriced] = []
-        for change in sorted(changes, key=lambda change: change.kind == "changed"):
-            if change.kind == "added":
-                found += self._added(change.step, gates)
-            elif change.step not in self.names:
-                # One that has run, but no longer does, surely saves nothing by going.
-                has_run = self.records and self.records.names[change.step]
-                if change.kind != "removed" or not has_run:
-                    found.append(Unpriced(change.step, f"a {change.kind} step", NO_RUN))
-            elif change.kind == "removed":
-                name, queue = self.names[change.step], self._from_queue(change.step)
-                found.append(StepChange(name, queue, remove=True))
-            else:
-                found += self._changed(change, gates, moved.get(change.step, ()))
-        found += self._needs(gates.comparison, changes, moved)
-        found += gates.changes(pairs, is_whole=is_whole)
-        self.unpriced += [each for each in found if isinstance(each, Unpriced)]
-        entries += [(each,) for each in found if not isinstance(each, Unpriced)]
-        entries += [*self._caps(changes), *builds]
+        alone: list[Change] = []
+        for change in changes:
+            step, name = change.step, self.names.get(change.step)
+            if not change.old:
+                alone += self._added(step, gates)
+            elif name and change.new:
+                alone += self._changed(change, change.old, gates, moved.get(step, ()))
+            elif name:
+                alone.append(StepChange(name, self._from_queue(step), remove=True))
+            # One that has run, but no longer does, surely saves nothing by going.
+            elif change.new or not (self.records and self.records.names[step]):
+                self.unpriced.append(Unpriced(step, f"a {change.kind} step", NO_RUN))
+        alone += self._needs(gates, changes, moved)
+        alone += gates.changes(pairs, is_whole=is_whole)
+        entries = [*merges, *((each,) for each in alone), *self._caps(changes), *builds]
         distinct = enumerate(dict.fromkeys(entries), start=1)
         numbered = [(number, change) for number, entry in distinct for change in entry]
         return Scenario(
@@ -130,7 +114,7 @@ class _Reader:
 
     def _pairs(self, pipeline: str, changes: Sequence[StepDiff]) -> tuple[list[Pair], bool]:
         """The kept steps that may run at other times, and whether they are the whole pipeline."""
-        named = ((old, new) for old, new in self.kept if new in self.names)
+        named = ((old, new) for old, new in self.comparison.kept if new in self.names)
         own = [(old, new) for old, new in named if self.homes[old] == pipeline]
         # In a workflow, a job's edit bears on those that need it.
         edited = {(c.old or c.step).workflow if self.new.pipelines else c.step.key for c in changes}
@@ -142,64 +126,49 @@ class _Reader:
         is_moved = any(old.workflow != new.workflow for old, new in own)
         return pairs, len(pairs) == len(own) > 0 and not is_moved
 
-    def _of_workflows(self, changes: Sequence[StepDiff]) -> DefinitionDiff:
-        """The comparison without the workflows that these changes leave alone."""
-        if not self.new.pipelines:
-            return self.comparison
-        edited = {step.workflow for c in changes for step in (c.old, c.new) if step}
-        old, new = (
-            side.with_steps(step for step in side.steps.values() if step.workflow in edited)
-            for side in (self.old, self.new)
-        )
-        return replace(self.comparison, old=old, new=new)
-
     def _changed(
-        self, change: StepDiff, gates: Gates, moved: Collection[str]
-    ) -> Iterator[Change | Unpriced]:
-        old, new = change.old, change.step
-        assert old is not None
-        edit, self.bases[new], unpriced = self.works.changed(change, self.names[new], moved)
-        yield from unpriced
-        edit = replace(edit, from_queue=self._from_queue(old))
+        self, change: StepDiff, old: DefinedStep, gates: Gates, moved: Collection[str]
+    ) -> Iterator[StepChange]:
+        new, name = change.step, self.names[change.step]
+        blank = StepChange(name, self._from_queue(old))
+        edit = self.works.changed(blank, old, new, change.fields, moved)
         if "timeout_seconds" in change.fields and not moved:
-            if new.timeout_seconds:
-                edit = replace(edit, timeout=new.timeout_seconds)
-            else:
+            edit = replace(edit, timeout=new.timeout_seconds)
+            if not new.timeout_seconds:
                 why = "nothing tells how long a hung job would run"
-                yield Unpriced(new, "no timeout", why, may_save=False)
+                self.unpriced.append(Unpriced(new, "no timeout", why, may_save=False))
         queues = {
             occasion: [step.queue_on(trigger.on_trunk, trigger.kind) for step in (old, new)]
-            for occasion, trigger in gates.occasions(new).items()
+            for occasion, trigger in gates.occasions(Pair(name, None, new)).items()
         }
         moves = {occasion: now for occasion, (was, now) in queues.items() if was != now}
         if UNKNOWN_QUEUE in moves.values() or (not moves and "runs-on" in change.fields):
             if new.queue == UNKNOWN_QUEUE:
-                yield Unpriced(new, "runs-on", "only a build can tell which runner that is")
+                why = "only a build can tell which runner that is"
+                self.unpriced.append(Unpriced(new, "runs-on", why))
         elif len(moves) == len(queues) and len(set(moves.values())) == 1:
             edit = replace(edit, queue=min(moves.values()))
         else:
-            for occasion, queue in moves.items():
-                yield StepChange(edit.step, edit.from_queue, queue=queue, on=occasion)
-        if edit.settings():
+            yield from (replace(blank, queue=queue, on=on) for on, queue in moves.items())
+        if edit != blank:
             yield edit
 
-    def _added(self, step: DefinedStep, gates: Gates) -> Iterator[Change | Unpriced]:
-        name = self._stored(step) or step.name
-        if not self._stored(step) and name in self.names.values():
-            name = step.key
+    def _added(self, step: DefinedStep, gates: Gates) -> list[Change]:
+        name = self._stored(step) or (step.key if step.name in self.names.values() else step.name)
         if self.records and self._stored(step) and self.records.runs_as_defined(step):
             self.names[step] = name  # it has been merged, and is part of today
-            return
-        work = self.works.added(step, name)
-        if (why := self._obstacle(step)) or not work:
-            yield Unpriced(step, "a new step", why or "nothing like it has run", may_save=False)
-            return
-        found = list(gates.of_new(step, work.change))
-        if work.change in found:  # if no build runs it, no other change may name it
-            self.names[step], self.bases[step] = name, work.basis
-        yield from found
-        if "nightly" in gates.occasions(step) and step.workflow in self.new.pipelines:
+            return []
+        pair, added = Pair(name, None, step), self.works.added(step, name)
+        why = self._obstacle(step) or (None if added else "nothing like it has run")
+        limits = None if why else gates.of_new(pair)
+        if not added or limits is None:  # it gets no name, so that no other change names it
+            why = why or "the store has no build that would run it"
+            self.unpriced.append(Unpriced(step, "a new step", why, may_save=False))
+            return []
+        self.names[step] = name
+        if "nightly" in gates.occasions(pair) and step.workflow in self.new.pipelines:
             self.nights = self.new.pipelines[step.workflow].scheduled_a_month
+        return [added, *limits]
 
     def _obstacle(self, step: DefinedStep) -> str | None:
         """Why a new step cannot be planned."""
@@ -241,40 +210,36 @@ class _Reader:
 
     def _builds_once(self, changes: list[StepDiff], moved: Moved) -> Iterator[Together]:
         """A new step that runs a timed command for those that need it. It leaves `changes`."""
-        for builder in [change for change in changes if change.kind == "added" and self.records]:
-            found = []
-            for old, new in ((each.old, each.new) for each in changes):
-                if not (old and new and self.records and builder.step.key in new.needs):
+        kept = [(change.old, change.new) for change in changes if change.old and change.new]
+        for builder in [change for change in changes if change.kind == "added"]:
+            found, step = [], builder.step
+            for old, new in kept:
+                if step.key not in new.needs or not (baseline := self.works.baseline(old)):
                     continue
                 lost = set(old.commands) - set(new.commands)
-                given = lost & set(builder.step.commands)
-                if not given and "upload-artifact" in str(builder.step.other_fields):
+                given = lost & set(step.commands)
+                if not given and "upload-artifact" in str(step.other_fields):
                     given = lost  # it builds them with a command of its own
-                if not (baseline := self.records.baseline(old)):
-                    continue
-                timed = [timed_phases(old, [each], baseline) for each in given]
-                if phases := {name: seconds for each in timed for name, seconds in each.items()}:
+                timed = {each: timed_phases(old, [each], baseline) for each in given}
+                if phases := dict(ChainMap(*timed.values())):
                     longest = max(sorted(phases), key=phases.__getitem__)
                     found.append(StepChange(self.names[new], build_once=longest))
-                    moved[new] = [c for c in given if longest in timed_phases(old, [c], baseline)]
+                    moved[new] = [each for each in given if longest in timed[each]]
             if found:
                 yield tuple(found)
-                known = {command for step in self.old.jobs.values() for command in step.commands}
-                if not all(map(ARTIFACTS.search, set(builder.step.commands) - known)):
+                known = {command for each in self.old.jobs.values() for command in each.commands}
+                if not all(map(ARTIFACTS.search, set(step.commands) - known)):
                     why = "it is taken to build what the others did, in the same time"
-                    self.unpriced.append(Unpriced(builder.step, "commands", why, may_save=False))
+                    self.unpriced.append(Unpriced(step, "commands", why, may_save=False))
                 changes.remove(builder)
 
-    def _needs(
-        self, sides: DefinitionDiff, changes: Sequence[StepDiff], moved: Collection[DefinedStep]
-    ) -> Iterator[StepChange]:
+    def _needs(self, gates: Gates, changes: list[StepDiff], moved: Moved) -> Iterator[StepChange]:
         """Of the new steps, and of those that now wait for more or for less."""
-        steps = [change.new for change in changes if change.new]
+        steps = [*(change.new for change in changes if change.new), *moved]
         kept = {self.names[step] for step in self.new.jobs.values() if step in self.names}
         names = {step: name for step, name in self.names.items() if name in kept}
-        before, after = _waits(sides.old, names), _waits(sides.new, names)
-        for step in filter(self.names.__contains__, dict.fromkeys((*steps, *moved))):
-            name = self.names[step]
+        before, after = _waits(gates.old, names), _waits(gates.new, names)
+        for name in filter(None, map(names.get, steps)):
             if before.get(name) == after[name]:
                 continue
             if name not in before or _all_of(name, before) != _all_of(name, after):
@@ -292,7 +257,7 @@ class _Reader:
                 most = steps[0].concurrency or 0
                 yield tuple(StepChange(self.names[step], max_parallel=most) for step in steps)
 
-    def _schedule(self, pairs: Sequence[Pair], traffic: Traffic | None) -> float | None:
+    def _schedule(self, pairs: Sequence[Pair], traffic: Traffic) -> float | None:
         """The traffic of a pipeline that only a schedule starts, if that is edited."""
         for _, old, new in pairs if self.new.pipelines else ():
             was = self.old.pipelines[(old or new).workflow].scheduled_a_month
@@ -300,7 +265,7 @@ class _Reader:
             if now and not was:
                 self.nights = now
             elif now and was and now != was:
-                if traffic and set(traffic.occasions) - {"workflow_dispatch"} == {"nightly"}:
+                if set(traffic.occasions or ()) - {"workflow_dispatch"} == {"nightly"}:
                     return now / was
                 why = f"it fires {now:.0f} times a month in place of {was:.0f}"
                 self.unpriced.append(Unpriced(new, "the schedule", why))

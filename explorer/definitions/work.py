@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
 from explorer.core.changes import NO_SPLITTER, StepChange
 from explorer.core.estimate import Basis
-from explorer.definitions.changes import DefinitionDiff, StepDiff, Unpriced
+from explorer.definitions.changes import DefinitionDiff, Unpriced
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.reach import Reach
 from explorer.definitions.records import Records
@@ -45,16 +45,8 @@ _READ_ELSEWHERE = frozenset((
     "key", "label", "queue", "queue by event", "runs-on", "shards", "automatic_shard", "triggers",
     "runs", "paths", "optional", "block", "depends_on", "waits", "timeout_seconds", "concurrency",
     "concurrency_group", "workflow concurrency", "path filters", "outputs", "permissions",
-    "workflow permissions", "secrets",
+    "workflow permissions", "secrets", "commands",
 ))  # fmt: skip
-
-
-class Work(NamedTuple):
-    """What becomes of one step's jobs."""
-
-    change: StepChange
-    basis: Basis = "measured"  # the best that a prediction of it can have
-    unpriced: Sequence[Unpriced] = ()
 
 
 class _Share(NamedTuple):
@@ -65,74 +57,83 @@ class _Share(NamedTuple):
     is_guess: bool = False  # by counting commands, for want of test timings
 
 
-@dataclass(frozen=True)
+@dataclass
 class Works:
     comparison: DefinitionDiff
     records: Records | None
+    unpriced: list[Unpriced]  # which it adds to
+    bases: dict[DefinedStep, Basis] = field(default_factory=dict)  # the best that each can have
 
-    def changed(self, change: StepDiff, name: str, moved: Collection[str] = ()) -> Work:
+    def changed(
+        self,
+        blank: StepChange,
+        old: DefinedStep,
+        new: DefinedStep,
+        fields: Collection[str],
+        moved: Collection[str],
+    ) -> StepChange:
         """Of a step on both sides. Another job has taken on, or given it, the `moved` commands."""
-        old, new = change.old, change.step
-        assert old is not None
-        edit = self._dealt(old, new, StepChange(name))
-        is_dealt = edit != StepChange(name) or old.sharding != new.sharding
+        edit = self._dealt(old, new, blank)
+        is_dealt = edit != blank or old.sharding != new.sharding
         before, after = (_plain(step, new, old, is_dealt=is_dealt) for step in (old, new))
-        lost, gained = (_only_in(*sides, moved) for sides in ((before, after), (after, before)))
+        lost, gained = _only_in(before, after, moved), _only_in(after, before, moved)
         unread = [
-            field
-            for field in change.fields
-            if field not in (*_READ_ELSEWHERE, "commands") and _differs(field, before, after)
-            if not (moved and field in ("actions", "step settings", "env", "cache"))
-            if not (field.startswith("num_") and "queue" in change.fields)
+            name
+            for name in fields
+            if name not in _READ_ELSEWHERE and _differs(name, before, after)
+            if not (moved and name in ("actions", "step settings", "env", "cache"))
+            if not (name.startswith("num_") and "queue" in fields)
         ]
-        times: dict[str, float] = {}
-        share = _Share(old, self._own_share(old, new) if is_dealt else 1.0)
-        baseline = self._baseline(old)
-        if baseline and self._has_landed:
-            lost = gained = unread = []
-        elif baseline and lost and not gained and (phases := timed_phases(old, lost, baseline)):
-            times, lost = dict.fromkeys(phases, 0.0), []
-        elif baseline and (lost or gained) and not moved and (by_tests := self._of(before, after)):
-            share = _Share(old, share.share * by_tests.share, by_tests.is_guess)
-            lost, gained = ([c for c in each if not _tests([c], old)] for each in (lost, gained))
-        if baseline and "cache" in unread and "cache" not in old.other_fields:
-            edit = replace(edit, cache=_cached(new, baseline))
-            unread = [field for field in unread if field != "cache" or not edit.cache]
-        if baseline and share.share != 1:
-            times = _scaled(baseline, share.share) | times
-        edit = replace(edit, phase_times=tuple(times.items()))
+        share, is_guess = self._own_share(old, new) if is_dealt else 1.0, False
+        if baseline := self.baseline(old):
+            times: dict[str, float] = {}
+            if self._has_landed:
+                lost = gained = unread = []
+            elif lost and not gained and (phases := timed_phases(old, lost, baseline)):
+                times, lost = dict.fromkeys(phases, 0.0), []
+            elif (lost or gained) and not moved and (by_tests := self._of(before, after)):
+                share, is_guess = share * by_tests.share, by_tests.is_guess
+                lost, gained = ([c for c in own if not _tests([c], old)] for own in (lost, gained))
+            if "cache" in unread and "cache" not in old.other_fields:
+                edit = replace(edit, cache=_cached(new, baseline))
+                unread = [name for name in unread if name != "cache" or not edit.cache]
+            edit = replace(edit, phase_times=tuple((_scaled(baseline, share) | times).items()))
+        if lost or gained:
+            unread.append("commands")
+        self.unpriced += [Unpriced(new, name, UNTIMED) for name in unread]
         problem = problem_of(new, self.records) if edit.shards else None
-        is_guess = share.is_guess or (problem and problem.kind != "not_split")
-        unread += ["commands"] * bool(lost or gained)
-        basis: Basis = "estimated" if unread or edit != StepChange(name) else "measured"
-        if is_guess or edit.cache:
-            basis = "assumed"
-        return Work(edit, basis, [Unpriced(new, field, UNTIMED) for field in unread])
+        if is_guess or edit.cache or (problem and problem.kind != "not_split"):
+            self.bases[new] = "assumed"
+        elif unread or edit != blank:
+            self.bases[new] = "estimated"
+        return edit
 
-    def added(self, step: DefinedStep, name: str) -> Work | None:
+    def added(self, step: DefinedStep, name: str) -> StepChange | None:
         """A new step: like its own past, the nearest cell of its matrix, the steps whose commands
         it runs, or its queue's median step. None if it is like nothing."""
-        edit = with_split(StepChange(name, add=True, queue=step.queue), step, self.records)
         records = self.records
+        edit = with_split(StepChange(name, add=True, queue=step.queue), step, records)
         if not records:
-            return Work(edit)
+            return edit
         if records.current_name(step):
-            return Work(replace(edit, like=name))
+            return replace(edit, like=name)
         if cell := self._nearest_cell(step):
             edit = replace(edit, workers=self._dealt(cell, step, edit).workers)
             share: _Share | None = _Share(cell, self._own_share(cell, step))
         else:
             mirrored = self.comparison.old.jobs.get(step.mirror_of)
             share = _Share(mirrored, is_guess=True) if mirrored else self._of(None, step)
-        baseline = self._baseline(share.source) if share else None
+        self.bases[step] = "assumed"
+        baseline = self.baseline(share.source) if share else None
         pipeline_of = records.pipeline_of
         if not share or not baseline or pipeline_of(share.source) != pipeline_of(step):
-            return None if _is_a_chore(step) else Work(edit, "assumed")
-        times = _scaled(baseline, share.share) if share.share != 1 else {}
-        edit = replace(edit, like=baseline.profile.step, phase_times=tuple(times.items()))
+            return None if _is_a_chore(step) else edit
+        if not share.is_guess:
+            self.bases[step] = "estimated"
         if step.shards == share.source.shards and not step.automatic_splitter:
             edit = replace(edit, shards=None, splitter=None, unit=None)
-        return Work(edit, "assumed" if share.is_guess else "estimated")
+        times = _scaled(baseline, share.share)
+        return replace(edit, like=baseline.profile.step, phase_times=tuple(times.items()))
 
     def _dealt(self, old: DefinedStep, new: DefinedStep, edit: StepChange) -> StepChange:
         """With the shards, the splitter and the workers that differ."""
@@ -154,7 +155,7 @@ class Works:
             return (old.sharding.total or 1) / (new.sharding.total or 1)
         return 1.0
 
-    def _baseline(self, step: DefinedStep) -> Baseline | None:
+    def baseline(self, step: DefinedStep) -> Baseline | None:
         return self.records.baseline(step) if self.records else None
 
     def _nearest_cell(self, step: DefinedStep) -> DefinedStep | None:
@@ -164,7 +165,7 @@ class Works:
         alike = alike or [
             c for c in old if (c.queue, c.commands) == (step.queue, step.commands) and c.commands
         ]
-        cells = list(filter(self._baseline, alike))
+        cells = list(filter(self.baseline, alike))
 
         def likeness(cell: DefinedStep) -> tuple[float, int]:
             queues = SequenceMatcher(None, cell.queue[:100], step.queue[:100]).ratio()
@@ -176,7 +177,7 @@ class Works:
     def _donors(self) -> dict[tuple[str, Command], DefinedStep]:
         """The step that has run each command, on each make of hardware."""
         steps = reversed(self.comparison.old.jobs.values())
-        timed = (step for step in steps if self._baseline(step))
+        timed = (step for step in steps if self.baseline(step))
         return {(s.make, command): s for s in timed for command in _tests(s.commands, s)}
 
     @cached_property
@@ -198,8 +199,7 @@ class Works:
             by_source.setdefault(donor or own, []).append(command)
         unknown = by_source.pop(None, [])
         shares = [self._kept(step, kept) for step, kept in by_source.items() if step]
-        seconds = [each.splitting_seconds for s in shares if (each := self._baseline(s.source))]
-        seconds = [each * s.source.shards for each, s in zip(seconds, shares, strict=True)]
+        seconds = [each.splitting_seconds for s in shares if (each := self.baseline(s.source))]
         if not shares or not seconds[0]:
             return None
         total = sum(s.share * each for s, each in zip(shares, seconds, strict=True))
@@ -211,12 +211,12 @@ class Works:
 
     def _kept(self, step: DefinedStep, commands: Sequence[Command]) -> _Share:
         """What `commands` take, as a share of what the step's own do."""
-        own, baseline = _tests(step.commands, step), self._baseline(step)
+        own, baseline = _tests(step.commands, step), self.baseline(step)
         if not own or not baseline or Counter(own) == Counter(commands):
             return _Share(step)
-        fit, seconds = baseline.fit, baseline.splitting_seconds * baseline.profile.shards
+        fit = baseline.fit
         if fit and fit.stands_for_step and (lost := _lost_seconds(fit.suite, own, commands)):
-            return _Share(step, max(0.0, 1 - lost / (seconds or lost)))
+            return _Share(step, max(0.0, 1 - lost / (baseline.splitting_seconds or lost)))
         return _Share(step, len(commands) / len(own), is_guess=len(commands) != len(own))
 
 
@@ -283,11 +283,11 @@ def _only_in(step: DefinedStep, other: DefinedStep, moved: Collection[str]) -> l
     return [each for each in own if each not in moved and not (moved and ARTIFACTS.search(each))]
 
 
-def _differs(field: str, before: DefinedStep, after: DefinedStep) -> bool:
-    if field == "env":
+def _differs(name: str, before: DefinedStep, after: DefinedStep) -> bool:
+    if name == "env":
         return before.env != after.env
-    if field in (*before.other_fields, *after.other_fields, "fail-fast"):
-        return before.other_fields.get(field) != after.other_fields.get(field)
+    if name in (*before.other_fields, *after.other_fields, "fail-fast"):
+        return before.other_fields.get(name) != after.other_fields.get(name)
     return True
 
 
@@ -312,7 +312,8 @@ def _cached(step: DefinedStep, baseline: Baseline) -> tuple[str, ...]:
 
 
 def _scaled(baseline: Baseline, share: float) -> dict[str, float]:
-    phases = (phase for phase in baseline.phases if phase.role == "splits")
+    """The phases that run tests, if `share` changes them."""
+    phases = (phase for phase in baseline.phases if phase.role == "splits" and share != 1)
     return {phase.name: round(phase.seconds * share, 3) for phase in phases}
 
 

@@ -65,6 +65,21 @@ def test_with_timings_a_command_saves_its_tests_and_their_set_up(ci, record, def
     assert machine(ci.diff(old, new)) == (1000, 800)
 
 
+def test_a_command_of_a_sharded_step_saves_all_its_tests(ci, define, step, write):
+    jobs = [
+        {"build": build, "step": "A", "queue": "gpu_1_queue", "shard": shard, "shards": 2}
+        | {"duration_seconds": 500, "setup_seconds": 100}
+        for build in (1, 2, 3)
+        for shard in (1, 2)
+    ]
+    ci.add(write("jobs.csv", jobs), pipeline="ci")
+    tests = [{"test": f"tests/{name}.py::t{n}", "seconds": 50} for name in "xy" for n in range(8)]
+    ci.add(write("tests.csv", tests), pipeline="ci", step="A", build="3", queue="gpu_1_queue")
+    x, y = (f"pytest {name}.py --shard-id=$$N --num-shards=2" for name in "xy")
+    old, new = (define(step("A", *commands, parallelism=2)) for commands in ([x, y], [x]))
+    assert machine(ci.diff(old, new)) == (1000, 600)
+
+
 def test_paths_are_ranked_by_what_they_set_off(ci, record, define, step):
     record(A=600, B=300)
     top = define(

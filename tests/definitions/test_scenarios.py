@@ -6,7 +6,7 @@ import pytest
 
 from explorer.core.changes import Gate, Merge, StepChange
 from explorer.core.scenario import Scenario
-from explorer.definitions.changes import compare
+from explorer.definitions.changes import DefinitionDiff
 from explorer.definitions.scenarios import edits_of
 from explorer.providers.reading import read
 
@@ -60,7 +60,9 @@ def edited(write):
     def edited(old, new, text=WORKFLOW):
         assert old in text
         sides = {"old": text, "new": text.replace(old, new)}
-        edits = edits_of(compare(*(read(write(f"{n}/ci.yml", t)) for n, t in sides.items())), None)
+        edits = edits_of(
+            DefinitionDiff(*(read(write(f"{n}/ci.yml", t)) for n, t in sides.items())), None
+        )
         unpriced = {(each.step.name, each.edit) for each in edits.unpriced}
         return list(Scenario.from_toml(edits.toml("")).changes), unpriced
 
@@ -221,7 +223,7 @@ def test_a_buildkite_edit_is_the_scenario_that_it_means(edited, line, change):
 
 def test_vllms_dependencies_are_paths(define, step):
     old, new = (read(define(step("A", source_file_dependencies=p))) for p in (["x", "y"], ["x"]))
-    [gate] = edits_of(compare(old, new), None).scenarios[""].changes
+    [gate] = edits_of(DefinitionDiff(old, new), None).scenarios[""].changes
     assert gate.paths == ("csrc/**", "x{,/**}", ".buildkite/jobs/tests.yaml{,/**}")
 
 
@@ -236,7 +238,7 @@ def test_an_edit_may_touch_more_steps_than_a_scenario_file_can(write):
     steps = [f"- {{label: s{number}, timeout_in_minutes: 9}}" for number in range(1_001)]
     text = "\n".join(["steps:", *steps])
     old, new = read(write("old.yml", text)), read(write("new.yml", text.replace(": 9", ": 8")))
-    assert edits_of(compare(old, new), None).toml("").count("timeout = 480") == 1_001
+    assert edits_of(DefinitionDiff(old, new), None).toml("").count("timeout = 480") == 1_001
 
 
 def test_a_steps_own_variable_wins_over_its_jobs(write):

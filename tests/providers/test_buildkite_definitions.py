@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from explorer import ExplorerError
-from explorer.definitions.changes import compare
+from explorer.definitions.changes import DefinitionDiff
 from explorer.definitions.selection import select
 from explorer.definitions.trigger import Trigger
 from explorer.providers.reading import read
@@ -40,7 +40,7 @@ def one_step(**fields):
     ],
 )
 def test_any_field_that_bears_on_a_run_is_a_change(pipeline, old, new):
-    changes = compare(
+    changes = DefinitionDiff(
         pipeline(one_step(**old), "a.yml"), pipeline(one_step(**new), "b.yml")
     ).changes
     assert [(change.kind, change.step.key) for change in changes] == [("changed", "t")]
@@ -56,12 +56,12 @@ def test_any_field_that_bears_on_a_run_is_a_change(pipeline, old, new):
 )
 def test_an_alias_or_a_default_is_no_change(pipeline, old, new):
     sides = pipeline(one_step(**old), "a.yml"), pipeline(one_step(**new), "b.yml")
-    assert not compare(*sides).changes
+    assert not DefinitionDiff(*sides).changes
 
 
 def test_a_wait_that_lets_failures_pass_changes_the_steps_after_it(pipeline):
     text = "steps: [{key: a}, {wait: ~, continue_on_failure: %s}, {key: b}]"
-    changes = compare(pipeline(text % "false", "a.yml"), pipeline(text % "true", "b.yml")).changes
+    changes = DefinitionDiff(pipeline(text % "false", "a.yml"), pipeline(text % "true", "b.yml")).changes
     assert [change.step.key for change in changes] == ["b"]
 
 
@@ -78,7 +78,7 @@ def test_a_wait_that_lets_failures_pass_changes_the_steps_after_it(pipeline):
 def test_a_test_that_a_plugin_stops_running_is_lost(pipeline, plugin):
     text = "steps:\n- key: t\n  plugins:\n  - " + plugin
     old, new = pipeline(text % "tests/api", "a.yml"), pipeline(text % "tests/unit", "b.yml")
-    assert [(loss.verdict, loss.target) for loss in compare(old, new).losses] == [
+    assert [(loss.verdict, loss.target) for loss in DefinitionDiff(old, new).losses] == [
         ("lost", "tests/api")
     ]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
-from explorer.definitions.changes import DefinitionDiff, StepDiff, compare
+from explorer.definitions.changes import DefinitionDiff, StepDiff
 from explorer.definitions.definition import Definition
 from explorer.definitions.records import Records
 from explorer.definitions.scenarios import Edits, edits_of
@@ -92,7 +92,9 @@ def _answer(
     trigger: Trigger | None,
     repository: File,
 ) -> tuple[Result[Diff], Priced | None]:
-    comparison = compare(sides[0], sides[1], trigger, records.default_branch if records else None)
+    comparison = DefinitionDiff(
+        sides[0], sides[1], trigger, records.default_branch if records else None
+    )
     records = records if records and records.has_current else None
     edits = edits_of(comparison, records)
     priced = of_edit(space, comparison, records, edits, repository) if records else None
