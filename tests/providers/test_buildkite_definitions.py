@@ -61,7 +61,9 @@ def test_an_alias_or_a_default_is_no_change(pipeline, old, new):
 
 def test_a_wait_that_lets_failures_pass_changes_the_steps_after_it(pipeline):
     text = "steps: [{key: a}, {wait: ~, continue_on_failure: %s}, {key: b}]"
-    changes = DefinitionDiff(pipeline(text % "false", "a.yml"), pipeline(text % "true", "b.yml")).changes
+    changes = DefinitionDiff(
+        pipeline(text % "false", "a.yml"), pipeline(text % "true", "b.yml")
+    ).changes
     assert [change.step.key for change in changes] == ["b"]
 
 
