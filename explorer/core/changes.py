@@ -13,6 +13,7 @@ SPLITTERS = (
     "even",
 )
 NO_SPLITTER = "none"  # nothing divides the tests, so each job runs them all
+AUTOMATIC_SPLITTER = "vllm"  # a planner of the pipeline's own, which also picks how many shards
 UNITS = ("file", "test")
 MIN_SPEED, MAX_SPEED = 0.01, 100
 MAX_WORKERS = 1_024

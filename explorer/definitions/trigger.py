@@ -39,6 +39,22 @@ class Trigger:
             return "default_branch" if self.on_trunk else "other_branch"
         return {"schedule": "nightly", MERGE_QUEUE: "merge_queue"}.get(self.kind, self.kind)
 
+    @property
+    def event_name(self) -> str:
+        """`a draft pull request`, `a push to main`."""
+        branch = "another branch" if self.branch == OTHER_BRANCH else self.branch
+        if self.kind == PULL_REQUEST:
+            name = "a draft pull request" if self.draft else "a pull request"
+            name += f" into {branch}" if branch else ""
+            return f"{name} that is {self.activity}" if self.activity else name
+        if self.kind == "push" and branch and branch.startswith(TAGS):
+            return f"a push of the tag {branch.removeprefix(TAGS)}"
+        if self.kind == "push":
+            return f"a push to {branch or self.default_branch or 'the default branch'}"
+        usual = {"schedule": "a scheduled build", MERGE_QUEUE: "a build in the merge queue"}
+        name = usual.get(self.kind, f"a build on {self.kind}")
+        return f"{name} for {branch}" if branch and not self.on_trunk else name
+
     def rank(self) -> tuple[bool, int]:
         """To sort by: a pull request, a push to the default branch, a schedule, and the rest."""
         usual = (PULL_REQUEST, "push", "schedule")

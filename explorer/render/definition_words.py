@@ -8,14 +8,7 @@ from explorer.definitions.definition import Definition
 from explorer.definitions.dialect import Verdict
 from explorer.definitions.records import Records
 from explorer.definitions.split_problems import SplitProblem
-from explorer.definitions.trigger import (
-    MERGE_QUEUE,
-    OTHER_BRANCH,
-    PULL_REQUEST,
-    TAGS,
-    USUAL,
-    Trigger,
-)
+from explorer.definitions.trigger import USUAL, Trigger
 from explorer.render.words import listed, money, plural, quoted, shortened
 
 NO_STORE = "The store has no passed run of these steps, so there are no times or costs."
@@ -26,7 +19,7 @@ def trigger_name(trigger: Trigger) -> str:
     if trigger.only:
         return f"a build of only {listed(trigger.only, 2)}"
     if trigger.event:
-        name = _event_name(trigger)
+        name = trigger.event_name
         return f"{name} that changes {listed(trigger.changed, 2)}" if trigger.changed else name
     if trigger.nightly or trigger.run_all:
         return "a nightly build" if trigger.nightly else "a run-all build"
@@ -39,22 +32,7 @@ def build_of(on: str | None, default_branch: str | None) -> str:
         return f"a {on or 'build'}"
     usual = (each for each in USUAL if on in (each.kind, each.occasion))
     trigger = next(usual, Trigger(event=str(on)))
-    return _event_name(replace(trigger, default_branch=default_branch))
-
-
-def _event_name(trigger: Trigger) -> str:
-    branch = "another branch" if trigger.branch == OTHER_BRANCH else trigger.branch
-    if trigger.kind == PULL_REQUEST:
-        name = "a draft pull request" if trigger.draft else "a pull request"
-        name += f" into {branch}" if branch else ""
-        return f"{name} that is {trigger.activity}" if trigger.activity else name
-    if trigger.kind == "push" and branch and branch.startswith(TAGS):
-        return f"a push of the tag {branch.removeprefix(TAGS)}"
-    if trigger.kind == "push":
-        return f"a push to {branch or trigger.default_branch or 'the default branch'}"
-    usual = {"schedule": "a scheduled build", MERGE_QUEUE: "a build in the merge queue"}
-    name = usual.get(trigger.kind, f"a build on {trigger.kind}")
-    return f"{name} for {branch}" if branch and not trigger.on_trunk else name
+    return replace(trigger, default_branch=default_branch).event_name
 
 
 def sentence(text: str) -> str:

@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from explorer.definitions.patching.edits import UnsafeEditError
-from explorer.definitions.patching.yaml_text import editable, rewritten
+from explorer.definitions.patching.yaml_data import editable
+from explorer.definitions.patching.yaml_text import rewritten
 from explorer.definitions.yaml_nodes import Loader
 
 TEXT = """\

@@ -1,13 +1,15 @@
 """A definition's files as data that a dialect edits, before the result is proved and kept."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from explorer.core.groups import grouped
 from explorer.definitions.behaviour import Behaviour
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.patching.edits import Edit, UnsafeEditError
-from explorer.definitions.patching.yaml_text import Entry, editable, is_edited, rewritten
+from explorer.definitions.patching.yaml_data import Entry, editable, is_edited, mappings
+from explorer.definitions.patching.yaml_text import rewritten
 from explorer.definitions.yaml_nodes import Location, Node
 
 
@@ -15,7 +17,9 @@ from explorer.definitions.yaml_nodes import Location, Node
 class Documents:
     """What the edits of one round share."""
 
-    definition: Definition
+    definition: Definition  # with the edits that were kept so far
+    original: Definition
+    default_branch: str | None  # where a history tells it
     # Whole files by their path in the tree, with None for one to delete.
     others: dict[str, str | None] = field(default_factory=dict)
     apart: set[DefinedStep] = field(default_factory=set)  # the cells that have left their matrix
@@ -35,17 +39,18 @@ class Documents:
 
     def snapshot(self) -> str:
         """To tell whether an edit changed anything."""
-        edited = [data for file, data in self._data.items() if is_edited(self._node(file), data)]
-        return repr((edited, self.others))
+        return repr((self._edited(), self.others))
 
     def texts(self) -> dict[str, str | None]:
         """By path in the tree."""
-        paths, old = self.definition.source.paths, self.definition.texts
+        source = self.definition.source
         return {
-            paths[file]: rewritten(old[file], self._node(file), data)
-            for file, data in self._data.items()
-            if is_edited(self._node(file), data)
+            source.paths[file]: rewritten(source.texts[file], self._node(file), data)
+            for file, data in self._edited().items()
         } | self.others
+
+    def _edited(self) -> dict[str, Any]:
+        return {f: data for f, data in self._data.items() if is_edited(self._node(f), data)}
 
     def _node(self, file: str) -> Node:
         node = self.definition.source.document(self.definition.source.paths[file])
@@ -56,52 +61,48 @@ class Documents:
 class Draft:
     """One edit in the making."""
 
-    original: Definition  # before any edit
+    edit: Edit
     documents: Documents
-    steps: Sequence[DefinedStep]
-    is_whole_pipeline: bool
-    default_branch: str | None  # where a history tells it
-    follow_ups: list[tuple[str, str]] = field(default_factory=list)  # what to do, and a command
+    follow_ups: dict[str, str] = field(default_factory=dict)  # what to do, with any command for it
     notes: list[str] = field(default_factory=list)
 
     @property
     def definition(self) -> Definition:
-        """With the edits that were kept so far."""
         return self.documents.definition
 
     @property
+    def steps(self) -> Sequence[DefinedStep]:
+        return self.edit.steps
+
+    @property
     def step(self) -> DefinedStep:
-        return self.steps[0]
+        return self.edit.steps[0]
 
     @property
     def entry(self) -> Entry:
         return self.documents.entry(self.step.node)
 
     @property
-    def is_entry_edited(self) -> bool:
-        """If not, the edit was made elsewhere, such as in the job that calls its workflow."""
-        return is_edited(self.entry.node, self.entry)
+    def other_cells(self) -> list[DefinedStep]:
+        """The steps of its matrix that the edit is not of."""
+        key, jobs = self.step.matrix_key, self.definition.jobs.values()
+        return [step for step in jobs if key and step.matrix_key == key and step not in self.steps]
 
-    @property
-    def cells(self) -> list[DefinedStep]:
-        """All the steps of the matrix, whether or not the edit is of them."""
-        key = self.step.matrix_key
-        jobs = self.definition.jobs.values()
-        return [step for step in jobs if step.matrix_key == key] if key else [self.step]
-
-    @property
-    def is_whole_entry(self) -> bool:
-        return set(self.cells) <= set(self.steps)
+    def of(self, steps: Iterable[DefinedStep]) -> "Draft":
+        """The same for other steps. It shares this one's notes."""
+        return replace(self, edit=replace(self.edit, steps=tuple(steps)))
 
     def by_entry(self) -> list["Draft"]:
-        """One for the steps of each YAML entry. They share its notes."""
-        grouped: dict[tuple[str, int], list[DefinedStep]] = {}
-        for step in self.steps:
-            grouped.setdefault(entry_of(self.definition, step), []).append(step)
-        return [replace(self, steps=steps) for steps in grouped.values()]
+        """One for the steps of each YAML entry."""
+        entries = grouped((entry_of(self.definition, step), step) for step in self.steps)
+        return [self.of(steps) for steps in entries.values()]
+
+    def leave(self, task: str, command: str = "") -> None:
+        """Something that a person must still do."""
+        self.follow_ups[task] = command
 
 
-Way = Callable[[Draft, Any], None]  # makes an edit in a draft, or raises UnsafeEditError
+Way = Callable[[Draft], None]  # makes a draft's edit, or raises UnsafeEditError
 
 
 @dataclass(frozen=True)
@@ -119,12 +120,3 @@ def entry_of(definition: Definition, step: DefinedStep) -> tuple[str, int]:
     """Where its YAML starts. A mirror is part of its step's."""
     node = definition.steps.get(step.mirror_of, step).node
     return node.location.file, (node.alias or node.location).start
-
-
-def mappings(data: Any) -> Iterator[Entry]:
-    """Those in `data` that were read from a file, at any depth."""
-    if isinstance(data, Entry):
-        yield data
-    if isinstance(data, dict | list):
-        for child in data.values() if isinstance(data, dict) else data:
-            yield from mappings(child)

@@ -1,122 +1,78 @@
 """What can be asked of a dialect's patcher."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.trigger import MERGE_QUEUE, PULL_REQUEST, TAGS, Trigger
 
 SHARED = "the other cells of its matrix share it. Make it a job of its own"
+SECOND_STEP = "for one trigger, that takes a second step with an `if`"
+
+# As in a scenario. `remove_on` is a removal for one trigger.
+Key = Literal[
+    "add", "merge", "needs", "remove", "remove_on", "workers", "timeout", "shards", "max_parallel",
+    "build_once", "queue", "only_on", "skip_duplicates", "paths", "skip_drafts",
+    "cancel_superseded",
+]  # fmt: skip
+
+# The triggers that a gate can be written for, since it bears on no other.
+_IMPLIED = {
+    "skip_drafts": (PULL_REQUEST,),
+    "skip_duplicates": ("push", "other_branch"),
+    "cancel_superseded": (PULL_REQUEST,),
+}
 
 
 @dataclass(frozen=True)
-class SetShards:
-    count: int | None  # None where a planner picks it
-    splitter: str | None = None  # as the scenario names it
-    assumed_splitter: str | None = None  # for a command that does not split yet
-    plan: str | None = None  # the text of a plan file, where test timings give one
+class Edit:
+    """One key of a scenario, whose value is in the field of that name.
 
-    def fixed_count(self) -> int:
-        if self.count is None or self.splitter == "vllm":
-            raise UnsafeEditError("only vLLM's generator has the vllm splitter")
-        return self.count
+    It is for steps that share one YAML entry or, if it is a gate or a merge, one pipeline.
+    """
 
-
-@dataclass(frozen=True)
-class SetWorkers:
-    count: int
-
-
-@dataclass(frozen=True)
-class SetTimeout:
-    minutes: int
-
-
-@dataclass(frozen=True)
-class SetQueue:
-    queue: str
+    key: Key | None = None
+    words: str = field(default="", compare=False)  # what a user is told that it does
     on: str | None = None  # the one trigger that it is for
-    only_from: str | None = None  # where a build chooses among several
-
-
-@dataclass(frozen=True)
-class Remove:
-    on: str | None = None
-
-
-@dataclass(frozen=True)
-class Add:
-    names: tuple[str, ...]  # one for each step, which it is like
-
-
-@dataclass(frozen=True)
-class SetNeeds:
-    steps: tuple[DefinedStep, ...]
-
-
-@dataclass(frozen=True)
-class SetMaxParallel:
-    count: int  # 0 for no cap
-
-
-@dataclass(frozen=True)
-class MergeInto:
-    name: str
-
-
-@dataclass(frozen=True)
-class BuildOnce:
-    phase: str
-
-
-@dataclass(frozen=True)
-class CancelSuperseded:
-    wanted: bool
-    on: str | None = None
-
-
-@dataclass(frozen=True)
-class SkipDuplicates:
-    wanted: bool
-    lone_pushes: int = 0  # those of the history, off the default branch, that were no duplicates
-
-
-@dataclass(frozen=True)
-class SkipDrafts:
-    wanted: bool
-
-
-@dataclass(frozen=True)
-class SetPaths:
-    patterns: tuple[str, ...]  # none for no filter
-    is_ignored: bool = False
-    on: str | None = None
-
-
-@dataclass(frozen=True)
-class OnlyOn:
-    occasions: tuple[str, ...]
-
-
-Gating = CancelSuperseded | SkipDuplicates | SkipDrafts | SetPaths | OnlyOn
-Edit = (
-    SetShards | SetWorkers | SetTimeout | SetQueue | Remove | Add
-    | SetNeeds | SetMaxParallel | MergeInto | BuildOnce | Gating
-)  # fmt: skip
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
-    """An edit of steps that share one YAML entry or, for a gate or a merge, one pipeline."""
-
-    steps: tuple[DefinedStep, ...]
-    edit: Edit
+    steps: tuple[DefinedStep, ...] = ()
     pipeline: str = ""  # its name, if the edit is of all of it
+
+    add: tuple[str, ...] = ()  # a name for each of `steps`, which the new one is like
+    merge: str = ""  # the name of the one job
+    needs: tuple[DefinedStep, ...] = ()
+    workers: int = 0
+    timeout: float = 0  # seconds, in whole minutes
+    shards: int = 0
+    splitter: str | None = None  # of the shards, if the scenario names one
+    plan: str | None = None  # the text of their plan file, where test timings give one
+    max_parallel: int = 0  # 0 for no cap
+    build_once: str = ""
+    queue: str = ""
+    from_queue: str | None = None  # the one that it replaces, where a build chooses among several
+    only_on: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()  # of which the last that fits decides. None for no filter
+    skip_drafts: bool = False
+    skip_duplicates: bool = False
+    lone_pushes: int = 0  # those of the history, off the default branch, that were no duplicates
+    cancel_superseded: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
-        if isinstance(self.edit, Add):
-            return self.edit.names
-        return (self.pipeline,) if self.pipeline else tuple(step.name for step in self.steps)
+        """Of what it is about."""
+        if self.pipeline:
+            return (self.pipeline,)
+        return self.add or tuple(step.name for step in self.steps)
+
+    @property
+    def minutes(self) -> int:
+        return round(self.timeout / 60)
+
+    @property
+    def takes_second_step(self) -> bool:
+        """Whether it is for one trigger, though a definition can only say it of all."""
+        if not self.on or self.key in ("remove_on", "queue", "paths"):
+            return False
+        return self.on not in _IMPLIED.get(self.key or "", ())
 
 
 class UnsafeEditError(Exception):
@@ -125,49 +81,10 @@ class UnsafeEditError(Exception):
 
 def occasion_of(trigger: Trigger) -> str | None:
     """As `only_on` names it. None for a tag, a manual run and the like, which it leaves alone."""
-    if trigger.kind == "push" and not (trigger.branch or "").startswith(TAGS):
-        return "default_branch" if trigger.on_trunk else "other_branch"
-    named = {PULL_REQUEST: PULL_REQUEST, MERGE_QUEUE: "merge_queue", "schedule": "nightly"}
-    return named.get(trigger.kind)
+    is_usual = trigger.kind in (PULL_REQUEST, "push", "schedule", MERGE_QUEUE)
+    is_tag = trigger.kind == "push" and (trigger.branch or "").startswith(TAGS)
+    return trigger.occasion if is_usual and not is_tag else None
 
 
 def is_on(trigger: Trigger, on: str | None) -> bool:
     return on is None or on in (trigger.kind, occasion_of(trigger))
-
-
-def described(edit: Edit) -> str:
-    match edit:
-        case SetShards(count=None):
-            return "automatic sharding"
-        case SetShards(count=count):
-            return "one job" if count == 1 else f"{count} shards"
-        case SetWorkers(count=count):
-            return "1 worker" if count == 1 else f"{count} workers"
-        case SetTimeout(minutes=minutes):
-            return f"a timeout of {minutes} min"
-        case SetQueue(queue=queue, on=on):
-            return f"to {queue} on {on}" if on else f"to {queue}"
-        case Remove(on=on):
-            return f"not run on {on}" if on else "removed"
-        case Add():
-            return "added"
-        case SetNeeds(steps=steps):
-            return f"needs {', '.join(step.name for step in steps) or 'nothing'}"
-        case SetMaxParallel(count=count):
-            return f"at most {count} at once" if count else "no cap on parallel jobs"
-        case MergeInto(name=name):
-            return f"merged into {name}"
-        case BuildOnce(phase=phase):
-            return f"{phase} once for all its jobs"
-        case CancelSuperseded(wanted=wanted):
-            return f"{'cancel' if wanted else 'finish'} superseded builds"
-        case SkipDuplicates(wanted=wanted):
-            return f"{'skip' if wanted else 'run'} duplicate builds"
-        case SkipDrafts(wanted=wanted):
-            return f"{'skip' if wanted else 'run on'} drafts"
-        case SetPaths(patterns=()):
-            return "no path filter"
-        case SetPaths(patterns=patterns, is_ignored=is_ignored):
-            return f"{'not' if is_ignored else 'only'} for changes to {', '.join(patterns)}"
-        case OnlyOn(occasions=occasions):
-            return f"only on {', '.join(occasions)}"

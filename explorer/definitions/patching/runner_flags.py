@@ -3,14 +3,13 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from explorer.core.changes import NO_SPLITTER
+from explorer.core.changes import AUTOMATIC_SPLITTER, NO_SPLITTER
 from explorer.core.names import slug
 from explorer.definitions.patching.draft import Draft
-from explorer.definitions.patching.edits import SetShards, UnsafeEditError
-from explorer.definitions.patching.yaml_text import styled
+from explorer.definitions.patching.edits import UnsafeEditError
+from explorer.definitions.patching.yaml_data import styled
 from explorer.definitions.runner_calls import (
     FRACTION_FLAGS,
     OUR_PLUGIN,
@@ -24,6 +23,7 @@ from explorer.definitions.runner_calls import (
 from explorer.definitions.sharding import MAY_TEST
 from explorer.definitions.shell import WorkingDir, calls
 from explorer.definitions.splices import Splice, spliced
+from explorer.model.step.predictor import DEFAULT_SPLITTER
 
 _REQUIREMENTS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Pipfile", "uv.lock")
 _SIGNS_OF_USE = {
@@ -34,8 +34,7 @@ _SIGNS_OF_USE = {
 }
 
 
-@dataclass(frozen=True)
-class Numbering:
+class Numbering(NamedTuple):
     """How a job of this service learns which shard it is."""
 
     index: Callable[[int], str]  # as it is written, for a tool that counts from 0 or 1
@@ -51,15 +50,23 @@ class Slot(NamedTuple):
     folder: WorkingDir
 
 
+def fixed_shards(draft: Draft) -> int:
+    """For a service that has no planner of its own."""
+    if draft.edit.splitter == AUTOMATIC_SPLITTER:
+        raise UnsafeEditError(f"this kind of pipeline has no {AUTOMATIC_SPLITTER} splitter")
+    return draft.edit.shards
+
+
 class Commands:
     """A step's scripts, and the test runners that they call."""
 
     def __init__(self, draft: Draft, slots: Sequence[Slot]) -> None:
-        self._draft, self._slots = draft, slots
+        self._draft, self._slots, self._tree = draft, slots, draft.definition.tree
         self.calls = [call for slot in slots for call in self._calls_in(slot)]
 
-    def new_tool(self, edit: SetShards) -> SplitTool | None:
+    def new_tool(self) -> SplitTool | None:
         """The tool whose flags are to be written; None if the commands can keep their own."""
+        edit = self._draft.edit
         if edit.splitter == NO_SPLITTER:
             return None
         if not self.calls:
@@ -68,14 +75,15 @@ class Commands:
         if any(each.part for each in self.calls) and sharding.kind != "none":
             is_other = edit.splitter != sharding.splitter and call.can_follow(edit.splitter)
             return call.tool(edit.splitter) if is_other else None
-        tools = {call.tool(edit.splitter or edit.assumed_splitter) for call in self.calls}
+        splitter = edit.splitter or (DEFAULT_SPLITTER if edit.plan else None)
+        tools = {call.tool(splitter) for call in self.calls}
         if len(tools) > 1:
             raise UnsafeEditError("it runs several test runners, which are better as several steps")
         return tools.pop()
 
-    def split(self, edit: SetShards, tool: SplitTool | None, numbering: Numbering) -> None:
+    def split(self, tool: SplitTool | None, numbering: Numbering) -> None:
         if tool is None:
-            self._recount(edit)
+            self._recount()
             return
         home = self._draft.definition.dialect.home.split("/")[0]
         plan = f"{home}/plans/{slug(self._draft.step.name)}.json"
@@ -91,17 +99,16 @@ class Commands:
 
         self._edit(changes)
         self._require(tool.package)
-        follow_ups = self._draft.follow_ups
         if tool is OUR_PLUGIN:
-            self._write_plan(plan, edit)
+            self._write_plan(plan)
         elif tool is PYTEST_SHARD and len(self.calls) > 1:
             reason = "check that each pytest command has a test for every shard, or it exits with 5"
-            follow_ups.append((reason, ""))
+            self._draft.leave(reason)
         elif tool.package == "pytest-split" and not self._has_durations():
             reason = "commit the timings that pytest-split balances by, or it splits by count"
-            follow_ups.append((reason, "pytest --store-durations"))
+            self._draft.leave(reason, "pytest --store-durations")
 
-    def _recount(self, edit: SetShards) -> None:
+    def _recount(self) -> None:
         """Keep the flags, with the new number of shards where they spell it out."""
 
         def changes(call: RunnerCall) -> Iterator[Splice]:
@@ -109,17 +116,18 @@ class Commands:
                 before = "/" if flag.name in FRACTION_FLAGS else "^[\"']?"
                 if total := re.search(rf"{before}(\d+)[\"']?$", flag.value):
                     start, end = (flag.value_start + offset for offset in total.span(1))
-                    yield Splice(start, end, str(edit.count))
+                    yield Splice(start, end, str(self._draft.edit.shards))
 
         self._edit(changes)
         for call in self.calls:
             for flag in call.flags(["--ci-plan"]):
-                self._write_plan(call.call.folder.resolve(flag.value.strip("\"'")), edit)
+                self._write_plan(call.call.folder.resolve(flag.value.strip("\"'")))
 
     def unsplit(self) -> None:
         self._edit(lambda call: call.without(SHARD_FLAGS))
 
-    def set_workers(self, count: int) -> None:
+    def set_workers(self) -> None:
+        count = self._draft.edit.workers
         if not self.calls:
             raise self._no_runner()
         self._edit(lambda call: call.with_workers(count))
@@ -137,7 +145,7 @@ class Commands:
         return UnsafeEditError("none of its own commands calls a known test runner")
 
     def _calls_in(self, slot: Slot) -> list[RunnerCall]:
-        return runner_calls(slot.holder[slot.key], slot.folder, self._draft.definition.tree)
+        return runner_calls(slot.holder[slot.key], slot.folder, self._tree)
 
     def _edit(self, changes: Callable[[RunnerCall], Iterable[Splice]]) -> None:
         for slot in self._slots:
@@ -145,8 +153,8 @@ class Commands:
             if splices := [each for call in self._calls_in(slot) for each in changes(call)]:
                 slot.holder[slot.key] = styled(spliced(script, splices), script)
 
-    def _write_plan(self, path: str, edit: SetShards) -> None:
-        definition = self._draft.definition
+    def _write_plan(self, path: str) -> None:
+        definition, edit = self._draft.definition, self._draft.edit
         file = definition.source.paths[self._draft.step.file]
         # Commands start at the repository's top, which the definition's folder may not be.
         is_at_top = file.startswith(definition.dialect.home) or definition.tree.has(".git/HEAD")
@@ -154,14 +162,13 @@ class Commands:
             self._draft.documents.others[path] = edit.plan
             return
         name = self._draft.step.name.replace("'", "'\\''")
-        command = f"ci-explorer plan '{name}' --shards {edit.count} --out {path}"
-        self._draft.follow_ups.append(("make its plan, from the step's test timings", command))
+        command = f"ci-explorer plan '{name}' --shards {edit.shards} --out {path}"
+        self._draft.leave("make its plan, from the step's test timings", command)
 
     def _has_durations(self) -> bool:
-        tree = self._draft.definition.tree
         return any(
             any(call.flags(["--durations-path"]))
-            or tree.has(call.call.folder.resolve(".test_durations"))
+            or self._tree.has(call.call.folder.resolve(".test_durations"))
             for call in self.calls
         )
 
@@ -169,11 +176,12 @@ class Commands:
         """Unless a list of requirements names it, or the definition used it before any edit."""
         if not package:
             return
-        tree, texts = self._draft.original.tree, list(self._draft.original.texts.values())
+        original = self._draft.documents.original
+        tree, texts = original.tree, list(original.texts.values())
         listed = [path for path in tree.within("") if "requirements" in path]
         texts += [text_of(tree, p) for p in (*_REQUIREMENTS, *listed, *tree.below("requirements"))]
         if not any(re.search(_SIGNS_OF_USE[package], text) for text in texts):
             ours = "--no-deps PATH_OR_GIT_URL_OF_CI_EXPLORER"
             reason = f"install {package} where its tests run; nothing shows that it is there"
             snippet = f"pip install {ours if package == OUR_PLUGIN.package else package}"
-            self._draft.follow_ups.append((reason, snippet))
+            self._draft.leave(reason, snippet)

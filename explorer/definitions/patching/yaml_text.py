@@ -1,4 +1,4 @@
-"""A YAML file as data to edit, and the least change to its text that gives the edited data.
+"""The least change to a YAML file's text that gives its edited data.
 
 Comments, quoting, order and line endings stay. A value that came from an anchor is written out
 where it changes, so that the anchor's other users keep theirs.
@@ -8,13 +8,20 @@ import json
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from copy import deepcopy
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 import yaml
 
 from explorer.definitions.patching.edits import UnsafeEditError
+from explorer.definitions.patching.yaml_data import (
+    Entry,
+    Scalar,
+    as_read,
+    editable,
+    is_edited,
+    styled,
+)
 from explorer.definitions.splices import Splice, spliced
 from explorer.definitions.yaml_nodes import Location, Node
 
@@ -23,65 +30,6 @@ _FLOW_SIGNS = re.compile(r"[,\[\]{}]")
 _ANCHOR = re.compile(r"&(\S+)\s+")
 _COMMENT = re.compile(r" +#[^\r\n]*")
 _ANCHOR_OR_ALIAS = re.compile(r"[:-] +[&*]\w")
-
-
-class Scalar(str):
-    """Text that is written in the style that it was read in, so that a number stays one."""
-
-    style = "plain"
-    end: int | None = None  # where it was read, so that a comment beside it can move with it
-
-
-class Entry(dict[str, Any]):
-    """A mapping that was read from `node`."""
-
-    node: Node
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Entry":
-        copy = Entry({name: deepcopy(value, memo) for name, value in self.items()})
-        copy.node = self.node
-        return copy
-
-
-def styled(text: str, like: object) -> str:
-    """`text` in the quotes of `like`, if that has any."""
-    if not isinstance(like, Scalar) or like.style not in ("single", "double"):
-        return str(text)
-    return in_quotes(text, like.style)
-
-
-def in_quotes(text: str, style: str = "single") -> Scalar:
-    scalar = Scalar(text)
-    scalar.style = style
-    return scalar
-
-
-def editable(node: Node) -> Any:
-    if node.is_mapping:
-        entry = Entry({name: editable(child) for name, child in node.fields.items()})
-        entry.node = node
-        return entry
-    if isinstance(node.data, list):
-        return [editable(item) for item in node.items]
-    if node.data is None:
-        return None
-    scalar = in_quotes(node.data, node.style)
-    scalar.end = node.location.end
-    return scalar
-
-
-def put(mapping: dict[str, Any], name: str, value: Any, after: Sequence[str] = ()) -> None:
-    """A new field follows the first of `after` that the mapping has, or else its last."""
-    names = list(mapping)
-    previous = next((each for each in after if each in mapping), None)
-    mapping[name] = value
-    if name not in names and previous:
-        for later in names[names.index(previous) + 1 :]:
-            mapping[later] = mapping.pop(later)
-
-
-def is_edited(node: Node, data: Any) -> bool:
-    return bool(node.data != _plain(data))
 
 
 def rewritten(text: str, top: Node, data: Any) -> str:
@@ -374,7 +322,7 @@ def _fields(node: Node, new: dict[str, Any]) -> list[_Part]:
 
 def _items(node: Node, new: list[Any]) -> list[_Part]:
     olds = [each if each.is_mapping else repr(each.data) for each in node.items]
-    news = [each.node if isinstance(each, Entry) else repr(_plain(each)) for each in new]
+    news = [each.node if isinstance(each, Entry) else repr(as_read(each)) for each in new]
     parts = []
     for _, first, last, new_first, new_last in SequenceMatcher(
         None, olds, news, autojunk=False
@@ -386,15 +334,6 @@ def _items(node: Node, new: list[Any]) -> list[_Part]:
             parts += [_Part(old, None, None, stays=False) for old in gone]
             parts += [_Part(None, None, value) for value in come]
     return parts
-
-
-def _plain(value: Any) -> Any:
-    """As a node's data has it."""
-    if isinstance(value, dict):
-        return {name: _plain(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_plain(each) for each in value]
-    return value if isinstance(value, str | None) else json.dumps(value)
 
 
 def _is_flat(value: Any) -> bool:

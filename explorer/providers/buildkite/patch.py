@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
-from explorer.core import globs
 from explorer.core.names import slug
 from explorer.definitions.definition import DefinedStep
-from explorer.definitions.patching import edits
 from explorer.definitions.patching.cells import cell_named, new_values, values_of_only
 from explorer.definitions.patching.conditions import all_of, conjuncts
-from explorer.definitions.patching.draft import Draft, Patcher, mappings
-from explorer.definitions.patching.edits import UnsafeEditError
-from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot
-from explorer.definitions.patching.yaml_text import in_quotes, put, styled
+from explorer.definitions.patching.draft import Draft, Patcher
+from explorer.definitions.patching.edits import SECOND_STEP, SHARED, Key, UnsafeEditError
+from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot, fixed_shards
+from explorer.definitions.patching.yaml_data import in_quotes, mappings, put, shared_start, styled
 from explorer.definitions.shell import calls
 from explorer.definitions.yaml_models import as_list
 from explorer.model.prices.hardware import of_queue
@@ -34,6 +32,7 @@ _NUMBERING = Numbering(
     is_known_to_plugin=True,
 )
 _DEFAULT_BRANCH = "build.branch == pipeline.default_branch"
+_NO_DRAFT = "build.pull_request.draft != true"
 _ONLY_ON = {
     "pull_request": "build.pull_request.id != null",
     "default_branch": f'{_DEFAULT_BRANCH} && build.source != "schedule"',
@@ -47,68 +46,68 @@ _UNLESS = {
     **dict.fromkeys(("schedule", "nightly"), 'build.source != "schedule"'),
     **dict.fromkeys(("merge_queue", "merge_group"), "build.merge_queue.base_branch == null"),
 }
-_NOT_IN_YAML: dict[type, str] = {
-    edits.CancelSuperseded: 'it is "Cancel Intermediate Builds" in the pipeline\'s settings',
-    edits.SkipDuplicates: "it is set with the pipeline's repository settings, not in its YAML",
-    edits.BuildOnce: "its YAML does not say which commands a phase of the log is",
+_NOT_IN_YAML: dict[Key | None, str] = {
+    "cancel_superseded": 'it is "Cancel Intermediate Builds" in the pipeline\'s settings',
+    "skip_duplicates": "it is set with the pipeline's repository settings, not in its YAML",
+    "build_once": "its YAML does not say which commands a phase of the log is",
 }
 
 
-def _patch(draft: Draft, edit: edits.Edit) -> None:
-    if type(edit) in _NOT_IN_YAML:
-        raise UnsafeEditError(_NOT_IN_YAML[type(edit)])
-    match edit:
-        case edits.Add(names=names) if draft.step.matrix_key:
-            _add_cells(draft, names)
-        case edits.Add(names=names):
-            add_copies(draft, draft.entry, names)
-        case edits.Remove(on=None) if not draft.is_whole_entry:
+def _patch(draft: Draft) -> None:
+    match draft.edit.key:
+        case key if key in _NOT_IN_YAML:
+            raise UnsafeEditError(_NOT_IN_YAML[key])
+        case "add" if draft.step.matrix_key:
+            _add_cells(draft)
+        case "add":
+            add_copies(draft, draft.entry)
+        case "remove" if draft.other_cells:
             _remove_cells(draft)
-        case edits.MergeInto(name=name):
-            _merge(draft, name)
+        case "merge":
+            _merge(draft)
         case _:
             for each in draft.by_entry():
-                if not each.is_whole_entry:
-                    raise UnsafeEditError(edits.SHARED)
-                patch_step(each, each.entry, edit)
+                if each.other_cells:
+                    raise UnsafeEditError(SHARED)
+                patch_step(each, each.entry)
 
 
 PATCHER = Patcher(lambda _: [_patch], behaviour.of_step)
 
 
-def patch_step(draft: Draft, entry: dict[str, Any], edit: edits.Edit) -> None:
-    match edit:
-        case edits.SetShards():
-            _set_shards(draft, entry, edit)
-        case edits.SetWorkers(count=count):
-            _commands(draft, entry).set_workers(count)
-        case edits.SetTimeout(minutes=minutes):
-            put(entry, _field(entry, TIMEOUT_FIELDS), minutes, NAME_FIELDS)
-        case edits.SetQueue(on=None, queue=queue):
-            _set_queue(entry, queue.replace("$", "$$"))
-        case edits.Remove(on=None):
+def patch_step(draft: Draft, entry: dict[str, Any]) -> None:
+    edit = draft.edit
+    match edit.key:
+        case "shards":
+            _set_shards(draft, entry)
+        case "workers":
+            _commands(draft, entry).set_workers()
+        case "timeout":
+            put(entry, _field(entry, TIMEOUT_FIELDS), edit.minutes, NAME_FIELDS)
+        case "queue" if not edit.on:
+            _set_queue(entry, edit.queue.replace("$", "$$"))
+        case "remove":
             _remove(draft)
-        case edits.Remove(on=on) if on in _UNLESS:
-            _set_condition(entry, _UNLESS[on])
-        case edits.SetNeeds(steps=steps):
-            keys = [_key_of(draft, step) for step in steps]
+        case "remove_on" if edit.on in _UNLESS:
+            _set_condition(entry, _UNLESS[edit.on])
+        case "needs":
+            keys = [_key_of(draft, step) for step in edit.needs]
             put(entry, "depends_on", list(dict.fromkeys(keys)), NAME_FIELDS)
-        case edits.SetMaxParallel(count=count):
-            _set_cap(draft, entry, count)
-        case edits.SkipDrafts(wanted=wanted):
-            _set_condition(entry, "build.pull_request.draft != true" * wanted, r"\.draft")
+        case "max_parallel":
+            _set_cap(draft, entry, edit.max_parallel)
+        case "skip_drafts":
+            _set_condition(entry, _NO_DRAFT if edit.skip_drafts else "", r"\.draft")
             draft.notes.append("have the pipeline build pull requests that become ready for review")
-        case edits.OnlyOn(occasions=occasions):
-            lifted = "" if draft.is_whole_pipeline else r"build\.(branch|source|pull_request\.id)"
-            _set_condition(entry, " || ".join(_ONLY_ON[each] for each in occasions), lifted)
-            if "nightly" in occasions and not any(
-                "schedule" in e for e in draft.definition.texts.values()
-            ):
-                draft.follow_ups.append(("add a nightly schedule in the pipeline's settings", ""))
-        case edits.SetPaths(on=None):
-            _set_paths(entry, edit)
+        case "only_on":
+            lifted = "" if edit.pipeline else r"build\.(branch|source|pull_request\.id)"
+            _set_condition(entry, " || ".join(_ONLY_ON[each] for each in edit.only_on), lifted)
+            has_schedule = any("schedule" in text for text in draft.definition.texts.values())
+            if "nightly" in edit.only_on and not has_schedule:
+                draft.leave("add a nightly schedule in the pipeline's settings")
+        case "paths" if not edit.on:
+            _set_paths(entry, edit.paths)
         case _:
-            raise UnsafeEditError("for one trigger, that takes two steps, each with an `if`")
+            raise UnsafeEditError(SECOND_STEP)
 
 
 def _field(entry: dict[str, Any], spellings: Sequence[str]) -> str:
@@ -128,28 +127,28 @@ def _commands(draft: Draft, entry: dict[str, Any]) -> Commands:
     return Commands(draft, slots)
 
 
-def _set_shards(draft: Draft, entry: dict[str, Any], edit: edits.SetShards) -> None:
-    step, commands, count = draft.step, _commands(draft, entry), edit.fixed_count()
+def _set_shards(draft: Draft, entry: dict[str, Any]) -> None:
+    step, commands, count = draft.step, _commands(draft, entry), fixed_shards(draft)
     if count == 1:
         _unsplit(step, entry, commands)
         return
     if step.matrix_key:
         raise UnsafeEditError("Buildkite allows no parallelism with a matrix")
     if not behaviour.of_step(step, draft.definition).splits_itself:
-        tool = commands.new_tool(edit)
+        tool = commands.new_tool()
         if tool and of_queue(step.queue).vendor == "windows":
             raise UnsafeEditError("it runs on Windows, whose shell reads variables otherwise")
-        commands.split(edit, tool, _NUMBERING)
+        commands.split(tool, _NUMBERING)
     put(entry, "parallelism", count, NAME_FIELDS)
     if step.concurrency and step.concurrency < count:
         draft.notes.append(f"its concurrency lets only {step.concurrency} shards run at once")
-    for name, settings in plugins_of(entry) if step.shards == 1 else ():
-        if name in CONTAINER_PLUGINS and isinstance(settings, dict):
+    for name, settings in plugins_of(entry):
+        is_container = name in CONTAINER_PLUGINS and isinstance(settings, dict)
+        if is_container and step.shards == 1 and not is_set(settings.get("propagate-environment")):
             field = _field(settings, ("environment", "env"))
             given = as_list(settings.get(field))
             lacking = [each for each in (SHARD_VARIABLE, COUNT_VARIABLE) if each not in given]
-            if not is_set(settings.get("propagate-environment")):
-                settings[field] = [*given, *lacking]
+            settings[field] = [*given, *lacking]
 
 
 def _unsplit(step: DefinedStep, entry: dict[str, Any], commands: Commands) -> None:
@@ -203,11 +202,10 @@ def _set_condition(entry: dict[str, Any], condition: str, lifted: str = "") -> N
         entry.pop("if", None)
 
 
-def _set_paths(entry: dict[str, Any], edit: edits.SetPaths) -> None:
-    patterns = globs.others(edit.patterns) if edit.is_ignored else edit.patterns
+def _set_paths(entry: dict[str, Any], patterns: Sequence[str]) -> None:
     wanted = [in_quotes(each, "double") for each in patterns if each[0] != "!"]
     unwanted = [in_quotes(each[1:], "double") for each in patterns if each[0] == "!"]
-    if edit.patterns:
+    if patterns:
         value = {"include": wanted, "exclude": unwanted} if unwanted else wanted
         put(entry, "if_changed", value, NAME_FIELDS)
     else:
@@ -227,10 +225,9 @@ def list_with(draft: Draft, entry: dict[str, Any]) -> tuple[list[Any], int]:
     for file in draft.definition.texts:
         top = draft.documents.top(file)
         for steps in (top, *(each.get("steps") for each in mappings(top))):
-            if isinstance(steps, list) and (
-                found := [n for n, e in enumerate(steps) if e is entry]
-            ):
-                return steps, found[0]
+            for index, step in enumerate(steps if isinstance(steps, list) else ()):
+                if step is entry:
+                    return steps, index
     raise UnsafeEditError("it is not written in a list of steps")
 
 
@@ -265,19 +262,18 @@ def _redirect(entry: dict[str, Any], key: str, instead: Sequence[Any]) -> None:
     entry["depends_on"] = kept[0] if is_single else kept
 
 
-def _merge(draft: Draft, name: str) -> None:
+def _merge(draft: Draft) -> None:
     """Their commands one after another, with those that they all start with only once."""
     entries = [each.entry for each in draft.by_entry()]
-    first, commands, keys = entries[0], list[Any](), [step.key for step in draft.steps]
+    first, name, commands = entries[0], draft.edit.merge, list[Any]()
     if any(step.matrix_key or step.shards > 1 for step in draft.steps):
         raise UnsafeEditError("one of them runs as several jobs")
     for entry in entries:
         if re.search(r"\b(cd|export|exit|source|set) ", " ".join(commands)):
             raise UnsafeEditError("their commands would share a shell, which one of them changes")
         own = as_list(entry.pop(_field(entry, COMMAND_FIELDS), None))
-        pairs = enumerate(zip(commands, own, strict=False))
-        commands += own[next((n for n, (a, b) in pairs if a != b), min(len(commands), len(own))) :]
-    for key in keys:
+        commands += own[shared_start(commands, own) :]
+    for key in (step.key for step in draft.steps):
         for dependent in _dependents(draft, key):
             _redirect(dependent, key, [] if any(dependent is e for e in entries) else [slug(name)])
     first[_field(first, ("label", "name"))] = name
@@ -295,15 +291,14 @@ def _merge(draft: Draft, name: str) -> None:
     draft.notes.append("they share one checkout, and the first to fail stops the rest")
 
 
-def add_copies(draft: Draft, entry: dict[str, Any], names: Sequence[str]) -> None:
+def add_copies(draft: Draft, entry: dict[str, Any]) -> None:
     steps, index = list_with(draft, entry)
-    for name in reversed(names):
+    for name in reversed(draft.edit.add):
         copy = deepcopy(entry)
         copy.pop("mirror", None)
         copy[_field(copy, ("label", "name"))] = name
         copy.update({field: slug(name) for field in _KEY_FIELDS if field in copy})
         steps.insert(index + 1, copy)
-    draft.follow_ups.append((f'it is a copy of "{draft.step.name}". Give it its own commands', ""))
 
 
 def _axes(matrix: Any) -> dict[str, list[Any]]:
@@ -314,8 +309,7 @@ def _axes(matrix: Any) -> dict[str, list[Any]]:
 
 def _remove_cells(draft: Draft) -> None:
     matrix = draft.entry["matrix"]
-    others = [step.cell for step in draft.cells if step not in draft.steps]
-    only = values_of_only([step.cell for step in draft.steps], others)
+    only = values_of_only([s.cell for s in draft.steps], [s.cell for s in draft.other_cells])
     if only and not (isinstance(matrix, dict) and matrix.get("adjustments")):
         values = _axes(matrix)[only[0]]
         values[:] = [each for each in values if each not in only[1]]
@@ -324,13 +318,13 @@ def _remove_cells(draft: Draft) -> None:
         _adjustment(draft.entry, step.cell)["skip"] = True
 
 
-def _add_cells(draft: Draft, names: Sequence[str]) -> None:
-    axes = _axes(draft.entry["matrix"])
-    cells = [cell_named(name, like) for name, like in zip(names, draft.steps, strict=True)]
+def _add_cells(draft: Draft) -> None:
+    axes, cells = _axes(draft.entry["matrix"]), list(map(cell_named, draft.edit.add, draft.steps))
     if found := new_values(cells, axes):
         values = axes[found[0]]
         values += [styled(each, values[-1]) for each in found[1]]
-    for cell in () if found else cells:
+        return
+    for cell in cells:
         _adjustment(draft.entry, cell)
 
 

@@ -8,11 +8,11 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+from explorer.core.changes import AUTOMATIC_SPLITTER
 from explorer.definitions.definition import DefinedStep
-from explorer.definitions.patching import edits
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import UnsafeEditError
-from explorer.definitions.patching.yaml_text import put
+from explorer.definitions.patching.yaml_data import put
 from explorer.providers.buildkite import patch as buildkite
 from explorer.providers.buildkite.patch import NAME_FIELDS
 from explorer.providers.vllm.devices import Devices, is_amd_gpu
@@ -24,48 +24,47 @@ NOT_INHERITED = ("no_plugin", "dind", "agent_tags", "retry")  # by a mirror from
 _DEFAULTS = {"parallelism": 1, "optional": False, "automatic_shard": False}
 
 
-def _patch(whole: Draft, edit: edits.Edit) -> None:
+def _patch(whole: Draft) -> None:
     for draft in whole.by_entry():
         entry = _Entry(draft)
-        match edit:
-            case edits.SetQueue(on=None, queue=queue):
+        match draft.edit.key:
+            case "queue" if not draft.edit.on:
                 for step in draft.steps:
-                    _set_device(draft, entry.amd if step.mirror_of else entry.own, step, queue)
-            case edits.SetTimeout():
+                    _set_device(draft, entry.amd if step.mirror_of else entry.own, step)
+            case "timeout":
                 for step in draft.steps:
-                    buildkite.patch_step(draft, entry.amd if step.mirror_of else entry.own, edit)
-            case edits.Remove(on=None):
+                    buildkite.patch_step(draft, entry.amd if step.mirror_of else entry.own)
+            case "remove":
                 entry.remove()
-            case edits.Add(names=names) if not draft.step.mirror_of:
-                buildkite.add_copies(draft, entry.own, names)
+            case "add" if not draft.step.mirror_of:
+                buildkite.add_copies(draft, entry.own)
             case _:
-                entry.set_inherited(edit)
+                entry.set_inherited()
 
 
 PATCHER = replace(buildkite.PATCHER, ways=lambda _: [_patch])
 
 
-def _edit_fields(draft: Draft, fields: dict[str, Any], edit: edits.Edit) -> None:
-    step = draft.step
-    match edit:
-        case edits.SetShards(splitter="vllm", count=count):
-            if reason := obstacle(step):
-                raise UnsafeEditError(f"vLLM's planner cannot shard it: {reason}")
-            if not step.automatic_shard:
-                put(fields, "automatic_shard", True, NAME_FIELDS)
-            if count:
-                draft.notes.append(f"vLLM's planner picks the shards, which need not be {count}")
-        case edits.SetShards() | edits.SetWorkers() if step.automatic_splitter:
-            raise UnsafeEditError("vLLM's planner picks its shards. Turn automatic_shard off first")
-        case edits.SetShards(count=count) if (step.nodes or 1) > 1 and count != 1:
-            raise UnsafeEditError("it runs on several nodes")
-        case edits.SetShards() | edits.SetWorkers() | edits.SetNeeds() | edits.SetMaxParallel():
-            buildkite.patch_step(draft, fields, edit)
-        case edits.Remove(on="pull_request") | edits.OnlyOn(occasions=("nightly",)):
-            put(fields, "optional", True, NAME_FIELDS)
-            draft.notes.append("an optional step runs nightly, or when it is unblocked")
-        case _:
-            raise UnsafeEditError("vLLM's format has no field for that")
+def _edit_fields(draft: Draft, fields: dict[str, Any]) -> None:
+    step, edit = draft.step, draft.edit
+    if edit.splitter == AUTOMATIC_SPLITTER:
+        if reason := obstacle(step):
+            raise UnsafeEditError(f"vLLM's planner cannot shard it: {reason}")
+        if not step.automatic_shard:
+            put(fields, "automatic_shard", True, NAME_FIELDS)
+        if edit.shards > 1:
+            draft.notes.append(f"vLLM's planner picks the shards, which need not be {edit.shards}")
+    elif edit.key in ("shards", "workers") and step.automatic_splitter:
+        raise UnsafeEditError("vLLM's planner picks its shards. Turn automatic_shard off first")
+    elif edit.shards > 1 and (step.nodes or 1) > 1:
+        raise UnsafeEditError("it runs on several nodes")
+    elif edit.key in ("shards", "workers", "needs", "max_parallel"):
+        buildkite.patch_step(draft, fields)
+    elif (edit.key, edit.on) == ("remove_on", "pull_request") or edit.only_on == ("nightly",):
+        put(fields, "optional", True, NAME_FIELDS)
+        draft.notes.append("an optional step runs nightly, or when it is unblocked")
+    else:
+        raise UnsafeEditError("vLLM's format has no field for that")
 
 
 class _Entry:
@@ -79,16 +78,15 @@ class _Entry:
         self.own = draft.documents.entry(self.step.node)
         self.amd: dict[str, Any] = self.own["mirror"]["amd"] if self.mirror else {}
 
-    def set_inherited(self, edit: edits.Edit) -> None:
+    def set_inherited(self) -> None:
         """Each is edited as if it stood alone, and the mirror is given what it cannot inherit."""
-        draft, before = self._draft, deepcopy(self.own)
-        mirrored = {**deepcopy(before), **deepcopy(self.amd)}
+        draft, mirrored = self._draft, {**deepcopy(self.own), **deepcopy(self.amd)}
         for step, fields in ((self.step, self.own), (self.mirror, mirrored)):
             if step and step in draft.steps:
-                _edit_fields(replace(draft, steps=[step]), fields, edit)
-        for name in (
-            reversed(dict.fromkeys([*_DEFAULTS, *self.own, *mirrored])) if self.mirror else ()
-        ):
+                _edit_fields(draft.of([step]), fields)
+        if not self.mirror:
+            return
+        for name in reversed({**_DEFAULTS, **self.own, **mirrored}):
             wanted = mirrored.get(name, _DEFAULTS.get(name))
             has = self.amd.get(name, self.own.get(name, _DEFAULTS.get(name)))
             if name not in ("mirror", "key") and wanted is not None and str(wanted) != str(has):
@@ -112,11 +110,11 @@ class _Entry:
         self.own.update(self.amd | ({"env": env} if env else {}))
         put(self.own, "key", mirror.key, NAME_FIELDS)
         reason = f'its mirror "{mirror.name}" is now a step, so list the file that set it off'
-        self._draft.follow_ups.append((reason, f"source_file_dependencies:\n  - {ROCM_BASE}"))
+        self._draft.leave(reason, f"source_file_dependencies:\n  - {ROCM_BASE}")
 
 
-def _set_device(draft: Draft, fields: dict[str, Any], step: DefinedStep, queue: str) -> None:
-    devices = Devices.load(draft.definition.source.devices)
+def _set_device(draft: Draft, fields: dict[str, Any], step: DefinedStep) -> None:
+    devices, queue = Devices.load(draft.definition.source.devices), draft.edit.queue
     if devices.by_label(step.label, fields.get("device") or ""):
         raise UnsafeEditError("the generator picks its queue by its label")
     if is_amd_gpu(queue) != is_amd_gpu(step.queue):

@@ -10,7 +10,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.names import display
 from explorer.core.scenario import Scenario
 from explorer.definitions import definition as defined
-from explorer.definitions.patching import edits, files
+from explorer.definitions.patching import files
 from explorer.definitions.patching.patched import ByHand, Patched
 from explorer.definitions.runner_calls import text_of
 from explorer.model.forecast.forecast import Forecast
@@ -89,9 +89,9 @@ def apply(
     data = Applied(
         patch=files.unified(changes),
         changes=[
-            Made(step=name, change=edits.described(request.edit), file=request.steps[0].file)
-            for request in patched.done
-            for name in request.names
+            Made(step=name, change=edit.words, file=edit.steps[0].file)
+            for edit in patched.done
+            for name in edit.names
         ],
         by_hand=[asdict(each) for each in patched.by_hand],
         files=[change.name for change in changes],
@@ -131,7 +131,7 @@ def _patched(
 ) -> Patched:
     _, records = with_history(space, [definition], pipeline)
     patched = Patched(definition, (records and records.default_branch) or _origins_head(definition))
-    Wanted(scenario, patched, records, space).make()
+    Wanted(space, scenario, patched, records).make()
     return patched
 
 

@@ -8,7 +8,6 @@ from explorer.core.changes import StepChange
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario
-from explorer.definitions.patching import edits
 from explorer.definitions.patching.patched import Patched
 from explorer.model.forecast.forecast import Forecast
 from explorer.questions.diff.rows import Diff
@@ -29,8 +28,7 @@ def warnings(
     diff: Diff | None,
     found: Forecast | None,
 ) -> Iterator[str]:
-    moves = (each.edit for each in patched.done if isinstance(each.edit, edits.SetQueue))
-    for queue in dict.fromkeys(move.queue for move in moves):
+    for queue in dict.fromkeys(edit.queue for edit in patched.done):
         if _EXAMPLE_LABEL.fullmatch(queue) and queue not in space.queues():
             yield (
                 f'"{queue}" is only an example label. Create a larger runner of that name in your '

@@ -1,13 +1,12 @@
 """That each artifact is uploaded once, and still meets those that download it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from explorer.definitions.behaviour import Behaviour
-from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.patching.proof.reading import Reading, family
+from explorer.definitions.definition import DefinedStep
+from explorer.definitions.patching.proof.reading import Reading, Side, family
 
 
 class Upload(NamedTuple):
@@ -16,42 +15,39 @@ class Upload(NamedTuple):
 
 
 def flaws(reading: Reading) -> Iterator[str]:
-    had, has = _uploads(reading.old, reading.before), _uploads(reading.new, reading.after)
+    old, new = reading.old, reading.new
+    had, has = _uploads(old), _uploads(new)
     clashed = {reading.became.get(each.step) for each in _clashes(had)}
     for each in _clashes(has):
         if each.step not in clashed:
             yield f'the artifact "{each.name}" would be uploaded twice'
-    for file, pattern in reading.old.dialect.patcher.outside_downloads(reading.old) if had else ():
-        for lost in _lost(reading, pattern, had, has):
-            yield f"{file} downloads {lost}"
-    waited, waits = reading.waited, reading.waits
-    gone = {each.name for each in had} - {each.name for each in has}
-    for old, new in reading.became.items():
-        acts = reading.after(new).acts
-        if own := {act.cache for act in acts if act.cache}:
-            saved = _caches(reading.old, waited[old.key], reading.before)
-            if (own & saved) - _caches(reading.new, waits[new.key], reading.after):
-                yield f'"{old.name}" would no longer wait for the job that saves its cache'
-        for pattern in sorted({act.downloads for act in acts} - {""}):
-            for were, are in zip(reading.were.values(), reading.are.values(), strict=True):
-                before = [u for u in had if u.step.key in waited[old.key] and were[u.step.key].runs]
-                after = [u for u in has if u.step.key in waits[new.key] and are[u.step.key].runs]
-                for lost in _lost(reading, pattern, before, after) if are[new.key].runs else ():
-                    yield f'"{old.name}" downloads {lost}'
-            for name in sorted(gone):  # each is unpacked into a folder of its name
-                if fnmatchcase(name, pattern) and any(f"{name}/" in act.text for act in acts):
-                    yield f'"{old.name}" reads the artifact "{name}", which would be gone'
+    if had:
+        for file, pattern in old.definition.dialect.patcher.outside_downloads(old.definition):
+            yield from (f"{file} downloads {lost}" for lost in _lost(reading, pattern, had, has))
+    gone = sorted({each.name for each in had} - {each.name for each in has})
+    for _, was, now, _, after in reading.pairs:
+        caches = {act.cache for act in after.acts if act.cache}
+        if caches and (caches & _caches_before(old, was)) - _caches_before(new, now):
+            yield f'"{was.name}" would no longer wait for the job that saves its cache'
+        for pattern in sorted({act.downloads for act in after.acts if act.downloads}):
+            for on in (trigger for trigger in reading.triggers if new.runs(now, trigger)):
+                were = [u for u in had if u.step.key in old.waits[was.key] and old.runs(u.step, on)]
+                are = [u for u in has if u.step.key in new.waits[now.key] and new.runs(u.step, on)]
+                for lost in _lost(reading, pattern, were, are):
+                    yield f'"{was.name}" downloads {lost}'
+            for name in gone:  # each is unpacked into a folder of its name
+                if fnmatchcase(name, pattern) and any(f"{name}/" in a.text for a in after.acts):
+                    yield f'"{was.name}" reads the artifact "{name}", which would be gone'
 
 
-def _uploads(definition: Definition, of: Callable[[DefinedStep], Behaviour]) -> list[Upload]:
-    steps = definition.jobs.values()
-    return [Upload(step, act.uploads) for step in steps for act in of(step).acts if act.uploads]
+def _uploads(side: Side) -> list[Upload]:
+    return [Upload(s, a.uploads) for s in side.jobs for a in side.behaviour(s).acts if a.uploads]
 
 
-def _caches(
-    definition: Definition, keys: set[str], of: Callable[[DefinedStep], Behaviour]
-) -> set[str]:
-    return {act.cache for key in keys for act in of(definition.steps[key]).acts}
+def _caches_before(side: Side, step: DefinedStep) -> set[str]:
+    """Those of the steps that it waits for."""
+    earlier = (side.definition.steps[key] for key in side.waits[step.key])
+    return {act.cache for each in earlier for act in side.behaviour(each).acts}
 
 
 def _clashes(uploads: Sequence[Upload]) -> list[Upload]:

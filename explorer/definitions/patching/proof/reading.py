@@ -5,58 +5,77 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from explorer.core import globs
+from explorer.core.groups import grouped
+from explorer.definitions.behaviour import Behaviour
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.patching import edits
-from explorer.definitions.patching.edits import Edit, Request, UnsafeEditError
+from explorer.definitions.patching.edits import Edit, UnsafeEditError, occasion_of
 from explorer.definitions.selection import select
 from explorer.definitions.trigger import PULL_REQUEST, TRUNKS, USUAL, Trigger
 
 NOT_DONE = "the edited file would not do it"
 
 _UNRELATED_FILE = "an/unrelated.file"
+_NO_EDIT = Edit()
 
 Family = tuple[str, str]  # the cells of a matrix, or steps of one name
 
 
+class Side:
+    """What one of the two definitions does."""
+
+    def __init__(self, definition: Definition, triggers: Sequence[Trigger]) -> None:
+        self.definition, self.jobs = definition, definition.jobs.values()
+        self.behaviour = cache(lambda step: definition.dialect.patcher.behaviour(step, definition))
+        self.verdicts = {trigger: select(definition, trigger) for trigger in triggers}
+        self.waits = waited_for(definition)
+
+    def runs(self, step: DefinedStep, trigger: Trigger) -> bool:
+        return self.verdicts[trigger][step.key].runs
+
+    def runs_on(self, step: DefinedStep, occasion: str) -> bool:
+        return any(self.runs(step, each) for each in self.verdicts if occasion_of(each) == occasion)
+
+
+class Pair(NamedTuple):
+    """A step that stays."""
+
+    edit: Edit  # a blank one, if nothing is asked of it
+    old: DefinedStep
+    new: DefinedStep
+    before: Behaviour
+    after: Behaviour
+
+
 class Reading:
-    """The requests are of one kind."""
+    """The edits have one key."""
 
     def __init__(
-        self, old: Definition, new: Definition, requests: Sequence[Request], branch: str | None
+        self, old: Definition, new: Definition, edits: Sequence[Edit], default_branch: str | None
     ) -> None:
-        self.old, self.new, self.requests = old, new, requests
-        self.kind = type(requests[0].edit)
-        self.asked = {s: r for r in requests if self.kind is not edits.Add for s in r.steps}
-        self.before = cache(lambda step: old.dialect.patcher.behaviour(step, old))
-        self.after = cache(lambda step: new.dialect.patcher.behaviour(step, new))
-        triggers = triggers_of((old, new), requests, branch)
-        self.were = {trigger: select(old, trigger) for trigger in triggers}
-        self.are = {trigger: select(new, trigger) for trigger in triggers}
-        self.waited, self.waits = waited_for(old), waited_for(new)
+        self.edits, self.key, self.tree = edits, edits[0].key, old.tree
+        self.triggers = triggers_of((old, new), edits, default_branch)
+        self.old, self.new = Side(old, self.triggers), Side(new, self.triggers)
+        self.asked = {step: edit for edit in edits if not edit.add for step in edit.steps}
         self.became = self._paired()
+        self.pairs = [
+            Pair(self.edit(was), was, now, self.old.behaviour(was), self.new.behaviour(now))
+            for was, now in self.became.items()
+        ]
 
-    def edit(self, step: DefinedStep) -> Edit | None:
-        return self.asked[step].edit if step in self.asked else None
-
-    def ran(self, step: DefinedStep, trigger: Trigger) -> bool:
-        return self.were[trigger][step.key].runs
-
-    def ran_on(self, step: DefinedStep, occasion: str) -> bool:
-        return any(self.ran(step, t) for t in self.were if edits.occasion_of(t) == occasion)
+    def edit(self, step: DefinedStep) -> Edit:
+        return self.asked.get(step, _NO_EDIT)
 
     def _paired(self) -> dict[DefinedStep, DefinedStep]:
         """By likeness, since a move renames a cell and a removal renumbers its namesakes. A wrong
         pair can only fail the proof."""
-        free: dict[Family, list[DefinedStep]] = {}
-        for step in self.new.jobs.values():
-            free.setdefault(family(step), []).append(step)
-        became = {}
-        staying = [step for step in self.old.jobs.values() if self.edit(step) != edits.Remove()]
-        for step in sorted(staying, key=self.asked.__contains__):
-            if isinstance(edit := self.edit(step), edits.MergeInto):
-                for each in self.new.find(edit.name):
+        free, became = grouped((family(step), step) for step in self.new.jobs), {}
+        staying = [step for step in self.old.jobs if self.edit(step).key != "remove"]
+        for step in sorted(staying, key=lambda step: step in self.asked):
+            if name := self.edit(step).merge:
+                for each in self.new.definition.find(name):
                     if (each.workflow, each.cell) == (step.workflow, step.cell):
                         became[step] = each
             elif found := free.get(family(step)) or _elsewhere(step, free):
@@ -66,23 +85,27 @@ class Reading:
 
 
 def triggers_of(
-    definitions: Sequence[Definition], requests: Sequence[Request], default_branch: str | None
+    definitions: Sequence[Definition], edits: Sequence[Edit], default_branch: str | None
 ) -> list[Trigger]:
     """One of each kind that either definition or any of the edits tells apart."""
     found = [*USUAL, Trigger(event=PULL_REQUEST, draft=True)]
     found += [t for each in definitions for p in each.pipelines.values() for t in p.triggers]
     found += [Trigger(event="push", branch=name) for name in named_branches(definitions[0])]
-    trunks = (default_branch,) if default_branch else TRUNKS
-    found = [trigger for trigger in found if trigger.branch not in trunks]
     if definitions[0].dialect.needs_trigger:
         found.append(Trigger(event=PULL_REQUEST, run_all=True))
-    asked = [r.edit for r in requests if isinstance(r.edit, edits.SetPaths)]
-    if asked:
-        files = {globs.example_of(pattern) for edit in asked for pattern in edit.patterns}
+    if any(edit.key == "paths" for edit in edits):
+        files = {globs.example_of(pattern) for edit in edits for pattern in edit.paths}
         files |= {p for each in definitions for s in each.jobs.values() for p in s.example_paths()}
         files.add(_UNRELATED_FILE)
         found += [replace(t, changed=(file,)) for t in list(found) for file in sorted(files)]
-    return [replace(trigger, default_branch=default_branch) for trigger in dict.fromkeys(found)]
+    return with_default_branch(found, default_branch)
+
+
+def with_default_branch(triggers: Iterable[Trigger], branch: str | None) -> list[Trigger]:
+    """Less those that name it, since one with no branch stands for them."""
+    trunks = (branch,) if branch else TRUNKS
+    unnamed = (trigger for trigger in dict.fromkeys(triggers) if trigger.branch not in trunks)
+    return [replace(trigger, default_branch=branch) for trigger in unnamed]
 
 
 def named_branches(definition: Definition) -> list[str]:

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from explorer.core.changes import NO_SPLITTER
+from explorer.core.changes import AUTOMATIC_SPLITTER, NO_SPLITTER
+from explorer.core.groups import grouped
 from explorer.definitions.behaviour import Act, Behaviour
-from explorer.definitions.patching.edits import SetShards
-from explorer.definitions.patching.proof.reading import NOT_DONE
+from explorer.definitions.patching.proof.reading import NOT_DONE, Pair
 from explorer.definitions.runner_calls import RunnerCall, scripts_of, text_of
 from explorer.definitions.sharding import MAY_TEST, choosing, runs_tests
 from explorer.definitions.shell import Call
@@ -34,22 +34,21 @@ _TOO_EARLY = f"after a part of the tests. {_APART}"
 _MEASURES = re.compile(r"--cov|coverage (run|report)|collectCoverage\W+true|enabled: true")
 
 
-def flaws(
-    old: Behaviour, new: Behaviour, edit: SetShards, tree: Tree, variable: str
-) -> Iterator[str]:
-    count = len(new.jobs)
-    if edit.splitter == "vllm":
-        yield from () if new.splits_itself else [NOT_DONE]
+def flaws(pair: Pair, tree: Tree) -> Iterator[str]:
+    edit, old, new, count = pair.edit, pair.before, pair.after, len(pair.after.jobs)
+    if edit.splitter == AUTOMATIC_SPLITTER:
+        if not new.splits_itself:
+            yield NOT_DONE
         return
-    if count != edit.count:
+    if count != edit.shards:
         yield f"it would run as {count} jobs"
-    is_trusted = new.splits_itself or edit.splitter == NO_SPLITTER
-    for each in () if new.splits_itself else _steered(old, tree, variable):
-        yield f"{each} takes the shard's number, and may count on how many there are"
-    places = sorted({act.position for act in (*old.acts, *new.acts)})
-    is_split = False
-    for place in places:
-        was, now = ([act for act in side.acts if act.position == place] for side in (old, new))
+    if not new.splits_itself:
+        for each in _steered(old, tree, pair.old.shard_variable):
+            yield f"{each} takes the shard's number, and may count on how many there are"
+    is_trusted, is_split = new.splits_itself or edit.splitter == NO_SPLITTER, False
+    olds, news = _by_position(old), _by_position(new)
+    for position in sorted({*olds, *news}):
+        was, now = olds.get(position, []), news.get(position, [])
         title = f'"{(was or now)[0].title}"'
         if not (was and now) or (len(was) < len(old.jobs) and len(was) != len(now)):
             yield f"{title} would run in {len(now)} of its jobs, and not {len(was)}"
@@ -67,6 +66,11 @@ def flaws(
         yield from _repeats(new if count > len(old.jobs) else old, tree, is_new=is_new)
 
 
+def _by_position(step: Behaviour) -> dict[int, list[Act]]:
+    """What its shards make of each command or action that is written for it."""
+    return grouped((act.position, act) for act in step.acts)
+
+
 def _wording(act: Act, tree: Tree) -> list[str]:
     """Without shard flags, and without numbers, which may be a shard's."""
     script = act.script
@@ -78,8 +82,7 @@ def _wording(act: Act, tree: Tree) -> list[str]:
 def _steered(old: Behaviour, tree: Tree, shard_variable: str) -> Iterator[str]:
     """What else than a shard flag is given a shard's number, and cannot follow a new count."""
     texts = "\n".join(act.text for act in old.acts)
-    for place in sorted({act.position for act in old.acts}):
-        acts = [act for act in old.acts if act.position == place]
+    for _, acts in sorted(_by_position(old).items()):
         variables = _differing([act.env for act in acts])
         for name in variables:
             if name != shard_variable and not re.search(rf"\${{?{re.escape(name)}\b", texts):

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from explorer.definitions.patching.conditions import all_of
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import UnsafeEditError, is_on, occasion_of
-from explorer.definitions.patching.proof.reading import named_branches
-from explorer.definitions.patching.yaml_text import in_quotes
+from explorer.definitions.patching.proof.reading import named_branches, with_default_branch
+from explorer.definitions.patching.yaml_data import in_quotes
 from explorer.definitions.trigger import TRUNKS, Trigger
 from explorer.definitions.yaml_models import as_list
 from explorer.providers.github.workflows.behaviour import shards_of
@@ -32,15 +31,13 @@ class Events:
     def __init__(self, draft: Draft) -> None:
         runs = job_condition(draft.step).runs
         self._draft, self._guess = draft, runs.default_branch
+        self._known = draft.documents.default_branch
         self.read = runs.workflow.events
         self.top = draft.documents.top(shards_of(draft.step)[0][0].job.node.location.file)
-        trunks = (draft.default_branch,) if draft.default_branch else TRUNKS
-        self.triggers = [  # an example of each kind that starts it
-            replace(trigger, default_branch=draft.default_branch)
-            for trigger in self.read.triggers(draft.default_branch or self._guess)
-            if trigger.branch not in trunks
-        ]
-        self.occasions = set(map(occasion_of, self.triggers))
+        # An example of each kind that starts it.
+        self.triggers = with_default_branch(
+            self.read.triggers(self._known or self._guess), self._known
+        )
 
     def on(self, trigger: str | None) -> list[Trigger]:
         return [each for each in self.triggers if is_on(each, trigger)]
@@ -86,15 +83,14 @@ class Events:
 
     def default_branches(self) -> list[str]:
         """Where nothing tells which it is, each that it may be."""
-        if self._draft.default_branch:
-            return [self._draft.default_branch]
+        if self._known:
+            return [self._known]
         filters = (event.filters.get("branches", ()) for event in self.read.by_name.values())
         named = {*named_branches(self._draft.definition)}.union(*filters)
         if likely := [name for name in TRUNKS if name in named]:
             return likely
         likely = list(TRUNKS) if self._guess in TRUNKS else [self._guess]
-        reason = f"check that the default branch is {' or '.join(likely)}"
-        self._draft.follow_ups.append((reason, ""))
+        self._draft.leave(f"check that the default branch is {' or '.join(likely)}")
         return likely
 
     def set_branches(self, branches: Sequence[str]) -> None:

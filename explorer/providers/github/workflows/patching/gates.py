@@ -2,57 +2,46 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
 from explorer.core import globs
 from explorer.definitions.definition import DefinedStep
-from explorer.definitions.patching import edits
 from explorer.definitions.patching.conditions import bracketed
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import UnsafeEditError, occasion_of
 from explorer.definitions.patching.proof.reading import named_branches, triggers_of, waited_for
-from explorer.definitions.patching.yaml_text import in_quotes, put
-from explorer.definitions.trigger import MERGE_QUEUE, OTHER_BRANCH, PULL_REQUEST, Trigger
+from explorer.definitions.patching.yaml_data import in_quotes, put
+from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, USUAL, Trigger
 from explorer.definitions.yaml_models import as_list
 from explorer.providers.github.workflows import behaviour
-from explorer.providers.github.workflows.behaviour import STATUS, ancestors, guards, needs_of
+from explorer.providers.github.workflows.behaviour import STATUS, ancestors, guards
 from explorer.providers.github.workflows.events import glob_of
 from explorer.providers.github.workflows.patching import written
 from explorer.providers.github.workflows.patching.events import ON_OTHER_BRANCH, Events, negated
 from explorer.providers.github.workflows.patching.jobs import set_apart
 from explorer.providers.github.workflows.patching.matrix import Matrix
-from explorer.providers.github.workflows.patching.written import (
-    WrittenJob,
-    lift,
-    new_id,
-    outermost,
-    path_of,
-    quoted,
-    require,
-)
+from explorer.providers.github.workflows.patching.written import WrittenJob, embedded, quoted
 from explorer.providers.github.workflows.rules import job_condition
 
 NIGHTLY = "17 3 * * *"  # GitHub delays or drops schedules on the hour, when most are due
 
-_EVENTS = {PULL_REQUEST: PULL_REQUEST, "nightly": "schedule", "merge_queue": MERGE_QUEUE}
+_EVENTS = {each.occasion: each.event for each in USUAL}
 _OTHER_PUSH = Trigger(event="push", branch=OTHER_BRANCH)
 _DRAFT = Trigger(event=PULL_REQUEST, draft=True)
 _FILTER_ACTION = "dorny/paths-filter@v3"
 
 
-def skip_on(draft: Draft, edit: edits.Remove) -> None:
-    events = Events(draft)
-    _skip(draft, draft.steps, events.unless(events.on(edit.on)), events.on(edit.on))
+def remove_on(draft: Draft) -> None:
+    _skip_on(draft, Events(draft).on(draft.edit.on))
 
 
-def skip_drafts(draft: Draft, edit: edits.SkipDrafts) -> None:
+def skip_drafts(draft: Draft) -> None:
     steps = [step for step in draft.steps if _runs([step], _DRAFT)]
-    if not edit.wanted:
+    if not draft.edit.skip_drafts:
         _lift(draft, r"\.draft")
     elif steps:
-        _skip(draft, steps, ["github.event.pull_request.draft != true"], [_DRAFT])
+        _skip(draft.of(steps), ["github.event.pull_request.draft != true"], [_DRAFT])
         events = Events(draft)
         with events.edited() as on:  # or else nothing would run when a draft becomes ready
             for name in events.names(events.on(PULL_REQUEST)):
@@ -60,12 +49,12 @@ def skip_drafts(draft: Draft, edit: edits.SkipDrafts) -> None:
                 on[name]["types"] = list(dict.fromkeys([*types, "ready_for_review"]))
 
 
-def skip_duplicates(draft: Draft, edit: edits.SkipDuplicates) -> None:
-    events = Events(draft)
-    if _runs(draft.steps, _OTHER_PUSH) != edit.wanted:
+def skip_duplicates(draft: Draft) -> None:
+    edit, events = draft.edit, Events(draft)
+    if _runs(draft.steps, _OTHER_PUSH) != edit.skip_duplicates:
         return
-    if not edit.wanted:
-        if draft.is_whole_pipeline:
+    if not edit.skip_duplicates:
+        if edit.pipeline:
             events.set_branches(["**"])
         else:
             _lift(draft, "event_name")
@@ -76,33 +65,32 @@ def skip_duplicates(draft: Draft, edit: edits.SkipDuplicates) -> None:
             'To stop them, write only_on = ["default_branch"] with on = "push"'
         )
     draft.notes.append("a branch with no pull request is no longer built on push")
-    if not draft.is_whole_pipeline:
-        _skip(draft, draft.steps, events.unless([_OTHER_PUSH]), [_OTHER_PUSH])
+    if not edit.pipeline:
+        _skip_on(draft, [_OTHER_PUSH])
         return
-    named = [name + "**" * name.endswith(("/", "-")) for name in named_branches(draft.definition)]
+    # A condition may name only the start of some branches.
+    named = [f"{n}**" if n.endswith(("/", "-")) else n for n in named_branches(draft.definition)]
     listed = events.read.by_name["push"].filters.get("branches", ())
     narrow = [each for each in listed if not globs.matches([glob_of(each)], OTHER_BRANCH)]
     events.set_branches([*events.default_branches(), *named, *narrow])
 
 
-def only_on(draft: Draft, edit: edits.OnlyOn) -> None:
-    events, wanted = Events(draft), edit.occasions
-    new = [occasion for occasion in wanted if occasion not in events.occasions]
+def only_on(draft: Draft) -> None:
+    events, wanted = Events(draft), draft.edit.only_on
+    new = [occasion for occasion in wanted if occasion not in map(occasion_of, events.triggers)]
     unwanted = [each for each in events.triggers if occasion_of(each) not in (None, *wanted)]
-    dropped = events.names(unwanted) if draft.is_whole_pipeline else []
+    dropped = events.names(unwanted) if draft.edit.pipeline else []
     with events.edited() as on:
-        for name in (_EVENTS[each] for each in new if each in _EVENTS):
-            on[name] = [{"cron": in_quotes(NIGHTLY)}] if name == "schedule" else {}
-        if "default_branch" in new:
-            on.setdefault("push", {})
+        for name in (_EVENTS[each] for each in new):
+            on.setdefault(name, [{"cron": in_quotes(NIGHTLY)}] if name == "schedule" else {})
         for name in set(dropped) - {"push"}:
             del on[name]
     if "default_branch" in new or "push" in dropped:
         events.set_branches(events.default_branches() if "default_branch" in wanted else [])
     if "merge_queue" in new:
-        draft.follow_ups.append(("turn on the merge queue in the default branch's rules", ""))
+        draft.leave("turn on the merge queue in the default branch's rules")
     workflow = [s for s in draft.definition.jobs.values() if s.workflow == draft.step.workflow]
-    if draft.is_whole_pipeline:
+    if draft.edit.pipeline:
         others = [step for step in workflow if behaviour.of_step(step).deploys]
     else:
         running = [each for each in events.triggers if _runs(draft.steps, each)]
@@ -111,99 +99,101 @@ def only_on(draft: Draft, edit: edits.OnlyOn) -> None:
             unwanted += [e for e in events.triggers if e not in running and not occasion_of(e)]
         else:
             unwanted = [each for each in unwanted if each in running]
-        _skip(draft, draft.steps, events.unless(unwanted), unwanted)
+        _skip_on(draft, unwanted)
         waits = waited_for(draft.definition)
         needed = {key for step in draft.steps for key in (step.key, *waits[step.key])}
         others = [step for step in workflow if step.key not in needed]
-    unless_new = [f"github.event_name != {quoted(_EVENTS.get(each, 'push'))}" for each in new]
-    _skip(draft, others, unless_new, [])
+    _skip(draft.of(others), [f"github.event_name != {quoted(_EVENTS[each])}" for each in new], [])
 
 
-def set_paths(draft: Draft, edit: edits.SetPaths) -> None:
+def set_paths(draft: Draft) -> None:
     events = Events(draft)
     changes = (PULL_REQUEST, "default_branch", "other_branch")
-    triggers = [each for each in events.on(edit.on) if occasion_of(each) in changes]
-    if not draft.is_whole_pipeline:
-        _filter_jobs(draft, edit, triggers)
+    triggers = [each for each in events.on(draft.edit.on) if occasion_of(each) in changes]
+    if not draft.edit.pipeline:
+        _filter_jobs(draft, triggers)
         return
     # A workflow's filters have no braces, and only `paths` takes a `!`.
-    patterns = [each for pattern in edit.patterns for each in _without_braces(pattern)]
-    name = "paths-ignore" if edit.is_ignored else "paths"
-    if edit.is_ignored and any(each[0] == "!" for each in patterns):
-        name, patterns = "paths", list(globs.others(patterns))
+    name, patterns = "paths", [each for one in draft.edit.paths for each in _without_braces(one)]
+    ignored = [each[1:] for each in patterns if each[0] == "!"]
+    if ignored and patterns == list(globs.others(ignored)):
+        name, patterns = "paths-ignore", ignored
     with events.edited() as on:
         for filters in (on[event] for event in events.names(triggers)):
+            filters.pop("paths-ignore" if name == "paths" else "paths", None)
             filters[name] = list(map(in_quotes, patterns))
-            for other in {"paths", "paths-ignore"} - ({name} if patterns else set()):
-                filters.pop(other, None)
+            if not patterns:
+                del filters[name]
     if patterns:
         draft.notes.append("a required check of it stays pending where the filter skips it")
 
 
-def cancel_on_any_branch(draft: Draft, edit: edits.CancelSuperseded) -> None:
+def cancel_on_any_branch(draft: Draft) -> None:
     """But for the default branch. A group of its own for each run there holds none back."""
     branch = f"github.event_name == 'push' && {ON_OTHER_BRANCH} && github.ref"
-    _cancel(draft, edit, [branch] if Events(draft).on("other_branch") and not edit.on else [])
+    _cancel(draft, [branch] if Events(draft).on("other_branch") and not draft.edit.on else [])
 
 
-def cancel_on_pull_requests(draft: Draft, edit: edits.CancelSuperseded) -> None:
-    _cancel(draft, edit, [])
+def cancel_on_pull_requests(draft: Draft) -> None:
+    _cancel(draft, [])
     draft.notes.append("it deploys from other branches, so only pull requests are cancelled")
 
 
-def _cancel(draft: Draft, edit: edits.CancelSuperseded, branch: Sequence[str]) -> None:
-    events, rules = Events(draft), draft.definition.rules
+def _cancel(draft: Draft, branch: Sequence[str]) -> None:
+    events, rules, is_wanted = Events(draft), draft.definition.rules, draft.edit.cancel_superseded
     usual = events.on(PULL_REQUEST)[:1] or events.on("other_branch")[:1]
     now = {rules.gating(s.key, t).cancels for t in usual for s in draft.steps if _runs([s], t)}
-    if edit.wanted and now <= {"superseded", "duplicates"}:
+    if is_wanted and now <= {"superseded", "duplicates"}:
         return
     # A called workflow has its caller's name, and would wait for ever for a group that they share.
     is_called = "workflow_call" in events.read.by_name
-    scopes = [(events.top, f"{draft.step.workflow or 'called'}-" * is_called)]
-    if not draft.is_whole_pipeline:
-        cell = "${{ strategy.job-index }}-"
-        scopes = [(j.fields, f"{j.id}-{cell * ('strategy' in j.fields)}") for j in _whole(draft)]
+    scopes = [(events.top, f"{draft.step.workflow or 'called'}-" if is_called else "")]
+    if not draft.edit.pipeline:
+        scopes = []
+        for job in written.whole_jobs(draft):
+            cell = "${{ strategy.job-index }}-" if "strategy" in job.fields else ""
+            scopes.append((job.fields, f"{job.id}-{cell}"))
     change = " || ".join(["github.event.pull_request.number", *branch, "github.run_id"])
     for scope, prefix in scopes:
         old = scope.get("concurrency")
-        if not edit.wanted:
+        if not is_wanted:
             if isinstance(old, dict) and old.get("cancel-in-progress", "false") != "false":
                 del scope["concurrency"]
         elif old:
             group = scope["concurrency"] = old if isinstance(old, dict) else {"group": old}
-            group["cancel-in-progress"] = f"${{{{ {events.only(PULL_REQUEST)} }}}}"
+            group["cancel-in-progress"] = embedded(events.only(PULL_REQUEST))
         else:
-            name = f"${{{{ github.workflow }}}}-{prefix}${{{{ {change} }}}}"
+            name = f"{embedded('github.workflow')}-{prefix}{embedded(change)}"
             group = {"group": name, "cancel-in-progress": True}
             put(scope, "concurrency", group, ("on", *written.HEAD))
 
 
-def _filter_jobs(draft: Draft, edit: edits.SetPaths, on: Sequence[Trigger]) -> None:
+def _filter_jobs(draft: Draft, on: Sequence[Trigger]) -> None:
     """A first job asks which files changed, since GitHub has no such filter for a job."""
-    asked = [set_apart(draft, job) for job in outermost(draft)]
+    asked = [set_apart(draft, job) for job in written.outermost(draft)]
     jobs = asked[0].jobs
     filtering = [name for name, job in jobs.items() if "/paths-filter@" in str(job)]
     for each, name in product(asked, filtering):
-        lift(each.fields, re.escape(f"needs.{name}.outputs"))
-    if not edit.patterns:
+        written.lift(each.fields, re.escape(f"needs.{name}.outputs"))
+    if not draft.edit.paths:
         return
     name = next((n for n in filtering if not {"if", "needs", "strategy"} & jobs[n].keys()), "")
     if not name:
-        name = new_id(jobs, "changes")
+        name = written.new_id(jobs, "changes")
         job = {
             "runs-on": "ubuntu-latest",
             "permissions": {"contents": "read", "pull-requests": "read"},
             "outputs": {},
             "steps": [{"uses": "actions/checkout@v4"}],
         }
-        written.insert_before(jobs, asked[0].id, name, job)
+        asked[0].insert_before(name, job)
         draft.notes.append(f"a new job, {name}, runs {_FILTER_ACTION} in each build")
     steps = jobs[name]["steps"]
-    output = new_id({step.get("id", ""): step for step in steps}, f"{asked[0].id}-files")
-    steps.append({"id": output, "uses": _FILTER_ACTION, "with": _filter_inputs(edit)})
-    jobs[name].setdefault("outputs", {})[output] = f"${{{{ steps.{output}.outputs.changed }}}}"
+    output = written.new_id([step.get("id", "") for step in steps], f"{asked[0].id}-files")
+    steps.append({"id": output, "uses": _FILTER_ACTION, "with": _filter_inputs(draft.edit.paths)})
+    jobs[name].setdefault("outputs", {})[output] = embedded(f"steps.{output}.outputs.changed")
     for each in asked:
-        written.set_needs(each.fields, [*needs_of(jobs, each.id), name])
+        each.add_need(name)
     is_changed = f"needs.{name}.outputs.{output} == 'true'"
     events = Events(draft)
     if exempt := [each for each in events.triggers if each not in on and _runs(draft.steps, each)]:
@@ -211,24 +201,26 @@ def _filter_jobs(draft: Draft, edit: edits.SetPaths, on: Sequence[Trigger]) -> N
     _skip_jobs(draft, asked, [is_changed], on)
 
 
-def _filter_inputs(edit: edits.SetPaths) -> dict[str, Any]:
+def _filter_inputs(patterns: Sequence[str]) -> dict[str, Any]:
     """The action takes a file that fits any one pattern, so an exclusion needs `every`."""
-    patterns = globs.others(edit.patterns) if edit.is_ignored else edit.patterns
-    wanted, unwanted = ([p for p in patterns if (p[0] == "!") == each] for each in (False, True))
+    wanted = [each for each in patterns if each[0] != "!"]
+    unwanted = [each for each in patterns if each[0] == "!"]
     if unwanted and len(wanted) > 1:
         wanted = ["{" + ",".join(wanted) + "}"]
     filters = "changed:\n" + "".join(f"  - {quoted(each)}\n" for each in (*wanted, *unwanted))
-    return (
-        {"predicate-quantifier": "every", "filters": filters} if unwanted else {"filters": filters}
-    )
+    return ({"predicate-quantifier": "every"} if unwanted else {}) | {"filters": filters}
 
 
-def _skip(
-    draft: Draft, steps: Sequence[DefinedStep], conditions: Sequence[str], on: Sequence[Trigger]
-) -> None:
-    """They run only if the conditions hold, which may fail `on` these kinds of trigger."""
+def _skip_on(draft: Draft, triggers: Sequence[Trigger]) -> None:
+    _skip(draft, Events(draft).unless(triggers), triggers)
+
+
+def _skip(draft: Draft, conditions: Sequence[str], on: Sequence[Trigger]) -> None:
+    """Its steps run only if the conditions hold, which may fail `on` these kinds of trigger."""
+    if not conditions:
+        return
     whole = []
-    for job in outermost(replace(draft, steps=steps)) if conditions else []:
+    for job in written.outermost(draft):
         if job.is_whole or Matrix(job).entries_for_only(job.asked):
             whole.append(set_apart(draft, job))  # `exclude` cannot undo an `include`
         else:
@@ -241,32 +233,30 @@ def _skip_jobs(
 ) -> None:
     """The jobs that need them run as before."""
     kinds = {(each.kind, occasion_of(each)) for each in on}
-    triggers = triggers_of([draft.definition], [], draft.default_branch)
+    triggers = triggers_of([draft.definition], [], draft.documents.default_branch)
     triggers = [each for each in triggers if (each.kind, occasion_of(each)) in kinds]
     running = [s for s in draft.definition.jobs.values() if any(_runs([s], t) for t in triggers)]
     for job in sorted(jobs, key=lambda job: len(ancestors(job.jobs, job.id))):
-        require(job.fields, [each for each in conditions if each not in guards(job.jobs, job.id)])
-        staying = {name for step in running for name in path_of(step)[1:]}
+        written.require(
+            job.fields, [each for each in conditions if each not in guards(job.jobs, job.id)]
+        )
+        staying = {name for step in running for name in written.path_of(step)[1:]}
         staying -= {each.id for each in jobs if each.jobs is job.jobs}
         reads_result = re.compile(rf"needs\.({re.escape(job.id)}|\*)\.result|(?i:toJSON\(needs\))")
         for name, fields in job.jobs.items():
             if name not in staying or job.id not in ancestors(job.jobs, name):
                 continue
             if reads_result.search(str(fields)):
-                draft.follow_ups.append((f"let {name} take a skipped {job.id} for a pass", ""))
+                draft.leave(f"let {name} take a skipped {job.id} for a pass")
             if not STATUS.search(str(fields.get("if"))):
                 with written.keeping_guards(job.jobs, but=conditions):
-                    require(fields, ["!failure()", "!cancelled()"])
+                    written.require(fields, ["!failure()", "!cancelled()"])
                 draft.notes.append(f"{name} needs it, and now also runs where it is skipped")
 
 
-def _whole(draft: Draft) -> list[WrittenJob]:
-    return [job.require_whole() for job in outermost(draft)]
-
-
 def _lift(draft: Draft, pattern: str) -> None:
-    for job in _whole(draft):
-        lift(job.fields, pattern)
+    for job in written.whole_jobs(draft):
+        written.lift(job.fields, pattern)
 
 
 def _runs(steps: Sequence[DefinedStep], trigger: Trigger) -> bool:

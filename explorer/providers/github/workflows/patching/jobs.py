@@ -7,70 +7,59 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from explorer.definitions.patching import edits
 from explorer.definitions.patching.draft import Draft
-from explorer.definitions.patching.edits import UnsafeEditError
-from explorer.definitions.patching.yaml_text import put
-from explorer.providers.github.workflows.behaviour import ancestors, is_upload, needs_of, shards_of
+from explorer.definitions.patching.edits import SHARED, UnsafeEditError
+from explorer.definitions.patching.yaml_data import insert, put, shared_start
+from explorer.providers.github.workflows.behaviour import ancestors, needs_of, shards_of
 from explorer.providers.github.workflows.patching import written
 from explorer.providers.github.workflows.patching.matrix import Matrix
-from explorer.providers.github.workflows.patching.written import (
-    HEAD,
-    WrittenJob,
-    insert_before,
-    job_at,
-    keeping_guards,
-    new_id,
-    outermost,
-    path_of,
-)
-from explorer.providers.github.workflows.workflow import flattened
+from explorer.providers.github.workflows.patching.written import HEAD, WrittenJob, job_at, new_id
 
 _OWN_TO_A_JOB = ("name", "needs", "steps", "timeout-minutes", "outputs")
 _FOR_A_BUILD = ("needs", "if", "runs-on", "container", "permissions", "env", "defaults")
 _LEAVES_WORKSPACE = re.compile(r"docker|podman|install|GITHUB_(ENV|PATH|OUTPUT)|~/|\$HOME|/tmp/")
 
 
-def set_timeout(draft: Draft, edit: edits.SetTimeout) -> None:
+def set_timeout(draft: Draft) -> None:
     job = written.job_with_steps(draft)
     given = re.fullmatch(r"\$\{\{ *matrix\.([\w-]+) *\}\}", str(job.fields.get("timeout-minutes")))
     if job.is_whole or not given:
-        put(set_apart(draft, job).fields, "timeout-minutes", edit.minutes, HEAD)
+        put(set_apart(draft, job).fields, "timeout-minutes", draft.edit.minutes, HEAD)
         return
     for entry in (entry for step in job.asked for entry in Matrix(job).entries_of(step)):
-        entry[given[1]] = edit.minutes
+        entry[given[1]] = draft.edit.minutes
 
 
-def set_max_parallel(draft: Draft, edit: edits.SetMaxParallel) -> None:
+def set_max_parallel(draft: Draft) -> None:
     strategy = job_at(draft, draft.step).require_whole().fields.get("strategy")
-    if isinstance(strategy, dict) and edit.count:
-        put(strategy, "max-parallel", edit.count, ["fail-fast"])
+    if count := draft.edit.max_parallel:
+        if not isinstance(strategy, dict):
+            raise UnsafeEditError("it has no matrix of its own to cap")
+        put(strategy, "max-parallel", count, ["fail-fast"])
     elif isinstance(strategy, dict):
         strategy.pop("max-parallel", None)
-    elif edit.count:
-        raise UnsafeEditError("it has no matrix of its own to cap")
 
 
-def set_needs(draft: Draft, edit: edits.SetNeeds) -> None:
-    for job in (set_apart(draft, each) for each in outermost(draft)):
-        scope = path_of(job.steps[0])[: job.depth + 1]
-        paths = [path for path in map(path_of, edit.steps) if path[: len(scope)] == scope]
-        with keeping_guards(job.jobs):
-            written.set_needs(job.fields, [path[len(scope)] for path in paths])
+def set_needs(draft: Draft) -> None:
+    for job in (set_apart(draft, each) for each in written.outermost(draft)):
+        scope = written.path_of(job.steps[0])[: job.depth + 1]
+        paths = map(written.path_of, draft.edit.needs)
+        needs = [path[len(scope)] for path in paths if path[: len(scope)] == scope]
+        with written.keeping_guards(job.jobs):
+            written.set_needs(job.fields, needs)
 
 
-def remove(draft: Draft, _: edits.Remove) -> None:
+def remove(draft: Draft) -> None:
     """The jobs that need it come to need what it did."""
-    for job in outermost(draft):
+    for job in written.outermost(draft):
         if not job.is_whole:
             Matrix(job).remove(job.asked)
-            continue
-        if len(job.jobs) == 1:
+        elif len(job.jobs) == 1:
             _delete_workflow(draft, job)
-            continue
-        with keeping_guards(job.jobs):
-            _redirect(job.jobs, job.id, needs_of(job.jobs, job.id))
-            del job.jobs[job.id]
+        else:
+            with written.keeping_guards(job.jobs):
+                _redirect(job.jobs, job.id, needs_of(job.jobs, job.id))
+                del job.jobs[job.id]
 
 
 def _delete_workflow(draft: Draft, job: WrittenJob) -> None:
@@ -86,19 +75,22 @@ def _delete_workflow(draft: Draft, job: WrittenJob) -> None:
     draft.notes.append("it was its workflow's only job, so the file goes")
 
 
-def add(draft: Draft, edit: edits.Add) -> None:
+def add(draft: Draft) -> None:
     job = job_at(draft, draft.step)
     if draft.step.cell:
-        Matrix(job).add_cells(edit.names, draft.steps)
+        Matrix(job).add_cells(draft.edit.add, draft.steps)
         return
-    for name in reversed(edit.names):
-        copy, own_id = deepcopy(job.fields), new_id(job.jobs, name)
-        put(job.jobs, own_id, copy, [job.id])
-        _name(copy, own_id, name)
-        for given in (s.get("with") for s in flattened(copy.get("steps") or ()) if is_upload(s)):
-            if isinstance(given, dict):
-                given["name"] = f"{given.get('name', 'artifact')}-{own_id}"
-    draft.follow_ups.append((f'it is a copy of "{draft.step.name}". Give it its own commands', ""))
+    for name in reversed(draft.edit.add):
+        copy = _copy(job, name, name)
+        copy.rename_uploads(copy.id)
+
+
+def _copy(job: WrittenJob, label: str, name: str) -> WrittenJob:
+    """Just after the job, with an id that is made from `label`."""
+    copy = replace(job, id=new_id(job.jobs, label))
+    put(job.jobs, copy.id, deepcopy(job.fields), [job.id])
+    _name(copy.fields, copy.id, name)
+    return copy
 
 
 def set_apart(draft: Draft, job: WrittenJob) -> WrittenJob:
@@ -106,14 +98,10 @@ def set_apart(draft: Draft, job: WrittenJob) -> WrittenJob:
     if job.is_whole:
         return job
     if job.depth:
-        raise UnsafeEditError(edits.SHARED)
+        raise UnsafeEditError(SHARED)
     if "outputs" in job.fields or f"needs.{job.id}." in str(job.jobs):
-        raise UnsafeEditError(
-            f"it would have to leave its matrix, and needs.{job.id} would miss it"
-        )
-    own = replace(job, id=new_id(job.jobs, job.asked[0].label[:50]))
-    put(job.jobs, own.id, deepcopy(job.fields), [job.id])
-    _name(own.fields, own.id, job.fields.get("name") or job.id)
+        raise UnsafeEditError(f"it must leave its matrix, and needs.{job.id} would miss it")
+    own = _copy(job, job.asked[0].label[:50], job.fields.get("name") or job.id)
     Matrix(own).keep_only(job.asked)
     Matrix(job).remove(job.asked)
     _redirect(job.jobs, job.id, [job.id, own.id])
@@ -128,9 +116,9 @@ def set_apart(draft: Draft, job: WrittenJob) -> WrittenJob:
     return replace(own, steps=job.asked)
 
 
-def merge(draft: Draft, edit: edits.MergeInto) -> None:
+def merge(draft: Draft) -> None:
     """Their steps one after another, with those that they all start with only once."""
-    first, *rest = members = [job.require_whole() for job in outermost(draft)]
+    first, *rest = members = written.whole_jobs(draft)
     jobs, ids = first.jobs, [job.id for job in members]
     if any(job.jobs is not jobs or "uses" in job.fields for job in members):
         raise UnsafeEditError("they are not all jobs with steps in one file")
@@ -142,8 +130,7 @@ def merge(draft: Draft, edit: edits.MergeInto) -> None:
     merged, steps = deepcopy(first.fields), list[Any]()
     for job in members:
         own = job.fields.get("steps") or []
-        pairs = enumerate(zip(map(_unnamed, steps), map(_unnamed, own), strict=False))
-        steps += own[next((n for n, (a, b) in pairs if a != b), min(len(steps), len(own))) :]
+        steps += own[shared_start(map(_unnamed, steps), map(_unnamed, own)) :]
     step_ids = [step["id"] for step in steps if "id" in step]
     if len(set(step_ids)) < len(step_ids):
         raise UnsafeEditError("two of their steps have the same id")
@@ -156,37 +143,37 @@ def merge(draft: Draft, edit: edits.MergeInto) -> None:
     else:
         merged.pop("timeout-minutes", None)
     written.set_needs(merged, [n for each in ids for n in needs_of(jobs, each) if n not in ids])
-    own_id = new_id({name: job for name, job in jobs.items() if name not in ids}, edit.name)
-    with keeping_guards(jobs):
+    own_id = new_id(jobs.keys() - ids, draft.edit.merge)
+    with written.keeping_guards(jobs):
         for each in ids:
             _redirect(jobs, each, [own_id])
         put(jobs, own_id, merged, [first.id])
         for each in set(ids) - {own_id}:
             del jobs[each]
-    _name(merged, own_id, edit.name)
+    _name(merged, own_id, draft.edit.merge)
     draft.notes.append("they share one workspace, and the first to fail stops the rest")
 
 
-def build_once(draft: Draft, edit: edits.BuildOnce) -> None:
+def build_once(draft: Draft) -> None:
     """A new job runs the steps up to that one, and hands its workspace on."""
-    job = job_at(draft, draft.step).require_whole()
+    job, phase = job_at(draft, draft.step).require_whole(), draft.edit.build_once
     steps = job.fields.get("steps") or []
-    index = _step_index(steps, edit.phase)
+    index = _step_index(steps, phase)
     script = str(steps[index].get("run") or "")
     if not script or "id" in steps[index] or _LEAVES_WORKSPACE.search(script):
-        raise UnsafeEditError(f'"{edit.phase}" may leave more than files in the workspace')
+        raise UnsafeEditError(f'"{phase}" may leave more than files in the workspace')
     if len({step.queue for step in job.steps}) > 1:
         raise UnsafeEditError("its jobs run on several kinds of runner, which cannot share a build")
-    name = new_id(job.jobs, edit.phase)
+    name = new_id(job.jobs, phase)
     archive, shell = f'"$RUNNER_TEMP/{name}.tar"', {"shell": "bash"}
-    if "working-directory" in str(
-        [job.fields.get("defaults"), draft.documents.top(draft.step.file).get("defaults")]
-    ):
+    defaults = [each.get("defaults") for each in (job.fields, draft.documents.top(draft.step.file))]
+    if "working-directory" in str(defaults):
         shell["working-directory"] = "."
     build = {field: deepcopy(job.fields[field]) for field in _FOR_A_BUILD if field in job.fields}
     if "matrix" in str(build["runs-on"]):
         build["runs-on"] = draft.step.queue
-    upload = {"name": name, "path": f"${{{{ runner.temp }}}}/{name}.tar", "retention-days": 1}
+    download = {"name": name, "path": "${{ runner.temp }}"}
+    upload = {"name": name, "path": f"{download['path']}/{name}.tar", "retention-days": 1}
     build["steps"] = [
         *deepcopy(steps[: index + 1]),
         # An artifact alone would lose file modes and times.
@@ -194,17 +181,12 @@ def build_once(draft: Draft, edit: edits.BuildOnce) -> None:
         {"uses": "actions/upload-artifact@v4", "with": upload},
     ]
     steps[index : index + 1] = [
-        {
-            "uses": "actions/download-artifact@v4",
-            "with": {"name": name, "path": "${{ runner.temp }}"},
-        },
+        {"uses": "actions/download-artifact@v4", "with": download},
         {"run": f"tar -xf - < {archive}", **shell},
     ]
-    insert_before(job.jobs, job.id, name, build)
-    written.set_needs(job.fields, [*needs_of(job.jobs, job.id), name])
-    draft.notes.append(
-        f"{name} hands on the whole workspace; pack only what is needed to save time"
-    )
+    job.insert_before(name, build)
+    job.add_need(name)
+    draft.notes.append(f"{name} hands on the whole workspace; packing less would save time")
 
 
 def _step_index(steps: Sequence[Any], phase: str) -> int:
@@ -230,7 +212,7 @@ def _name(job: dict[str, Any], own_id: str, name: str) -> None:
     if "name" in job:
         job["name"] = name
     elif own_id != name:
-        insert_before(job, next(iter(job)), "name", name)
+        insert(job, 0, "name", name)
 
 
 def _unnamed(step: dict[str, Any]) -> dict[str, Any]:

@@ -1,16 +1,15 @@
 """Edits to the matrix of a job: its axes, `include` and `exclude`."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.patching.cells import cell_named, is_product, new_values, values_of_only
 from explorer.definitions.patching.edits import UnsafeEditError
-from explorer.definitions.patching.yaml_text import Scalar, styled
+from explorer.definitions.patching.yaml_data import Scalar, styled
 from explorer.definitions.yaml_nodes import Location, Node
 from explorer.providers.github.workflows.behaviour import shards_of
-from explorer.providers.github.workflows.patching.written import WrittenJob, quoted
+from explorer.providers.github.workflows.patching.written import WrittenJob, embedded, quoted
 from explorer.providers.github.workflows.values import to_text, typed
 
 _ADJUSTMENTS = ("include", "exclude")
@@ -117,7 +116,7 @@ class Matrix:
             self.data[axis] = [v for v in self.listed(axis) if any(c[axis] is v for c in cells)]
 
     def add_cells(self, names: Sequence[str], likes: Sequence[DefinedStep]) -> None:
-        cells = [cell_named(name, like) for name, like in zip(names, likes, strict=True)]
+        cells = list(map(cell_named, names, likes))
         axes = {axis: self.listed(axis) for axis in self.axes if axis not in likes[0].shard_axes}
         if not any(map(self.entries_of, likes)) and (found := new_values(cells, axes)):
             axis, values = found
@@ -148,9 +147,7 @@ class Matrix:
         """An entry of `exclude` that has a blank value, and so matches nothing, elsewhere."""
         for axis, value in cell.items():
             # `&&` cannot give a false value, and a blank one is equal to any that is.
-            values = value_of(self.listed(axis))
-            if isinstance(value, str) and not any(
-                re.fullmatch("0?|false", to_text(v)) for v in values
-            ):
-                return cell | {axis: f"${{{{ {condition} && {literal(value_of(value))} || '' }}}}"}
+            texts = set(map(to_text, value_of(self.listed(axis))))
+            if isinstance(value, str) and not texts & {"", "0", "false"}:
+                return cell | {axis: embedded(f"{condition} && {literal(value_of(value))} || ''")}
         raise UnsafeEditError("no expression can stand for the values that tell its cell apart")

@@ -8,62 +8,57 @@ from explorer.definitions.definition import DefinedStep
 from explorer.definitions.patching.cells import values_of_only
 from explorer.definitions.patching.conditions import all_of, bracketed
 from explorer.definitions.patching.draft import Draft
-from explorer.definitions.patching.edits import SetQueue, UnsafeEditError
+from explorer.definitions.patching.edits import Edit, UnsafeEditError
+from explorer.definitions.patching.yaml_data import edit_texts
 from explorer.definitions.yaml_models import as_list
 from explorer.providers.github.workflows.behaviour import shards_of
 from explorer.providers.github.workflows.grammar import EMBEDDED
+from explorer.providers.github.workflows.patching import written
 from explorer.providers.github.workflows.patching.events import Events
 from explorer.providers.github.workflows.patching.matrix import Matrix, literal
-from explorer.providers.github.workflows.patching.written import (
-    WrittenJob,
-    callers_and_job,
-    edit_texts,
-    job_with_steps,
-    quoted,
-)
+from explorer.providers.github.workflows.patching.written import WrittenJob, embedded, quoted
 
 
-def relabel_job(draft: Draft, edit: SetQueue) -> None:
+def relabel_job(draft: Draft) -> None:
     """In the job and in those that call it: as a value, and wherever an expression names it."""
-    for job in callers_and_job(draft, draft.step):
-        strategy = job.fields.get("strategy")
-        axes = strategy.get("matrix") if isinstance(strategy, dict) else None
+    for job in written.callers_and_job(draft, draft.step):
         for step in draft.steps:
-            _relabel(job.fields, step, edit)
-        for values in axes.values() if isinstance(axes, dict) else ():
-            if isinstance(values, list) and values.count(edit.queue) > 1:
-                raise UnsafeEditError(f"its matrix would have {edit.queue} twice")
+            _relabel(job.fields, step, draft.edit)
+        strategy, queue = job.fields.get("strategy"), draft.edit.queue
+        axes = strategy.get("matrix") if isinstance(strategy, dict) else None
+        if isinstance(axes, dict) and any(as_list(each).count(queue) > 1 for each in axes.values()):
+            raise UnsafeEditError(f"its matrix would have {queue} twice")
 
 
-def relabel_cells(draft: Draft, edit: SetQueue) -> None:
+def relabel_cells(draft: Draft) -> None:
     """Only in the entries of its matrix that are its own."""
-    for matrix in (
-        Matrix(job) for job in callers_and_job(draft, draft.step) if "strategy" in job.fields
-    ):
+    jobs = written.callers_and_job(draft, draft.step)
+    for matrix in (Matrix(job) for job in jobs if "strategy" in job.fields):
         for step in draft.steps:
             values = [each for each in matrix.written(step).values() if isinstance(each, dict)]
-            _relabel(matrix.entries_of(step) or values, step, edit)
+            _relabel(matrix.entries_of(step) or values, step, draft.edit)
 
 
-def set_runs_on(draft: Draft, edit: SetQueue) -> None:
+def set_runs_on(draft: Draft) -> None:
     """For some cells or one trigger, as an expression that leaves the rest as it was."""
-    job, labels = job_with_steps(draft), edit.queue.split(",")
-    if edit.only_from:
-        raise UnsafeEditError(f"no line of its own gives it the runner {edit.only_from}")
+    job, edit = written.job_with_steps(draft), draft.edit
+    if edit.from_queue:
+        raise UnsafeEditError(f"no line of its own gives it the runner {edit.from_queue}")
+    labels = edit.queue.split(",")
     old, new = job.fields["runs-on"], labels if len(labels) > 1 else edit.queue
     conditions = [Events(draft).only(edit.on)] if edit.on else []
     conditions += [] if job.is_whole else [_is_asked(job)]
     if conditions:
-        new = f"${{{{ {bracketed(all_of(conditions))} && {_term(new)} || {_term(old)} }}}}"
+        new = embedded(f"{bracketed(all_of(conditions))} && {_term(new)} || {_term(old)}")
     if "self-hosted" in as_list(old)[:-1] and "self-hosted" not in labels:
         draft.notes.append(f"{edit.queue} replaces all its labels, self-hosted too")
     job.fields["runs-on"] = new
 
 
-def _relabel(data: Any, step: DefinedStep, edit: SetQueue) -> None:
+def _relabel(data: Any, step: DefinedStep, edit: Edit) -> None:
     if edit.on or "," in edit.queue:
         raise UnsafeEditError("no one label can say it")
-    old = re.escape(edit.only_from or step.queue)
+    old = re.escape(edit.from_queue or step.queue)
     label = re.compile(rf"^{old}$|(?<='){old}(?=')", re.IGNORECASE)
     edit_texts(data, lambda text: label.sub(lambda _: edit.queue, text))
 
@@ -98,6 +93,6 @@ def _term(runs_on: Any) -> str:
         return whole[1].strip()
     if "${{" in str(runs_on):
         raise UnsafeEditError("its runs-on mixes labels and expressions")
-    return (
-        quoted(runs_on) if isinstance(runs_on, str) else f"fromJSON({quoted(json.dumps(runs_on))})"
-    )
+    if isinstance(runs_on, str):
+        return quoted(runs_on)
+    return f"fromJSON({quoted(json.dumps(runs_on))})"

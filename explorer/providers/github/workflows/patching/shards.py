@@ -4,61 +4,54 @@ import re
 from copy import deepcopy
 from typing import Any
 
-from explorer.definitions.patching.draft import Draft, mappings
-from explorer.definitions.patching.edits import SetShards, SetWorkers, UnsafeEditError
-from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot
-from explorer.definitions.patching.yaml_text import put, styled
+from explorer.definitions.patching.draft import Draft
+from explorer.definitions.patching.edits import UnsafeEditError
+from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot, fixed_shards
+from explorer.definitions.patching.yaml_data import append, edit_texts, mappings, put, styled
 from explorer.definitions.runner_calls import runner_calls
 from explorer.definitions.sharding import runs_tests
 from explorer.definitions.shell import WorkingDir, calls
-from explorer.providers.github.workflows.behaviour import is_upload
 from explorer.providers.github.workflows.expressions import contexts_in
 from explorer.providers.github.workflows.job_steps import run_defaults
+from explorer.providers.github.workflows.patching import written
 from explorer.providers.github.workflows.patching.jobs import set_apart
 from explorer.providers.github.workflows.patching.matrix import Matrix
-from explorer.providers.github.workflows.patching.written import (
-    HEAD,
-    WrittenJob,
-    edit_texts,
-    job_with_steps,
-    require,
-)
-from explorer.providers.github.workflows.workflow import flattened
+from explorer.providers.github.workflows.patching.written import HEAD, WrittenJob, embedded
 
 AXIS = "shard"
 
 
-def set_workers(draft: Draft, edit: SetWorkers) -> None:
-    Commands(draft, _slots(draft, set_apart(draft, job_with_steps(draft)))).set_workers(edit.count)
+def set_workers(draft: Draft) -> None:
+    Commands(draft, _slots(draft, set_apart(draft, written.job_with_steps(draft)))).set_workers()
 
 
-def set_shards(draft: Draft, edit: SetShards) -> None:
-    step, count = draft.step, edit.fixed_count()
+def set_shards(draft: Draft) -> None:
+    step, count = draft.step, fixed_shards(draft)
     if count == step.shards == 1:
         return
-    job = set_apart(draft, job_with_steps(draft))
+    job = set_apart(draft, written.job_with_steps(draft))
     commands = Commands(draft, _slots(draft, job))
-    tool = commands.new_tool(edit)
+    tool = commands.new_tool()
     if len(step.shard_axes) > 1:
         raise UnsafeEditError("its shards differ in more than their number")
     axis = step.shard_axes[0] if step.shard_axes else _axis_of_one_shard(job)
     first = tool.first_index if tool else 1
     if axis:
-        _renumber(draft, job, axis, count, tool.first_index if tool else None)
+        _renumber(draft, job, axis, tool.first_index if tool else None)
     else:
         _add_axis(job, list(range(first, first + count)))
         _tell_shards_apart(draft, job, first)
     if step.concurrency and "max-parallel" in str(job.fields.get("strategy")):
         draft.notes.append(f"its max-parallel lets only {step.concurrency} of its jobs run at once")
     # Expressions cannot add, so the axis itself starts where the tool counts from.
-    commands.split(edit, tool, Numbering(lambda _: f"${{{{ matrix.{axis or AXIS} }}}}", str(count)))
+    commands.split(tool, Numbering(lambda _: embedded(f"matrix.{axis or AXIS}"), str(count)))
 
 
 def _slots(draft: Draft, job: WrittenJob) -> list[Slot]:
     defaults = run_defaults(draft.documents.top(draft.step.file)) | run_defaults(job.fields)
     return [
         Slot(step, "run", WorkingDir().enter(str((defaults | step).get("working-directory") or "")))
-        for step in flattened(job.fields.get("steps") or ())
+        for step in job.actions
         if isinstance(step.get("run"), str)
     ]
 
@@ -96,8 +89,8 @@ def _repeat(matrix: Matrix, entries: list[Any], axis: str, numbers: list[Any]) -
         listed[index + 1 : index + 1] = [deepcopy(dict(entry)) | {axis: n} for n in numbers[1:]]
 
 
-def _renumber(draft: Draft, job: WrittenJob, axis: str, count: int, first: int | None) -> None:
-    matrix, before = Matrix(job), draft.step.shards
+def _renumber(draft: Draft, job: WrittenJob, axis: str, first: int | None) -> None:
+    matrix, before, count = Matrix(job), draft.step.shards, draft.edit.shards
     given = [str(cell.get(axis)) for cell in matrix.cells_of(draft.step)]
     old_first = 0 if any(re.match(r"0(\.0)?($|/)", each) for each in given) else 1
     first = old_first if first is None else first
@@ -122,34 +115,24 @@ def _renumber(draft: Draft, job: WrittenJob, axis: str, count: int, first: int |
     edit_texts(job.fields, lambda text: total.sub(rf"\g<1>{count}", text))
     ends = {old_first + before - 1: first + count - 1, old_first: first}
     compared = re.compile(rf"(matrix\.{re.escape(axis)} *== *'?)(\d+)\b(?!/)")
-    for step in flattened(job.fields.get("steps") or ()):
+    for step in job.actions:
         if isinstance(old := step.get("if"), str):
             new = compared.sub(lambda found: f"{found[1]}{ends.get(int(found[2]), found[2])}", old)
             step["if"] = styled(new, old)
 
 
 def _tell_shards_apart(draft: Draft, job: WrittenJob, first: int) -> None:
-    """GitHub adds a cell's values only to a fixed name, refuses an artifact's name twice, and lets
-    one job of a concurrency group run."""
-    fields, value = job.fields, f"${{{{ matrix.{AXIS} }}}}"
+    """GitHub adds a cell's values only to a fixed name, and runs one job of a group at a time."""
+    fields, value = job.fields, embedded(f"matrix.{AXIS}")
     if contexts_in(fields.get("name")) & {"matrix", "strategy"}:
-        _append(fields, "name", f" (shard {value})")
+        append(fields, "name", f" (shard {value})")
     if isinstance(group := fields.get("concurrency"), dict):
-        _append(group, "group", f"-{value}")
+        append(group, "group", f"-{value}")
     elif group:
-        _append(fields, "concurrency", f"-{value}")
-    for step in flattened(fields.get("steps") or ()):
-        if is_upload(step) and isinstance(step.get("with"), dict):
-            step["with"].setdefault("name", "artifact")
-            _append(step["with"], "name", f"-{value}")
+        append(fields, "concurrency", f"-{value}")
+    job.rename_uploads(value)
     for step, _, folder in _slots(draft, job):
         others = any(map(runs_tests, calls((step["run"],), folder)[0]))
         if others and not runner_calls(step["run"], folder, draft.definition.tree):
-            require(step, [f"matrix.{AXIS} == {first}"])
-            draft.notes.append(
-                "tests that no flag can split run in its first shard, which takes longer"
-            )
-
-
-def _append(mapping: dict[str, Any], name: str, text: str) -> None:
-    mapping[name] = styled(str(mapping.get(name)).rstrip() + text, mapping.get(name))
+            written.require(step, [f"matrix.{AXIS} == {first}"])
+            draft.notes.append("tests that no flag can split make its first shard take longer")

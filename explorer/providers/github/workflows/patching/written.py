@@ -1,7 +1,7 @@
 """A job as it is written in its workflow, to be edited."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +11,11 @@ from explorer.definitions.definition import DefinedStep
 from explorer.definitions.patching.conditions import all_of, conjuncts
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import SHARED, UnsafeEditError
-from explorer.definitions.patching.yaml_text import put, styled
+from explorer.definitions.patching.yaml_data import append, insert, put, styled
 from explorer.definitions.yaml_models import as_list
+from explorer.providers.github.workflows import behaviour
 from explorer.providers.github.workflows.behaviour import STATUS, ancestors, guards, shards_of
+from explorer.providers.github.workflows.workflow import flattened
 
 HEAD = ("runs-on", "needs", "name")  # a new field follows one of these
 
@@ -32,6 +34,11 @@ class WrittenJob:
         return fields
 
     @property
+    def actions(self) -> list[Any]:
+        """Its `steps`, also those that run in parallel."""
+        return list(flattened(self.fields.get("steps") or ()))
+
+    @property
     def is_whole(self) -> bool:
         return len(self.asked) == len(self.steps)
 
@@ -39,6 +46,19 @@ class WrittenJob:
         if not self.is_whole:
             raise UnsafeEditError(SHARED)
         return self
+
+    def add_need(self, need: str) -> None:
+        set_needs(self.fields, [*behaviour.needs_of(self.jobs, self.id), need])
+
+    def rename_uploads(self, suffix: str) -> None:
+        """GitHub refuses an artifact's name twice."""
+        for action in filter(behaviour.is_upload, self.actions):
+            if isinstance(action.get("with"), dict):
+                action["with"].setdefault("name", "artifact")
+                append(action["with"], "name", f"-{suffix}")
+
+    def insert_before(self, name: str, job: dict[str, Any]) -> None:
+        insert(self.jobs, list(self.jobs).index(self.id), name, job)
 
 
 def path_of(step: DefinedStep) -> tuple[str, ...]:
@@ -78,26 +98,26 @@ def outermost(draft: Draft) -> list[WrittenJob]:
         if not any(step in job.asked for job in found):
             chain = callers_and_job(draft, step)
             whole = [job for job in chain if job.is_whole]
-            found.append(
-                (whole or [job for job in chain if "strategy" in job.fields][-1:] or chain)[0]
-            )
+            matrices = [job for job in reversed(chain) if "strategy" in job.fields]
+            found.append((whole or matrices or chain)[0])
     return found
 
 
-def new_id(jobs: dict[str, Any], name: str) -> str:
+def whole_jobs(draft: Draft) -> list[WrittenJob]:
+    return [job.require_whole() for job in outermost(draft)]
+
+
+def new_id(ids: Collection[str], name: str) -> str:
     """An id starts with a letter, and is not taken."""
     wanted = re.sub(r"[^\w-]", "-", slug(name), flags=re.ASCII)
     wanted = wanted if wanted[:1].isalpha() else f"job-{wanted}"
-    taken = {each.lower() for each in jobs}
-    numbered = (f"{wanted}-{number}" for number in range(2, len(jobs) + 3))
+    taken = {each.lower() for each in ids}
+    numbered = (f"{wanted}-{number}" for number in range(2, len(ids) + 3))
     return next(each for each in (wanted, *numbered) if each not in taken)
 
 
-def insert_before(mapping: dict[str, Any], later: str, name: str, value: Any) -> None:
-    names = list(mapping)
-    mapping[name] = value
-    for each in names[names.index(later) :]:
-        mapping[each] = mapping.pop(each)
+def embedded(expression: str) -> str:
+    return "${{ " + expression + " }}"
 
 
 def quoted(text: str) -> str:
@@ -121,8 +141,12 @@ def set_conditions(job: dict[str, Any], conditions: Sequence[str]) -> None:
         job.pop("if", None)
     elif conjuncts(text) != conjuncts(old):
         is_wrapped = text[0] == "!" or str(old).startswith("${{")
-        text = f"${{{{ {text} }}}}" if is_wrapped else text
-        put(job, "if", styled(text, old), ("needs", "name", "runs-on"))
+        put(
+            job,
+            "if",
+            styled(embedded(text) if is_wrapped else text, old),
+            ("needs", "name", "runs-on"),
+        )
 
 
 def require(job: dict[str, Any], conditions: Sequence[str]) -> None:
@@ -146,12 +170,3 @@ def keeping_guards(jobs: dict[str, Any], but: Sequence[str] = ()) -> Iterator[No
             read = re.findall(r"needs\.([\w-]+)", " ".join(lost))
             needs = [*as_list(jobs[name].get("needs")), *(each for each in read if each in jobs)]
             set_needs(jobs[name], needs)
-
-
-def edit_texts(data: Any, edited: Callable[[str], str]) -> None:
-    """Each text in it, at any depth."""
-    for key, value in list(data.items() if isinstance(data, dict) else enumerate(data)):
-        if isinstance(value, dict | list):
-            edit_texts(value, edited)
-        elif isinstance(value, str) and (new := edited(value)) != value:
-            data[key] = styled(new, value)
