@@ -37,7 +37,7 @@ _SIGNS_OF_USE = {
 class Numbering(NamedTuple):
     """How a job of this service learns which shard it is."""
 
-    index: Callable[[int], str]  # as it is written, for a tool that counts from 0 or 1
+    shard: Callable[[int], str]  # as it is written, for a tool that counts from 0 or 1
     total: str
     is_known_to_plugin: bool = False
 
@@ -93,7 +93,7 @@ class Commands:
 
         def changes(call: RunnerCall) -> list[Splice]:
             path = posixpath.relpath(f"/{plan}", f"/{call.call.folder.path}")
-            index = numbering.index(tool.first_index)
+            index = numbering.shard(tool.first_index)
             flags = template.format(index=index, total=numbering.total, plan=path)
             return [*call.without(SHARD_FLAGS), call.appended(flags)]
 

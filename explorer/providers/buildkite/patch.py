@@ -224,8 +224,9 @@ def list_with(draft: Draft, entry: dict[str, Any]) -> tuple[list[Any], int]:
     """The list of steps that has the entry, and where."""
     for file in draft.definition.texts:
         top = draft.documents.top(file)
-        for steps in (top, *(each.get("steps") for each in mappings(top))):
-            for index, step in enumerate(steps if isinstance(steps, list) else ()):
+        lists = (top, *(each.get("steps") for each in mappings(top)))
+        for steps in (each for each in lists if isinstance(each, list)):
+            for index, step in enumerate(steps):
                 if step is entry:
                     return steps, index
     raise UnsafeEditError("it is not written in a list of steps")
