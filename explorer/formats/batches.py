@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -20,6 +21,11 @@ class BuildRows:
     row: Row
     jobs: list[Row]
     tests: list[pl.DataFrame] = field(default_factory=list)
+    unavailable_files: list[str] = field(default_factory=list)  # a later sync may get them
+
+    def ended_since(self, moment: datetime = datetime.min) -> list[Row]:
+        ran = (job for job in self.jobs if job["duration_seconds"] is not None)
+        return [job for job in ran if job["finished_at"] and job["finished_at"] >= moment]
 
 
 def batch_of(builds: list[BuildRows]) -> Batch:
@@ -37,13 +43,13 @@ def batch_of(builds: list[BuildRows]) -> Batch:
     )
 
 
-def batches_of(builds: Iterable[BuildRows]) -> Iterator[Batch]:
+def in_batches(builds: Iterable[BuildRows]) -> Iterator[list[BuildRows]]:
     group: list[BuildRows] = []
     jobs = 0
     for build in builds:
         group.append(build)
         jobs += len(build.jobs)
         if jobs >= JOBS_PER_BATCH:
-            yield batch_of(group)
+            yield group
             group, jobs = [], 0
-    yield batch_of(group)
+    yield group

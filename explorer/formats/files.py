@@ -4,25 +4,28 @@ import gzip
 import json
 import os
 import re
+import shutil
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from explorer.core.errors import ExplorerError
 from explorer.core.files import cause_of, decode
-
-if TYPE_CHECKING:
-    from explorer.core.shapes import Batch, Defaults
+from explorer.core.shapes import Batch, Defaults
+from explorer.formats.batches import BuildRows
 
 MAX_FILE_BYTES = 20 * 10**9
 MAX_PACKED_RATIO = 200  # real history packs some 10 to 40 times
 ALWAYS_UNPACKED_BYTES = 50 * 10**6
 MAX_DECODED_BYTES = 50 * 10**6  # decoding is done in memory, so a larger file must be UTF-8
 MAX_JSON_BYTES = 200 * 10**6
+MAX_MEMBERS = 20_000  # of an archive
 HEAD_BYTES = 64 * 1024
 
 _NOT_SPACE = re.compile(r"\S")
@@ -61,6 +64,10 @@ class File:
     def has_keys(self, *keys: str) -> bool:
         return self.keys.issuperset(keys)
 
+    def mentions(self, *keys: str) -> bool:
+        """Whether it has the keys, and is no table of jobs."""
+        return self.has_keys(*keys) and not self.has_keys("duration_seconds")
+
     def documents(self) -> Iterator[Any]:
         """Its one JSON document, or each of several in a row."""
         if self.path.stat().st_size > MAX_JSON_BYTES:
@@ -82,6 +89,22 @@ class File:
         for document in self.documents():
             yield from document if isinstance(document, list) else [document]
 
+    @contextmanager
+    def as_zip(self) -> Iterator[zipfile.ZipFile]:
+        try:
+            with zipfile.ZipFile(self.path) as packed:
+                if sum(not member.is_dir() for member in packed.infolist()) > MAX_MEMBERS:
+                    raise self.error(f"it holds over {MAX_MEMBERS:,} files, the limit. Split it.")
+                yield packed
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+            raise self.error(f"the archive is cut off or damaged ({error}).") from None
+        except RuntimeError:  # a password, or a rare kind of compression
+            raise self.error(
+                "it needs a password or another program. Unpack it yourself."
+            ) from None
+        except OSError as error:
+            raise self.error(f"cannot unpack it: {cause_of(error)}.") from None
+
     def error(self, cause: str, location: str = "") -> ExplorerError:
         return ExplorerError(self._message(cause, location))
 
@@ -97,11 +120,13 @@ class File:
 class Format(Protocol):
     """What a module that reads one kind of file offers."""
 
-    NAME: str  # in the list of what can be imported
+    @property
+    def NAME(self) -> str: ...  # in the list of what can be imported
 
     def recognises(self, file: File) -> bool: ...
 
-    def read(self, files: Sequence[File], defaults: "Defaults") -> Iterator["Batch"]: ...
+    def read(self, files: Sequence[File], defaults: Defaults) -> Iterator[Batch | list[BuildRows]]:
+        """A batch at a time. Builds that come as rows may yet be put into another pipeline."""
 
 
 def open_file(
@@ -161,6 +186,14 @@ def _unpacked(path: Path, scratch: Path, name: str) -> Path:
                     "size. If it is what you meant, unpack it yourself."
                 )
     return target
+
+
+def extracted(packed: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path) -> Path:
+    """Its name is never used as a path. zipfile reads no more than the size that it declares."""
+    path = new_file(folder)
+    with packed.open(member) as source, path.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return path
 
 
 def new_file(folder: Path, suffix: str = "") -> Path:

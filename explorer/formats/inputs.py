@@ -1,10 +1,6 @@
 """The files in the folders, archives and workbooks that a user gives."""
 
-import shutil
-import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
@@ -13,9 +9,14 @@ import polars as pl
 
 from explorer.core.errors import ExplorerError, one_of
 from explorer.formats.cells import DATE_ORDERS
-from explorer.formats.files import EmptyFileError, File, new_file, open_file, unpacked_limit
-
-MAX_MEMBERS = 20_000
+from explorer.formats.files import (
+    EmptyFileError,
+    File,
+    extracted,
+    new_file,
+    open_file,
+    unpacked_limit,
+)
 
 # In a folder or an archive, any other file is passed over.
 DATA_SUFFIXES = (
@@ -117,10 +118,8 @@ class Inputs:
             return None
 
     def _in_archive(self, archive: File) -> Iterator[File]:
-        with _explained(archive), zipfile.ZipFile(archive.path) as packed:
+        with archive.as_zip() as packed:
             members = [member for member in packed.infolist() if not member.is_dir()]
-            if len(members) > MAX_MEMBERS:
-                raise archive.error(f"it holds over {MAX_MEMBERS:,} files, the limit. Split it.")
             if "xl/workbook.xml" in packed.namelist():
                 from explorer.formats import workbook  # openpyxl is slow to import
 
@@ -134,16 +133,13 @@ class Inputs:
                     wanted.append(member)
                 else:
                     self.unread_files.append(f"{archive.name}/{member.filename}")
-            # zipfile reads no more of a member than the size that it declares.
             if sum(member.file_size for member in wanted) > (limit := unpacked_limit(archive.path)):
                 raise archive.error(
                     f"it unpacks to more than {limit // 10**6:,} MB, the limit for its size. "
                     "If it is what you meant, unpack it yourself."
                 )
             for member in wanted:
-                path = new_file(self._scratch)
-                with packed.open(member) as source, path.open("wb") as target:
-                    shutil.copyfileobj(source, target)
+                path = extracted(packed, member, self._scratch)
                 if file := self._open(path, f"{archive.name}/{member.filename}", is_found=True):
                     yield file
 
@@ -152,15 +148,3 @@ def _is_hidden(path: PurePath) -> bool:
     """In a hidden folder, or left by macOS or Excel beside a real file."""
     in_hidden_folder = any(part.startswith(".") and part != ".." for part in path.parts[:-1])
     return in_hidden_folder or path.name.startswith(("._", "~$", ".DS_Store"))
-
-
-@contextmanager
-def _explained(archive: File) -> Iterator[None]:
-    try:
-        yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        raise archive.error(f"the archive is cut off or damaged ({error}).") from None
-    except RuntimeError:  # a password, or a rare kind of compression
-        raise archive.error("it needs a password or another program. Unpack it yourself.") from None
-    except OSError as error:
-        raise archive.error(f"cannot unpack it: {error.strerror or error}.") from None

@@ -47,6 +47,10 @@ class Access:
         return httpx.URL(self.roots[0]).host
 
     @property
+    def path(self) -> str:
+        return self.service.target_path(self.target)
+
+    @property
     def per_minute(self) -> float:
         return self.service.per_minute if self.roots[0] == self.service.url else math.inf
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from pydantic import AliasChoices, AliasPath, Field
@@ -10,10 +10,10 @@ from pydantic import AliasChoices, AliasPath, Field
 from explorer.core.errors import ExplorerError
 from explorer.formats.json_fields import JsonObject
 from explorer.providers.access import Access
-from explorer.providers.client import Client, RefusedError, UnavailableError
-from explorer.providers.fields import RequiredText, Text
+from explorer.providers.client import Client, MissingError, UnavailableError
 from explorer.providers.provider import CommentRequest, Posted, RestService
 from explorer.providers.rate_limiter import RateLimiter
+from explorer.providers.replies import RequiredText, Text
 
 MAX_WAIT_SECONDS = 120  # for a rate limit, while a pull request's check waits too
 POST_TRIES = 3
@@ -37,6 +37,10 @@ class Comment(JsonObject):
     )
 
 
+class WebPage(JsonObject):
+    web_url: Text = None
+
+
 @dataclass(frozen=True)
 class Thread:
     """The comments of one pull request."""
@@ -57,12 +61,8 @@ class Thread:
         warnings = cut_warnings(whole, text)
         if found := self._own(marker):
             method, path = self.edit
-            try:
-                self.client.send(method, f"{path}/{found.id}", {"body": text})
-            except RefusedError as error:
-                if error.status != 404:  # which means that it was deleted meanwhile
-                    raise
-            else:
+            with suppress(MissingError):  # it was deleted meanwhile
+                self.client.send(method, f"{path}/{found.id}", json={"body": text})
                 return Posted("updated", self.url(found), warnings), found.author
         if request.update_only:
             return Posted("skipped", None), None
@@ -81,7 +81,9 @@ class Thread:
     def _create_once(self, marker: str, text: str) -> Comment:
         for _ in range(POST_TRIES):
             try:
-                return self.client.send("POST", self.path, {"body": text}, once=True).whole(Comment)
+                return self.client.send("POST", self.path, tries=1, json={"body": text}).whole(
+                    Comment
+                )
             except UnavailableError as error:
                 failure = error
             for look in range(1, LOOKS + 1):
@@ -94,6 +96,15 @@ class Thread:
                     "It is safe to run this again."
                 )
         raise failure
+
+
+def number_of(request: CommentRequest, noun: str, of_job: Callable[[], int | None]) -> int:
+    """The pull request that the user named, or else that of the CI job that this runs in."""
+    if request.build:
+        raise ExplorerError(f"--build is for buildkite. Name the {noun} with --pr.")
+    if not (number := request.pull_request or of_job()):
+        raise ExplorerError(f"Name the {noun} with --pr. This is no run of one.")
+    return number
 
 
 @contextmanager
@@ -112,11 +123,10 @@ def unless_missing(client: Client, what: str) -> Iterator[None]:
     """A 404 within it means that there is no such pull request or build."""
     try:
         yield
-    except RefusedError as error:
-        if error.status != 404:
-            raise
-        target = client.access.target
-        raise ExplorerError(f"{target} has no {what} that the token may see.") from None
+    except MissingError:
+        raise ExplorerError(
+            f"{client.access.target} has no {what} that the token may see."
+        ) from None
 
 
 def fitted(text: str, max_bytes: int) -> str:

@@ -8,26 +8,31 @@ import json
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Protocol, TypeVar
+from datetime import datetime, timedelta
+from typing import TypeVar
 
 from explorer.core.errors import ExplorerError
 from explorer.core.moments import now
 from explorer.core.names import DEFAULT_PIPELINE
-from explorer.core.shapes import Batch
-from explorer.formats.batches import JOBS_PER_BATCH, BuildRows, batch_of
-from explorer.providers import sampling
+from explorer.formats.batches import JOBS_PER_BATCH, BuildRows
 from explorer.providers.access import Access
-from explorer.providers.bookmark import SECOND, STUCK, Bookmark, ListedBuild
-from explorer.providers.client import Client, RefusedError
+from explorer.providers.client import Client, MissingError
 from explorer.providers.pipeline_names import PipelineNames
 from explorer.providers.provider import RestService
 from explorer.providers.rate_limiter import RateLimiter, ShareSpentError
-from explorer.providers.reports import unavailable_files
+from explorer.providers.sampling import CountingSource
+from explorer.providers.source import (
+    BOOKMARK_JSON,
+    SECOND,
+    Bookmark,
+    BuildSource,
+    ListedBuild,
+    Pages,
+)
 from explorer.providers.sync_run import BEGINNING, MONTH, SyncRun, first_since
 from explorer.store import sampled
 
@@ -37,24 +42,9 @@ SECONDS_PER_BATCH = 3.0
 PROGRESS_SECONDS = 2.0
 TESTS_PER_JOB = 10  # that take as much memory as a job
 REPORT_TRIES = 3  # syncs that ask for a report that is unavailable
+STUCK = timedelta(days=35)  # the longest that GitHub lets a run last
 
 T = TypeVar("T")
-
-
-class BuildSource(Protocol):
-    """What a provider offers. Lists come a page at a time, the newest builds first."""
-
-    def created(self, low: datetime, high: datetime | None) -> Iterator[list[ListedBuild]]:
-        """At least the builds created from `low` to `high`."""
-
-    def changed(self, bookmark: Bookmark, low: datetime) -> Iterator[list[ListedBuild]]:
-        """At least the builds created since `low` that are new, changed or open at `bookmark`.
-
-        It may replace what `bookmark.etags` holds.
-        """
-
-    def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
-        """The whole build. The reports of jobs that ended by `known_until` are stored already."""
 
 
 @dataclass(frozen=True)
@@ -64,31 +54,23 @@ class _Fetch:
     listed: ListedBuild
     future: Future[BuildRows]
 
-    @property
-    def has_arrived(self) -> bool:
-        return self.future.done() and not self.future.cancelled() and not self.future.exception()
 
-
-def sync_builds(
-    service: RestService, source: Callable[[Client, SyncRun], BuildSource], run: SyncRun
-) -> None:
+def sync_builds(service: RestService, source: type[BuildSource], run: SyncRun) -> None:
     """Store the new and changed builds that `source` lists."""
-    options = run.options
-    access = Access.to(service, options.target, options.api_url)
+    access = Access.to(service, run.target, run.api_url)
     run.summary.source = f"{access.target} on {service.name}"
-    is_frugal = options.max_builds is not None
-    limiter = RateLimiter(service.name, options.workers, access.per_minute, leaves_most=is_frugal)
+    is_frugal = run.max_builds is not None
+    limiter = RateLimiter(service.name, run.workers, access.per_minute, leaves_most=is_frugal)
     with closing(Client(access, limiter)) as client:
-        _IncrementalSync(source(client, run), client, run).run()
+        _IncrementalSync(source(client, run)).run()
 
 
 class _IncrementalSync:
-    def __init__(self, source: BuildSource, client: Client, run: SyncRun) -> None:
-        self._source, self._client, self._limiter = source, client, client.limiter
-        self._run, self._summary = run, run.summary
-        self._since, self._reports = run.options.since, run.options.reports
-        self._builds_left = run.options.max_builds or math.inf
-        access = client.access
+    def __init__(self, source: BuildSource) -> None:
+        run, access = source.run, source.client.access
+        self._source, self._client, self._limiter = source, source.client, source.client.limiter
+        self._run, self._summary, self._reports = run, run.summary, run.reports
+        self._builds_left = run.max_builds or math.inf
         self._origin = f"{access.host}/{access.target.lower()}"
         self._bookmark_setting = f"sync {access.service.name} {self._origin}"
         self._pool = ThreadPoolExecutor(self._limiter.workers)
@@ -136,19 +118,19 @@ class _IncrementalSync:
             if isinstance(item, Bookmark):
                 if not has_gap:
                     self._keep_bookmark(item)
-            elif item.has_arrived:
+            elif item.future.done() and not item.future.cancelled() and not item.future.exception():
                 self._keep(item)
             else:
                 has_gap = True
 
     def _saved(self, setting: str) -> str | None:
-        return self._run.settings([setting]).get(setting)
+        return self._run.settings(setting).get(setting)
 
     def _list_builds(self) -> None:
         if saved := self._saved(self._bookmark_setting):
-            self._list_from(Bookmark.parse(saved))
-        elif self._since:
-            self._list_from(Bookmark(self._since))
+            self._list_from(BOOKMARK_JSON.validate_json(saved))
+        elif self._run.since:
+            self._list_from(Bookmark(self._run.since))
         else:
             self._summary.is_default_since = True
             self._list_from(Bookmark(first_since(now())))
@@ -161,7 +143,7 @@ class _IncrementalSync:
 
     def _list_from(self, bookmark: Bookmark) -> None:
         self._report_tries = dict(bookmark.report_tries)
-        low = self._summary.since = self._since or bookmark.since
+        low = self._summary.since = self._run.since or bookmark.since
         if not set(self._reports) <= set(bookmark.reports):
             bookmark = Bookmark(bookmark.since)
         bookmark = replace(bookmark, since=min(low, bookmark.since), reports=self._reports)
@@ -176,7 +158,7 @@ class _IncrementalSync:
     def _sample(self, bookmark: Bookmark, low: datetime) -> None:
         """If more builds are missing than it may fetch, fetch an even sample, and end the sync."""
         source = self._source
-        if self._builds_left == math.inf or not isinstance(source, sampling.CountingSource):
+        if self._builds_left == math.inf or not isinstance(source, CountingSource):
             return
         is_whole = bookmark.reached is not None and bookmark.reached <= low
         missing_from = max(low, bookmark.newest) if is_whole else low
@@ -185,14 +167,14 @@ class _IncrementalSync:
             return
         first_day = max(missing_from, newest - MONTH).date()
         start = max(low, datetime.combine(first_day, datetime.min.time()))
-        known = json.loads(self._saved(self._counts_setting) or "{}")
-        sample = sampling.draw(source, (start, newest), known, self._affordable(), self._pool)
+        counts = json.loads(self._saved(self._counts_setting) or "{}")
+        builds, has_every_day = source.sample(start, newest, counts, self._affordable(), self._pool)
         self._pending.append(bookmark)  # for its `since`
-        self._settings[self._counts_setting] = json.dumps(sample.counts)
-        days = (count for day, count in sample.counts.items() if day >= str(low.date()))
+        self._settings[self._counts_setting] = json.dumps(counts)
+        days = (count for day, count in counts.items() if day >= str(low.date()))
         self._summary.counted = sum(count["total"] for count in days)
-        self._fetch_changed(sample.builds, low, bookmark)
-        if not sample.has_every_day:
+        self._fetch_changed(builds, low, bookmark)
+        if not has_every_day:
             raise ShareSpentError
 
     def _affordable(self) -> float:
@@ -204,7 +186,7 @@ class _IncrementalSync:
             if number == 0:
                 bookmark = bookmark.with_newest(page)
             self._fetch_changed(page, low, bookmark)
-        bookmark = replace(bookmark, reached=reached)
+        bookmark = replace(bookmark, reached=reached, etags=self._source.etags)
         self._queue_bookmark(bookmark)
         return bookmark
 
@@ -224,7 +206,7 @@ class _IncrementalSync:
     def _queue_bookmark(self, bookmark: Bookmark) -> None:
         self._pending.append(replace(bookmark, open=dict(self._open_builds)))
 
-    def _prefetched(self, pages: Iterator[list[ListedBuild]]) -> Iterator[list[ListedBuild]]:
+    def _prefetched(self, pages: Pages) -> Pages:
         """The pages, each fetched while the one before is dealt with."""
         lister = ThreadPoolExecutor(1)
         try:
@@ -245,7 +227,7 @@ class _IncrementalSync:
         if not wanted:
             return
         self._has_listed = True
-        known = {**self._run.settings(list(wanted)), **self._unsaved_versions}
+        known = {**self._run.settings(*wanted), **self._unsaved_versions}
         for setting, listed in wanted.items():
             # A saved version is [updated_at, the list's version, the reports that were fetched].
             state = [listed.updated_at.isoformat(), listed.version]
@@ -282,9 +264,7 @@ class _IncrementalSync:
                 try:
                     self._await(item.future)
                     self._keep(item)
-                except RefusedError as error:
-                    if error.status not in (404, 410):
-                        raise
+                except MissingError:
                     self._summary.gone += 1
             self._pending.popleft()
             if len(self._builds) >= BUILDS_PER_BATCH or self._size_in_jobs >= JOBS_PER_BATCH:
@@ -321,7 +301,7 @@ class _IncrementalSync:
             # The list does not show what it is still running: a GitLab child pipeline, say.
             self._to_fetch_again[listed.build] = listed.created_at
             self._settings[fetch.setting] = json.dumps([listed.created_at.isoformat(), "", []])
-        elif unavailable_files(build) and tries < REPORT_TRIES:
+        elif build.unavailable_files and tries < REPORT_TRIES:
             # Saved as unfinished and without reports, it is listed and fetched by the next sync.
             self._report_tries[listed.build] = tries
             self._to_fetch_again[listed.build] = listed.created_at
@@ -331,17 +311,16 @@ class _IncrementalSync:
     def _keep_bookmark(self, bookmark: Bookmark) -> None:
         unfinished = bookmark.open | self._to_fetch_again
         kept = replace(bookmark, open=unfinished, report_tries=self._report_tries)
-        self._settings[self._bookmark_setting] = kept.dump()
+        self._settings[self._bookmark_setting] = BOOKMARK_JSON.dump_json(
+            kept, by_alias=True
+        ).decode()
 
     def _save(self) -> None:
         builds, settings = self._builds, self._settings
         if not settings:
             return
-        rows = [build.row for build in builds]
-        self._names.assign(rows)
-        naming = self._names.claim(rows, self._origin) | self._names.settings()
-        batch = batch_of(builds) if builds else Batch()
-        added = self._run.add([replace(batch, settings=settings | naming)])
+        batch = self._names.batch_of(builds, self._origin)
+        added = self._run.add([replace(batch, settings={**settings, **batch.settings})])
         self._summary.warnings += added.warnings
         self._builds, self._settings, self._size_in_jobs = [], {}, 0
         self._saved_at = time.monotonic()

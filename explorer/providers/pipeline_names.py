@@ -1,28 +1,19 @@
 """The pipeline of a build that names the file which defines it, as a GitHub run does.
 
 One file is one pipeline, whatever its runs are called, and a name that is in the store stays.
-Such a build's row has the columns of `NAMING` too, which are not stored.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-import polars as pl
-
+from explorer.core.groups import grouped
 from explorer.core.names import DEFAULT_PIPELINE, slug
-from explorer.core.shapes import Batch, Frame
-from explorer.formats.batches import Row
+from explorer.core.shapes import Batch
+from explorer.formats.batches import BuildRows, Row, batch_of
 from explorer.store import catalog, sampled, synced
 from explorer.store.database import Store
-
-NAMING = {
-    "repository": pl.String,
-    "is_public": pl.Boolean,
-    "definition": pl.String,  # the file's path
-    "may_be_title": pl.Boolean,  # its `pipeline` may be the title of this one run
-}
 
 
 class PipelineNames:
@@ -33,17 +24,23 @@ class PipelineNames:
         self._chosen: dict[tuple[str, str], str] = {}
         self._public: dict[str, bool] = {}
 
-    def assign(self, builds: list[Row]) -> None:
-        """Set the `pipeline` of each of GitHub's builds."""
-        runs = [build for build in builds if build.get("service") == "github"]
-        if not runs:
-            return
+    def batch_of(self, builds: list[BuildRows], origin: str | None = None) -> Batch:
+        """The builds in their pipelines, with the settings that say why. A sync has an `origin`."""
+        rows = [build.row for build in builds]
+        if runs := [row for row in rows if row.get("service") == "github"]:
+            self._assign(runs)
+        settings = self._claim(rows, origin) if origin else {}
+        settings |= {synced.PIPELINE_OF + ":".join(f): name for f, name in self._chosen.items()}
+        settings |= {sampled.PUBLIC + r: json.dumps(told) for r, told in self._public.items()}
+        return replace(batch_of(builds) if builds else Batch(), settings=settings)
+
+    def _assign(self, runs: list[Row]) -> None:
         with self._store.read() as con:
             known = synced.definition_pipelines(con) | self._chosen
             pipelines = catalog.pipeline_names(con)
             stored = synced.github_runs(con, [run["build"] for run in runs])
         kept = {run["build"]: _kept(run, stored.get(run["build"], [])) for run in runs}
-        for file, of_file in _by_file(runs).items():
+        for file, of_file in _by_file(runs):
             if file not in known:
                 name = _first_name(file[1], of_file, kept, pipelines)
                 # Two files of one repository may have the same `name:`.
@@ -58,7 +55,7 @@ class PipelineNames:
         for run in sorted(told, key=lambda run: run["as_of"]):
             self._public[run["repository"]] = run["is_public"]
 
-    def claim(self, builds: list[Row], origin: str) -> dict[str, str]:
+    def _claim(self, builds: list[Row], origin: str) -> dict[str, str]:
         """Two repositories may each have a pipeline called CI. The first keeps the plain name.
 
         Gives the setting that says so.
@@ -73,45 +70,12 @@ class PipelineNames:
                 self._chosen |= dict.fromkeys(own, longer)
         return {synced.OWNERS: json.dumps(owners)}
 
-    def settings(self) -> dict[str, str]:
-        """To be saved with the builds."""
-        names = {synced.PIPELINE_OF + ":".join(file): name for file, name in self._chosen.items()}
-        return names | {sampled.PUBLIC + r: json.dumps(told) for r, told in self._public.items()}
 
-
-def settled(batches: Iterable[Batch], store: Store) -> Iterator[Batch]:
-    """An import's batches, with the builds that name their file in that file's pipeline."""
-    names = PipelineNames(store)
-    for batch in batches:
-        if batch.builds is None or "may_be_title" not in batch.builds.collect_schema():
-            yield batch
-            continue
-        rows = batch.builds.lazy().collect().to_dicts()
-        names.assign(rows)
-        pipelines = {row["build"]: row["pipeline"] for row in rows}
-        yield replace(
-            batch,
-            builds=_moved(batch.builds, pipelines),
-            jobs=_moved(batch.jobs, pipelines),
-            settings={**batch.settings, **names.settings()},
-        )
-
-
-def _moved(frame: Frame | None, pipelines: Mapping[str, str | None]) -> Frame | None:
-    if frame is None or not pipelines:
-        return frame
-    return frame.with_columns(
-        pipeline=pl.col("build").replace_strict(pipelines, return_dtype=pl.String)
-    )
-
-
-def _by_file(runs: list[Row]) -> dict[tuple[str, str], list[Row]]:
+def _by_file(runs: list[Row]) -> list[tuple[tuple[str, str], list[Row]]]:
     """Each file's runs, the newest first."""
-    files: dict[tuple[str, str], list[Row]] = {}
-    named = (run for run in runs if run.get("definition"))
-    for run in sorted(named, key=lambda run: run["created_at"], reverse=True):
-        files.setdefault((run.get("repository") or "", run["definition"]), []).append(run)
-    return dict(sorted(files.items()))
+    named = [run for run in runs if run.get("definition")]
+    named.sort(key=lambda run: run["created_at"], reverse=True)
+    return sorted(grouped(((run["repository"], run["definition"]), run) for run in named).items())
 
 
 def _kept(run: Row, stored: list[synced.StoredRun]) -> str | None:

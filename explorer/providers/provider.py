@@ -11,11 +11,10 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
-from explorer.providers.sync_run import SyncRun
-
 if TYPE_CHECKING:
     from explorer.definitions.dialect import Dialect
-    from explorer.formats.files import Format
+    from explorer.formats.files import File, Format
+    from explorer.providers.sync_run import SyncRun
 
 # A part of a target such as OWNER/REPO. Dots alone would lead out of the API's path.
 TARGET_PART = r"\.*[\w-][\w.-]*"
@@ -42,9 +41,9 @@ class Service:
     url_variable: str
     site: str | None = None  # the host of its web pages and git remotes
     page_pattern: str = r"[^/]+/[^/]+"  # the target, at the start of a page's path
-    options: tuple[str, ...] = ()  # those of `OPTIONAL` in sync_run.py that it takes
+    options: tuple[str, ...] = ()  # those options of `sync` that it takes, and not all do
     in_app: bool = True  # whether a visitor of the app may start a sync
-    sync: Callable[[SyncRun], None]
+    sync: Callable[["SyncRun"], None]
 
     def token_variable(self) -> str | None:
         """The variable that holds a token now."""
@@ -60,6 +59,7 @@ class RestService(Service):
     job_url_variable: str = ""  # where the API is, as the service tells its own jobs
     prefers_bare_url: bool = False  # try an address without `api_path` before adding it
     target_pattern: str = f"{TARGET_PART}/{TARGET_PART}"
+    target_path: Callable[[str], str] = "/{}".format  # where the API has a target
     permission: str  # what a token needs, for messages
     verb: str = "read"  # what that permission allows
     needs_token: bool = False  # even for public projects
@@ -69,17 +69,29 @@ class RestService(Service):
     limit_wait_seconds: float = 0  # after a limit that names no wait; 0 is the usual back-off
 
 
+@dataclass(frozen=True, eq=False)
+class SavedReplies:
+    """A format of JSON that is known by its keys, without importing its reader."""
+
+    NAME: str
+    read: Callable[..., Any]
+    key_sets: Sequence[str]  # each has keys, with spaces between, that together give it away
+
+    def recognises(self, file: "File") -> bool:
+        return any(file.mentions(*keys.split()) for keys in self.key_sets)
+
+
 @dataclass(frozen=True, kw_only=True)
 class CommentRequest:
     target: str
     body: str  # Markdown
     key: str  # each key has one comment
-    api_url: str | None = None
-    pull_request: int | None = None  # by default, that of the CI job that this runs in
-    build: int | None = None
-    card: bytes | None = None  # a PNG
-    author: str | None = None  # who the token posts as, where the service will not say
-    update_only: bool = False
+    api_url: str | None
+    pull_request: int | None  # by default, that of the CI job that this runs in
+    build: int | None
+    card: bytes | None  # a PNG
+    author: str | None  # who the token posts as, where the service will not say
+    update_only: bool
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,19 @@ import polars as pl
 from explorer.core.errors import ExplorerError
 from explorer.core.shapes import Batch, Defaults
 from explorer.formats import exported, job_table, summaries, tables, timings
+from explorer.formats.batches import batch_of
 from explorer.formats.files import File, Format
 from explorer.providers import registry
+from explorer.providers.pipeline_names import PipelineNames
 
 PassOver = Callable[[File, str | None], None]  # takes the file, and what it is if that is known
 
 
 def read(
-    files: Iterable[File], defaults: Defaults, pass_over: PassOver | None = None
+    files: Iterable[File],
+    defaults: Defaults,
+    pass_over: PassOver | None = None,
+    names: PipelineNames | None = None,
 ) -> Iterator[Batch]:
     """Every file's batches. Files of one format are read together, which is quicker.
 
@@ -35,6 +40,8 @@ def read(
             raise file.error(cause or _unknown(file, formats))
     for reader, group in groups.items():
         for batch in reader.read(group, defaults):
+            if isinstance(batch, list):
+                batch = names.batch_of(batch) if names else batch_of(batch)
             yield _with_default_branch(batch, defaults.default_branch)
         yield Batch(warnings=[warning for file in group for warning in file.warnings])
 

@@ -3,19 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from explorer.formats.files import Format
 from explorer.providers.provider import Provider, Service
 
 if TYPE_CHECKING:
     from explorer.definitions.dialect import Dialect
+    from explorer.formats.files import Format
 
-FOLDERS = [
-    "buildkite",
-    "github",
-    "gitlab",
-    "clickhouse",
-    "vllm",
-]
+FOLDERS = ["buildkite", "github", "gitlab", "clickhouse", "vllm"]
 
 
 def providers() -> list[Provider]:
@@ -28,7 +22,7 @@ def services() -> dict[str, Service]:
     return {provider.name: provider.service for provider in providers() if provider.service}
 
 
-def formats() -> list[Format]:
+def formats() -> list["Format"]:
     """The first that recognises a file reads it."""
     return [reader for provider in _in_reading_order() for reader in provider.formats()]
 

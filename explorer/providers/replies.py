@@ -1,11 +1,18 @@
-"""A service's JSON, saved or live."""
+"""A service's JSON, saved or live, and the pydantic types of its fields."""
 
 import json
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, Field, PlainValidator
 
 from explorer.core.errors import ExplorerError
+from explorer.core.moments import in_utc
+from explorer.core.validation import must_be, wrong
+from explorer.formats import json_fields
 from explorer.formats.files import File
 
 T = TypeVar("T")
@@ -23,34 +30,26 @@ class Reply:
     location: str  # for messages
 
     def parse(self, schema: type[T]) -> T:
-        from explorer.formats.json_fields import parsed  # pydantic is slow to load
-
         try:
-            return parsed(schema, self.fields, self.location)
+            return json_fields.parsed(schema, self.fields, self.location)
         except ExplorerError as error:
             raise BadReplyError(str(error)) from None
 
     def under(self, key: str) -> list["Reply"]:
         """The object or objects that it holds under `key`."""
-        return objects(self.fields.get(key) or [], self.location)
+        return list(objects(self.fields.get(key) or [], self.location))
 
     def has_any(self, *keys: str) -> bool:
         return not self.fields.keys().isdisjoint(keys)
 
-    def error(self, cause: str) -> ExplorerError:
-        return ExplorerError(f"{self.location}: {cause}")
 
-
-def objects(value: Any, location: str) -> list[Reply]:
+def objects(value: Any, location: str) -> Iterator[Reply]:
     """The object, or the objects of a list or of a list of pages."""
-    found = []
     for page in value if isinstance(value, list) else [value]:
         for item in page if isinstance(page, list) else [page]:
             if not isinstance(item, dict):
                 raise BadReplyError(f"{location}: expected an object; got {json.dumps(item)[:60]}.")
-            where = f"{location}, id {item['id']!s:.40}" if "id" in item else location
-            found.append(Reply(item, where))
-    return found
+            yield Reply(item, f"{location}, id {item['id']!s:.40}" if "id" in item else location)
 
 
 def saved(file: File) -> Iterator[Reply]:
@@ -59,6 +58,45 @@ def saved(file: File) -> Iterator[Reply]:
         yield from objects(document, file.name)
 
 
-def mentions(file: File, *keys: str) -> bool:
-    """Whether the file is JSON with all of `keys` near its start, and no table of jobs."""
-    return file.has_keys(*keys) and not file.has_keys("duration_seconds")
+def _text(value: object) -> str | None:
+    """Names that look the same are the same."""
+    if isinstance(value, str) and value.isascii():  # nearly all are, and need no more work
+        return value.strip() or None
+    text = json_fields.text(value)
+    return text and unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def _keyword(value: object) -> str | None:
+    text = _text(value)
+    return text and text.lower()
+
+
+def _time(value: Any) -> datetime | None:
+    if value == "":
+        return None
+    try:
+        moment = in_utc(datetime.fromisoformat(value.replace(" UTC", "Z")))
+    except (AttributeError, ValueError, OverflowError):
+        raise wrong("a time such as 2026-03-11T06:00:00Z") from None
+    return moment if moment.year > 1970 else None  # some clients write a zero for "never"
+
+
+def _required_time(value: object) -> datetime:
+    if (moment := _time(value)) is None:
+        raise wrong("a time after 1970")
+    return moment
+
+
+Text = Annotated[str | None, PlainValidator(_text)]
+RequiredText = Annotated[str, PlainValidator(_text), json_fields.NOT_BLANK]
+Texts = tuple[Text | None, ...]
+Keyword = Annotated[str | None, PlainValidator(_keyword)]  # in lower case, such as a status
+Time = Annotated[datetime | None, PlainValidator(_time)]
+RequiredTime = Annotated[datetime, PlainValidator(_required_time)]
+Number = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False), must_be("a number from 0")]
+Seconds = Annotated[
+    float,
+    Field(strict=True, lt=10**9, allow_inf_nan=False),
+    must_be("a number of seconds, under 1,000,000,000"),
+    AfterValidator(lambda seconds: max(0.0, seconds)),  # clocks disagree
+]

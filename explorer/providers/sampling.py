@@ -5,81 +5,75 @@ The next sync lists other days, so the sample grows, and the counts say what sha
 """
 
 import math
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import Protocol, runtime_checkable
 
-from explorer.providers.bookmark import ListedBuild
 from explorer.providers.client import PER_PAGE
+from explorer.providers.source import BuildSource, ListedBuild
 from explorer.store.sampled import DayCount
 
 LISTS_PER_BUILD = 0.4  # the requests for lists, for each build that is wanted
 GOLDEN = (math.sqrt(5) - 1) / 2  # any run of its multiples is spread evenly between 0 and 1
 
 
-@runtime_checkable
-class CountingSource(Protocol):
+class CountingSource(BuildSource):
     """A service that counts its builds without listing them."""
 
-    def created(self, low: datetime, high: datetime | None) -> Iterator[list[ListedBuild]]: ...
-
+    @abstractmethod
     def count(self, low: datetime, high: datetime) -> int: ...
 
+    @abstractmethod
     def since(self, low: datetime) -> tuple[float, datetime | None]:
         """How many builds there are, and when the newest was created."""
 
+    def sample(
+        self,
+        low: datetime,
+        newest: datetime,
+        counts: dict[str, DayCount],
+        wanted: float,
+        pool: Executor,
+    ) -> tuple[list[ListedBuild], bool]:
+        """Bring `counts` up to date, and list enough days to draw `wanted` builds from.
 
-@dataclass(frozen=True)
-class Sample:
-    counts: dict[str, DayCount]
-    builds: list[ListedBuild]  # in an order of which any start is an even sample
-    has_every_day: bool
+        Gives their builds, in an order of which any start is even, and whether that was every day.
+        """
+
+        def bounds(day: str) -> tuple[datetime, datetime]:
+            start = datetime.fromisoformat(day)
+            return max(low, start), datetime.combine(start, time(23, 59, 59))
+
+        def counted(day: str) -> DayCount:
+            total = self.count(*bounds(day))
+            return DayCount(total=total, is_over=day < today, workflows={}, listings=0)
+
+        def listed(day: str) -> list[ListedBuild]:
+            pages = self.created(*bounds(day))
+            return list({build.build: build for page in pages for build in page}.values())
+
+        today, length = newest.date().isoformat(), (newest.date() - low.date()).days + 1
+        days = [str(newest.date() - timedelta(n)) for n in range(length)]
+        stale = [day for day in days if day not in counts or not counts[day]["is_over"]]
+        counts.update(zip(stale, pool.map(counted, stale), strict=True))
+        days = [day for day in days if counts[day]["total"]]
+        days.sort(key=lambda day: (day < today, counts[day]["listings"], _offset(day)))
+        chosen = days[: _enough_days([counts[day]["total"] for day in days], wanted)]
+        by_day = dict(zip(chosen, pool.map(listed, chosen), strict=True))
+        for day, builds in by_day.items():
+            counts[day]["total"] = len(builds)
+            counts[day]["workflows"] = Counter(build.workflow for build in builds)
+            counts[day]["listings"] += 1
+        return _in_even_order(by_day), chosen == days
 
 
-def draw(
-    source: CountingSource,
-    span: tuple[datetime, datetime],
-    known: dict[str, DayCount],
-    wanted: float,
-    pool: Executor,
-) -> Sample:
-    """Count the days that are not `known`, and list enough to draw `wanted` builds from."""
-    low, newest = span
-
-    def bounds(day: str) -> tuple[datetime, datetime]:
-        start = datetime.fromisoformat(day)
-        return max(low, start), datetime.combine(start, time(23, 59, 59))
-
-    def listed(day: str) -> list[ListedBuild]:
-        pages = source.created(*bounds(day))
-        return list({build.build: build for page in pages for build in page}.values())
-
-    today = newest.date().isoformat()
-    days = [str(newest.date() - timedelta(n)) for n in range((newest.date() - low.date()).days + 1)]
-    counts = dict(known)
-    stale = [day for day in days if day not in known or not known[day]["is_over"]]
-    for day, total in zip(stale, pool.map(lambda d: source.count(*bounds(d)), stale), strict=True):
-        counts[day] = DayCount(total=total, is_over=day < today, workflows={}, listings=0)
-    days = [day for day in days if counts[day]["total"]]
-    days.sort(key=lambda day: (day < today, counts[day]["listings"], _offset(day)))
-    chosen: list[str] = []
-    for day in days:
-        totals = [counts[each]["total"] for each in chosen]
-        requests = sum(math.ceil(total / PER_PAGE) for total in totals)
-        if requests < wanted * LISTS_PER_BUILD or sum(totals) < wanted:
-            chosen.append(day)
-    by_day = dict(zip(chosen, pool.map(listed, chosen), strict=True))
-    for day, builds in by_day.items():
-        counts[day] = DayCount(
-            total=len(builds),
-            is_over=day < today,
-            workflows=dict(Counter(build.workflow for build in builds)),
-            listings=counts[day]["listings"] + 1,
-        )
-    return Sample(counts, _in_even_order(by_day), chosen == days)
+def _enough_days(totals: list[int], wanted: float) -> int:
+    for days in range(len(totals)):
+        requests = sum(math.ceil(total / PER_PAGE) for total in totals[:days])
+        if requests >= wanted * LISTS_PER_BUILD and sum(totals[:days]) >= wanted:
+            return days
+    return len(totals)
 
 
 def _offset(day: str) -> float:

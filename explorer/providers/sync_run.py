@@ -3,46 +3,20 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 from explorer.core.moments import now
-
-if TYPE_CHECKING:
-    from explorer.core.shapes import Batch
-    from explorer.store.database import Store
-    from explorer.store.merge import Added
+from explorer.core.shapes import Batch
+from explorer.store import catalog
+from explorer.store.database import Store
+from explorer.store.merge import Added
 
 BEGINNING = datetime(2010, 1, 1)  # before any of the services had builds
 MONTH = timedelta(days=30)
-OPTIONAL = ("junit", "logs", "tests", "pipeline", "max_builds")  # only some services take these
 
 
 def first_since(newest: datetime) -> datetime:
     """A first sync takes the last month. If nothing ran in it, the month up to the newest build."""
     return (now() if newest > now() - MONTH else newest) - MONTH
-
-
-@dataclass(frozen=True)
-class SyncOptions:
-    target: str
-    since: datetime | None
-    api_url: str | None
-    workers: int
-    junit: bool = False
-    logs: bool = False
-    tests: str | None = None
-    pipeline: str | None = None
-    max_builds: int | None = None
-
-    @property
-    def given(self) -> list[str]:
-        """Those of `OPTIONAL` that the user gave."""
-        return [name for name in OPTIONAL if getattr(self, name) not in (None, False)]
-
-    @property
-    def reports(self) -> tuple[str, ...]:
-        """What to download for each job."""
-        return tuple(name for name in self.given if name in ("junit", "logs"))
 
 
 @dataclass
@@ -73,15 +47,27 @@ class SyncSummary:
 
 @dataclass(frozen=True)
 class SyncRun:
-    options: SyncOptions
-    store: "Store"  # to read from
-    add: Callable[[Iterable["Batch"]], "Added"]  # stores all of them or none
+    store: Store  # to read from
+    add: Callable[[Iterable[Batch]], Added]  # stores all of them or none
     say: Callable[[str], None]  # only from the sync's own thread, since the app draws in no other
     summary: SyncSummary
+    # The options of `sync`.
+    target: str
+    since: datetime | None
+    api_url: str | None
+    workers: int
+    junit: bool
+    logs: bool
+    tests: str | None
+    pipeline: str | None
+    max_builds: int | None
 
-    def settings(self, names: list[str]) -> dict[str, str]:
+    @property
+    def reports(self) -> tuple[str, ...]:
+        """What to download for each job."""
+        return tuple(name for name in ("junit", "logs") if getattr(self, name))
+
+    def settings(self, *names: str) -> dict[str, str]:
         """What earlier batches saved under `names`."""
-        from explorer.store import catalog
-
         with self.store.read() as con:
-            return catalog.settings(con, names)
+            return catalog.settings(con, list(names))

@@ -124,10 +124,9 @@ def _add(
         space.one_import(description, of_files=True),
     ):
         inputs = Inputs(sources, Path(scratch), date_order)
-        batches = readers.read(inputs, defaults, inputs.pass_over)
-        added = space.add(
-            readers.into(batches, into) if into else pipeline_names.settled(batches, space.store)
-        )
+        names = None if into else pipeline_names.PipelineNames(space.store)
+        batches = readers.read(inputs, defaults, inputs.pass_over, names)
+        added = space.add(readers.into(batches, into) if into else batches)
     held = _tally(added, "held")
     data = Imported(
         **plain(held),

@@ -9,7 +9,7 @@ from explorer.core.moments import parse_moment
 from explorer.providers import registry
 from explorer.providers.locating import locate
 from explorer.providers.provider import Service
-from explorer.providers.sync_run import BEGINNING, SyncOptions, SyncRun, SyncSummary
+from explorer.providers.sync_run import BEGINNING, SyncRun, SyncSummary
 from explorer.questions.data import Counts
 from explorer.questions.options import ApiUrl, Option, Since, question
 from explorer.questions.workspace import Workspace
@@ -67,12 +67,13 @@ def sync(
     name, target = locate(service, target, api_url)
     chosen = registry.services()[name]
     start = None if since is None else max(BEGINNING, parse_moment(since, "--since"))
-    options = SyncOptions(target, start, api_url, workers, junit, logs, tests, pipeline, max_builds)
-    _check(name, options)
     summary = SyncSummary(chosen.name)
+    options = (target, start, api_url, workers, junit, logs, tests, pipeline, max_builds)
+    run = SyncRun(space.store, space.add, say, summary, *options)
+    _check(name, run)
     try:
         with space.one_import(f"sync of {name} {words.shortened(words.one_line(target), 60)}"):
-            chosen.sync(SyncRun(options, space.store, space.add, say, summary))
+            chosen.sync(run)
     except (ExplorerError, OSError) as error:
         kind = PartlySyncedError if summary.builds else ExplorerError
         raise kind(f"{error}{_kept(summary)}") from None
@@ -89,7 +90,7 @@ def sync(
     return Result(
         _headline(summary, synced, space.name),
         synced,
-        warnings=_warnings(summary, options),
+        warnings=_warnings(summary, run),
         notes=[*_notes(summary), *words.billing(summary.queues, space.prices())],
         next_command=words.command("advise") if summary.builds else "",
     )
@@ -99,16 +100,16 @@ def offered_in_app() -> dict[str, Service]:
     return {name: service for name, service in registry.services().items() if service.in_app}
 
 
-def _check(name: str, options: SyncOptions) -> None:
-    for option in options.given:
+def _check(name: str, run: SyncRun) -> None:
+    for option in ("junit", "logs", "tests", "pipeline", "max_builds"):
         takers = [each for each, found in registry.services().items() if option in found.options]
-        if name not in takers:
+        if name not in takers and getattr(run, option) not in (None, False):
             flag = option.replace("_", "-")
             raise ExplorerError(f"--{flag} is for {words.listed(takers)}, not {name}.")
-    if options.max_builds is not None and options.max_builds < 1:
-        raise ExplorerError(f"--max-builds must be at least 1; got {options.max_builds}.")
-    if not 1 <= options.workers <= MAX_WORKERS:
-        raise ExplorerError(f"--workers must be from 1 to {MAX_WORKERS}; got {options.workers}.")
+    if run.max_builds is not None and run.max_builds < 1:
+        raise ExplorerError(f"--max-builds must be at least 1; got {run.max_builds}.")
+    if not 1 <= run.workers <= MAX_WORKERS:
+        raise ExplorerError(f"--workers must be from 1 to {MAX_WORKERS}; got {run.workers}.")
 
 
 def _kept(summary: SyncSummary) -> str:
@@ -142,11 +143,11 @@ def _notes(summary: SyncSummary) -> list[str]:
     return notes
 
 
-def _warnings(summary: SyncSummary, options: SyncOptions) -> list[str]:
+def _warnings(summary: SyncSummary, run: SyncRun) -> list[str]:
     warnings = list(dict.fromkeys(summary.warnings))
     if summary.has_more:
         cause = "--max-builds"
-        if summary.builds + summary.gone < (options.max_builds or 0):
+        if summary.builds + summary.gone < (run.max_builds or 0):
             cause = "the share of the rate limit that goes with --max-builds"
         left = ", with builds left"
         if summary.counted:
@@ -161,6 +162,6 @@ def _warnings(summary: SyncSummary, options: SyncOptions) -> list[str]:
             builds = words.plural(summary.to_fetch_again, "build")
             warning += f" The next sync asks again for the files of {builds}."
         warnings.append(warning)
-    elif options.reports and summary.jobs and not summary.tests:
+    elif run.reports and summary.jobs and not summary.tests:
         warnings.append("No test report was found in these builds.")
     return warnings

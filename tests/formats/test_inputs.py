@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 
 from explorer import ExplorerError
-from explorer.formats import files, inputs
+from explorer.formats import files
 
 TABLE = "step;duration_seconds\r\nCafé – été;12,5\r\n"
 REPORT = '<testsuite name="s"><testcase classname="c" name="{}" time="2"/></testsuite>'
@@ -103,8 +103,7 @@ def test_a_table_with_the_wrong_columns_is_told_the_needed_ones_first(ci, write)
 def test_a_full_temporary_disk_is_not_blamed_on_the_file(ci, write, monkeypatch, name):
     table = TABLE.encode("utf-16")
     packed = {"a.csv": table, "a.csv.gz": gzip.compress(table), "a.zip": zipped({"a.csv": table})}
-    for module in (files, inputs):
-        monkeypatch.setattr(module, "new_file", lambda *_: Path("/dev/full"))
+    monkeypatch.setattr(files, "new_file", lambda *_: Path("/dev/full"))
     with pytest.raises(ExplorerError, match=r"^The temporary folder .* is full.*TMPDIR"):
         ci.add(write(name, packed[name]))
 

@@ -6,8 +6,9 @@ import pytest
 
 from explorer import ExplorerError
 from explorer.core.shapes import Defaults
+from explorer.formats.batches import batch_of
 from explorer.formats.files import open_file
-from explorer.providers.github import replies as github
+from explorer.providers.github import saved as github
 from explorer.providers.gitlab import replies as gitlab
 from tests.providers.examples import at, github_job, github_run, gitlab_job
 
@@ -217,7 +218,7 @@ def test_a_damaged_reply_is_read_or_refused(source, whole, write, tmp_path):
             record[rng.choice(list(record))] = copy.deepcopy(rng.choice(odd))
         try:
             file = open_file(write("reply.json", damaged), tmp_path)
-            [batch] = source.read([file], Defaults())
+            [batch] = map(batch_of, source.read([file], Defaults()))
         except ExplorerError:
             continue
         read += 1

@@ -11,8 +11,8 @@ from tests.providers.sync import servers
 TOY = """
 from datetime import datetime
 
-from explorer.formats.batches import BuildRows, batches_of
-from explorer.providers.bookmark import ListedBuild
+from explorer.formats.batches import BuildRows, in_batches
+from explorer.providers.source import BuildSource, ListedBuild
 from explorer.providers.provider import Provider, RestService
 from explorer.providers.incremental import sync_builds
 
@@ -31,15 +31,12 @@ class SavedRuns:
         return "toy_time" in file.keys
 
     def read(self, files, defaults):
-        return batches_of(rows_of(run) for file in files for run in file.documents())
+        return in_batches(rows_of(run) for file in files for run in file.documents())
 
 
-class Runs:
-    def __init__(self, client, run):
-        self.client = client
-
+class Runs(BuildSource):
     def created(self, low, high):
-        builds = [rows_of(run) for run in self.client.get(f"/{self.client.access.target}").value]
+        builds = [rows_of(run) for run in self.client.get("").value]
         times = [build.row["created_at"] for build in builds]
         yield [ListedBuild(b.row["build"], t, t, "", False, b) for b, t in zip(builds, times)]
 

@@ -11,6 +11,7 @@ SERVICE = RestService(
     url="https://api.buildkite.com/v2",
     url_variable="BUILDKITE_API_URL",
     api_path="/v2",
+    target_path=lambda target: "/organizations/{}/pipelines/{}".format(*target.split("/")),
     token_variables=("BUILDKITE_API_TOKEN", "BUILDKITE_API_ACCESS_TOKEN", "BUILDKITE_TOKEN"),
     needs_token=True,
     permission="the scope read_builds (and read_artifacts for --junit, read_build_logs for --logs)",

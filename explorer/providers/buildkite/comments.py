@@ -6,7 +6,7 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from explorer.core.errors import ExplorerError
 from explorer.core.programs import output_of
@@ -14,8 +14,8 @@ from explorer.formats.json_fields import JsonObject
 from explorer.providers import comments
 from explorer.providers.buildkite import SERVICE
 from explorer.providers.client import PER_PAGE, Client
-from explorer.providers.fields import RequiredText, Text
 from explorer.providers.provider import CommentRequest, Posted
+from explorer.providers.replies import RequiredText, Text
 
 MAX_BYTES = 2**20
 AGENT = "buildkite-agent"
@@ -26,17 +26,9 @@ class _BuildAnnotation(JsonObject):
     context: Text = None
 
 
-class _BuildPullRequest(JsonObject):
-    id: Text = None
-
-
-class _BuildLink(JsonObject):
-    web_url: Text = None
-
-
 class _RecentBuild(JsonObject):
     number: RequiredText
-    pull_request: _BuildPullRequest = Field(default_factory=_BuildPullRequest)
+    pull_request: Text | None = Field(None, validation_alias=AliasPath("pull_request", "id"))
 
 
 def post(request: CommentRequest) -> Posted:
@@ -75,10 +67,8 @@ def _build_of_job(request: CommentRequest) -> int | None:
 def _by_api(
     client: Client, request: CommentRequest, number: int | None, context: str, body: str
 ) -> Posted:
-    organisation, slug = client.access.target.split("/")
-    builds = f"/organizations/{organisation}/pipelines/{slug}/builds"
-    name = number or _latest_build(client, builds, request)
-    path = f"{builds}/{name}"
+    name = number or _latest_build(client, request)
+    path = f"builds/{name}"
     with comments.unless_missing(client, f"build {name}"):
         known = client.items(_BuildAnnotation, f"{path}/annotations")
     exists = any(annotation.context == context for annotation in known)
@@ -86,15 +76,15 @@ def _by_api(
         return Posted("skipped", None)
     text = comments.fitted(body, MAX_BYTES)
     content = {"body": text, "context": context, "style": "info", "append": False}
-    client.send("POST", f"{path}/annotations", content)
-    url = client.optional(_BuildLink, path).web_url
+    client.send("POST", f"{path}/annotations", json=content)
+    url = client.optional(comments.WebPage, path).web_url
     return Posted("updated" if exists else "created", url, comments.cut_warnings(body, text))
 
 
-def _latest_build(client: Client, builds: str, request: CommentRequest) -> str:
-    for page in islice(client.pages(builds, {"exclude_jobs": "true"}), SEARCHED_PAGES):
+def _latest_build(client: Client, request: CommentRequest) -> str:
+    for page in islice(client.pages("builds", {"exclude_jobs": "true"}), SEARCHED_PAGES):
         for build in page.items(_RecentBuild):
-            if build.pull_request.id == str(request.pull_request):
+            if build.pull_request == str(request.pull_request):
                 return build.number
     raise ExplorerError(
         f"None of the last {SEARCHED_PAGES * PER_PAGE} builds of {client.access.target} is of "

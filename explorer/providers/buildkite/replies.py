@@ -11,7 +11,6 @@ from explorer.core.shapes import Batch, Defaults
 from explorer.formats.files import File
 from explorer.formats.job_table import MAX_SKEW_SECONDS
 from explorer.formats.steps import with_step
-from explorer.providers.replies import mentions
 from explorer.store import duck
 
 NAME = "Buildkite builds (JSON)"
@@ -61,7 +60,7 @@ def recognises(file: File) -> bool:
         ("number", "slug"),
     )
     has_scripts = '"script"' in file.head and file.has_keys("number")
-    is_bare = mentions(file, "number", "jobs")
+    is_bare = file.mentions("number", "jobs")
     return has_scripts or is_bare or any(file.has_keys(*keys) for keys in key_sets)
 
 

@@ -23,15 +23,15 @@ from explorer.formats.files import File, open_file
 from explorer.providers.access import checked_url
 from explorer.providers.clickhouse import SERVICE
 from explorer.providers.clickhouse import queries as sql
-from explorer.providers.sync_run import BEGINNING, SyncOptions, SyncRun, first_since
+from explorer.providers.sync_run import BEGINNING, SyncRun, first_since
 
 OVERLAP = timedelta(days=3)  # read again by the next sync, for retries and late rows
 
 
 def sync(run: SyncRun) -> None:
     """Store the jobs and the tests in one write."""
-    run.summary.since = run.options.since or BEGINNING
-    with _connected(run.options.api_url) as server:
+    run.summary.since = run.since or BEGINNING
+    with _connected(run.api_url) as server:
         added = run.add(_batches(server, run))
     summary = run.summary
     summary.builds, summary.jobs, summary.tests = added.builds, added.jobs, added.tests
@@ -118,25 +118,24 @@ def _explained(error: Exception, host: str, password: str) -> ExplorerError:
 
 
 def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
-    options, say = run.options, run.say
-    jobs = server.table(options.target, job_table.CELLS)
+    jobs = server.table(run.target, job_table.CELLS)
     _need(jobs, "jobs", ("step", "job"), ("duration_seconds", "started_at"))
-    if options.since:
+    if run.since:
         _need(jobs, "jobs", ("created_at", "started_at", "finished_at"))
     tests = None
-    if options.tests is not None:
-        tests = server.table(options.tests, {**timings.CELLS, "position": cells.COUNT})
+    if run.tests is not None:
+        tests = server.table(run.tests, {**timings.CELLS, "position": cells.COUNT})
         _need(tests, "tests", ("test",), ("seconds", "outcome"))
-    name = _setting(server.host, options)
-    newest = run.settings([name]).get(name)
-    run.summary.is_first = newest is None or options.since is not None
-    low = options.since or (datetime.fromisoformat(newest) - OVERLAP if newest else None)
+    name = _setting(server.host, run)
+    newest = run.settings(name).get(name)
+    run.summary.is_first = newest is None or run.since is not None
+    low = run.since or (datetime.fromisoformat(newest) - OVERLAP if newest else None)
     last = server.newest(jobs)
     if low is None and last:
         low = run.summary.since = first_since(last)
         run.summary.is_default_since = True
-    defaults = Defaults(pipeline=options.pipeline)
-    say(f"Asking ClickHouse for the jobs{f' since {low:%Y-%m-%d %H:%M}' if low else ''}.")
+    defaults = Defaults(pipeline=run.pipeline)
+    run.say(f"Asking ClickHouse for the jobs{f' since {low:%Y-%m-%d %H:%M}' if low else ''}.")
     if file := server.fetch(sql.jobs_query(jobs, low), "jobs"):
         rows = tables.read(file, job_table.CELLS)
         yield job_table.from_rows(file, rows, defaults)
@@ -145,21 +144,20 @@ def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
         if last and not (newest and low and low.isoformat() > newest):
             yield Batch(settings={name: min(last, now()).isoformat()})
     if tests:
-        say("Asking ClickHouse for the tests.")
+        run.say("Asking ClickHouse for the tests.")
         if file := server.fetch(sql.tests_query(tests, jobs, low), "tests"):
             yield timings.from_rows(file, tables.read(file, timings.CELLS), defaults)
             yield Batch(warnings=file.warnings)
 
 
-def _setting(host: str, options: SyncOptions) -> str:
+def _setting(host: str, run: SyncRun) -> str:
     """The name that the time of the newest job is saved under.
 
     The query itself is not kept, since it may hold a password for a table function. Stores hold
     digests of exactly this text, so a change to it makes their next sync read everything again.
     """
     asked = (
-        f"Request(jobs={options.target!r}, tests={options.tests!r}, "
-        f"pipeline={options.pipeline!r}, since=None)"
+        f"Request(jobs={run.target!r}, tests={run.tests!r}, pipeline={run.pipeline!r}, since=None)"
     )
     return f"sync ClickHouse {host} {hashlib.sha256(asked.encode()).hexdigest()[:16]}"
 

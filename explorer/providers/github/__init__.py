@@ -1,6 +1,6 @@
 """GitHub Actions."""
 
-from explorer.providers.provider import Provider, RestService, deferred, imported
+from explorer.providers.provider import Provider, RestService, SavedReplies, deferred, imported
 
 SERVICE = RestService(
     name="GitHub",
@@ -11,6 +11,7 @@ SERVICE = RestService(
     url="https://api.github.com",
     url_variable="GITHUB_API_URL",
     api_path="/api/v3",
+    target_path="/repos/{}".format,
     prefers_bare_url=True,
     token_variables=("GITHUB_TOKEN", "GH_TOKEN"),
     permission="read access to Actions",
@@ -19,10 +20,21 @@ SERVICE = RestService(
     limit_wait_seconds=60,
     sync=deferred("explorer.providers.github.sync:sync"),
 )
+REPLIES = SavedReplies(
+    "GitHub Actions runs and jobs (JSON, from the API or `gh run view`)",
+    deferred("explorer.providers.github.saved:read"),
+    key_sets=[
+        *("run_id conclusion", "run_id completed_at", "total_count jobs", "workflow_runs"),
+        *("workflow_id conclusion", "run_number conclusion", "run_attempt conclusion"),
+        # gh's. What `gh run list` prints has no jobs, and is not taken.
+        *("jobs databaseId", "jobs workflowName", "jobs displayTitle", "jobs headBranch"),
+        *("jobs completedAt", "completedAt startedAt conclusion"),
+    ],
+)
 PROVIDER = Provider(
     name="github",
     service=SERVICE,
     comment=deferred("explorer.providers.github.comments:post"),
-    formats=imported("explorer.providers.github.replies"),
+    formats=lambda: [REPLIES],
     dialects=imported("explorer.providers.github.workflows.dialect:DIALECT"),
 )

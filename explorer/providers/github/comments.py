@@ -11,9 +11,9 @@ from explorer.core.files import read_text
 from explorer.formats.json_fields import JsonObject
 from explorer.providers import comments
 from explorer.providers.client import Client, RefusedError
-from explorer.providers.fields import Text
 from explorer.providers.github import SERVICE
 from explorer.providers.provider import CommentRequest, Posted
+from explorer.providers.replies import Text
 
 MAX_BYTES = 65_536  # the limit is in characters, so this is within it
 MAX_SUMMARY_BYTES = 2**20
@@ -27,19 +27,14 @@ class _GitHubUser(JsonObject):
 
 
 def post(request: CommentRequest) -> Posted:
-    if request.build:
-        raise ExplorerError("--build is for buildkite. Name the pull request with --pr.")
     if request.card:
         raise ExplorerError("GitHub's API takes no image, so leave out --card.")
-    number = request.pull_request or pull_request_of_run()
-    if number is None:
-        raise ExplorerError("Name the pull request with --pr. This is no run of one.")
+    number = comments.number_of(request, "pull request", _pull_request_of_run)
     with comments.writing_client(SERVICE, request, "`pull-requests: write`") as client:
-        issues = f"/repos/{client.access.target}/issues"
         thread = comments.Thread(
             client,
-            path=f"{issues}/{number}/comments",
-            edit=("PATCH", f"{issues}/comments"),
+            path=f"issues/{number}/comments",
+            edit=("PATCH", "issues/comments"),
             author=cache(lambda: request.author or _login(client)),
             url=lambda comment: comment.html_url,
             max_bytes=MAX_BYTES,
@@ -66,7 +61,7 @@ def _login(client: Client) -> str:
         return ACTIONS_USER
 
 
-def pull_request_of_run() -> int | None:
+def _pull_request_of_run() -> int | None:
     """In a job of GitHub Actions, the pull request that set it off."""
     if not (path := os.environ.get("GITHUB_EVENT_PATH")):
         return None

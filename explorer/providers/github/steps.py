@@ -1,20 +1,16 @@
 """What the steps inside a GitHub job tell of it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from explorer.core.moments import seconds_between
 from explorer.formats.batches import Row
+from explorer.formats.json_fields import JsonObject
 from explorer.formats.timings.phase_names import phase_name
-
-if TYPE_CHECKING:
-    from explorer.providers.github.schema import JobStep
+from explorer.providers.replies import Keyword, Text, Time
 
 _PREPARES = re.compile(
     r"^(?:run )?(?:set|init|prepar|configur|restor|download|fetch|pull|load|start|wait|free|clean"
@@ -35,6 +31,13 @@ _RUNNER_STEPS = ("Set up job", "Set up runner", "Initialize containers")
 _phase_name = lru_cache(maxsize=4_096)(phase_name)  # each run has the same steps
 
 
+class JobStep(JsonObject):
+    name: Text = None
+    conclusion: Keyword = None
+    started_at: Time = None
+    completed_at: Time = None
+
+
 def setup_seconds(steps: Sequence[JobStep], started_at: datetime | None) -> float | None:
     """Until the first step that tests, or else the first that does more than prepare."""
     ran = [(step.name or "", step) for step in steps if step.conclusion != "skipped"]
@@ -46,17 +49,22 @@ def setup_seconds(steps: Sequence[JobStep], started_at: datetime | None) -> floa
 
 
 def phases(
-    steps: Sequence[JobStep], started_at: datetime, finished_at: datetime, setup: float | None
+    steps: Sequence[JobStep],
+    started_at: datetime | None,
+    ended_at: datetime | None,
+    setup: float | None,
 ) -> list[Row] | None:
     """The steps that ran. Their times are the runner's, so they are kept within the job's."""
+    if started_at is None or ended_at is None:
+        return None
     found: dict[tuple[str, bool], float] = {}
     ran = [step for step in steps if step.conclusion != "skipped" and step.started_at]
     reached = started_at
     starts = [step.started_at for step in ran if step.started_at]
-    for step, (start, next_start) in zip(ran, pairwise([*starts, finished_at]), strict=True):
-        start = min(max(start, reached), finished_at)
+    for step, (start, next_start) in zip(ran, pairwise([*starts, ended_at]), strict=True):
+        start = min(max(start, reached), ended_at)
         end = step.completed_at or next_start
-        reached = min(max(end, start), finished_at)
+        reached = min(max(end, start), ended_at)
         in_setup = setup is not None and (start - started_at).total_seconds() < setup
         key = (_phase_name(step.name or "") or "(unnamed)", in_setup)
         found[key] = found.get(key, 0) + (reached - start).total_seconds()

@@ -2,35 +2,25 @@
 
 import math
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import cached_property
 from urllib.parse import quote
 
-from explorer.core.errors import ExplorerError
 from explorer.core.moments import iso
 from explorer.core.shapes import Defaults
 from explorer.formats.batches import BuildRows, Row
 from explorer.formats.files import File
-from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
-from explorer.providers.changes import ChangeFinder
-from explorer.providers.client import PER_PAGE, Client, RefusedError
+from explorer.formats.json_fields import JsonObject
+from explorer.providers.client import PER_PAGE, RefusedError
 from explorer.providers.github import SERVICE
-from explorer.providers.github import replies as github
-from explorer.providers.github.changes import GitHubChanges
-from explorer.providers.github.schema import (
-    CountedList,
-    Repository,
-    RunArtifact,
-    WorkflowJob,
-    WorkflowList,
-    WorkflowRun,
-)
-from explorer.providers.github.timeouts import TimeoutFinder
+from explorer.providers.github.builds import build_of
+from explorer.providers.github.changes import GitHubRepository
+from explorer.providers.github.replies import CountedList, WorkflowJob, WorkflowRun
+from explorer.providers.github.timeouts import mark_timeouts
 from explorer.providers.incremental import sync_builds
-from explorer.providers.reports import MAX_DOWNLOAD_BYTES, ended_since, reports_of
+from explorer.providers.replies import Number, RequiredText, Text, Time
+from explorer.providers.reports import MAX_DOWNLOAD_BYTES, BuildReports, reports_of
+from explorer.providers.sampling import CountingSource
+from explorer.providers.source import SECOND, Bookmark, ListedBuild, Pages
 from explorer.providers.sync_run import BEGINNING, SyncRun
 
 LIST_CAP = 1_000  # runs that one filtered list gives
@@ -42,20 +32,24 @@ _CAPPED = (2_500, 2_501)  # a list stops counting there, at 2500 or at "2,500+"
 _MAY_HOLD_REPORTS = re.compile(r"test|[jxn]unit|report|result|surefire|xml", re.IGNORECASE)
 
 
+class _Workflow(JsonObject):
+    id: Text = None
+    name: Text = None
+
+
+class _Artifact(JsonObject):
+    id: RequiredText
+    name: Text = None
+    expired: bool = False
+    size_in_bytes: Number = 0
+    created_at: Time = None
+
+
 def sync(run: SyncRun) -> None:
     sync_builds(SERVICE, GitHubRuns, run)
 
 
-class GitHubRuns:
-    def __init__(self, client: Client, run: SyncRun) -> None:
-        self._client, self._options, self._summary = client, run.options, run.summary
-        self._repository = f"/repos/{client.access.target}"
-        self._asking = threading.Lock()
-        self._timeouts = TimeoutFinder(client)
-        self._pulls = GitHubChanges(client)
-        self._changes = ChangeFinder(self._pulls, is_frugal=run.options.max_builds is not None)
-        self._etags: dict[str, str] = {}
-
+class GitHubRuns(GitHubRepository, CountingSource):
     def count(self, low: datetime, high: datetime) -> int:
         total, _ = self._head(f"{iso(low)}..{iso(high)}")
         if total not in _CAPPED or high - low < SECOND:
@@ -68,19 +62,21 @@ class GitHubRuns:
         return math.inf if total in _CAPPED else total, runs[0].created_at if runs else None
 
     def _head(self, created: str) -> tuple[int, list[WorkflowRun]]:
-        query = {"created": created, "per_page": 1}
-        page = self._client.get(f"{self._repository}/actions/runs", query)
+        page = self.client.get("actions/runs", {"created": created, "per_page": 1})
         return int(page.whole(CountedList).total_count), page.items(WorkflowRun, "workflow_runs")
 
-    def created(self, low: datetime, high: datetime | None) -> Iterator[list[ListedBuild]]:
+    def created(
+        self, low: datetime, high: datetime | None, etags: dict[str, str] | None = None
+    ) -> Pages:
         while True:
             query = {"created": f">={iso(low)}"} if low > BEGINNING else {}
             query = {"created": f"{iso(low)}..{iso(high)}"} if high else query
             count, total, oldest = 0, 0.0, None
             try:
-                for page in self._client.pages(f"{self._repository}/actions/runs", query):
+                for page in self.client.pages("actions/runs", query):
                     runs = [_listed(run) for run in page.items(WorkflowRun, "workflow_runs")]
-                    self._etags |= page.etag
+                    if etags is not None and "etag" in page.response.headers:
+                        etags[str(page.response.url)] = page.response.headers["etag"]
                     total = max(total, page.whole(CountedList).total_count)
                     if not runs:
                         break
@@ -99,16 +95,17 @@ class GitHubRuns:
             if high < low:
                 return
 
-    def changed(self, bookmark: Bookmark, low: datetime) -> Iterator[list[ListedBuild]]:
+    def changed(self, bookmark: Bookmark, low: datetime) -> Pages:
         """No list gives the runs updated since a time, so a re-run is found by listing again.
 
         Each sync lists the latest known runs, and the first of a week all that can be re-run.
         """
         etags = bookmark.etags.items()
-        if etags and not bookmark.open and all(self._client.is_unchanged(*e) for e in etags):
+        if etags and not bookmark.open and all(self.client.is_unchanged(*e) for e in etags):
+            self.etags = bookmark.etags
             return
-        self._etags, missing, known, newest = {}, dict(bookmark.open), 0, bookmark.newest
-        for page in self.created(low, None):
+        missing, known, newest = dict(bookmark.open), 0, bookmark.newest
+        for page in self.created(low, None, self.etags):
             yield page
             for run in page:
                 missing.pop(run.build, None)
@@ -119,72 +116,58 @@ class GitHubRuns:
                 break
             if min(run.created_at for run in page) < bookmark.newest - RERUN_WINDOW:
                 break
-        bookmark.etags.clear()
-        bookmark.etags.update(self._etags)
         for created_at in {at for at in missing.values() if at >= low}:
             yield from self.created(created_at, created_at)
 
     def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
-        run, path = dict(listed.reply), f"{self._repository}/actions/runs/{listed.build}"
-        replies = self._client.items(WorkflowJob, f"{path}/jobs", {"filter": "all"}, "jobs")
-        with self._asking:
-            if run["default_branch"] is None:
-                run["default_branch"] = self._default_branch
-            if run["may_be_title"] and (name := self._workflow_names.get(run["workflow_id"])):
-                run |= {"pipeline": name, "may_be_title": False}
-            run["pull_request"] = self._pulls.pull_request_of(run)
-        run["repository"] = self._client.access.target.lower()
-        self._changes.fill(run)
-        jobs = [github.job_of(reply) for reply in replies]
-        build = github.build_of(run, jobs, Defaults(pipeline=self._client.access.target))
-        self._timeouts.mark(build)
-        if self._options.junit and ended_since(build, known_until):
-            self._add_reports(build, path, known_until)
+        path, target = f"actions/runs/{listed.build}", self.client.access.target
+        jobs = self.client.items(WorkflowJob, f"{path}/jobs", {"filter": "all"}, "jobs")
+        run = listed.reply | {"repository": target.lower()}
+        names = self.once(self._workflow_names) if run["may_be_title"] else None
+        if names and (name := names.get(run["workflow_id"])):  # or else its file's name will do
+            run |= {"pipeline": name, "may_be_title": False}
+        run["pull_request"] = self.pull_request_of(run)
+        self.add_changes(run)
+        build = build_of(run, [job.row() for job in jobs], Defaults(pipeline=target))
+        mark_timeouts(self.client, build)
+        if self.run.junit and (new := build.ended_since(known_until)):
+            with reports_of(self, build) as reports:
+                _add_artifacts(reports, path, new)
         return build
 
-    @cached_property
-    def _default_branch(self) -> str | None:
-        return self._client.optional(Repository, self._repository).default_branch
-
-    @cached_property
     def _workflow_names(self) -> dict[str | None, str | None]:
-        names: dict[str | None, str | None] = {}
-        with suppress(ExplorerError):  # their files' names will do
-            for page in self._client.pages(f"{self._repository}/actions/workflows"):
-                names |= {flow.id: flow.name for flow in page.whole(WorkflowList).workflows}
-        return names
-
-    def _add_reports(self, build: BuildRows, path: str, known_until: datetime) -> None:
-        ran, new = ended_since(build, BEGINNING), ended_since(build, known_until)
-        with reports_of(self._client, self._summary, build) as reports:
-            files: dict[int, list[File]] = {}
-            for artifact in reports.listed(RunArtifact, f"{path}/artifacts", "artifacts"):
-                name = artifact.name or ""
-                if artifact.expired or not _MAY_HOLD_REPORTS.search(name):
-                    continue
-                if artifact.size_in_bytes > MAX_DOWNLOAD_BYTES:
-                    self._summary.skip_file(f"build {build.row['build']}, {name}: too large.")
-                elif (job := _uploader(artifact, ran)) in new:
-                    number = quote(artifact.id, safe="")
-                    link = f"{self._repository}/actions/artifacts/{number}/zip"
-                    for file in reports.download(link, name):
-                        # With `archive: false`, the same address gives the file itself.
-                        found = reports.unzipped(file) if file.head.startswith("PK") else [file]
-                        files.setdefault(new.index(job), []).extend(found)
-            for index, found in files.items():
-                reports.add(new[index], found)
+        workflows = self.client.items(_Workflow, "actions/workflows", key="workflows")
+        return {workflow.id: workflow.name for workflow in workflows}
 
 
 def _listed(run: WorkflowRun) -> ListedBuild:
-    row: Row = github.run_of(run) | {"workflow_id": run.workflow_id}
-    version = f"{row['state']} {run.run_attempt}"
-    is_open = row["state"] == "running"
-    build, workflow = quote(row["build"], safe=""), row["definition"] or row["pipeline"] or ""
-    times = row["created_at"], row["as_of"]
+    row: Row = run.row() | {"workflow_id": run.workflow_id}
+    version, is_open = f"{row['state']} {run.run_attempt}", row["state"] == "running"
+    build, workflow = quote(run.id, safe=""), row["definition"] or row["pipeline"] or ""
+    times = run.created_at, row["as_of"]
     return ListedBuild(build, *times, version, is_open, row, workflow, run.event or "")
 
 
-def _uploader(artifact: RunArtifact, jobs: list[Row]) -> Row:
+def _add_artifacts(reports: BuildReports, path: str, new: list[Row]) -> None:
+    """Give the `new` jobs the reports that they uploaded."""
+    files: dict[int, list[File]] = {}
+    for artifact in reports.listed(_Artifact, f"{path}/artifacts", "artifacts"):
+        name = artifact.name or ""
+        if artifact.expired or not _MAY_HOLD_REPORTS.search(name):
+            continue
+        if artifact.size_in_bytes > MAX_DOWNLOAD_BYTES:
+            reports.skip(name, "too large")
+        elif (job := _uploader(artifact, reports.build.ended_since())) in new:
+            link = f"actions/artifacts/{quote(artifact.id, safe='')}/zip"
+            for file in reports.download(link, name):
+                # With `archive: false`, the same address gives the file itself.
+                found = reports.unzipped(file) if file.is_zip else [file]
+                files.setdefault(new.index(job), []).extend(found)
+    for index, found in files.items():
+        reports.add(new[index], found)
+
+
+def _uploader(artifact: _Artifact, jobs: list[Row]) -> Row:
     """An artifact names no job. It is from one that ran then: by its name, else the next to end."""
 
     def words(text: str) -> set[str]:

@@ -1,6 +1,6 @@
 """GitLab CI."""
 
-from explorer.providers.provider import TARGET_PART, Provider, RestService, deferred, imported
+from explorer.providers.provider import TARGET_PART, Provider, RestService, SavedReplies, deferred
 
 SERVICE = RestService(
     name="GitLab",
@@ -14,14 +14,20 @@ SERVICE = RestService(
     url_variable="GITLAB_API_URL",
     job_url_variable="CI_API_V4_URL",
     api_path="/api/v4",
+    target_path=lambda target: "/projects/" + target.replace("/", "%2F"),
     token_variables=("GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN", "GITLAB_ACCESS_TOKEN"),
     permission="the read_api scope",
     token_header=("PRIVATE-TOKEN", ""),
     sync=deferred("explorer.providers.gitlab.sync:sync"),
 )
+REPLIES = SavedReplies(
+    "GitLab pipelines and jobs (JSON)",
+    deferred("explorer.providers.gitlab.replies:read"),
+    key_sets=["id stage status name", "id allow_failure status", "id sha ref status"],
+)
 PROVIDER = Provider(
     name="gitlab",
     service=SERVICE,
     comment=deferred("explorer.providers.gitlab.comments:post"),
-    formats=imported("explorer.providers.gitlab.replies"),
+    formats=lambda: [REPLIES],
 )

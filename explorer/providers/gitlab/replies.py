@@ -3,26 +3,21 @@
 A project is a pipeline here, and what GitLab calls a pipeline is a build, with its children.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
+from explorer.core.errors import ExplorerError
 from explorer.core.moments import seconds_between
-from explorer.core.shapes import Batch, Defaults
-from explorer.formats.batches import BuildRows, Row, batches_of
+from explorer.core.shapes import Defaults
+from explorer.formats.batches import BuildRows, Row, in_batches
 from explorer.formats.files import File
+from explorer.formats.json_fields import JsonObject
 from explorer.providers import matrix
-from explorer.providers.replies import mentions, saved
+from explorer.providers.replies import Keyword, RequiredText, Seconds, Text, Texts, Time, saved
 
-if TYPE_CHECKING:
-    from explorer.providers.gitlab.schema import Bridge, PipelineJob, ProjectPipeline
-
-NAME = "GitLab pipelines and jobs (JSON)"
 PROMPTLY = timedelta(minutes=2)  # in which GitLab queues a job, once what it needs has ended
 
 _JOB_STATES = {
@@ -42,6 +37,116 @@ _NUMBERING = re.compile(r"[\s:]+(?:\[.*\]|\d+[\s:/\\]+\d+)$")
 _HAND_NUMBERED = re.compile(r"(.+)[ :](\d{1,3})[ :\\]{1,3}(\d{1,3})")
 
 
+class ProjectPipeline(JsonObject):
+    """Inside a job, and in an older version's list, it has only some of these."""
+
+    id: Text = None
+    status: Keyword = None
+    source: Text = None
+    ref: Text = None
+    sha: Text = None
+    web_url: Text = None
+    created_at: Time = None
+    updated_at: Time = None
+    finished_at: Time = None
+
+    def row(self) -> Row:
+        state = _BUILD_STATES.get(self.status, "running") if self.status else None
+        request = re.fullmatch(r"refs/merge-requests/(\d+)/\w+", self.ref or "")
+        return {
+            "pipeline": _project(self.web_url),
+            "build": self.id,
+            "service": "gitlab",
+            "event": self.source,
+            "branch": self.ref,
+            "commit": self.sha,
+            "pull_request": request[1] if request else None,
+            "url": self.web_url,
+            "state": state,
+            "created_at": self.created_at,
+            "finished_at": None if state == "running" else self.finished_at or self.updated_at,
+            "as_of": self.updated_at,
+        }
+
+
+class _Runner(JsonObject):
+    id: Text = None
+    description: Text = None
+    system_id: Text = None  # of a runner manager, which is one machine of a runner
+
+
+class PipelineJob(JsonObject):
+    id: RequiredText
+    name: RequiredText
+    status: RequiredText
+    failure_reason: Text = None
+    allow_failure: bool = False
+    tag_list: Texts | None = None
+    web_url: Text = None
+    created_at: Time = None
+    started_at: Time = None
+    finished_at: Time = None
+    duration: Seconds | None = None
+    queued_duration: Seconds | None = None
+    runner: _Runner = _Runner()
+    runner_manager: _Runner = _Runner()
+    pipeline: ProjectPipeline = ProjectPipeline()
+
+    def row(self, default_queue: str | None = None) -> Row:
+        """What a job says by itself. `build_of` gives it its step, shard and attempt."""
+        state = _JOB_STATES.get(self.status.lower(), "waiting")
+        reason = self.failure_reason if state == "failed" else None
+        started_at, seconds = self.started_at, self.duration
+        if seconds is None:
+            seconds = seconds_between(started_at, self.finished_at)
+        if state not in ("passed", "failed", "canceled"):
+            seconds = None  # a running job has a duration too: the time so far
+        wait = runnable_at = None
+        if started_at and self.queued_duration is not None:
+            wait = self.queued_duration
+            runnable_at = started_at - timedelta(seconds=wait)
+        # Tags say which runners may take a job. The runner itself differs from job to job.
+        untagged = default_queue or ("untagged" if self.tag_list is not None else None)
+        # Runners may share a description, and a runner may be on several machines.
+        runner = self.runner
+        agent = (runner.description, runner.id and f"#{runner.id}", self.runner_manager.system_id)
+        return {
+            "id": self.id,
+            "project": _project(self.web_url),
+            "created_at": self.created_at,
+            "job": self.name,
+            "queue": ",".join(sorted(filter(None, self.tag_list or ()))) or untagged,
+            "agent": " ".join(filter(None, agent)) or None,
+            "state": "timed_out" if (reason or "").startswith(_TIMEOUT_REASONS) else state,
+            "soft_failed": state == "failed" and self.allow_failure,
+            "failure_reason": reason,
+            "runnable_at": runnable_at,
+            "started_at": started_at,
+            "finished_at": None if seconds is None else self.finished_at,
+            "duration_seconds": seconds,
+            "wait_seconds": wait,
+            "exact": True,
+        }
+
+
+class Bridge(JsonObject):
+    """A trigger job. It starts another pipeline, and uses no machine."""
+
+    name: Text = None
+    finished_at: Time = None
+    pipeline: ProjectPipeline = ProjectPipeline()
+    downstream_pipeline: ProjectPipeline = ProjectPipeline()
+
+    @property
+    def child(self) -> str | None:
+        """The pipeline that it started, unless that is another project's."""
+        started = self.downstream_pipeline
+        if started.source:
+            return started.id if started.source == "parent_pipeline" else None
+        home, there = ((p.web_url or "").rpartition("/")[0] for p in (self.pipeline, started))
+        return started.id if home == there else None
+
+
 @dataclass
 class Pipeline:
     """What the replies say of one pipeline, without its children."""
@@ -51,15 +156,7 @@ class Pipeline:
     bridges: list[Bridge] = field(default_factory=list)
 
 
-def recognises(file: File) -> bool:
-    key_sets = (("stage", "status", "name"), ("allow_failure", "status"), ("sha", "ref", "status"))
-    return any(mentions(file, "id", *keys) for keys in key_sets)
-
-
-def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
-    # Imported here, so that files of other formats do not wait for pydantic to load.
-    from explorer.providers.gitlab.schema import Bridge, PipelineJob, ProjectPipeline
-
+def read(files: Sequence[File], defaults: Defaults) -> Iterator[list[BuildRows]]:
     pipelines: dict[str, Pipeline] = {}
     for reply in (reply for file in files for reply in saved(file)):
         entry: Bridge | PipelineJob | None = None
@@ -69,17 +166,19 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
             entry = reply.parse(PipelineJob)
         of = entry.pipeline if entry else reply.parse(ProjectPipeline)
         if (build := of.id or defaults.build) is None:
-            raise reply.error("it names no pipeline id. Say which with --build.")
-        row = pipeline_of(of) | {"build": build}
+            raise ExplorerError(
+                f"{reply.location}: it names no pipeline id. Say which with --build."
+            )
+        row = of.row() | {"build": build}
         pipeline = pipelines.setdefault(build, Pipeline(row))
         pipeline.row = _newer(pipeline.row, row)
         if isinstance(entry, Bridge):
             pipeline.bridges.append(entry)
         elif entry:
-            pipeline.jobs.append(job_of(entry, defaults.queue))
+            pipeline.jobs.append(entry.row(defaults.queue))
     children = {bridge.child for pipeline in pipelines.values() for bridge in pipeline.bridges}
     parents = [build for build in pipelines if build not in children]
-    yield from batches_of(build_of(build, pipelines, defaults.pipeline) for build in parents)
+    return in_batches(build_of(build, pipelines, defaults.pipeline) for build in parents)
 
 
 def _newer(known: Row, row: Row) -> Row:
@@ -88,72 +187,9 @@ def _newer(known: Row, row: Row) -> Row:
     return known | {name: v for name, v in row.items() if v is not None or name == "finished_at"}
 
 
-def pipeline_of(pipeline: ProjectPipeline) -> Row:
-    status, ref = pipeline.status, pipeline.ref
-    state = _BUILD_STATES.get(status, "running") if status else None
-    request = re.fullmatch(r"refs/merge-requests/(\d+)/\w+", ref or "")
-    finished_at = pipeline.finished_at or pipeline.updated_at
-    return {
-        "pipeline": _project(pipeline),
-        "build": pipeline.id,
-        "service": "gitlab",
-        "event": pipeline.source,
-        "branch": ref,
-        "commit": pipeline.sha,
-        "pull_request": request[1] if request else None,
-        "url": pipeline.web_url,
-        "state": state,
-        "created_at": pipeline.created_at,
-        "finished_at": None if state == "running" else finished_at,
-        "as_of": pipeline.updated_at,
-    }
-
-
-def _project(reply: ProjectPipeline | PipelineJob) -> str | None:
-    url = reply.web_url or ""
-    found = re.fullmatch(r"\w+://[^/]+/(.+?)(?:/-)?/(?:pipelines|jobs)/\d+", url)
+def _project(url: str | None) -> str | None:
+    found = re.fullmatch(r"\w+://[^/]+/(.+?)(?:/-)?/(?:pipelines|jobs)/\d+", url or "")
     return found[1] if found else None
-
-
-def job_of(job: PipelineJob, default_queue: str | None = None) -> Row:
-    """What a job says by itself. `build_of` gives it its step, shard and attempt."""
-    state = _JOB_STATES.get(job.status.lower(), "waiting")
-    reason = job.failure_reason if state == "failed" else None
-    started_at, finished_at = job.started_at, job.finished_at
-    seconds = job.duration
-    if seconds is None:
-        seconds = seconds_between(started_at, finished_at)
-    # A running job has a duration too: the time so far.
-    ended = state in ("passed", "failed", "canceled")
-    wait = job.queued_duration if started_at else None
-    # Tags say which runners may take a job. The runner itself differs from job to job.
-    untagged = default_queue or ("untagged" if job.tag_list is not None else None)
-    return {
-        "id": job.id,
-        "project": _project(job),
-        "created_at": job.created_at,
-        "job": job.name,
-        "queue": ",".join(sorted(tag for tag in job.tag_list or () if tag)) or untagged,
-        "agent": _agent(job),
-        "state": "timed_out" if (reason or "").startswith(_TIMEOUT_REASONS) else state,
-        "soft_failed": state == "failed" and job.allow_failure,
-        "failure_reason": reason,
-        "runnable_at": started_at - timedelta(seconds=wait)
-        if started_at and wait is not None
-        else None,
-        "started_at": started_at,
-        "finished_at": finished_at if ended and seconds is not None else None,
-        "duration_seconds": seconds if ended else None,
-        "wait_seconds": wait,
-        "exact": True,
-    }
-
-
-def _agent(job: PipelineJob) -> str | None:
-    """Runners may share a description, and a runner may be on several machines."""
-    runner = job.runner
-    parts = (runner.description, runner.id and f"#{runner.id}", job.runner_manager.system_id)
-    return " ".join(filter(None, parts)) or None
 
 
 def group_name(job: str) -> str:

@@ -1,127 +1,153 @@
 """A GitLab project's pipelines: a request for each hundred, and two for each pipeline."""
 
-import threading
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import cached_property
+from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
+from explorer.core.groups import grouped
 from explorer.core.moments import iso
 from explorer.formats.batches import BuildRows, Row
-from explorer.providers.bookmark import SECOND, Bookmark, ListedBuild
-from explorer.providers.changes import ChangeFinder
-from explorer.providers.client import Client
+from explorer.formats.files import new_file
+from explorer.formats.json_fields import JsonObject
+from explorer.providers.changes import Drafts, RepositorySource
+from explorer.providers.client import MissingError
 from explorer.providers.gitlab import SERVICE
 from explorer.providers.gitlab import replies as gitlab
-from explorer.providers.gitlab.changes import GitLabChanges
-from explorer.providers.gitlab.schema import (
-    Bridge,
-    ListedPipeline,
-    PipelineJob,
-    PipelineTests,
-    Project,
-    ReportedCase,
-    WholePipeline,
-)
 from explorer.providers.incremental import sync_builds
-from explorer.providers.reports import BuildReports, ended_since, reports_of
+from explorer.providers.replies import Number, RequiredText, RequiredTime, Text, Time
+from explorer.providers.reports import BuildReports, reports_of
+from explorer.providers.source import SECOND, Bookmark, ListedBuild, Pages
 from explorer.providers.sync_run import BEGINNING, SyncRun
 
 SLACK = timedelta(minutes=1)  # its lists may lag its records
 
+_SWITCH = re.compile(r"marked this merge request as \*\*(draft|ready)\*\*")
 _JUNIT_TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
+
+
+class _ListedPipeline(gitlab.ProjectPipeline):
+    id: RequiredText
+
+
+class _WholePipeline(_ListedPipeline):
+    created_at: RequiredTime
+
+
+class _MergeRequest(JsonObject):
+    draft: bool = False
+
+
+class _Note(JsonObject):
+    body: Text = None
+    system: bool = False
+    created_at: Time = None
+
+
+class _Case(JsonObject):
+    classname: Text = None
+    name: Text = None
+    file: Text = None
+    status: Text = None
+    execution_time: Number | None = None
+    system_output: Any = None  # text, or an object or a list of what the report's element held
+
+
+class _Suite(JsonObject):
+    name: Text = None
+    test_cases: tuple[_Case, ...] = ()
+
+
+class _TestReport(JsonObject):
+    test_suites: tuple[_Suite, ...] = ()
 
 
 def sync(run: SyncRun) -> None:
     sync_builds(SERVICE, GitLabPipelines, run)
 
 
-class GitLabPipelines:
-    def __init__(self, client: Client, run: SyncRun) -> None:
-        self._client, self._options, self._summary = client, run.options, run.summary
-        self._project = f"/projects/{quote(client.access.target, safe='')}"
-        self._asking = threading.Lock()
-        changes = GitLabChanges(client, self._project)
-        self._changes = ChangeFinder(changes, is_frugal=run.options.max_builds is not None)
+class GitLabPipelines(RepositorySource):
+    PULL_REQUEST_FILES = "merge_requests/{}/diffs"
+    COMMIT_FILES = ("repository/commits/{}/diff", None)
 
-    def created(self, low: datetime, high: datetime | None) -> Iterator[list[ListedBuild]]:
+    def created(self, low: datetime, high: datetime | None) -> Pages:
         # Older versions cannot filter by creation, and no pipeline is updated before it exists.
-        return self._updated(low)
-
-    def changed(self, bookmark: Bookmark, low: datetime) -> Iterator[list[ListedBuild]]:
-        return self._updated(max(low, min([bookmark.updated, *bookmark.open.values()]) - SLACK))
-
-    def _updated(self, low: datetime) -> Iterator[list[ListedBuild]]:
-        # In the default order, by id, a pipeline that changes meanwhile stays on its page.
         query = {"updated_after": iso(low - SECOND)} if low > BEGINNING else {}
-        for page in self._client.pages(f"{self._project}/pipelines", query):
-            yield [self._listed(pipeline) for pipeline in page.items(ListedPipeline)]
+        # In the default order, by id, a pipeline that changes meanwhile stays on its page.
+        for page in self.client.pages("pipelines", query):
+            yield [self._listed(pipeline) for pipeline in page.items(_ListedPipeline)]
 
-    def _listed(self, pipeline: ListedPipeline) -> ListedBuild:
-        build = quote(pipeline.id, safe="")
-        if (created_at := pipeline.created_at) is None:  # an older version's list has no times
-            pipeline = self._client.get(f"{self._project}/pipelines/{build}").whole(WholePipeline)
-            created_at = pipeline.created_at
-        row = gitlab.pipeline_of(pipeline)
-        state = str(row["state"])
-        return ListedBuild(
-            build, created_at, row["as_of"] or created_at, state, state == "running", row
+    def changed(self, bookmark: Bookmark, low: datetime) -> Pages:
+        return self.created(
+            max(low, min([bookmark.updated, *bookmark.open.values()]) - SLACK), None
         )
 
+    def _listed(self, pipeline: _ListedPipeline) -> ListedBuild:
+        build = quote(pipeline.id, safe="")
+        if pipeline.created_at is None:  # an older version's list has no times
+            pipeline = self.client.get(f"pipelines/{build}").whole(_WholePipeline)
+        row = pipeline.row()
+        times = row["created_at"], row["as_of"] or row["created_at"]
+        return ListedBuild(build, *times, str(row["state"]), row["state"] == "running", row)
+
     def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
-        with self._asking:
-            row = listed.reply | {"default_branch": self._default_branch}
-        self._changes.fill(row)
-        build = gitlab.build_of(row["build"], self._family(row), self._client.access.target)
-        if self._options.reports and (new := ended_since(build, known_until)):
-            with reports_of(self._client, self._summary, build) as reports:
-                tested = self._add_report(reports, listed.build) if self._options.junit else set()
-                for job in new if self._options.logs else ():
-                    self._add_log(reports, job, tests=job["step"] not in tested)
+        row = dict(listed.reply)
+        self.add_changes(row)
+        build = gitlab.build_of(row["build"], self._family(row), self.client.access.target)
+        if self.run.reports and (new := build.ended_since(known_until)):
+            with reports_of(self, build) as reports:
+                tested = self._add_report(reports, listed.build) if self.run.junit else set()
+                for job in new if self.run.logs else ():
+                    path = f"jobs/{quote(job['id'], safe='')}/trace"
+                    log = reports.download(path, f"the log of {job['job']}")
+                    reports.add(job, log, tests=job["step"] not in tested)
         return build
+
+    def drafts(self, pull_request: str) -> Drafts:
+        path = f"merge_requests/{pull_request}"
+        switches = [
+            (note.created_at, found[1] == "draft")
+            for note in self.client.items(_Note, f"{path}/notes")
+            if note.system and note.created_at and (found := _SWITCH.match(note.body or ""))
+        ]
+        return Drafts(self.client.get(path).whole(_MergeRequest).draft, switches)
 
     def _family(self, parent: Row) -> dict[str, gitlab.Pipeline]:
         """The pipeline and its descendants, which no list shows."""
         family, rows = {}, [parent]
         for row in rows:
-            path = f"{self._project}/pipelines/{quote(row['build'], safe='')}"
-            jobs = self._client.items(PipelineJob, f"{path}/jobs", {"include_retried": "true"})
-            bridges = self._client.items_if_any(Bridge, f"{path}/bridges")
-            family[row["build"]] = gitlab.Pipeline(row, list(map(gitlab.job_of, jobs)), bridges)
-            started = (b.downstream_pipeline for b in bridges if b.child and b.child not in family)
-            rows += map(gitlab.pipeline_of, started)
+            path = f"pipelines/{quote(row['build'], safe='')}"
+            jobs = self.client.items(
+                gitlab.PipelineJob, f"{path}/jobs", {"include_retried": "true"}
+            )
+            member = family[row["build"]] = gitlab.Pipeline(row, [job.row() for job in jobs])
+            with suppress(MissingError):
+                member.bridges = self.client.items(gitlab.Bridge, f"{path}/bridges")
+            new = [bridge for bridge in member.bridges if bridge.child not in (None, *family)]
+            rows += (bridge.downstream_pipeline.row() for bridge in new)
         return family
-
-    @cached_property
-    def _default_branch(self) -> str | None:
-        return self._client.optional(Project, self._project).default_branch
 
     def _add_report(self, reports: BuildReports, build: str) -> set[str]:
         """GitLab gives its jobs' JUnit reports parsed. This gives the steps that had one."""
-        jobs, tested = _jobs_by_suite(ended_since(reports.build, BEGINNING)), set()
+        jobs, tested = _jobs_by_suite(reports.build.ended_since()), set()
         with reports.passing_over("its test report"):
-            path = f"{self._project}/pipelines/{build}/test_report"
-            for suite in self._client.get(path).whole(PipelineTests).test_suites:
-                name = suite.name or ""
-                if job := jobs.get(name):
-                    report = reports.written(_junit(suite.test_cases), f"the tests of {name}")
-                    if reports.add(job, report):
+            report = self.client.get(f"pipelines/{build}/test_report").whole(_TestReport)
+            for suite in report.test_suites:
+                if job := jobs.get(suite.name or ""):
+                    path = new_file(reports.folder)
+                    path.write_bytes(_junit(suite.test_cases))
+                    if reports.add(job, reports.opened(path, f"the tests of {suite.name}")):
                         tested.add(job["step"])
         return tested
-
-    def _add_log(self, reports: BuildReports, job: Row, *, tests: bool) -> None:
-        path = f"{self._project}/jobs/{quote(job['id'], safe='')}/trace"
-        reports.add(job, reports.download(path, f"the log of {job['job']}"), tests=tests)
 
 
 def _jobs_by_suite(jobs: list[Row]) -> dict[str, Row]:
     """A suite has the name of a job or of its group, and holds the last attempt's tests."""
-    groups: dict[str, list[Row]] = {}
-    for job in jobs:
-        groups.setdefault(gitlab.group_name(job["job"]), []).append(job)
     found = {}
-    for name, members in groups.items():
+    for name, members in grouped((gitlab.group_name(job["job"]), job) for job in jobs).items():
         last = members[-1]
         # The suite does not say which of the group's jobs ran a test.
         if any(member["step"] != last["step"] for member in members):
@@ -137,7 +163,7 @@ def _text(output: object) -> str:
     return "\n".join(map(_text, output)) if isinstance(output, list) else str(output or "")
 
 
-def _junit(cases: Sequence[ReportedCase]) -> bytes:
+def _junit(cases: Sequence[_Case]) -> bytes:
     """As JUnit XML again, since its reader knows each test runner's ways."""
     suite = ElementTree.Element("testsuite")
     for case in cases:

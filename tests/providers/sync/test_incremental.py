@@ -9,7 +9,7 @@ import explorer
 from explorer import ExplorerError
 from explorer.core.moments import now
 from explorer.providers import incremental
-from explorer.providers.bookmark import Bookmark
+from explorer.providers.source import BOOKMARK_JSON
 from explorer.store import sampled
 from tests.providers.examples import START, at, github_job
 from tests.providers.sync import servers
@@ -216,9 +216,9 @@ def test_a_bookmark_written_by_the_first_release_is_read_and_written_alike():
         "open": {"5": "2026-03-11T05:00:00"},
         "extras": ["junit"],
     }
-    bookmark = Bookmark.parse(json.dumps(saved))
+    bookmark = BOOKMARK_JSON.validate_json(json.dumps(saved))
     assert bookmark.reports == ("junit",)
-    assert json.loads(bookmark.dump()) == saved
+    assert json.loads(BOOKMARK_JSON.dump_json(bookmark, by_alias=True)) == saved
 
 
 def test_a_run_deleted_while_it_is_listed_is_a_warning(github, sync):
