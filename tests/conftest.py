@@ -189,7 +189,7 @@ def app(monkeypatch):
     """app("spend", store, by="queue") opens a page headless, as if from a link with that state."""
     from streamlit.testing.v1 import AppTest  # slow to import, and few tests need it
 
-    from explorer.ui.state import _demo, notices
+    from explorer.ui.stores import _demo, notices
 
     def open_page(page, store=None, *, flags=(), **state):
         if store:

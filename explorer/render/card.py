@@ -8,7 +8,7 @@ from typing import Any
 
 import vl_convert
 
-from explorer.render.style import FONT, for_paper
+from explorer.render.style import FONT, for_paper, parts_of
 from explorer.render.text_fitting import fitted, text_width, wrapped
 from explorer.render.view import MAX_NOTES, ChangeLine, Figure, View
 from explorer.render.words import SYNTHETIC, one_line, plural
@@ -178,12 +178,15 @@ class _Page:
 
 def _drawing(spec: dict[str, Any], width: float) -> str:
     """Vega cuts off a legend that is wider than its chart, so such a one gets fewer columns."""
+    legends = [part["legend"] for part in parts_of(spec) if part.get("legend")]
 
-    def draw(columns: int | None) -> str:
-        sized = {**for_paper(_with_legends(spec, columns)), "width": width, "autosize": "fit-x"}
+    def draw(**layout: int) -> str:
+        for legend in legends:
+            legend.update(labelLimit=LEGEND_LABEL_WIDTH, **layout)
+        sized = {**for_paper(spec), "width": width, "autosize": "fit-x"}
         return vl_convert.vegalite_to_svg(sized, allowed_base_urls=[])
 
-    drawing = draw(None)
+    drawing = draw()
     labels = re.findall(r'role-legend-label"[^>]*><text[^>]*>([^<]*)', drawing)
     if not labels:
         return drawing
@@ -196,21 +199,4 @@ def _drawing(spec: dict[str, Any], width: float) -> str:
         for columns in range(1, len(widths))
         if sum(max(widths[column::columns]) for column in range(columns)) <= room
     ]
-    return draw(max(fitting, default=1))
-
-
-def _with_legends(part: Any, columns: int | None) -> Any:
-    """A spec whose legends have whole labels, in so many columns."""
-    if isinstance(part, list):
-        return [_with_legends(each, columns) for each in part]
-    if not isinstance(part, dict):
-        return part
-    changed = {
-        key: value if key in ("data", "datasets") else _with_legends(value, columns)
-        for key, value in part.items()
-    }
-    if isinstance(legend := part.get("legend"), dict):
-        changed["legend"] = {**legend, "labelLimit": LEGEND_LABEL_WIDTH}
-        if columns is not None:
-            changed["legend"]["columns"] = columns
-    return changed
+    return draw(columns=max(fitting, default=1))

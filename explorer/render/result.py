@@ -132,7 +132,7 @@ class Result(View, Generic[Data]):
 
 
 def specs_of(result: Result) -> list[dict[str, Any]]:
-    """The result's charts as Vega-Lite, for the front ends."""
+    """The result's charts as Vega-Lite. They are copies, for a front end to change."""
     specs = (c if isinstance(c, dict) else c.to_dict(validate=False) for c in result.draw())
     return list(map(_printable, specs))
 

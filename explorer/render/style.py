@@ -89,6 +89,15 @@ def layered(spec: Spec) -> "alt.LayerChart":
     return chart
 
 
+def parts_of(spec: Any) -> list[Spec]:
+    """The objects within a spec at any depth, itself first, but not its data."""
+    if isinstance(spec, list):
+        return [part for each in spec for part in parts_of(each)]
+    if not isinstance(spec, dict):
+        return []
+    return [spec, *parts_of([spec[key] for key in spec if key not in ("data", "datasets")])]
+
+
 def for_paper(spec: Spec) -> Spec:
     """A chart's spec with the look that it has outside the app, which brings its own."""
     text = {"labelColor": "#4A5260", "titleColor": "#4A5260", "titleFontWeight": "normal"}

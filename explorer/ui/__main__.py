@@ -28,7 +28,7 @@ def serve() -> None:
     server = settings["server"]
     address = os.environ.get("STREAMLIT_SERVER_ADDRESS") or server["address"]
     # A proxy, or a visitor from elsewhere, calls the app by a name that it cannot know.
-    # On loopback, `hosts` then refuses such a name unless it came through a proxy.
+    # On loopback, `main.py` then refuses such a name unless it came through a proxy.
     is_shared = launch.options().read_only or not launch.is_loopback(address)
     server["allowedHosts"] = ["*"] if is_shared else [*server["allowedHosts"], address]
     _refuse_bad_files()
@@ -51,9 +51,9 @@ def _refuse_bad_files() -> None:
     given = launch.options()
     try:
         if given.prices or not (given.demo or falls_back_on_demo(given.store)):
-            from explorer.ui import state
+            from explorer.ui import stores
 
-            state.own_space().pipeline_names()
+            stores.own().pipeline_names()
         if given.definition is not None:
             from explorer.questions.definitions import outline
 
@@ -72,10 +72,10 @@ def _prepare_first_view() -> None:
     # Any sooner, this would only hold up the server, and so the browser.
     while not runtime.exists() or runtime.get_instance().state == runtime.RuntimeState.INITIAL:
         time.sleep(0.02)
-    from explorer.ui import state
+    from explorer.ui import stores
 
     with suppress(ExplorerError):  # the page meets the same error, and shows it
-        state.space(wants_demo=False).pipelines()
+        stores.space(wants_demo=False).pipelines()
     import_module("explorer.ui.step_page")
 
 

@@ -27,13 +27,13 @@ if (!window.ciExplorerIsReady) {
   const ignoreRepeat = (event) => {
     if (event.detail > 1 && event.target.closest(BUTTONS)) {
       event.preventDefault();
-      event.stopPropagation();
+      event.stopImmediatePropagation();
     }
   };
   addEventListener("click", ignoreRepeat, true);
 
-  // A click also sends a value that was typed without Enter. A copy or a download waits for the
-  // page that has it, and is then made from that page's button.
+  // A button holds the answer of the run that drew it, and a click also sends a value that was typed
+  // without Enter. So a click that takes the answer waits for the new page, and goes to its button.
   let isTyped = false;
   const isRunning = () => !document.querySelector("[data-test-script-state=notRunning]");
   const until = async (isSo, mostMs) => {
@@ -43,11 +43,11 @@ if (!window.ciExplorerIsReady) {
   addEventListener("input", () => (isTyped = true), true);
   new MutationObserver(() => (isTyped &&= !isRunning() || document.activeElement.matches("input")))
     .observe(document.body, { subtree: true, attributeFilter: ["data-test-script-state"] });
-  const SHARING = "button[data-copy], .stDownloadButton button";
+  const TAKING = "button[data-copy], .stDownloadButton button, .st-key-add-to-scenario button";
   const nameOf = (button) =>
     button.dataset.name ?? button.closest(".stElementContainer").className.match(/st-key-\S+/)?.[0];
   const waitForPage = async (event) => {
-    const button = event.target.closest(SHARING);
+    const button = event.target.closest(TAKING);
     if (!button || !event.isTrusted || !(isTyped || isRunning())) return;
     event.stopImmediatePropagation();
     const name = nameOf(button);
@@ -55,7 +55,7 @@ if (!window.ciExplorerIsReady) {
     await until(() => !isRunning(), Infinity);
     await until(() => false, 100); // for the new buttons to be drawn
     isTyped = false;
-    [...document.querySelectorAll(SHARING)].find((each) => nameOf(each) === name)?.click();
+    [...document.querySelectorAll(TAKING)].find((each) => nameOf(each) === name)?.click();
   };
   addEventListener("click", waitForPage, true);
 

@@ -1,83 +1,83 @@
 """The visitor's scenarios. Every page adds to the open one. Each names its pipeline and build."""
 
 from collections.abc import Callable
-
-import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
+from functools import lru_cache
 
 from explorer import ExplorerError, Scenario
-from explorer.questions.forecasts import forecast_of
-from explorer.render.words import plural
-from explorer.ui import navigation, scenario_edits, state, visit
+from explorer.core.scenario import parse
+from explorer.questions import forecasts
+from explorer.ui import scenario_edits, stores, visit
 from explorer.ui.view_state import SLOTS, ViewState
 
-Edit = Callable[[Scenario], Scenario]
+_parsed = lru_cache(maxsize=32)(parse)  # every click reads the scenarios in the URL again
 
 
 def open_slot() -> str:
     return visit.view().pages.scenario.show
 
 
+def _as_written(slot: str | None) -> Scenario:
+    slot = slot or open_slot()
+    return _parsed(visit.view().scenarios.get(slot, ""), f"Scenario {slot}")
+
+
 def read(slot: str | None = None) -> Scenario:
     """Of the page's pipeline, unless it names its own."""
-    view, slot = visit.view(), slot or open_slot()
-    scenario = scenario_edits.read(view.scenarios.get(slot, ""), f"Scenario {slot}")
-    return scenario_edits.of_pipeline(scenario, view.pipeline)
+    scenario = _as_written(slot)
+    return scenario.replace(pipeline=scenario.pipeline or visit.view().pipeline or None)
 
 
-def readable(slot: str | None = None) -> Scenario | None:
+def size(slot: str | None = None) -> int | None:
     """None for TOML with a mistake in it, which the Scenario page shows."""
     try:
-        return read(slot)
+        return scenario_edits.size(_as_written(slot))
     except ExplorerError:
         return None
-
-
-def as_linked() -> Scenario | None:
-    """The open scenario as its TOML has it, which may name no pipeline. None if it is empty."""
-    if is_free(open_slot()) or readable() is None:
-        return None
-    return scenario_edits.read(visit.view().scenarios[open_slot()], f"Scenario {open_slot()}")
 
 
 def put(scenario: Scenario, slot: str | None = None, view: ViewState | None = None) -> None:
     """Make this the open scenario, and its pipeline the page's."""
     view = view or visit.view()
-    slot = slot or view.pages.scenario.show
-    scenario = scenario_edits.of_pipeline(scenario, view.pipeline)
-    view.scenarios[slot] = "" if scenario_edits.is_blank(scenario) else scenario.toml()
-    view.pages.scenario.show = slot
-    if scenario.pipeline != view.pipeline and scenario.pipeline in state.space().pipeline_names():
-        view.switch_pipeline(str(scenario.pipeline))
+    slot = view.pages.scenario.show = slot or open_slot()
+    pipeline = scenario.pipeline or view.pipeline
+    is_blank = not scenario.replace(pipeline=None).toml()
+    view.scenarios[slot] = "" if is_blank else scenario.replace(pipeline=pipeline or None).toml()
+    if pipeline != view.pipeline and pipeline in stores.space().pipeline_names():
+        view.switch_pipeline(pipeline)
 
 
-def is_free(slot: str) -> bool:
-    if not visit.view().scenarios.get(slot, "").strip():
-        return True
-    scenario = readable(slot)
-    return scenario is not None and not scenario_edits.size(scenario)
+def located(scenario: Scenario) -> Scenario:
+    """With the pipeline that the command line would take it for, if there is one."""
+    try:
+        return scenario.replace(pipeline=forecasts.resolved(stores.space(), scenario).pipeline)
+    except ExplorerError:
+        return scenario
 
 
 def free_slot() -> str | None:
     """One with no changes to lose: the open one, if it has none."""
-    return next((slot for slot in (open_slot(), *SLOTS) if is_free(slot)), None)
+    return next((slot for slot in (open_slot(), *SLOTS) if size(slot) == 0), None)
 
 
-def follow_pipeline() -> None:
+def switch_pipeline(name: str) -> None:
+    visit.view().switch_pipeline(name)
+    _follow_pipeline()
+
+
+def _follow_pipeline() -> None:
     """Open a scenario of the page's pipeline, if there is one or room for one."""
     view = visit.view()
     for slot in (open_slot(), *SLOTS):
-        scenario = readable(slot)
-        if scenario is None or scenario.pipeline == view.pipeline:
+        if size(slot) is None or read(slot).pipeline == view.pipeline:
             view.pages.scenario.show = slot
             return
     if free := free_slot():
-        view.scenarios[free], view.pages.scenario.show = "", free
+        put(Scenario(), free)
 
 
 def own() -> Scenario:
     """The open scenario, which must be of the page's pipeline."""
-    follow_pipeline()
+    _follow_pipeline()
     if (scenario := read()).pipeline != visit.view().pipeline:
         raise ExplorerError(
             "Scenarios A, B and C are all for other pipelines. Clear one on the Scenario page."
@@ -85,16 +85,11 @@ def own() -> Scenario:
     return scenario
 
 
-def add(edit: Edit) -> None:
+def add(edit: Callable[[Scenario], Scenario]) -> None:
     """Change the open scenario. An edit that cannot hold leaves it as it was."""
     changed = edit(own())
-    forecast_of(state.space(), changed)
+    forecasts.forecast_of(stores.space(), changed)
     put(changed)
-
-
-def add_button(where: DeltaGenerator, edit: Edit, *, replaces: bool = False) -> None:
-    label = f"{'Replace in' if replaces else 'Add to'} scenario {open_slot()}"
-    where.button(label, icon=":material/playlist_add:", on_click=visit.action(add, edit))
 
 
 def take(scenario: Scenario) -> None:
@@ -102,13 +97,3 @@ def take(scenario: Scenario) -> None:
     if (slot := free_slot()) is None:
         raise ExplorerError("Scenarios A, B and C all have changes. Clear one first.")
     put(scenario, slot)
-
-
-def reminder() -> None:
-    """What the open scenario holds, as a link that stays in sight."""
-    if is_free(open_slot()):
-        return
-    scenario = readable()
-    holds = plural(scenario_edits.size(scenario), "change") if scenario else "has a mistake"
-    with st.container(key="basket"):
-        navigation.link("scenario", f"Scenario {open_slot()}: {holds}")

@@ -32,9 +32,11 @@ def page(name: str) -> StreamlitPage:
     return st.Page(_VIEWS / f"{name}.py", title=TITLES[name], default=name == HOME)
 
 
-def link(name: str, label: str, view: ViewState | None = None) -> None:
-    """A link to a page, which takes the whole state along: the visitor's own, or `view`."""
-    query = url.encode(view or visit.view(), name)
+def link(name: str, label: str, view: ViewState | None = None, **chosen: object) -> None:
+    """A link to a page, with these choices there. It takes the whole state along, or `view`."""
+    view = deepcopy(view or visit.view())
+    vars(getattr(view.pages, name)).update(chosen)
+    query = url.encode(view, name)
     st.page_link(
         page(name), label=escape(label), icon=":material/arrow_forward:", query_params=query
     )
@@ -50,18 +52,8 @@ def draft(pipeline: str | None = None) -> ViewState:
 
 def step_link(step: str, lead_in: str = "What if", pipeline: str | None = None) -> None:
     """A link to a step's shards and queues."""
-    view = draft(pipeline)
-    view.pages.shards.step = step
-    link("shards", f"{lead_in}: {short_name(step, most=80)}", view)
+    link("shards", f"{lead_in}: {short_name(step, most=80)}", draft(pipeline), step=step)
 
 
 def build_link(build: str, label: str) -> None:
-    view = draft()
-    view.pages.build = BuildPage(build)
-    link("build", label, view)
-
-
-def price_link(queue: str) -> None:
-    view = draft()
-    view.pages.data.tab, view.pages.data.queue = "Prices and agents", queue
-    link("data", f"Give {queue} a price", view)
+    link("build", label, **vars(BuildPage(build)))

@@ -1,157 +1,152 @@
-"""Choosing a pipeline, a step or a build. One that is gone gives way to the default."""
+"""Choosing a pipeline, a step, a queue or a build. One that is gone gives way to the default."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import suppress
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from explorer import ExplorerError
+from explorer.model.step.history import current_from
 from explorer.questions import build_search
+from explorer.questions.predictors import timed_steps
 from explorer.render.markdown import escape
 from explorer.render.words import plural, shortened
-from explorer.ui import basket, catalog, controls, navigation, state, visit, widgets
-from explorer.ui.view_state import BuildPage
+from explorer.ui import basket, navigation, stores, visit
+from explorer.ui.widgets import Head, NothingToShow
 
 MOST_MATCHES = 20
 
-Choose = Callable[[str], object]
+
+def _give_way(why: str) -> None:
+    visit.tell("warning", f"{why} This page shows its default instead.")
 
 
-def pipeline(top: DeltaGenerator, where: DeltaGenerator, step: str = "", build: str = "") -> str:
-    """The page's pipeline. A link that names none gets the one that has its `step` or `build`."""
-    space, view = state.space(), visit.view()
-    known = require_builds(top)
-    if view.pipeline and view.pipeline not in known:
-        visit.current().give_way(f'No pipeline "{shortened(view.pipeline, 80)}" is in this store.')
-        switch_pipeline(space.main_pipelines()[0])
-    view.pipeline = view.pipeline or catalog.likely_pipeline(space, step, build)
-    if len(known) > 1:
-        names = list(dict.fromkeys([*space.main_pipelines(), *known]))
-        _box(where, "Pipeline", names, view.pipeline, switch_pipeline, width=160)
-    return view.pipeline
+def pipelines() -> list[str]:
+    """The busiest first."""
+    space = stores.space()
+    return list(dict.fromkeys([*space.main_pipelines(), *space.pipeline_names()]))
 
 
-def require_builds(top: DeltaGenerator) -> list[str]:
-    """The store's pipelines. With none, the page ends."""
-    if not (known := state.space().pipeline_names()):
-        with top:
+def require_builds(head: Head) -> None:
+    if not pipelines():
+        with head.top:
             st.subheader("This store has no builds yet.", anchor=False)
-            if not state.is_read_only():
+            if not stores.is_read_only():
                 navigation.link("data", "Bring in your CI history")
             demo_button()
-        raise widgets.NothingToShow
-    return known
+        raise NothingToShow
 
 
 def demo_button() -> None:
-    st.button(
-        "Look at a synthetic demo", on_click=visit.action(setattr, visit.view(), "demo", True)
-    )
+    look = visit.action(setattr, visit.view(), "demo", True)
+    st.button("Look at a synthetic demo", on_click=look)
 
 
-def follow_store(written: Sequence[str] = ()) -> None:
-    """After the visitor has changed the store: go to what that brought, and leave what it took."""
-    space, view = state.space(), visit.view()
-    known = list(dict.fromkeys([*space.main_pipelines(), *space.pipeline_names()]))
-    offered = [name for name in known if name in written] or known
-    if view.pipeline not in offered:
-        switch_pipeline(offered[0] if offered else "")
-    view.pages.build, view.pages.failures.build = BuildPage(), ""
+def pipeline(head: Head, step: str = "", build: str = "") -> str:
+    """The page's pipeline. A link that names none gets the one that has its `step` or `build`."""
+    require_builds(head)
+    view, known = visit.view(), pipelines()
+    if view.pipeline and view.pipeline not in known:
+        _give_way(f'No pipeline "{shortened(view.pipeline, 80)}" is in this store.')
+        basket.switch_pipeline(known[0])
+    view.pipeline = view.pipeline or likely_pipeline(step, build)
+    if len(known) > 1:
+        head.pick("Pipeline", known, view.pipeline, basket.switch_pipeline, width=160)
+    return view.pipeline
 
 
-def switch_pipeline(name: str) -> None:
-    visit.view().switch_pipeline(name)
-    basket.follow_pipeline()
+def likely_pipeline(step: str = "", build: str = "") -> str:
+    """The busiest pipeline that has the step or the build; if none does, the busiest."""
+    space = stores.space()
+    for name in space.main_pipelines() if step or build else ():
+        with suppress(ExplorerError):
+            if _step_named(name, step) if step else build_search.named(space, name, build):
+                return name
+    return space.main_pipelines()[0]
 
 
-def _box(
-    where: DeltaGenerator,
-    label: str,
-    names: Sequence[str],
-    chosen: str,
-    choose: Choose,
-    **more: Any,
-) -> None:
-    """A box that is empty while `chosen` is not among `names`."""
-    index = names.index(chosen) if chosen in names else None
-    name = f"{visit.current().page}-{label}"
-    value, words = None if index is None else chosen, more.get("format_func", str)(chosen)
-    bound = controls.showing(name, value, lambda new: choose(new or ""), words)
-    where.selectbox(label, names, index, **bound, **more)
+def queues(first: Collection[str]) -> list[str]:
+    """The queues that have run jobs or have a price, led by those in `first`."""
+    known = {*stores.space().all_queues(), *stores.space().prices().queues}
+    return sorted(known, key=lambda queue: (queue not in first, queue))
 
 
-def step(top: DeltaGenerator, where: DeltaGenerator) -> str:
-    """The shards page's step."""
-    space, view = state.space(), visit.view()
-    page, steps = view.pages.shards, catalog.predictable_steps(space, view.pipeline)
+def known_queue(name: str) -> str | None:
+    """As the store or the price book spells it."""
+    with suppress(ExplorerError):
+        return stores.space().queue(name.strip())
+    return None
+
+
+def steps(pipeline: str) -> list[str]:
+    """Those that can be predicted. Priced ones that took the most time lately come first."""
+    space = stores.space()
+
+    def rank() -> list[str]:
+        model, priced = space.model(pipeline), space.prices().is_priced
+        lately = current_from(runs := space.history(pipeline).runs)
+        recent: Counter[str] = Counter()
+        for run in runs:
+            recent[run.step] += round(run.wall_seconds) if run.position >= lately else 0
+        profiles = [model.today(step) for step in model.profiles]
+        profiles.sort(key=lambda p: (not recent[p.step], not priced(p.queue), -recent[p.step]))
+        return list(dict.fromkeys([*(p.step for p in profiles), *timed_steps(space, pipeline)]))
+
+    return space.remember(("predictable steps", pipeline), rank)
+
+
+def _step_named(pipeline: str, wanted: str) -> str:
+    if wanted in steps(pipeline):
+        return wanted
+    return stores.space().step_index().require(wanted, pipeline).step
+
+
+def known_step(wanted: str) -> str:
+    """As the store spells it today; nothing for a step that it does not have."""
     try:
-        if page.step:
-            view.name_step(catalog.step_named(space, view.pipeline, page.step))
+        return wanted and _step_named(visit.view().pipeline, wanted)
     except ExplorerError as error:
-        visit.current().give_way(str(error))
-        view.options.pop(page.step, None)
-        page.step = ""
-    if not page.step and not steps:
-        widgets.end(top, "No step of this pipeline has a complete, passed run yet.")
-    view.name_step(page.step or steps[0])
-    offered = steps if page.step in steps else [page.step, *steps]
-    _box(where, "Step", offered, page.step, lambda new: setattr(page, "step", new), width=280)
-    return page.step
+        _give_way(str(error))
+        return ""
 
 
 def build(
-    top: DeltaGenerator,
-    where: DeltaGenerator,
+    head: Head,
     wanted: str,
-    choose: Choose,
-    *,
+    choose: Callable[[str], object],
     usual: Callable[[], str] | None = None,
     label: str = "Build",
 ) -> str:
     """The build that `wanted` names. If none, the `usual` one, or else "Recent builds"."""
-    space, view = state.space(), visit.view()
-    found = build_search.named(space, view.pipeline, wanted) if wanted else None
-    is_search = wanted and not found and build_search.matching(space, view.pipeline, wanted, 1)[1]
+    space, pipeline = stores.space(), visit.view().pipeline
+    found = build_search.named(space, pipeline, wanted) if wanted else None
+    is_search = wanted and not found and build_search.matching(space, pipeline, wanted, 1)[1]
     if not (found or is_search):
         if wanted:
-            visit.current().give_way(build_search.why_missing(space, view.pipeline, wanted))
+            _give_way(build_search.why_missing(space, pipeline, wanted))
         choose(wanted := usual() if usual else "")
-        found = build_search.named(space, view.pipeline, wanted)
+        found = build_search.named(space, pipeline, wanted)
     labels = {} if usual else {"": "Recent builds"}
-    for each in [*build_search.latest(space, view.pipeline), *filter(None, [found])]:
+    for each in [*build_search.latest(space, pipeline), *filter(None, [found])]:
         labels[each.name] = build_search.label(each)
 
     def typed(text: str) -> None:
         """The box takes any text, such as the name of another pipeline's build."""
-        if elsewhere := build_search.in_another_pipeline(space, view.pipeline, text):
-            switch_pipeline(elsewhere.pipeline)
+        if elsewhere := build_search.in_another_pipeline(space, pipeline, text):
+            basket.switch_pipeline(elsewhere.pipeline)
             text = elsewhere.name
         choose(text)
 
-    _box(
-        where,
-        label,
-        list(labels),
-        found.name if found else wanted,
-        typed,
-        width=400,
-        format_func=lambda name: labels.get(name, name),
-        accept_new_options=True,
-        filter_mode="contains",
-        placeholder="A number, branch, pull request, state or date",
-    )
+    hint = "A number, branch, pull request, state or date"
+    searching = {"accept_new_options": True, "filter_mode": "contains", "placeholder": hint}
+    head.pick(label, labels, found.name if found else wanted, typed, width=400, **searching)
     if is_search:
-        _offer_matches(top, wanted, choose)
+        matches, count = build_search.matching(space, pipeline, wanted, MOST_MATCHES)
+        for each in matches:
+            pick = visit.action(choose, each.name)
+            st.button(escape(build_search.label(each)), type="tertiary", on_click=pick)
+        latest = f" These are the latest {len(matches)}." if count > len(matches) else ""
+        said = f'No build in this store is called "{shortened(wanted, 80)}". That text is found in'
+        head.end(f"{said} {plural(count, 'build')}.{latest}")
     return found.name if found else ""
-
-
-def _offer_matches(top: DeltaGenerator, wanted: str, choose: Choose) -> None:
-    space, pipeline = state.space(), visit.view().pipeline
-    matches, count = build_search.matching(space, pipeline, wanted, MOST_MATCHES)
-    for each in matches:
-        pick = visit.action(choose, each.name)
-        st.button(escape(build_search.label(each)), type="tertiary", on_click=pick)
-    latest = f" These are the latest {len(matches)}." if count > len(matches) else ""
-    said = f'No build in this store is called "{shortened(wanted, 80)}". That text is found in'
-    widgets.end(top, f"{said} {plural(count, 'build')}.{latest}")

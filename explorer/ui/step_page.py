@@ -3,81 +3,70 @@
 from functools import partial
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from explorer import Scenario
+from explorer.core.changes import StepChange
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.questions import drop, plan
 from explorer.questions.predictors import timed_steps
 from explorer.render.result import Result
 from explorer.ui import (
     basket,
-    catalog,
-    controls,
+    follow_ups,
     navigation,
-    patch,
     pickers,
-    record,
-    scenario_edits,
-    state,
+    prices,
     step_options,
+    stores,
     tables,
     typed,
     visit,
     widgets,
 )
+from explorer.ui.controls import Controls
+from explorer.ui.scenario_edits import with_option
 from explorer.ui.view_state import StepOptions
 
 MOST_SHARDS = 16
 MOST_CHOICES = 300
 BUDGET = "Wall-time budget"
-OPTIONS, PLAN, DROP = "Options", "Plan and splitters", "Drop tests"
+PANELS = OPTIONS, PLAN, DROP = "Options", "Plan and splitters", "Drop tests"
 
 
 def show() -> None:
-    space, view = state.space(), visit.view()
-    page = view.pages.shards
-    top, row = st.container(), controls.row()
-    pipeline = pickers.pipeline(top, row, step=page.step)
-    step = pickers.step(top, row)
-    options, is_timed = view.step_options(), step in timed_steps(space, pipeline)
-    shards = controls.count(row, "Shards", options, "shards", MOST_SHARDS, "Best", width=155)
-    controls.minutes(row, BUDGET, page, "budget", placeholder="such as 20", width=170)
-    step_options.popovers(row, is_timed)
-    step_options.chips()
+    space, page, head = stores.space(), visit.view().pages.shards, widgets.Head()
+    pipeline = pickers.pipeline(head, step=page.step)
+    step, options = _pick_step(head)
+    is_timed = step in timed_steps(space, pipeline)
+    Controls(head.box, options).slider("shards", "Shards", MOST_SHARDS, "Best", width=155)
+    head.minutes("budget", BUDGET, placeholder="such as 20", width=170)
+    with head.box:
+        step_options.popovers(options, is_timed)
+    step_options.chips(options)
     for queue in filter(None, [*options.queue, options.on]):
-        if not catalog.known_queue(space, queue):
-            _add_queue(top, queue)
+        if not pickers.known_queue(queue):
+            _add_queue(head, queue)
 
     # The controls below the charts come first, since what they hold may be refused.
     above, panel = st.container(), OPTIONS
     if is_timed:
-        panels = (OPTIONS, PLAN, DROP)
-        panel = controls.segments(
-            st.container(), "Details", page, "panel", panels, label_visibility="collapsed"
-        )
+        tabs = Controls(st.container())
+        panel = tabs.segments("panel", "Details", PANELS, label_visibility="collapsed")
     dropped = _tests_to_drop(step, options) if panel == DROP else []
-    ask = partial(
-        state.ci().shards,
-        step,
-        pipeline=pipeline,
-        budget=typed.seconds(page.budget, BUDGET),
-        show_shards=shards,
-        compare=False,
-        **step_options.keywords(is_timed),
-    )
+    asked = step_options.keywords(options, is_timed)
+    asked |= {"pipeline": pipeline, "budget": typed.seconds(page.budget, BUDGET), "compare": False}
+    ask = partial(stores.ci().shards, step, **asked)
     result = ask()
-    widgets.headline(result, top)
-    with above:
-        buttons = widgets.picture(result, "shards")
-    if space.step_index().has_jobs(pipeline, step):
-        _scenario_buttons(buttons, step, result)
-        record.popover(buttons, ask)
-    queues = result.shown.queue, result.today.queue
-    unpriced = [q for q in queues if q != UNKNOWN_QUEUE and not space.prices().is_priced(q)]
-    if unpriced and not state.is_read_only():
-        with buttons:
-            navigation.price_link(unpriced[0])
+    head.headline(result)
+    with above, widgets.picture(result, "shards"):
+        if space.step_index().has_jobs(pipeline, step):
+            _scenario_buttons(step, result.scenario_change)
+            follow_ups.record(ask)
+        queues = result.shown.queue, result.today.queue
+        unpriced = [q for q in queues if q != UNKNOWN_QUEUE and not space.prices().is_priced(q)]
+        if unpriced and not stores.is_read_only():
+            queue = unpriced[0]
+            navigation.link("data", f"Give {queue} a price", tab=prices.TAB, queue=queue)
 
     with widgets.section():
         if panel == PLAN:
@@ -85,54 +74,65 @@ def show() -> None:
         elif panel == DROP:
             loss = space.answer(drop.of_shown, result, dropped)
             widgets.lead(loss)
-            widgets.answer(loss, "drop")
+            widgets.picture(loss, "drop")
+            widgets.details(loss)
         else:
             widgets.details(result)
 
 
-def _add_queue(top: DeltaGenerator, queue: str) -> None:
-    if state.is_read_only():
-        widgets.end(top, f'No queue "{queue}" is known, and this app cannot add one.')
-    from explorer.ui.panels import prices  # the Data page's panels are slow to import
+def _pick_step(head: widgets.Head) -> tuple[str, StepOptions]:
+    """A step that is filled in or respelled keeps the options that its link came with."""
+    view = visit.view()
+    page, steps = view.pages.shards, pickers.steps(view.pipeline)
+    step = pickers.known_step(page.step)
+    if page.step and not step:
+        view.options.pop(page.step, None)
+        page.step = ""
+    if not (step or steps):
+        head.end("No step of this pipeline has a complete, passed run yet.")
+    options = view.options.pop(page.step, StepOptions())
+    page.step = step or steps[0]
+    view.options[page.step] = options
+    offered = steps if page.step in steps else [page.step, *steps]
+    return head.select("step", "Step", offered, width=280), options
 
+
+def _add_queue(head: widgets.Head, queue: str) -> None:
+    if stores.is_read_only():
+        head.end(f'No queue "{queue}" is known, and this app cannot add one.')
     prices.form(queue)
-    widgets.end(top, f'"{queue}" is a new queue. Give its price and its cores to compare it.')
+    head.end(f'"{queue}" is a new queue. Give its price and its cores to compare it.')
 
 
-def _scenario_buttons(buttons: DeltaGenerator, step: str, result: Result) -> None:
-    def add(own: Scenario) -> Scenario:
-        return scenario_edits.with_option(own, result.scenario_change)
-
-    own = None if basket.is_free(basket.open_slot()) else basket.readable()
-    replaces = own is not None and scenario_edits.has_step(own, step)
-    basket.add_button(buttons, add, replaces=replaces)
-    patch.popover(buttons, lambda: add(Scenario(pipeline=visit.view().pipeline)))
+def _scenario_buttons(step: str, change: StepChange) -> None:
+    held = basket.read().changes if basket.size() else ()
+    replaces = any(isinstance(each, StepChange) and each.step == step for each in held)
+    follow_ups.add_to_scenario(partial(with_option, change=change), replaces=replaces)
+    follow_ups.patch(lambda: with_option(Scenario(pipeline=visit.view().pipeline), change))
 
 
 def _plan(result: Result, options: StepOptions) -> None:
-    planned = state.space().answer(plan.of_shown, result)
+    planned = stores.space().answer(plan.of_shown, result)
     widgets.lead(planned)
     for table in reversed(planned.view.tables):
         tables.show(table)
     buttons = widgets.share(planned, "plan")
     if options.splitter != "even":
-        widgets.download(buttons, "Download plan.json", planned.json, "plan.json")
+        with buttons:
+            widgets.download("Download plan.json", planned.json, "plan.json")
         if any(".py" in test for test in _costliest(result.step, options)):
             st.caption("Each job then runs `pytest --ci-plan=plan.json`.")
 
 
 def _costliest(step: str, options: StepOptions) -> list[str]:
-    space, pipeline = state.space(), visit.view().pipeline
-    return drop.costliest_tests(space, step, pipeline, options.from_queue or None, MOST_CHOICES)
+    space, pipeline = stores.space(), visit.view().pipeline
+    return drop.costliest_tests(space, step, pipeline, options.from_queue, MOST_CHOICES)
 
 
 def _tests_to_drop(step: str, options: StepOptions) -> list[str]:
-    choices = _costliest(step, options)
+    choices, tried = _costliest(step, options), Controls(st.container(), options)
     label, hint = "Tests, files, folders or commands to drop", "Choose some, or type a pattern"
-    picked = controls.several(
-        st.container(), label, options, "drop", choices, placeholder=hint, accept_new_options=True
-    )
-    longest = [name for name in choices if "::" in name][:1] or choices[:1]
-    if not picked:
-        st.caption("Nothing is dropped yet. This is what dropping the longest test would do.")
-    return list(picked) or longest
+    if picked := tried.several("drop", label, choices, placeholder=hint, accept_new_options=True):
+        return picked
+    st.caption("Nothing is dropped yet. This is what dropping the longest test would do.")
+    return [name for name in choices if "::" in name][:1] or choices[:1]

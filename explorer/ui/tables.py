@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from explorer.core.number import Range
+from explorer.core.number import Number, Range
 from explorer.render.markdown import escape
 from explorer.render.view import Table
 from explorer.render.words import one_line
@@ -17,7 +17,6 @@ VISIBLE_ROWS = 16
 LONG_NAME = 36
 
 _TIME_FORMATS = {"s": (1, "%{},.1f s"), "min": (60, "%{},.1f min"), "h": (3600, "%{},.2f h")}
-_COUNT = re.compile(r"\d[\d,]*")
 
 Column = tuple[pl.Series, Any]  # with its settings
 
@@ -30,8 +29,12 @@ def show(table: Table, on_row: Callable[[int], object] | None = None, name: str 
         st.markdown(f"**{escape(table.title)}**")
     columns: list[Column] = []
     for index, cells in enumerate(zip(*table.rows, strict=True)):
-        if set(cells) - {"", "unknown"} or index == 0:
-            columns += _columns(table.header[index], cells, index in table.text_columns)
+        if index and set(cells) <= {"", "unknown"}:
+            continue
+        if index in table.text_columns:
+            columns.append(_text(table.header[index], cells, "left"))
+        else:
+            columns += _figures(table.header[index], cells)
     if max(len(row[0]) for row in table.rows) > LONG_NAME:
         columns[0][1]["width"] = 250  # it grows where there is room, and leaves a phone a figure
     # The grid keeps a column's width by its name, also when another table takes this one's place.
@@ -48,36 +51,26 @@ def show(table: Table, on_row: Callable[[int], object] | None = None, name: str 
     )
 
 
-def _columns(title: str, cells: Sequence[str], is_text: bool) -> list[Column]:
-    """A column of figures gets a second one beside it, if some have a word such as "unpriced"."""
-    if not is_text and (ends := _ends(title, cells)):
-        return [column for end in ends for column in _columns(*end, is_text=False)]
-    units = {_unit(cell) for cell in cells if cell}
-    if is_text or len(units) != 1 or None in units:
-        return [_text(title, cells, "left" if is_text else "right")]
-    values = [_value(cell) for cell in cells]
-    known = [abs(value) for value in values if value is not None]
-    if not known:
+def _figures(title: str, cells: Sequence[str]) -> list[Column]:
+    """A range gets a column for each end, and words such as "unpriced" get one of their own."""
+    if any(cells) and all(isinstance(cell, Range) for cell in cells if cell):
+        lows, highs = ([getattr(cell, end, "") for cell in cells] for end in ("low", "high"))
+        return _figures(f"{title}: from", lows) + _figures("to", highs)
+    cells = list(map(_counted, cells))
+    units = {getattr(cell, "unit", "") for cell in cells if cell}
+    values = [getattr(cell, "value", None) for cell in cells]
+    sizes = [abs(value) for value in values if value is not None]
+    if len(units) != 1 or not sizes:
         return [_text(title, cells, "right")]
     sign = "+" if any(cell.startswith("+") for cell in cells) else ""
-    divisor, pattern = _format(str(units.pop()), known)
-    numbers = pl.Series([None if v is None else v / divisor for v in values], dtype=pl.Float64)
-    step = None
-    if pattern == "dollar" and max(known) < 0.1:
+    divisor, pattern = _format(units.pop(), sizes)
+    numbers, step = pl.Series(values, dtype=pl.Float64) / divisor, None
+    if pattern == "dollar" and max(sizes) < 0.1:
         numbers, step = numbers.round(3), 0.001  # the grid cuts a value off at its step
     settings = st.column_config.NumberColumn(title or " ", format=pattern.format(sign), step=step)
-    remarks = [_remark(cell, value) for cell, value in zip(cells, values, strict=True)]
-    if any(remarks):
+    if any(remarks := list(map(_remark, cells, values))):
         return [(numbers, settings), _text("", remarks, "left")]
     return [(numbers, settings)]
-
-
-def _ends(title: str, cells: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """A column of ranges as two columns of figures, if it is one."""
-    if not all(isinstance(cell, Range) for cell in cells if cell):
-        return []
-    lows, highs = ([getattr(cell, end, "") for cell in cells] for end in ("low", "high"))
-    return [(f"{title}: from", lows), ("to", highs)] if any(cells) else []
 
 
 def _text(title: str, cells: Sequence[str], alignment: Any) -> Column:
@@ -87,14 +80,11 @@ def _text(title: str, cells: Sequence[str], alignment: Any) -> Column:
     return texts, st.column_config.TextColumn(title or " ", width=width, alignment=alignment)
 
 
-def _unit(cell: str) -> str | None:
-    return getattr(cell, "unit", "count" if _COUNT.fullmatch(cell) else None)
-
-
-def _value(cell: str) -> float | None:
-    if _COUNT.fullmatch(cell) and not hasattr(cell, "value"):
-        return float(cell.replace(",", ""))
-    return getattr(cell, "value", None)
+def _counted(cell: str) -> str:
+    """Plain text that holds a count, as a figure."""
+    if isinstance(cell, Number) or not re.fullmatch(r"\d[\d,]*", cell):
+        return cell
+    return Number(cell, float(cell.replace(",", "")))
 
 
 def _remark(cell: str, value: float | None) -> str:

@@ -5,42 +5,35 @@ chosen on another page has that page's name in front, as in `spend.by=queue`, an
 a step that is not open has the step's name behind, as in `setup@LoRA=4m`.
 """
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import Field, fields
+from functools import cache
 from typing import Any
 
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
 from explorer.render.words import shortened
-from explorer.ui.view_state import SLOTS, StepOptions, ViewState
+from explorer.ui.view_state import SLOTS, StepOptions, ViewState, default
 
 Query = dict[str, list[str]]
-
-_URL_NAMES = {"from_queue": "from"}  # `from` cannot be a field's name
-_FIELD_NAMES = {url_name: name for name, url_name in _URL_NAMES.items()}
 
 
 def encode(view: ViewState, page: str) -> Query:
     query = {"pipeline": [view.pipeline]} if view.pipeline else {}
     query |= {"demo": ["true"]} if view.demo else {}
-    query |= _encoded(getattr(view.pages, page), "{}", with_defaults=True)
+
+    def add(part: object, prefix: str = "", suffix: str = "", *, is_open: bool = False) -> None:
+        for name, value in vars(part).items():
+            if value not in (None, "", ()) and (is_open or value != default(part, name)):
+                query[prefix + name.replace("from_queue", "from") + suffix] = _texts(value)
+
+    add(getattr(view.pages, page), is_open=True)
     for step, options in view.options.items():
-        if page == "shards" and step == view.pages.shards.step:
-            query |= _encoded(options, "{}")
-        else:
-            query |= {f"{name}@{step}": texts for name, texts in _encoded(options, "{}").items()}
-    for other, chosen in vars(view.pages).items():
+        is_shown = page == "shards" and step == view.pages.shards.step
+        add(options, suffix="" if is_shown else f"@{step}")
+    for other, part in vars(view.pages).items():
         if other != page:
-            query |= _encoded(chosen, other + ".{}")
+            add(part, prefix=f"{other}.")
     return query | {slot.lower(): [text] for slot, text in view.scenarios.items() if text.strip()}
-
-
-def _encoded(chosen: Any, pattern: str, *, with_defaults: bool = False) -> Query:
-    query = {}
-    for name, value in vars(chosen).items():
-        is_default = value == getattr(type(chosen), name)
-        if value not in (None, "", ()) and (with_defaults or not is_default):
-            query[pattern.format(_URL_NAMES.get(name, name))] = _texts(value)
-    return query
 
 
 def _texts(value: object) -> list[str]:
@@ -52,57 +45,34 @@ def _texts(value: object) -> list[str]:
 def decode(query: Mapping[str, Sequence[str]], page: str) -> tuple[ViewState, list[str]]:
     """The state, and a message for each value that could not be read. Other names are ignored."""
     view, problems = ViewState(), []
-    of_open_step = StepOptions()
     for key, texts in query.items():
-        name, at, step = key.partition("@")
-        owner, dot, rest = name.partition(".")
-        targets: list[Any] = []
-        if key == "pipeline":
-            view.pipeline = texts[-1]
-        elif key == "demo":
-            targets = [view]
-        elif key.upper() in SLOTS:
+        if key.upper() in SLOTS:
             view.scenarios[key.upper()] = texts[-1]
-        elif at:
-            targets = [view.options.setdefault(step, StepOptions())]
-        elif dot:
-            name = rest
-            targets = [vars(view.pages)[owner]] if owner in vars(view.pages) else []
-        elif page == "shards":
-            targets = [view.pages.shards, of_open_step]
-        else:
-            targets = [getattr(view.pages, page)]
-        for target in targets:
-            if problem := _set(target, _FIELD_NAMES.get(name, name), texts):
-                problems.append(problem)
-    if of_open_step != StepOptions():
-        view.options[view.pages.shards.step] = of_open_step
+            continue
+        path, at, step = key.partition("@")
+        owner, _, name = path.rpartition(".")
+        name = "from_queue" if name == "from" else name
+        part: object = view if key in ("pipeline", "demo") else vars(view.pages).get(owner or page)
+        if at or (page == "shards" and not owner and hasattr(StepOptions, name)):
+            part = view.options.setdefault(step or query.get("step", [""])[-1], StepOptions())
+        if part and name in vars(part) and any(texts):
+            try:
+                setattr(part, name, _value(type(part).__annotations__[name], texts))
+            except ValidationError:
+                given = shortened(texts[-1], 40)
+                problems.append(f'The link gives {name} as "{given}", which is left out.')
+    view.options = {step: each for step, each in view.options.items() if each != StepOptions()}
     if view.pages.scenario.show not in SLOTS:
         view.pages.scenario.show = SLOTS[0]
     return view, problems
 
 
-def _set(target: Any, name: str, texts: Sequence[str]) -> str | None:
-    field = next((each for each in fields(target) if each.name == name), None)
-    if field is None or not any(texts):
-        return None
-    try:
-        setattr(target, name, _value(field, texts))
-    except ValueError:
-        return f'The link gives {name} as "{shortened(texts[-1], 40)}", which is left out.'
-    return None
-
-
-def _value(field: Field[Any], texts: Sequence[str]) -> object:
-    text = texts[-1]
-    if field.type == tuple[str, ...]:
+def _value(kind: Any, texts: Sequence[str]) -> object:
+    if kind == tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, texts)))
-    if field.type is bool:
-        return bool(("false", "true").index(text.lower()))
-    if field.type in (int, int | None):
-        return int(text)
-    if field.type in (float, float | None):
-        if not math.isfinite(float(text)):
-            raise ValueError(text)
-        return float(text)
-    return text
+    return _adapter(kind).validate_python(texts[-1])
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))

@@ -6,6 +6,8 @@ build does, the page fills it in, so that the link shows the same one after the 
 """
 
 from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
 
 SLOTS = ("A", "B", "C")
 
@@ -16,16 +18,16 @@ class StepOptions:
 
     shards: int | None = None  # None: the recommended count
     queue: tuple[str, ...] = ()
-    on: str = ""
-    from_queue: str = ""
-    splitter: str = ""
-    unit: str = ""
+    on: str | None = None
+    from_queue: str | None = None
+    splitter: str | None = None
+    unit: str | None = None
     setup: str = ""
     speed: float | None = None
     workers: int | None = None
     repeats: tuple[str, ...] = ()
     splits: tuple[str, ...] = ()
-    phase: str = ""
+    phase: str | None = None
     takes: str = ""
     drop: tuple[str, ...] = ()
 
@@ -49,16 +51,16 @@ class AdvicePage:
 class SpendPage:
     by: str = "step"
     rank: str = "machine"
-    since: str = ""
-    until: str = ""
-    branch: str = ""
-    trigger: str = ""
+    since: date | None = None
+    until: date | None = None
+    branch: str | None = None
+    trigger: str | None = None
     step: str = ""  # the one that is open
 
 
 @dataclass
 class FleetPage:
-    queue: str = ""  # one of the pool's
+    queue: str | None = None  # one of the pool's
     target: str = ""
     percentile: int = 90
     traffic: float = 1.0
@@ -67,7 +69,7 @@ class FleetPage:
 @dataclass
 class BuildPage:
     build: str = ""
-    queue: str = ""
+    queue: str | None = None
     agents: int | None = None
     manual: bool = False
 
@@ -91,7 +93,7 @@ class PipelinePage:
     old: str = ""
     new: str = ""
     trigger: str = ""
-    event: str = ""
+    event: str | None = None
     changed: str = ""
     only: str = ""
     steps: str = ""
@@ -108,7 +110,7 @@ class FailuresPage:
 @dataclass
 class AccuracyPage:
     show: str = ""
-    record: str = ""
+    record: str | None = None
 
 
 @dataclass
@@ -141,19 +143,21 @@ class ViewState:
     scenarios: dict[str, str] = field(default_factory=dict)  # TOML, by slot
     demo: bool = False  # in place of a store that is empty
 
-    def step_options(self) -> StepOptions:
-        """Those of the step that the shards page is on."""
-        return self.options.setdefault(self.pages.shards.step, StepOptions())
-
-    def name_step(self, step: str) -> None:
-        """Fill in or respell the shards page's step, which keeps the options that it came with."""
-        self.options[step] = self.options.pop(self.pages.shards.step, StepOptions())
-        self.pages.shards.step = step
-
     def switch_pipeline(self, pipeline: str) -> None:
         """Steps, builds and branches belong to the pipeline that is left."""
-        pages = self.pages
         self.pipeline, self.options = pipeline, {}
-        pages.build = BuildPage()
-        pages.shards.step = pages.spend.step = pages.spend.branch = ""
-        pages.failures.build = pages.failures.test = pages.accuracy.record = ""
+        reset(self.pages.build)
+        reset(self.pages.shards, "step")
+        reset(self.pages.spend, "step", "branch")
+        reset(self.pages.failures, "build", "test")
+        reset(self.pages.accuracy, "record")
+
+
+def default(part: object, name: str) -> Any:
+    return getattr(type(part), name)
+
+
+def reset(part: object, *names: str) -> None:
+    """Give these fields their defaults. With no names, all of them."""
+    for name in names or vars(part):
+        setattr(part, name, default(part, name))

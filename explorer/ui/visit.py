@@ -1,9 +1,12 @@
 """One browser tab: its view state, kept in step with the URL, and what it has yet to be told."""
 
 import logging
+import threading
+from collections import Counter
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import streamlit as st
 
@@ -12,54 +15,26 @@ from explorer.render.result import Result
 from explorer.ui import url
 from explorer.ui.view_state import ViewState
 
-if TYPE_CHECKING:
-    from explorer.questions.data import Removed
-
 Tone = Literal["success", "info", "warning", "error"]
 
 
 @dataclass
 class Visit:
-    """A plain object, since any use of Streamlit's session state may end a run part way."""
-
     view: ViewState = field(default_factory=ViewState)
     page: str = ""
     query: url.Query = field(default_factory=dict)  # as last written
     has_acted: bool = False  # since the last run began
+    acting: threading.Lock = field(default_factory=threading.Lock)  # the next run waits for it
     messages: list[tuple[Tone, str]] = field(default_factory=list)
-    versions: dict[str, int] = field(default_factory=dict)  # of widgets, by name
+    versions: Counter[str] = field(default_factory=Counter)  # of widgets, by name
     worded: dict[str, tuple[object, str]] = field(default_factory=dict)  # each widget's last value
     notices_read: int = 0
-    removal: "Result[Removed] | None" = None  # that waits for a yes
-
-    def tell(self, tone: Tone, text: str) -> None:
-        """Show this once, at the top of the page."""
-        if (tone, text) not in self.messages:
-            self.messages.append((tone, text))
-
-    def give_way(self, why: str) -> None:
-        """Say why the page shows its default in place of what was chosen."""
-        self.tell("warning", f"{why} This page shows its default instead.")
-
-    def report(self, result: Result) -> None:
-        """What a write did. It is green only if there is nothing to warn of."""
-        said = result.view
-        self.tell("info" if said.warnings else "success", " ".join([said.headline, *said.notes]))
-        for warning in said.warnings:
-            self.tell("warning", warning)
-
-    def key(self, name: str) -> str:
-        """The key of a widget or form, until it is renewed."""
-        return f"{name}-{self.versions.get(name, 0)}"
-
-    def renew(self, name: str) -> None:
-        """Have the browser forget what a widget or form holds."""
-        self.versions[name] = self.versions.get(name, 0) + 1
+    removal: Result | None = None  # that waits for a yes
 
 
-def current() -> Visit:
-    visit: Visit = st.session_state.setdefault("visit", Visit())
-    return visit
+# Once a later click has come, any use of Streamlit's session state ends the run part way.
+_CURRENT: ContextVar[Visit] = ContextVar("visit")
+current = _CURRENT.get
 
 
 def view() -> ViewState:
@@ -72,16 +47,17 @@ def begin(page: str) -> Visit:
     The bar's links carry no query, and a click may be sent before the browser has the last URL. In
     both cases the state in hand is the newer one.
     """
-    visit, query = current(), _query()
-    if query and query != visit.query and not visit.has_acted:
-        visit.view, problems = url.decode(query, page)
-        for problem in problems:
-            visit.tell("warning", problem)
-    if page != visit.page:
-        visit.page, visit.removal = page, None
-    if visit.has_acted:
-        save()
-        visit.has_acted = False
+    visit: Visit = st.session_state.setdefault("visit", Visit())
+    _CURRENT.set(visit)
+    with visit.acting:
+        if page != visit.page:
+            visit.page, visit.removal = page, None
+        if visit.has_acted:
+            save()
+            visit.has_acted = False
+        elif _query() not in ({}, visit.query):
+            visit.view, problems = url.decode(_query(), page)
+            visit.messages += [("warning", problem) for problem in problems]
     return visit
 
 
@@ -93,12 +69,6 @@ def save() -> None:
         st.query_params.from_dict(visit.query)
 
 
-def rerun() -> None:
-    """Draw the page again, after a run that has changed the store."""
-    current().has_acted = True
-    st.rerun()
-
-
 def _query() -> url.Query:
     return {key: st.query_params.get_all(key) for key in st.query_params}
 
@@ -108,21 +78,39 @@ def action(change: Callable[..., object], *args: Any) -> Callable[[], None]:
     visit = current()
 
     def act() -> None:
-        visit.has_acted = True
-        try:
-            change(*args)
-        except ExplorerError as error:
-            visit.tell("error", str(error))
-        except Exception:
-            visit.tell("error", log_fault())
+        _CURRENT.set(visit)
+        with visit.acting:
+            visit.has_acted = True
+            try:
+                change(*args)
+            except Exception as error:
+                tell("error", explained(error))
 
     return act
 
 
-def log_fault() -> str:
-    """Log the exception in hand, and give what to show in place of its traceback."""
+def explained(error: Exception) -> str:
+    """What to show for an error. A traceback goes only to the log."""
+    if isinstance(error, ExplorerError):
+        return str(error)
     logging.getLogger("explorer.ui").exception("A fault in the app")
     return (
         "CI Explorer met a fault of its own here. Go back, or choose something else. "
         "The details are in the terminal that the app runs in."
     )
+
+
+def tell(tone: Tone, text: str) -> None:
+    """Show this once, at the top of the page."""
+    if (tone, text) not in current().messages:
+        current().messages.append((tone, text))
+
+
+def key(name: str) -> str:
+    """The key of a widget or form, until it is renewed."""
+    return f"{name}-{current().versions[name]}"
+
+
+def renew(name: str) -> None:
+    """Have the browser forget what a widget or form holds."""
+    current().versions[name] += 1

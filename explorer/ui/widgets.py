@@ -1,6 +1,6 @@
 """The parts that show an answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from mimetypes import guess_type
 from typing import Any, NoReturn
@@ -11,10 +11,11 @@ from streamlit.delta_generator import DeltaGenerator
 
 from explorer import ExplorerError
 from explorer.render.markdown import escape
-from explorer.render.result import Result, specs_of
+from explorer.render.result import Result
 from explorer.render.view import MAX_NOTES, Figure
-from explorer.render.words import SYNTHETIC, plural
+from explorer.render.words import plural
 from explorer.ui import charts, tables, wording
+from explorer.ui.controls import Controls, row
 from explorer.ui.visit import Tone
 
 _ICONS = {"success": "check_circle", "info": "info", "warning": "warning", "error": "error"}
@@ -24,14 +25,32 @@ class NothingToShow(Exception):
     """Ends a page that has said why. Unlike `st.stop`, it lets the frame finish."""
 
 
-def end(where: DeltaGenerator, sentence: str) -> NoReturn:
-    """End the page, with this for its headline."""
-    where.subheader(wording.shown(sentence), anchor=False)
-    raise NothingToShow
+class Head(Controls):
+    """What a page starts with: room for its headline, above a row of controls for its choices."""
+
+    def __init__(self) -> None:
+        self.top = st.container()
+        super().__init__(row())
+
+    def end(self, sentence: str) -> NoReturn:
+        """End the page, with this for its headline."""
+        self.top.subheader(wording.shown(sentence), anchor=False)
+        raise NothingToShow
+
+    def headline(self, result: Result) -> None:
+        with self.top:
+            headline(result)
+
+    def answer(self, result: Result, name: str) -> DeltaGenerator:
+        """All of a result. Gives the row of its buttons, to add more to."""
+        self.headline(result)
+        buttons = picture(result, name)
+        details(result)
+        return buttons
 
 
-def message(tone: Tone, text: str, where: DeltaGenerator | None = None) -> None:
-    getattr(where or st, tone)(wording.shown(text), icon=f":material/{_ICONS[tone]}:")
+def message(tone: Tone, text: str) -> None:
+    getattr(st, tone)(wording.shown(text), icon=f":material/{_ICONS[tone]}:")
 
 
 @contextmanager
@@ -43,12 +62,11 @@ def section() -> Iterator[None]:
         message("error", str(error))
 
 
-def headline(result: Result, where: DeltaGenerator) -> None:
-    """The answer in one sentence. Pages keep room for it above their controls."""
-    view = result.view
-    where.subheader(wording.shown(view.headline), anchor=False)
-    if view.synthetic:
-        where.caption(f":orange-badge[Synthetic demo] {SYNTHETIC.split(': ')[1].capitalize()}")
+def headline(result: Result) -> None:
+    """The answer in one sentence."""
+    st.subheader(wording.shown(result.headline), anchor=False)
+    if result.synthetic:
+        st.caption(":orange-badge[Synthetic demo] Generated, not measured.")
 
 
 def lead(result: Result) -> None:
@@ -56,27 +74,21 @@ def lead(result: Result) -> None:
     st.markdown(f"**{wording.shown(result.headline)}**")
 
 
-def answer(result: Result, name: str) -> DeltaGenerator:
-    """All of a result below its headline. Gives the row of its buttons, to add more to."""
-    buttons = picture(result, name)
-    details(result)
-    return buttons
-
-
-def picture(result: Result, name: str) -> DeltaGenerator:
+def picture(
+    result: Result, name: str, on_bar: Callable[[str], object] | None = None
+) -> DeltaGenerator:
     """What comes before a result's tables. `name` tells it from others on the page."""
     overview(result, name)
-    charts.show(specs_of(result))
+    charts.show(result, on_bar)
     return share(result, name)
 
 
 def overview(result: Result, name: str) -> None:
-    view = result.view
-    if view.figures:
-        _figures(view.figures, name)
-    for warning in view.warnings[:MAX_NOTES]:
+    if result.figures:
+        _figures(result.figures, name)
+    for warning in result.warnings[:MAX_NOTES]:
         message("warning", warning)
-    if others := view.warnings[MAX_NOTES:]:
+    if others := result.warnings[MAX_NOTES:]:
         folded = st.expander(plural(len(others), "more warning"))
         folded.markdown("\n\n".join(map(wording.shown, others)))
 
@@ -88,8 +100,7 @@ def details(result: Result) -> None:
 
 
 def notes(result: Result) -> None:
-    view = result.view
-    if lines := [line for line in (view.track_record, *view.notes) if line]:
+    if lines := [line for line in (result.track_record, *result.notes) if line]:
         st.caption("  \n".join(map(wording.shown, lines)))
 
 
@@ -115,16 +126,17 @@ def _unbroken(figure: str) -> str:
     return figure.replace(" ", "\xa0") if len(figure) <= 14 else figure
 
 
-def download(where: DeltaGenerator, label: str, content: Any, file: str, **more: Any) -> None:
+def download(label: str, content: Any, file: str, **more: Any) -> None:
     more |= {"on_click": "ignore", "icon": ":material/download:", "key": f"download-{file}"}
-    where.download_button(label, content, file, guess_type(file)[0], **more)
+    st.download_button(label, content, file, guess_type(file)[0], **more)
 
 
 def share(result: Result, name: str) -> DeltaGenerator:
-    row = st.container(horizontal=True, vertical_alignment="center")
-    # The card is drawn only when it is asked for.
-    download(row, "Download PNG", result.png, f"{name}.png", type="primary")
-    # Only a click that the browser handles itself may write to the clipboard: see app.js.
-    data = f'data-name="{quote(name)}" data-copy="{quote(result.markdown())}"'
-    row.html(f'<button class="copy" {data}>Copy Markdown</button>', width="content")
-    return row
+    buttons = st.container(horizontal=True, vertical_alignment="center")
+    with buttons:
+        # The card is drawn only when it is asked for.
+        download("Download PNG", result.png, f"{name}.png", type="primary")
+        # Only a click that the browser handles itself may write to the clipboard: see app.js.
+        data = f'data-name="{quote(name)}" data-copy="{quote(result.markdown())}"'
+        st.html(f'<button class="copy" {data}>Copy Markdown</button>', width="content")
+    return buttons

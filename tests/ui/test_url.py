@@ -1,5 +1,6 @@
 import random
 from dataclasses import fields
+from datetime import date
 
 import pytest
 
@@ -13,6 +14,8 @@ TEXTS = ["LoRA", "a.b@c&d=e", "test (ubuntu, 3.13)", "ü\n#", "0"]
 def fill_at_random(part, rng):
     values = {
         str: lambda: rng.choice(TEXTS),
+        str | None: lambda: rng.choice(TEXTS),
+        date | None: lambda: date(2026, rng.randint(1, 12), 1),
         bool: lambda: rng.random() < 0.5,
         int: lambda: rng.randint(0, 99),
         int | None: lambda: rng.randint(0, 99),

@@ -3,25 +3,23 @@
 import streamlit as st
 
 from explorer.render.result import Result
-from explorer.ui import controls, navigation, pickers, state, visit, widgets
+from explorer.ui import navigation, pickers, stores, visit, widgets
 
 VIEWS = {"backtest": "Predicting the past", "records": "Recorded predictions"}
 
-page = visit.view().pages.accuracy
-top, row = st.container(), controls.row()
-pipeline = pickers.pipeline(top, row)
-if not page.show:
-    page.show = "records" if state.ci().verify(pipeline=pipeline).frame().height else "backtest"
+ci, page, head = stores.ci(), visit.view().pages.accuracy, widgets.Head()
+pipeline = pickers.pipeline(head)
+if not page.show and ci.verify(pipeline=pipeline).frame().height:
+    page.show = "records"
 result: Result
-if controls.segments(row, "Show", page, "show", VIEWS) == "backtest":
+if head.segments("show", "Show", VIEWS) == "backtest":
     with st.spinner("Predicting the past, build by build"):
-        result = state.ci().backtest(pipeline=pipeline)
+        result = ci.backtest(pipeline=pipeline)
 else:
-    result = state.ci().verify(pipeline=pipeline)
+    result = ci.verify(pipeline=pipeline)
     names = result.frame()["name"].unique(maintain_order=True).to_list()
     if names or page.record:
-        name = controls.optional(row, "Record", page, "record", names, placeholder="All", width=260)
-        result = state.ci().verify(name) if name else result
-widgets.headline(result, top)
-widgets.answer(result, "accuracy")
+        name = head.optional("record", "Record", names, placeholder="All", width=260)
+        result = ci.verify(name) if name else result
+head.answer(result, "accuracy")
 navigation.link("shards", "Predict a change to a step")

@@ -2,21 +2,17 @@
 
 import streamlit as st
 
-from explorer.ui import basket, controls, definitions, navigation, pickers, state, visit, widgets
+from explorer.ui import basket, definitions, navigation, pickers, stores, widgets
 from explorer.ui.wording import shown
 
-GOALS = {"cost": "Cost", "time": "Wall time"}
-
-page = visit.view().pages.advice
-top, row = st.container(), controls.row()
-pipeline = pickers.pipeline(top, row)
-goal = controls.segments(row, "Cut", page, "goal", GOALS)
-most = controls.segments(row, "Changes", page, "top", [5, 10])
+head = widgets.Head()
+pipeline = pickers.pipeline(head)
+goal = head.segments("goal", "Cut", {"cost": "Cost", "time": "Wall time"})
+most = head.segments("top", "Changes", [5, 10])
 with st.spinner("Trying changes on the recent builds"):
-    result = state.ci().advise(
-        top=most, goal=goal, pipeline=pipeline, definition=definitions.given_for(pipeline)
-    )
-widgets.headline(result, top)
+    definition = definitions.given_for(pipeline)
+    result = stores.ci().advise(top=most, goal=goal, pipeline=pipeline, definition=definition)
+head.headline(result)
 widgets.overview(result, "advice")
 
 for number, advice in enumerate(result.rows, 1):

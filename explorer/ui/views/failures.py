@@ -6,39 +6,74 @@ import polars as pl
 import streamlit as st
 
 from explorer.questions.triage.ask import usual_build
-from explorer.render.result import Result
-from explorer.ui import controls, navigation, pickers, state, verdicts, visit, widgets
+from explorer.questions.triage.sentences import title
+from explorer.render.markdown import escape
+from explorer.render.style import label
+from explorer.render.view import Table
+from explorer.ui import navigation, pickers, stores, tables, visit, widgets
 
-TRIAGE, TEST, WASTE = "My PR or main?", "One test", "Waste"
+QUESTIONS = TRIAGE, TEST, WASTE = "My PR or main?", "One test", "Waste"
 LINKED_STEPS = 3
 WASTE_ROWS = 1_000  # the table scrolls
+MOST_CARDS = 30
+MOST_LISTED_TESTS = 20
+COLOURS = {
+    "new": "red",
+    "unknown": "violet",
+    "broken_on_main": "blue",
+    "flaky": "orange",
+    "infrastructure": "gray",
+}
 
-page = visit.view().pages.failures
-top, row = st.container(), controls.row()
-pipeline = pickers.pipeline(top, row, build=page.build)
 
-question = controls.segments(row, "Question", page, "question", [TRIAGE, TEST, WASTE])
-result: Result
+def badge(verdict: str) -> str:
+    return f":{COLOURS[verdict]}-badge[{title(verdict)}]"
+
+
+def card(rows: pl.DataFrame) -> None:
+    """A job's row, followed by its tests'. A table would cut off the evidence."""
+    job, *tests = rows.iter_rows(named=True)
+    box = st.container(border=True, gap="xsmall")
+    about = f"{job['queue']}, soft fail" if job["soft_failed"] else job["queue"]
+    name = escape(label(job["job"], most=200))
+    box.markdown(f"{badge(job['verdict'])} **{name}** &nbsp; :gray[{escape(about)}]")
+    box.markdown(escape(job["evidence"]))
+    if len(tests) == 1:
+        box.caption("  \n".join(escape(tests[0][key] or "") for key in ("test", "message")))
+    elif tests:
+        with box.expander(f"{len(tests):,} failed tests"):
+            for test in tests[:MOST_LISTED_TESTS]:
+                st.markdown(f"{badge(test['verdict'])} {escape(test['test'])}")
+                st.caption("  \n".join(escape(test[key] or "") for key in ("message", "evidence")))
+            rest = [(title(each["verdict"]), each["test"], each["evidence"]) for each in tests]
+            tables.show(Table(("Verdict", "Test", "Evidence"), rest[MOST_LISTED_TESTS:], (0, 1, 2)))
+
+
+ci, page, head = stores.ci(), visit.view().pages.failures, widgets.Head()
+pipeline = pickers.pipeline(head, build=page.build)
+question = head.segments("question", "Question", QUESTIONS)
 if question == TRIAGE:
-    usual = partial(usual_build, state.space(), pipeline)
-    page.build = pickers.build(top, row, page.build, partial(setattr, page, "build"), usual=usual)
-    result = state.ci().triage(page.build, pipeline=pipeline)
-    widgets.headline(result, top)
-    verdicts.answer(result)
+    usual = partial(usual_build, stores.space(), pipeline)
+    page.build = pickers.build(head, page.build, partial(setattr, page, "build"), usual)
+    triage = ci.triage(page.build, pipeline=pipeline)
+    head.headline(triage)
+    widgets.picture(triage, "triage")
+    rows = triage.frame().with_columns(nth=pl.col("test").is_null().cum_sum())
+    for of_job in rows.filter(pl.col("nth") <= MOST_CARDS).partition_by("nth"):
+        card(of_job)
+    jobs = triage.view.tables[0]
+    tables.show(Table(jobs.header, jobs.rows[MOST_CARDS:], jobs.text_columns, "More jobs"))
+    widgets.notes(triage)
     navigation.build_link(page.build, f"The timeline of build {page.build}")
 elif question == TEST:
-    test = controls.text(row, "Test", page, "test", placeholder="Its name, or a part", width=400)
-    if not test:
-        widgets.end(top, "Name a test, to see whether it is broken or flaky on the default branch.")
-    result = state.ci().triage(pipeline=pipeline, test=test)
-    widgets.headline(result, top)
-    widgets.answer(result, "test")
+    if not (test := head.text("test", "Test", placeholder="Its name, or a part", width=400)):
+        head.end("Name a test, to see whether it is broken or flaky on the default branch.")
+    head.answer(ci.triage(pipeline=pipeline, test=test), "test")
 else:
-    days = controls.segments(row, "Days", page, "days", [7, 30, 90])
-    result = state.ci().waste(pipeline=pipeline, days=days, top=WASTE_ROWS)
-    widgets.headline(result, top)
-    widgets.answer(result, "waste")
+    days = head.segments("days", "Days", [7, 30, 90])
+    waste = ci.waste(pipeline=pipeline, days=days, top=WASTE_ROWS)
+    head.answer(waste, "waste")
     with st.container(horizontal=True):
-        for step in result.frame().filter(pl.col("kind") == "setup")["step"][:LINKED_STEPS]:
+        for step in waste.frame().filter(kind="setup")["step"][:LINKED_STEPS]:
             navigation.step_link(step, "Fewer shards")
         navigation.link("spend", "All spend")

@@ -1,98 +1,195 @@
 """Several changes at once, before and after, and the optimiser's proposal."""
 
+from collections import defaultdict
 from functools import partial
 
 import streamlit as st
 
-from explorer import ExplorerError
+from explorer import ExplorerError, Result, Scenario
+from explorer.core.durations import format_duration
+from explorer.core.names import MAX_SHARDS
+from explorer.core.scenario import MAX_CHANGES
+from explorer.model.forecast.outcome import Outcome
+from explorer.model.forecast.trials import Trials
 from explorer.questions.build import build_names
+from explorer.questions.whatif import WhatIf
+from explorer.render import forecasts
+from explorer.render.markdown import escape
+from explorer.render.view import Table
+from explorer.render.words import cost, money, plural
 from explorer.ui import (
     basket,
-    catalog,
-    controls,
     definitions,
+    follow_ups,
     navigation,
-    optimiser,
-    patch,
     pickers,
-    record,
     scenario_editor,
-    scenario_edits,
-    scenario_replays,
-    state,
+    stores,
     tables,
+    typed,
     visit,
     widgets,
 )
+from explorer.ui.scenario_edits import cleared, entries, on_build, size
 from explorer.ui.view_state import SLOTS
 
-space, view = state.space(), visit.view()
+MOST_SUGGESTIONS = 3
+TARGET = "Wall-time target"
+USUAL_TARGET = 0.75  # of today's wall time
+
+space, view, head = stores.space(), visit.view(), widgets.Head()
 page = view.pages.scenario
-top, row = st.container(), controls.row()
-
-
-def replay_on(build: str) -> None:
-    basket.put(scenario_edits.on_build(basket.own(), build))
 
 
 def slot_name(slot: str) -> str:
-    if basket.is_free(slot):
-        return slot
-    held = basket.readable(slot)
-    return f"{slot} ({scenario_edits.size(held) if held else '!'})"
+    held = basket.size(slot)
+    return slot if held == 0 else f"{slot} ({held or '!'})"
+
+
+def replay_on(build: str) -> None:
+    basket.put(on_build(basket.own(), build))
+
+
+def suggest(today: WhatIf) -> None:
+    """Changes to start from: more shards for the steps that most hold the build up."""
+    history, offered = today.forecast.history, []
+    for step, _ in Trials(history).critical().most_common():
+        runs = max(history.today.runs[step], key=len)
+        if any(phase.role == "splits" for phase in history.reshaper.prediction(runs).phases):
+            is_alone = len({each.queue for each in history.today.runs[step]}) == 1
+            queue, shards = None if is_alone else runs.queue, min(runs.shards + 2, MAX_SHARDS)
+            offered.append({"step": step, "from_queue": queue, "shards": shards})
+    if not offered:
+        return
+    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+        st.caption("Try one:", width="content")
+        for entry in offered[:MOST_SUGGESTIONS]:
+            label, _ = next(entries(Scenario().change(**entry)))
+            add = visit.action(scenario_editor.add, entry)
+            st.button(escape(label), icon=":material/add:", on_click=add)
+
+
+def compare(replayed: dict[str, Result[WhatIf]]) -> None:
+    """A table for each set of builds, with its own "Today"."""
+    groups: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+    for slot, result in replayed.items():
+        one = result.data.forecast
+        if one.months:
+            rows = groups[f"On {forecasts.subject(one)} of {one.history.pipeline}"]
+            rows[:1] = [("Today", *cells(one.before))]
+            title = one.scenario.title or plural(len(one.months), "change")
+            rows.append((f"{slot}: {title}", *cells(one.after)))
+    times = "Wall time", "90th percentile", "Machine time", "Wait"
+    for title, rows in groups.items():
+        tables.show(Table(("Scenario", *times, "Cost a build", "Cost a month"), rows, title=title))
+
+
+def cells(side: Outcome) -> tuple[str, ...]:
+    times = side.wall_seconds, side.wall_p90_seconds, side.bill.machine_seconds, side.wait_seconds
+    month = money(side.cost_per_month_usd) if side.monthly else ""
+    return (*map(format_duration, times), cost(side.bill.cost_usd, side.unpriced_seconds), month)
+
+
+def optimise(own: Scenario, today: WhatIf) -> None:
+    """Find the cheapest way to meet a target, on the scenario's builds, prices and limits."""
+    row = widgets.Head()
+    usual = max(1, round(today.before.wall_seconds * USUAL_TARGET / 60))
+    row.minutes("target", TARGET, placeholder=f"such as {usual}", width=190)
+    goals, steps = {"cost": "Dollars", "machine": "Machine time"}, today.forecast.before.steps
+    search = partial(
+        stores.ci().optimize,
+        from_=own.replace(changes=()),
+        definition=definition,
+        objective=row.segments("least", "Minimise", goals),
+        max_changes=row.whole("most", "Most changes", MAX_CHANGES, width=130),
+        keep=row.several("keep", "Keep as they are", sorted(steps), width=260),
+        moves=row.toggle("moves", "May move steps"),
+        merges=row.toggle("merges", "May merge shards"),
+    )
+    if (target := typed.seconds(page.target, TARGET)) is None:
+        row.end("Or give a target, and get the cheapest way to meet it.")
+
+    bar, percent = st.empty(), 0
+
+    def show_progress(share: float) -> None:
+        nonlocal percent
+        if percent < int(100 * share) < 100:
+            percent = int(100 * share)
+            bar.progress(percent, "Searching")
+
+    try:
+        best = search(target, progress=show_progress)
+    finally:
+        bar.empty()
+    with row.answer(best, "optimize"):
+        if size(best.scenario):
+            offer(best.scenario)
+
+
+def offer(proposal: Scenario) -> None:
+    """The proposal goes into an empty scenario. It replaces changes only after a second click."""
+
+    def replace() -> None:
+        basket.put(proposal)
+        visit.renew("replace")
+
+    if free := basket.free_slot():
+        take = visit.action(basket.take, proposal)
+        st.button(f"Take it as scenario {free}", icon=":material/playlist_add:", on_click=take)
+    if held := basket.size():
+        with st.popover(f"Replace scenario {page.show}…", key=visit.key("replace")):
+            st.markdown(f"Scenario {page.show} has {plural(held, 'change')}, which it would lose.")
+            st.button("Replace them", type="primary", on_click=visit.action(replace))
 
 
 # The open scenario says which pipeline the page is about, and not the other way round.
 if not view.pipeline and space.pipeline_names():
-    view.pipeline = catalog.likely_pipeline(space, "", page.build)
-    if not page.build and (linked := basket.as_linked()):
-        basket.put(scenario_edits.located(space, linked, view.pipeline))
-if scenario := basket.readable():
-    basket.put(scenario_edits.on_build(scenario, page.build) if page.build else scenario)
+    linked = basket.read() if basket.size() and not page.build else None
+    view.pipeline = pickers.likely_pipeline(build=page.build)
+    if linked:
+        basket.put(basket.located(linked))
+if basket.size() is not None:
+    basket.put(on_build(basket.read(), page.build) if page.build else basket.read())
 page.build = ""
 
-pipeline = pickers.pipeline(top, row)
+pipeline = pickers.pipeline(head)
 if not build_names(space, pipeline):
-    widgets.end(top, "No build of this pipeline has a finished job yet.")
-controls.segments(row, "Scenario", page, "show", {slot: slot_name(slot) for slot in SLOTS})
+    head.end("No build of this pipeline has a finished job yet.")
+head.segments("show", "Scenario", {slot: slot_name(slot) for slot in SLOTS})
 definition = definitions.given_for(pipeline)
-ask = partial(state.ci().whatif, definition=definition)
+ask = partial(stores.ci().whatif, definition=definition)
 try:
     space.pipeline(basket.read().pipeline)
-    pickers.build(top, row, basket.read().build or "", replay_on, label="Replay")
+    pickers.build(head, basket.read().build or "", replay_on, label="Replay")
     scenario = basket.read()
-    today = ask(scenario_edits.cleared(scenario)).data
+    today = ask(cleared(scenario)).data
 except ExplorerError as error:
-    top.subheader(f"Scenario {page.show} has a mistake in it.", anchor=False)
     widgets.message("error", str(error))
     st.button("Clear it", on_click=visit.action(view.scenarios.pop, page.show, None))
     scenario_editor.toml_form()
-    raise widgets.NothingToShow from None
+    head.end(f"Scenario {page.show} has a mistake in it.")
 
 scenario_editor.popovers(pipeline, today.suggested_agents)
-if scenario_edits.size(scenario):
+if size(scenario):
     scenario_editor.chips(scenario)
-elif offered := scenario_replays.suggestions(today):
-    scenario_editor.suggestions(offered)
+else:
+    suggest(today)
 
 replayed = {}
 for slot in SLOTS:
-    if slot == page.show or not basket.is_free(slot):
+    if slot == page.show or basket.size(slot) != 0:
         with widgets.section():
             replayed[slot] = ask(basket.read(slot))
 if page.show not in replayed:
-    widgets.end(top, f"Scenario {page.show} cannot be replayed as it is.")
-for table in scenario_replays.side_by_side(replayed):
-    tables.show(table)
-
-result = replayed[page.show]
-widgets.headline(result, top)
-buttons = widgets.answer(result, "scenario")
-if scenario_edits.size(scenario):
-    patch.popover(buttons, basket.read)
-    record.popover(buttons, partial(ask, scenario))
+    head.end(f"Scenario {page.show} cannot be replayed as it is.")
+if len(replayed) > 1:
+    compare(replayed)
+with head.answer(replayed[page.show], "scenario"):
+    if size(scenario):
+        follow_ups.patch(basket.read)
+        follow_ups.record(partial(ask, scenario))
 typical = today.forecast.before.timeline().build
 navigation.build_link(typical, f"See the timeline of build {typical}")
 
 st.divider()
-optimiser.show(scenario, today, definition)
+optimise(scenario, today)

@@ -1,5 +1,6 @@
 """The price book as a table, and the ways to change it."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -13,9 +14,10 @@ from explorer.model.prices.prices import Price, PriceBook
 from explorer.render.markdown import escape
 from explorer.render.view import Table
 from explorer.render.words import plural
-from explorer.ui import catalog, controls, state, tables, typed, visit, widgets
+from explorer.ui import controls, pickers, stores, tables, typed, visit, widgets
 from explorer.ui.forms import Form, Said
 
+TAB = "Prices and agents"
 _LABELS = {
     "usd_per_hour": "Dollars an hour",
     "usd_per_month": "Dollars an agent a month",
@@ -30,71 +32,61 @@ _LABELS = {
 
 
 def show() -> None:
-    space, page = state.space(), visit.view().pages.data
-    book = space.prices()
+    space, page = stores.space(), visit.view().pages.data
+    book, can_edit = space.prices(), not stores.is_read_only()
     own = {*space.queues(), *space.saved_prices().queues, *space.file_prices.queues}
     listed = sorted(own or book.queues, key=lambda queue: (book.is_priced(queue), queue))
-    table = Table(
-        ("Queue", *_LABELS.values(), "Price from"), list(map(_row, listed)), (0, 8, 9, 10)
-    )
-    if state.is_read_only():
-        tables.show(table)
-    else:
+    if can_edit:
         _editor(listed)
-        tables.show(table, lambda row: setattr(page, "queue", listed[row]))
+    header = ("Queue", *_LABELS.values(), "Price from")
+    on_row = (lambda row: setattr(page, "queue", listed[row])) if can_edit else None
+    tables.show(Table(header, list(map(_row, listed)), (0, 8, 9, 10)), on_row)
     st.caption(
         "A queue with no price is unpriced, never free. What is saved here goes before the "
         "built-in values, and the app's prices file before both."
     )
-    widgets.download(
-        st.container(), "Download as TOML", lambda: price_book.dump(book), "prices.toml"
-    )
-    if not state.is_read_only():
+    widgets.download("Download as TOML", lambda: price_book.dump(book), "prices.toml")
+    if can_edit:
         controls.toml_file("Load prices from a TOML file", load)
         _assumed_price()
 
 
 def _row(queue: str) -> list[str]:
-    def cell(name: str, value: Any) -> str:
-        if name == "usd_per_hour" and value is None:
-            return Number("unpriced")
-        is_number = isinstance(value, int | float)
-        return Number(typed.as_text(value), value) if is_number else typed.as_text(value)
-
-    space = state.space()
+    space = stores.space()
     books = {
         "the prices file": space.file_prices,
         "saved here": space.saved_prices(),
         "built in": space.prices(),
     }
     source = next((name for name, book in books.items() if book.is_priced(queue)), "")
-    price = space.prices().of(queue)
-    return [queue, *(cell(name, getattr(price, name)) for name in _LABELS), source]
+    values = [getattr(space.prices().of(queue), name) for name in _LABELS]
+    rate, *others = (Number(typed.as_text(value), value) for value in values)
+    return [queue, rate or Number("unpriced"), *others, source]
 
 
 def _editor(listed: list[str]) -> None:
-    space, page, row = state.space(), visit.view().pages.data, controls.row()
-    page.queue = catalog.known_queue(space, page.queue or listed[0]) or page.queue.strip()
-    offered = list(dict.fromkeys([*listed, *catalog.queues(space, first=listed), page.queue]))
+    page, row = visit.view().pages.data, controls.Controls(controls.row())
+    page.queue = pickers.known_queue(page.queue or listed[0]) or page.queue.strip()
+    offered = list(dict.fromkeys([*listed, *pickers.queues(first=listed), page.queue]))
     label = "Queue: choose one, or type a new name"
-    queue = controls.select(row, label, page, "queue", offered, accept_new_options=True, width=380)
-    if queue in space.saved_prices().queues:
-        row.button("Forget what was saved for it", on_click=visit.action(_forget, queue))
+    queue = row.select("queue", label, offered, accept_new_options=True, width=380)
+    if queue in stores.space().saved_prices().queues:
+        row.box.button("Forget what was saved for it", on_click=visit.action(_forget, queue))
     form(queue)
 
 
 def form(queue: str) -> None:
     """Only what is typed is saved, so an edit in another tab is never written over."""
-    space = state.space()
+    space = stores.space()
     now, fixed = space.prices().of(queue), space.file_prices.queues.get(queue, Price())
 
     def save(said: Said) -> None:
         if not said:
             raise ExplorerError(f"Nothing was typed for {queue}, so nothing is saved.")
-        _save(PriceBook({queue: Price(**said)}), f"Saved {queue}")
+        _save(PriceBook({queue: Price(**said)}).over, f"Saved {queue}")
 
     st.markdown(f"**{escape(queue)}**")
-    fields = Form(f"price-{queue}", border=True)
+    fields = Form(f"price-{queue}")
     for name, label in _LABELS.items():
         shown: dict[str, Any] = {"placeholder": typed.as_text(getattr(now, name)) or "Not known"}
         if getattr(fixed, name) is not None:
@@ -114,9 +106,10 @@ def _assumed_price() -> None:
     def save(said: Said) -> None:
         if not said:
             raise ExplorerError("Type the price to assume first.")
-        _save(PriceBook(**said), "Saved the assumed price")
+        _save(PriceBook(**said).over, "Saved the assumed price")
 
-    fields = Form("assumed-price", typed.as_text(state.space().prices().assumed_usd_per_hour), 480)
+    assumed = typed.as_text(stores.space().prices().assumed_usd_per_hour)
+    fields = Form("assumed-price", assumed, 480, border=False)
     label = "Dollars an hour to assume for each unpriced device, only to rank options"
     fields.decimal("assumed_usd_per_hour", label)
     fields.submit_button("Save the assumed price", save)
@@ -124,7 +117,7 @@ def _assumed_price() -> None:
 
 def load(content: bytes, name: str) -> None:
     """Save what a file says that is not so already, so that built-in prices stay built in."""
-    given, now = price_book.parse(decode(content), name), state.own_space().prices()
+    given, now = price_book.parse(decode(content), name), stores.own().prices()
     if given == PriceBook():
         raise ExplorerError(f"{name}: it holds no prices.")
     news = {}
@@ -132,18 +125,17 @@ def load(content: bytes, name: str) -> None:
         old = asdict(now.queues.get(queue, Price()))
         if fields := {k: v for k, v in asdict(price).items() if v not in (None, old[k])}:
             news[queue] = Price(**fields)
-    _save(replace(given, queues=news), f"Saved new values for {plural(len(news), 'queue')}")
+    _save(replace(given, queues=news).over, f"Saved new values for {plural(len(news), 'queue')}")
 
 
-def _save(book: PriceBook, what: str) -> None:
-    for warning in state.own_space().edit_prices(book.over):
-        visit.current().tell("warning", warning)
-    state.tell_saved(what)
+def _save(edit: Callable[[PriceBook], PriceBook], what: str) -> None:
+    for warning in stores.own().edit_prices(edit):
+        visit.tell("warning", warning)
+    stores.tell_saved(what, stores.own())
 
 
 def _forget(queue: str) -> None:
     def without(saved: PriceBook) -> PriceBook:
         return replace(saved, queues={q: price for q, price in saved.queues.items() if q != queue})
 
-    state.own_space().edit_prices(without)
-    state.tell_saved(f"Forgot what was saved for {queue}")
+    _save(without, f"Forgot what was saved for {queue}")

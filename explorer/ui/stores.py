@@ -1,4 +1,4 @@
-"""What the app was started on. Visitors share one workspace; their choices stay in the URL."""
+"""The stores that the app was started on. Visitors share them; their choices stay in the URL."""
 
 import logging
 import sys
@@ -32,40 +32,38 @@ def space(*, wants_demo: bool | None = None) -> Workspace:
     """
     options = launch.options()
     if options.demo or falls_back_on_demo(options.store):
-        return _demo(options.prices)
-    own = own_space()
-    if own.pipeline_names():
-        return own
+        return demo()
+    store = own()
+    if store.pipeline_names():
+        return store
     if is_named(options.store) and not (visit.view().demo if wants_demo is None else wants_demo):
-        return own
-    # The store may hold prices, which were saved before any import.
-    demo = _demo(options.prices)
-    if demo.saved_prices() != own.saved_prices():
-        demo.edit_prices(lambda _: own.saved_prices())
-    return demo
-
-
-def own_space() -> Workspace:
-    """Where an upload or a sync goes: never the demo, unless that was asked for with --demo."""
-    options = launch.options()
-    if options.demo:
-        return _demo(options.prices)
-    path = store_path(options.store)
-    return _workspace(path, path.absolute(), options.prices)
-
-
-def tell_saved(what: str, into: Workspace | None = None) -> None:
-    into = into or own_space()
-    where = "the demo, which lasts until the app stops" if into.is_demo else into.name
-    visit.current().tell("success", f"{what} in {where}.")
+        return store
+    saved = store.saved_prices()  # an empty store may hold prices
+    if demo().saved_prices() != saved:
+        demo().edit_prices(lambda _: saved)
+    return demo()
 
 
 def ci() -> Explorer:
     return Explorer(space())
 
 
-def demo() -> Explorer:
-    return Explorer(_demo(launch.options().prices))
+def own() -> Workspace:
+    """Where an upload or a sync goes: never the demo, unless that was asked for with --demo."""
+    options = launch.options()
+    if options.demo:
+        return demo()
+    path = store_path(options.store)
+    return _workspace(path, path.absolute(), options.prices)
+
+
+def demo() -> Workspace:
+    return _demo(launch.options().prices)
+
+
+def tell_saved(what: str, into: Workspace) -> None:
+    where = "the demo, which lasts until the app stops" if into.is_demo else into.name
+    visit.tell("success", f"{what} in {where}.")
 
 
 # No spinner: the server's own thread, which has no page to draw on, may be the first to ask.
