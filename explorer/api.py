@@ -13,7 +13,7 @@ from explorer.questions.workspace import Workspace
 # this list and the one in the class.
 if TYPE_CHECKING:
     from explorer.questions.advise.ask import advise
-    from explorer.questions.apply.ask import apply
+    from explorer.questions.apply import apply
     from explorer.questions.audit import audit
     from explorer.questions.backtest.ask import backtest
     from explorer.questions.build import build

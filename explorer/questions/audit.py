@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import chain
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import polars as pl
 
@@ -26,12 +26,10 @@ from explorer.render import definition_words
 from explorer.render.definition_words import short, step_name
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Share, Unit, table_of
+from explorer.render.style import Chart
 from explorer.render.view import Figure, Table
 from explorer.render.words import command, listed, percent, plural, quoted
 from explorer.store import timeouts as stored
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
 
 
 class CommentedOut(Row):
@@ -259,7 +257,7 @@ def _frame(tables: Sequence[Table]) -> pl.DataFrame:
     return pl.DataFrame(rows, columns, orient="row")
 
 
-def _charts(data: Audit) -> list["Chart"]:
+def _charts(data: Audit) -> list[Chart]:
     from explorer.render.definition_charts import counted
 
     if not data.definition.dialect.has_automatic_sharding:

@@ -1,6 +1,6 @@
 """The forecast for definitions: of an edit to one, or of one as it stands."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from explorer.core.scenario import Scenario
 from explorer.definitions.changes import DefinitionDiff, Unpriced
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.records import Records
-from explorer.definitions.scenarios import Edits
+from explorer.definitions.scenarios import Edits, edits_of
 from explorer.definitions.trigger import OTHER_BRANCH, Trigger
 from explorer.definitions.work import with_split
 from explorer.model.forecast.forecast import Forecast, forecast
@@ -25,19 +25,31 @@ from explorer.model.step.prediction import Prediction
 from explorer.questions.definitions import history_under
 from explorer.questions.forecasts import with_changed_files
 from explorer.questions.workspace import Workspace
-from explorer.render.definition_rows import StepFigures
-from explorer.render.rows import time_keys
+from explorer.render.definition_rows import Spend, StepFigures
+from explorer.render.rows import bill_keys, time_keys
 
 When = Literal["before", "after"]
+Steps = Collection[DefinedStep]
 
 
 @dataclass(frozen=True)
 class Priced:
-    """The forecast of each pipeline that a definition's steps belong to, the main one first."""
+    """The forecast of each pipeline that a definition's steps belong to, the main one first.
 
-    records: Records
+    It has neither records nor forecasts if no pipeline runs any of the steps today.
+    """
+
+    records: Records | None
     edits: Edits
     forecasts: Mapping[str, Forecast]
+
+    @property
+    def pipeline(self) -> str | None:
+        return next(iter(self.forecasts), None)
+
+    def pipeline_of(self, step: DefinedStep) -> str | None:
+        """That of its own workflow."""
+        return self.records.pipelines.get(step.workflow) if self.records else None
 
     def outcome(self, step: DefinedStep, when: When) -> Outcome | None:
         found = self.forecasts.get(self.edits.pipelines[step])
@@ -73,15 +85,16 @@ class Priced:
             basis=weakest(own.basis, best),
         )
 
-    def bill(self, steps: Iterable[DefinedStep], when: When) -> Bill:
+    def bill(self, steps: Steps, when: When) -> Bill:
         """Of one run of each."""
         sides = ((self.outcome(step, when), step) for step in steps)
         own = {(side, self._name(step, when)) for side, step in sides if side}
         return Bill.total(side.steps[name].bill for side, name in own)
 
-    def bills_on(
-        self, trigger: Trigger, before: Collection[DefinedStep], after: Collection[DefinedStep]
-    ) -> tuple[Bill, Bill]:
+    def spend(self, bill: Bill) -> Spend:
+        return Spend(**bill_keys(bill)) if self.forecasts else Spend()
+
+    def bills_on(self, trigger: Trigger, before: Steps, after: Steps) -> tuple[Bill, Bill]:
         """Of the trigger's mean build. Where history has no such builds, of one run of each."""
         homes = {self.edits.pipelines[step] for step in (*before, *after)}
         own = [whole for pipeline, whole in self.forecasts.items() if pipeline in homes]
@@ -91,9 +104,7 @@ class Priced:
         builds = [whole.on(trigger.occasion) for whole in own]
         return Bill.total(b.before.bill for b in builds), Bill.total(b.after.bill for b in builds)
 
-    def of_builds(
-        self, trigger: Trigger, before: Collection[DefinedStep], after: Collection[DefinedStep]
-    ) -> list[Forecast]:
+    def of_builds(self, trigger: Trigger, before: Steps, after: Steps) -> list[Forecast]:
         """For builds of the trigger. Where it tells which steps run, they have just those."""
         found, on = [], trigger.occasion
         for pipeline, whole in self.forecasts.items():
@@ -106,7 +117,7 @@ class Priced:
 
     def _name(self, step: DefinedStep, when: When) -> str:
         """Its own until a merge gives it another."""
-        own = self.records.current_name(step) if when == "before" else None
+        own = self.records.current_name(step) if self.records and when == "before" else None
         return own or self.edits.names.get(step, "")
 
 
@@ -129,11 +140,20 @@ def _having(whole: Forecast, before: set[str], after: set[str], on: str) -> Fore
 
 
 def of_edit(
-    space: Workspace, comparison: DefinitionDiff, records: Records, edits: Edits, clone: str | Path
-) -> Priced:
-    forecasts = {}
+    space: Workspace,
+    sides: Sequence[Definition],
+    records: Records | None,
+    trigger: Trigger | None = None,
+    clone: str | Path = ".",
+) -> tuple[DefinitionDiff, Priced]:
+    """From one definition to another."""
+    old, new = sides
+    comparison = DefinitionDiff(old, new, trigger, records.default_branch if records else None)
+    if not (records and records.has_current):
+        return comparison, Priced(None, edits_of(comparison, None), {})
+    edits, forecasts = edits_of(comparison, records), {}
     for pipeline, scenario in edits.scenarios.items():
-        history = history_under(space, comparison.old, records.pipelines, pipeline)
+        history = history_under(space, old, records.pipelines, pipeline)
         if any(isinstance(c, Gate) and (c.paths or c.paths_ignore) for c in scenario.changes):
             history = with_changed_files(space, history, clone)
         found = forecast(history, scenario, nights=edits.nights)
@@ -141,7 +161,7 @@ def of_edit(
         unpriced = [*found.not_priced, *_not_priced(own, found.after, edits.names)]
         forecasts[pipeline] = replace(found, not_priced=unpriced)
     ranked = sorted(forecasts.items(), key=lambda each: -_size(each[1]))
-    return Priced(records, edits, dict(ranked))
+    return comparison, Priced(records, edits, dict(ranked))
 
 
 def _size(found: Forecast) -> float:
@@ -182,10 +202,10 @@ def as_defined(
     records: Records | None,
     trigger: Trigger,
     running: Collection[str],
-) -> Priced | None:
+) -> Priced:
     """A diff with one side: from each pipeline as it runs today, to the definition."""
-    if not records or not records.has_current:
-        return None
+    if not (records and records.has_current):
+        return Priced(None, Edits({}, [], {}, dict.fromkeys(definition.jobs.values(), ""), {}), {})
     names = {s: name for s in definition.jobs.values() if (name := records.current_name(s))}
     pipelines = {step: records.pipeline_of(step) for step in definition.jobs.values()}
     forecasts = {}

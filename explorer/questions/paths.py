@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 from explorer.core import globs
 from explorer.core.durations import format_duration
@@ -19,13 +19,11 @@ from explorer.questions.forecasts import with_changed_files
 from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
 from explorer.render import definition_words
-from explorer.render.definition_rows import spend
+from explorer.render.definition_rows import Time
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Usd, table_of
+from explorer.render.style import Chart
 from explorer.render.words import command, cost, listed, money, plural, quoted
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
 
 MAX_PATHS = 1_000
 
@@ -34,9 +32,7 @@ class PathRow(Row):
     path: Annotated[str, Column("A change to")]
     steps: Annotated[int, Column("Steps"), About("Beside those that any change runs.")]
     runs_all: Annotated[bool, Column("Runs all"), About("Whether it is a run-all pattern.")]
-    machine_seconds: Annotated[
-        Seconds | None, Column("Machine time", show=lambda r: _if_known(r, r.machine_seconds))
-    ]
+    machine_seconds: Annotated[Time, Column("Machine time")]
     cost_usd: Annotated[Usd | None, Column("Cost", show=lambda row: _cost(row))]
     unpriced_seconds: Seconds | None
     builds_a_month: Annotated[float | None, Column("Builds a month"), About("That changed it.")]
@@ -44,8 +40,7 @@ class PathRow(Row):
     cost_per_month_usd: Annotated[
         Usd | None,
         Column(
-            "A month",
-            show=lambda r: "" if r.builds_a_month is None else money(r.cost_per_month_usd),
+            "A month", lambda r: "" if r.builds_a_month is None else money(r.cost_per_month_usd)
         ),
         About("A build that changed several paths counts for each."),
     ]
@@ -80,7 +75,7 @@ def paths(
     priced = as_defined(space, found, records, trigger, ())
     histories = {
         name: with_changed_files(space, each.history, repository)
-        for name, each in (priced.forecasts.items() if priced else ())
+        for name, each in priced.forecasts.items()
     }
     always = running(found, replace(trigger, changed=(NO_STEPS_FILE,)))
     named = list(_named(found, trigger))
@@ -91,14 +86,14 @@ def paths(
     ]
     rows.sort(key=_rank)
     ignored = [path.name for path in named if found.pipelines and always - path.steps]
-    notes = [] if priced else [definition_words.NO_STORE]
-    if priced and rows and rows[0].builds_a_month is None:
+    notes = [] if histories else [definition_words.NO_STORE]
+    if histories and rows and rows[0].builds_a_month is None:
         notes.append("How often each path changes is not known. Run this in the project's clone.")
     if ignored and rows:
         notes.append(f"A change to only {quoted(ignored)} runs less than others do.")
     return Result(
         _headline(rows, ignored),
-        Paths(pipeline=next(iter(histories), None), rows=rows, ignored=ignored),
+        Paths(pipeline=priced.pipeline, rows=rows, ignored=ignored),
         subject=f"{found.name} · source paths",
         tables=[table_of(PathRow, _shown(rows))],
         warnings=found.warnings,
@@ -125,23 +120,23 @@ def _named(definition: Definition, trigger: Trigger) -> Iterator[_Path]:
 
 
 def _row(
-    path: _Path, steps: Sequence[DefinedStep], priced: Priced | None, histories: dict[str, History]
+    path: _Path, steps: Sequence[DefinedStep], priced: Priced, histories: dict[str, History]
 ) -> PathRow:
     counts, bills = [], []
     for pipeline, history in histories.items():
-        own = [step for step in steps if priced and priced.edits.pipelines[step] == pipeline]
-        if priced and own and (count := _builds_a_month(history, path.pattern)) is not None:
+        own = [step for step in steps if priced.edits.pipelines[step] == pipeline]
+        if own and (count := _builds_a_month(history, path.pattern)) is not None:
             counts.append(count)
             bills.append(priced.bill(own, "after") * count)
-    month = spend(Bill.total(bills) if bills else None)
+    month = Bill.total(bills)
     return PathRow(
         path=path.name,
         steps=len(steps),
         runs_all=path.runs_all,
-        **vars(spend(priced.bill(steps, "after") if priced else None)),
+        **vars(priced.spend(priced.bill(steps, "after"))),
         builds_a_month=max(counts, default=None),
-        machine_seconds_per_month=month.machine_seconds,
-        cost_per_month_usd=month.cost_usd,
+        machine_seconds_per_month=month.machine_seconds if bills else None,
+        cost_per_month_usd=month.cost_usd if bills else None,
     )
 
 
@@ -170,10 +165,6 @@ def _rank(row: PathRow) -> tuple[object, ...]:
     return *(-(each or 0) for each in figures), row.path
 
 
-def _if_known(row: PathRow, seconds: float | None) -> str:
-    return "" if row.unpriced_seconds is None else format_duration(seconds)
-
-
 def _cost(row: PathRow) -> str:
     return "" if row.unpriced_seconds is None else cost(row.cost_usd, row.unpriced_seconds)
 
@@ -199,7 +190,7 @@ def _headline(rows: Sequence[PathRow], ignored: Sequence[str]) -> str:
     return f"{text}."
 
 
-def _charts(rows: Sequence[PathRow]) -> list["Chart"]:
+def _charts(rows: Sequence[PathRow]) -> list[Chart]:
     from explorer.render import definition_charts
 
     monthly = [

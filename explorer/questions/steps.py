@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from explorer.core.durations import format_duration
 from explorer.definitions.definition import DefinedStep, Definition
@@ -16,20 +16,17 @@ from explorer.questions.definition_forecasts import Priced, as_defined
 from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
 from explorer.render import definition_words, forecast_notes
-from explorer.render.definition_rows import together, totals_of
+from explorer.render.definition_rows import Time, together, totals_of
 from explorer.render.definition_words import NO_STORE
 from explorer.render.forecasts import Side
 from explorer.render.result import Result
-from explorer.render.rows import About, Column, Internal, Row, Seconds, Unit, Usd, table_of
+from explorer.render.rows import About, Column, Internal, Row, Unit, Usd, table_of
+from explorer.render.style import Chart
 from explorer.render.totals import compared_figures
 from explorer.render.view import Figure
 from explorer.render.words import command, money, plural
 
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
-
 Short = Annotated[str, Unit(lambda text: definition_words.short(text, 48))]
-Time = Annotated[Seconds | None, Unit(lambda seconds: format_duration(seconds) if seconds else "")]
 
 
 class StepRow(Row):
@@ -85,38 +82,37 @@ def steps(
     verdicts = select(found, trigger)
     running = {key: found.jobs[key] for key, verdict in verdicts.items() if verdict.runs}
     priced = as_defined(space, found, records, trigger, running)
-    known = [step for step in running.values() if priced and priced.outcome(step, "after")]
-    builds = priced.of_builds(trigger, known, known) if priced else []
+    known = [step for step in running.values() if priced.outcome(step, "after")]
+    builds = priced.of_builds(trigger, known, known)
     build = together([each.after for each in builds])
     rows = [_row(found, step, verdicts[key], trigger, priced) for key, step in found.jobs.items()]
     costliest = sorted(rows, key=lambda row: -(row.machine_seconds or 0))
     runs, skipped = ([row for row in costliest if row.runs is each] for each in (True, False))
     name = definition_words.trigger_name(trigger)
-    notes = [*map(forecast_notes.builds_note, builds[:1])] if priced else [NO_STORE]
+    notes = [*map(forecast_notes.builds_note, builds[:1])] if priced.forecasts else [NO_STORE]
     if trigger == Trigger() and found.dialect.needs_trigger:
         notes.insert(0, "No trigger was given. Try --changed FILE, --nightly or --only KEY.")
-    pipelines = list(priced.forecasts) if priced else []
     return Result(
         _headline(name, len(runs), rows, build if builds else None),
-        Steps(**vars(build), trigger=name, pipeline=next(iter(pipelines), None), steps=rows),
+        Steps(**vars(build), trigger=name, pipeline=priced.pipeline, steps=rows),
         subject=f"{found.name} · steps",
         figures=_figures(build) if builds else (),
         tables=[
             table_of(StepRow, runs, "Runs"),
             table_of(StepRow, skipped, "Does not run", detail=bool(runs)),
         ],
-        warnings=list(_warnings(found, verdicts, running, priced)),
+        warnings=list(_warnings(found, verdicts, priced)),
         notes=notes + definition_words.from_history(found, running),
-        pipelines=pipelines,
+        pipelines=list(priced.forecasts),
         draw=lambda: _charts(runs),
         next_command=command("paths", definition),
     )
 
 
 def _row(
-    found: Definition, step: DefinedStep, verdict: Verdict, trigger: Trigger, priced: Priced | None
+    found: Definition, step: DefinedStep, verdict: Verdict, trigger: Trigger, priced: Priced
 ) -> StepRow:
-    figures = (priced.figures(step, "after") or priced.figures(step, "before")) if priced else None
+    figures = priced.figures(step, "after") or priced.figures(step, "before")
     return StepRow(
         shown_as=definition_words.step_name(found, step.key),
         key=step.key,
@@ -128,7 +124,7 @@ def _row(
         is_certain=verdict.is_certain,
         step=step.name,
         jobs=list(step.job_names),
-        pipeline=priced.records.pipelines.get(step.workflow) if priced else None,
+        pipeline=priced.pipeline_of(step),
         group=step.group,
         mirror_of=step.mirror_of or None,
         automatic_shard=step.automatic_shard,
@@ -155,18 +151,14 @@ def _figures(build: Side) -> list[Figure]:
     return [Figure(each.label, each.value, detail=each.detail, in_headline=True) for each in both]
 
 
-def _warnings(
-    found: Definition,
-    verdicts: Mapping[str, Verdict],
-    running: Mapping[str, DefinedStep],
-    priced: Priced | None,
-) -> Iterator[str]:
+def _warnings(found: Definition, verdicts: Mapping[str, Verdict], priced: Priced) -> Iterator[str]:
+    running = {key: found.jobs[key] for key, verdict in verdicts.items() if verdict.runs}
     yield from found.warnings
-    problems = (problem_of(step, priced.records if priced else None) for step in running.values())
+    problems = (problem_of(step, priced.records) for step in running.values())
     # Only what is certain: most scripts that run as several jobs do split.
     certain = (each for each in problems if each and each.kind in ("not_split", "wrong_total"))
     yield from map(definition_words.split_warning, certain)
-    if priced:
+    if priced.records:
         missing = [key for key, step in running.items() if not priced.outcome(step, "after")]
         text = f"The figures leave out {plural(len(missing), 'step')} with no recent run"
         yield from definition_words.about(text, found, missing)
@@ -174,7 +166,7 @@ def _warnings(
     yield from definition_words.uncertain(found, verdicts)
 
 
-def _charts(rows: Sequence[StepRow]) -> list["Chart"]:
+def _charts(rows: Sequence[StepRow]) -> list[Chart]:
     from explorer.render import definition_charts
 
     timed = [(r.shown_as, r.machine_seconds, money(r.cost_usd)) for r in rows if r.machine_seconds]

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Annotated
 
+from explorer.core.durations import format_duration
 from explorer.core.estimate import Basis, Estimate
 from explorer.model.forecast.outcome import Outcome
-from explorer.model.prices.billing import Bill
 from explorer.render.forecasts import Side, side
-from explorer.render.rows import About, Row, Seconds, Usd
+from explorer.render.rows import About, Row, Seconds, Unit, Usd
 from explorer.render.totals import Totals
+
+Time = Annotated[Seconds | None, Unit(lambda time: "" if time is None else format_duration(time))]
 
 
 class StepFigures(Row):
@@ -28,16 +30,6 @@ class Spend(Row):
     machine_seconds: Seconds | None = None
     cost_usd: Usd | None = None
     unpriced_seconds: Seconds | None = None
-
-
-def spend(bill: Bill | None) -> Spend:
-    if bill is None:
-        return Spend()
-    return Spend(
-        machine_seconds=bill.machine_seconds,
-        cost_usd=bill.cost_usd,
-        unpriced_seconds=bill.unpriced_seconds,
-    )
 
 
 def together(outcomes: Sequence[Outcome]) -> Side:

@@ -12,7 +12,7 @@ from explorer.definitions.selection import select
 from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, Trigger
 from explorer.model.optimize.candidates import Placed
 from explorer.providers.reading import read
-from explorer.questions.apply.ask import has_patch
+from explorer.questions.apply import has_patch
 from explorer.questions.definitions import with_history
 from explorer.questions.workspace import Workspace
 

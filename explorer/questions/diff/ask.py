@@ -6,33 +6,31 @@ from typing import TYPE_CHECKING, Annotated
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
-from explorer.definitions.changes import DefinitionDiff, StepDiff
-from explorer.definitions.definition import Definition
-from explorer.definitions.records import Records
-from explorer.definitions.scenarios import Edits, edits_of
-from explorer.definitions.split_problems import SplitProblem, new_problems
+from explorer.definitions.changes import DefinitionDiff
+from explorer.definitions.split_problems import new_problems
 from explorer.definitions.trigger import Trigger
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.outcome import Outcome
+from explorer.model.prices.billing import Bill
 from explorer.providers.reading import read
 from explorer.questions import definitions, options
 from explorer.questions.definition_forecasts import Priced, of_edit
 from explorer.questions.diff import rows, words
-from explorer.questions.diff.rows import ChangeRow, Diff, DiffSide, Overrun, TriggerRow
+from explorer.questions.diff.rows import ChangeRow, Diff, DiffSide, TriggerRow
 from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render import definition_words, forecasts
-from explorer.render.definition_rows import together, totals_of
+from explorer.render.definition_rows import StepFigures, together, totals_of
+from explorer.render.definition_words import split_warning
 from explorer.render.result import Result
 from explorer.render.rows import table_of
+from explorer.render.style import Chart
 from explorer.render.totals import compared_figures
 from explorer.render.view import BarChart, Figure
-from explorer.render.words import command
+from explorer.render.words import command, money
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from explorer.render.style import Chart
 
 MOST_TRIGGERS = 10
 
@@ -67,10 +65,29 @@ def diff(
         trigger = definitions.trigger_of(
             sides, records, changed, nightly, only, run_all, branch, event
         )
-    result, priced = _answer(space, sides, records, trigger, repository)
-    fails = (fail_on_lost_tests or fail_on_doubt) and result.data.lost_tests
-    is_doubted = fail_on_doubt and (result.data.cannot_tell or result.data.split_problems)
-    result = replaced(result, exit_code=1 if fails or is_doubted else 0)
+    comparison, priced = of_edit(space, sides, records, trigger, repository)
+    builds = _builds(comparison, priced, trigger)
+    data = _data(comparison, priced, builds, trigger)
+    moving = [row for row in data.triggers if row.started or row.stopped][:MOST_TRIGGERS]
+    fails = (fail_on_lost_tests or fail_on_doubt) and data.lost_tests
+    is_doubted = fail_on_doubt and (data.cannot_tell or data.split_problems)
+    result = Result(
+        words.headline(comparison, data, builds),
+        data,
+        subject=f"{comparison.old.name} → {comparison.new.name}",
+        figures=_figures(data, builds),
+        tables=[table_of(TriggerRow, moving, "Triggers", detail=True)],
+        warnings=list(dict.fromkeys(words.warnings(comparison, priced, data))),
+        notes=list(words.notes(comparison, priced, data)),
+        pipelines=list(priced.forecasts),
+        changes=rows.change_lines(data.rows),
+        bar_chart=_bar_chart(data) if builds and data.rows else None,
+        draw=lambda: _charts(data, priced, builds),
+        own_frame=lambda: _frame(data.rows),
+        files={".toml": lambda: data.scenario},
+        exit_code=1 if fails or is_doubted else 0,
+        next_command=command("steps", comparison.new.name),
+    )
     if record is None:
         return result
     from explorer.questions.verify import recording  # slow to import, and seldom needed
@@ -78,83 +95,27 @@ def diff(
     return recording.record(space, record, result, _only_forecast(priced), replace=replace)
 
 
-def compared(
-    space: Workspace, old: Definition, new: Definition, pipeline: str | None = None
-) -> tuple[Result[Diff], Priced | None]:
-    """What `diff` says of two definitions that have been read, and its forecasts."""
-    return _answer(space, *definitions.with_history(space, [old, new], pipeline), None, ".")
-
-
-def _answer(
-    space: Workspace,
-    sides: Sequence[Definition],
-    records: Records | None,
-    trigger: Trigger | None,
-    repository: File,
-) -> tuple[Result[Diff], Priced | None]:
-    comparison = DefinitionDiff(
-        sides[0], sides[1], trigger, records.default_branch if records else None
-    )
-    records = records if records and records.has_current else None
-    edits = edits_of(comparison, records)
-    priced = of_edit(space, comparison, records, edits, repository) if records else None
-    builds = _builds(comparison, priced, trigger) if priced else []
-    problems = new_problems(comparison, records)
-    data = _data(comparison, edits, priced, builds, problems, trigger)
-    moving = [row for row in data.triggers if row.started or row.stopped][:MOST_TRIGGERS]
-
-    def draw() -> list["Chart"]:
-        from explorer.questions.diff.charts import charts  # Altair is slow to import
-
-        return charts(data, priced, builds)
-
-    result = Result(
-        words.headline(comparison, data, builds),
-        data,
-        subject=f"{comparison.old.name} → {comparison.new.name}",
-        figures=_figures(data, builds),
-        tables=[table_of(TriggerRow, moving, "Triggers", detail=True)],
-        warnings=list(dict.fromkeys(words.warnings(comparison, edits, data, problems, priced))),
-        notes=list(words.notes(comparison, data, priced)),
-        pipelines=list(priced.forecasts) if priced else [],
-        changes=rows.change_lines(data.rows),
-        bar_chart=_bar_chart(data) if builds and data.rows else None,
-        draw=draw,
-        own_frame=lambda: _frame(data.rows),
-        files={".toml": lambda: data.scenario},
-        next_command=command("steps", comparison.new.name),
-    )
-    return result, priced
-
-
 def _builds(comparison: DefinitionDiff, priced: Priced, trigger: Trigger | None) -> list[Forecast]:
     """The forecasts that the figures of a build come from, all for one trigger."""
-    if trigger is None:
+    if priced.forecasts and trigger is None:
         main, *others = priced.forecasts.values()
         alike = (each for each in others if each.history.today.builds.on(main.trigger).any())
         return [main, *(each.on(main.trigger) for each in alike)]
-    selection = comparison.selections[0]
-    before = [comparison.old.jobs[key] for key in selection.before]
-    return priced.of_builds(trigger, before, [comparison.new.jobs[key] for key in selection.after])
+    first = comparison.selections[0]
+    return priced.of_builds(trigger or first.trigger, *rows.running(comparison, first))
 
 
 def _data(
-    comparison: DefinitionDiff,
-    edits: Edits,
-    priced: Priced | None,
-    builds: Sequence[Forecast],
-    problems: Sequence[SplitProblem],
-    trigger: Trigger | None,
+    comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecast], trigger: Trigger | None
 ) -> Diff:
-    changes, months = comparison.changes, list(priced.forecasts.values()) if priced else []
+    changes, edits, months = comparison.changes, priced.edits, priced.forecasts.values()
     before = _side([each.before for each in builds], [each.before for each in months])
     after = _side([each.after for each in builds], [each.after for each in months])
     name = definition_words.trigger_name(trigger or comparison.selections[0].trigger)
     if builds and not trigger:
         name = definition_words.build_of(builds[0].trigger, comparison.default_branch)
-    pipelines = list(priced.forecasts if priced else edits.scenarios)
+    pipelines = list(priced.forecasts or edits.scenarios)
     changed_rows = [rows.change_row(comparison, change, priced) for change in changes]
-    overruns = (_overrun(change, priced) for change in changes if priced)
 
     def keys(kind: str) -> list[str]:
         return [change.step.key for change in changes if change.kind == kind]
@@ -163,7 +124,7 @@ def _data(
         return list(dict.fromkeys(x.target for x in comparison.losses if x.verdict == verdict))
 
     return Diff(
-        pipeline=pipelines[0] if priced else None,
+        pipeline=priced.pipeline,
         trigger=name,
         before=before,
         after=after,
@@ -186,8 +147,11 @@ def _data(
         cannot_tell=targets("cannot_tell"),
         lost_hardware=targets("lost_hardware"),
         coverage=[rows.LossRow(**vars(loss)) for loss in comparison.losses],
-        split_problems=[rows.SplitProblemRow(key=p.step.key, problem=p.kind) for p in problems],
-        timeouts=sorted(filter(None, overruns), key=lambda each: -each.wall_seconds),
+        split_problems=[
+            rows.SplitProblemRow(key=each.step.key, problem=each.kind, words=split_warning(each))
+            for each in new_problems(comparison, priced.records)
+        ],
+        timeouts=rows.overruns(comparison, priced),
         triggers=[rows.trigger_row(comparison, each, priced) for each in comparison.selections],
         settings=rows.fields_of(comparison.settings),
     )
@@ -199,22 +163,6 @@ def _side(builds: Sequence[Outcome], months: Sequence[Outcome]) -> DiffSide:
     return DiffSide(
         **vars(replaced(together(builds), cost_per_month_usd=together(months).cost_per_month_usd)),
         unpriced_seconds_per_month=sum(bill.unpriced_seconds for bill in bills) if bills else None,
-    )
-
-
-def _overrun(change: StepDiff, priced: Priced) -> Overrun | None:
-    """If the change brings it about or makes it worse."""
-    old, new, limit = change.old, change.new, change.step.timeout_seconds
-    if not new or not limit or not (after := priced.prediction(new, "after")):
-        return None
-    before, seconds = old and priced.prediction(old, "before"), after.wall.expected
-    if old and before and before.wall.expected / (old.timeout_seconds or 1e9) >= seconds / limit:
-        return None
-    # The range of a step that is a mere guess would pass most timeouts.
-    if seconds <= limit and (after.wall.high <= limit or after.basis == "assumed"):
-        return None
-    return Overrun(
-        key=new.key, wall_seconds=seconds, timeout_seconds=limit, is_expected=seconds > limit
     )
 
 
@@ -234,6 +182,53 @@ def _bar_chart(data: Diff) -> BarChart:
     return BarChart("Machine time", [(name, side.machine_seconds) for name, side in sides.items()])
 
 
+def _charts(data: Diff, priced: Priced, builds: Sequence[Forecast]) -> list[Chart]:
+    """Of what the edit changes: steps' runs, how often they run, or else when."""
+    from explorer.render import forecast_charts  # Altair is slow to import
+    from explorer.render.definition_charts import counted, paired
+
+    if differing := [row for row in data.rows if row.runs_otherwise]:
+        pairs = [(row.shown_as, [_bar(row.before), _bar(row.after)]) for row in differing]
+        if not any(row.is_resharded for row in differing):
+            return [paired(pairs, "The steps that change the most", "Machine time")]
+        walls = [(row.shown_as, [_wall(row.before), _wall(row.after)]) for row in differing]
+        return [
+            paired(walls, "How long each step takes", "Wall time"),
+            paired(pairs, "What it costs", "Machine time", is_named=False),
+        ]
+    months = [
+        (step, [_bar(_monthly(side, step)) for side in (each.before, each.after)])
+        for each in priced.forecasts.values()
+        for step in {**each.before.steps, **each.after.steps}
+    ]
+    if months := [(step, sides) for step, sides in months if sides[0] != sides[1]]:
+        months.sort(key=lambda each: -abs(each[1][0][0] - each[1][1][0]))
+        return [paired(months, "What the steps take a month", "Machine time")]
+    if builds and data.rows:
+        return [forecast_charts.last_steps(builds[0].before, builds[0].after)]
+    counts = {"Added": data.added, "Removed": data.removed, "Changed": data.changed}
+    bars = [(name, len(keys)) for name, keys in counts.items()]
+    return [counted(bars, "Steps")] if data.rows else []
+
+
+def _monthly(side: Outcome, step: str) -> Bill | None:
+    return side.steps[step].monthly if step in side.steps else None
+
+
+def _bar(spent: StepFigures | Bill | None) -> tuple[float, str]:
+    if not spent or not spent.machine_seconds:
+        return 0.0, "none"
+    seconds = spent.machine_seconds
+    return seconds, f"{format_duration(seconds)}, {money(spent.cost_usd)}"
+
+
+def _wall(side: StepFigures | None) -> tuple[float, str]:
+    if side is None:
+        return 0.0, "none"
+    shards = f", {side.shards} shards" if side.shards > 1 else ""
+    return side.wall_seconds, format_duration(side.wall_seconds) + shards
+
+
 def _frame(changes: Sequence[ChangeRow]) -> "pl.DataFrame":
     import polars as pl
 
@@ -247,8 +242,8 @@ def _frame(changes: Sequence[ChangeRow]) -> "pl.DataFrame":
     return pl.DataFrame(texts | figures, schema)
 
 
-def _only_forecast(priced: Priced | None) -> Forecast:
-    if not priced:
+def _only_forecast(priced: Priced) -> Forecast:
+    if not priced.forecasts:
         raise ExplorerError("There is nothing to record: the store has no run of these steps.")
     if len(priced.forecasts) > 1:
         raise ExplorerError(

@@ -8,10 +8,11 @@ from explorer.core.durations import format_duration
 from explorer.core.groups import grouped
 from explorer.definitions.changes import DefinitionDiff, StepDiff, TriggerDiff
 from explorer.definitions.coverage import targets_of
+from explorer.definitions.definition import DefinedStep
 from explorer.definitions.records import Records
-from explorer.questions.definition_forecasts import Priced
+from explorer.questions.definition_forecasts import Priced, Steps
 from explorer.render import definition_words
-from explorer.render.definition_rows import Spend, StepFigures, spend
+from explorer.render.definition_rows import Spend, StepFigures
 from explorer.render.definition_words import short
 from explorer.render.forecasts import Difference, NotPricedRow, Side
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Unit
@@ -103,6 +104,7 @@ class Rename(Row):
 class SplitProblemRow(Row):
     key: str
     problem: str
+    words: Annotated[str, Internal]
 
 
 class Overrun(Row):
@@ -110,6 +112,7 @@ class Overrun(Row):
     wall_seconds: Seconds
     timeout_seconds: Seconds
     is_expected: Annotated[bool, About("If not, only the top of its range is past it.")]
+    words: Annotated[str, Internal]
 
 
 class DiffSide(Side):
@@ -155,14 +158,11 @@ def fields_of(fields: Mapping[str, tuple[Any, Any]]) -> Fields:
     return {name: {"before": old, "after": new} for name, (old, new) in fields.items()}
 
 
-def change_row(comparison: DefinitionDiff, change: StepDiff, priced: Priced | None) -> ChangeRow:
-    selection, step = comparison.selection_of(change), change.step
-    before = after = None
-    if priced and change.old and change.old.key in selection.before:
-        before = priced.figures(change.old, "before")
-    if priced and change.new and change.new.key in selection.after:
-        after = priced.figures(change.new, "after")
-    splitter, unit, tool = _split(change, priced.records if priced else None)
+def change_row(comparison: DefinitionDiff, change: StepDiff, priced: Priced) -> ChangeRow:
+    step, (ran, runs) = change.step, comparison.selection_of(change).has(change)
+    before = priced.figures(change.old, "before") if ran and change.old else None
+    after = priced.figures(step, "after") if runs else None
+    splitter, unit, tool = _split(step, priced.records)
     what = _what(comparison, change)
     if "automatic_shard" in change.fields and before and after:
         what += f", as {plural(after.shards, 'shard')}"
@@ -175,7 +175,7 @@ def change_row(comparison: DefinitionDiff, change: StepDiff, priced: Priced | No
         key=step.key,
         label=step.label,
         step=step.name,
-        pipeline=priced.records.pipelines.get(step.workflow) if priced else None,
+        pipeline=priced.pipeline_of(step),
         change=change.kind,
         what=what,
         fields=fields_of(change.fields),
@@ -187,22 +187,48 @@ def change_row(comparison: DefinitionDiff, change: StepDiff, priced: Priced | No
     )
 
 
-def trigger_row(comparison: DefinitionDiff, each: TriggerDiff, priced: Priced | None) -> TriggerRow:
-    old = [comparison.old.jobs[key] for key in each.before]
-    new = [comparison.new.jobs[key] for key in each.after]
-    before, after = priced.bills_on(each.trigger, old, new) if priced else (None, None)
+def running(comparison: DefinitionDiff, each: TriggerDiff) -> tuple[Steps, Steps]:
+    """The steps that a trigger runs, before and after."""
+    old, new = comparison.old.jobs, comparison.new.jobs
+    return [old[key] for key in each.before], [new[key] for key in each.after]
+
+
+def trigger_row(comparison: DefinitionDiff, each: TriggerDiff, priced: Priced) -> TriggerRow:
+    before, after = priced.bills_on(each.trigger, *running(comparison, each))
     return TriggerRow(
         trigger=definition_words.trigger_name(each.trigger),
         started=each.started,
         stopped=each.stopped,
-        before=spend(before),
-        after=spend(after),
+        before=priced.spend(before),
+        after=priced.spend(after),
     )
 
 
-def _split(change: StepDiff, records: Records | None) -> tuple[str | None, str | None, str | None]:
+def overruns(comparison: DefinitionDiff, priced: Priced) -> list[Overrun]:
+    """Those that the change brings about or makes worse, the longest first."""
+    found = []
+    for change in comparison.changes:
+        old, new, limit = change.old, change.new, change.step.timeout_seconds
+        if not new or not limit or not (after := priced.prediction(new, "after")):
+            continue
+        before, wall = old and priced.prediction(old, "before"), after.wall.expected
+        if old and before and before.wall.expected / (old.timeout_seconds or 1e9) >= wall / limit:
+            continue
+        # The range of a step that is a mere guess would pass most timeouts.
+        if wall > limit or (after.wall.high > limit and after.basis != "assumed"):
+            words = (
+                f"{definition_words.names(comparison.new, [new.key])} "
+                f"{'would' if wall > limit else 'may'} pass its timeout of "
+                f"{format_duration(limit)}: a job takes {format_duration(wall)}"
+            )
+            figures = {"wall_seconds": wall, "timeout_seconds": limit}
+            found.append(Overrun(key=new.key, **figures, is_expected=wall > limit, words=words))
+    return sorted(found, key=lambda each: -each.wall_seconds)
+
+
+def _split(step: DefinedStep, records: Records | None) -> tuple[str | None, str | None, str | None]:
     """The splitter, its unit, and the tool."""
-    step, sharding = change.step, change.step.sharding
+    sharding = step.sharding
     if step.shards == 1 and not step.automatic_splitter:
         return None, None, None
     if sharding.kind == "split":
@@ -220,7 +246,7 @@ def _what(comparison: DefinitionDiff, change: StepDiff) -> str:
         return f"{change.kind}, {where}"
     # A cell's key and name hold its runner, and a condition is told best by what it does.
     implied = {"key", "label"} if change.new.runner_axes and "queue" in change.fields else set()
-    if when := _when(comparison, change.old.key, change.new.key):
+    if when := _when(comparison, change):
         implied |= {"runs", "triggers"}
     if "shards" in change.fields and targets_of(change.old) == targets_of(change.new):
         implied |= {"commands", "key"}  # they differ in the count of shards
@@ -228,11 +254,11 @@ def _what(comparison: DefinitionDiff, change: StepDiff) -> str:
     return short("; ".join(filter(None, (when, said))), 240)
 
 
-def _when(comparison: DefinitionDiff, old: str, new: str) -> str:
+def _when(comparison: DefinitionDiff, change: StepDiff) -> str:
     """`stops running on a pull request`, where the sides were compared event by event."""
     starts, stops = list[str](), list[str]()
     for each in comparison.selections:
-        ran, runs = old in each.before, new in each.after
+        ran, runs = each.has(change)
         if each.trigger.event and not each.trigger.changed and ran != runs:
             (starts if runs else stops).append(definition_words.trigger_name(each.trigger))
     told = (("starts to run", starts), ("stops running", stops))

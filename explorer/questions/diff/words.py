@@ -4,14 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from explorer.core.changes import Change, Gate
 from explorer.core.durations import format_duration
-from explorer.definitions.changes import DefinitionDiff, StepDiff
-from explorer.definitions.scenarios import Edits
+from explorer.definitions.changes import DefinitionDiff
 from explorer.definitions.selection import select
-from explorer.definitions.split_problems import SplitProblem
 from explorer.definitions.trigger import PULL_REQUEST
 from explorer.model.forecast.forecast import Forecast
 from explorer.questions.definition_forecasts import Priced
-from explorer.questions.diff.rows import Diff, Overrun, described
+from explorer.questions.diff.rows import Diff, described
 from explorer.render import definition_words, forecast_notes, forecasts
 from explorer.render.definition_rows import totals_of
 from explorer.render.definition_words import about
@@ -37,7 +35,7 @@ def headline(comparison: DefinitionDiff, diff: Diff, builds: Sequence[Forecast])
         done.append(f"loses {plural(len(diff.lost_tests), 'test target')}")
     # What a build that cannot pass would cost is no answer.
     if overruns := [each for each in diff.timeouts if each.is_expected]:
-        return f"This {listed(done)}, but {_overrun(comparison, overruns[0])}."
+        return f"This {listed(done)}, but {overruns[0].words}."
     if not builds:
         return f"This {listed(done)}."
     effect = forecasts.effect(builds[0]) if len(builds) == 1 else _effect_of_several(diff)
@@ -61,37 +59,27 @@ def _effect_of_several(diff: Diff) -> str:
     return f"{', '.join(parts)}; {plural(count, 'edit')} {'is' if count == 1 else 'are'} not priced"
 
 
-def _overrun(comparison: DefinitionDiff, each: Overrun) -> str:
-    name = definition_words.names(comparison.new, [each.key])
-    limit, taken = format_duration(each.timeout_seconds), format_duration(each.wall_seconds)
-    verb = "would" if each.is_expected else "may"
-    return f"{name} {verb} pass its timeout of {limit}: a job takes {taken}"
-
-
-def warnings(
-    comparison: DefinitionDiff,
-    edits: Edits,
-    diff: Diff,
-    problems: Sequence[SplitProblem],
-    priced: Priced | None,
-) -> Iterator[str]:
+def warnings(comparison: DefinitionDiff, priced: Priced, diff: Diff) -> Iterator[str]:
     new = comparison.new
     if lost := diff.lost_tests:
         yield f"No job runs {quoted(map(definition_words.short, lost), 3)} any more."
-    yield from (f"{_overrun(comparison, each)}." for each in diff.timeouts[:MOST_TIMEOUTS])
+    yield from (f"{each.words}." for each in diff.timeouts[:MOST_TIMEOUTS])
     rest = [each.key for each in diff.timeouts[MOST_TIMEOUTS:]]
     yield from about("Also near or past their timeouts", new, rest)
-    yield from map(definition_words.split_warning, problems)
+    yield from (each.words for each in diff.split_problems)
     if unsure := diff.cannot_tell:
         yield f"Cannot tell if {plural(len(unsure), 'test target')} will still run in full."
-    if priced:
-        for each in priced.forecasts.values():
-            yield from forecast_notes.warnings(each)
-        done = [change.step.key for change in comparison.changes if _is_so_already(change, priced)]
+    for each in priced.forecasts.values():
+        yield from forecast_notes.warnings(each)
+    if records := priced.records:
+        placed = (
+            c for c in comparison.changes if not c.old or c.fields.keys() & {"queue", "shards"}
+        )
+        done = [change.step.key for change in placed if records.runs_as_defined(change.step)]
         text = "Recent builds have this change already, so it saves nothing for"
         yield from about(text, new, done, 3)
-        yield from definition_words.too_fast(new, priced.records, diff.added + diff.changed)
-    elif any(map(_filters_pull_requests, edits.scenarios[""].changes)):
+        yield from definition_words.too_fast(new, records, diff.added + diff.changed)
+    elif any(map(_filters_pull_requests, priced.edits.scenarios[""].changes)):
         yield forecast_notes.REQUIRED_CHECK
     if diff.added:
         verdicts = select(new, comparison.selections[0].trigger)
@@ -109,12 +97,7 @@ def _filters_pull_requests(change: Change) -> bool:
     return bool(change.paths or change.paths_ignore)
 
 
-def _is_so_already(change: StepDiff, priced: Priced) -> bool:
-    is_placed = change.kind == "added" or change.fields.keys() & {"queue", "shards"}
-    return bool(is_placed and priced.records.runs_as_defined(change.step))
-
-
-def notes(comparison: DefinitionDiff, diff: Diff, priced: Priced | None) -> Iterator[str]:
+def notes(comparison: DefinitionDiff, priced: Priced, diff: Diff) -> Iterator[str]:
     new = comparison.new
     if comparison.settings:
         yield f"Settings: {described(comparison.settings)}."
@@ -123,7 +106,7 @@ def notes(comparison: DefinitionDiff, diff: Diff, priced: Priced | None) -> Iter
         yield f"Standalone now, and otherwise the same: {listed(told)}."
     if diff.not_triggered:
         yield f"Also different, but not run by this trigger: {quoted(diff.not_triggered)}."
-    if not priced:
+    if not priced.pipeline:
         yield definition_words.NO_STORE
         return
     if len(priced.forecasts) > 1:
@@ -138,4 +121,4 @@ def notes(comparison: DefinitionDiff, diff: Diff, priced: Priced | None) -> Iter
             f"{each.splitter} by {each.unit}, which may give a job other tests."
         )
     yield from definition_words.from_history(new, diff.added + diff.changed)
-    yield from forecast_notes.notes(next(iter(priced.forecasts.values())))
+    yield from forecast_notes.notes(priced.forecasts[priced.pipeline])

@@ -1,40 +1,42 @@
 """What edit makes this scenario real?"""
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 from explorer.core.bundled import DATA
+from explorer.core.changes import StepChange
+from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.names import display
 from explorer.core.scenario import Scenario
-from explorer.definitions import definition as defined
+from explorer.definitions.definition import Definition
 from explorer.definitions.patching import files
 from explorer.definitions.patching.patched import ByHand, Patched
 from explorer.definitions.runner_calls import text_of
 from explorer.model.forecast.forecast import Forecast
 from explorer.providers.reading import read
-from explorer.questions.apply import caveats
-from explorer.questions.apply.wanted import Wanted
+from explorer.questions import options
+from explorer.questions.definition_forecasts import of_edit
 from explorer.questions.definitions import with_history
-from explorer.questions.diff.ask import compared
-from explorer.questions.diff.rows import Diff
-from explorer.questions.options import (
-    Devices,
-    File,
-    Option,
-    Pipeline,
-    Repository,
-    ScenarioFile,
-    question,
-)
+from explorer.questions.diff.rows import overruns
+from explorer.questions.forecasts import defined_by, forecast_of
+from explorer.questions.options import Option, question
+from explorer.questions.wanted_edits import Wanted
 from explorer.questions.workspace import Workspace
 from explorer.render import forecasts
 from explorer.render.result import Result
 from explorer.render.rows import About, Row
 from explorer.render.view import Table
 from explorer.render.words import command, listed, plural, quoted, shortened
+
+TOLERANCE = 0.01  # of a figure, within which two forecasts count as one
+
+# GitHub's larger runners have whatever label their owner gives them.
+_EXAMPLE_LABEL = re.compile(r"(ubuntu|windows)-.*\d+-cores?")
 
 
 class Made(Row):
@@ -63,27 +65,27 @@ class Applied(Row):
 @question("ship", card=False)
 def apply(
     space: Workspace,
-    scenario: ScenarioFile,
-    definition: Annotated[
-        File, Option("A repository, its CI folder, one YAML file, or a git REV.")
-    ],
+    scenario: options.ScenarioFile,
+    definition: options.DefinitionArgument,
     *,
     write: Annotated[bool, Option("Edit the files, all or none.")] = False,
-    pipeline: Pipeline = None,
-    devices: Devices = None,
-    repository: Repository = ".",
+    pipeline: options.Pipeline = None,
+    devices: options.Devices = None,
+    repository: options.Repository = ".",
 ) -> Result[Applied]:
     """Print a scenario as a patch of the pipeline's definition, or make the edit."""
     if not isinstance(scenario, Scenario):
         scenario = Scenario.load(scenario)
     scenario = scenario.replace(pipeline=pipeline or scenario.pipeline)
     original = read(definition, devices, repository)
-    stored = _stored(space, scenario, pipeline)
+    stored = _stored(space, scenario) or pipeline
     patched = _patched(space, scenario, original, stored)
     changes = files.changes_of(patched)
     # Before any file is written, since the original's are read as they are needed.
-    diff, found = _forecast(space, patched, stored) if changes else (None, None)
-    warnings = list(caveats.warnings(space, scenario, patched, diff, found))
+    found, timeouts = _forecast(space, patched, stored) if changes else (None, [])
+    warnings = [*_example_labels(space, patched), *timeouts]
+    if found and all(each.patched for each in patched.by_hand):
+        warnings += _unlike_whatif(space, scenario, original, found)
     if write:
         files.write({_own_path(original, change): change for change in changes})
     data = Applied(
@@ -117,41 +119,78 @@ def apply(
     )
 
 
-def has_patch(space: Workspace, scenario: Scenario, definition: defined.Definition) -> bool:
+def has_patch(space: Workspace, scenario: Scenario, definition: Definition) -> bool:
     """Whether `apply` writes all of the scenario, though it may ask for a plugin or the like."""
     try:
-        patched = _patched(space, scenario, definition, _stored(space, scenario, None))
+        patched = _patched(space, scenario, definition, _stored(space, scenario))
     except ExplorerError:  # it names what the definition lacks
         return False
     return bool(patched.done) and all(each.patched for each in patched.by_hand)
 
 
 def _patched(
-    space: Workspace, scenario: Scenario, definition: defined.Definition, pipeline: str | None
+    space: Workspace, scenario: Scenario, definition: Definition, pipeline: str | None
 ) -> Patched:
     _, records = with_history(space, [definition], pipeline)
-    patched = Patched(definition, (records and records.default_branch) or _origins_head(definition))
+    head = text_of(definition.tree, ".git/refs/remotes/origin/HEAD")  # as a clone has noted it
+    branch = (records and records.default_branch) or head.strip().partition("/origin/")[2]
+    patched = Patched(definition, branch or None)
     Wanted(space, scenario, patched, records).make()
     return patched
 
 
 def _forecast(
     space: Workspace, patched: Patched, pipeline: str | None
-) -> tuple[Diff, Forecast | None]:
-    """What `diff` will say of the patch, and the forecast of the pipeline that changes most."""
-    result, priced = compared(space, patched.original, patched.definition, pipeline)
-    return result.data, next(iter(priced.forecasts.values())) if priced else None
+) -> tuple[Forecast | None, list[str]]:
+    """That of `diff` for the pipeline that changes most, and the timeouts that would be passed."""
+    sides, records = with_history(space, [patched.original, patched.definition], pipeline)
+    if not records:
+        return None, []
+    comparison, priced = of_edit(space, sides, records)
+    late = (each.words for each in overruns(comparison, priced) if each.is_expected)
+    warnings = [f"{words}. Give it a `timeout` in the scenario." for words in late]
+    return next(iter(priced.forecasts.values()), None), warnings
 
 
-def _stored(space: Workspace, scenario: Scenario, pipeline: str | None) -> str | None:
+def _stored(space: Workspace, scenario: Scenario) -> str | None:
     """A scenario may name a workflow that the store does not have."""
-    return scenario.pipeline if scenario.pipeline in space.pipeline_names() else pipeline
+    return scenario.pipeline if scenario.pipeline in space.pipeline_names() else None
 
 
-def _origins_head(definition: defined.Definition) -> str | None:
-    """The default branch, as a clone has noted it."""
-    head = text_of(definition.tree, ".git/refs/remotes/origin/HEAD")
-    return head.strip().partition("/origin/")[2] or None
+def _example_labels(space: Workspace, patched: Patched) -> Iterator[str]:
+    for queue in dict.fromkeys(edit.queue for edit in patched.done):
+        if _EXAMPLE_LABEL.fullmatch(queue) and queue not in space.queues():
+            yield (
+                f'"{queue}" is only an example label. Create a larger runner of that name in your '
+                "organisation's settings first, or its jobs will wait for ever."
+            )
+
+
+def _unlike_whatif(
+    space: Workspace, scenario: Scenario, original: Definition, found: Forecast
+) -> Iterator[str]:
+    pipeline = found.history.pipeline
+    try:
+        defined = defined_by(space, pipeline, original)
+        asked = forecast_of(space, scenario.replace(pipeline=pipeline), defined)
+    except ExplorerError:  # it names a step that has never run, and `whatif` says so
+        return
+    named = {(c.step, c.splitter) for c in scenario.changes if isinstance(c, StepChange)}
+    for split in (c for c in found.scenario.changes if isinstance(c, StepChange) and c.splitter):
+        assumed, written = (each.after.steps.get(split.step) for each in (asked, found))
+        if assumed and written and (split.step, split.splitter) not in named:
+            was, now = (format_duration(each.wall_seconds) for each in (assumed, written))
+            if was != now:
+                yield (
+                    f'The patch splits "{split.step}" by the {split.splitter} splitter, so it '
+                    f"takes {now}, not the {was} of whatif. Name that splitter in the scenario."
+                )
+    pairs = [(asked.after.cost_per_month_usd or 0, found.after.cost_per_month_usd or 0)]
+    if forecasts.subject(asked) == forecasts.subject(found):  # else they time other builds
+        pairs.append((asked.after.wall_seconds, found.after.wall_seconds))
+        pairs.append((asked.after.machine.expected, found.after.machine.expected))
+    if not all(math.isclose(one, other, rel_tol=TOLERANCE) for one, other in pairs):
+        yield f"In whatif, {forecasts.subject(asked)} {forecasts.effect(asked)}."
 
 
 def _tables(data: Applied, by_hand: Sequence[ByHand]) -> list[Table]:
@@ -159,11 +198,8 @@ def _tables(data: Applied, by_hand: Sequence[ByHand]) -> list[Table]:
         start = "Also" if each.patched else "Not patched"
         place = f" (line {each.line})" if each.line and not each.patched else ""
         snippet = f" `{' '.join(each.snippet.split())}`" if each.snippet else ""
-        return (
-            shortened(display(each.step), 80),
-            each.change,
-            f"{start}{place}: {each.reason}.{snippet}",
-        )
+        why = f"{start}{place}: {each.reason}.{snippet}"
+        return shortened(display(each.step), 80), each.change, why
 
     made = [(display(each.step), each.change) for each in data.changes]
     return [
@@ -184,7 +220,7 @@ def _headline(data: Applied) -> str:
     return f"{start} {where}, with {left}." if data.by_hand else f"{start} {where}."
 
 
-def _own_path(definition: defined.Definition, change: files.FileChange) -> Path:
+def _own_path(definition: Definition, change: files.FileChange) -> Path:
     if change.path is None or change.path.is_relative_to(DATA.resolve() / "pipelines"):
         raise ExplorerError(
             f"{definition.name} is no folder of yours, so it cannot be written to. Name the "

@@ -1,1 +1,0 @@
-"""A scenario as a patch of the pipeline's definition."""
