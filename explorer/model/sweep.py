@@ -1,67 +1,58 @@
 """Shards against queues for one step: every option, and the one to take."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from math import isclose
 
 from explorer.core.changes import StepChange
-from explorer.model.fleet.resharding import StepWaits
 from explorer.model.prices.prices import PriceBook
 from explorer.model.step import caches, recommend
 from explorer.model.step.baseline import Baseline
 from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
+from explorer.model.step.recommend import Goal
 
 MAX_SUGGESTED_QUEUES = 4
 MOST_SEARCHED_SHARDS = 64
 WORTH_CACHING = 0.05  # of the wall time
 
 
-@dataclass(frozen=True)
-class Goal:
-    """What an option is chosen by."""
-
-    budget_seconds: float | None = None
-    waits: Callable[[Prediction], StepWaits | None] = field(default=lambda _: None)
-    waits_on: frozenset[str] = frozenset()  # the queues whose waits count
-
-    def wait_seconds(self, option: Prediction) -> float:
-        waits = self.waits(option) if option.queue in self.waits_on else None
-        return waits.own_seconds if waits else 0.0
-
-    def seconds(self, option: Prediction) -> float:
-        return option.wall.expected + self.wait_seconds(option)
-
-    def is_met(self, option: Prediction) -> bool:
-        budget = self.budget_seconds
-        return budget is not None and recommend.meets(option, budget, self.seconds)
-
-
-@dataclass(frozen=True, eq=False)
 class Sweep:
-    predictor: Predictor
-    baseline: Baseline
-    today: Prediction
-    curves: Mapping[str, ShardCurve]  # by queue
-    options: tuple[Prediction, ...]  # by queue, then by shards
-    goal: Goal
-    has_default_counts: bool
+    """`changes` are of one step, one for each queue. Each is tried at the ascending `shards`."""
 
-    @property
-    def book(self) -> PriceBook:
-        return self.predictor.book
+    def __init__(
+        self,
+        predictor: Predictor,
+        changes: Sequence[StepChange],
+        shards: Sequence[int],
+        goal: Goal,
+        has_default_counts: bool = False,
+    ) -> None:
+        self.predictor, self.book = predictor, predictor.book
+        self.goal, self.has_default_counts = goal, has_default_counts
+        self.curves: dict[str, ShardCurve] = {}  # by queue
+        self.options: list[Prediction] = []  # by queue, then by shards
+        for change in changes:
+            curve = predictor.curve(replace(change, shards=shards[0]))
+            found = [curve.at(count) for count in shards]
+            if has_default_counts and not any(map(goal.is_met, found)):
+                found += _beyond(curve, shards[-1], goal)
+            self.curves[curve.queue] = curve
+            self.options += found
+        self.baseline = predictor.baseline_for(changes[0])
+        as_it_runs = predictor.curve(StepChange(changes[0].step), self.baseline)
+        self.today = as_it_runs.at(self.baseline.profile.shards)
 
     def on(self, queue: str) -> list[Prediction]:
         return [option for option in self.options if option.queue == queue]
 
     def is_today(self, option: Prediction) -> bool:
         """Today's count on today's queue is not today if it has workers, a cache or a new split."""
-        today, change = self.today, self.curves[option.queue].change
+        today, change, workers = self.today, option.change, option.assumptions.workers
         if (option.queue, option.shards) != (today.queue, today.shards):
             return False
-        workers = option.assumptions.workers
         if change.drop_tests or change.phase_times or (workers and workers.used > 1):
             return False
         return isclose(option.wall.expected, today.wall.expected, rel_tol=0.005)
@@ -78,10 +69,10 @@ class Sweep:
 
     def best_on(self, queue: str) -> Prediction:
         """A step that may run no tests is sharded only for someone who asks for a time or count."""
-        curve, options, budget = self.curves[queue], self.on(queue), self.goal.budget_seconds
-        is_asked = budget is not None or not self.has_default_counts
+        curve, options = self.curves[queue], self.on(queue)
+        is_asked = self.goal.budget_seconds is not None or not self.has_default_counts
         if curve.can_split or (curve.may_split and is_asked):
-            return recommend.on_one_queue(options, budget, self.goal.seconds)
+            return self.goal.best_count(options)
         return options[0]
 
     @cached_property
@@ -90,7 +81,7 @@ class Sweep:
         found = {q: recommend.objection(curve, self.book) for q, curve in self.curves.items()}
         return {queue: why for queue, why in found.items() if why}
 
-    def is_worth_a_try(self, queue: str) -> bool:
+    def _is_worth_a_try(self, queue: str) -> bool:
         """A machine of another size, against which nothing speaks but that it is untried."""
         is_untried = self.objections.get(queue) == recommend.SPEED_IS_ASSUMED
         return is_untried and self.curves[queue].there.is_resized
@@ -101,7 +92,7 @@ class Sweep:
         advised = [queue for queue in self.curves if queue not in self.objections]
         best = [self.best_on(queue) for queue in advised or self.curves]
         if not any(map(self.goal.is_met, best)):
-            untried = map(self.best_on, filter(self.is_worth_a_try, self.curves))
+            untried = map(self.best_on, filter(self._is_worth_a_try, self.curves))
             best += filter(self.goal.is_met, untried)
         return self._best_of(best)
 
@@ -116,8 +107,7 @@ class Sweep:
         return rival is not self.recommended and self._best_of([self.recommended, safe]) is safe
 
     def _best_of(self, options: list[Prediction]) -> Prediction:
-        budget, seconds = self.goal.budget_seconds, self.goal.seconds
-        return recommend.among_queues(options, self.today.queue, self.book, budget, seconds)
+        return self.goal.best_queue(options, self.today.queue, self.book)
 
     def worker_options(self) -> list[Prediction]:
         """A worker for each core of each queue, where timings show tests running one at a time."""
@@ -148,31 +138,6 @@ class Sweep:
                 yield phase, option
 
 
-def sweep(
-    predictor: Predictor,
-    changes: Sequence[StepChange],
-    shards: Sequence[int],
-    goal: Goal,
-    *,
-    has_default_counts: bool = False,
-) -> Sweep:
-    """`changes` are of one step, one for each queue. Each is tried at each count of `shards`."""
-    first = changes[0]
-    as_it_runs = StepChange(
-        first.step, first.from_queue, setup=first.setup, repeats=first.repeats, splits=first.splits
-    )
-    curves, options = {}, []
-    for change in changes:
-        curve = predictor.curve(replace(change, shards=shards[0]))
-        found = [curve.at(count) for count in sorted(set(shards))]
-        if has_default_counts and not any(map(goal.is_met, found)):
-            found += _beyond(curve, found[-1].shards, goal)
-        curves[curve.queue] = curve
-        options += found
-    baseline, today = predictor.baseline_for(first), predictor.predict(as_it_runs)
-    return Sweep(predictor, baseline, today, curves, tuple(options), goal, has_default_counts)
-
-
 def _beyond(curve: ShardCurve, tried: int, goal: Goal) -> list[Prediction]:
     """The first count above those tried that meets the budget, and the one after it."""
     budget = goal.budget_seconds
@@ -181,7 +146,7 @@ def _beyond(curve: ShardCurve, tried: int, goal: Goal) -> list[Prediction]:
     [whole] = curve.loads(1)
     for count in range(tried + 1, MOST_SEARCHED_SHARDS + 1):
         # A search for a split is slow, and none beats an equal share of the tests.
-        ideal = whole.setup_seconds + whole.repeated_seconds + whole.test_seconds / count
+        ideal = whole.fixed_seconds + whole.test_seconds / count
         if ideal <= budget and (option := curve.at(count)).wall.expected <= budget + 1e-6:
             # If its wait breaks the budget, more jobs would only wait longer.
             return [option, curve.at(count + 1)] if goal.is_met(option) else []
@@ -190,14 +155,13 @@ def _beyond(curve: ShardCurve, tried: int, goal: Goal) -> list[Prediction]:
 
 def least_wall_seconds(curve: ShardCurve) -> float:
     """What no count of shards beats on this queue: all that repeats, and the longest test."""
-    [whole] = curve.loads(1)
-    floor = curve.planner.split(1).floor if curve.planner else None
-    if not curve.planner or not floor or curve.planner.splitter == "even":
-        return whole.setup_seconds + whole.repeated_seconds
+    [whole], planner = curve.loads(1), curve.planner
+    if not planner or planner.splitter == "even" or not (floor := planner.split(1).floor):
+        return whole.fixed_seconds
     # Times on another queue stand to today's as those of the whole suite do.
-    timed = curve.planner.split(1).shards[0].seconds + curve.planner.fit.untimed_seconds
+    timed = planner.split(1).shards[0].seconds + planner.fit.untimed_seconds
     pace = (whole.shared_seconds + whole.test_seconds) / timed if timed else 1.0
-    return whole.setup_seconds + whole.repeated_seconds + floor.seconds * pace
+    return whole.fixed_seconds + floor.seconds * pace
 
 
 def suggested_queues(baseline: Baseline, book: PriceBook) -> list[str]:

@@ -8,7 +8,6 @@ from explorer.core.changes import StepChange
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.names import display
-from explorer.model.forecast.forecast import Forecast
 from explorer.model.step.planner import Planner
 from explorer.model.step.predictor import Predictor
 from explorer.questions import one_step, options, reported
@@ -65,8 +64,8 @@ def drop(
     setup: options.Setup = None,
 ) -> Result[Drop]:
     """What dropping tests saves, and what is then not tested."""
-    predictor, change = one_step.asked(space, step, pipeline, from_queue, setup)
-    return _dropping(space, predictor, replace(change, drop_tests=one_step.texts(tests)))
+    predictor, change = one_step.asked(space, step, pipeline, from_queue, setup, drop=tests)
+    return _dropping(space, predictor, change)
 
 
 def of_shown(space: Workspace, shown: Result[Shards], tests: list[str]) -> Result[Drop]:
@@ -93,15 +92,11 @@ def costliest_tests(
 
 def _dropping(space: Workspace, predictor: Predictor, change: StepChange) -> Result[Drop]:
     """Both sides have all else that the change says."""
-    planner, pipeline, book = (
-        predictor.curve(change).planner,
-        predictor.model.pipeline,
-        space.prices(),
-    )
-    if planner is None or not change.drop_tests:
-        raise ExplorerError("Name at least one test, file or command to drop.")
+    pipeline, book = predictor.model.pipeline, predictor.book
     whole = replace(change, drop_tests=())
     before, after = predictor.predict(whole), predictor.predict(change)
+    if not (change.drop_tests and (planner := after.planner)):
+        raise ExplorerError("Name at least one test, file or command to drop.")
     old, new = (
         Run(
             wall_seconds=o.wall.expected,
@@ -127,10 +122,15 @@ def _dropping(space: Workspace, predictor: Predictor, change: StepChange) -> Res
         freed_setups=sorted({n for case in planner.dropped.cases for n in case.needs} - needed),
         rows=rows,
     )
+    notes = [forecasts.sentence(month)] if month and not whole.alters_jobs else []
+    if data.freed_setups:
+        names = quoted(map(timings_notes.short, data.freed_setups))
+        notes.append(f"No test that is left needs the shared fixture {names}.")
     split = "The other tests stay on their shards."
     if change.shards or change.splitter:
         how = f", {timings_notes.how(planner)}" if after.shards > 1 else ""
         split = f"With them and without, the step is {plural(after.shards, 'shard')}{how}."
+    notes.append(f"{split} Only steps with test timings are searched for the dropped ones.")
     warnings = timings_notes.coverage_warnings(planner.fit)
     if not planner.suite.cases and not planner.fit.untimed_seconds:
         warnings.append("No test is left: remove the step to save its setup too.")
@@ -140,12 +140,7 @@ def _dropping(space: Workspace, predictor: Predictor, change: StepChange) -> Res
         subject=f"Pipeline {pipeline} · dropping tests",
         figures=before_after.figures(before, after, book),
         warnings=warnings,
-        notes=[
-            *_notes(data, None if whole.alters_jobs else month),
-            f"{split} Only steps with test timings are searched for the dropped ones.",
-            timings_notes.note(planner.fit),
-            *billing([after.queue], book),
-        ],
+        notes=[*notes, timings_notes.note(planner.fit), *billing([after.queue], book)],
         draw=lambda: [shard_charts.jobs(before, after, None, before_name="Before")],
         next_command=one_step.plan_command(pipeline, replace(change, shards=after.shards)),
     )
@@ -197,11 +192,3 @@ def _headline(data: Drop, planner: Planner, shards: int | None) -> str:
         f"Dropping {what} from {step} saves {format_duration(saved.wall_seconds)} of wall time "
         f"and {format_duration(saved.machine_seconds)} of machine time{price} a run; {loss}."
     )
-
-
-def _notes(data: Drop, month: Forecast | None) -> list[str]:
-    notes = [forecasts.sentence(month)] if month else []
-    if data.freed_setups:
-        names = quoted(map(timings_notes.short, data.freed_setups))
-        notes.append(f"No test that is left needs the shared fixture {names}.")
-    return notes

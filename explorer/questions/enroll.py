@@ -7,17 +7,18 @@ from explorer.core.arguments import flattened
 from explorer.core.changes import StepChange
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Basis, Estimate
-from explorer.core.names import MIRROR_PREFIX, display
+from explorer.core.names import display
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.records import stored_name
 from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
-from explorer.model.splitting.vllm import BUDGET_SECONDS
+from explorer.model.splitting import vllm
+from explorer.model.step import siblings
 from explorer.model.step.history import current_from
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
 from explorer.providers.reading import read
-from explorer.providers.vllm.eligibility import mirror_names, obstacle
+from explorer.providers.vllm import eligibility
 from explorer.questions import one_step, options
 from explorer.questions.definitions import pipeline_of
 from explorer.questions.options import File, Many, Option, question
@@ -38,8 +39,7 @@ class Pair(NamedTuple):
     """A step or its mirror, as it runs and as the planner would run it."""
 
     before: Prediction
-    after: Prediction
-    change: StepChange | None  # None if it stays as it is
+    after: Prediction  # `before` itself, if it stays as it is
 
     @property
     def gains(self) -> bool:
@@ -117,8 +117,10 @@ def enroll(
     def enrolled(name: str) -> Enrolled:
         if step := defined.get(name):
             mirrors = (stored[each] or each.name for each in jobs if each.mirror_of == step.key)
-            return _enrolled(predictor, name, next(mirrors, None), obstacle(step), setup_seconds)
-        return _enrolled(predictor, name, _mirror(space, pipeline, name), None, setup_seconds)
+            mirror, barred = next(mirrors, None), eligibility.obstacle(step)
+        else:
+            mirror, barred = _mirror(space, pipeline, name), None
+        return _enrolled(predictor, name, mirror, barred, setup_seconds)
 
     if wanted:
         by_key = {step.key: name for name, step in defined.items()}
@@ -130,22 +132,19 @@ def enroll(
         rows.sort(key=lambda row: -row.before.wall_seconds)
 
     pairs, book = [pair for row in rows for pair in row.pairs], predictor.book
-    month = one_step.in_builds(space, pipeline, (pair.change for pair in pairs if pair.change))
+    changed = [pair for pair in pairs if pair.after is not pair.before]
+    month = one_step.in_builds(space, pipeline, (pair.after.change for pair in changed))
     notes = [forecasts.sentence(month)] if month else []
     if not jobs:
-        notes.append("Only plain pytest steps can be enrolled. Check that with --definition.")
+        notes.append(f"{eligibility.RULE} Check that with --definition.")
     before, after = _totals(pairs, book)
     return Result(
-        _headline(rows, pairs, book),
+        _headline(rows, changed, book),
         Enrollment(pipeline=pipeline, rows=rows, before=_side(before), after=_side(after)),
         subject=f"Pipeline {pipeline} · automatic sharding, with mirrors",
         figures=compared_figures(before, after, "run", "Slowest job") if rows else (),
         warnings=list(_warnings(rows)),
-        notes=[
-            *notes,
-            *_notes(rows, predictor),
-            *billing((pair.after.queue for pair in pairs), book),
-        ],
+        notes=[*notes, *_notes(rows), *billing((pair.after.queue for pair in pairs), book)],
         draw=lambda: _chart(pairs),
         next_command=command("shards", rows[0].step, f"--pipeline={pipeline}") if rows else "",
     )
@@ -162,10 +161,10 @@ def _shared_pipeline(space: Workspace, steps: Sequence[str], pipeline: str | Non
 
 def _mirror(space: Workspace, pipeline: str, step: str) -> str | None:
     index = space.step_index()
-    found = (index.find(name, pipeline) for name in mirror_names(step, index.keys(pipeline, step)))
-    return next(
-        (each.step for each in found if isinstance(each, Found) and each.step != step), None
-    )
+    for name in eligibility.mirror_names(step, index.keys(pipeline, step)):
+        if isinstance(found := index.find(name, pipeline), Found) and found.step != step:
+            return found.step
+    return None
 
 
 def _unsharded(
@@ -176,10 +175,9 @@ def _unsharded(
     lately = current_from(run for run in space.history(pipeline).runs if run.trunk)
     for each in map(model.today, model.profiles):
         if defined is None:
-            is_open = not each.step.startswith(MIRROR_PREFIX) and each.runs[-1].position >= lately
+            is_open = not siblings.mirrored_by(each.step) and each.runs[-1].position >= lately
         else:
-            step = defined.get(each.step)
-            is_open = step is not None and not (step.mirror_of or step.automatic_shard)
+            is_open = each.step in defined and eligibility.is_open(defined[each.step])
         if is_open and each.shards == 1 and each.wall_seconds > least_seconds:
             yield each.step
 
@@ -191,10 +189,10 @@ def _enrolled(
 
     def pair(name: str) -> Pair:
         before = predictor.today(name, setup=setup)
-        change = StepChange(name, splitter="vllm", setup=setup)
-        if barred or predictor.shard_count(change) == before.shards == 1:
-            return Pair(before, before, None)
-        return Pair(before, predictor.predict(change), change)
+        change = StepChange(name, splitter=vllm.NAME, setup=setup)
+        if barred or predictor.splitters_count(change) == before.shards == 1:
+            return Pair(before, before)
+        return Pair(before, predictor.predict(change))
 
     def described(each: Pair) -> Mirror:
         before, after = map(_side, _totals([each], predictor.book))
@@ -236,15 +234,16 @@ def _side(totals: Totals) -> Side:
     )
 
 
-def _headline(rows: list[Enrolled], pairs: list[Pair], book: PriceBook) -> str:
+def _headline(rows: list[Enrolled], changed: list[Pair], book: PriceBook) -> str:
     if not rows:
         return "No step would gain from automatic sharding."
     name = quoted([display(rows[0].step)]) if len(rows) == 1 else plural(len(rows), "step")
-    if not (changed := [pair for pair in pairs if pair.change]):
+    if not changed:
         return f"Enrolling {name} changes nothing: the jobs stay as they are."
     before, after = _totals(changed, book)
     was, now = (format_duration(side.wall.expected) for side in (before, after))
-    slowest = "the slowest job" + (" that it splits" if len(changed) < len(pairs) else "")
+    is_all = len(changed) == sum(len(row.pairs) for row in rows)
+    slowest = "the slowest job" if is_all else "the slowest job that it splits"
     price = price_phrase(before, after, "run")
     return f"Enrolling {name} takes {slowest} from {was} to {now}, {price}."
 
@@ -260,32 +259,25 @@ def _warnings(rows: list[Enrolled]) -> Iterator[str]:
             yield f"{name} is better left as it is: shards save {saved} and add {extra}."
 
 
-def _notes(rows: list[Enrolled], predictor: Predictor) -> Iterator[str]:
-    def borrows(mirror: Prediction) -> bool:
-        fit = predictor.baseline(mirror.step).fit
-        return bool(mirror.assumptions.unit and fit and fit.borrowed_from)
-
+def _notes(rows: list[Enrolled]) -> Iterator[str]:
     whole = [row for row in rows if row.shards == 1 and not row.not_eligible]
     planned = [pair.after for row in rows for pair in row.pairs]
     steps = {
         "Left whole, as the planner finds no faster split": [
-            row.step for row in whole if row.after.wall_seconds > BUDGET_SECONDS
+            row.step for row in whole if row.after.wall_seconds > vllm.BUDGET_SECONDS
         ],
         "With no test timings, nearly even shards are assumed": [
             each.step for each in planned if each.assumptions.imbalance
         ],
         "A mirror with no test timings uses its step's": [
-            row.step for row in rows if row.mirror and borrows(row.pairs[1].after)
+            step for each in planned if each.planner and (step := each.planner.fit.borrowed_from)
         ],
         "A mirror with no passed run stays one job": [
             row.step for row in rows if row.mirror_shards and not row.mirror
         ],
     }
     yield from (f"{why}: {quoted(map(display, its), 1)}." for why, its in steps.items() if its)
-    yield (
-        f"vLLM's planner aims at {format_duration(BUDGET_SECONDS)} a job, and does not see shared "
-        "fixtures such as model loads. A row's figures leave out its mirror."
-    )
+    yield f"{eligibility.AIM} A row's figures leave out its mirror."
 
 
 def _chart(pairs: list[Pair]) -> list[Chart]:

@@ -8,13 +8,15 @@ from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
-from explorer.core.changes import SPLITTERS, StepChange
+from explorer.core.changes import NO_SPLITTER, SPLITTERS, UNITS, StepChange
 from explorer.core.durations import parse_duration
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, one_of
 from explorer.core.names import MAX_SHARDS
 from explorer.core.scenario import Scenario
+from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
-from explorer.model.sweep import Goal, Sweep, sweep
+from explorer.model.step.recommend import Goal
+from explorer.model.sweep import Sweep
 from explorer.questions.options import Duration
 from explorer.questions.pools import StepPools
 from explorer.questions.predictors import predictor_of
@@ -43,14 +45,29 @@ class SplitterRow(Row):
 
 
 def asked(
-    space: Workspace, step: str, pipeline: str | None, queue: str | None, setup: Duration | None
+    space: Workspace,
+    step: str,
+    pipeline: str | None,
+    queue: str | None,
+    setup: Duration | None,
+    splitter: str | None = None,
+    unit: str | None = None,
+    drop: str | Iterable[str] = (),
 ) -> tuple[Predictor, StepChange]:
-    """The step that a user means, as a change that changes nothing yet."""
+    """The step that a user means, and what is to become of its tests."""
     pipeline, step = space.step(step, pipeline)
     if queue and space.step_index().has_jobs(pipeline, step):
         queue = space.queue(queue)
-    change = StepChange(step, from_queue=queue or None, setup=seconds(setup, "The setup"))
-    return predictor_of(space, pipeline), change
+    if splitter is not None:
+        splitter = one_of(splitter, (*SPLITTERS, NO_SPLITTER), "splitter")
+    return predictor_of(space, pipeline), StepChange(
+        step,
+        from_queue=queue or None,
+        setup=seconds(setup, "The setup"),
+        splitter=splitter,
+        unit=None if unit is None else one_of(unit, UNITS, "unit"),
+        drop_tests=texts(drop),
+    )
 
 
 def seconds(duration: Duration | None, what: str) -> float | None:
@@ -86,7 +103,7 @@ def swept(
         pools = StepPools(space, predictor.model.pipeline, today.step, queues)
         can_fill = frozenset(queue for queue in queues if with_wait or pools.fleet.agents_of(queue))
         goal = Goal(budget_seconds, cache(pools.waits), can_fill)
-        return sweep(predictor, changes, counts, goal, has_default_counts=shards is None)
+        return Sweep(predictor, changes, counts, goal, has_default_counts=shards is None)
 
     # The app's slider changes only which option is shown.
     key = "sweep", predictor, *changes, counts, shards is None, budget_seconds, with_wait
@@ -117,26 +134,24 @@ def _typed(text: str) -> Iterator[int]:
         yield from range(int(match[1]), int(match[2] or match[1]) + 1)
 
 
-def splitters_side_by_side(found: Sweep, queue: str, shards: int) -> list[SplitterRow]:
+def splitters_side_by_side(predictor: Predictor, chosen: Prediction) -> list[SplitterRow]:
     """The option under each real splitter, if there are test timings to place."""
-    change, planner = found.curves[queue].change, found.curves[queue].planner
+    planner, shards = chosen.planner, chosen.shards
     if planner is None or shards == 1 or len(planner.suite.cases) > MAX_COMPARED_TESTS:
         return []
-    rows = []
-    for name in SPLITTERS:
-        curve = found.predictor.curve(replace(change, shards=shards, splitter=name))
-        if name != "even" and curve.planner:
-            option = curve.at(shards)
-            row = SplitterRow(
-                splitter=name,
-                wall_seconds=option.wall.expected,
-                machine_seconds=option.machine.expected,
-                shared_seconds=sum(load.shared_seconds for load in option.loads),
-                cost_usd=option.cost_usd(found.book),
-                empty_shards=len(curve.planner.split(shards).empty_shards),
-            )
-            rows.append(row)
-    return rows
+    real = (replace(chosen.change, shards=shards, splitter=n) for n in SPLITTERS if n != "even")
+    return [
+        SplitterRow(
+            splitter=option.split.splitter,
+            wall_seconds=option.wall.expected,
+            machine_seconds=option.machine.expected,
+            shared_seconds=sum(load.shared_seconds for load in option.loads),
+            cost_usd=option.cost_usd(predictor.book),
+            empty_shards=len(option.split.empty_shards),
+        )
+        for option in map(predictor.predict, real)
+        if option.split
+    ]
 
 
 def splitters_table(rows: list[SplitterRow], shards: int, unit: str | None) -> Table:
@@ -146,25 +161,26 @@ def splitters_table(rows: list[SplitterRow], shards: int, unit: str | None) -> T
 
 def in_builds(space: Workspace, pipeline: str, changes: Iterable[StepChange]) -> "Forecast | None":
     """The forecast of those changes whose steps run in the month's builds, if any do."""
-    from explorer.questions.forecasts import forecast_of  # slow to import, and `shards` needs none
+    from explorer.questions import forecasts  # slow to import, and `shards` needs none
 
-    changes = [each for each in changes if space.step_index().has_jobs(pipeline, each.step)]
-    if not changes:
-        return None
-    running = forecast_of(space, Scenario(pipeline=pipeline)).before.steps
-    kept = tuple(change for change in changes if change.step in running)
-    return forecast_of(space, Scenario(pipeline=pipeline, changes=kept)) if kept else None
+    with_jobs = [each for each in changes if space.step_index().has_jobs(pipeline, each.step)]
+    running = forecasts.history_of(space, pipeline).today.runs if with_jobs else {}
+    kept = tuple(change for change in with_jobs if running.get(change.step))
+    return forecasts.forecast_of(space, Scenario(pipeline=pipeline, changes=kept)) if kept else None
 
 
 def plan_command(pipeline: str, change: StepChange) -> str:
     """The command that writes this way to run a step as a plan for the pytest plugin."""
-    given = flags(
-        pipeline=pipeline,
+    given = flags(pipeline=pipeline, shards=change.shards)
+    return command("plan", change.step, *given, *flags_of(change), "--out=plan.json")
+
+
+def flags_of(change: StepChange) -> list[str]:
+    """Those that `asked` reads."""
+    return flags(
         from_queue=change.from_queue,
         setup=change.setup,
-        shards=change.shards,
         splitter=change.splitter,
         unit=change.unit,
         drop=change.drop_tests,
     )
-    return command("plan", change.step, *given, "--out=plan.json")

@@ -11,10 +11,8 @@ from explorer.core.estimate import Basis
 from explorer.core.files import write_file
 from explorer.core.names import display
 from explorer.model.step.curve import ShardCurve
-from explorer.model.step.planner import Planner
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import DEFAULT_SPLITTER, Predictor, no_timings
-from explorer.model.sweep import Sweep
 from explorer.questions import one_step, options
 from explorer.questions.one_step import SplitterRow
 from explorer.questions.options import Duration, File, Many, Option, question
@@ -89,13 +87,13 @@ def plan(
 
     Saved as .json, it is the pytest plugin's plan.
     """
-    predictor, change = one_step.asked(space, step, pipeline, from_queue, setup)
     splitter = one_of(splitter or DEFAULT_SPLITTER, SPLITTERS, "splitter")
+    predictor, change = one_step.asked(
+        space, step, pipeline, from_queue, setup, splitter, unit, drop
+    )
     if out is not None and splitter == "even":
         raise ExplorerError("even is an ideal that places no test. For --out, choose another.")
-    change = replace(change, splitter=splitter, unit=unit, drop_tests=one_step.texts(drop))
-    if shards is None and splitter == "vllm":
-        shards = predictor.shard_count(change)
+    shards = predictor.splitters_count(change) if shards is None else shards
     result = _planned(space, predictor, change, shards, budget, timeout)
     if out is None:
         planned = replace(change, shards=len(result.data.shards))
@@ -109,7 +107,7 @@ def of_shown(space: Workspace, shown: Result[Shards]) -> Result[Plan]:
     """For the option that an answer of `shards` is about."""
     change = shown.scenario_change
     change = replace(change, splitter=change.splitter or DEFAULT_SPLITTER)
-    predictor, count = shown.sweep.predictor, shown.chosen.shards
+    predictor, count = shown.sweep.predictor, shown.shown.shards
     return _planned(space, predictor, change, count, shown.budget_seconds, None)
 
 
@@ -121,8 +119,8 @@ def placing(predictor: Predictor, change: StepChange) -> ShardCurve:
     return curve
 
 
-def shards_of(planner: Planner | None, option: Prediction) -> list[Shard]:
-    placed = planner.split(option.shards).shards if planner else None
+def shards_of(option: Prediction) -> list[Shard]:
+    placed = option.split.shards if option.split else None
     return [
         Shard(
             shard=index + 1,
@@ -138,9 +136,9 @@ def shards_of(planner: Planner | None, option: Prediction) -> list[Shard]:
     ]
 
 
-def dropped_by(planner: Planner | None) -> list[str]:
+def dropped_by(option: Prediction) -> list[str]:
     """A test that another of the step's commands still runs is not dropped."""
-    if planner is None:
+    if not (planner := option.planner):
         return []
     return sorted({c.id for c in planner.dropped.cases} - {c.id for c in planner.suite.cases})
 
@@ -156,9 +154,8 @@ def _planned(
     placing(predictor, change)
     found = one_step.swept(space, predictor, [change], shards, budget)
     today, option, book = found.today, found.recommended, found.book
-    curve = found.curves[option.queue]
-    planner = curve.planner
-    bound, is_proven = _bound(found, planner)
+    planner, budget_seconds = option.planner, found.goal.budget_seconds
+    bound, is_proven = _bound(option)
     data = Plan(
         pipeline=predictor.model.pipeline,
         step=option.step,
@@ -175,53 +172,44 @@ def _planned(
         untimed_seconds=planner.fit.untimed_seconds if planner else None,
         lower_bound_seconds=bound,
         proven_optimal=is_proven,
-        floor_seconds=timings_notes.floor_seconds(planner, option.shards),
-        shards=shards_of(planner, option),
-        dropped=dropped_by(planner),
-        splitters=one_step.splitters_side_by_side(found, option.queue, option.shards),
+        floor_seconds=timings_notes.floor_of(option).seconds,
+        shards=shards_of(option),
+        dropped=dropped_by(option),
+        splitters=one_step.splitters_side_by_side(predictor, option),
     )
-    warnings = timings_notes.timeouts(option, one_step.timeout_seconds(found, timeout))
-    notes = step_notes.assumptions(option, planner)
-    if planner:
-        warnings += timings_notes.coverage_warnings(planner.fit)
-        warnings += timings_notes.empty_shards(planner.split(option.shards))
-        notes = [timings_notes.note(planner.fit), *notes]
-        notes += timings_notes.floor(planner, option.shards)
-    if (budget_seconds := found.goal.budget_seconds) is not None and not found.goal.is_met(option):
+    warnings = list(step_notes.shard_warnings(option, one_step.timeout_seconds(found, timeout)))
+    if budget_seconds is not None and not found.goal.is_met(option):
         warnings.append(f"It misses the {format_duration(budget_seconds)} budget.")
     return Result(
-        _headline(data, found, planner),
+        _headline(data, option),
         data,
         subject=f"Pipeline {data.pipeline} · shard plan",
         figures=before_after.figures(today, option, book),
         tables=[one_step.splitters_table(data.splitters, option.shards, data.unit)],
         warnings=warnings,
-        notes=[*notes, *billing([option.queue], book)],
-        track_record=track_record.of_step(curve, option, book),
+        notes=[*step_notes.notes(option), *billing([option.queue], book)],
+        track_record=track_record.of_step(found.curves[option.queue], option, book),
         bar_chart=before_after.wall_bars(today, option),
         draw=lambda: [shard_charts.jobs(today, option, budget_seconds)],
     )
 
 
-def _bound(found: Sweep, planner: Planner | None) -> tuple[float, bool]:
+def _bound(option: Prediction) -> tuple[float, bool]:
     """The least wall time that any split could have, and whether this one is known to."""
-    option = found.recommended
-    if planner is None:
+    if not (option.planner and (split := option.split)):
         return option.wall.expected, False
-    split, fit, workers = planner.split(option.shards), planner.fit, option.assumptions.workers
-    bound = split.lower_bound_seconds
-    if option.queue != found.today.queue or workers:
+    fit, workers, bound = option.planner.fit, option.assumptions.workers, split.lower_bound_seconds
+    if option.queue != fit.today.queue or workers:
         # The bound is in today's times, so carry it over as the slowest shard is.
-        repeated = option.loads[0].setup_seconds + option.loads[0].repeated_seconds
-        slowest = split.wall_seconds - split.setup_seconds
+        fixed, slowest = option.loads[0].fixed_seconds, split.wall_seconds - split.setup_seconds
         share = (bound - split.setup_seconds) / slowest if slowest else 1.0
-        bound = repeated + (option.wall.expected - repeated) * share
+        bound = fixed + (option.wall.expected - fixed) * share
     is_exact = not (fit.untimed_seconds or fit.overlapping or workers)
     return min(bound, option.wall.expected), split.proven_optimal and is_exact
 
 
-def _headline(data: Plan, found: Sweep, planner: Planner | None) -> str:
-    count, workers = len(data.shards), found.recommended.assumptions.workers
+def _headline(data: Plan, option: Prediction) -> str:
+    count, planner, workers = option.shards, option.planner, option.assumptions.workers
     text = f"{quoted([display(data.step)])} takes {format_duration(data.wall_seconds)} as "
     text += plural(count, "shard") + timings_notes.on(data.queue)
     if data.dropped:
@@ -232,8 +220,8 @@ def _headline(data: Plan, found: Sweep, planner: Planner | None) -> str:
         text += f", {timings_notes.how(planner)}"
     if workers:
         return f"{text}, with {plural(workers.used, 'worker')} in each."
-    if data.queue == found.today.queue and (cause := timings_notes.at_floor(planner, count)):
-        return f"{text}; {cause[0]}."
+    if reached := timings_notes.floor_of(option).reached:
+        return f"{text}; {reached}."
     if data.proven_optimal:
         return f"{text}; no split is quicker."
     if data.wall_seconds <= data.lower_bound_seconds * 1.01:

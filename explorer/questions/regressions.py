@@ -1,13 +1,12 @@
 """The steps that got slower and stayed so, and what that costs a month."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterator
+from typing import Annotated
 
 from explorer.core.durations import DAYS_A_MONTH, format_duration
 from explorer.core.names import display
 from explorer.core.scenario import Scenario
 from explorer.model.prices.billing import Bill
-from explorer.model.prices.prices import PriceBook
 from explorer.model.series import SHIFT_FACTOR, SHIFT_RUNS
 from explorer.model.step import rises as risen
 from explorer.model.step.history import Run
@@ -16,15 +15,11 @@ from explorer.questions.findings import Finding
 from explorer.questions.forecasts import forecast_of
 from explorer.questions.options import Pipeline, question
 from explorer.questions.workspace import Workspace
+from explorer.render import shifts
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, StepName, Usd
-from explorer.render.words import billing, change, command, day, money, plural, quoted
+from explorer.render.words import billing, change, command, money, plural, quoted
 from explorer.store import records
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
-
-MOST_LINES = 5
 
 
 class Rise(Finding):
@@ -62,15 +57,14 @@ def regressions(space: Workspace, *, pipeline: Pipeline = None) -> Result[Rises]
     name = space.pipeline(pipeline)
     rows = rises(space, name)
     data = Rises(pipeline=name, rows=rows, recorded=[r for r in _all(space, name) if r.name])
+    then = ("shards", rows[0].step) if rows else ("advise",)
     return Result(
         _headline(data),
         data,
         subject=f"Pipeline {name} · what got slower",
-        notes=_notes(data, space.prices()),
-        draw=lambda: [_chart(rows[:MOST_LINES])] if rows else [],
-        next_command=command(
-            *(("shards", rows[0].step) if rows else ("advise",)), "--pipeline", name
-        ),
+        notes=[*_notes(data), *billing((row.queue for row in rows), space.prices())],
+        draw=lambda: [shifts.chart([row.move for row in rows])] if rows else [],
+        next_command=command(*then, "--pipeline", name),
     )
 
 
@@ -117,14 +111,14 @@ def _row(space: Workspace, pipeline: str, move: Move, record: str | None, forese
     rate = today.runs_a_month if today else None
     was = old if now.queue == first.queue else now  # a later move is no part of the rise
     extra = (bill(now, after) - bill(was, before)) * rate if rate else Bill()
-    along_with = _along_with(old, first)
+    along_with = shifts.along_with(move)
     if record and not foreseen:
         along_with = f'{along_with or "a change"}, by more than "{record}" predicted'
     return Rise(
         kind="slower",
         pipeline=pipeline,
         steps=[now.step],
-        evidence=went(move),
+        evidence=shifts.went(move),
         bill=extra,
         step=now.step,
         queue=now.queue,
@@ -140,26 +134,6 @@ def _row(space: Workspace, pipeline: str, move: Move, record: str | None, forese
     )
 
 
-def went(move: Move) -> str:
-    """`"Unit" went from 20 min to 31 min at build 512 (3 Apr 2026).`"""
-    first = move.after[0]
-    when = f" ({day(first.created_at)})" if first.created_at else ""
-    return (
-        f"{quoted([display(first.step)])} went from {format_duration(move.before_seconds)} to "
-        f"{format_duration(move.after_seconds)} at build {first.build}{when}."
-    )
-
-
-def _along_with(old: Run, new: Run) -> str | None:
-    if old.queue != new.queue:
-        return f"a move from {old.queue}"
-    if old.shards != new.shards:
-        return f"{old.shards} to {plural(new.shards, 'shard')}"
-    if old.tests_passed and new.tests_passed and new.tests_passed > old.tests_passed:
-        return f"{old.tests_passed:,} to {new.tests_passed:,} tests"
-    return None
-
-
 def _headline(data: Rises) -> str:
     if not data.rows:
         apart = ", apart from recorded changes" if data.recorded else ""
@@ -172,51 +146,13 @@ def _headline(data: Rises) -> str:
     return f"{text}; {plural(others, 'other step')} got slower too." if others else f"{text}."
 
 
-def _notes(data: Rises, book: PriceBook) -> list[str]:
-    notes = [
-        f"{quoted([display(row.step)])} rose along with {row.along_with}."
-        for row in data.rows[:1]
-        if row.along_with
-    ]
+def _notes(data: Rises) -> Iterator[str]:
+    if data.rows and (top := data.rows[0]).along_with:
+        yield f"{quoted([display(top.step)])} rose along with {top.along_with}."
     if data.recorded:
         steps = quoted(display(row.step) for row in data.recorded)
-        notes.append(f"Left out, since a recorded change predicted it: {steps}.")
-    notes.append(
+        yield f"Left out, since a recorded change predicted it: {steps}."
+    yield (
         f"A rise is {SHIFT_FACTOR - 1:.0%} and a minute of machine time, beyond the step's own "
         f"noise. A month is {DAYS_A_MONTH} days at the rate of the store's builds."
     )
-    return [*notes, *billing((row.queue for row in data.rows), book)]
-
-
-def _chart(rows: Sequence[Rise]) -> "Chart":
-    """Each step's machine time, lined up on its first slow run."""
-    import altair as alt
-
-    from explorer.render import style
-
-    names = [f"{n}. {style.label(row.step, 34)}" for n, row in enumerate(rows, 1)]
-    shown = [
-        (name, position, run)
-        for name, row in zip(names, rows, strict=True)
-        for position, run in enumerate((*row.move.before, *row.move.after), -len(row.move.before))
-        if -12 <= position < 20
-    ]
-    points = [
-        {"step": name, "position": position, "build": run.build, "seconds": run.machine_seconds}
-        | {"Machine time": format_duration(run.machine_seconds)}
-        for name, position, run in shown
-    ]
-    axis = alt.Axis(tickMinStep=1, grid=False)
-    x = alt.X("position:Q", title="Runs since the first slow one", axis=axis)
-    scale = style.duration_scale(max(run.machine_seconds for _, _, run in shown))
-    legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=260)
-    lines = alt.Chart(style.rows(points)).mark_line(point=True)
-    lines = lines.encode(
-        x,
-        alt.Y("seconds:Q", title="Machine time", **scale),
-        alt.Color("step:N", scale=alt.Scale(domain=names, range=style.PALETTE), legend=legend),
-        tooltip=["step:N", "build:N", "Machine time:N"],
-    )
-    rule = alt.Chart(style.rows([{"position": -0.5}]))
-    rule = rule.mark_rule(color=style.GREY, strokeDash=[4, 4]).encode(x)
-    return alt.layer(rule, lines).properties(height=260)

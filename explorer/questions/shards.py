@@ -7,7 +7,7 @@ from typing import Annotated
 from explorer.core.changes import MAX_SPEED, MAX_WORKERS, MIN_SPEED, StepChange
 from explorer.core.durations import format_duration, parse_duration
 from explorer.core.errors import ExplorerError, suggest
-from explorer.core.estimate import Basis, Estimate
+from explorer.core.estimate import Basis
 from explorer.core.number import Range
 from explorer.core.scenario import Scenario
 from explorer.model.step.prediction import Prediction
@@ -27,23 +27,23 @@ from explorer.render import (
     track_record,
 )
 from explorer.render.result import Result
-from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, table_of
-from explorer.render.style import Spec
+from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, table_of, time_keys
 from explorer.render.view import Table
-from explorer.render.words import command, flags, span
+from explorer.render.words import command, flags
 
 MAX_QUEUES = 8
-FAR_OFF = 1.5  # times the wall or the machine time of both today and the chosen option
 NEAR_COUNTS = 2  # on other queues, the chart has the counts that are so near the chosen one
 
 
 def _range(row: "OptionRow") -> str:
-    """In whole minutes where that loses little, so that a row fits on one line."""
-    low, high = round(row.wall_low_seconds / 60), round(row.wall_high_seconds / 60)
-    if 2 <= low < high < 180:
-        ends = format_duration(row.wall_low_seconds), format_duration(row.wall_high_seconds)
-        return Range(f"{low} to {high} min", *ends)
-    return span(Estimate(row.wall_seconds, row.wall_low_seconds, row.wall_high_seconds))
+    """In one unit, so that a row fits on one line."""
+    low, high = row.wall_low_seconds, row.wall_high_seconds
+    unit, size = ("min", 60) if high < 3 * 3600 else ("h", 3600)
+    if high < 60:
+        unit, size = "s", 1
+    digits = 0 if unit != "h" and 2 <= round(low / size) < round(high / size) else 1
+    text = f"{low / size:.{digits}f} to {high / size:.{digits}f} {unit}"
+    return Range(text, format_duration(low), format_duration(high))
 
 
 def _time(seconds: float | None) -> str:
@@ -75,6 +75,7 @@ class OptionRow(Row):
     basis: Annotated[Basis, Column("Basis", detail=True)]
     workers: int | None
     remark: Annotated[str, Column("")]
+    option: Annotated[Prediction, Internal]
 
 
 class PhaseRow(Row):
@@ -102,7 +103,6 @@ class Shards(Row):
     floor_seconds: Annotated[Seconds | None, About("As for `plan`, for the option shown.")]
     splitters: Annotated[list[SplitterRow], About("Likewise.")]
     sweep: Annotated[Sweep, Internal]
-    chosen: Annotated[Prediction, Internal]
     scenario_change: Annotated[StepChange, Internal]
 
 
@@ -150,21 +150,15 @@ def shards(
     The headline and the card are about the recommendation, or about `show_shards` and
     `show_queue`. With test timings, `compare` sets the splitters side by side for it.
     """
-    predictor, change = one_step.asked(space, step, pipeline, from_queue, setup)
+    predictor, change = one_step.asked(
+        space, step, pipeline, from_queue, setup, splitter, unit, drop
+    )
     predictor = _for_trigger(space, predictor, change.step, branch, pull_requests)
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise ExplorerError(f"Workers must be from 1 to {MAX_WORKERS:,}; got {workers}.")
-    times = ((name, parse_duration(t, f"The time of {name}")) for name, t in (takes or {}).items())
-    change = dataclasses.replace(
-        change,
-        splitter=splitter,
-        unit=unit,
-        workers=workers,
-        drop_tests=texts(drop),
-        repeats=texts(repeats),
-        splits=texts(splits),
-        phase_times=tuple(times),
-    )
+    times = [(name, parse_duration(t, f"The time of {name}")) for name, t in (takes or {}).items()]
+    change = dataclasses.replace(change, repeats=texts(repeats), splits=texts(splits))
+    change = dataclasses.replace(change, workers=workers, phase_times=tuple(times))
     baseline = predictor.baseline_for(change)
     today = baseline.profile
 
@@ -249,22 +243,21 @@ def _result(
     offers_more: bool,
     compare: bool,
 ) -> Result[Shards]:
-    today, book, curve = found.today, found.book, found.curves[chosen.queue]
-    pipeline, planner = found.baseline.model.pipeline, curve.planner
-    change = found.change_of(chosen)
+    today, book, planner = found.today, found.book, chosen.planner
+    pipeline, change = found.baseline.model.pipeline, found.change_of(chosen)
     workers = [(sweep_words.workers(o), o) for o in (found.worker_options() if offers_more else ())]
     caches = found.cache_options() if offers_more else ()
     cached = [(sweep_words.cached(found, phase), option) for phase, option in caches]
-    rows = {id(o): _row(found, o, sweep_words.remark(found, o)) for o in found.options}
+    rows = [_row(found, option, sweep_words.remark(found, option)) for option in found.options]
     data = Shards(
         pipeline=pipeline,
         step=today.step,
         budget_seconds=found.goal.budget_seconds,
         recommended_shards=found.recommended.shards,
         recommended_queue=found.recommended.queue,
-        options=list(rows.values()),
+        options=rows,
         today=_row(found, today, "today"),
-        shown=rows[id(chosen)],
+        shown=next(row for row in rows if row.option is chosen),
         scenario=Scenario(pipeline=pipeline, changes=(change,) if change.alters_jobs else ()),
         worker_options=[_row(found, option, remark) for remark, option in workers],
         cache_options=[_row(found, option, remark) for remark, option in cached],
@@ -274,34 +267,27 @@ def _result(
         ],
         splitter=planner.splitter if planner else chosen.assumptions.splitter,
         unit=planner.unit if planner else None,
-        floor_seconds=timings_notes.floor_seconds(planner, chosen.shards),
-        splitters=(
-            one_step.splitters_side_by_side(found, chosen.queue, chosen.shards) if compare else []
-        ),
+        floor_seconds=timings_notes.floor_of(chosen).seconds,
+        splitters=one_step.splitters_side_by_side(found.predictor, chosen) if compare else [],
         sweep=found,
-        chosen=chosen,
         scenario_change=change,
     )
-    drawn, others = _telling(found, chosen), [*workers, *cached]
-
-    def draw() -> list[Spec]:
-        return [
-            shard_charts.options(found, _framed(found, drawn, chosen, named), chosen, others),
-            shard_charts.jobs(today, chosen, found.goal.budget_seconds),
-        ]
-
+    telling, others = _telling(data), [*workers, *cached]
     figures = before_after.figures(today, chosen, book)
     return Result(
         sweep_words.headline(found, chosen, named, others),
         data,
         subject=f"Pipeline {pipeline} · shards and queues",
         figures=[dataclasses.replace(figure, in_headline=True) for figure in figures],
-        tables=_tables(data, [rows[id(option)] for option in drawn]),
+        tables=_tables(data, telling),
         warnings=sweep_words.warnings(found, chosen, one_step.timeout_seconds(found, timeout)),
         notes=sweep_words.notes(found, chosen, has_workers=bool(workers)),
-        track_record=track_record.of_step(curve, chosen, book),
+        track_record=track_record.of_step(found.curves[chosen.queue], chosen, book),
         bar_chart=before_after.wall_bars(today, chosen),
-        draw=draw,
+        draw=lambda: [
+            shard_charts.options(found, [row.option for row in telling], chosen, named, others),
+            shard_charts.jobs(today, chosen, found.goal.budget_seconds),
+        ],
         files={".toml": data.scenario.toml},
     )
 
@@ -311,61 +297,44 @@ def _row(found: Sweep, option: Prediction, remark: str) -> OptionRow:
     return OptionRow(
         queue=option.queue,
         shards=option.shards,
-        wall_seconds=option.wall.expected,
-        wall_low_seconds=option.wall.low,
-        wall_high_seconds=option.wall.high,
+        **time_keys(option.wall, option.machine),
         wait_seconds=waits.own_seconds if waits else None,
         wait_counts=option.queue in found.goal.waits_on,
         others_wait_seconds=waits.others_seconds if waits else None,
-        machine_seconds=option.machine.expected,
-        machine_low_seconds=option.machine.low,
-        machine_high_seconds=option.machine.high,
         cost_usd=option.cost_usd(found.book),
         setup_seconds=option.loads[0].setup_seconds,
         basis=option.basis,
         workers=workers.used if workers else None,
         remark=remark,
+        option=option,
     )
 
 
-def _telling(found: Sweep, chosen: Prediction) -> list[Prediction]:
+def _telling(data: Shards) -> list[OptionRow]:
     """For the table and the chart. Counts that were not asked for are thinned out."""
+    found, shown = data.sweep, data.shown
 
-    def is_telling(option: Prediction) -> bool:
-        if not found.has_default_counts or option in (chosen, found.best_on(option.queue)):
-            return True
-        is_near = option.queue == chosen.queue or abs(option.shards - chosen.shards) <= NEAR_COUNTS
-        return found.is_today(option) or (is_near and found.curves[option.queue].may_split)
+    def is_telling(row: OptionRow) -> bool:
+        is_near = row.queue == shown.queue or abs(row.shards - shown.shards) <= NEAR_COUNTS
+        return row is shown or _stays(found, row) or (is_near and found.curves[row.queue].may_split)
 
-    return list(filter(is_telling, found.options))
-
-
-def _framed(
-    found: Sweep, drawn: list[Prediction], chosen: Prediction, named: list[str]
-) -> list[Prediction]:
-    """A poor queue or count that nobody asked about must not squash the answer into a corner."""
-    today = found.today
-    wall = FAR_OFF * max(today.wall.expected, chosen.wall.expected)
-    machine = FAR_OFF * max(today.machine.expected, chosen.machine.expected)
-
-    def fits(option: Prediction) -> bool:
-        if option.queue not in (chosen.queue, today.queue, *named):
-            return option.wall.expected <= wall and option.machine.expected <= machine
-        is_wasteful = found.has_default_counts and option.machine.expected > 2 * machine
-        return not is_wasteful or option is found.best_on(option.queue)
-
-    return list(filter(fits, drawn))
+    return list(filter(is_telling, data.options))
 
 
-def _tables(data: Shards, drawn: list[OptionRow]) -> list[Table]:
+def _stays(found: Sweep, row: OptionRow) -> bool:
+    """Whether it was asked for, or is today's, or its queue's best."""
+    is_best = row.option is found.best_on(row.queue)
+    return not found.has_default_counts or is_best or found.is_today(row.option)
+
+
+def _tables(data: Shards, telling: list[OptionRow]) -> list[Table]:
     """Today, the chosen option with its neighbours and each queue's best; then all the others."""
     found, shown = data.sweep, data.shown
 
-    def is_main(row: OptionRow) -> bool:
-        is_near = row.queue == shown.queue and abs(row.shards - shown.shards) <= NEAR_COUNTS
-        return is_near or row.shards == found.best_on(row.queue).shards or "today" in row.remark
+    def is_near(row: OptionRow) -> bool:
+        return row.queue == shown.queue and abs(row.shards - shown.shards) <= NEAR_COUNTS
 
-    main = [row for row in drawn if is_main(row)] if found.has_default_counts else drawn
+    main = [row for row in telling if is_near(row) or _stays(found, row)]
     today = [] if any("today" in row.remark for row in main) else [data.today]
     others = [row for row in data.options if row not in main]
     tables = [table_of(OptionRow, [*today, *main, *data.worker_options, *data.cache_options])]
@@ -385,21 +354,16 @@ def _next_command(data: Shards, pipeline: str | None, out: File | None) -> str:
             raise ExplorerError(f"{out} is not written: this is how the step runs today.")
         return command("whatif", data.scenario.save(out))
     if not change.alters_jobs:
-        mostly_waits = data.sweep.goal.wait_seconds(data.chosen) > data.shown.wall_seconds
+        mostly_waits = data.sweep.goal.wait_seconds(data.shown.option) > data.shown.wall_seconds
         return command("fleet", f"--queue={data.shown.queue}") if mostly_waits else ""
     given = flags(
         queue=data.shown.queue,
         shards=data.shown.shards,
         pipeline=pipeline,
-        from_queue=change.from_queue,
-        setup=change.setup,
         speed=change.speed,
-        splitter=change.splitter,
-        unit=change.unit,
         workers=change.workers,
-        drop=change.drop_tests,
         repeats=change.repeats,
         splits=change.splits,
         takes=tuple(f"{phase}={seconds:g}" for phase, seconds in change.phase_times),
     )
-    return command("shards", data.step, *given, "--out=change.toml")
+    return command("shards", data.step, *given, *one_step.flags_of(change), "--out=change.toml")

@@ -298,7 +298,8 @@ def _plan(records: Records | None, step: DefinedStep, change: StepChange, count:
         curve = plan.placing(predictor, replace(stored, splitter=DEFAULT_SPLITTER))
     except ExplorerError:  # its timings are borrowed, or it has none
         return None
-    rows = plan.shards_of(curve.planner, curve.at(count))
+    option = curve.at(count)
+    rows = plan.shards_of(option)
     shards = [{"seconds": round(row.seconds, 1), "tests": row.tests} for row in rows]
-    content = {"step": stored.step, "shards": shards, "dropped": plan.dropped_by(curve.planner)}
+    content = {"step": stored.step, "shards": shards, "dropped": plan.dropped_by(option)}
     return json.dumps(content, indent=2) + "\n"

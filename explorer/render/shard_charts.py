@@ -20,6 +20,7 @@ from explorer.render.words import listed, money, plural, span
 
 WIDTH, HEIGHT = 390, 300  # of the options' plot on the card; the app has more room
 MAX_BARS = 24
+FAR_OFF = 1.5  # times the wall or the machine time of both today and the chosen option
 MOST_NAMED_PHASES = 2  # of those that repeat, and of those that split
 
 _TEXT_SIZE, _LINE_HEIGHT = 11, 12
@@ -35,11 +36,16 @@ Span = tuple[float, float]  # of an axis, in seconds
 
 def options(
     sweep: Sweep,
-    drawn: Sequence[Prediction],
+    telling: Sequence[Prediction],
     chosen: Prediction,
+    named: list[str],
     others: Sequence[tuple[str, Prediction]],
 ) -> style.Spec:
-    """Wall time against machine time, a line a queue. `others` are named, and on no line."""
+    """Wall time against machine time, a line a queue. `others` are on no line.
+
+    `named` are the queues that the user asked about.
+    """
+    drawn = [option for option in telling if _is_in_frame(sweep, option, chosen, named)]
     # A line that would lie on the chosen one gives way to its best point, with its queue's name.
     twins = dict.fromkeys(o.queue for o in drawn if _is_hidden_by(o, chosen))
     lined = [option for option in drawn if option.queue not in twins]
@@ -103,6 +109,16 @@ def options(
     ]
     heading = {"text": title, "subtitle": _key(sweep, drawn)}
     return {"layer": layers, "title": heading, "height": HEIGHT}
+
+
+def _is_in_frame(sweep: Sweep, option: Prediction, chosen: Prediction, named: list[str]) -> bool:
+    """A poor queue or count that nobody asked about must not squash the answer into a corner."""
+    wall = FAR_OFF * max(sweep.today.wall.expected, chosen.wall.expected)
+    machine = FAR_OFF * max(sweep.today.machine.expected, chosen.machine.expected)
+    if option.queue not in (chosen.queue, sweep.today.queue, *named):
+        return option.wall.expected <= wall and option.machine.expected <= machine
+    is_wasteful = sweep.has_default_counts and option.machine.expected > 2 * machine
+    return not is_wasteful or option is sweep.best_on(option.queue)
 
 
 def _is_hidden_by(option: Prediction, chosen: Prediction) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.model.prices.prices import PriceBook
-from explorer.model.step import recommend
 from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Load, Prediction
 from explorer.model.step.queues import drift
+from explorer.model.step.recommend import SPEED_IS_ASSUMED, Goal
 from explorer.model.step.too_fast import TooFast
 from explorer.model.sweep import MOST_SEARCHED_SHARDS, Sweep, least_wall_seconds
 from explorer.render import before_after, step_notes, timings_notes
@@ -29,8 +29,7 @@ def workers(option: Prediction) -> str:
 
 
 def remark(sweep: Sweep, option: Prediction) -> str:
-    planner = sweep.curves[option.queue].planner
-    empty = planner.split(option.shards).empty_shards if planner else ()
+    empty = option.split.empty_shards if option.split else ()
     remarks = {
         "today": sweep.is_today(option),
         "recommended": sweep.is_advice(option),
@@ -73,13 +72,12 @@ def headline(
 
 
 def _how(sweep: Sweep, chosen: Prediction) -> str:
-    curve = sweep.curves[chosen.queue]
-    planner, text = curve.planner, f"{plural(chosen.shards, 'shard')}{on(chosen.queue)}"
+    planner, text = chosen.planner, f"{plural(chosen.shards, 'shard')}{on(chosen.queue)}"
     if workers(chosen):
         text += f" with {workers(chosen)}"
     if planner and planner.dropped.cases:
         text += f", without {plural(len(planner.dropped.cases), 'test')}"
-    for phase, seconds in curve.change.phase_times:
+    for phase, seconds in chosen.change.phase_times:
         text += f", if {shortened(phase, 40)} takes {format_duration(seconds)}"
     if planner and chosen.shards == sweep.today.shards > 1 and not sweep.is_today(chosen):
         text += f", split by {planner.splitter}"
@@ -99,8 +97,7 @@ def _against_budget(sweep: Sweep, chosen: Prediction) -> str:
 
 def _caveats(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
     curve, told = sweep.curves[chosen.queue], chosen.assumptions
-    planner, options = curve.planner, sweep.on(chosen.queue)
-    unhindered = recommend.on_one_queue(options, sweep.goal.budget_seconds)
+    unhindered = Goal(sweep.goal.budget_seconds).best_count(sweep.on(chosen.queue))
     if told.less_memory:
         yield f"but {told.less_memory}"
     elif told.speed and told.speed.basis == "assumed":
@@ -115,14 +112,8 @@ def _caveats(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
             yield f"{more} would lose their gain in waiting for a machine"
         else:
             yield f"if it runs tests, {more} would take {format_duration(unhindered.wall.expected)}"
-    elif planner and _has_todays_times(sweep, chosen):
-        yield from timings_notes.at_floor(planner, chosen.shards)
-
-
-def _has_todays_times(sweep: Sweep, option: Prediction) -> bool:
-    """Only then does the planner's floor hold."""
-    asked = sweep.curves[option.queue].change
-    return option.queue == sweep.today.queue and not (asked.workers or asked.phase_times)
+    elif reached := timings_notes.floor_of(chosen).reached:
+        yield reached
 
 
 def _ruled_out(sweep: Sweep, chosen: Prediction, named: Collection[str]) -> list[str]:
@@ -150,9 +141,8 @@ def warnings(sweep: Sweep, chosen: Prediction, timeout_seconds: float | None) ->
         *_budget(sweep, chosen),
         *_slower(sweep, chosen),
         *_waits(sweep, chosen),
-        *step_notes.warnings(chosen),
-        *timings_notes.timeouts(chosen, timeout_seconds),
-        *_of_timings(sweep, chosen),
+        *step_notes.shard_warnings(chosen, timeout_seconds),
+        *_unused_timings(sweep, chosen),
         *_triggers(sweep),
     ]
 
@@ -173,7 +163,7 @@ def _too_fast(flag: TooFast) -> str:
 
 def _move(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
     why = sweep.objections.get(chosen.queue)
-    if why == recommend.SPEED_IS_ASSUMED:
+    if why == SPEED_IS_ASSUMED:
         speed = _speed(sweep.curves[chosen.queue])
         yield f"Try {chosen.queue} once before you rely on it: {speed}."
     elif why:
@@ -191,8 +181,7 @@ def _budget(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
             text = f"It may miss the budget: the 80% range reaches {high}."
             yield f"{text} With {safe[0].shards} shards all of it is within." if safe else text
     elif curve.may_split and (least := least_wall_seconds(curve)) > budget:
-        [whole] = curve.loads(1)
-        repeated = whole.setup_seconds + whole.repeated_seconds
+        repeated = curve.loads(1)[0].fixed_seconds
         cause = f"every shard repeats {format_duration(repeated)}"
         if curve.planner and least > repeated:
             test = timings_notes.floor_name(curve.planner.split(1))
@@ -238,13 +227,11 @@ def _waits(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
         )
 
 
-def _of_timings(sweep: Sweep, chosen: Prediction) -> list[str]:
-    fit, planner = sweep.baseline.fit, sweep.curves[chosen.queue].planner
-    if fit is None or (fit.borrowed_from and planner is None):
+def _unused_timings(sweep: Sweep, chosen: Prediction) -> list[str]:
+    fit = sweep.baseline.fit
+    if fit is None or fit.borrowed_from or chosen.planner:
         return []
     found = timings_notes.coverage_warnings(fit)
-    if planner:
-        return found + timings_notes.empty_shards(planner.split(chosen.shards))
     if fit.stands_for_step:
         return found
     return [" ".join([*found, "So this answer rests on job totals alone."])]
@@ -257,17 +244,15 @@ def _triggers(sweep: Sweep) -> Iterator[str]:
         yield f"It has no passed run on {builds[trunk]}, so these times are of {builds[not trunk]}."
     elif trunk is None and (times := profile.by_trigger):
         used = profile.runs[-1].trunk
-        other = format_duration(times.pull_request_seconds if used else times.trunk_seconds)
+        other = format_duration(times[not used])
         yield f"These times are of {builds[used]}. On {builds[not used]} it takes {other} today."
 
 
 def notes(sweep: Sweep, chosen: Prediction, *, has_workers: bool) -> list[str]:
     """The first three are for the card: the runs, the machine, and the shards."""
-    today, curve, book = sweep.today, sweep.curves[chosen.queue], sweep.book
-    fit, planner = sweep.baseline.fit, curve.planner
-    known = (
-        step_notes.runs(sweep.baseline.profile) if not fit or fit.has_jobs else "its tests alone"
-    )
+    today, book, fit = sweep.today, sweep.book, sweep.baseline.fit
+    has_jobs = not fit or fit.has_jobs
+    known = step_notes.runs(sweep.baseline.profile) if has_jobs else "its tests alone"
     found = [
         f"Basis: {chosen.basis}. Today is {plural(today.shards, 'shard')}{on(today.queue)}, "
         f"from {known}."
@@ -275,15 +260,12 @@ def notes(sweep: Sweep, chosen: Prediction, *, has_workers: bool) -> list[str]:
     others = {queue: _other_queue(sweep, queue) for queue in sweep.curves if queue != today.queue}
     if chosen.queue in others:
         found.append(others.pop(chosen.queue))
-    found += step_notes.assumptions(chosen, planner)
+    found += step_notes.notes(chosen)
     found += [
         f"The cache of {shortened(phase, 40)} hits {percent(rate)} of the time today."
         for phase, rate in sweep.cache_hit_rates.items()
         if rate is not None
     ]
-    if planner and _has_todays_times(sweep, chosen):
-        found += timings_notes.floor(planner, chosen.shards)
-    found += [timings_notes.note(planner.fit)] if planner else []
     found += others.values()
     if has_workers:
         found.append("Workers help only if its tests can run side by side, as with pytest-xdist.")
@@ -303,8 +285,8 @@ def _prices(queues: list[str], book: PriceBook) -> str:
 
 
 def _other_queue(sweep: Sweep, queue: str) -> str:
-    why = sweep.objections.get(queue, recommend.SPEED_IS_ASSUMED)
-    against = "" if why == recommend.SPEED_IS_ASSUMED else f" Not advised: {why}."
+    why = sweep.objections.get(queue, SPEED_IS_ASSUMED)
+    against = "" if why == SPEED_IS_ASSUMED else f" Not advised: {why}."
     return f"On {queue}: {_speed(sweep.curves[queue])}.{against}"
 
 

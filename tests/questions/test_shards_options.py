@@ -1,5 +1,6 @@
 """`shards` on phases, machine sizes, workers, triggers and budgets."""
 
+import re
 import shlex
 
 import pytest
@@ -285,3 +286,11 @@ def test_counts_that_only_burn_machine_time_stay_off_the_chart_unless_asked_for(
 
     # Each shard repeats 700 s of a 1,500 s job, so the sixth passes three times today's.
     assert (counts(show_shards=1), counts(shards="1-8")) == (5, 8)
+
+
+@pytest.mark.parametrize("seconds", [40, 430, 1500, 12_000])
+def test_a_range_is_in_one_unit_so_that_its_row_fits_a_line(ci, write, seconds):
+    ci.add(write("jobs.csv", jobs(duration_seconds=seconds, setup_seconds=10, queue="q")))
+    table = ci.shards("unit").view.tables[0]
+    ranges = [row[table.header.index("80% range")] for row in table.rows]
+    assert ranges and all(re.fullmatch(r"[\d.]+ to [\d.]+ (s|min|h)", each) for each in ranges)

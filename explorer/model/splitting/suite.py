@@ -1,7 +1,11 @@
 """A step's tests, as the splitters take them and as they hand them back."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from explorer.core.groups import grouped
+
+Part = tuple[float, float]  # what a shard takes for its shared fixtures, and for its tests
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +26,24 @@ class Suite:
 
     cases: tuple[Case, ...]
     shared_seconds: Mapping[str, float] = field(default_factory=dict)
+
+    def scaled(self, factor: float) -> "Suite":
+        if factor == 1:
+            return self
+        return Suite(
+            tuple(replace(case, seconds=case.seconds * factor) for case in self.cases),
+            {name: seconds * factor for name, seconds in self.shared_seconds.items()},
+        )
+
+    def dealt(self, shards: Sequence[int], count: int) -> list[list[Case]]:
+        """Each shard's cases, given each case's shard."""
+        held = grouped(zip(shards, self.cases, strict=True))
+        return [held.get(shard, []) for shard in range(count)]
+
+    def part(self, cases: Sequence[Case]) -> Part:
+        needs = sorted({name for case in cases for name in case.needs})
+        shared = sum(self.shared_seconds.get(name, 0.0) for name in needs)
+        return float(shared), float(sum(case.seconds for case in cases))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """vLLM's shard planner: whole files, longest first, within a fixed budget for a job."""
 
+import math
 import re
 from statistics import median
 
@@ -8,6 +9,7 @@ from explorer.model.splitting.problem import Placement, spread
 from explorer.model.splitting.suite import Suite
 from explorer.model.splitting.units import Units, grouped
 
+NAME = "vllm"
 BUDGET_SECONDS = 1_140
 MAX_SETUP_SECONDS = 180
 MAX_SHARDS = 10
@@ -32,11 +34,17 @@ def vllm_shards(suite: Suite, setup_seconds: float = 0.0) -> int:
         for shard, weight in zip(_pack(weights, shards), weights, strict=True):
             loads[shard] += weight
         walls.append(max(loads))
-    enough = max(room_seconds(units.setup_seconds), min(walls))
+    enough = max(_room_seconds(units.setup_seconds), min(walls))
     return next(shards for shards, wall in enumerate(walls, 1) if wall <= enough)
 
 
-def room_seconds(setup_seconds: float) -> float:
+def vllm_shards_untimed(work_seconds: float, setup_seconds: float, tests: float | None) -> int:
+    """The count for a step that is known only by its total: the fewest even shards in budget."""
+    fewest = math.ceil(work_seconds / _room_seconds(setup_seconds))
+    return max(1, min(fewest, MAX_SHARDS, int(tests or MAX_SHARDS)))
+
+
+def _room_seconds(setup_seconds: float) -> float:
     """What the budget leaves for a job's tests."""
     return BUDGET_SECONDS - min(setup_seconds, MAX_SETUP_SECONDS)
 
@@ -48,7 +56,7 @@ def _pack(weights: list[float], shards: int) -> Placement:
 
 def _pieces(units: Units) -> tuple[list[list[int]], list[float]]:
     """Files, but the functions of one over budget, and the cases of a function over budget."""
-    seconds, room = _weights(units), room_seconds(units.setup_seconds)
+    seconds, room = _weights(units), _room_seconds(units.setup_seconds)
 
     def weight(piece: list[int]) -> float:
         return sum(map(seconds.__getitem__, piece))

@@ -13,8 +13,9 @@ from explorer.core.estimate import Basis, Estimate, Spread
 from explorer.model.evidence import OWN_CASES, Priors, shrink_estimate
 from explorer.model.prices.prices import PriceBook
 from explorer.model.step import work_kinds
+from explorer.model.step.baseline import Baseline
 from explorer.model.step.history import Run, side_by_side
-from explorer.model.step.model import ByQueue, Model
+from explorer.model.step.model import ByQueue
 from explorer.model.step.phases import OTHER, Phase, typical_phases
 from explorer.model.step.profile import Profile
 from explorer.model.step.speeds import Speed
@@ -33,11 +34,9 @@ class _Measured(NamedTuple):
     runs: int  # on the size that has fewer
 
 
-def resized(
-    model: Model, book: PriceBook, today: Profile, phases: Sequence[Phase], queue: str
-) -> tuple[Speed, tuple[float, ...]] | None:
-    """The step's speed on `queue`, and each phase's factor; None unless the sizes are known and
-    differ. It takes one core to be as fast as another."""
+def resized(baseline: Baseline, queue: str, book: PriceBook) -> Speed | None:
+    """None unless the sizes are known and differ. It takes one core to be as fast as another."""
+    model, today, phases = baseline.model, baseline.profile, baseline.phases
     old, new = book.of(today.queue).cores, book.of(queue).cores
     if not old or not new or old == new:
         return None
@@ -71,16 +70,17 @@ def resized(
     source = max(by_source, key=by_source.__getitem__)
     basis: Basis = "assumed" if source == _PRIOR else "estimated"
     words, factor = f"{old} to {new} cores, {source}", overall(expected)
-    return Speed(factor, basis, words, Spread.between(factor, *ends)), factors(expected)
+    return Speed(factor, basis, words, Spread.between(factor, *ends), by_phase=factors(expected))
 
 
 def _time(share: float, cores: int) -> float:
     return 1 - share + share * _REFERENCE_CORES / cores
 
 
-def _restated(share: float, cores: int) -> float:
-    """A share of the time on `cores`, as one of the time on the reference machine."""
-    parallel = share * cores / _REFERENCE_CORES
+def _share(ratio: float, few: int, many: int) -> float:
+    """The parallel share of work that takes `ratio` times as long on `many` cores as on `few`."""
+    share = min(max((1 - ratio) / (1 - few / many), 0.0), 1.0)
+    parallel = share * few / _REFERENCE_CORES
     return parallel / (1 - share + parallel)
 
 
@@ -103,15 +103,10 @@ def _measured(queues: ByQueue, book: PriceBook, near_cores: int) -> dict[str, _M
             continue
         if near := side_by_side(queues[small].sound_runs, queues[large].sound_runs):
             slow, fast = _times(near[0], queues[small]), _times(near[1], queues[large])
-            shares = {
-                name: (1 - fast[name] / seconds) / (1 - few / many)
+            return {
+                name: _Measured(_share(fast[name] / seconds, few, many), min(map(len, near)))
                 for name, seconds in slow.items()
                 if name in fast and seconds >= _LONG_ENOUGH_SECONDS
-            }
-            runs = min(map(len, near))
-            return {
-                name: _Measured(_restated(min(max(share, 0.0), 1.0), few), runs)
-                for name, share in shares.items()
             }
     return {}
 

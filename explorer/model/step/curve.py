@@ -1,96 +1,88 @@
 """The prediction itself: one step on one queue, as any number of shards."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
+from itertools import zip_longest
 from statistics import median
 from typing import NamedTuple
 
 from explorer.core.changes import NO_SPLITTER, StepChange
 from explorer.core.errors import ExplorerError
-from explorer.core.estimate import Basis, Estimate, Spread, weakest
+from explorer.core.estimate import Basis, Estimate, Spread, log_ratio, weakest
 from explorer.core.names import MAX_SHARDS
 from explorer.model.prices.prices import PriceBook
+from explorer.model.splitting.suite import Part
 from explorer.model.step import caches, imbalance
 from explorer.model.step.baseline import Baseline
-from explorer.model.step.model import Model
-from explorer.model.step.phases import JOB, SETUP, Phase, PhaseSums, named
-from explorer.model.step.planner import Part, Planner
+from explorer.model.step.phases import SETUP, Phase, PhaseSums, named, sums
+from explorer.model.step.planner import Planner
 from explorer.model.step.prediction import Assumptions, Load, Prediction, Workers
-from explorer.model.step.profile import Profile
-from explorer.model.step.queues import OnQueue, carried_over
+from explorer.model.step.queues import carried_over
 
 _TIMED_WORKERS = Spread(0.03, 0.25)  # workers slow each other down
-_NONE = Estimate(0.0, 0.0, 0.0)
+
+Loads = tuple[Load, ...]
 
 
-class Variation(NamedTuple):
-    """The uncertain inputs: three as multiples of what is expected, and two in place of it."""
+class Inputs(NamedTuple):
+    """What is uncertain in a prediction. The last three are multiples of what is expected."""
 
+    lumpiness: float
+    hidden_share: float
     setup: float = 1.0
     speed: float = 1.0
     workers: float = 1.0
-    lumpiness: float | None = None
-    hidden_share: float | None = None
 
 
-@dataclass(frozen=True)
 class ShardCurve:
-    change: StepChange
-    there: OnQueue
-    imbalance: imbalance.Imbalance
-    planner: Planner | None
-    workers: Workers | None
-    work_share: float
-    model: Model
-
-    @property
-    def queue(self) -> str:
-        return self.there.queue
-
-    @property
-    def today(self) -> Profile:
-        return self.there.today
-
-    @property
-    def anchor(self) -> Profile:
-        return self.there.anchor
-
-    @cached_property
-    def may_split(self) -> bool:
-        """Whether shards would divide anything, if the step runs tests."""
-        return any(phase.role == "splits" and phase.seconds for phase in self.there.phases)
-
-    @property
-    def can_split(self) -> bool:
-        """Whether shards are worth advising: it has tests, as far as anything tells."""
-        return self.may_split and not any(phase.is_doubtful for phase in self.there.phases)
+    def __init__(
+        self, baseline: Baseline, change: StepChange, planner: Planner | None, book: PriceBook
+    ) -> None:
+        self._baseline, self.change, self.planner, self._book = baseline, change, planner, book
+        self._model, self._priors = baseline.model, baseline.model.priors
+        today = _for_change(baseline, change, planner)
+        self.there = there = carried_over(today, change, book)
+        self.queue, self.today, self.anchor = there.queue, today.profile, there.anchor.profile
+        self._old_phases = phases = there.anchor.phases
+        # Shards would divide something, if the step runs tests. They are worth advising if it
+        # does, as far as anything tells.
+        self.may_split = any(phase.role == "splits" and phase.seconds for phase in phases)
+        self.can_split = self.may_split and not any(phase.is_doubtful for phase in phases)
+        self.workers = None
+        if asked := change.workers:
+            most = book.most_workers(self.queue)
+            self.workers = Workers(asked, min(asked, most or asked), most)
 
     def at(self, shards: int) -> Prediction:
         if not 1 <= shards <= MAX_SHARDS:
             raise ExplorerError(f"Shards must be from 1 to {MAX_SHARDS:,}; got {shards}.")
-        loads = self.loads(shards)
-        wall, machine = _totals(loads)
-        wall_spread = machine_spread = self._noise
-        for ends in self._extremes(shards):
-            walls, machines = zip(*map(_totals, ends), strict=True)
-            wall_spread += Spread.between(wall, *walls)
-            machine_spread += Spread.between(machine, *machines)
-        if shards > 1 and self.may_split and not self.can_split:
-            # With no tests to divide, each shard does it all.
-            most_wall, most_machine = _totals(self.loads(shards, Variation(hidden_share=1.0)))
-            wall_spread = _reaching(wall_spread, wall, most_wall)
-            machine_spread = _reaching(machine_spread, machine, most_machine)
+        loads, extremes = self.loads(shards), list(self._extremes(shards))
+        # With no tests to divide, each shard does it all.
+        is_doubtful = shards > 1 and self.may_split and not self.can_split
+        worst = self.loads(shards, hidden_share=1.0) if is_doubtful else loads
+
+        def estimate(total: Callable[[Iterable[float]], float]) -> Estimate:
+            def of(jobs: Loads) -> float:
+                return total(job.seconds for job in jobs)
+
+            expected = of(loads)
+            spread = sum((Spread.between(expected, *map(of, e)) for e in extremes), self._noise)
+            up = max(spread.up, log_ratio(of(worst), expected))
+            return Spread(spread.down, up).around(expected)
+
         return Prediction(
             self.today.step,
             self.queue,
             loads,
-            wall_spread.around(wall),
-            machine_spread.around(machine),
+            estimate(max),
+            estimate(sum),
             weakest(self._basis(shards), *(each.basis for each in self._cached.values())),
             self._assumptions(shards),
             self.phases,
+            self.change,
+            self.planner,
         )
 
     def keeps_split(self, shards: int) -> bool:
@@ -107,14 +99,10 @@ class ShardCurve:
     @cached_property
     def phases(self) -> tuple[Phase, ...]:
         """The anchor's phases on this queue, with the times that the change gives them."""
-        there = self.there
-        given = self._given_times
-        phases = []
-        for phase, factor in zip(there.phases, there.factors, strict=True):
-            if phase.role == "splits" and self.workers and there.is_resized:
+        given, phases = self._given_times, []
+        for phase, factor in zip(self._old_phases, self.there.factors, strict=True):
+            if phase.role == "splits" and self.workers and self.there.is_resized:
                 factor = 1.0  # the workers decide how many cores the tests use
-            if phase.role == "splits" or phase.name == JOB:
-                factor *= self.work_share
             if not (phase.in_setup and SETUP in given):
                 phases.append(replace(phase, seconds=given.get(phase.name, phase.seconds * factor)))
         return tuple(phases)
@@ -127,7 +115,10 @@ class ShardCurve:
     @cached_property
     def _cached(self) -> Mapping[str, caches.Cached]:
         names = map(self._phase, self.change.cache)
-        return {name: caches.cached(self.anchor, name, self.model.priors) for name in names}
+        return {name: caches.cached(self.anchor, name, self._priors) for name in names}
+
+    def _phase(self, name: str) -> str:
+        return SETUP if name.casefold() == SETUP else named(name, self._old_phases, self.today.step)
 
     @cached_property
     def _noise(self) -> Spread:
@@ -140,128 +131,115 @@ class ShardCurve:
             + sum(given[name] - old for name, old, _ in run.phases if name in given)
             for run in anchor.runs
         )
-        return self.model.spread(
-            replace(anchor, recent_walls=walls, shard_seconds=(median(walls),))
-        )
-
-    def _phase(self, name: str) -> str:
-        is_setup = name.casefold() == SETUP
-        return SETUP if is_setup else named(name, self.there.phases, self.today.step)
+        steadied = replace(anchor, recent_walls=walls, shard_seconds=(median(walls),))
+        return self._model.spread(steadied)
 
     @cached_property
-    def _sums(self) -> tuple[PhaseSums, PhaseSums]:
-        return PhaseSums.of(self.there.phases), PhaseSums.of(self.phases)
-
-    def loads(self, shards: int, variation: Variation = Variation()) -> tuple[Load, ...]:  # noqa: B008
-        """The shards' jobs."""
-        there, anchor = self.there, self.anchor
-        before, after = self._sums
-        # What is taken off the setup or added to it comes out of the rest of the job.
-        setup_by = 1.0 if before.in_setup else variation.setup
-        paid = min(there.anchor_setup.seconds * setup_by, anchor.wall_seconds)
-        work = anchor.work_seconds(paid) / anchor.shards
-        stretch = work / before.after_setup if before.after_setup else 1.0
-        setup = there.setup.seconds * setup_by if there.speed else paid
-        setup = self._given_times.get(SETUP, max(0.0, setup - before.in_setup))
-        setup += after.repeated_in_setup * (variation.speed if there.is_resized else 1.0)
-        if there.speed and there.speed.is_unknown:  # then nothing is known of the setup's either
-            setup *= variation.speed
-        repeated = after.repeated * stretch * variation.speed
-        tests = after.splitting * stretch * variation.speed * anchor.shards
-
-        if self.keeps_split(shards) and not self.change.drop_tests:
-            shared_by_all = paid - before.split_in_setup + before.repeated * stretch
-            loads = self._as_run(shared_by_all, Load(setup, 0, 0, repeated), tests)
-        elif self.planner:
-            loads = self._by_timings(self.planner, shards, setup, repeated, tests, variation)
-        else:
-            loads = self._by_totals(shards, setup, repeated, tests, variation)
-        if self.workers:
-            return self._with_workers(self.workers, loads, variation)
-        if there.is_resized and self.planner:
-            return _down_to_longest_test(loads, self.planner.longest_test_seconds)
-        return loads
-
-    def _as_run(self, fixed_seconds: float, fixed: Load, tests: float) -> tuple[Load, ...]:
-        """Each of the anchor's jobs paid `fixed_seconds`, now `fixed`, and then ran tests."""
-        anchor = self.anchor
-        own_tests = [max(0.0, job - fixed_seconds) for job in anchor.shard_seconds]
-        if not self.may_split:
-            own_tests = [0.0] * anchor.shards
-        mean_tests = max(0.0, anchor.machine_seconds / anchor.shards - fixed_seconds)
-        pace = tests / anchor.shards / mean_tests if mean_tests else 0.0
-        known = self.planner.shared_today if self.planner and anchor is self.today else ()
-        loads = []
-        for index, (job, own) in enumerate(zip(anchor.shard_seconds, own_tests, strict=True)):
-            part = (job - own) / fixed_seconds if fixed_seconds else 1.0
-            shared = min(known[index], own) if index < len(known) else 0.0
-            setup, repeated = fixed.setup_seconds * part, fixed.repeated_seconds * part
-            loads.append(Load(setup, shared * pace, (own - shared) * pace, repeated))
-        return tuple(loads)
-
-    def _by_timings(
-        self,
-        planner: Planner,
-        shards: int,
-        setup: float,
-        repeated: float,
-        tests: float,
-        variation: Variation,
-    ) -> tuple[Load, ...]:
-        fit = planner.fit
-        setup_by = 1.0 if self._sums[0].is_recorded else variation.setup
-        timed = fit.today.work_seconds(fit.setup.seconds * setup_by)
-        scale = tests / timed if timed else self.work_share
-        saved = planner.dropped.setup_seconds
-        repeated, setup = max(0.0, repeated - saved), max(0.0, setup - max(0.0, saved - repeated))
-        if self._stays_on_todays_shards(shards):
-            parts = planner.as_it_runs()
-        else:
-            parts = _with_untimed(planner, shards, timed, self._slowest_share(shards, variation))
-        return tuple(Load(setup, shared * scale, own * scale, repeated) for shared, own in parts)
-
-    def _stays_on_todays_shards(self, shards: int) -> bool:
-        return shards == self.today.shards and not (self.change.shards or self.change.splitter)
-
-    def _by_totals(
-        self, shards: int, setup: float, repeated: float, tests: float, variation: Variation
-    ) -> tuple[Load, ...]:
-        today_count = self.anchor.shards
-        share = variation.hidden_share
-        share = self._hidden_share.expected if share is None else share
-        hidden = tests * share / (1 + (today_count - 1) * share)  # each of today's shards pays it
-        tests, repeated = tests - hidden * today_count, repeated + hidden
-        if self.change.splitter == NO_SPLITTER:
-            return (Load(setup, 0, tests, repeated),) * shards
-        slowest = self._slowest_share(shards, variation)
-        if self.change.splitter != "even" and (count := self.today.test_count()):
-            slowest = max(slowest, math.ceil(count / shards) / count)
-        rest = Load(setup, 0, tests * (1 - slowest) / max(1, shards - 1), repeated)
-        return (Load(setup, 0, tests * slowest, repeated),) + (rest,) * (shards - 1)
-
-    def _slowest_share(self, shards: int, variation: Variation) -> float:
-        expected, lumpiness = self.imbalance.lumpiness.expected, variation.lumpiness
-        return imbalance.slowest_share(expected if lumpiness is None else lumpiness, shards)
+    def _imbalance(self) -> imbalance.Imbalance:
+        repeated, usual = self.there.anchor.repeated_seconds, self._model.imbalance
+        return imbalance.of_step(self.anchor, repeated, usual, self.change, self._priors)
 
     @cached_property
     def _hidden_share(self) -> Estimate:
         """Of the unsharded tests, what each shard pays again: start-up, compiling, fixtures."""
         if self.planner or self.change.splitter in ("even", NO_SPLITTER) or not self.may_split:
-            return _NONE
-        prior = self.model.priors.hidden_share
+            return Estimate(0.0, 0.0, 0.0)
+        prior = self._priors.hidden_share
         # A name that speaks of no tests moves it to the end of its range.
         return prior if self.can_split else replace(prior, expected=prior.high)
 
-    def _with_workers(
-        self, workers: Workers, loads: tuple[Load, ...], variation: Variation
-    ) -> tuple[Load, ...]:
+    @cached_property
+    def _sums(self) -> tuple[PhaseSums, ...]:
+        """The phases that repeat and those that split: in the anchor, and then after the change."""
+        sides = self._old_phases, self.phases
+        return tuple(sums(phases, role) for phases in sides for role in ("repeats", "splits"))
+
+    def loads(self, shards: int, **varied: float) -> Loads:
+        """The shards' jobs, with any `Inputs` that are not to be as expected."""
+        expected = Inputs(self._imbalance.lumpiness.expected, self._hidden_share.expected)
+        inputs, there, anchor = expected._replace(**varied), self.there, self.anchor
+        old_repeats, old_splits, repeats, splits = self._sums
+        in_setup = old_repeats.in_setup + old_splits.in_setup
+        after_setup = old_repeats.after_setup + old_splits.after_setup
+        # What is taken off the setup or added to it comes out of the rest of the job.
+        setup_by = 1.0 if in_setup else inputs.setup
+        paid = min(there.anchor.setup.seconds * setup_by, anchor.wall_seconds)
+        stretch = anchor.work_seconds(paid) / anchor.shards / after_setup if after_setup else 1.0
+        setup = there.setup.seconds * setup_by if there.speed else paid
+        setup = self._given_times.get(SETUP, max(0.0, setup - in_setup))
+        setup += repeats.in_setup * (inputs.speed if there.is_resized else 1.0)
+        if there.speed and there.speed.is_unknown:  # then nothing is known of the setup's either
+            setup *= inputs.speed
+        pace = stretch * inputs.speed
+        whole = Load(setup, 0, splits.total * pace * anchor.shards, repeats.after_setup * pace)
+
+        if self.keeps_split(shards) and not self.change.drop_tests:
+            old_fixed = paid - old_splits.in_setup + old_repeats.after_setup * stretch
+            loads = self._as_run(whole, old_fixed)
+        elif self.planner:
+            loads = self._by_timings(whole, shards, inputs, self.planner)
+        else:
+            loads = self._by_totals(whole, shards, inputs)
+        if self.workers:
+            return self._with_workers(self.workers, loads, inputs)
+        if there.is_resized and self.planner:
+            return _down_to_longest_test(loads, self.planner.longest_test_seconds)
+        return loads
+
+    # Three ways to divide `whole`, which is the step as one job.
+
+    def _as_run(self, whole: Load, old_fixed_seconds: float) -> Loads:
+        """As the anchor's jobs, each of which paid `old_fixed_seconds` and then ran tests."""
+        anchor, loads = self.anchor, []
+        old_tests = anchor.work_seconds(old_fixed_seconds)
+        pace = whole.test_seconds / old_tests if old_tests else 0.0
+        known = self.planner.shared_today if self.planner and anchor is self.today else ()
+        for job, shared in zip_longest(anchor.shard_seconds, known, fillvalue=0.0):
+            own = max(0.0, job - old_fixed_seconds) if self.may_split else 0.0
+            part = (job - own) / old_fixed_seconds if old_fixed_seconds else 1.0
+            shared = min(shared, own)
+            setup, repeated = whole.setup_seconds * part, whole.repeated_seconds * part
+            loads.append(Load(setup, shared * pace, (own - shared) * pace, repeated))
+        return tuple(loads)
+
+    def _by_timings(self, whole: Load, shards: int, inputs: Inputs, planner: Planner) -> Loads:
+        fit = planner.fit
+        setup_by = 1.0 if any(phase.is_recorded for phase in self._old_phases) else inputs.setup
+        timed = fit.today.work_seconds(fit.setup.seconds * setup_by)
+        scale = whole.test_seconds / timed if timed else 1.0
+        saved = planner.dropped.setup_seconds
+        repeated = max(0.0, whole.repeated_seconds - saved)
+        setup = max(0.0, whole.setup_seconds - max(0.0, saved - whole.repeated_seconds))
+        if self._stays_on_todays_shards(shards):
+            parts = planner.as_it_runs()
+        else:
+            parts = _with_untimed(planner, shards, timed, inputs.lumpiness)
+        return tuple(Load(setup, shared * scale, own * scale, repeated) for shared, own in parts)
+
+    def _by_totals(self, whole: Load, shards: int, inputs: Inputs) -> Loads:
+        today_count, share, tests = self.anchor.shards, inputs.hidden_share, whole.test_seconds
+        hidden = tests * share / (1 + (today_count - 1) * share)  # each of today's shards pays it
+        setup, repeated = whole.setup_seconds, whole.repeated_seconds + hidden
+        tests -= hidden * today_count
+        if self.change.splitter == NO_SPLITTER:
+            return (Load(setup, 0, tests, repeated),) * shards
+        slowest = imbalance.slowest_share(inputs.lumpiness, shards)
+        if self.change.splitter != "even" and (count := self.today.test_count()):
+            slowest = max(slowest, math.ceil(count / shards) / count)
+        rest = Load(setup, 0, tests * (1 - slowest) / max(1, shards - 1), repeated)
+        return (Load(setup, 0, tests * slowest, repeated),) + (rest,) * (shards - 1)
+
+    def _stays_on_todays_shards(self, shards: int) -> bool:
+        return shards == self.today.shards and not (self.change.shards or self.change.splitter)
+
+    def _with_workers(self, workers: Workers, loads: Loads, inputs: Inputs) -> Loads:
         """Workers load their shared fixtures side by side, and divide the tests."""
         if self.planner and self.planner.splitter != "even":
             stays = self._stays_on_todays_shards(len(loads))
             shares = self.planner.worker_shares(None if stays else len(loads), workers.used)
         else:
             shares = [self._untimed_workers(workers).expected] * len(loads)
-        by = variation.workers if workers.used > 1 else 1.0
+        by = inputs.workers if workers.used > 1 else 1.0
         return tuple(
             replace(load, test_seconds=load.test_seconds * share * by)
             for load, share in zip(loads, shares, strict=True)
@@ -269,8 +247,7 @@ class ShardCurve:
 
     def _untimed_workers(self, workers: Workers) -> Estimate:
         """The tests' time, as a multiple of that with one worker."""
-        gain = 1 - 1 / workers.used
-        share = self.model.priors.worker_share
+        gain, share = 1 - 1 / workers.used, self._priors.worker_share
         if self.change.splitter == "even":
             share = replace(share, expected=1.0, high=1.0)
         return Estimate(1 - gain * share.expected, 1 - gain * share.high, 1 - gain * share.low)
@@ -281,16 +258,15 @@ class ShardCurve:
             return weakest(there.speed.basis, there.setup.basis)
         if self.workers and self.workers.used > 1 and not self.planner:
             return "assumed"
-        if not (self.keeps_split(shards) or shards == there.anchor.shards == 1):
+        if not (self.keeps_split(shards) or shards == self.anchor.shards == 1):
             return weakest("estimated", there.setup.basis)
         return "measured" if self._is_as_it_ran else "estimated"
 
     @property
     def _is_as_it_ran(self) -> bool:
         """Whether all but the number of shards is as in the anchor's runs."""
-        change, there = self.change, self.there
-        is_changed = change.drop_tests or self._given_times or self.workers or there.speed
-        return not is_changed and all(by == 1 for by in (self.work_share, *there.factors))
+        is_changed = self.change.drop_tests or self._given_times or self.workers or self.there.speed
+        return not is_changed and all(factor == 1 for factor in self.there.factors)
 
     def _assumptions(self, shards: int) -> Assumptions:
         there, splitter = self.there, self.change.splitter
@@ -301,9 +277,9 @@ class ShardCurve:
             return replace(told, splitter=self.planner.splitter, unit=self.planner.unit)
         if shards == 1 or splitter == NO_SPLITTER or not self.may_split:
             return told
-        return replace(told, imbalance=self.imbalance)
+        return replace(told, imbalance=self._imbalance)
 
-    def _extremes(self, shards: int) -> Iterator[list[tuple[Load, ...]]]:
+    def _extremes(self, shards: int) -> Iterator[list[Loads]]:
         """The jobs at each end of the range of each uncertain input that bears on this count."""
         keeps_split = self.keeps_split(shards) and not self.change.drop_tests
         if keeps_split and self._is_as_it_ran:
@@ -315,64 +291,44 @@ class ShardCurve:
             spread = _TIMED_WORKERS if self.planner else self._untimed_workers(self.workers).spread
             ranges["workers"] = spread.around(1)
         if not keeps_split:
-            ranges |= {"lumpiness": self.imbalance.lumpiness, "hidden_share": self._hidden_share}
+            ranges |= {"lumpiness": self._imbalance.lumpiness, "hidden_share": self._hidden_share}
         for name, each in ranges.items():
             if each.low != each.high:
-                yield [self.loads(shards, Variation(**{name: e})) for e in (each.low, each.high)]
+                yield [self.loads(shards, **{name: end}) for end in (each.low, each.high)]
         if cached := self._cached.items():
             best = tuple((name, each.time.low) for name, each in cached)
             worst = tuple((name, each.time.high) for name, each in cached)
             given = self.change.phase_times
             changes = (replace(self.change, phase_times=end + given) for end in (best, worst))
-            yield [replace(self, change=change).loads(shards) for change in changes]
+            curves = (ShardCurve(self._baseline, c, self.planner, self._book) for c in changes)
+            yield [curve.loads(shards) for curve in curves]
 
 
-def curve_of(
-    baseline: Baseline,
-    change: StepChange,
-    planner: Planner | None,
-    book: PriceBook,
-    work_share: float = 1.0,
-) -> ShardCurve:
-    model, roles = baseline.model, baseline.roles
+def _for_change(baseline: Baseline, change: StepChange, planner: Planner | None) -> Baseline:
+    """A splitter shows that it has tests, and timings that are used bring their setup."""
+    roles = baseline.roles
     if change.splitter not in (None, NO_SPLITTER):
         roles = replace(roles, has_tests=True)
     setup = planner.fit.setup if planner and not baseline.has_phases else baseline.setup
-    there = carried_over(baseline, setup, change, roles, book)
-    splitting = sum(phase.seconds for phase in there.phases if phase.role == "splits")
-    repeated = there.anchor.machine_seconds / there.anchor.shards - splitting
-    uneven = imbalance.of_step(there.anchor, repeated, model.imbalance, change, model.priors)
-    workers = None
-    if change.workers:
-        most = book.most_workers(there.queue)
-        workers = Workers(change.workers, min(change.workers, most or change.workers), most)
-    return ShardCurve(change, there, uneven, planner, workers, work_share, model)
+    profile = baseline.profile
+    profile = profile if setup is profile.setup else replace(profile, setup=setup)
+    return Baseline(baseline.model, profile, setup, roles)
 
 
-def _with_untimed(planner: Planner, shards: int, work: float, slowest: float) -> list[Part]:
+def _with_untimed(planner: Planner, shards: int, work: float, lumpiness: float) -> list[Part]:
     """Work that no report times splits as unevenly as that of a step with no timings."""
     fit, parts = planner.fit, planner.parts(shards)
     if not fit.untimed_seconds:
         return parts
-    untimed = max(0.0, fit.untimed_seconds + work - fit.today.work_seconds(fit.setup.seconds))
+    untimed = max(0.0, fit.untimed_seconds + work - fit.work_seconds)
+    slowest = imbalance.slowest_share(lumpiness, shards)
     added = [untimed * (1 - slowest) / max(1, shards - 1)] * shards
     added[max(range(shards), key=lambda shard: sum(parts[shard]))] = untimed * slowest
     return [(shared, tests + more) for (shared, tests), more in zip(parts, added, strict=True)]
 
 
-def _down_to_longest_test(loads: tuple[Load, ...], longest_seconds: float) -> tuple[Load, ...]:
+def _down_to_longest_test(loads: Loads, longest_seconds: float) -> Loads:
     """More cores do not shorten one test."""
-    slowest = max(range(len(loads)), key=lambda index: loads[index].test_seconds)
-    floored = replace(
-        loads[slowest], test_seconds=max(loads[slowest].test_seconds, longest_seconds)
-    )
-    return (*loads[:slowest], floored, *loads[slowest + 1 :])
-
-
-def _reaching(spread: Spread, expected: float, most: float) -> Spread:
-    return replace(spread, up=max(spread.up, Spread.between(expected, most).up))
-
-
-def _totals(loads: Sequence[Load]) -> tuple[float, float]:
-    seconds = [load.seconds for load in loads]
-    return max(seconds), sum(seconds)
+    at = max(range(len(loads)), key=lambda index: loads[index].test_seconds)
+    floored = replace(loads[at], test_seconds=max(loads[at].test_seconds, longest_seconds))
+    return (*loads[:at], floored, *loads[at + 1 :])

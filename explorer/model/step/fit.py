@@ -1,14 +1,15 @@
 """Test timings held against the jobs: what is setup, and what the tests leave unexplained."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from explorer.core.estimate import Spread
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.model.splitting.splitters import split
-from explorer.model.splitting.suite import Case, Suite
+from explorer.model.splitting.suite import Suite
 from explorer.model.step import setups
-from explorer.model.step.history import Run
+from explorer.model.step.history import Jobs, Run
 from explorer.model.step.model import Model
 from explorer.model.step.profile import Profile
 from explorer.model.step.setups import Setup
@@ -27,20 +28,26 @@ class Fit:
     """A suite whose times are those of today's queue, and add up to today's jobs."""
 
     timings: Timings
-    suite: Suite
     today: Profile  # made from the tests alone, for a step that has no passed job
-    has_jobs: bool
     setup: Setup
     shards: tuple[int, ...]  # each case's shard today, from 0
+    has_jobs: bool = True
     untimed_seconds: float = 0.0  # work that is in the jobs and in no report
     scale: float = 1.0  # of the reported times
     overlapping: bool = False  # several workers run the tests at once
     borrowed_from: str | None = None  # the step whose timings these are, for its mirror
 
+    @cached_property
+    def suite(self) -> Suite:
+        return self.timings.suite.scaled(self.scale)
+
+    @property
+    def work_seconds(self) -> float:
+        return self.today.work_seconds(self.setup.seconds)
+
     @property
     def coverage(self) -> float:
-        work = self.today.work_seconds(self.setup.seconds)
-        return max(0.0, 1 - self.untimed_seconds / work) if work else 1.0
+        return max(0.0, 1 - self.untimed_seconds / self.work_seconds) if self.work_seconds else 1.0
 
     @property
     def start_up_seconds(self) -> float:
@@ -59,39 +66,19 @@ class Fit:
             return False
         return not self.has_jobs or (self.gap is None and self.coverage >= ENOUGH)
 
-    @property
-    def has_doubtful_setup(self) -> bool:
-        """Job time less test time may hide a command that has no report."""
-        return self.setup.source == setups.FROM_GAP and self.setup.basis != "measured"
 
-
-def loads(
-    suite: Suite, cases: Iterable[tuple[Case, int]], shards: int
-) -> list[tuple[float, float]]:
-    """Each shard's shared fixtures and tests, given each case's shard."""
-    tests, needs = [0.0] * shards, [set[str]() for _ in range(shards)]
-    for case, shard in cases:
-        tests[shard] += case.seconds
-        needs[shard].update(case.needs)
-    shared = [sum(suite.shared_seconds.get(name, 0.0) for name in sorted(n)) for n in needs]
-    return list(zip(shared, tests, strict=True))
-
-
-def without_jobs(timings: Timings, step: str, given: float | None) -> Fit:
-    report, suite = timings.reports[0], timings.suite
-    setup = _NO_SETUP
-    if given is not None:
-        setup = setups.given(given)
-    elif timings.setups:
-        setup = _measured(timings)
-    shards = timings.shards or (0,) * len(suite.cases)
-    jobs = tuple(sorted((setup.seconds + work for work in _works(suite, shards)), reverse=True))
+def without_jobs(timings: Timings, step: str, given: Setup | None) -> Fit:
+    report = timings.reports[0]
+    setup = given or (_measured(timings) if timings.setups else _NO_SETUP)
+    shards = timings.shards or (0,) * len(timings.suite.cases)
+    works = sorted(_works(timings.suite, shards), reverse=True)
+    jobs = tuple(setup.seconds + work for work in works)
     run = Run(step, report.queue, report.build, 0, report.created_at, report.trunk, jobs)
     today = Profile(step, report.queue, (run,), jobs, setup, (run.wall_seconds,), (run,))
-    return Fit(timings, suite, today, False, setup, shards)
+    return Fit(timings, today, setup, shards, has_jobs=False)
 
 
-def to_jobs(timings: Timings, model: Model, today: Profile, given: float | None) -> Fit:
+def to_jobs(timings: Timings, model: Model, today: Profile, given: Setup | None) -> Fit:
     report = timings.reports[0]
     shards = _shards_today(timings, today)
     speed = _speed(model, today, report.queue)
@@ -99,10 +86,10 @@ def to_jobs(timings: Timings, model: Model, today: Profile, given: float | None)
     # The run that the report came from shows best what the report leaves out.
     own = next((run for run in today.sound_runs if run.build == report.build), None)
     own = own if speed == 1 and own and own.shards == today.shards else None
-    jobs: Run | Profile = own or today
+    jobs = own or today
     is_as_reported = own and (today.shards == 1 or shards is timings.shards)
     reported = timings.reported_seconds if is_as_reported else tested
-    setup = _setup(timings, model, today, jobs, reported) if given is None else setups.given(given)
+    setup = given or _setup(timings, model, today, jobs, reported)
     untimed = jobs.work_seconds(setup.seconds) - reported
     overlapping = reported > jobs.machine_seconds * (1 + NOISE) and speed == 1
     work = today.work_seconds(setup.seconds)
@@ -114,18 +101,15 @@ def to_jobs(timings: Timings, model: Model, today: Profile, given: float | None)
         untimed = work
     elif is_ahead or abs(scale - 1) < 1e-9 or not scale:
         scale = 1.0
-    suite = scaled(timings.suite, scale * speed)
-    return Fit(timings, suite, today, True, setup, shards, untimed, scale * speed, overlapping)
+    return Fit(timings, today, setup, shards, True, untimed, scale * speed, overlapping)
 
 
-def borrowed(original: Fit, mirror: Profile, given: float | None) -> Fit:
+def borrowed(original: Fit, mirror: Profile, setup: Setup) -> Fit:
     """A step's tests, stretched to fill the jobs of its mirror, which has no timings."""
-    setup = mirror.setup if given is None else setups.given(given)
-    their_work = original.today.work_seconds(original.setup.seconds)
-    factor = mirror.work_seconds(setup.seconds) / their_work if their_work else 1.0
+    ours, theirs = mirror.work_seconds(setup.seconds), original.work_seconds
+    factor = ours / theirs if theirs else 1.0
     return replace(
         original,
-        suite=scaled(original.suite, factor),
         today=mirror,
         setup=setup,
         shards=_shards_today(original.timings, mirror),
@@ -135,18 +119,8 @@ def borrowed(original: Fit, mirror: Profile, given: float | None) -> Fit:
     )
 
 
-def scaled(suite: Suite, factor: float) -> Suite:
-    if factor == 1:
-        return suite
-    return Suite(
-        tuple(replace(case, seconds=case.seconds * factor) for case in suite.cases),
-        {name: seconds * factor for name, seconds in suite.shared_seconds.items()},
-    )
-
-
 def _works(suite: Suite, shards: Sequence[int]) -> list[float]:
-    placed = zip(suite.cases, shards, strict=True)
-    return [shared + tests for shared, tests in loads(suite, placed, max(shards) + 1)]
+    return [sum(suite.part(cases)) for cases in suite.dealt(shards, max(shards) + 1)]
 
 
 def _shards_today(timings: Timings, today: Profile) -> tuple[int, ...]:
@@ -165,8 +139,8 @@ def _speed(model: Model, today: Profile, queue: str) -> float:
     if queue in (today.queue, UNKNOWN_QUEUE):
         return 1.0
     there = model.profiles.get(today.step, {}).get(queue)
-    if there and not today.is_too_fast and (work := there.work_seconds(there.setup.seconds)):
-        return today.work_seconds(today.setup.seconds) / work
+    if there and not today.is_too_fast and there.own_work_seconds:
+        return today.own_work_seconds / there.own_work_seconds
     return model.speed(queue, today.queue).factor
 
 
@@ -174,9 +148,7 @@ def _measured(timings: Timings) -> Setup:
     return setups.measured(sum(timings.setups.values()))
 
 
-def _setup(
-    timings: Timings, model: Model, today: Profile, jobs: Run | Profile, reported: float
-) -> Setup:
+def _setup(timings: Timings, model: Model, today: Profile, jobs: Jobs, reported: float) -> Setup:
     """What was measured; else the gap between the jobs and their tests, if it can be all setup."""
     report, shortest = timings.reports[0], today.shard_seconds[-1]
     if "" in timings.setups and report.queue in (today.queue, UNKNOWN_QUEUE):

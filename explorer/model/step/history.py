@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from heapq import nsmallest
 
 from explorer.model.series import WINDOW
 
@@ -13,8 +14,30 @@ _CLOSE = timedelta(days=2)  # steps change, so runs further apart do not compare
 _FURTHEST = timedelta(days=8)  # for the nearest two, so that a weekly step still does
 
 
+class Jobs:
+    """The times of a step's jobs, one for each shard."""
+
+    shard_seconds: tuple[float, ...]
+
+    @cached_property
+    def shards(self) -> int:
+        return len(self.shard_seconds)
+
+    @cached_property
+    def machine_seconds(self) -> float:
+        return sum(self.shard_seconds)
+
+    @cached_property
+    def wall_seconds(self) -> float:
+        return max(self.shard_seconds)
+
+    def work_seconds(self, setup_seconds: float) -> float:
+        """Machine time less each job's setup."""
+        return max(0.0, self.machine_seconds - self.shards * setup_seconds)
+
+
 @dataclass(frozen=True)
-class Run:
+class Run(Jobs):
     """One step in one build on one queue: the last attempt of each of its shards."""
 
     step: str
@@ -37,22 +60,6 @@ class Run:
     @property
     def trigger(self) -> str:
         return (self.event or "push") if self.trunk else "pull_request"
-
-    @cached_property
-    def shards(self) -> int:
-        return len(self.shard_seconds)
-
-    @cached_property
-    def machine_seconds(self) -> float:
-        return sum(self.shard_seconds)
-
-    @cached_property
-    def wall_seconds(self) -> float:
-        return max(self.shard_seconds)
-
-    def work_seconds(self, setup_seconds: float) -> float:
-        """Machine time less each job's setup."""
-        return max(0.0, self.machine_seconds - self.shards * setup_seconds)
 
 
 @dataclass(frozen=True)
@@ -90,16 +97,13 @@ def _nearest(runs: Sequence[Run], others: Sequence[Run]) -> list[Run]:
         at = bisect_left(positions, run.position)
         return min(others[max(0, at - 1) : at + 1], key=lambda o: abs(o.position - run.position))
 
-    pairs = [(run, twin(run)) for run in reversed(runs)]
-    pairs = sorted(pairs, key=lambda pair: abs(pair[0].position - pair[1].position))[:WINDOW]
-    gaps = [
-        abs(run.created_at - other.created_at)
-        if run.created_at and other.created_at
-        else timedelta()
-        for run, other in pairs
-    ]
-    furthest = min(min(gaps) + _CLOSE, _FURTHEST)
-    return [run for (run, _), gap in zip(pairs, gaps, strict=True) if gap <= furthest]
+    def time_apart(run: Run) -> timedelta:
+        ours, theirs = run.created_at, twin(run).created_at
+        return abs(ours - theirs) if ours and theirs else timedelta()
+
+    nearest = nsmallest(WINDOW, reversed(runs), lambda run: abs(run.position - twin(run).position))
+    furthest = min(min(map(time_apart, nearest)) + _CLOSE, _FURTHEST)
+    return [run for run in nearest if time_apart(run) <= furthest]
 
 
 def current_from(runs: Iterable[Run]) -> float:

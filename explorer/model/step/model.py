@@ -1,6 +1,6 @@
 """Everything that is learned from a pipeline's history. Each part is learned when first needed."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 
 from explorer.core.errors import ExplorerError, suggest
@@ -47,6 +47,13 @@ class Model:
             )
         return on_queue(queues, step, queue)
 
+    def profile_of_jobs(
+        self, step: str, queue: str, job_seconds: Sequence[float], build: str = ""
+    ) -> Profile:
+        """Of a step that ran once, as these jobs."""
+        run = Run(step, queue, build, 0, None, True, tuple(job_seconds))
+        return profile_of([run], self.queue_setups.get(queue), self.priors, {})
+
     def on_any_runner(self, step: str) -> ByQueue:
         """The step on each queue that it has run on, or a cell that differs only in its runner."""
         found: dict[str, Profile] = {}
@@ -91,14 +98,9 @@ class Model:
 
     @cached_property
     def _noise(self) -> Spread:
-        latest = (
-            runs[-2 * series.WINDOW :]
-            for queues in self._series.values()
-            for runs in queues.values()
-        )
-        walls = (
-            [run.wall_seconds for run in runs if run.shards == runs[-1].shards] for runs in latest
-        )
+        every = (runs for queues in self._series.values() for runs in queues.values())
+        latest = (runs[-2 * series.WINDOW :] for runs in every)
+        walls = ([r.wall_seconds for r in runs if r.shards == runs[-1].shards] for runs in latest)
         return series.pooled_spread(walls, self.priors.run_noise)
 
 

@@ -6,6 +6,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from explorer.core.errors import ExplorerError, suggest
+from explorer.core.groups import grouped
 from explorer.model.series import WINDOW
 from explorer.model.step import work_kinds
 from explorer.model.step.history import Run
@@ -19,6 +20,7 @@ START_UP = "start-up and collection"  # what the tests' phase takes beyond its t
 TESTS, JOB = "tests", "job"  # the one phase of a step that has none on record
 
 _LONG_ENOUGH_SECONDS = 20  # a shorter phase's times are mostly noise
+AS_GIVEN = "as given"
 _NO_TESTS = "by its name it may run no tests"
 
 
@@ -45,33 +47,17 @@ class Roles:
 
 
 class PhaseSums(NamedTuple):
-    """A job's seconds in each kind of phase."""
+    """A job's seconds in the phases of one role."""
 
-    repeated_in_setup: float
-    split_in_setup: float
-    repeated: float  # after the setup
-    splitting: float  # in the setup or after it
-    is_recorded: bool
+    in_setup: float
+    after_setup: float
+    total: float
 
-    @classmethod
-    def of(cls, phases: Sequence[Phase]) -> "PhaseSums":
-        repeating = [phase for phase in phases if phase.role == "repeats"]
-        splitting = [phase for phase in phases if phase.role == "splits"]
-        return cls(
-            sum(phase.seconds for phase in repeating if phase.in_setup),
-            sum(phase.seconds for phase in splitting if phase.in_setup),
-            sum(phase.seconds for phase in repeating if not phase.in_setup),
-            sum(phase.seconds for phase in splitting),
-            any(phase.is_recorded for phase in phases),
-        )
 
-    @property
-    def in_setup(self) -> float:
-        return self.repeated_in_setup + self.split_in_setup
-
-    @property
-    def after_setup(self) -> float:
-        return self.repeated + self.splitting - self.split_in_setup
+def sums(phases: Sequence[Phase], role: Role) -> PhaseSums:
+    in_setup = sum(phase.seconds for phase in phases if phase.role == role and phase.in_setup)
+    total = sum(phase.seconds for phase in phases if phase.role == role)
+    return PhaseSums(in_setup, total - in_setup, total)
 
 
 def phases_of(profile: Profile, setup_seconds: float, roles: Roles) -> tuple[Phase, ...]:
@@ -96,10 +82,9 @@ def phases_of(profile: Profile, setup_seconds: float, roles: Roles) -> tuple[Pha
 def typical_phases(runs: Sequence[Run]) -> list[Phase]:
     """The median of each phase that at least half of the runs with phases have."""
     with_phases = [run for run in runs if run.phases]
-    times: dict[tuple[str, bool], list[float]] = {}
-    for run in sorted(with_phases, key=lambda run: (-len(run.phases), -run.position)):  # for order
-        for name, seconds, in_setup in run.phases:
-            times.setdefault((name, in_setup), []).append(seconds)
+    with_phases.sort(key=lambda run: (-len(run.phases), -run.position))  # for the phases' order
+    every = (phase for run in with_phases for phase in run.phases)
+    times = grouped(((name, in_setup), seconds) for name, seconds, in_setup in every)
     return [
         Phase(name, median(seconds), "repeats", "by its name", in_setup)
         for (name, in_setup), seconds in times.items()
@@ -125,7 +110,7 @@ def _with_roles(
     phases: list[Phase], profile: Profile, roles: Roles, has_tests: bool
 ) -> list[Phase]:
     holds_tests = _holding_tests(phases, profile, roles.test_seconds)
-    found = []
+    found, untelling = [], []
     for phase in phases:
         if role := _by_shard_counts(phase.name, profile):
             phase = replace(phase, role=role, reason="by its times at other shard counts")
@@ -133,19 +118,13 @@ def _with_roles(
             phase = replace(phase, role="splits", reason="the timed tests lie in it")
         elif work_kinds.of_phase(phase.name) == "tests":
             phase = replace(phase, role="splits")
+        elif work_kinds.of_phase(phase.name) == "unknown":
+            untelling.append(phase)
         found.append(phase)
-    if any(phase.role == "splits" for phase in found):
+    if not untelling or any(phase.role == "splits" for phase in found):
         return found
 
     # A script's name may not say that it tests.
-    untelling = [
-        phase
-        for phase in found
-        if work_kinds.of_phase(phase.name) == "unknown"
-        and not _by_shard_counts(phase.name, profile)
-    ]
-    if not untelling:
-        return found
     longest, kind = max(untelling, key=lambda each: each.seconds), work_kinds.of_step(profile.step)
     is_whole_job = work_kinds.is_whole_script(longest.name) and kind == "unknown"
     is_doubtful = not (has_tests or kind == "tests" or is_whole_job)
@@ -170,24 +149,18 @@ def _holding_tests(
 ) -> Phase | None:
     """The phase that is about as long as the timed tests, unless those named as tests are."""
     if test_seconds is None:
-        reported = [run.test_seconds for run in profile.runs if run.test_seconds]
-        test_seconds = median(reported) if reported else None
-    if not test_seconds:
+        test_seconds = median([run.test_seconds for run in profile.runs if run.test_seconds] or [0])
+    if not test_seconds or any(work_kinds.of_phase(phase.name) == "tests" for phase in phases):
         return None
     per_job = test_seconds / profile.shards
-    if any(work_kinds.of_phase(phase.name) == "tests" for phase in phases):
-        return None
     alike = [phase for phase in phases if 0.9 * per_job <= phase.seconds <= 1.5 * per_job]
     return min(alike, key=lambda phase: abs(phase.seconds - per_job), default=None)
 
 
 def _by_shard_counts(name: str, profile: Profile) -> Role | None:
     """A phase splits if its time a job was nearer to the divided one than to the same."""
-    by_count: dict[int, list[float]] = {}
-    for run in profile.sound_runs:
-        for phase, seconds, _ in run.phases:
-            if phase == name:
-                by_count.setdefault(run.shards, []).append(seconds)
+    runs = profile.sound_runs
+    by_count = grouped((r.shards, time) for r in runs for each, time, _ in r.phases if each == name)
     if len(by_count) < 2:
         return None
     few, many = min(by_count), max(by_count)
@@ -198,17 +171,14 @@ def _by_shard_counts(name: str, profile: Profile) -> Role | None:
 
 
 def _as_told(phases: list[Phase], roles: Roles, step: str) -> tuple[Phase, ...]:
-    told: dict[str, Role] = {}
-    for wanted in roles.repeats:
-        if wanted.casefold() != SETUP:
-            told[named(wanted, phases, step)] = "repeats"
-    for wanted in roles.splits:
-        name = named(wanted, phases, step)
-        if told.get(name) == "repeats":
+    repeating = [named(name, phases, step) for name in roles.repeats if name.casefold() != SETUP]
+    told: dict[str, Role] = dict.fromkeys(repeating, "repeats")
+    for name in (named(wanted, phases, step) for wanted in roles.splits):
+        if name in repeating:
             raise ExplorerError(f'The phase "{name}" cannot both repeat and split. Keep one.')
         told[name] = "splits"
     return tuple(
-        replace(phase, role=told[phase.name], reason="as given", is_doubtful=False)
+        replace(phase, role=told[phase.name], reason=AS_GIVEN, is_doubtful=False)
         if phase.name in told
         else phase
         for phase in phases

@@ -6,90 +6,64 @@ from functools import cached_property, lru_cache
 from heapq import heapreplace
 
 from explorer.model.splitting.splitters import split
-from explorer.model.splitting.suite import Case, Shard, Split
-from explorer.model.step.dropping import Dropped
-from explorer.model.step.fit import Fit, loads
+from explorer.model.splitting.suite import Case, Part, Shard, Split
+from explorer.model.step.dropping import Dropped, dropped
+from explorer.model.step.fit import Fit
 
 _SPLITS_KEPT = 80
-
-Part = tuple[float, float]  # a shard's shared fixtures and its tests
-Parts = list[Part]
 
 
 class Planner:
     """It remembers its splits, since a search takes far longer than the rest of an answer."""
 
-    def __init__(self, fit: Fit, splitter: str, unit: str, dropped: Dropped) -> None:
-        self.fit, self.splitter, self.unit, self.dropped = fit, splitter, unit, dropped
-        kept = tuple(case for case in fit.suite.cases if case not in dropped.cases)
-        self.suite = replace(fit.suite, cases=kept)
+    def __init__(self, fit: Fit, splitter: str, unit: str, drop: Sequence[str] = ()) -> None:
+        self.fit, self.splitter, self.unit = fit, splitter, unit
+        self.dropped = dropped(fit.suite, fit.timings.setups, drop) if drop else Dropped()
+        self.suite = replace(fit.suite, cases=self._kept(fit.suite.cases))
         self.split = lru_cache(_SPLITS_KEPT)(self._split)
         self.parts = lru_cache(_SPLITS_KEPT)(self._parts_of)
 
-    @property
-    def shared_today(self) -> tuple[float, ...]:
-        """The shared fixtures in each of today's shards, the slowest shard first."""
-        return tuple(before[0] for before, _ in self._today)
-
-    @cached_property
-    def longest_test_seconds(self) -> float:
-        fit = self.fit
-        longest = max((case.seconds for case in self.suite.cases), default=0.0)
-        if fit.overlapping:  # their times were scaled down to fit the job
-            return min(longest / fit.scale, fit.today.wall_seconds - fit.setup.seconds)
-        return longest
-
-    def worker_shares(self, shards: int | None, workers: int) -> list[float]:
-        """Each shard's test time with so many workers, as a multiple of its time as it runs now.
-
-        A free worker takes the next test, as in pytest-xdist. None stands for today's shards.
-        """
-        held = (
-            self._cases_today() if shards is None else [s.cases for s in self.split(shards).shards]
-        )
-        today_workers = 1 / self.fit.scale if self.fit.overlapping else 1.0
-        shares = []
-        for cases in held:
-            seconds = [case.seconds for case in cases]
-            busy_until = [0.0] * min(workers, len(seconds))
-            for each in seconds:
-                heapreplace(busy_until, busy_until[0] + each)
-            total = sum(seconds)
-            shares.append(today_workers * (max(busy_until) / total if total else 1 / workers))
-        return shares
-
-    def _cases_today(self) -> list[Sequence[Case]]:
-        """Those that are kept, the slowest shard's first."""
-        held: list[list[Case]] = [[] for _ in range(self.fit.today.shards)]
-        for case, shard in zip(self.fit.suite.cases, self.fit.shards, strict=True):
-            if case not in self.dropped.cases:
-                held[shard].append(case)
-        return sorted(held, key=lambda cases: -sum(case.seconds for case in cases))
+    def _kept(self, cases: Sequence[Case]) -> tuple[Case, ...]:
+        return tuple(case for case in cases if case not in self.dropped.cases)
 
     def _split(self, shards: int) -> Split:
         return split(self.suite, shards, self.splitter, self.unit, self.fit.setup.seconds)
 
-    def _parts_of(self, shards: int) -> Parts:
+    def _parts_of(self, shards: int) -> list[Part]:
         return [(s.shared_seconds, self._test_seconds(s)) for s in self.split(shards).shards]
 
     def _test_seconds(self, shard: Shard) -> float:
         """Workers shorten a shard, but not its longest test."""
-        fit = self.fit
-        if not fit.overlapping or not shard.cases:
+        if not self.fit.overlapping:
             return shard.test_seconds
-        longest = max(case.seconds for case in shard.cases) / fit.scale
-        return max(shard.test_seconds, min(longest, fit.today.wall_seconds - fit.setup.seconds))
+        return max(shard.test_seconds, self._longest(shard.cases))
+
+    @cached_property
+    def longest_test_seconds(self) -> float:
+        return self._longest(self.suite.cases)
+
+    def _longest(self, cases: Sequence[Case]) -> float:
+        fit, longest = self.fit, max((case.seconds for case in cases), default=0.0)
+        if fit.overlapping:  # their times were scaled down to fit the job
+            return min(longest / fit.scale, fit.today.wall_seconds - fit.setup.seconds)
+        return longest
+
+    @cached_property
+    def _held_today(self) -> list[list[Case]]:
+        return self.fit.suite.dealt(self.fit.shards, self.fit.today.shards)
 
     @cached_property
     def _today(self) -> list[tuple[Part, Part]]:
         """Today's shards, the slowest first, with the dropped tests and without."""
-        fit = self.fit
-        placed = list(zip(fit.suite.cases, fit.shards, strict=True))
-        kept = [(case, shard) for case, shard in placed if case not in self.dropped.cases]
-        before, after = (loads(fit.suite, cases, fit.today.shards) for cases in (placed, kept))
-        return sorted(zip(before, after, strict=True), key=lambda pair: -sum(pair[0]))
+        part = self.suite.part
+        pairs = ((part(cases), part(self._kept(cases))) for cases in self._held_today)
+        return sorted(pairs, key=lambda pair: -sum(pair[0]))
 
-    def as_it_runs(self) -> Parts:
+    @property
+    def shared_today(self) -> list[float]:
+        return [shared for (shared, _), _ in self._today]
+
+    def as_it_runs(self) -> list[Part]:
         """Today's jobs, less what the dropped tests take in each."""
         fit, parts = self.fit, []
         for job, (old, new) in zip(fit.today.shard_seconds, self._today, strict=True):
@@ -97,19 +71,33 @@ class Planner:
             parts.append((min(new[0], work), max(0.0, work - new[0])))
         return parts
 
+    def worker_shares(self, shards: int | None, workers: int) -> list[float]:
+        """Each shard's test time with so many workers, as a multiple of its time as it runs now.
+
+        A free worker takes the next test, as in pytest-xdist. None stands for today's shards.
+        """
+        if shards is None:
+            held = sorted(map(self._kept, self._held_today), key=lambda c: -self.suite.part(c)[1])
+        else:
+            held = [shard.cases for shard in self.split(shards).shards]
+        today_workers = 1 / self.fit.scale if self.fit.overlapping else 1.0
+        shares = []
+        for cases in held:
+            busy_until = [0.0] * min(workers, len(cases))
+            for case in cases:
+                heapreplace(busy_until, busy_until[0] + case.seconds)
+            total = sum(busy_until)
+            shares.append(today_workers * (max(busy_until) / total if total else 1 / workers))
+        return shares
+
 
 class FixedPlanner(Planner):
     """Each test stays on the shard that it is given, as in a run that has happened."""
 
     def __init__(self, fit: Fit, shards: Sequence[Sequence[Case]]) -> None:
-        super().__init__(fit, "as run", "test", Dropped())
-        self._shards = shards
+        super().__init__(fit, "as run", "test")
+        known = {case.id: case for case in fit.suite.cases}
+        self._held = [[known.get(case.id, case) for case in cases] for cases in shards]
 
-    def _parts_of(self, shards: int) -> Parts:
-        known = {case.id: case for case in self.fit.suite.cases}
-        placed = (
-            (known.get(case.id, case), shard)
-            for shard, cases in enumerate(self._shards)
-            for case in cases
-        )
-        return loads(self.fit.suite, placed, shards)
+    def _parts_of(self, shards: int) -> list[Part]:
+        return [self.suite.part(cases) for cases in self._held]

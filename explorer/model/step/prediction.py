@@ -1,12 +1,15 @@
-"""What the predictor answers: plain data that can be stored."""
+"""What the predictor answers."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from explorer.core.changes import StepChange
 from explorer.core.estimate import Basis, Estimate
 from explorer.model.prices.prices import PriceBook
+from explorer.model.splitting.suite import Split
 from explorer.model.step.imbalance import Imbalance
 from explorer.model.step.phases import Phase
+from explorer.model.step.planner import Planner
 from explorer.model.step.setups import Setup
 from explorer.model.step.speeds import Speed
 
@@ -19,6 +22,11 @@ class Load:
     shared_seconds: float
     test_seconds: float
     repeated_seconds: float = 0.0  # after the setup, what every shard pays in full
+
+    @property
+    def fixed_seconds(self) -> float:
+        """What it takes however few its tests."""
+        return self.setup_seconds + self.repeated_seconds
 
     @property
     def work_seconds(self) -> float:
@@ -75,7 +83,9 @@ class Prediction:
     machine: Estimate
     basis: Basis
     assumptions: Assumptions
-    phases: tuple[Phase, ...] = ()  # on this queue, in a job at today's shard count
+    phases: tuple[Phase, ...]  # on this queue, in a job at today's shard count
+    change: StepChange  # of its count of shards, it tells only whether one was named
+    planner: Planner | None  # of its test timings, if they are used
 
     @property
     def shards(self) -> int:
@@ -84,6 +94,11 @@ class Prediction:
     @property
     def job_seconds(self) -> tuple[float, ...]:
         return tuple(load.seconds for load in self.loads)
+
+    @property
+    def split(self) -> Split | None:
+        """Where the splitter puts the timed tests."""
+        return self.planner.split(self.shards) if self.planner else None
 
     def cost_usd(self, book: PriceBook) -> float | None:
         return book.cost_usd(self.queue, self.job_seconds)

@@ -8,7 +8,7 @@ from statistics import median
 from explorer.model import series
 from explorer.model.evidence import Priors
 from explorer.model.step import setups
-from explorer.model.step.history import Run
+from explorer.model.step.history import Jobs, Run
 from explorer.model.step.setups import Setup
 from explorer.model.step.too_fast import TooFast
 
@@ -17,15 +17,7 @@ _LOOKED_AT = 90  # runs; further back, a change to the step would pass for one o
 
 
 @dataclass(frozen=True)
-class TriggerTimes:
-    """A step's median wall time under each."""
-
-    trunk_seconds: float
-    pull_request_seconds: float
-
-
-@dataclass(frozen=True)
-class Profile:
+class Profile(Jobs):
     step: str
     queue: str
     runs: tuple[Run, ...]  # those behind the figures, oldest first
@@ -35,34 +27,23 @@ class Profile:
     sound_runs: tuple[Run, ...]  # all that may be compared with another queue's
     too_fast: TooFast | None = None  # if the latest run was
     is_too_fast: bool = False  # the figures themselves come from too-fast runs
-    by_trigger: TriggerTimes | None = None  # where they differ
-
-    @property
-    def shards(self) -> int:
-        return len(self.shard_seconds)
-
-    @property
-    def wall_seconds(self) -> float:
-        return self.shard_seconds[0]
-
-    @property
-    def machine_seconds(self) -> float:
-        return sum(self.shard_seconds)
+    # The median wall time on the default branch (True) and off it, where they differ.
+    by_trigger: Mapping[bool, float] | None = None
 
     @property
     def last_on_trunk(self) -> int | None:
         """The position of the latest build of the default branch that ran it."""
-        runs = reversed((*self.sound_runs, *self.runs))
-        return max((run.position for run in runs if run.trunk), default=None)
+        return max((run.position for run in self.sound_runs + self.runs if run.trunk), default=None)
 
-    def work_seconds(self, setup_seconds: float) -> float:
-        return max(0.0, self.machine_seconds - self.shards * setup_seconds)
+    @property
+    def own_work_seconds(self) -> float:
+        return self.work_seconds(self.setup.seconds)
 
     def test_count(self) -> float | None:
         """How many tests make up the step, if the reported ones account for its time."""
         counts = [run.tests_passed for run in self.runs if run.tests_passed]
         timed = [run.test_seconds for run in self.runs if run.test_seconds is not None]
-        if counts and timed and median(timed) >= 0.8 * self.work_seconds(self.setup.seconds):
+        if counts and timed and median(timed) >= 0.8 * self.own_work_seconds:
             return counts[-1]
         return None
 
@@ -116,13 +97,13 @@ def profile_of(
     )
 
 
-def _by_trigger(runs: Sequence[Run]) -> TriggerTimes | None:
+def _by_trigger(runs: Sequence[Run]) -> dict[bool, float] | None:
     """None where pull requests and the default branch can be pooled."""
     trunk, others = (
         [run.wall_seconds for run in runs if run.trunk == side][-2 * series.WINDOW :]
         for side in (True, False)
     )
-    return TriggerTimes(median(trunk), median(others)) if series.differ(trunk, others) else None
+    return {True: median(trunk), False: median(others)} if series.differ(trunk, others) else None
 
 
 def _at_todays_count(runs: Sequence[Run]) -> list[Run]:

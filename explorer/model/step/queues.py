@@ -7,82 +7,81 @@ from explorer.core.changes import StepChange
 from explorer.core.estimate import Spread, log_ratio
 from explorer.model import series
 from explorer.model.prices.prices import PriceBook
-from explorer.model.step import cores, speeds
+from explorer.model.step import cores
 from explorer.model.step.baseline import Baseline
-from explorer.model.step.phases import Phase, Roles, phases_of
+from explorer.model.step.phases import AS_GIVEN, phases_of
 from explorer.model.step.prediction import LessMemory
 from explorer.model.step.profile import Profile
 from explorer.model.step.setups import Setup
+from explorer.model.step.speeds import Speed
 
 
 @dataclass(frozen=True)
 class OnQueue:
     queue: str
-    today: Profile  # with the setup that was given, or that test timings show
-    anchor: Profile  # the runs that the figures start from: on `queue` if it has any, else today's
-    anchor_setup: Setup
+    anchor: Baseline  # what the figures start from: its runs on `queue` if it has any, else today's
     setup: Setup  # on `queue`
-    phases: tuple[Phase, ...]  # of the anchor
-    speed: speeds.Speed | None  # None where the anchor is on `queue`
-    factors: tuple[float, ...]  # each phase's time on `queue`, as a multiple of the anchor's
     noise: Spread
-    is_resized: bool = False  # the factors come from a change of cores
+    pace: float = 1.0  # the time of its work on `queue`, as a multiple of the anchor's
+    speed: Speed | None = None  # None where the anchor is on `queue`
     less_memory: LessMemory | None = None
 
+    @property
+    def is_resized(self) -> bool:
+        return bool(self.speed and self.speed.by_phase)
 
-def carried_over(
-    baseline: Baseline, setup: Setup, change: StepChange, roles: Roles, book: PriceBook
-) -> OnQueue:
-    """`setup` is what the step pays today."""
-    today = baseline.profile
-    today = today if setup is today.setup else replace(today, setup=setup)
-    queue = change.queue or today.queue
-    if queue == today.queue:
-        phases = phases_of(today, setup.seconds, roles)
-        noise = baseline.model.spread(today)
-        return OnQueue(queue, today, today, setup, setup, phases, None, (1.0,) * len(phases), noise)
-    tried = baseline.model.on_any_runner(today.step)
+    @property
+    def factors(self) -> tuple[float, ...]:
+        """Each phase's time on `queue`, as a multiple of the anchor's."""
+        if self.speed and self.speed.by_phase:
+            return self.speed.by_phase
+        return tuple(1.0 if phase.in_setup else self.pace for phase in self.anchor.phases)
+
+
+def carried_over(today: Baseline, change: StepChange, book: PriceBook) -> OnQueue:
+    model, profile = today.model, today.profile
+    queue = change.queue or profile.queue
+    if queue == profile.queue:
+        return OnQueue(queue, today, today.setup, model.spread(profile))
+    tried = model.on_any_runner(profile.step)
     if queue in tried and not tried[queue].is_too_fast and change.speed is None:
-        return _from_its_runs(baseline, today, tried[queue], roles)
-    there = _by_speed(baseline, today, change, queue, roles, book)
-    return replace(there, less_memory=_less_memory(book, queue, {today.queue, *tried}))
+        # Its runs there, moved by as much as its level here has moved since.
+        anchor, moved = _anchored(today, tried[queue]), math.exp(drift(profile, tried[queue]))
+        noise = model.spread(tried[queue]) + Spread.between(moved, 1)
+        return OnQueue(queue, anchor, anchor.setup, noise, moved)
+    speed = _speed(today, queue, change.speed, book)
+    anchor, setup = _setups(today, queue, speed)
+    less_memory = _less_memory(book, queue, {profile.queue, *tried})
+    return OnQueue(queue, anchor, setup, model.spread(profile), speed.factor, speed, less_memory)
 
 
-def _from_its_runs(baseline: Baseline, today: Profile, anchor: Profile, roles: Roles) -> OnQueue:
-    """Its runs on the other queue, moved by as much as its level here has moved since."""
-    setup = anchor.setup if baseline.given_setup_seconds is None else today.setup
-    phases, moved = _phases_there(anchor, today, setup, roles), math.exp(drift(today, anchor))
-    factors = tuple(1.0 if phase.in_setup else moved for phase in phases)
-    noise = baseline.model.spread(anchor) + Spread.between(moved, 1)
-    return OnQueue(anchor.queue, today, anchor, setup, setup, phases, None, factors, noise)
-
-
-def _by_speed(
-    baseline: Baseline,
-    today: Profile,
-    change: StepChange,
-    queue: str,
-    roles: Roles,
-    book: PriceBook,
-) -> OnQueue:
-    model, anchor_setup, setup = baseline.model, today.setup, today.setup
-    phases = phases_of(today, setup.seconds, roles)
-    speed, factors = _speed(baseline, phases, change, queue, book)
-    is_resized = factors is not None
-    # A setup that was measured with the step's phases is its own, and moves with it.
-    if baseline.given_setup_seconds is None and not (is_resized or baseline.has_phases):
-        if speed.basis == "estimated" and {queue, today.queue} <= model.queue_setups.keys():
-            # The speed was learned with each queue's setup taken out, so the rest moves with it.
-            anchor_setup = model.queue_setups[today.queue].at_most(today.shard_seconds[-1])
-            phases = phases_of(today, anchor_setup.seconds, roles)
-        if anchor_setup.basis != "assumed":
-            as_today = replace(anchor_setup, source=f"as on {today.queue}")
-            setup = model.queue_setups.get(queue, as_today)
-    factors = factors or tuple(1.0 if phase.in_setup else speed.factor for phase in phases)
-    noise = model.spread(today)
-    return OnQueue(
-        queue, today, today, anchor_setup, setup, phases, speed, factors, noise, is_resized
+def _anchored(today: Baseline, profile: Profile) -> Baseline:
+    """The step on another queue, where it may lack a phase that the user gave a role."""
+    setup = today.setup if today.setup.is_given else profile.setup
+    untold = replace(today.roles, repeats=(), splits=())
+    names = {phase.name for phase in phases_of(profile, setup.seconds, untold)}
+    told = [phase for phase in today.phases if phase.reason == AS_GIVEN and phase.name in names]
+    roles = replace(
+        untold,
+        repeats=tuple(phase.name for phase in told if phase.role == "repeats"),
+        splits=tuple(phase.name for phase in told if phase.role == "splits"),
     )
+    return Baseline(today.model, profile, setup, roles)
+
+
+def _setups(today: Baseline, queue: str, speed: Speed) -> tuple[Baseline, Setup]:
+    """Today's step with the setup that it leaves behind, and the one that it pays on `queue`."""
+    # A setup that was measured with the step's phases is its own, and moves with it.
+    if today.setup.is_given or speed.by_phase or today.has_phases:
+        return today, today.setup
+    profile, known = today.profile, today.model.queue_setups
+    if speed.basis == "estimated" and {queue, profile.queue} <= known.keys():
+        # The speed was learned with each queue's setup taken out, so the rest moves with it.
+        left = known[profile.queue].at_most(profile.shard_seconds[-1])
+        return replace(today, setup=left), known[queue]
+    if today.setup.basis == "assumed":
+        return today, today.setup
+    return today, known.get(queue, replace(today.setup, source=f"as on {profile.queue}"))
 
 
 def _less_memory(book: PriceBook, queue: str, passed_on: set[str]) -> LessMemory | None:
@@ -91,42 +90,23 @@ def _less_memory(book: PriceBook, queue: str, passed_on: set[str]) -> LessMemory
     return LessMemory(gb, least) if gb and least and gb < least else None
 
 
-def _phases_there(anchor: Profile, today: Profile, setup: Setup, roles: Roles) -> tuple[Phase, ...]:
-    """On another queue, the step may lack a phase that the user gave a role."""
-    untold = replace(roles, repeats=(), splits=())
-    names = {phase.name for phase in phases_of(anchor, setup.seconds, untold)}
-    told = [p for p in phases_of(today, today.setup.seconds, roles) if p.reason == "as given"]
-    roles = replace(
-        roles,
-        repeats=tuple(p.name for p in told if p.role == "repeats" and p.name in names),
-        splits=tuple(p.name for p in told if p.role == "splits" and p.name in names),
-    )
-    return phases_of(anchor, setup.seconds, roles)
-
-
-def _speed(
-    baseline: Baseline, phases: tuple[Phase, ...], change: StepChange, queue: str, book: PriceBook
-) -> tuple[speeds.Speed, tuple[float, ...] | None]:
-    """With each phase's own factor, where the machine is of another size."""
-    if change.speed is not None:
-        return speeds.given(change.speed), None
-    model, today = baseline.model, baseline.profile
-    learned = model.speed(today.queue, queue)
-    is_same_kind = book.is_same_kind(today.queue, queue)
+def _speed(today: Baseline, queue: str, given: float | None, book: PriceBook) -> Speed:
+    if given is not None:
+        return Speed(given, "assumed", AS_GIVEN, Spread())
+    model, here = today.model, today.profile.queue
+    learned, is_same_kind = model.speed(here, queue), book.is_same_kind(here, queue)
     if not is_same_kind and not learned.is_unknown:
-        return learned, None
-    resized = cores.resized(model, book, today, phases, queue)
-    if resized is None:
-        old, new = book.of(today.queue), book.of(queue)
-        is_relabelled = is_same_kind and old.service and old.service == new.service
-        if is_relabelled and learned.is_unknown:
-            return speeds.unknown(model.priors.step_scatter), None
-        return learned, None
-    speed, factors = resized
-    if not is_same_kind:
-        source = f"{speed.source}; a core is assumed as fast"
-        speed = speeds.Speed(speed.factor, "assumed", source, speed.spread + learned.spread)
-    return speed, factors
+        return learned
+    if resized := cores.resized(today, queue, book):
+        if is_same_kind:
+            return resized
+        source, spread = f"{resized.source}; a core is assumed as fast", resized.spread
+        return replace(resized, basis="assumed", source=source, spread=spread + learned.spread)
+    service = book.of(here).service
+    is_relabelled = is_same_kind and service and service == book.of(queue).service
+    if is_relabelled and learned.is_unknown:
+        return replace(learned, spread=model.priors.step_scatter)
+    return learned
 
 
 def drift(today: Profile, earlier: Profile) -> float:

@@ -1,7 +1,9 @@
 """Which option to choose."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
+from explorer.model.fleet.resharding import StepWaits
 from explorer.model.prices.prices import PriceBook
 from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Prediction
@@ -11,36 +13,51 @@ KNEE = 0.05  # of the wall time with the fewest shards: what one more shard must
 
 SPEED_IS_ASSUMED = "its speed is only assumed"
 
-# The time that options are ranked by, and that must meet a budget.
-Time = Callable[[Prediction], float]
 
+@dataclass(frozen=True)
+class Goal:
+    """What an option is chosen by."""
 
-def wall_seconds(option: Prediction) -> float:
-    return option.wall.expected
+    budget_seconds: float | None = None
+    waits: Callable[[Prediction], StepWaits | None] = field(default=lambda _: None)
+    waits_on: frozenset[str] = frozenset()  # the queues whose waits count
 
+    def wait_seconds(self, option: Prediction) -> float:
+        waits = self.waits(option) if option.queue in self.waits_on else None
+        return waits.own_seconds if waits else 0.0
 
-def meets(option: Prediction, budget_seconds: float, time: Time = wall_seconds) -> bool:
-    return time(option) <= budget_seconds + 1e-6
+    def seconds(self, option: Prediction) -> float:
+        return option.wall.expected + self.wait_seconds(option)
 
+    def is_met(self, option: Prediction) -> bool:
+        budget = self.budget_seconds
+        return budget is not None and self.seconds(option) <= budget + 1e-6
 
-def on_one_queue(
-    options: Sequence[Prediction], budget_seconds: float | None, time: Time = wall_seconds
-) -> Prediction:
-    """Of options on one queue, in order of their shard counts."""
-    if budget_seconds is None:
+    def best_count(self, options: Sequence[Prediction]) -> Prediction:
+        """Of options on one queue, in order of their shard counts."""
+        if self.budget_seconds is not None:
+            return self._quick_enough(options)[0]
         # The knee: a shard must save more wall time than it adds machine time, and a bit.
         margin = KNEE * options[0].wall.expected
-        return min(options, key=lambda o: time(o) + o.machine.expected + margin * o.shards)
-    return _quick_enough(options, budget_seconds, time)[0]
+        return min(options, key=lambda o: self.seconds(o) + o.machine.expected + margin * o.shards)
 
+    def best_queue(self, options: Sequence[Prediction], today: str, book: PriceBook) -> Prediction:
+        """Of each queue's best option: the cheapest in budget, else among the fastest.
 
-def _quick_enough(
-    options: Sequence[Prediction], budget_seconds: float, time: Time
-) -> list[Prediction]:
-    """Those in budget; if there are none, those about as quick as the quickest."""
-    fastest = min(options, key=time)
-    enough = budget_seconds if meets(fastest, budget_seconds, time) else time(fastest) * NEAR_BEST
-    return [option for option in options if meets(option, enough, time)]
+        A machine that may lack the memory comes after all the others.
+        """
+        if self.budget_seconds is not None:
+            options = self._quick_enough(options)
+        safe = [option for option in options if not option.assumptions.less_memory]
+        return min(
+            safe or options,
+            key=lambda o: (book.ranking_usd(o.queue, o.job_seconds), o.queue != today, o.queue),
+        )
+
+    def _quick_enough(self, options: Sequence[Prediction]) -> list[Prediction]:
+        """Those in budget; if there are none, those about as quick as the quickest."""
+        near_best = Goal(min(map(self.seconds, options)) * NEAR_BEST, self.waits, self.waits_on)
+        return list(filter(self.is_met, options)) or list(filter(near_best.is_met, options))
 
 
 def objection(curve: ShardCurve, book: PriceBook) -> str | None:
@@ -59,24 +76,3 @@ def objection(curve: ShardCurve, book: PriceBook) -> str | None:
     if speed and speed.basis == "assumed":
         return SPEED_IS_ASSUMED
     return None
-
-
-def among_queues(
-    best: Iterable[Prediction],
-    today_queue: str,
-    book: PriceBook,
-    budget_seconds: float | None,
-    time: Time = wall_seconds,
-) -> Prediction:
-    """Of each eligible queue's best option: the cheapest in budget, else among the fastest.
-
-    A machine that may lack the memory comes after all the others.
-    """
-    options = list(best)
-    if budget_seconds is not None:
-        options = _quick_enough(options, budget_seconds, time)
-    safe = [option for option in options if not option.assumptions.less_memory]
-    return min(
-        safe or options,
-        key=lambda o: (book.ranking_usd(o.queue, o.job_seconds), o.queue != today_queue, o.queue),
-    )

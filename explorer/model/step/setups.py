@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from explorer.core.estimate import Basis, Spread, quantile
+from explorer.core.groups import grouped
 from explorer.model.evidence import Priors
 from explorer.model.series import WINDOW
 from explorer.model.step.history import Run
 
 ENOUGH_STEPS = 4
 FROM_GAP = "job time less test time"
+_GIVEN = "as given"
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,16 @@ class Setup:
     source: str  # in words, for the reader
     spread: Spread = Spread()
 
+    @property
+    def is_given(self) -> bool:
+        return self.source == _GIVEN
+
     def at_most(self, seconds: float) -> "Setup":
         return replace(self, seconds=min(self.seconds, seconds))
 
 
 def given(seconds: float) -> Setup:
-    return Setup(seconds, "estimated", "as given")
+    return Setup(seconds, "estimated", _GIVEN)
 
 
 def measured(seconds: float) -> Setup:
@@ -38,28 +44,25 @@ def from_gap(seconds: float) -> Setup:
 
 def of_queues(series: Mapping[str, Mapping[str, Sequence[Run]]]) -> dict[str, Setup]:
     """The setup of each queue whose steps give it away."""
-    by_queue: dict[str, list[Sequence[Run]]] = {}
-    for queues in series.values():
-        for queue, runs in queues.items():
-            by_queue.setdefault(queue, []).append(runs[-WINDOW:])
-    setups = {queue: _of_queue(steps) for queue, steps in by_queue.items()}
-    return {queue: setup for queue, setup in setups.items() if setup}
+    by_queue = grouped(pair for queues in series.values() for pair in queues.items())
+    found = {queue: _of_queue(steps) for queue, steps in by_queue.items()}
+    return {
+        queue: Setup(seconds, "estimated", "from the queue's other steps", Spread(0.3, 0.3))
+        for queue, seconds in found.items()
+        if seconds is not None
+    }
 
 
-def _of_queue(steps: list[Sequence[Run]]) -> Setup | None:
-    source, spread = "from the queue's other steps", Spread(0.3, 0.3)
+def _of_queue(every_series: list[Sequence[Run]]) -> float | None:
+    steps = [runs[-WINDOW:] for runs in every_series]
     if known := [s for runs in steps if (s := _measured(runs)) is not None]:
-        return Setup(median(known), "estimated", source, spread)
+        return median(known)
     gaps = [(gap, _job_seconds(runs)) for runs in steps if (gap := _gap(runs)) is not None]
-    if len(gaps) >= ENOUGH_STEPS:
-        # Each gap is an upper bound. Those that are all setup cluster at the bottom.
-        low = quantile(sorted(gap for gap, _ in gaps), 0.1)
-        return Setup(
-            median(gap for gap, _ in gaps if is_near(gap, low)), "estimated", source, spread
-        )
-    if credible := [gap for gap, job in gaps if gap <= job / 2]:
-        return Setup(min(credible), "estimated", source, spread)
-    return None
+    if len(gaps) < ENOUGH_STEPS:
+        return min((gap for gap, job in gaps if gap <= job / 2), default=None)
+    # Each gap is an upper bound. Those that are all setup cluster at the bottom.
+    low = quantile(sorted(gap for gap, _ in gaps), 0.1)
+    return median(gap for gap, _ in gaps if is_near(gap, low))
 
 
 def of_step(runs: Sequence[Run], queue_setup: Setup | None, priors: Priors) -> Setup:

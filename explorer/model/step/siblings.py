@@ -1,8 +1,10 @@
-"""The cells of a matrix, by names such as `test (ubuntu-latest, 3.12)`."""
+"""Steps that their names relate: mirrors, and a matrix's cells such as `test (linux, 3.12)`."""
 
 import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+from explorer.core.names import MIRROR_PREFIX
 
 _CELL = re.compile(r"(.+?) \(([^()]+)\)( / .+)?")
 
@@ -10,6 +12,10 @@ _CELL = re.compile(r"(.+?) \(([^()]+)\)( / .+)?")
 class MatrixCell(NamedTuple):
     matrix: tuple[str, str, int]  # the name before the values, after them, and how many there are
     values: tuple[str, ...]
+
+
+def mirrored_by(step: str) -> str | None:
+    return step.removeprefix(MIRROR_PREFIX) if step.startswith(MIRROR_PREFIX) else None
 
 
 def cell_of(step: str) -> MatrixCell | None:
@@ -46,11 +52,9 @@ def _runner_axis(queues: Mapping[MatrixCell, set[str]]) -> int | None:
     for axis in axes:
         if all(cell.values[axis] in own for cell, own in queues.items()):
             return axis
-        by_value: dict[str, set[str]] = {}
-        for cell, own in queues.items():
-            by_value.setdefault(cell.values[axis], set()).update(own)
-        used = [queue for each in by_value.values() for queue in each]
-        if len(used) == len(set(used)) == len(by_value) > 1:
+        pairs = {(cell.values[axis], queue) for cell, own in queues.items() for queue in own}
+        values, used = {value for value, _ in pairs}, {queue for _, queue in pairs}
+        if len(pairs) == len(values) == len(used) > 1:
             telling.append(axis)
     # With one axis, `Kernels (A100)` and `Kernels (H100)` may well run different tests.
     return telling[0] if len(telling) == 1 and len(axes) > 1 else None

@@ -24,14 +24,7 @@ class Speed:
     source: str  # in words, for the reader
     spread: Spread
     is_unknown: bool = False  # nothing tells it, so it is taken to be 1
-
-
-def unknown(spread: Spread) -> Speed:
-    return Speed(1.0, "assumed", "assumed the same speed", spread, is_unknown=True)
-
-
-def given(factor: float) -> Speed:
-    return Speed(factor, "assumed", "as given", Spread())
+    by_phase: tuple[float, ...] = ()  # each one's own factor, on a machine of another size
 
 
 def links(steps: Iterable[Mapping[str, Profile]], setups: Mapping[str, Setup]) -> Links:
@@ -71,7 +64,8 @@ def speed(known: Links, source: str, target: str, priors: Priors) -> Speed:
                 routes[other] = [*routes[queue], other]
                 frontier.append(other)
     if target not in routes:
-        return unknown(priors.other_hardware)
+        words = "assumed the same speed"
+        return Speed(1.0, "assumed", words, priors.other_hardware, is_unknown=True)
     route = routes[target]
     hops = [known[a][b] for a, b in pairwise(route)]
     if len(hops) == 1:

@@ -7,9 +7,21 @@ from itertools import dropwhile
 from explorer.core.names import MIRROR_PREFIX
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.shell import ASSIGNMENT, split
+from explorer.model.splitting.vllm import BUDGET_SECONDS
+
+RULE = "Only plain pytest steps can be enrolled."
+AIM = (
+    f"vLLM's planner aims at {BUDGET_SECONDS // 60} min a job, and does not see shared fixtures "
+    "such as model loads."
+)
 
 _SHELL_SYNTAX = re.compile(r"&&|\|\||[;|<>`$\n]")
 _SHARD_FLAG = re.compile(r"--(?:num-shards|shard-id)\b")
+
+
+def is_open(step: DefinedStep) -> bool:
+    """Whether it is yet to be enrolled. A mirror is enrolled along with its step."""
+    return not (step.mirror_of or step.automatic_shard)
 
 
 def obstacle(step: DefinedStep) -> str | None:

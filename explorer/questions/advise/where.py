@@ -178,7 +178,7 @@ def _grown(study: Study) -> list[Option]:
             untried.remove(placed)
             counts = [count for count in placed.counts() if count > placed.shards]
             tried = [placed.today, *map(placed.option, counts[:MOST_ADDED_SHARDS])]
-            best = recommend.on_one_queue([option.prediction for option in tried], None)
+            best = recommend.Goal().best_count([option.prediction for option in tried])
             if best.shards > placed.shards:
                 options.append(placed.option(best.shards))
                 break

@@ -10,7 +10,8 @@ from explorer.model.step import caches
 from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
-from explorer.model.sweep import Goal, sweep
+from explorer.model.step.recommend import Goal
+from explorer.model.sweep import Sweep
 
 
 def model(compile_seconds, hit_shares=None):
@@ -74,7 +75,7 @@ def test_a_prediction_has_the_range_of_an_assumed_cache():
 
 def test_a_cache_that_mostly_misses_is_offered_at_the_time_of_its_hits():
     predictor = Predictor(model([100, 900, 900] * 4, [1, 0, 0] * 4))
-    found = sweep(predictor, [StepChange("a")], [1], Goal())
+    found = Sweep(predictor, [StepChange("a")], [1], Goal())
     [(phase, option)] = found.cache_options()
     assert found.cache_hit_rates == {"compile": approx(1 / 3)}
     assert (phase, option.wall.expected, option.basis) == ("compile", 600, "estimated")

@@ -188,7 +188,7 @@ def test_a_machine_with_less_memory_is_named_and_ranked_below_safe_ones():
     assert [each.assumptions.less_memory for each in options.values()] == [(8, 16), None, None]
     assert "8 GB" in recommend.objection(known.curve(StepChange("ci", queue="c2")), book)
     assert options["c2"].cost_usd(book) < options["c4"].cost_usd(book)
-    assert recommend.among_queues(options.values(), "c8", book, None).queue == "c4"
+    assert recommend.Goal().best_queue(list(options.values()), "c8", book).queue == "c4"
 
 
 def test_workers_use_at_most_the_cores():

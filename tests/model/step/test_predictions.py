@@ -10,11 +10,12 @@ import pytest
 from explorer.core.changes import StepChange
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.model.series import usual
-from explorer.model.step import imbalance, recommend
+from explorer.model.step import imbalance
 from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
-from explorer.model.sweep import Goal, sweep
+from explorer.model.step.recommend import Goal
+from explorer.model.sweep import Sweep
 
 
 def runs(step, queue, seconds, start=0, trunk=True, **more):
@@ -198,7 +199,7 @@ def test_more_shards_never_lengthen_a_step_or_save_machine_time():
 def test_the_fewest_shards_that_meet_the_budget_are_recommended(budget, shards):
     model = model_of(STAYED)
     options = [option(model, "stayed", "slow", n, splitter="even") for n in range(1, 9)]
-    assert recommend.on_one_queue(options, budget).shards == shards
+    assert Goal(budget).best_count(options).shards == shards
 
 
 @pytest.mark.parametrize(
@@ -216,5 +217,5 @@ def test_a_move_is_recommended_only_to_a_cheaper_known_queue_that_fits(fast, lin
     model = model_of(STAYED, moved("a", 1000, 0.7) if linked else [])
     book = PriceBook({"slow": Price(1.0, devices=4, vendor="nvidia"), "fast": fast})
     changes = [StepChange("stayed", queue=name) for name in ("slow", "fast")]
-    found = sweep(Predictor(model, book), changes, range(1, 5), Goal(1500))
+    found = Sweep(Predictor(model, book), changes, range(1, 5), Goal(1500))
     assert found.recommended.queue == queue
