@@ -13,11 +13,12 @@ from explorer.questions.workspace import Workspace
 # this list and the one in the class.
 if TYPE_CHECKING:
     from explorer.questions.advise.ask import advise
+    from explorer.questions.afterwards.backtest import backtest
+    from explorer.questions.afterwards.check import check
+    from explorer.questions.afterwards.verify import verify
     from explorer.questions.apply import apply
     from explorer.questions.audit import audit
-    from explorer.questions.backtest.ask import backtest
     from explorer.questions.build import build
-    from explorer.questions.check.ask import check
     from explorer.questions.comment import comment
     from explorer.questions.data import add, export, forget, sql, undo
     from explorer.questions.diff.ask import diff
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from explorer.questions.summary import jobs, summary
     from explorer.questions.sync import sync
     from explorer.questions.triage.ask import triage
-    from explorer.questions.verify.ask import verify
     from explorer.questions.waste import waste
     from explorer.questions.whatif import whatif
 

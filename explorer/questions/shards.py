@@ -183,7 +183,7 @@ def shards(
     result = dataclasses.replace(result, next_command=_next_command(result.data, pipeline, out))
     if record is None:
         return result
-    from explorer.questions.verify import recording  # slow to import, and seldom needed
+    from explorer.questions.afterwards import recording  # slow to import, and seldom needed
 
     trunk = baseline.model.trunk
     return recording.record_step(space, record, result, found.today, chosen, trunk, replace=replace)

@@ -79,7 +79,7 @@ def whatif(
     result = answer(found, command("apply", scenario, definition or ".") if is_saved else "")
     if record is None:
         return result
-    from explorer.questions.verify import recording  # slow to import, and seldom needed
+    from explorer.questions.afterwards import recording  # slow to import, and seldom needed
 
     return recording.record(space, record, result, found, replace=replace)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from explorer.model.step.history import Run
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 
@@ -12,6 +13,8 @@ from explorer.store.database import Connection
 EARLIER_RUNS, LATER_RUNS = 30, 500
 EARLIER_BUILDS = 500  # of the default branch, and as many of the others
 LATEST_BUILDS = 1_000
+
+Way = tuple[str, int]  # how a step runs: its queue, and how many shards
 
 
 class SavedPrediction(NamedTuple):
@@ -32,48 +35,29 @@ class Cutoff(NamedTuple):
         return {"cutoff_at": at, "cutoff_number": number, "cutoff_unordered": unordered, **more}
 
 
-@dataclass(frozen=True)
-class InBuild:
+class FinishedBuild(NamedTuple):
     build: str
     branch: str | None
     trunk: bool
     created_at: datetime | None
     is_later: bool
-
-
-@dataclass(frozen=True)
-class FinishedBuild(InBuild):
     ran: Sequence[tuple[str, str]]  # each step that was asked about, with its queue
 
 
-@dataclass(frozen=True)
-class FinishedRun(InBuild):
-    """One step in one build on one queue: the last attempt of each of its shards."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FinishedRun(Run):
+    """A run that passed or failed."""
 
-    step: str
-    queue: str
-    position: int  # a later build has a higher one
+    is_later: bool
     passed: bool
-    job_seconds: Sequence[float]
-    setup_seconds: float | None  # of the mean job, as measured
-    test_seconds: float | None  # of all shards
     wait_seconds: float | None  # of the shard that waited longest
-    tests_passed: int | None
     tests_failed: int | None
     tests_skipped: int | None
-    other_queues: Sequence[str]  # where the same build ran the step too
+    queues: Sequence[str]  # all those on which its build ran the step
 
     @property
-    def shards(self) -> int:
-        return len(self.job_seconds)
-
-    @property
-    def wall_seconds(self) -> float:
-        return max(self.job_seconds)
-
-    @property
-    def machine_seconds(self) -> float:
-        return sum(self.job_seconds)
+    def way(self) -> Way:
+        return self.queue, self.shards
 
 
 # True for a row of `builds` after the cutoff. Old builds that are imported late are not.
@@ -130,11 +114,7 @@ chosen AS (
         row_number() OVER (PARTITION BY is_later, trunk ORDER BY position DESC) <= {EARLIER_BUILDS}
 )"""
 
-
-def _total(column: str) -> str:
-    return f"CASE WHEN count({column}) = count(*) THEN sum({column}) END AS {column}"
-
-
+_TOTALS = "COLUMNS(['test_seconds', 'tests_passed', 'tests_failed', 'tests_skipped'])"
 _RUNS = f"""
 WITH {_CHOSEN},
 last_attempts AS (
@@ -145,23 +125,17 @@ last_attempts AS (
     QUALIFY attempt = max(attempt) OVER (PARTITION BY build_id, j.step, queue, shard)
 ),
 runs AS (
-    SELECT build_id, step, queue, bool_and(state = 'passed') AS passed,
-        list(duration_seconds ORDER BY shard) AS job_seconds, avg(setup_seconds) AS setup_seconds,
-        {_total("test_seconds")}, max(wait_seconds) AS wait_seconds, {_total("tests_passed")},
-        {_total("tests_failed")}, {_total("tests_skipped")},
+    SELECT build_id, step, queue, list(queue) OVER (PARTITION BY build_id, step) AS queues,
+        list(duration_seconds ORDER BY shard) AS shard_seconds, max(wait_seconds) AS wait_seconds,
+        bool_and(state = 'passed') AS passed, avg(setup_seconds) AS setup_seconds,
+        CASE WHEN count({_TOTALS}) = count(*) THEN sum({_TOTALS}) END,
         count(*) = max(shards) AND count(*) = count(duration_seconds)
             FILTER (state IN ('passed', 'failed', 'timed_out')) AS finished
     FROM last_attempts GROUP BY build_id, step, queue
-),
-with_queues AS (
-    SELECT *, list(queue) OVER (PARTITION BY build_id, step) AS queues FROM runs
 )
-SELECT build, branch, trunk, created_at, is_later, step, queue, position, passed, job_seconds,
-    setup_seconds, test_seconds, wait_seconds, tests_passed, tests_failed, tests_skipped,
-    [other FOR other IN queues IF other <> queue]
-FROM with_queues JOIN chosen USING (build_id) WHERE finished
+SELECT * EXCLUDE (build_id, state, finished) FROM runs JOIN chosen USING (build_id) WHERE finished
 QUALIFY list_contains($builds::VARCHAR[], build) OR row_number() OVER (
-    PARTITION BY step, queue, len(job_seconds), trunk, passed, is_later
+    PARTITION BY step, queue, len(shard_seconds), trunk, passed, is_later
     ORDER BY if(is_later, position, -position)
 ) <= if(is_later, {LATER_RUNS}, {EARLIER_RUNS})
 ORDER BY position, step, queue"""
@@ -189,8 +163,9 @@ def finished_runs(
     con: Connection, pipeline: str, steps: Sequence[str], cutoff: Cutoff, *builds: str
 ) -> list[FinishedRun]:
     """Oldest first. Those of `builds` are among them, however far from the cutoff."""
-    params = cutoff.params(pipeline=pipeline, steps=steps, builds=builds)
-    return [FinishedRun(*row) for row in con.sql(_RUNS, params=params).fetchall()]
+    found = con.sql(_RUNS, params=cutoff.params(pipeline=pipeline, steps=steps, builds=builds))
+    rows = (dict(zip(found.columns, row, strict=True)) for row in found.fetchall())
+    return [FinishedRun(**row | {"shard_seconds": tuple(row["shard_seconds"])}) for row in rows]
 
 
 def finished_builds(

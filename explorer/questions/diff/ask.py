@@ -90,7 +90,7 @@ def diff(
     )
     if record is None:
         return result
-    from explorer.questions.verify import recording  # slow to import, and seldom needed
+    from explorer.questions.afterwards import recording  # slow to import, and seldom needed
 
     return recording.record(space, record, result, _only_forecast(priced), replace=replace)
 

@@ -2,20 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Annotated, get_args
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.names import display
 from explorer.model.series import SHIFT_RUNS
-from explorer.questions import measured
+from explorer.questions.afterwards import comparison, steps, totals
+from explorer.questions.afterwards.record import Record, read, readable
+from explorer.questions.afterwards.steps import Landed, Status, StepOutcome
+from explorer.questions.afterwards.totals import LABELS, TotalRow
+from explorer.questions.afterwards.verdicts import Verdict, of_levers, of_step
 from explorer.questions.options import Option, question
-from explorer.questions.verify import steps, totals
-from explorer.questions.verify.record import Record, read, readable
-from explorer.questions.verify.rows import Verdict, of_levers, of_step
-from explorer.questions.verify.steps import Landed, Status, StepOutcome
-from explorer.questions.verify.totals import LABELS, TotalRow
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.rows import Column, Row, table_of
@@ -97,7 +95,7 @@ def _answer(
         subject=f"Pipeline {listed(pipelines)} · predicted beside measured" if found else "",
         figures=_figures(rows, wholes) if len(found) == 1 else [],
         tables=[table_of(TotalRow, wholes, "The whole pipeline", detail=not is_measured)],
-        warnings=[*problems, *measured.warnings(_troubles(outcomes))],
+        warnings=[*problems, *comparison.warnings(_troubles(outcomes))],
         notes=list(_notes(rows, outcomes)),
         pipelines=pipelines,
         changes=[_line(row, is_named=len(found) > 1) for row in rows],
@@ -142,17 +140,17 @@ def _outcome(row: Verdict) -> str:
     return f"{text}; {row.why}" if row.why else text
 
 
-def _troubles(outcomes: Sequence[StepOutcome]) -> Iterator[measured.Trouble]:
+def _troubles(outcomes: Sequence[StepOutcome]) -> Iterator[comparison.Trouble]:
     for each in outcomes:
         step, before, failed = each.change.step, each.change.before, len(each.failed)
         if before:
-            yield from measured.lost_work(each.earlier, each.runs, before.setup_seconds)
+            yield from each.lost_work(before.setup_seconds)
         if failed > len(each.runs):
             share = f"{failed} of {failed + len(each.runs)}"
             yield "Most runs with the change failed, and only passed ones count", step, share
         if each.waits_longer:
-            waits = map(format_duration, measured.medians("wait_seconds", each.earlier, each.runs))
-            yield "The wait for a machine grew, which wall time leaves out", step, " → ".join(waits)
+            waits = each.times("wait_seconds")
+            yield "The wait for a machine grew, which wall time leaves out", step, waits
 
 
 def _notes(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> Iterator[str]:
@@ -185,15 +183,14 @@ def _figures(rows: Sequence[Verdict], wholes: Sequence[TotalRow]) -> list[Figure
     """Of the steps that have landed, or else of the pipeline, which has a table too."""
     landed = [row for row in rows if row.step and row.runs]
     if not landed:
-        each = ((LABELS[r.figure], r.show, r.before, r.predicted, r.actual) for r in wholes)
-        return [replace(measured.figure(*f), in_headline=True) for f in each if f[-1] is not None]
+        return [row.as_figure() for row in wholes if row.actual is not None]
 
     def summed(key: str) -> list[float | None]:
         sides = ([getattr(row, f"{side}_{key}") for row in landed] for side in _SIDES)
         return [None if None in values else sum(values) for values in sides]
 
     wall = summed("seconds") if len(landed) == 1 else [None]
-    return measured.figures(wall, summed("machine_seconds"), summed("cost_usd"))
+    return comparison.figures(wall, summed("machine_seconds"), summed("cost_usd"))
 
 
 def _bars(row: Verdict) -> BarChart:
@@ -207,13 +204,11 @@ def _title(row: Verdict) -> str:
 
 def _charts(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> list[Chart]:
     """Of the steps that are left, or else of the pipeline's main figure."""
-    from explorer.questions import measured_charts as charts  # Altair is slow to import
+    from explorer.questions.afterwards import charts  # Altair is slow to import
 
     left = [each for each in outcomes if each.change.after]
     if len(left) == 1 and (one := left[0]).runs:
-        return [
-            charts.run_by_run(one.earlier, one.runs, f"Measured, {one.status}", one.change.wall)
-        ]
+        return [charts.run_by_run(one, f"Measured, {one.status}", one.change.wall)]
     shown = [row for row in rows if row.step and row.predicted_seconds]
     shown = sorted(shown, key=lambda row: row.status == "waiting")
     shown = shown or [row for row in rows if not row.step][:1]

@@ -38,6 +38,10 @@ class RecordedSide(BaseModel):
         return len(self.job_seconds)
 
     @property
+    def way(self) -> records.Way:
+        return self.queue, self.shards
+
+    @property
     def wall(self) -> Estimate:
         return Estimate(*self.wall_seconds)
 

@@ -8,10 +8,10 @@ from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
 from explorer.core.names import display
 from explorer.model.prices.prices import PriceBook
-from explorer.questions.measured import middle
-from explorer.questions.verify.record import Record, RecordedChange, RecordedTotals, Total
-from explorer.questions.verify.steps import Status, StepOutcome, is_as_recorded, status_of
-from explorer.questions.verify.totals import SAME, Measured, TotalRow
+from explorer.questions.afterwards.comparison import middle, moved
+from explorer.questions.afterwards.record import Record, RecordedChange, RecordedTotals, Total
+from explorer.questions.afterwards.steps import Status, StepOutcome, status_of
+from explorer.questions.afterwards.totals import SAME, Measured, TotalRow
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Unit, Usd
 from explorer.render.words import listed, more_or_less, plural, span
 
@@ -80,7 +80,7 @@ def _verdict(record: Record, predicted: Estimate, actual: float | None, **more: 
 def of_step(record: Record, outcome: StepOutcome, book: PriceBook) -> Verdict:
     change, runs, builds = outcome.change, outcome.runs, outcome.builds
     before, after = change.before, change.after
-    costs = (book.cost_usd(run.queue, run.job_seconds) for run in runs)
+    costs = (book.cost_usd(run.queue, run.shard_seconds) for run in runs)
     return _verdict(
         record,
         change.wall,
@@ -143,12 +143,7 @@ def _what(change: RecordedChange) -> str:
         return "removed"
     if before is None:
         return f"added on {after.queue}"
-    parts = []
-    if before.shards != after.shards:
-        parts.append(f"{before.shards} → {plural(after.shards, 'shard')}")
-    if before.queue != after.queue:
-        parts.append(f"to {after.queue}")
-    return ", ".join(parts) or "same queue and shards"
+    return moved(before.way, after.way) or "same queue and shards"
 
 
 def _why(outcome: StepOutcome) -> str:
@@ -175,7 +170,7 @@ def _why_waiting(outcome: StepOutcome) -> str:
         return "no later build has run it" if change.after else "too few later builds lack it"
     if change.after is None:
         return f"it last ran in build {later[-1].build}"
-    if outcome.is_inferred and any(is_as_recorded(run, change) for run in later):
+    if outcome.is_inferred and outcome.alike:
         return f"its {plural(len(later), 'later run')} show no lasting change in time"
     latest = later[-1]
     return f"build {latest.build} ran it as {plural(latest.shards, 'shard')} on {latest.queue}"

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from explorer.questions import measured
+from explorer.questions.afterwards import comparison
 from explorer.render.rows import About, Column, Row, Seconds, Usd
 from explorer.render.view import Figure, Table
 from explorer.render.words import change
@@ -15,6 +15,11 @@ OUTCOMES = ("passed", "skipped", "failed")
 class Times(Row):
     wall_seconds: Seconds | None
     machine_seconds: Seconds | None
+
+    @classmethod
+    def of(cls, jobs: Sequence[float], **more: Any) -> Self:
+        machine = sum(jobs) if jobs else None
+        return cls(wall_seconds=max(jobs, default=None), machine_seconds=machine, **more)
 
 
 class Side(Times):
@@ -73,11 +78,7 @@ class Check(Row):
     def figures(self) -> list[Figure]:
         sides = self.before, self.predicted, self.after
         keys = "wall_seconds", "machine_seconds", "cost_usd"
-        return measured.figures(*([getattr(side, key, None) for side in sides] for key in keys))
-
-
-def times(jobs: Sequence[float]) -> Times:
-    return Times(wall_seconds=max(jobs, default=None), machine_seconds=sum(jobs) if jobs else None)
+        return comparison.figures(*([getattr(side, key, None) for side in sides] for key in keys))
 
 
 def shards(predicted: Sequence[float], actual: Sequence[float]) -> list[Shard]:

@@ -19,8 +19,8 @@ from explorer.model.series import SHIFT_RUNS, WINDOW
 from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
+from explorer.questions.afterwards.past import Past, builds_between
 from explorer.questions.forecasts import history_of
-from explorer.questions.past import Past, builds_between
 from explorer.questions.workspace import Workspace
 from explorer.render.rows import Column, Internal, Row, Seconds, StepName
 from explorer.render.words import day
@@ -79,7 +79,7 @@ def _trial(
     )
 
 
-def _at(pipeline: str, run: Run | records.FinishedRun) -> dict[str, str]:
+def _at(pipeline: str, run: Run) -> dict[str, str]:
     return {"pipeline": pipeline, "step": run.step, "queue": run.queue, "build": run.build}
 
 
@@ -150,7 +150,7 @@ def _shard_changes(space: Workspace, pipeline: str) -> Iterator[Trial]:
         for runs in queues.values()
         for after in [list(same) for _, same in groupby(_settled(runs), lambda run: run.shards)][1:]
     ]
-    for after in _latest(changes):
+    for after in sorted(changes, key=lambda runs: runs[0].position)[-MAX_CHANGES:]:
         first, model = after[0], Model(history.before(after[0].position))
         today = model.today(first.step, first.queue)
         predicted = Predictor(model).predict(StepChange(first.step, first.queue, first.shards)).wall
@@ -167,15 +167,15 @@ def _moves(space: Workspace, pipeline: str) -> Iterator[Trial]:
     """
     history, book = space.history(pipeline), space.prices()
     known = cache(lambda position: Model(history.before(position)))
-    moves = {
-        new[0]: (old[0].queue, _from(new[0], queues[new[0].queue])[:WINDOW])
+    moves = [
+        (old[0].queue, new[0], queues[new[0].queue])
         for queues in history.series().values()
         for old, new in pairwise(_stays(queues))
         if old[-1].position < new[0].position
-    }
+    ]
     arrivals = {(run.step, run.queue): run.position for run in reversed(history.runs)}
-    for after in _latest([runs for _, runs in moves.values()]):
-        first, source = after[0], moves[after[0]][0]
+    for source, first, there in sorted(moves, key=lambda move: move[1].position)[-MAX_CHANGES:]:
+        after = there[there.index(first) :][:WINDOW]
         others = tuple(
             run
             for run in history.before(after[-1].position + 1).runs
@@ -200,25 +200,17 @@ def _settled(runs: list[Run]) -> list[Run]:
     return [run for run in runs if run.trunk] or runs
 
 
-def _from(first: Run, runs: list[Run]) -> list[Run]:
-    return runs[runs.index(first) :]
-
-
 def _stays(queues: dict[str, list[Run]]) -> list[list[Run]]:
     """A step's runs on each queue that it has lived on, in order."""
     on_trunk = [runs for runs in queues.values() if any(run.trunk for run in runs)]
     return sorted(map(_settled, on_trunk or queues.values()), key=lambda runs: runs[0].position)
 
 
-def _latest(changes: Sequence[list[Run]]) -> list[list[Run]]:
-    return sorted(changes, key=lambda runs: runs[0].position)[-MAX_CHANGES:]
-
-
 def _recorded(space: Workspace, pipeline: str) -> Iterator[Trial]:
     """A new or a removed step has no time before or after to be a case."""
     if not space.ask(records.saved):
         return
-    from explorer.questions.verify.steps import of_pipeline  # pydantic is slow to import
+    from explorer.questions.afterwards.steps import of_pipeline  # pydantic is slow to import
 
     for outcome in of_pipeline(space, pipeline):
         before, after = outcome.change.before, outcome.change.after

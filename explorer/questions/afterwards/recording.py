@@ -22,9 +22,9 @@ from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.reshaping import origin_of
 from explorer.model.forecast.runs import Runs, presence
 from explorer.model.step.prediction import Prediction
+from explorer.questions.afterwards import record as stored
+from explorer.questions.afterwards.record import RecordedChange, RecordedSide, RecordedTotals, Total
 from explorer.questions.forecasts import forecast_of
-from explorer.questions.verify import record as stored
-from explorer.questions.verify.record import RecordedChange, RecordedSide, RecordedTotals, Total
 from explorer.questions.workspace import Workspace
 from explorer.render import effects
 from explorer.render.result import Result

@@ -4,7 +4,6 @@ import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -16,7 +15,7 @@ from explorer.formats.json_fields import JsonObject, Seconds, parsed
 from explorer.model.step.timings import Report, Timings
 from explorer.model.step.weights import NAME, last_attempts, rerooted, weigh
 from explorer.pytest_plugin.plan import Plan
-from explorer.questions.check.rows import OUTCOMES, Changed, Check, Shard, Side, shards, times
+from explorer.questions.afterwards.check_rows import Changed, Check, Shard, Side, Times, shards
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -73,16 +72,12 @@ def pair(
     if against:
         return after, named(against)
     later = reports[: reports.index(after)]
-    return after, min(
-        others,
-        key=lambda r: (
-            r.gap() is not None,
-            max(r.job_shards or 1, len(r.shards)) > 1,
-            not r.trunk,
-            r in later,
-            r.failed,
-        ),
-    )
+
+    def flaws(report: Report) -> tuple[bool, ...]:
+        is_sharded = max(report.job_shards or 1, len(report.shards)) > 1
+        return bool(report.gap()), is_sharded, not report.trunk, report in later, report.failed
+
+    return after, min(others, key=flaws)
 
 
 def answer(
@@ -148,7 +143,7 @@ def answer(
         same=False if missing or added or repeated or changed else None if gaps else True,
         before=_side(before, old, before.finished_jobs or baseline.profile.shard_seconds),
         after=_side(after, new, actual),
-        predicted=times(predicted),
+        predicted=Times.of(predicted),
         shards=shards(predicted, actual),
         missing=missing,
         added=added,
@@ -171,8 +166,8 @@ def answer(
 
 def _side(report: Report, outcomes: Mapping[str, str | None], jobs: Sequence[float]) -> Side:
     counts = Counter(outcomes.values())
-    figures: dict[str, Any] = vars(times(jobs)) | {name: counts[name] for name in OUTCOMES}
-    return Side(build=report.build, tests=len(outcomes), shards=len(jobs) or None, **figures)
+    tests = {name: counts[name] for name in ("passed", "skipped", "failed")}
+    return Side.of(jobs, build=report.build, shards=len(jobs) or None, tests=len(outcomes), **tests)
 
 
 def _headline(data: Check) -> str:

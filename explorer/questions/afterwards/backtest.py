@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from explorer.core.errors import ExplorerError
 from explorer.questions import pools
-from explorer.questions.backtest.trials import KINDS, PARTS, Trial
+from explorer.questions.afterwards.trials import KINDS, PARTS, Trial
 from explorer.questions.options import Option, Progress, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -95,7 +95,7 @@ def backtest(
     main = [row for row in rows if row.pipeline == rows[0].pipeline]
 
     def draw() -> list[Chart]:
-        from explorer.questions.measured_charts import predicted_against_actual
+        from explorer.questions.afterwards.charts import predicted_against_actual
 
         return [predicted_against_actual(shown)] if shown else []
 

@@ -4,7 +4,6 @@ The predicted time plays no part in choosing those runs: it would make every pre
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from statistics import median
@@ -13,14 +12,15 @@ from typing import Literal, NamedTuple
 from explorer.core.estimate import Estimate
 from explorer.model import series
 from explorer.model.step import setups
-from explorer.questions.measured import Runs, medians, middle
-from explorer.questions.verify.record import Record, RecordedChange, readable
+from explorer.questions.afterwards.comparison import Comparison, Runs, middle
+from explorer.questions.afterwards.record import Record, RecordedChange, readable
 from explorer.questions.workspace import Workspace
 from explorer.store import records
-from explorer.store.records import FinishedBuild, FinishedRun, InBuild
+from explorer.store.records import FinishedBuild, FinishedRun
 from explorer.store.step_index import Found, StepIndex
 
 Status = Literal["missed", "held", "waiting"]
+Builds = Sequence[FinishedBuild]
 
 MAX_RUNS = 50  # only the first count, so that what happens months later changes no verdict
 _ROUNDING_SECONDS = 0.5  # services give times in whole seconds
@@ -43,21 +43,37 @@ class Landed(NamedTuple):
     def is_told(self) -> bool:
         return self != Landed()
 
+    def counts(self, where: FinishedRun | FinishedBuild, change: RecordedChange) -> bool:
+        if where.is_later and self.branch is not None:
+            return where.branch == self.branch
+        return change.trunk in (None, where.trunk)
 
-@dataclass(frozen=True)
-class StepOutcome:
-    name: str  # of the record
-    change: RecordedChange
-    earlier: Runs  # the latest passed ones, as the step was
-    later: Runs  # with the change or without
-    runs: Runs = ()  # passed, with the change
-    failed: Runs = ()  # with the change
-    without: Sequence[FinishedBuild] = ()  # for a removed step
-    is_inferred: bool = False  # only its times tell that the change has landed
 
-    @property
-    def builds(self) -> Sequence[InBuild]:
-        return self.runs or self.without
+class StepOutcome(Comparison):
+    """Its `runs` are the passed ones. A removed step has none, but builds `without` it."""
+
+    def __init__(
+        self, name: str, change: RecordedChange, runs: Runs, without: Builds, landed: Landed
+    ) -> None:
+        self.name, self.change = name, change
+        way = change.before and change.before.way
+        earlier = [run for run in runs if run.passed and not run.is_later and run.way == way]
+        self.earlier = earlier[-series.LONGEST_WINDOW :]
+        self.later = [run for run in runs if run.is_later]  # with the change or without
+        self.alike = [run for run in self.later if _is_as_recorded(run, change)]
+        passed = [run for run in self.alike if run.passed]
+        self.failed = [run for run in self.alike if not run.passed]
+        # A cache or more workers show in no job's queue or shard count, only in its times.
+        self.is_inferred = bool(change.after and change.after.way == way) and not landed.is_told
+        if change.before and self.is_inferred:
+            passed = _since_the_shift(self.earlier, passed, change.before.wall.expected)
+            self.failed = [r for r in self.failed if passed and r.position > passed[0].position]
+        if len(passed) >= MAX_RUNS:
+            self.failed = [r for r in self.failed if r.position < passed[MAX_RUNS - 1].position]
+        self.runs, self.without = passed[:MAX_RUNS], without[:MAX_RUNS]
+        self.builds: Sequence[FinishedRun | FinishedBuild] = self.runs or self.without
+        self.actual_seconds = 0.0 if without else middle(run.wall_seconds for run in self.runs)
+        self.status = status_of(self.actual_seconds, change.wall, _ROUNDING_SECONDS)
 
     @property
     def merged_at(self) -> datetime | None:
@@ -65,14 +81,6 @@ class StepOutcome:
         is_for_others = self.change.trunk is False or not any(run.trunk for run in self.earlier)
         is_for_others &= not any(run.trunk for run in self.later)
         return next((each.created_at for each in self.builds if each.trunk or is_for_others), None)
-
-    @property
-    def actual_seconds(self) -> float | None:
-        return 0.0 if self.without else middle(run.wall_seconds for run in self.runs)
-
-    @property
-    def status(self) -> Status:
-        return status_of(self.actual_seconds, self.change.wall, _ROUNDING_SECONDS)
 
     @cached_property
     def off_by(self) -> dict[str, float]:
@@ -84,14 +92,14 @@ class StepOutcome:
         after, actual = self.change.after, self.actual_seconds
         if after is None or actual is None:
             return {}
+        mean_job = median(run.machine_seconds / run.shards for run in self.runs)
         wall_off = job_off = actual - after.wall.expected
         if any(run.shards > 1 for run in self.runs):
-            mean_job = median(run.machine_seconds / run.shards for run in self.runs)
             job_off = mean_job - sum(after.job_seconds) / after.shards
         setup = self._actual_setup_seconds()
         parts = {} if setup is None else {"setup": setup - after.setup_seconds}
         parts |= {"speed": job_off - parts.get("setup", 0.0), "imbalance": wall_off - job_off}
-        was, now = medians("wait_seconds", self.earlier, self.runs)
+        was, now = self.medians("wait_seconds")
         return parts if was is None or now is None else {**parts, "wait": now - was}
 
     @property
@@ -136,81 +144,50 @@ def of_pipeline(space: Workspace, pipeline: str) -> list[StepOutcome]:
 def of_record(space: Workspace, record: Record, landed: Landed) -> list[StepOutcome]:
     names = [_names(space.step_index(), record.pipeline, change) for change in record.changes]
     asked = record.pipeline, tuple(sorted(set().union(*names))), landed.since or record.cutoff
+    every_run = space.ask(records.finished_runs, *asked) if names else []
     outcomes = []
     for change, known_as in zip(record.changes, names, strict=True):
-        runs = [run for run in space.ask(records.finished_runs, *asked) if run.step in known_as]
-        runs = [run for run in runs if _counts(run, change, landed)]
-        way = change.before and (change.before.queue, change.before.shards)
-        earlier = [r for r in runs if r.passed and not r.is_later and (r.queue, r.shards) == way]
-        later = [run for run in runs if run.is_later]
-        outcome = StepOutcome(record.name, change, earlier[-series.LONGEST_WINDOW :], later)
+        runs = [run for run in every_run if run.step in known_as and landed.counts(run, change)]
+        without: Builds = ()
         if change.before and change.after is None:
             builds = space.ask(records.finished_builds, *asked)
-            builds = [each for each in builds if _counts(each, change, landed)]
+            builds = [each for each in builds if landed.counts(each, change)]
             without = _without(known_as[0], change.before.queue, builds, landed)
-            outcomes.append(replace(outcome, without=without[:MAX_RUNS]))
-        else:
-            outcomes.append(_changed(outcome, landed))
+        outcomes.append(StepOutcome(record.name, change, runs, without, landed))
     return outcomes
 
 
 def _names(index: StepIndex, pipeline: str, change: RecordedChange) -> list[str]:
     """What the store calls the step now. A matrix cell's name may hold its queue."""
     labels = [change.step]
-    if change.before and change.after and change.before.queue != change.after.queue:
+    if change.before and change.after:
         old, new = change.before.queue, change.after.queue
         labels += [change.step.replace(old, new), change.step.replace(new, old)]
     found = (index.find(label, pipeline) for label in labels)
     return [each.step for each in found if isinstance(each, Found)] or [change.step]
 
 
-def _counts(where: InBuild, change: RecordedChange, landed: Landed) -> bool:
-    if where.is_later and landed.branch is not None:
-        return where.branch == landed.branch
-    return change.trunk in (None, where.trunk)
-
-
-def _changed(outcome: StepOutcome, landed: Landed) -> StepOutcome:
-    before, after = outcome.change.before, outcome.change.after
-    alike = [run for run in outcome.later if is_as_recorded(run, outcome.change)]
-    runs, failed = [run for run in alike if run.passed], [run for run in alike if not run.passed]
-    # A cache or more workers show in no job's queue or shard count.
-    if before and after and (before.queue, before.shards) == (after.queue, after.shards):
-        outcome = replace(outcome, is_inferred=not landed.is_told)
-    if before and outcome.is_inferred:
-        runs = _since_the_shift(outcome.earlier, runs, before.wall.expected)
-        failed = [run for run in failed if runs and run.position > runs[0].position]
-    if len(runs) >= MAX_RUNS:
-        failed = [run for run in failed if run.position < runs[MAX_RUNS - 1].position]
-    return replace(outcome, runs=runs[:MAX_RUNS], failed=failed)
-
-
-def is_as_recorded(run: FinishedRun, change: RecordedChange) -> bool:
+def _is_as_recorded(run: FinishedRun, change: RecordedChange) -> bool:
     before, after = change.before, change.after
     if after is None or run.queue != after.queue:
         return False
-    if before is not None and before.queue in run.other_queues:
+    if before and before.queue != run.queue and before.queue in run.queues:
         return False  # the step runs on both queues, so it has not moved
-    if change.any_shards and (before is None or run.shards != before.shards):
-        return True
-    return run.shards == after.shards
+    is_new_count = before is None or run.shards != before.shards
+    return run.shards == after.shards or (change.any_shards and is_new_count)
 
 
-def _since_the_shift(
-    earlier: Runs, later: list[FinishedRun], usual_seconds: float
-) -> list[FinishedRun]:
+def _since_the_shift(earlier: Runs, later: Runs, usual_seconds: float) -> list[FinishedRun]:
     """Other branches may lack a change for long after its merge, so the default branch decides."""
     if on_trunk := [run for run in later if run.trunk]:
         earlier, later = [run for run in earlier if run.trunk], on_trunk
     old = [run.wall_seconds for run in earlier]
     old += [usual_seconds] * (series.SHIFT_RUNS - len(old))
     start = series.first_shift(old, [run.wall_seconds for run in later])
-    return [] if start is None else later[start:]
+    return [] if start is None else list(later[start:])
 
 
-def _without(
-    step: str, queue: str, builds: Sequence[FinishedBuild], landed: Landed
-) -> list[FinishedBuild]:
+def _without(step: str, queue: str, builds: Builds, landed: Landed) -> Builds:
     """The later builds that lack a removed step; none if a path filter could explain that."""
     ran_before = [each for each in builds if not each.is_later and (step, queue) in each.ran]
     if not landed.is_told and any(each.trunk for each in ran_before):
@@ -220,6 +197,7 @@ def _without(
     later = [each for each in builds if each.is_later]
     seen = [any(pair[0] == step and pair not in kept for pair in each.ran) for each in later]
     if landed.is_told:
-        return later[len(seen) - [*seen[::-1], True].index(True) :]
+        last_seen = max((n for n, has_it in enumerate(seen) if has_it), default=-1)
+        return later[last_seen + 1 :]
     start = series.stopped_at(seen, [(step, queue) in b.ran for b in builds if not b.is_later])
     return [] if start is None else [later[n] for n in range(start, len(later)) if not seen[n]]

@@ -5,6 +5,7 @@ As for a step, the predicted figures play no part in finding those builds.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, timedelta
 from functools import partial
 from typing import Annotated, NamedTuple
@@ -20,12 +21,14 @@ from explorer.model import series
 from explorer.model.forecast.forecast import forecast
 from explorer.model.forecast.history import DAY
 from explorer.model.forecast.runs import Floats
+from explorer.questions.afterwards.comparison import figure
+from explorer.questions.afterwards.past import Past, builds_between
+from explorer.questions.afterwards.record import Record, RecordedTotals, Total
+from explorer.questions.afterwards.steps import Landed, Status, StepOutcome, status_of
 from explorer.questions.forecasts import with_changed_files
-from explorer.questions.past import Past, builds_between
-from explorer.questions.verify.record import Record, RecordedTotals, Total
-from explorer.questions.verify.steps import Landed, Status, StepOutcome, status_of
 from explorer.questions.workspace import Workspace
 from explorer.render.rows import About, Column, Row
+from explorer.render.view import Figure
 
 SEARCHED_DAYS = 90
 MOST_WEEKS = 4  # only the first count, so that what happens months later changes no verdict
@@ -62,6 +65,10 @@ class TotalRow(Row):
             return " to ".join(f"{round(count, 1):,g}" for count in known)
         return " to ".join(map(format_duration, known))
 
+    def as_figure(self) -> Figure:
+        sides = self.before, self.predicted, self.actual
+        return replace(figure(LABELS[self.figure], self.show, sides), in_headline=True)
+
 
 class Measured(NamedTuple):
     why_lacking: str  # of a figure that has no value yet
@@ -71,13 +78,13 @@ class Measured(NamedTuple):
 
 
 def rows_of(name: str, totals: RecordedTotals, measured: Measured) -> Iterator[TotalRow]:
-    for key, figure in totals.figures.items():
-        after, actual = Estimate(*figure.after), measured.values.get(key)
+    for key, said in totals.figures.items():
+        after, actual = Estimate(*said.after), measured.values.get(key)
         yield TotalRow(
             name=name,
             figure=key,
             status=status_of(actual, after, SAME * after.expected),
-            before=figure.before,
+            before=said.before,
             predicted=after.expected,
             low=after.low,
             high=after.high,

@@ -7,12 +7,12 @@ import altair as alt
 
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
-from explorer.questions.measured import Runs
+from explorer.questions.afterwards.comparison import Comparison
 from explorer.render import style
 
 if TYPE_CHECKING:
-    from explorer.questions.backtest.trials import Trial
-    from explorer.questions.verify.rows import Verdict
+    from explorer.questions.afterwards.trials import Trial
+    from explorer.questions.afterwards.verdicts import Verdict
 
 MOST_STEPS = 12
 MOST_NEXT_RUNS = 1_200
@@ -48,10 +48,10 @@ def _points(
     return points
 
 
-def run_by_run(earlier: Runs, later: Runs, kind: str, wall: Estimate | None = None) -> style.Chart:
+def run_by_run(compared: Comparison, kind: str, wall: Estimate | None = None) -> style.Chart:
     """One step's runs, with any predicted range behind the later ones."""
-    runs, first = [*earlier, *later], len(earlier)
-    kinds = [_BEFORE] * first + [kind] * len(later)
+    runs, first = [*compared.earlier, *compared.runs], len(compared.earlier)
+    kinds = [_BEFORE] * first + [kind] * len(compared.runs)
     values = [
         {"run": index, "Build": run.build, "seconds": run.wall_seconds, "Kind": kinds[index]}
         for index, run in enumerate(runs)

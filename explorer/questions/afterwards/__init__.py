@@ -1,0 +1,1 @@
+"""Later runs against earlier ones and against a prediction: `check`, `verify` and `backtest`."""

@@ -1,1 +1,0 @@
-"""Whether the predictions that were recorded held, in the builds that came after."""
