@@ -10,7 +10,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.names import display
 from explorer.model.step.planner import Planner
 from explorer.model.step.predictor import Predictor
-from explorer.questions import one_step, options, reported
+from explorer.questions import one_step, options
 from explorer.questions.options import Many, Option, question
 from explorer.questions.shards import Shards
 from explorer.questions.workspace import Workspace
@@ -167,16 +167,13 @@ def _elsewhere(space: Workspace, pipeline: str, planner: Planner) -> dict[str, s
     step, gone = planner.fit.today.step, {case.id for case in planner.dropped.cases}
     found = {test: {step} for test in gone & {case.id for case in planner.suite.cases}}
     latest = {
-        (where.builds[0], source.name): other
-        for (owner, other), where in reported.by_step(space).items()
+        other: where.builds[0]
+        for (owner, other), where in space.ask(stored.by_step).items()
         if owner == pipeline and other != step and where.timed
-        for source in where.sources
     }
     with space.store.read() as con:
-        ran = stored.ran_under(con, tuple({build for build, _ in latest}), sorted(gone))
-    for build, name, tests in ran:
-        for test in tests if (build, name) in latest else ():
-            found.setdefault(test, set()).add(latest[build, name])
+        for test, other in stored.steps_running(con, pipeline, latest, sorted(gone)):
+            found.setdefault(test, set()).add(other)
     return found
 
 

@@ -5,7 +5,6 @@ from functools import partial
 from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
 from explorer.model.step.timings import Timings, choose
-from explorer.questions import reported
 from explorer.questions.workspace import Workspace
 from explorer.store import runs
 from explorer.store import timings as stored
@@ -34,23 +33,23 @@ def predictor_of(
 
 def timed_steps(space: Workspace, pipeline: str) -> list[str]:
     """The steps that have test timings."""
-    held = reported.by_step(space).items()
+    held = space.ask(stored.by_step).items()
     return sorted(step for (owner, step), where in held if owner == pipeline and where.timed)
 
 
 def _timings(
     space: Workspace, pipeline: str, step: str, queue: str | None, shards: int | None
 ) -> Timings | None:
-    where = reported.by_step(space).get((pipeline, step))
+    where = space.ask(stored.by_step).get((pipeline, step))
     if where is None or not where.timed:
         return None
 
     def compute() -> Timings | None:
-        reports = space.ask(stored.reports, pipeline, step, where.sources, where.builds)
+        reports = space.ask(stored.reports, pipeline, step, where.builds)
         if not (chosen := choose(reports, queue, shards)):
             return None
         with space.store.read() as con:
-            rows = stored.results(con, where.sources, chosen)
+            rows = stored.results(con, pipeline, step, chosen)
         from explorer.model.step.weights import weigh  # needs Polars, which is slow to import
 
         return weigh(rows, chosen)

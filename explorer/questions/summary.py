@@ -191,7 +191,7 @@ def _answer(space: Workspace, by: str, rank: str, chosen: Selection) -> Result[S
     rows = []
     for row in _grouped(spent, builds, by, rank).iter_rows(named=True):
         if by == "month":
-            month = [push for push in pushed if f"{push.at:%Y-%m}" == row["month"]]
+            month = [push for push in pushed if push.month == row["month"]]
             row |= _invoiced(row, [extras[row["month"]]] if row["month"] in extras else [])
             row["time_to_green"] = _time_to_green(month)
         share = row["machine_seconds"] / (totals["machine_seconds"] or 1)

@@ -7,7 +7,7 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.render import style
-from explorer.render.words import money
+from explorer.render.words import cost
 
 MOST_RANKED = 15
 MOST_IN_TIME = 60
@@ -15,31 +15,19 @@ MOST_QUEUES = 7
 OTHER_QUEUES = "other queues"
 
 
-_SUMS = pl.col("machine_seconds", "unpriced_seconds", "cost_usd").sum()
-
-
-def ranked(rows: pl.DataFrame, names: list[str], *, by_queue: bool, by_cost: bool) -> style.Chart:
-    """The first of `names`, with their cost. `rows` has a row for each `name` on each queue."""
+def ranked(spent: pl.DataFrame, names: list[str], *, by_queue: bool, by_cost: bool) -> style.Chart:
+    """The first of `names`, with their cost. `spent` has a row for each `name` on each queue."""
     names = names[:MOST_RANKED]
-    totals = _totals(rows, names)
-    costs = [
-        {
-            "position": names.index(name),
-            "seconds": machine,
-            "usd": cost,
-            "text": _cost(machine, unpriced, cost),
-        }
-        for name, machine, unpriced, cost in totals.sort("name").iter_rows()
-    ]
+    totals = _summed(spent, names)
     x = alt.X(**_length(totals, by_cost=by_cost, room=1.15))
     y = alt.Y("position:O", title=None, axis=style.named_axis(names))
-    text = alt.Chart(style.rows(costs)).mark_text(align="left", dx=6, color=style.INK, fontSize=12)
-    bars = _bars(rows, names, coloured=by_queue)
-    layers = alt.layer(bars.encode(x, y), text.encode(x, y, text="text:N"))
+    text = alt.Chart(style.rows(totals)).mark_text(align="left", dx=6, color=style.INK, fontSize=12)
+    bars = _bars(spent, names, coloured=by_queue)
+    layers = alt.layer(bars.encode(x, y), text.encode(x, y, text="Cost:N"))
     return layers.properties(height=26 * len(names))
 
 
-def over_time(rows: pl.DataFrame, names: list[str], title: str, *, by_cost: bool) -> style.Chart:
+def over_time(spent: pl.DataFrame, names: list[str], title: str, *, by_cost: bool) -> style.Chart:
     """A column for each of the latest of `names`, which are in order of time."""
     names = names[-MOST_IN_TIME:]
     x = alt.X(
@@ -48,26 +36,42 @@ def over_time(rows: pl.DataFrame, names: list[str], title: str, *, by_cost: bool
         scale=alt.Scale(paddingOuter=max(0.1, (5 - len(names)) / 2)),  # or one bar fills it
         axis=style.named_axis(names, labelAngle=0, labelOverlap=True, labelSeparation=8),
     )
-    y = alt.Y(**_length(_totals(rows, names), by_cost=by_cost))
-    return _bars(rows, names, coloured=True).encode(x, y).properties(height=300)
+    y = alt.Y(**_length(_summed(spent, names), by_cost=by_cost))
+    return _bars(spent, names, coloured=True).encode(x, y).properties(height=300)
 
 
-def _totals(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    return rows.filter(pl.col("name").is_in(names)).group_by("name").agg(_SUMS)
+def _summed(spent: pl.DataFrame, names: list[str], *keys: str) -> list[dict[str, Any]]:
+    """A bar for each of `names` or, with `keys`, its pieces."""
+    groups = spent.filter(pl.col("name").is_in(names)).group_by("name", *keys, maintain_order=True)
+    bars = groups.agg(
+        pl.sum("machine_seconds", "unpriced_seconds", "cost_usd"), priced=pl.count("cost_usd")
+    ).to_dicts()
+    for bar in bars:
+        bar["position"] = names.index(bar["name"])
+        bar["Machine time"] = format_duration(bar["machine_seconds"])
+        bar["Cost"] = cost(bar["cost_usd"] if bar["priced"] else None, bar["unpriced_seconds"])
+    return bars
 
 
-def _length(totals: pl.DataFrame, *, by_cost: bool, room: float = 1) -> dict[str, Any]:
+def _length(totals: list[dict[str, Any]], *, by_cost: bool, room: float = 1) -> dict[str, Any]:
     """The encoding of a bar's length. `room` stretches the axis, for text after the longest."""
+    longest = room * max(bar["cost_usd" if by_cost else "machine_seconds"] for bar in totals)
     if by_cost:
-        scale = alt.Scale(domain=[0, max(totals["cost_usd"]) * room])
-        axis = alt.Axis(format="$,~f", tickCount=5)
-        return {"shorthand": "usd:Q", "title": "Cost", "scale": scale, "axis": axis}
-    scale_and_axis = style.duration_scale(max(totals["machine_seconds"]) * room)
-    return {"shorthand": "seconds:Q", "title": "Machine time", **scale_and_axis}
+        scale, axis = alt.Scale(domain=[0, longest]), alt.Axis(format="$,~f", tickCount=5)
+        return {"shorthand": "cost_usd:Q", "title": "Cost", "scale": scale, "axis": axis}
+    scale_and_axis = style.duration_scale(longest)
+    return {"shorthand": "machine_seconds:Q", "title": "Machine time", **scale_and_axis}
 
 
-def _bars(rows: pl.DataFrame, names: list[str], *, coloured: bool) -> alt.Chart:
-    pieces, queues = _pieces(rows.filter(pl.col("name").is_in(names)), names)
+def _bars(spent: pl.DataFrame, names: list[str], *, coloured: bool) -> alt.Chart:
+    spent = spent.filter(pl.col("name").is_in(names))
+    sizes = spent.group_by("queue").agg(pl.sum("machine_seconds"))
+    queues = sizes.sort("machine_seconds", "queue", descending=True)["queue"].to_list()
+    if len(queues) > MOST_QUEUES + 1:
+        queues = [*queues[:MOST_QUEUES], OTHER_QUEUES]
+    kept = pl.when(pl.col("queue").is_in(queues)).then("queue").otherwise(pl.lit(OTHER_QUEUES))
+    pieces = _summed(spent.with_columns(queue=kept), names, "queue")
+    pieces = [piece | {"rank": queues.index(piece["queue"])} for piece in pieces]
     bars = alt.Chart(style.rows(pieces)).mark_bar(color=style.BLUE)
     bars = bars.encode(order="rank:Q", tooltip=["name:N", "queue:N", "Machine time:N", "Cost:N"])
     if not coloured:
@@ -75,33 +79,3 @@ def _bars(rows: pl.DataFrame, names: list[str], *, coloured: bool) -> alt.Chart:
     legend = alt.Legend(orient="top", title=None, columns=4, labelLimit=200)
     scale = alt.Scale(domain=queues, range=style.PALETTE)  # which ends in grey, for the others
     return bars.encode(alt.Color("queue:N", scale=scale, legend=legend))
-
-
-def _pieces(rows: pl.DataFrame, names: list[str]) -> tuple[list[dict[str, object]], list[str]]:
-    sizes = rows.group_by("queue").agg(pl.col("machine_seconds").sum())
-    queues = sizes.sort("machine_seconds", "queue", descending=True)["queue"].to_list()
-    if len(queues) > MOST_QUEUES + 1:
-        queues = [*queues[:MOST_QUEUES], OTHER_QUEUES]
-    kept = pl.when(pl.col("queue").is_in(queues)).then("queue").otherwise(pl.lit(OTHER_QUEUES))
-    grouped = rows.group_by("name", kept.alias("queue"), maintain_order=True)
-    sums = grouped.agg(_SUMS)
-    pieces = [
-        {
-            "name": name,
-            "position": names.index(name),
-            "queue": queue,
-            "rank": queues.index(queue),
-            "seconds": machine,
-            "usd": cost,
-            "Machine time": format_duration(machine),
-            "Cost": _cost(machine, unpriced, cost),
-        }
-        for name, queue, machine, unpriced, cost in sums.iter_rows()
-    ]
-    return pieces, queues
-
-
-def _cost(machine_seconds: float, unpriced_seconds: float, cost_usd: float) -> str:
-    if unpriced_seconds >= machine_seconds * 0.999999:
-        return money(None)
-    return money(cost_usd) + (" + unpriced" if unpriced_seconds else "")

@@ -1,10 +1,8 @@
 """The test results that steps are planned from."""
 
-from __future__ import annotations
-
 import json
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.model.step.timings import RUNS_READ, Report
@@ -15,29 +13,6 @@ from explorer.store.runs import RECENT_BUILDS, RECENT_TRUNK_BUILDS
 
 if TYPE_CHECKING:  # a step that has no test reports is answered without Polars
     import polars as pl
-
-
-@dataclass(frozen=True)
-class Source:
-    """A name under which some of a step's tests were reported, and the shard that it tells."""
-
-    pipeline: str
-    name: str
-    shard: int | None = None
-
-
-@dataclass(frozen=True)
-class Reported:
-    """Where a step's tests are in the store.
-
-    `builds` has the latest timed one on trunk first. Runs of only failures, or of pull requests,
-    push out no others.
-    """
-
-    sources: tuple[Source, ...]
-    builds: tuple[int, ...]
-    timed: bool
-
 
 # A build with no number comes right after those that the store had when it was imported.
 _LAST_NUMBER = "coalesce(number, max(number) OVER ({} ORDER BY build_id), -1) AS last_number"
@@ -57,13 +32,6 @@ held AS (
         WHERE build_id IN (SELECT build_id FROM recent) GROUP BY ALL
     ) JOIN recent USING (build_id) JOIN report_names USING (pipeline, name)
 ),
-sources AS (
-    SELECT step_pipeline, step, list((pipeline, name, shard) ORDER BY first_id, name) AS sources
-    FROM (
-        SELECT step_pipeline, step, pipeline, name, shard, min(build_id) AS first_id
-        FROM held GROUP BY ALL
-    ) GROUP BY ALL
-),
 latest AS (
     SELECT *, row_number() OVER (
         PARTITION BY step_pipeline, step, timed, trunk ORDER BY {_NEWEST_REPORT_FIRST}
@@ -74,115 +42,108 @@ latest AS (
         FROM held GROUP BY step_pipeline, step, build_id, trunk, created_at, number
     ) QUALIFY age <= {RUNS_READ}
 )
-SELECT step_pipeline, step, any_value(sources), list(build_id ORDER BY timed DESC, trunk DESC, age),
-    bool_or(timed)
-FROM latest JOIN sources USING (step_pipeline, step) GROUP BY ALL ORDER BY step_pipeline, step"""
+SELECT step_pipeline, step, list(build_id ORDER BY timed DESC, trunk DESC, age), bool_or(timed)
+FROM latest GROUP BY ALL ORDER BY step_pipeline, step"""
+
+# Unlike the view `tests`, it also has the reports that name no pipeline.
+_ROWS = """(
+    SELECT t.* REPLACE (n.step AS step, coalesce(t.shard, n.shard) AS shard), build, trunk, number,
+        created_at
+    FROM test_records t JOIN builds b USING (build_id)
+    JOIN report_names n ON (n.pipeline, n.name) = (b.pipeline, t.step)
+    WHERE step_pipeline = $pipeline AND build_id IN ({builds})
+)"""
+
+_REPORTS = f"""
+WITH told AS (
+    SELECT build, queue, max(build_id) AS build_id, list(DISTINCT build_id) AS build_ids,
+        max(number) AS number, max(created_at) AS created_at, bool_and(trunk) AS trunk,
+        count(DISTINCT test) FILTER (kind <> 'setup') AS tests,
+        count(seconds) FILTER (kind <> 'setup') > 0 AS timed,
+        count(*) FILTER (outcome = 'passed') > 0 AS passes,
+        count(*) FILTER (outcome = 'failed') > 0 AS failures,
+        list(DISTINCT shard) FILTER (shard IS NOT NULL) AS shards,
+        max(message) FILTER (kind = 'setup') AS gap
+    FROM {{rows}} WHERE step = $step GROUP BY build, queue
+),
+ran AS (
+    SELECT build, queue, max(shards) AS job_shards, list(state ORDER BY shard) AS states,
+        list(duration_seconds ORDER BY shard) AS times,
+        count(*) OVER (PARTITION BY build) = 1 AS is_only_queue
+    FROM (
+        FROM jobs WHERE pipeline = $pipeline AND step = $step AND build_id IN (
+            SELECT build_id FROM builds SEMI JOIN told USING (build) WHERE pipeline = $pipeline
+        ) QUALIFY attempt = max(attempt) OVER (PARTITION BY build_id, queue, shard)
+    ) GROUP BY build, queue
+)
+SELECT t.build, build_ids, t.queue, shards, states, times, gap, job_shards,
+    coalesce(r.queue, t.queue), created_at, trunk, tests, timed, passes, failures
+FROM (SELECT *, {_LAST_NUMBER.format("")} FROM told) t LEFT JOIN ran r ON t.build = r.build
+    AND (t.queue = r.queue OR t.queue = '{UNKNOWN_QUEUE}' AND is_only_queue)
+ORDER BY {_NEWEST_REPORT_FIRST}, t.queue"""
+
+
+class Reported(NamedTuple):
+    """The builds that have a step's tests, the latest timed one on trunk first.
+
+    Runs of only failures, or of pull requests, push out no others.
+    """
+
+    builds: tuple[int, ...]
+    timed: bool
 
 
 def by_step(con: Connection) -> dict[tuple[str, str], Reported]:
     """What recent builds reported, by pipeline and step."""
-    return {
-        (pipeline, step): Reported(tuple(Source(*each) for each in sources), tuple(builds), timed)
-        for pipeline, step, sources, builds, timed in con.sql(_BY_STEP).fetchall()
-    }
+    rows = con.sql(_BY_STEP).fetchall()
+    return {(pipeline, step): Reported(tuple(ids), timed) for pipeline, step, ids, timed in rows}
 
 
-_ROWS = """(
-    SELECT t.* REPLACE (coalesce(t.shard, named.shard) AS shard), b.build, b.trunk, b.number,
-        b.created_at
-    FROM test_records t JOIN builds b USING (build_id)
-    JOIN (SELECT unnest($pipelines) AS pipeline, unnest($names) AS name,
-        unnest($shards::INTEGER[]) AS shard) named
-        ON named.pipeline = b.pipeline AND named.name = t.step
-    WHERE t.build_id IN ({builds})
-)"""
+def _rows(builds: Sequence[int]) -> str:
+    return _ROWS.format(builds=", ".join(map(str, builds)) or "NULL")
 
 
-def _rows_of(sources: tuple[Source, ...], builds: tuple[int, ...]) -> tuple[str, dict[str, object]]:
-    return _ROWS.format(builds=", ".join(map(str, builds)) or "NULL"), {
-        "pipelines": [source.pipeline for source in sources],
-        "names": [source.name for source in sources],
-        "shards": [source.shard for source in sources],
-    }
-
-
-def reports(
-    con: Connection, pipeline: str, step: str, sources: tuple[Source, ...], builds: tuple[int, ...]
-) -> list[Report]:
+def reports(con: Connection, pipeline: str, step: str, builds: tuple[int, ...]) -> list[Report]:
     """What each of these builds reported of a step on each queue, newest first."""
-    rows, params = _rows_of(sources, builds)
-    query = f"""
-        SELECT *, {_LAST_NUMBER.format("")} FROM (
-            SELECT build, queue, max(build_id) AS build_id, list(DISTINCT build_id) AS build_ids,
-                max(number) AS number, max(created_at) AS created_at, bool_and(trunk) AS trunk,
-                count(DISTINCT test) FILTER (kind <> 'setup') AS tests,
-                count(seconds) FILTER (kind <> 'setup') > 0 AS timed,
-                count(*) FILTER (outcome = 'passed') > 0 AS passes,
-                count(*) FILTER (outcome = 'failed') > 0 AS failures,
-                coalesce(list(DISTINCT shard) FILTER (shard IS NOT NULL), []) AS shards,
-                max(message) FILTER (kind = 'setup') AS gap
-            FROM {rows} GROUP BY build, queue
-        ) ORDER BY {_NEWEST_REPORT_FIRST}, queue"""
-    found = frame(con.sql(query, params=params))
-    jobs = _jobs(con, pipeline, step, found["build"].to_list())
-    return [_report(row, jobs) for row in found.iter_rows(named=True)]
+    query = _REPORTS.format(rows=_rows(builds))
+    rows = con.sql(query, params={"pipeline": pipeline, "step": step}).fetchall()
+    return [
+        Report(
+            build,
+            (tuple(sorted(ids)), queue),
+            *facts,
+            shards=tuple(sorted(shards or ())),
+            log_gap=gap,
+            job_shards=job_shards,
+            job_states=tuple(states or ()),
+            job_seconds=tuple(times or ()),
+        )  # type: ignore[misc]
+        for build, ids, queue, shards, states, times, gap, job_shards, *facts in rows
+    ]
 
 
-def _jobs(con: Connection, pipeline: str, step: str, builds: list[str]) -> pl.DataFrame:
-    query = """
-        SELECT build, queue, shard, shards, state, duration_seconds FROM jobs
-        WHERE pipeline = $pipeline AND step = $step AND build_id IN (
-            SELECT build_id FROM builds WHERE pipeline = $pipeline AND build IN $builds::VARCHAR[]
-        )
-        QUALIFY attempt = max(attempt) OVER (PARTITION BY build_id, queue, shard) ORDER BY shard"""
-    return frame(con.sql(query, params={"pipeline": pipeline, "step": step, "builds": builds}))
-
-
-def _report(row: dict[str, Any], jobs: pl.DataFrame) -> Report:
-    jobs, queue = jobs.filter(build=row["build"]), row["queue"]
-    if queue == UNKNOWN_QUEUE and jobs["queue"].n_unique() == 1:
-        queue = jobs["queue"][0]
-    jobs = jobs.filter(queue=queue)
-    return Report(
-        build=row["build"],
-        key=(tuple(sorted(row["build_ids"])), row["queue"]),
-        queue=queue,
-        created_at=row["created_at"],
-        trunk=row["trunk"],
-        tests=row["tests"],
-        timed=row["timed"],
-        passes=row["passes"],
-        failures=row["failures"],
-        shards=tuple(sorted(row["shards"])),
-        log_gap=row["gap"],
-        job_shards=max(jobs["shards"], default=None),
-        job_states=tuple(jobs["state"]),
-        job_seconds=tuple(jobs["duration_seconds"]),
-    )
-
-
-def results(con: Connection, sources: tuple[Source, ...], chosen: list[Report]) -> pl.DataFrame:
+def results(con: Connection, pipeline: str, step: str, chosen: Sequence[Report]) -> "pl.DataFrame":
     """The rows of these reports. `run` is a report's index among them."""
     runs = [
         {"build_id": build_id, "queue": report.key[1], "run": index}
         for index, report in enumerate(chosen)
         for build_id in report.key[0]
     ]
-    rows, params = _rows_of(sources, tuple(build for each in chosen for build in each.key[0]))
     query = f"""
         SELECT run, shard, attempt, command, test, file, kind, "position", outcome, seconds,
             rerun_seconds, shared
-        FROM {rows} JOIN (SELECT unnest($runs, recursive := true)) USING (build_id, queue)"""
-    return frame(con.sql(query, params={**params, "runs": runs}))
+        FROM {_rows([build_id for report in chosen for build_id in report.key[0]])}
+        JOIN (SELECT unnest($runs, recursive := true)) USING (build_id, queue) WHERE step = $step"""
+    return frame(con.sql(query, params={"pipeline": pipeline, "step": step, "runs": runs}))
 
 
-def ran_under(
-    con: Connection, builds: tuple[int, ...], tests: list[str]
-) -> list[tuple[int, str, list[str]]]:
-    """Those of `tests` that these builds ran, by build and by the name that reported them."""
+def steps_running(
+    con: Connection, pipeline: str, builds: Mapping[str, int], tests: list[str]
+) -> list[tuple[str, str]]:
+    """Each of `tests` with each step that ran it, in the build that is given for that step."""
     query = f"""
-        SELECT build_id, step, list(DISTINCT test) FROM test_records
-        WHERE build_id IN ({", ".join(map(str, builds)) or "NULL"})
-            AND test IN (SELECT unnest(from_json(?, '["VARCHAR"]')))
-            AND outcome IS DISTINCT FROM 'skipped' GROUP BY ALL"""
-    return con.sql(query, params=[json.dumps(tests)]).fetchall()
+        SELECT DISTINCT test, step, build_id FROM {_rows(list(builds.values()))}
+        WHERE test IN (SELECT unnest(from_json($tests, '["VARCHAR"]')))
+            AND outcome IS DISTINCT FROM 'skipped'"""
+    rows = con.sql(query, params={"pipeline": pipeline, "tests": json.dumps(tests)}).fetchall()
+    return [(test, step) for test, step, build_id in rows if builds.get(step) == build_id]

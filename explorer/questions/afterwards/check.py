@@ -10,7 +10,7 @@ from explorer.core.names import display
 from explorer.model import series
 from explorer.model.prices.prices import PriceBook
 from explorer.model.step.predictor import no_timings
-from explorer.questions import one_step, options, reported
+from explorer.questions import one_step, options
 from explorer.questions.afterwards import by_test
 from explorer.questions.afterwards.check_rows import Check, Side, Times, shards
 from explorer.questions.afterwards.comparison import Comparison, Runs, moved, warnings
@@ -49,16 +49,16 @@ def check(
     if named[0] is not None and named[0] == named[1]:
         raise ExplorerError("--build and --against are the same build. Name two.")
     reports = []
-    if where := reported.by_step(space).get((pipeline, step)):
+    if where := space.ask(stored.by_step).get((pipeline, step)):
         older = [n for b in named if b for n in space.ask(catalog.builds_named, b)["build_id"]]
-        found = space.ask(stored.reports, pipeline, step, where.sources, (*where.builds, *older))
+        found = space.ask(stored.reports, pipeline, step, (*where.builds, *older))
         reports = [report for report in found if report.lists_tests]
     listing = {report.build for report in reports}
     can_pair = len(listing) > 1 and listing >= set(filter(None, named))
     if where and (can_pair or plan or setup or not space.step_index().has_jobs(pipeline, step)):
         pair = by_test.pair(reports, step, *named)
         with space.store.read() as con:
-            tests = stored.results(con, where.sources, list(pair))
+            tests = stored.results(con, pipeline, step, list(pair))
         seconds = one_step.seconds(setup, "The setup")
         result = by_test.answer(space, pipeline, step, tests, pair, plan, seconds)
     elif plan or setup:
