@@ -13,8 +13,7 @@ NAME = "the Parquet files of `export`"
 
 def _kind(file: File) -> str | None:
     with explained(file):
-        is_parquet = file.head.startswith("PAR1")
-        return pl.read_parquet_metadata(file.path).get(EXPORT_MARK) if is_parquet else None
+        return pl.read_parquet_metadata(file.path).get(EXPORT_MARK) if file.is_parquet else None
 
 
 def recognises(file: File) -> bool:

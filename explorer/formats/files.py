@@ -55,11 +55,18 @@ class File:
     def is_zip(self) -> bool:
         return self.head.startswith(_ZIP_STARTS)
 
+    @property
+    def is_parquet(self) -> bool:
+        return self.head.startswith("PAR1")
+
+    @property
+    def is_json(self) -> bool:
+        return self.head.lstrip().startswith(("{", "["))
+
     @cached_property
     def keys(self) -> frozenset[str]:
         """The keys near its start, at any depth, if it is JSON."""
-        is_json = self.head.lstrip().startswith(("{", "["))
-        return frozenset(re.findall(r'"(\w+)"\s*:', self.head) if is_json else ())
+        return frozenset(re.findall(r'"(\w+)"\s*:', self.head) if self.is_json else ())
 
     def has_keys(self, *keys: str) -> bool:
         return self.keys.issuperset(keys)

@@ -45,8 +45,8 @@ class Inputs:
             taken, unread = len(self._taken), len(self.unread_files)
             is_folder = path.is_dir()
             for file in self._in_folder(path) if is_folder else self._in_file(path, name):
-                self._taken.append(file)
-                yield file
+                self._taken.append(replace(file, date_order=self._date_order))
+                yield self._taken[-1]
             if len(self._taken) == taken:
                 held = ", ".join(self.unread_files[unread : unread + 3]) or "nothing"
                 raise ExplorerError(
@@ -69,7 +69,7 @@ class Inputs:
     def pass_over(self, file: File, cause: str | None) -> None:
         """Test runners leave other XML and logs beside their reports, so those get no warning."""
         name, head = file.name.lower().removesuffix(".gz"), file.head.lstrip()
-        if not name.endswith(".log") and head.startswith(("{", "[")):
+        if not name.endswith(".log") and file.is_json:
             for _ in file.documents():  # a file that was cut off is refused, not passed over
                 pass
         self._taken.pop()
@@ -108,8 +108,7 @@ class Inputs:
 
     def _open(self, path: Path, name: str, *, is_found: bool) -> File | None:
         try:
-            file = open_file(path, self._scratch, name, is_found=is_found)
-            return replace(file, date_order=self._date_order)
+            return open_file(path, self._scratch, name, is_found=is_found)
         except EmptyFileError as error:
             if not is_found:
                 raise

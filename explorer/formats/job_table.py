@@ -76,22 +76,26 @@ def _has_times(columns: set[str]) -> bool:
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
     for file in files:
-        phases = tables.columns_like(file, CELLS, "phase_")
+        phases = _phase_columns(tables.header_of(file, CELLS))
         table = tables.read(file, CELLS | dict.fromkeys(phases, cells.SECONDS), of_jobs=True)
         yield from_rows(file, _with_phases(table, phases), defaults)
 
 
-def _with_phases(table: pl.LazyFrame, columns: dict[str, str]) -> pl.LazyFrame:
+def _phase_columns(header: tables.Header) -> dict[str, str]:
+    """The phase's name, by its column's."""
+    found = {}
+    for column, written in zip(header.names, map(str.strip, header.written), strict=True):
+        if column.startswith("phase_"):
+            # Another style, such as PHASE_COMPILE, says nothing of the phase's own spelling.
+            name = written if written.startswith("phase_") else column
+            found[column] = name.removeprefix("phase_").removesuffix("_seconds")
+    return found
+
+
+def _with_phases(table: pl.LazyFrame, names: dict[str, str]) -> pl.LazyFrame:
     """A blank is a phase of unknown length, so it is left out."""
-    if not columns:
+    if not names:
         return table
-    # A header in another style, such as PHASE_COMPILE, says nothing of the phase's own spelling.
-    names = {
-        column: (written if written.startswith("phase_") else column)
-        .removeprefix("phase_")
-        .removesuffix("_seconds")
-        for column, written in columns.items()
-    }
     phases = pl.concat_list(
         pl.struct(name=pl.lit(name), seconds=column, in_setup=False)
         for column, name in names.items()

@@ -4,9 +4,10 @@ import csv
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import polars as pl
 
@@ -34,7 +35,7 @@ _NOT_WESTERN = r"""(?x)
 
 
 @dataclass(frozen=True)
-class _Header:
+class Header:
     written: list[str]
     separator: str = ""  # of a CSV file
     line: int = 0
@@ -46,27 +47,30 @@ class _Header:
 
 def columns(file: File, known: Collection[str]) -> set[str]:
     """Those of the `known` columns that the file has, under any usual name."""
-    with explained(file):
-        return set(matches(_header(file, known).names, known))
+    return set(matches(header_of(file, known).names, known))
 
 
-def written_columns(file: File) -> list[str]:
-    """The cells of its first line, if it may be a table."""
-    if file.head.lstrip().startswith(("{", "[", "<")):
-        return []
-    with explained(file):
-        if file.head.startswith("PAR1"):
-            return _header(file, ()).written
-    line = file.head.lstrip().splitlines()[0]
-    return max((_split(line, separator) for separator in SEPARATORS), key=len)
+def header_of(file: File, known: Collection[str] = ()) -> Header:
+    if file.is_parquet:
+        with explained(file):
+            return Header(list(pl.read_parquet_schema(file.path)))
+    if first := re.match(r"\s*(?:\[\s*)?(?=\{)", file.head):
+        with suppress(ValueError, RecursionError):
+            return Header(list(json.JSONDecoder().raw_decode(file.head, first.end())[0]))
+    if first or file.head.lstrip().startswith("<"):
+        return Header([])
+    return _csv_header(file.head, frozenset(known))
 
 
-def columns_like(file: File, known: Collection[str], prefix: str) -> dict[str, str]:
-    """The file's columns that start with `prefix`, in its order, and how it spells each."""
-    with explained(file):
-        header = _header(file, known)
-    pairs = zip(header.names, header.written, strict=True)
-    return {name: written.strip() for name, written in pairs if name.startswith(prefix)}
+@lru_cache(maxsize=8)
+def _csv_header(head: str, known: frozenset[str]) -> Header:
+    """The first line, and the separator, that give the most of the `known` columns."""
+    candidates = []
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", head)[:TITLE_LINES], start=1):
+        for separator in [each for each in SEPARATORS if each in line] or SEPARATORS[0]:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            candidates.append(Header(cells[:MAX_COLUMNS], separator, number))
+    return max(candidates, key=lambda each: (len(matches(each.names, known)), any(each.written)))
 
 
 def read(file: File, cells: Mapping[str, Cell], *, of_jobs: bool = False) -> pl.LazyFrame:
@@ -75,7 +79,7 @@ def read(file: File, cells: Mapping[str, Cell], *, of_jobs: bool = False) -> pl.
     A table `of_jobs` loses its rows of totals, and gains `content`: a hash of the whole row.
     """
     with explained(file):
-        header = _header(file, cells)
+        header = header_of(file, cells)
         whole = _scan(file, header)
         found = matches(whole.collect_schema().names(), cells)
         _check_header(file, header, found)
@@ -149,38 +153,7 @@ def _check_western(file: File, raw: pl.LazyFrame) -> None:
     warn(file, texts.unique("row", maintain_order=True), pl.lit(True), cause)
 
 
-def _header(file: File, known: Collection[str]) -> _Header:
-    if file.head.startswith("PAR1"):
-        return _Header(list(pl.read_parquet_schema(file.path)))
-    if first := re.match(r"\s*(?:\[\s*)?(?=\{)", file.head):
-        try:
-            record, _ = json.JSONDecoder().raw_decode(file.head, first.end())
-        except (ValueError, RecursionError):
-            return _Header([])
-        return _Header(list(record))
-    if file.head.lstrip().startswith("<"):
-        return _Header([])
-    return _csv_header(file.head, frozenset(known))
-
-
-@lru_cache(maxsize=8)
-def _csv_header(head: str, known: frozenset[str]) -> _Header:
-    """The line, and the separator, that give the most of the `known` columns."""
-    candidates = [
-        _Header(_split(line, separator), separator, number)
-        for number, line in enumerate(re.split(r"\r\n|\r|\n", head)[:TITLE_LINES], start=1)
-        for separator in SEPARATORS
-        if separator in line or separator == SEPARATORS[0]
-    ]
-    return max(candidates, key=lambda header: len(matches(header.names, known)))
-
-
-def _split(line: str, separator: str) -> list[str]:
-    cells = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
-    return next(cells, [])[:MAX_COLUMNS]
-
-
-def _check_header(file: File, header: _Header, found: Mapping[str, Match]) -> None:
+def _check_header(file: File, header: Header, found: Mapping[str, Match]) -> None:
     used = {name for match in found.values() for name in match.names}
     for name, written in zip(header.names, header.written, strict=True):
         if name in used and header.names.count(name) > 1:
@@ -189,10 +162,10 @@ def _check_header(file: File, header: _Header, found: Mapping[str, Match]) -> No
             file.unread_columns.append(written.strip())
 
 
-def _scan(file: File, header: _Header) -> pl.LazyFrame:
+def _scan(file: File, header: Header) -> pl.LazyFrame:
     if header.separator:
         return _scan_csv(file, header)
-    if file.head.startswith("PAR1"):
+    if file.is_parquet:
         table = pl.scan_parquet(file.path, glob=False)
     elif file.head.lstrip().startswith("["):
         table = pl.read_json(file.path, infer_schema_length=None).lazy()
@@ -203,24 +176,12 @@ def _scan(file: File, header: _Header) -> pl.LazyFrame:
     return table.select(kept).with_row_index("row", offset=1)
 
 
-def _scan_csv(file: File, header: _Header) -> pl.LazyFrame:
+def _scan_csv(file: File, header: Header) -> pl.LazyFrame:
     names = [
         name if name != "row" and header.names.index(name) == index else f"column {index}"
         for index, name in enumerate(header.names)
     ]
-    rows = pl.scan_csv(
-        file.path,
-        has_header=False,
-        skip_lines=header.line,
-        separator=header.separator,
-        eol_char=_line_end(file),
-        schema=dict.fromkeys([*names, _SPILL], pl.String),
-        missing_columns="insert",
-        extra_columns="ignore",
-        truncate_ragged_lines=True,
-        raise_if_empty=False,
-        glob=False,
-    ).with_row_index("row", offset=header.line + 1)
+    rows = _below_header(file, header, [*names, _SPILL], separator=header.separator)
     # Files that were joined end to end repeat their header.
     is_header = pl.all_horizontal(
         pl.col(name).str.strip_chars(" \ufeff").fill_null("") == written.strip()
@@ -229,25 +190,26 @@ def _scan_csv(file: File, header: _Header) -> pl.LazyFrame:
     return rows.filter(~is_header)
 
 
-def _line_end(file: File) -> str:
-    return "\n" if "\n" in file.head else "\r"
-
-
-def _refuse_short_rows(file: File, header: _Header) -> None:
-    """Polars fills a short row up at its end, though the missing cell may be any of them."""
-    needed = max(index for index, name in enumerate(header.names, start=1) if name)
-    lines = pl.scan_csv(
+def _below_header(file: File, header: Header, names: list[str], **dialect: Any) -> pl.LazyFrame:
+    return pl.scan_csv(
         file.path,
         has_header=False,
         skip_lines=header.line,
-        separator="\0",
-        quote_char=None,
-        eol_char=_line_end(file),
-        schema={"line": pl.String},
+        eol_char="\n" if "\n" in file.head else "\r",
+        schema=dict.fromkeys(names, pl.String),
+        missing_columns="insert",
         extra_columns="ignore",
         truncate_ragged_lines=True,
+        raise_if_empty=False,
         glob=False,
+        **dialect,
     ).with_row_index("row", offset=header.line + 1)
+
+
+def _refuse_short_rows(file: File, header: Header) -> None:
+    """Polars fills a short row up at its end, though the missing cell may be any of them."""
+    needed = max(index for index, name in enumerate(header.names, start=1) if name)
+    lines = _below_header(file, header, ["line"], separator="\0", quote_char=None)
     line = pl.col("line").fill_null("")
     odd_quotes = line.str.count_matches('"', literal=True) % 2
     is_whole_row = (odd_quotes == 0) & (odd_quotes.cum_sum() % 2 == 0)
@@ -303,7 +265,7 @@ def _cleaned(
         yield pl.coalesce(values).alias(name)
 
 
-def _parser(file: File, header: _Header, sample: pl.Series, cell: Cell, match: Match) -> pl.Expr:
+def _parser(file: File, header: Header, sample: pl.Series, cell: Cell, match: Match) -> pl.Expr:
     location, values = f"column {match.names[0]}", sample.drop_nulls()
     if match.unit_seconds is None and are_numbers(values):
         file.warn("its name tells no unit, so it was read as seconds.", location)

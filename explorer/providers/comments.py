@@ -113,7 +113,7 @@ def writing_client(
 ) -> Iterator[Client]:
     writing = replace(service, permission=permission, needs_token=True, verb="write")
     access = Access.to(writing, request.target, request.api_url)
-    limiter = RateLimiter(service.name, 1, access.per_minute, max_wait_seconds=MAX_WAIT_SECONDS)
+    limiter = RateLimiter(access, 1, MAX_WAIT_SECONDS)
     with closing(Client(access, limiter)) as client:
         yield client
 

@@ -15,9 +15,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
+from pydantic import TypeAdapter
+
+from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.moments import now
-from explorer.core.names import DEFAULT_PIPELINE
 from explorer.formats.batches import JOBS_PER_BATCH, BuildRows
 from explorer.providers.access import Access
 from explorer.providers.client import Client, MissingError
@@ -25,17 +27,11 @@ from explorer.providers.pipeline_names import PipelineNames
 from explorer.providers.provider import RestService
 from explorer.providers.rate_limiter import RateLimiter, ShareSpentError
 from explorer.providers.sampling import CountingSource
-from explorer.providers.source import (
-    BOOKMARK_JSON,
-    SECOND,
-    Bookmark,
-    BuildSource,
-    ListedBuild,
-    Pages,
-)
+from explorer.providers.source import SECOND, Bookmark, BuildSource, ListedBuild, Pages
 from explorer.providers.sync_run import BEGINNING, MONTH, SyncRun, first_since
 from explorer.store import sampled
 
+MAX_WAIT_SECONDS = 15 * 60  # for a rate limit
 MAX_PENDING = 200  # builds being fetched, or fetched and not yet in a batch
 BUILDS_PER_BATCH = 500
 SECONDS_PER_BATCH = 3.0
@@ -43,6 +39,10 @@ PROGRESS_SECONDS = 2.0
 TESTS_PER_JOB = 10  # that take as much memory as a job
 REPORT_TRIES = 3  # syncs that ask for a report that is unavailable
 STUCK = timedelta(days=35)  # the longest that GitHub lets a run last
+
+BOOKMARK_JSON = TypeAdapter(Bookmark)
+# A saved version is [updated_at, the list's version, the reports that were fetched].
+_NO_VERSION = "[[]]"
 
 T = TypeVar("T")
 
@@ -53,14 +53,19 @@ class _Fetch:
     version: str
     listed: ListedBuild
     future: Future[BuildRows]
+    bookmark: Bookmark | None  # what is true once the builds before it are stored
+
+    @property
+    def has_arrived(self) -> bool:
+        return self.future.done() and not self.future.cancelled() and not self.future.exception()
 
 
 def sync_builds(service: RestService, source: type[BuildSource], run: SyncRun) -> None:
     """Store the new and changed builds that `source` lists."""
     access = Access.to(service, run.target, run.api_url)
     run.summary.source = f"{access.target} on {service.name}"
-    is_frugal = run.max_builds is not None
-    limiter = RateLimiter(service.name, run.workers, access.per_minute, leaves_most=is_frugal)
+    leaves_most = run.max_builds is not None
+    limiter = RateLimiter(access, run.workers, MAX_WAIT_SECONDS, leaves_most=leaves_most)
     with closing(Client(access, limiter)) as client:
         _IncrementalSync(source(client, run)).run()
 
@@ -74,8 +79,8 @@ class _IncrementalSync:
         self._origin = f"{access.host}/{access.target.lower()}"
         self._bookmark_setting = f"sync {access.service.name} {self._origin}"
         self._pool = ThreadPoolExecutor(self._limiter.workers)
-        # A bookmark waits its turn behind the builds that it covers.
-        self._pending: deque[_Fetch | Bookmark] = deque()
+        self._pending: deque[_Fetch] = deque()
+        self._bookmark: Bookmark | None = None  # what is true once all of those are stored
         self._unsaved_versions: dict[str, str] = {}
         self._open_builds: dict[str, datetime] = {}
         self._report_tries: dict[str, int] = {}
@@ -87,7 +92,8 @@ class _IncrementalSync:
         self._builds: list[BuildRows] = []
         self._settings: dict[str, str] = {}
         self._size_in_jobs = 0
-        self._saved_at = self._shown_at = time.monotonic()
+        self._saved_at = time.monotonic()
+        self._show_at = self._saved_at + PROGRESS_SECONDS
 
     def run(self) -> None:
         """Store what changed, then what is older than the store has."""
@@ -101,7 +107,9 @@ class _IncrementalSync:
         finally:
             self._limiter.stop()
             self._pool.shutdown(wait=False, cancel_futures=True)
-            self._salvage()
+            for fetch in [fetch for fetch in self._pending if fetch.has_arrived]:  # despite a fault
+                self._keep(fetch, fetch.future.result())
+                self._pending.remove(fetch)
             self._save()
 
     @contextmanager
@@ -110,18 +118,6 @@ class _IncrementalSync:
             yield
         except ShareSpentError:
             self._summary.has_more = True
-
-    def _salvage(self) -> None:
-        """After a fault: keep the builds that did arrive, and the bookmarks before any gap."""
-        has_gap = False
-        for item in self._pending:
-            if isinstance(item, Bookmark):
-                if not has_gap:
-                    self._keep_bookmark(item)
-            elif item.future.done() and not item.future.cancelled() and not item.future.exception():
-                self._keep(item)
-            else:
-                has_gap = True
 
     def _saved(self, setting: str) -> str | None:
         return self._run.settings(setting).get(setting)
@@ -169,7 +165,7 @@ class _IncrementalSync:
         start = max(low, datetime.combine(first_day, datetime.min.time()))
         counts = json.loads(self._saved(self._counts_setting) or "{}")
         builds, has_every_day = source.sample(start, newest, counts, self._affordable(), self._pool)
-        self._pending.append(bookmark)  # for its `since`
+        self._bookmark = bookmark  # for its `since`
         self._settings[self._counts_setting] = json.dumps(counts)
         days = (count for day, count in counts.items() if day >= str(low.date()))
         self._summary.counted = sum(count["total"] for count in days)
@@ -187,7 +183,7 @@ class _IncrementalSync:
                 bookmark = bookmark.with_newest(page)
             self._fetch_changed(page, low, bookmark)
         bookmark = replace(bookmark, reached=reached, etags=self._source.etags)
-        self._queue_bookmark(bookmark)
+        self._move_bookmark(bookmark)
         return bookmark
 
     def _list_older(self, bookmark: Bookmark, low: datetime) -> None:
@@ -199,12 +195,12 @@ class _IncrementalSync:
             self._fetch_changed(page, low, bookmark)
             oldest = max(low, min(listed.created_at for listed in page)) + SECOND
             bookmark = replace(bookmark, reached=min(oldest, bookmark.reached or oldest))
-            self._queue_bookmark(bookmark)
+            self._move_bookmark(bookmark)
         if bookmark.reached is not None:
-            self._queue_bookmark(replace(bookmark, reached=low))
+            self._move_bookmark(replace(bookmark, reached=low))
 
-    def _queue_bookmark(self, bookmark: Bookmark) -> None:
-        self._pending.append(replace(bookmark, open=dict(self._open_builds)))
+    def _move_bookmark(self, bookmark: Bookmark) -> None:
+        self._bookmark = replace(bookmark, open=dict(self._open_builds))
 
     def _prefetched(self, pages: Pages) -> Pages:
         """The pages, each fetched while the one before is dealt with."""
@@ -216,7 +212,7 @@ class _IncrementalSync:
                 yield page
         except ExplorerError:
             # The builds that the list has named may still come.
-            wait([item.future for item in self._pending if isinstance(item, _Fetch)], timeout=10)
+            wait([fetch.future for fetch in self._pending], timeout=10)
             raise
         finally:
             lister.shutdown(wait=False)
@@ -229,9 +225,8 @@ class _IncrementalSync:
         self._has_listed = True
         known = {**self._run.settings(*wanted), **self._unsaved_versions}
         for setting, listed in wanted.items():
-            # A saved version is [updated_at, the list's version, the reports that were fetched].
             state = [listed.updated_at.isoformat(), listed.version]
-            *then, reports = json.loads(known.get(setting, "[[]]"))
+            *then, reports = json.loads(known.get(setting, _NO_VERSION))
             has_reports = bool(then) and set(self._reports) <= set(reports)
             is_same = has_reports and then == state
             self._open_builds.pop(listed.build, None)
@@ -249,23 +244,16 @@ class _IncrementalSync:
             known_until = datetime.fromisoformat(then[0]) if has_reports else BEGINNING
             version = self._unsaved_versions[setting] = json.dumps([*state, self._reports])
             future = self._pool.submit(self._source.fetch, listed, known_until)
-            self._pending.append(_Fetch(setting, version, listed, future))
+            self._pending.append(_Fetch(setting, version, listed, future, self._bookmark))
             self._collect(2 * self._limiter.workers if self._reports else MAX_PENDING)
 
     def _collect(self, leave: int) -> None:
         """Take what has arrived, in order, and wait until no more than `leave` are to come."""
-        while self._pending:
-            item = self._pending[0]
-            if isinstance(item, Bookmark):
-                self._keep_bookmark(item)
-            elif len(self._pending) <= leave and not item.future.done():
-                break
-            else:
-                try:
-                    self._await(item.future)
-                    self._keep(item)
-                except MissingError:
-                    self._summary.gone += 1
+        while len(self._pending) > leave or (self._pending and self._pending[0].future.done()):
+            try:
+                self._keep(self._pending[0], self._await(self._pending[0].future))
+            except MissingError:
+                self._summary.gone += 1
             self._pending.popleft()
             if len(self._builds) >= BUILDS_PER_BATCH or self._size_in_jobs >= JOBS_PER_BATCH:
                 self._save()
@@ -281,58 +269,43 @@ class _IncrementalSync:
                 return future.result()
 
     def _show_progress(self) -> None:
-        if self._limiter.notices:
-            self._run.say(self._limiter.notices.pop(0))
-        elif time.monotonic() - self._shown_at > PROGRESS_SECONDS and not self._limiter.is_waiting:
-            counts = f"builds stored: {self._summary.builds:,}, requests: {self._client.requests:,}"
-            self._run.say(f"{self._client.access.target}: {counts}.")
-        else:
+        if time.monotonic() < self._show_at:
             return
-        self._shown_at = time.monotonic()
+        access, seconds = self._client.access, round(self._limiter.wait_seconds)
+        self._show_at = time.monotonic() + max(seconds, PROGRESS_SECONDS)
+        if 0 < seconds <= MAX_WAIT_SECONDS:
+            limit = f"{access.service.name}'s rate limit"
+            self._run.say(f"Waiting {format_duration(seconds)} for {limit}.")
+        else:
+            counts = f"builds stored: {self._summary.builds:,}, requests: {self._client.requests:,}"
+            self._run.say(f"{access.target}: {counts}.")
 
-    def _keep(self, fetch: _Fetch) -> None:
-        build = fetch.future.result()
+    def _keep(self, fetch: _Fetch, build: BuildRows) -> None:
+        listed, version = fetch.listed, fetch.version
+        tries = self._report_tries.pop(listed.build, 0) + 1
+        lacks_reports = build.unavailable_files and tries < REPORT_TRIES
+        if lacks_reports:
+            self._report_tries[listed.build] = tries
+            self._summary.to_fetch_again += 1
+        # The list may not show what a build is still running: a GitLab child pipeline, say.
+        if lacks_reports or (build.row.get("state") == "running" and not listed.is_open):
+            self._to_fetch_again[listed.build], version = listed.created_at, _NO_VERSION
+        self._settings[fetch.setting] = version
         self._builds.append(build)
         self._size_in_jobs += len(build.jobs) + sum(map(len, build.tests)) // TESTS_PER_JOB
-        self._settings[fetch.setting] = fetch.version
-        listed = fetch.listed
-        tries = self._report_tries.pop(listed.build, 0) + 1
-        if build.row.get("state") == "running" and not listed.is_open:
-            # The list does not show what it is still running: a GitLab child pipeline, say.
-            self._to_fetch_again[listed.build] = listed.created_at
-            self._settings[fetch.setting] = json.dumps([listed.created_at.isoformat(), "", []])
-        elif build.unavailable_files and tries < REPORT_TRIES:
-            # Saved as unfinished and without reports, it is listed and fetched by the next sync.
-            self._report_tries[listed.build] = tries
-            self._to_fetch_again[listed.build] = listed.created_at
-            self._settings[fetch.setting] = json.dumps([*json.loads(fetch.version)[:-1], []])
-            self._summary.to_fetch_again += 1
-
-    def _keep_bookmark(self, bookmark: Bookmark) -> None:
-        unfinished = bookmark.open | self._to_fetch_again
-        kept = replace(bookmark, open=unfinished, report_tries=self._report_tries)
-        self._settings[self._bookmark_setting] = BOOKMARK_JSON.dump_json(
-            kept, by_alias=True
-        ).decode()
 
     def _save(self) -> None:
         builds, settings = self._builds, self._settings
+        bookmark = self._pending[0].bookmark if self._pending else self._bookmark
+        if bookmark:
+            unfinished = bookmark.open | self._to_fetch_again
+            kept = replace(bookmark, open=unfinished, report_tries=self._report_tries)
+            settings[self._bookmark_setting] = BOOKMARK_JSON.dump_json(kept, by_alias=True).decode()
         if not settings:
             return
         batch = self._names.batch_of(builds, self._origin)
-        added = self._run.add([replace(batch, settings={**settings, **batch.settings})])
-        self._summary.warnings += added.warnings
+        self._run.add([replace(batch, settings={**settings, **batch.settings})])
+        self._summary.queues.update(j["queue"] for b in builds for j in b.jobs if j.get("queue"))
         self._builds, self._settings, self._size_in_jobs = [], {}, 0
         self._saved_at = time.monotonic()
-        self._unsaved_versions = {
-            setting: version
-            for setting, version in self._unsaved_versions.items()
-            if settings.get(setting) != version
-        }
-        summary = self._summary
-        for build in builds:
-            summary.builds += 1
-            summary.jobs += len(build.jobs)
-            summary.tests += sum(map(len, build.tests))
-            summary.pipelines.add(build.row["pipeline"] or DEFAULT_PIPELINE)
-            summary.queues.update(job["queue"] for job in build.jobs if job.get("queue"))
+        self._unsaved_versions = dict(self._unsaved_versions.items() - settings.items())

@@ -11,8 +11,8 @@ import httpx
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
+from explorer.providers.access import Access
 
-MAX_WAIT_SECONDS = 15 * 60
 SHARE_LEFT = 0.55  # of GitHub's hourly limit, which all of a repository's workflows draw on
 
 # Buildkite has a limit for the organisation and one for the user; GitHub's names start with x-.
@@ -31,20 +31,13 @@ class RateLimiter:
     """Lets requests through: at most `workers` at once, and none while a limit is used up."""
 
     def __init__(
-        self,
-        service: str,
-        workers: int,
-        per_minute: float,
-        *,
-        leaves_most: bool = False,
-        max_wait_seconds: float = MAX_WAIT_SECONDS,
+        self, access: Access, workers: int, max_wait_seconds: float, *, leaves_most: bool = False
     ) -> None:
-        self.workers = workers
+        self.workers, self.max_wait_seconds = workers, max_wait_seconds
         self.spare = math.inf  # the requests that it may still make, if it leaves most to others
-        self._leaves_most, self._max_wait_seconds = leaves_most, max_wait_seconds
-        self.notices: list[str] = []  # for the sync's own thread to show
-        self._service = service
-        self._gap_seconds = 60 / per_minute
+        self._leaves_most = leaves_most
+        self._service = access.service.name
+        self._gap_seconds = 60 / access.per_minute
         self._changed = threading.Condition()
         self._stopped = threading.Event()
         self._open_at = 0.0
@@ -59,12 +52,10 @@ class RateLimiter:
                     raise StoppedError
                 if self.spare <= self._in_flight:
                     raise ShareSpentError
-                wait = self._open_at - time.monotonic()
-                if wait > self._max_wait_seconds:
-                    raise ExplorerError(
-                        f"{self._service}'s rate limit is used up for the next "
-                        f"{format_duration(wait)}."
-                    )
+                wait = self.wait_seconds
+                if wait > self.max_wait_seconds:
+                    used_up = f"is used up for the next {format_duration(wait)}"
+                    raise ExplorerError(f"{self._service}'s rate limit {used_up}.")
                 if wait <= 0 and self._in_flight < max(1, min(self.workers, self._remaining)):
                     break
                 self._changed.wait(wait if wait > 0 else None)
@@ -95,16 +86,12 @@ class RateLimiter:
             hourly, remaining = _number(headers.get("x-ratelimit-limit")), left["x-ratelimit"]
             if self._leaves_most and hourly and remaining is not None:
                 self.spare = min(self.spare, remaining - hourly * SHARE_LEFT)
-            longer = time.monotonic() + wait - max(self._open_at, time.monotonic())
             self._open_at = max(self._open_at, time.monotonic() + wait)
-        if longer > 2 and wait <= self._max_wait_seconds:
-            self.notices.append(
-                f"Waiting {format_duration(wait)} for {self._service}'s rate limit."
-            )
 
     @property
-    def is_waiting(self) -> bool:
-        return self._open_at - time.monotonic() > 1
+    def wait_seconds(self) -> float:
+        """Until the next request may be made."""
+        return self._open_at - time.monotonic()
 
     def sleep(self, seconds: float) -> None:
         if self._stopped.wait(seconds):

@@ -7,13 +7,29 @@ import polars as pl
 
 from explorer.core.errors import ExplorerError
 from explorer.core.shapes import Batch, Defaults
-from explorer.formats import exported, job_table, summaries, tables, timings
+from explorer.formats import exported, job_table, tables, timings
 from explorer.formats.batches import batch_of
 from explorer.formats.files import File, Format
 from explorer.providers import registry
 from explorer.providers.pipeline_names import PipelineNames
 
 PassOver = Callable[[File, str | None], None]  # takes the file, and what it is if that is known
+
+_INSTEAD = (
+    "Fetch the jobs with `ci-explorer sync github OWNER/REPO`, or save a run with "
+    "`gh api --paginate 'repos/OWNER/REPO/actions/runs/ID/jobs?filter=all'`."
+)
+
+# Exports that look like job history, each by two of its columns.
+_SUMMARIES = {
+    ("sku", "quantity"): "GitHub's billing usage report, which sums minutes by day",
+    ("product", "multiplier"): "GitHub's billing usage report, which sums minutes by day",
+    ("avg_run_time", "failure_rate"): "GitHub's Actions performance metrics, which are averages",
+    ("avg_run_time", "job_runs"): "GitHub's Actions performance metrics, which are averages",
+    ("avg_run_time", "workflow_runs"): "GitHub's Actions performance metrics, which are averages",
+    ("total_minutes", "job_runs"): "GitHub's Actions usage metrics, which are sums",
+    ("total_minutes", "workflow_runs"): "GitHub's Actions usage metrics, which are sums",
+}
 
 
 def read(
@@ -31,7 +47,7 @@ def read(
     groups: dict[Format, list[File]] = {}
     for file in files:
         reader = next((each for each in formats if each.recognises(file)), None)
-        cause = summaries.cause(file) if reader in (None, job_table) else None
+        cause = _summary(file) if reader in (None, job_table) else None
         if reader and not cause:
             groups.setdefault(reader, []).append(file)
         elif file.is_found and pass_over:
@@ -46,10 +62,21 @@ def read(
         yield Batch(warnings=[warning for file in group for warning in file.warnings])
 
 
+def _summary(file: File) -> str | None:
+    """Of one of GitHub's exports that have no single jobs: what it is, and what to fetch."""
+    is_of_runs = file.has_keys("workflowName") or file.has_keys("databaseId", "displayTitle")
+    if is_of_runs and not file.keys & {"jobs", "job", "step"}:
+        what = "a list of whole runs, as `gh run list --json` writes it"
+    else:
+        has = tables.columns(file, {name for pair in _SUMMARIES for name in pair})
+        what = next((text for pair, text in _SUMMARIES.items() if has.issuperset(pair)), "")
+    return f"this is {what}. It has no single jobs. {_INSTEAD}" if what else None
+
+
 def _unknown(file: File, formats: list[Format]) -> str:
-    if "\0" in file.head[:200] and not file.head.startswith("PAR1"):
+    if "\0" in file.head[:200] and not file.is_parquet:
         return "not text, Parquet, .xlsx or .zip. From a spreadsheet, save it as .xlsx or CSV."
-    if len(columns := tables.written_columns(file)) > 1:
+    if not file.is_json and len(columns := tables.header_of(file).written) > 1:
         has = ", ".join(name.strip()[:40] for name in columns[:12])
         return (
             f"it lacks the needed columns. {job_table.NEEDS} A table of tests needs test, and "

@@ -47,17 +47,17 @@ class BuildReports:
         except HttpError as error:
             self.skip(name, error.cause, is_for_later=isinstance(error, UnavailableError))
         except BadReplyError as error:
-            self.source.run.summary.skip_file(error)
+            self.source.run.summary.unread.append(str(error))
 
     @contextmanager
     def _unless_broken(self) -> Iterator[None]:
         try:
             yield
         except ExplorerError as error:
-            self.source.run.summary.skip_file(error)
+            self.source.run.summary.unread.append(str(error))
 
     def skip(self, name: str, cause: str, *, is_for_later: bool = False) -> None:
-        self.source.run.summary.skip_file(f"build {self.build.row['build']}, {name}: {cause}.")
+        self.source.run.summary.unread.append(f"build {self.build.row['build']}, {name}: {cause}.")
         if is_for_later:
             self.build.unavailable_files.append(name)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
 from explorer.formats.batches import BuildRows
 from explorer.providers.client import Client
@@ -60,7 +60,6 @@ class Bookmark:
         )
 
 
-BOOKMARK_JSON = TypeAdapter(Bookmark)
 Pages = Iterator[list[ListedBuild]]  # the newest builds first
 
 

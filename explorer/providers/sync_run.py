@@ -36,19 +36,14 @@ class SyncSummary:
     queues: set[str] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)  # the store's
     gone: int = 0  # builds that were listed, and deleted before they could be fetched
-    unread: int = 0  # reports and logs
-    first_unread: str = ""  # which one, and why
+    unread: list[str] = field(default_factory=list)  # each report and log, and why
     to_fetch_again: int = 0  # builds with a report that the next sync will ask for
-
-    def skip_file(self, cause: object) -> None:
-        self.unread += 1
-        self.first_unread = self.first_unread or str(cause)
 
 
 @dataclass(frozen=True)
 class SyncRun:
     store: Store  # to read from
-    add: Callable[[Iterable[Batch]], Added]  # stores all of them or none
+    write: Callable[[Iterable[Batch]], Added]
     say: Callable[[str], None]  # only from the sync's own thread, since the app draws in no other
     summary: SyncSummary
     # The options of `sync`.
@@ -66,6 +61,15 @@ class SyncRun:
     def reports(self) -> tuple[str, ...]:
         """What to download for each job."""
         return tuple(name for name in ("junit", "logs") if getattr(self, name))
+
+    def add(self, batches: Iterable[Batch]) -> None:
+        """Store all of them or none."""
+        added, summary = self.write(batches), self.summary
+        summary.builds += added.builds
+        summary.jobs += added.jobs
+        summary.tests += added.tests
+        summary.pipelines.update(added.pipelines)
+        summary.warnings += added.warnings
 
     def settings(self, *names: str) -> dict[str, str]:
         """What earlier batches saved under `names`."""

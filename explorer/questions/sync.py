@@ -156,8 +156,8 @@ def _warnings(summary: SyncSummary, run: SyncRun) -> list[str]:
     if summary.gone:
         warnings.append(f"{words.plural(summary.gone, 'listed build')} could no longer be found.")
     if summary.unread:
-        unread = words.plural(summary.unread, "file")
-        warning = f"{unread} could not be read, such as {summary.first_unread}"
+        unread = words.plural(len(summary.unread), "file")
+        warning = f"{unread} could not be read, such as {summary.unread[0]}"
         if summary.to_fetch_again:
             builds = words.plural(summary.to_fetch_again, "build")
             warning += f" The next sync asks again for the files of {builds}."

@@ -136,6 +136,15 @@ def test_a_file_that_holds_no_jobs_is_refused_with_what_it_is(ci, write, message
         ci.add(write("given", BAD[message]()))
 
 
+def test_the_date_order_holds_for_a_workbook_too(ci, write):
+    book = openpyxl.Workbook()
+    for row in (["step", "duration_seconds", "started_at"], ["a", 5, "03/04/2026 06:00"]):
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    ci.add(write("jobs.xlsx", saved.getvalue()), date_order="day-first")
+    assert ci.sql("SELECT started_at FROM jobs").frame().item() == datetime(2026, 4, 3, 6)
+
+
 def test_a_workbook_is_read_with_its_dates_durations_and_long_numbers(table_rows):
     book, started_at = openpyxl.Workbook(), datetime(2026, 3, 2, 10, 30)
     book.active.append(["Read me first"])

@@ -13,7 +13,7 @@ from explorer.model.step.timings import RUNS_READ
 
 LONGEST_BUILD = timedelta(days=7)
 
-_TIMES = ("created_at", "started_at", "finished_at")
+TIMES = ("created_at", "started_at", "finished_at")
 _RUN = ("pipeline", "build", "step", "job", "queue")
 _TEST = (*_RUN, "shard", "attempt", "command", "test")
 
@@ -44,7 +44,7 @@ class SourceTable:
 
     @property
     def time(self) -> str | None:
-        return next((name for name in _TIMES if name in self.columns), None)
+        return next((name for name in TIMES if name in self.columns), None)
 
     def rows(self, where: str = "1") -> str:
         """A subquery. Its names start with _, since ClickHouse lets an alias hide a column."""

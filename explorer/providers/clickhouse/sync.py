@@ -32,10 +32,7 @@ def sync(run: SyncRun) -> None:
     """Store the jobs and the tests in one write."""
     run.summary.since = run.since or BEGINNING
     with _connected(run.api_url) as server:
-        added = run.add(_batches(server, run))
-    summary = run.summary
-    summary.builds, summary.jobs, summary.tests = added.builds, added.jobs, added.tests
-    summary.warnings += added.warnings
+        run.add(_batches(server, run))
 
 
 @dataclass(frozen=True)
@@ -44,18 +41,29 @@ class Server:
     host: str
     folder: Path
 
-    def table(self, text: str, known: Mapping[str, cells.Cell]) -> sql.SourceTable:
+    def table(
+        self, text: str, name: str, known: Mapping[str, cells.Cell], *needed: tuple[str, ...]
+    ) -> sql.SourceTable:
+        """It must have a column of each group that is `needed`."""
         relation = sql.relation(text)
-        reply = self.client.raw_query(f"DESCRIBE TABLE {relation}", fmt="JSONCompact")
-        types = {name: kind for name, kind, *_ in json.loads(reply)["data"]}
-        return sql.SourceTable.of(relation, types, known)
+        types = {column: kind for column, kind, *_ in self._rows(f"DESCRIBE TABLE {relation}")}
+        table = sql.SourceTable.of(relation, types, known)
+        for choice in needed:
+            if table.columns.keys().isdisjoint(choice):
+                raise ExplorerError(
+                    f"ClickHouse's {name} have no column {' or '.join(choice)}. Give a query that "
+                    f"names one: SELECT ... AS {choice[0]}."
+                )
+        return table
+
+    def _rows(self, query: str) -> list[list[Any]]:
+        return json.loads(self.client.raw_query(query, fmt="JSONCompact"))["data"]
 
     def newest(self, jobs: sql.SourceTable) -> datetime | None:
         # Rows with neither a build nor its time are told apart only by all the rows before them.
         if not jobs.time or jobs.columns.keys().isdisjoint({"build", "created_at"}):
             return None
-        query = f"SELECT max(_{jobs.time}) FROM {jobs.rows()}"
-        [[last]] = json.loads(self.client.raw_query(query, fmt="JSONCompact"))["data"]
+        [[last]] = self._rows(f"SELECT max(_{jobs.time}) FROM {jobs.rows()}")
         return datetime.fromisoformat(last) if last else None
 
     def fetch(self, query: str, name: str) -> File | None:
@@ -118,14 +126,15 @@ def _explained(error: Exception, host: str, password: str) -> ExplorerError:
 
 
 def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
-    jobs = server.table(run.target, job_table.CELLS)
-    _need(jobs, "jobs", ("step", "job"), ("duration_seconds", "started_at"))
-    if run.since:
-        _need(jobs, "jobs", ("created_at", "started_at", "finished_at"))
-    tests = None
+    needed = [
+        ("step", "job"),
+        ("duration_seconds", "started_at"),
+        *([sql.TIMES] if run.since else []),
+    ]
+    jobs, tests = server.table(run.target, "jobs", job_table.CELLS, *needed), None
     if run.tests is not None:
-        tests = server.table(run.tests, {**timings.CELLS, "position": cells.COUNT})
-        _need(tests, "tests", ("test",), ("seconds", "outcome"))
+        known = {**timings.CELLS, "position": cells.COUNT}
+        tests = server.table(run.tests, "tests", known, ("test",), ("seconds", "outcome"))
     name = _setting(server.host, run)
     newest = run.settings(name).get(name)
     run.summary.is_first = newest is None or run.since is not None
@@ -137,8 +146,7 @@ def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
     defaults = Defaults(pipeline=run.pipeline)
     run.say(f"Asking ClickHouse for the jobs{f' since {low:%Y-%m-%d %H:%M}' if low else ''}.")
     if file := server.fetch(sql.jobs_query(jobs, low), "jobs"):
-        rows = tables.read(file, job_table.CELLS)
-        yield job_table.from_rows(file, rows, defaults)
+        yield job_table.from_rows(file, tables.read(file, job_table.CELLS), defaults)
         yield Batch(warnings=file.warnings)
         # A --since after the last sync leaves a gap, which the next one must still read.
         if last and not (newest and low and low.isoformat() > newest):
@@ -160,12 +168,3 @@ def _setting(host: str, run: SyncRun) -> str:
         f"Request(jobs={run.target!r}, tests={run.tests!r}, pipeline={run.pipeline!r}, since=None)"
     )
     return f"sync ClickHouse {host} {hashlib.sha256(asked.encode()).hexdigest()[:16]}"
-
-
-def _need(table: sql.SourceTable, name: str, *choices: tuple[str, ...]) -> None:
-    for choice in choices:
-        if table.columns.keys().isdisjoint(choice):
-            raise ExplorerError(
-                f"ClickHouse's {name} have no column {' or '.join(choice)}. Give a query that "
-                f"names one: SELECT ... AS {choice[0]}."
-            )

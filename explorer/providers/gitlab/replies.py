@@ -5,7 +5,7 @@ A project is a pipeline here, and what GitLab calls a pipeline is a build, with 
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -177,8 +177,11 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[list[BuildRows]]
         elif entry:
             pipeline.jobs.append(entry.row(defaults.queue))
     children = {bridge.child for pipeline in pipelines.values() for bridge in pipeline.bridges}
-    parents = [build for build in pipelines if build not in children]
-    return in_batches(build_of(build, pipelines, defaults.pipeline) for build in parents)
+    return in_batches(
+        build_of(pipeline, lambda bridge: pipelines.get(str(bridge.child)), defaults.pipeline)
+        for build, pipeline in pipelines.items()
+        if build not in children
+    )
 
 
 def _newer(known: Row, row: Row) -> Row:
@@ -214,18 +217,22 @@ def _steps_and_shards(names: set[str]) -> dict[str, matrix.StepShard]:
 
 
 def build_of(
-    build: str, pipelines: Mapping[str, Pipeline], default_pipeline: str | None = None
+    parent: Pipeline, child_of: Callable[[Bridge], Pipeline | None], default_pipeline: str | None
 ) -> BuildRows:
-    """A pipeline with its jobs, and with those of its children among `pipelines`."""
-    family = {build: ""}  # each pipeline, and what its steps' names start with
-    members = [pipelines[build]]
+    """A pipeline with its jobs, and with those of its descendants."""
+    prefixes = {parent.row["build"]: ""}  # what the names of each pipeline's steps start with
+    members = [parent]
     for member in members:
         for bridge in member.bridges:
-            if (child := bridge.child) and child in pipelines and child not in family:
-                family[child] = f"{family[member.row['build']]}{bridge.name or 'child'} / "
-                members.append(pipelines[child])
-    jobs = _numbered([job | {"prefix": family[m.row["build"]]} for m in members for job in m.jobs])
-    row = dict(pipelines[build].row)
+            if bridge.child and bridge.child not in prefixes and (child := child_of(bridge)):
+                prefixes[bridge.child] = (
+                    f"{prefixes[member.row['build']]}{bridge.name or 'child'} / "
+                )
+                members.append(child)
+    jobs = _numbered(
+        [job | {"prefix": prefixes[m.row["build"]]} for m in members for job in m.jobs]
+    )
+    row = dict(parent.row)
     row["pipeline"] = row["pipeline"] or next(
         (job["project"] for job in jobs if job["project"]), default_pipeline
     )

@@ -96,7 +96,7 @@ class GitLabPipelines(RepositorySource):
     def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
         row = dict(listed.reply)
         self.add_changes(row)
-        build = gitlab.build_of(row["build"], self._family(row), self.client.access.target)
+        build = gitlab.build_of(self._with_jobs(row), self._child, self.client.access.target)
         if self.run.reports and (new := build.ended_since(known_until)):
             with reports_of(self, build) as reports:
                 tested = self._add_report(reports, listed.build) if self.run.junit else set()
@@ -115,20 +115,16 @@ class GitLabPipelines(RepositorySource):
         ]
         return Drafts(self.client.get(path).whole(_MergeRequest).draft, switches)
 
-    def _family(self, parent: Row) -> dict[str, gitlab.Pipeline]:
-        """The pipeline and its descendants, which no list shows."""
-        family, rows = {}, [parent]
-        for row in rows:
-            path = f"pipelines/{quote(row['build'], safe='')}"
-            jobs = self.client.items(
-                gitlab.PipelineJob, f"{path}/jobs", {"include_retried": "true"}
-            )
-            member = family[row["build"]] = gitlab.Pipeline(row, [job.row() for job in jobs])
-            with suppress(MissingError):
-                member.bridges = self.client.items(gitlab.Bridge, f"{path}/bridges")
-            new = [bridge for bridge in member.bridges if bridge.child not in (None, *family)]
-            rows += (bridge.downstream_pipeline.row() for bridge in new)
-        return family
+    def _with_jobs(self, row: Row) -> gitlab.Pipeline:
+        path = f"pipelines/{quote(row['build'], safe='')}"
+        jobs = self.client.items(gitlab.PipelineJob, f"{path}/jobs", {"include_retried": "true"})
+        pipeline = gitlab.Pipeline(row, [job.row() for job in jobs])
+        with suppress(MissingError):
+            pipeline.bridges = self.client.items(gitlab.Bridge, f"{path}/bridges")
+        return pipeline
+
+    def _child(self, bridge: gitlab.Bridge) -> gitlab.Pipeline:
+        return self._with_jobs(bridge.downstream_pipeline.row())  # no list shows it
 
     def _add_report(self, reports: BuildReports, build: str) -> set[str]:
         """GitLab gives its jobs' JUnit reports parsed. This gives the steps that had one."""

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from explorer.cli.action.limits import DiffLimits
+from explorer.cli.action import DiffLimits
 from tests.providers.examples import github_job
 from tests.providers.sync import servers
 from tests.providers.sync.comment_servers import GitHubComments

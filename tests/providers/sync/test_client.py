@@ -72,6 +72,18 @@ def test_each_services_limit_is_waited_out(start, sync, waits, kind, status, hea
     assert waited_before[1] == pytest.approx(30, abs=3)
 
 
+def test_a_wait_for_a_limit_is_told(github, sync, monkeypatch):
+    monkeypatch.setattr("explorer.providers.incremental.PROGRESS_SECONDS", 0)
+    github.fault = lambda request: (429, {}, {"Retry-After": 600})
+
+    def stop_at_a_wait(line):
+        if line.startswith("Waiting"):
+            raise KeyboardInterrupt(line)
+
+    with pytest.raises(KeyboardInterrupt, match=r"Waiting \d+ min.* for GitHub's rate limit"):
+        sync(github, progress=stop_at_a_wait)
+
+
 def test_no_request_is_made_once_a_limit_is_used_up(github, sync, stored):
     for number in range(30):
         github.put(number, number)

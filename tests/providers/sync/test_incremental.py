@@ -9,7 +9,7 @@ import explorer
 from explorer import ExplorerError
 from explorer.core.moments import now
 from explorer.providers import incremental
-from explorer.providers.source import BOOKMARK_JSON
+from explorer.providers.incremental import BOOKMARK_JSON
 from explorer.store import sampled
 from tests.providers.examples import START, at, github_job
 from tests.providers.sync import servers
@@ -127,7 +127,7 @@ def test_builds_created_during_a_listing_push_none_out_of_it(start, sync, stored
 def test_buildkites_deep_pages_are_listed_by_date(start, sync, stored, deepest, links, monkeypatch):
     server = start(servers.Buildkite)
     server.per_page, server.deepest, server.relations = 4, deepest, links.split()
-    monkeypatch.setattr("explorer.providers.buildkite.pages.PAGES_DEEP", 3)
+    monkeypatch.setattr("explorer.providers.buildkite.sync.PAGES_DEEP", 3)
     for number in range(16):
         server.put(number, number // 2)
     assert sync(server)["builds"] == 16

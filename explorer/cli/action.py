@@ -3,6 +3,7 @@
 It exits with 1 where a limit is broken, and with 2 for a mistake.
 """
 
+import base64
 import json
 import math
 import os
@@ -13,13 +14,12 @@ from typing import Any
 
 import explorer
 from explorer import Explorer, ExplorerError, Result
-from explorer.cli.action.limits import DiffLimits
-from explorer.cli.action.revisions import MergeCommit
+from explorer.core.programs import output_of
 from explorer.questions.comment import summary_instead
 from explorer.questions.sync import PartlySyncedError
 from explorer.render import markdown
 from explorer.render.markdown import escape
-from explorer.render.words import one_line
+from explorer.render.words import listed, money, one_line, plural
 
 # GitHub's token has 1,000 requests an hour for all of a repository's workflows.
 BUILDS_PER_RUN = 300
@@ -28,11 +28,97 @@ WARNINGS_IN_SIGHT = 3
 
 
 @dataclass(frozen=True)
-class _History:
-    """What a reader of the comment should know of it."""
+class DiffLimits:
+    fail_on_lost_tests: bool = False
+    increase_per_month_usd: float | None = None
+    increase_per_build_usd: float | None = None
 
-    warnings: list[str]
-    has_gaps: bool
+    def broken_by(self, diff: dict[str, Any], *, has_gaps: bool = False) -> list[str]:
+        """A sentence for each limit that the diff's JSON breaks, or cannot be held against.
+
+        With `has_gaps`, the history lacks builds that nothing has counted, so its month is low.
+        """
+        broken = []
+        if self.fail_on_lost_tests and (lost := diff["lost_tests"]):
+            broken.append(f"{plural(len(lost), 'test target')} would not run: {listed(lost)}.")
+        limits = (
+            ("cost_per_month_usd", "a month", self.increase_per_month_usd),
+            ("cost_usd", "a build", self.increase_per_build_usd),
+        )
+        for key, period, limit in limits:
+            if limit is not None and (cause := _over(diff, key, period, limit, has_gaps)):
+                broken.append(cause)
+        return broken
+
+
+def _over(diff: dict[str, Any], key: str, period: str, limit: float, has_gaps: bool) -> str | None:
+    before, after = diff["before"] or {}, diff["after"] or {}
+    unchecked = f"The limit of {money(limit)} more {period} cannot be checked"
+    if before.get(key) is None or after.get(key) is None:
+        is_changed = any(diff[kind] for kind in ("added", "removed", "changed", "settings"))
+        return f"{unchecked}: the history gives no cost." if is_changed else None
+    if (increase := after[key] - before[key]) > limit + 1e-9:
+        return f"The cost rises by {money(increase)} {period}, over the limit of {money(limit)}."
+    if has_gaps and increase > 0 and key == "cost_per_month_usd":
+        return f"{unchecked}: the history lacks some of the month's builds. Run this again."
+    if (unpriced := after["unpriced_seconds"] - before["unpriced_seconds"]) >= 1:
+        return (
+            f"{unchecked}: a build spends {math.ceil(unpriced / 60):,} min more on unpriced queues."
+        )
+    # A step with no history is left out of the figures, and is not free for that.
+    unknown = [
+        row["label"]
+        for row in diff["rows"]
+        if row["key"] in diff["added"]
+        and row["key"] not in diff["not_triggered"]
+        and (row["after"] or {}).get("machine_seconds") is None
+    ]
+    return f"{unchecked}: nothing is known of {listed(unknown)}." if unknown else None
+
+
+@dataclass(frozen=True)
+class MergeCommit:
+    """What GitHub would merge: `new`, whose first parent `old` is the base branch.
+
+    Its files are never checked out, so none of them can run.
+    """
+
+    repository: Path
+    old: str
+    new: str
+
+    @classmethod
+    def fetch(cls, url: str, ref: str, token: str, folder: Path) -> "MergeCommit":
+        folder.mkdir(parents=True, exist_ok=True)
+        _git(folder, "init", "--quiet")
+        # In the environment, the token is in no command line and no file.
+        login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        settings = {
+            "GIT_CONFIG_COUNT": "1",
+            "GIT_CONFIG_KEY_0": f"http.{url}.extraHeader",
+            "GIT_CONFIG_VALUE_0": f"Authorization: Basic {login}",
+            "GIT_TERMINAL_PROMPT": "0",
+        }
+        try:
+            _git(folder, "fetch", "--quiet", "--no-tags", "--depth=2", url, ref, env=settings)
+        except ExplorerError as error:
+            raise ExplorerError(
+                f"Cannot fetch the merge commit {ref}. A pull request with conflicts has none, and "
+                f"the token needs `contents: read`. {error}"
+            ) from None
+        old, new = _git(folder, "rev-parse", "FETCH_HEAD^1", "FETCH_HEAD").decode().split()
+        return cls(folder, old, new)
+
+    def changes(self, path: str) -> bool:
+        """Whether any file at or below `path` differs."""
+        return bool(_git(self.repository, "diff-tree", "-r", self.old, self.new, "--", path))
+
+    def base_file(self, path: str) -> bytes:
+        return _git(self.repository, "cat-file", "blob", f"{self.old}:{path}")
+
+
+def _git(folder: Path, *arguments: str, env: dict[str, str] | None = None) -> bytes:
+    return output_of("git", *arguments, folder=folder, env=env)
 
 
 def main() -> int:
@@ -73,28 +159,30 @@ def _run() -> int:
 
     ci = explorer.open(store, prices=_prices(merge, folder))
     try:
-        history = _sync(ci, repository, BUILDS_PER_PUSH if store.exists() else BUILDS_PER_RUN)
+        has_gaps = _sync(ci, repository, BUILDS_PER_PUSH if store.exists() else BUILDS_PER_RUN)
+        caveats = ["The history lacks some of the month's builds."] if has_gaps else []
     except ExplorerError as error:
-        warning = f"The history is not up to date. {error}"
-        history = _History([warning], isinstance(error, PartlySyncedError))
-        _annotate("warning", warning)
+        has_gaps = isinstance(error, PartlySyncedError)
+        caveats = [f"The history is not up to date. {error}"]
+        _annotate("warning", caveats[0])
     diff = ci.diff(
         f"{merge.old}:{path}",
         f"{merge.new}:{path}",
         repository=merge.repository,
         pipeline=_input("pipeline") or None,
     )
-    broken = limits.broken_by(diff.to_dict(), has_gaps=history.has_gaps)
+    broken = limits.broken_by(diff.to_dict(), has_gaps=has_gaps)
     _output("headline", diff.headline)
     _output("json", diff.save(folder / "diff.json"))
     _output("card", diff.save(folder / "card.png"))
-    _comment(ci, repository, number, _body(diff, broken, history.warnings))
+    _comment(ci, repository, number, _body(diff, broken, caveats))
     for cause in broken:
         _annotate("error", cause)
     return 1 if broken else 0
 
 
-def _sync(ci: Explorer, repository: str, on_github: int) -> _History:
+def _sync(ci: Explorer, repository: str, on_github: int) -> bool:
+    """Gives whether it left builds that nothing has counted."""
     service, most = _input("service"), _number("max-builds")
     if most is None and service == "github":
         most = on_github
@@ -108,8 +196,7 @@ def _sync(ci: Explorer, repository: str, on_github: int) -> _History:
     _tell(synced)
     if not synced.builds:
         _output("store-changed", "false")
-    has_gaps = synced.has_more and synced.builds > 0 and not synced.sampled_from
-    return _History(["The history lacks some of the month's builds."] * has_gaps, has_gaps)
+    return synced.has_more and synced.builds > 0 and not synced.sampled_from
 
 
 def _tell(result: Result[Any]) -> None:

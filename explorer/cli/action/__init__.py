@@ -1,1 +1,0 @@
-"""The GitHub action that action.yml runs."""
