@@ -61,7 +61,7 @@ class Priced:
         if not (side := self.outcome(step, when)):
             return None
         name, predictor = self._name(step, when), side.history.predictor
-        runs = max(side.month.unsettled[name], key=len)
+        runs = max(side.edited.runs[name], key=len)
         if when == "after" and name in self._merged:
             jobs = predictor.baseline_of_jobs(runs.step, runs.queue, runs.usual.tolist())
             return predictor.curve(StepChange(runs.step), jobs).at(runs.shards)

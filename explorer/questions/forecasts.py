@@ -11,7 +11,8 @@ from explorer.core.changes import Gate
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario, with_settings
-from explorer.model.fleet.demand import Demand
+from explorer.model.arrays import Mask
+from explorer.model.fleet.demand import NO_DEMAND, Demand
 from explorer.model.fleet.traffic import builds_per_day
 from explorer.model.forecast.forecast import Forecast, forecast
 from explorer.model.forecast.history import DAY, History, learn
@@ -20,7 +21,7 @@ from explorer.model.forecast.observed import Defined
 from explorer.questions import pools, scenario_names
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
-from explorer.store import sampled, traffic
+from explorer.store import demand, sampled, traffic
 
 if TYPE_CHECKING:
     from explorer.definitions.definition import Definition
@@ -39,7 +40,7 @@ def forecast_of(
     scenario = resolved(space, scenario, defined)
 
     def compute() -> Forecast:
-        history = history_for(space, scenario, defined)
+        history = _history_for(space, scenario, defined)
         if any(isinstance(c, Gate) and (c.paths or c.paths_ignore) for c in scenario.changes):
             history = with_changed_files(space, history, repository)
         return forecast(history, scenario)
@@ -64,33 +65,29 @@ def with_options(
 def resolved(space: Workspace, scenario: Scenario, defined: Defined | None = None) -> Scenario:
     """The scenario with its pipeline, and with each name as the store spells it."""
     scenario = scenario_names.with_pipeline(space, scenario)
-    return scenario_names.spelled(space, scenario, history_for(space, scenario, defined).today)
+    return scenario_names.spelled(space, scenario, _history_for(space, scenario, defined).today)
 
 
-def history_for(space: Workspace, scenario: Scenario, defined: Defined | None = None) -> History:
-    """That of the builds which a resolved scenario is about."""
-    pipeline, build, branch = str(scenario.pipeline), scenario.build, scenario.branch
-    return history_of(
-        space, pipeline, build=build, branch=branch, last=scenario.last, defined=defined
-    )
+def _history_for(space: Workspace, scenario: Scenario, defined: Defined | None = None) -> History:
+    choice = traffic.Choice(str(scenario.pipeline), scenario.build, scenario.branch, scenario.last)
+    return _history(space, choice, defined)
 
 
 def history_of(
     space: Workspace,
     pipeline: str,
     *,
-    build: str | None = None,
     branch: str | None = None,
-    last: int | None = None,
     until: datetime | None = None,
     since: datetime | None = None,
     defined: Defined | None = None,
 ) -> History:
-    """Of one build, of the `last` few complete ones, or of the month that ends `until`.
+    """Of the month that ends `until`; or of the builds `since` then, as they ran."""
+    choice = traffic.Choice(pipeline, branch=branch, until=until, since=since)
+    return _history(space, choice, defined)
 
-    With `since`, it has the builds from then on, as they ran.
-    """
-    choice = traffic.Choice(pipeline, build, branch, last, until, since)
+
+def _history(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> History:
     return space.remember(("history", choice, defined), lambda: _load(space, choice, defined))
 
 
@@ -100,16 +97,16 @@ def _load(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> 
     chosen = _chosen(listed, choice)
     with space.store.read() as con:
         recorded = traffic.recorded(con, pipeline, listed, chosen)
-    month = listed.builds.created[listed.in_month & listed.is_wanted]
-    has_older = bool((~listed.in_month & listed.is_wanted).any())
+    month = listed.builds.created[listed.in_month]
+    has_older = len(month) < listed.is_wanted.sum()
     rate, share = builds_per_day(month, has_older=has_older), 1.0
     if rate:
         last = np.nanmax(month)
         first = last - DAYS_A_MONTH * DAY if has_older else np.nanmin(month)
         share = space.ask(sampled.stored_share, pipeline, _date(first), _date(last))
     builds = listed.builds.take(chosen)
-    latest, demand = np.fmax.reduce(builds.created), pools.demand_of(space, until)
-    if len(demand) and latest < demand.span[0]:
+    latest, jobs = np.fmax.reduce(builds.created), pools.demand_of(space, until)
+    if len(jobs) and latest < jobs.span[0]:
         until = _date(latest + _LONGEST_BUILD)
     return learn(
         recorded,
@@ -123,10 +120,10 @@ def _load(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> 
     )
 
 
-def _chosen(listed: traffic.Listing, choice: traffic.Choice) -> np.ndarray:
+def _chosen(listed: traffic.Listing, choice: traffic.Choice) -> Mask:
     on = f' on branch "{choice.branch}"' if choice.branch else ""
     subject = f"Pipeline {choice.pipeline} has no build{on} with a"
-    chosen = listed.in_month & listed.is_wanted
+    chosen = listed.in_month
     if choice.build is not None:
         chosen = listed.builds.name == choice.build
         subject = f"Build {choice.build} of {choice.pipeline} has no"
@@ -136,18 +133,16 @@ def _chosen(listed: traffic.Listing, choice: traffic.Choice) -> np.ndarray:
         chosen[np.flatnonzero(chosen)[: -(choice.last or traffic.UNDATED_BUILDS)]] = False
     if not chosen.any():
         raise ExplorerError(f"{subject} finished job to replay.")
-    return np.asarray(chosen)
+    return chosen
 
 
-def _others(
-    space: Workspace, pipeline: str, builds: Builds, until: datetime | None
-) -> Demand | None:
+def _others(space: Workspace, pipeline: str, builds: Builds, until: datetime | None) -> Demand:
     """The jobs of all other builds that ran at about the same time."""
     dates = builds.created[~np.isnan(builds.created)]
     if not len(dates):
-        return None
+        return NO_DEMAND
     first, last = float(dates.min() - _LONGEST_BUILD), float(dates.max() + _LONGEST_BUILD)
-    jobs = pools.demand_of(space, until).plus(space.ask(traffic.untimed_jobs, first, last))
+    jobs = pools.demand_of(space, until) + space.ask(demand.untimed, first, last)
     is_own = (jobs.pipeline == pipeline) & np.isin(jobs.created, dates)
     return jobs.take(~is_own & (first <= jobs.created) & (jobs.created <= last))
 

@@ -40,17 +40,14 @@ def _pipeline_meant(space: Workspace, scenario: Scenario) -> str | None:
     if scenario.build and space.ask(catalog.builds_named, scenario.build).height <= 1:
         return None
     steps = [name for change in scenario.changes for name in _steps_named(change)][:20]
-    counts = {
-        name: sum(
-            any(index.has_jobs(name, s) for s in index.matching(step, name)) for step in steps
-        )
-        for name in names
-    }
+
+    def has(pipeline: str, name: str) -> bool:
+        return any(index.has_jobs(pipeline, step) for step in index.matching(name, pipeline))
+
+    counts = {name: sum(has(name, step) for step in steps) for name in names}
     best = [name for name, count in counts.items() if count == max(counts.values())]
-    queues = {*scenario.agent_limits}
-    queues.update(
-        c.queue for c in scenario.changes if isinstance(c, StepChange | Retirement) and c.queue
-    )
+    moves = (c for c in scenario.changes if isinstance(c, StepChange | Retirement))
+    queues = {*scenario.agent_limits, *(change.queue for change in moves if change.queue)}
     if len(best) > 1 and queues:
         best = [name for name in best if queues <= space.ask(traffic.queues, name)]
     return best[0] if len(best) == 1 else None
@@ -68,9 +65,8 @@ def spelled(space: Workspace, scenario: Scenario, today: Month) -> Scenario:
     """With a change for each step that a pattern matches. A wrong name is refused."""
     speller = _Speller(space, scenario, today)
     changes: list[Change] = []
-    numbers, location = [], scenario.source
+    numbers, location = [], f"{scenario.source}, prices"
     try:
-        location = f"{scenario.source}, prices"
         prices = speller.by_queue(scenario.queue_prices)
         location = f"{scenario.source}, agents"
         agents = speller.by_queue(scenario.agent_limits)
@@ -140,21 +136,18 @@ class _Speller:
         yield replace(change, like=like)
 
     def _like(self, change: StepChange) -> str | None:
-        steps, name = self._index.steps(self._pipeline, with_jobs=True), change.step.casefold()
+        stored, name = self._index.steps(self._pipeline, with_jobs=True), change.step.casefold()
+        running = [step for step in stored if self._today.runs.get(step)]
         is_itself = change.on and change.like and change.like.casefold() == name
-        if not is_itself and any(
-            name == step.casefold() for step in steps if self._today.runs.get(step)
-        ):
+        if not is_itself and name in map(str.casefold, running):
             raise ExplorerError(
                 f'"{change.step}" is a step of {self._pipeline} already. Give a new name.'
             )
+        if change.like in self._made:
+            return change.like
         if change.like:
-            return (
-                change.like
-                if change.like in self._made
-                else self._index.require(change.like, self._pipeline).step
-            )
-        if cells := siblings.nearest(change.step, list(filter(self._today.runs.get, steps))):
+            return self._index.require(change.like, self._pipeline).step
+        if cells := siblings.nearest(change.step, running):
             return cells[-1]
         if change.queue:
             return None
@@ -170,10 +163,8 @@ class _Speller:
             return new
         steps = index.require_all(name, pipeline)
         if len(steps) > 1:
-            runs = self._today.runs
-            steps = [
-                s for s in steps if any(queue in (None, r.queue) for r in runs.get(s, ()))
-            ] or steps
+            running = [r.step for r in self._today.every(steps) if queue in (None, r.queue)]
+            steps = list(dict.fromkeys(running)) or steps
         return steps if steps == [name] else list(dict.fromkeys(steps + new))
 
     def _trigger(self, given: str) -> str:

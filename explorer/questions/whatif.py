@@ -1,10 +1,12 @@
 """What would these changes do to a build, and to the month?"""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 from explorer.core.durations import format_duration
 from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import Forecast
+from explorer.model.forecast.outcome import Outcome
 from explorer.questions import forecasts, scenario_names
 from explorer.questions.options import (
     Branch,
@@ -86,6 +88,7 @@ def whatif(
 
 def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
     history, rows = found.history, effects.rows(found)
+    cost_change = told.build_change(found.before, found.after)
     data = WhatIf(
         title=found.scenario.title,
         pipeline=history.pipeline,
@@ -95,9 +98,7 @@ def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
         before=told.side(found.before),
         after=told.side(found.after),
         difference=told.difference(found),
-        break_even_usd_per_hour=told.build_change(
-            found.before, found.after
-        ).break_even_usd_per_hour,
+        break_even_usd_per_hour=cost_change.break_even_usd_per_hour,
         rows=rows,
         not_priced=told.not_priced(found),
         suggested_agents=history.peaks,
@@ -115,11 +116,11 @@ def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
         data,
         subject=f"Pipeline {history.pipeline} · {found.scenario.title or 'what if'}",
         figures=told.figures(found),
-        tables=_more_tables(found),
+        tables=[_by_trigger(found)],
         warnings=forecast_notes.warnings(found),
         notes=forecast_notes.notes(found),
         changes=effects.change_lines(found, rows),
-        track_record=record_of(found),
+        track_record=_track_record(found),
         bar_chart=BarChart("Wall time of a build", walls),
         draw=draw,
         next_command=next_command if rows else "",
@@ -142,37 +143,29 @@ def _headline(found: Forecast) -> str:
     return f"{headline}."
 
 
-def _more_tables(found: Forecast) -> list[Table]:
-    """A row for each trigger, with the figures that the headline has no room for."""
+def _by_trigger(found: Forecast) -> Table:
+    """With the figures that the headline has no room for."""
 
-    def cells(one: Forecast, side: str) -> tuple[str, ...]:
-        outcome = getattr(one, side)
-        times = outcome.wall_seconds, outcome.wall_p90_seconds, outcome.wait_seconds
-        spend = cost(outcome.bill.cost_usd, outcome.unpriced_seconds)
-        return (*map(format_duration, (*times, outcome.bill.machine_seconds)), spend)
+    def cells(side: Outcome) -> tuple[str, ...]:
+        times = side.wall_seconds, side.wall_p90_seconds, side.wait_seconds
+        spend = cost(side.bill.cost_usd, side.unpriced_seconds)
+        return (*map(format_duration, (*times, side.bill.machine_seconds)), spend)
 
-    today, rows = found.history.today, []
-    triggers = {
-        t: (own & today.builds.complete).sum() for t, own in today.builds.by_trigger.items()
-    }
-    for trigger in sorted(filter(triggers.get, triggers), key=lambda each: -triggers[each]):
+    builds, rows = found.history.today.builds, []
+    for trigger, count in Counter(sorted(builds.trigger[builds.complete])).most_common():
         one = found if trigger == found.trigger else found.on(trigger)
-        old = cells(one, "before")
-        is_left = found.changed.started[one.before.rows].any()
-        new = cells(one, "after") if is_left else ("none",) * len(old)
-        rows.append(
-            (trigger_builds(trigger).capitalize(), f"{triggers[trigger]:,}", *map(arrow, old, new))
-        )
+        old, is_left = cells(one.before), found.changed.started[one.before.rows].any()
+        new = cells(one.after) if is_left else ("none",) * len(old)
+        rows.append((trigger_builds(trigger).capitalize(), f"{count:,}", *map(arrow, old, new)))
     header = "Trigger", "Builds", "Wall time", "90th percentile", "Wait", "Machine time", "Cost"
-    return [Table(header, rows, title="By trigger", detail=True)]
+    return Table(header, rows, title="By trigger", detail=True)
 
 
-def record_of(found: Forecast) -> str:
+def _track_record(found: Forecast) -> str:
     """How predictions like that of the largest change have fared."""
-    predicted = [e for e in found.effects if e.step_effect and e.step_effect.prediction]
+    predicted = (effect for effect in found.effects if effect.prediction)
     largest = max(predicted, key=lambda effect: abs(effect.wall_change_seconds), default=None)
-    runs = largest and largest.step_effect and largest.step_effect.new
+    runs, predictor = largest and largest.new, found.history.predictor
     if not (runs and runs.change and runs.prediction):
         return ""
-    predictor = found.history.predictor
     return track_record.of_step(predictor.curve(runs.change), runs.prediction, predictor.book)

@@ -12,7 +12,7 @@ from explorer.model.forecast.dependencies import matrix_of
 from explorer.model.forecast.edits import Entry, Limit, Repricing, Traffic
 from explorer.model.forecast.forecast import Effect, Forecast
 from explorer.render.forecasts import build_change, month_change
-from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd
+from explorer.render.rows import About, Column, Internal, Row, Seconds, Unit, Usd
 from explorer.render.totals import CostChange
 from explorer.render.view import ChangeLine
 from explorer.render.words import arrow, listed, money, plural, quoted, signed, trigger_builds
@@ -64,12 +64,8 @@ class EffectRow(Row):
     step_wall_before_seconds: Annotated[Seconds | None, About("As `shards` predicts it.")]
     step_wall_after_seconds: Annotated[Seconds | None, Column("Its wall time", _own_wall, True)]
     wall_seconds: Annotated[Seconds, About("The build's, with this entry and those above it.")]
-    wall_change_seconds: Annotated[
-        Seconds, Column("Wall time", lambda r: _time(r.wall_change_seconds))
-    ]
-    machine_change_seconds: Annotated[
-        Seconds, Column("Machine time", lambda row: _time(row.machine_change_seconds), True)
-    ]
+    wall_change_seconds: Annotated[Seconds, Unit(_time), Column("Wall time")]
+    machine_change_seconds: Annotated[Seconds, Unit(_time), Column("Machine time", detail=True)]
     cost_change_usd: Annotated[Usd | None, Column("A build", lambda row: row.cost.cell())]
     cost_change_per_month_usd: Annotated[Usd | None, Column("A month", lambda row: row.monthly)]
     unpriced_change_seconds: Seconds
@@ -87,29 +83,28 @@ def rows(found: Forecast) -> list[EffectRow]:
 
 
 def _row(effect: Effect) -> EffectRow:
-    entry, own, old, new = effect.entry, effect.step_effect, effect.before, effect.after
-    bill = new.bill - old.bill
-    cost, monthly_usd, monthly = build_change(old, new), None, ""
-    if change := month_change(old, new):
-        monthly_usd, monthly = change.priced_usd if effect.is_priced else None, change.cell()
+    entry, old, new = effect.entry, effect.before, effect.after
+    bill, cost = new.bill - old.bill, build_change(old, new)
+    monthly_usd, monthly = None, ""
     if len(new.month.not_priced) > len(old.month.not_priced):
-        monthly_usd, monthly = None, "not priced"
-    runs = own and (own.new or own.old)
-    splitter = own.prediction.assumptions.splitter if own and own.prediction else None
-    if isinstance(entry, StepChange) and entry.shards and splitter:
-        entry = replace(entry, splitter=splitter)
-    was = own.old.shards if own and own.old else None
-    words = said(entry, f"{was} → " if was not in (None, getattr(entry, "shards", None)) else "")
-    if isinstance(entry, Retirement):
-        words = words.replace("its steps", plural(len(effect.steps), "step"))
+        monthly = "not priced"
+    elif change := month_change(old, new):
+        monthly_usd, monthly = change.priced_usd if effect.is_priced else None, change.cell()
+    splitter = effect.prediction.assumptions.splitter if effect.prediction else None
+    if isinstance(entry, StepChange) and entry.shards:
+        was = effect.old.shards if effect.old else None
+        words = said(replace(entry, splitter=splitter or entry.splitter), was)
+    else:
+        words = said(entry, len(effect.steps))
+    runs = effect.new or effect.old
     return EffectRow(
         kind=_KINDS[type(entry)],
         change=words,
         step=entry.into if isinstance(entry, Merge) else getattr(entry, "step", None),
         queue=runs.queue if runs else getattr(entry, "queue", None),
-        shards=(own.new.shards if own.new else 0) if own else None,
-        step_wall_before_seconds=own.before_seconds if own else None,
-        step_wall_after_seconds=own.after_seconds if own else None,
+        shards=(runs.shards if effect.new else 0) if runs else None,
+        step_wall_before_seconds=effect.step_wall_seconds(effect.old),
+        step_wall_after_seconds=effect.step_wall_seconds(effect.new),
         wall_seconds=new.wall_seconds,
         wall_change_seconds=effect.wall_change_seconds,
         machine_change_seconds=bill.machine_seconds,
@@ -137,8 +132,8 @@ def name_of(entry: Entry) -> str:
     return entry.queue
 
 
-def said(entry: Entry, was: str = "") -> str:
-    """`3 shards, to h200`. `was` stands before the count."""
+def said(entry: Entry, had: int | None = None) -> str:
+    """`1 → 3 shards, to h200`. `had` counts a step's shards until now, or a queue's steps."""
     if isinstance(entry, Limit):
         return plural(entry.agents, "agent")
     if isinstance(entry, Repricing):
@@ -147,11 +142,13 @@ def said(entry: Entry, was: str = "") -> str:
         return f"{entry.factor:g} times the builds"
     on = _on(entry.on)
     if isinstance(entry, Retirement):
-        return f"retired{on}: its steps {f'to {entry.move_to}' if entry.move_to else 'removed'}"
+        steps = "its steps" if had is None else plural(had, "step")
+        return f"retired{on}: {steps} {f'to {entry.move_to}' if entry.move_to else 'removed'}"
     if isinstance(entry, Merge):
         return f"one job for {quoted(map(display, entry.steps), 3)}{on}"
     if isinstance(entry, Gate):
         return (", ".join(_gate(entry)) or "as it is") + on
+    was = "" if had in (None, entry.shards) else f"{had} → "
     parts = [was + plural(entry.shards, "shard")] if entry.shards else []
     parts += [f"split {entry.splitter}"] if entry.splitter else []
     parts += [f"to {entry.queue}"] if entry.queue else []

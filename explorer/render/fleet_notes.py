@@ -42,7 +42,7 @@ def fleet_notes(found: Forecast) -> list[str]:
 def _agents_that_cannot_help(found: Forecast) -> Iterator[str]:
     before = found.before.month
     for queue, agents in found.scenario.agent_limits.items():
-        jobs = [runs.jobs[runs.present] for runs in before.every() if runs.queue == queue]
+        jobs = [runs.jobs[runs.present] for runs in before.on(queue)]
         waited, queued = (sum(each[part].sum() for each in jobs) for part in ("wait", "queued"))
         if agents > (before.fleet.agents_of(queue) or agents) and queued < waited / 2:
             yield (

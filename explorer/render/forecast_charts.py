@@ -1,44 +1,52 @@
 """Before and after for a whole build, as a picture."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import altair as alt
 import numpy as np
 
 from explorer.core.durations import format_duration
+from explorer.core.groups import grouped
 from explorer.model.forecast.outcome import Outcome
 from explorer.model.forecast.timeline import Timeline
 from explorer.render import style
 
 MOST_STEPS = 8
-_WHOLE_BUILD = "Whole build"
 
-_Key = tuple[str, str]
+
+class _Span(NamedTuple):
+    start: float = 0.0
+    end: float = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
 
 
 def last_steps(before: Outcome, after: Outcome) -> style.Chart:
     """The headline's wall times, over the steps that changed or end last in one build like them."""
-    walls = {"Before": before.wall.expected, "After": after.wall.expected}
-
     rows = np.intersect1d(before.rows, after.rows[after.month.started[after.rows]])[::-1]
-    shown_rows = before.typical_row, after.typical_row
+    row = None
     if len(rows):
         was, now = (side.unaided.walls[rows] - side.wall_seconds for side in (before, after))
-        shown_rows = (rows[(abs(was) + abs(now) + abs(now - was)).argmin()],) * 2
-    old, new = before.timeline(shown_rows[0]), after.timeline(shown_rows[1])
-    sides = {"Before": _spans(old, new), "After": _spans(new, old)}
-    shown = _chosen(sides["Before"], sides["After"])
+        row = rows[(abs(was) + abs(now) + abs(now - was)).argmin()]
+    old, new = before.timeline(row), after.timeline(row)
+    several = _on_several_queues(old) | _on_several_queues(new)
+    sides = {"Before": _spans(old, several), "After": _spans(new, several)}
+    shown = _chosen(*sides.values())
 
-    def row(position: int, name: str, side: str, start: float, end: float) -> dict[str, Any]:
-        bar = {"position": position, "step": name, "side": side, "start": start, "end": end}
-        return {**bar, "ends after": format_duration(end)}
+    def bar(position: int, name: str, side: str, span: _Span) -> dict[str, Any]:
+        ends = {**span._asdict(), "ends after": format_duration(span.end)}
+        return {"position": position, "step": name, "side": side, **ends}
 
-    whole = [row(0, _WHOLE_BUILD, side, 0.0, wall) for side, wall in walls.items()]
+    walls = {"Before": before.wall_seconds, "After": after.wall_seconds}
+    whole = [bar(0, "Whole build", side, _Span(end=wall)) for side, wall in walls.items()]
     parts = [
-        row(position, name, side, *spans[name, queue])
+        bar(position, name, side, spans[name])
         for side, spans in sides.items()
-        for position, (name, queue) in enumerate(shown, 1)
-        if (name, queue) in spans
+        for position, name in enumerate(shown, 1)
+        if name in spans
     ]
     # The rest of the axis is room for the labels of the whole build's bars.
     longest = max(old.wall_seconds, new.wall_seconds, 1.15 * max(walls.values()))
@@ -47,63 +55,45 @@ def last_steps(before: Outcome, after: Outcome) -> style.Chart:
         scale=alt.Scale(domain=list(sides), range=[style.GREY, style.BLUE]),
         legend=alt.Legend(title=None, orient="top", symbolType="square"),
     )
-    names = [name for name, _ in shown]
-    labels = [f"{n} ({q})" if q and names.count(n) > 1 else n for n, q in shown]
-    lanes: dict[str, Any] = {
-        "y": alt.Y(
-            "position:O",
-            title=None,
-            axis=style.named_axis([_WHOLE_BUILD, *labels]),
-            scale=alt.Scale(paddingInner=0.2),
-        ),
-        "yOffset": alt.YOffset("side:N", sort=list(sides)),
-    }
+    names = style.named_axis(["Whole build", *shown])
+    lanes = (
+        alt.Y("position:O", title=None, axis=names, scale=alt.Scale(paddingInner=0.2)),
+        alt.YOffset("side:N", sort=list(sides)),
+    )
+    x = alt.X("start:Q", title="Time since the build began", **style.duration_scale(longest))
     bars = (
         alt.Chart(style.rows([*whole, *parts]))
         .mark_bar(cornerRadius=2)
-        .encode(
-            x=alt.X("start:Q", title="Time since the build began", **style.duration_scale(longest)),
-            x2="end:Q",
-            color=colour,
-            tooltip=["step:N", "side:N", "ends after:N"],
-            **lanes,
-        )
+        .encode(x, colour, *lanes, x2="end:Q", tooltip=["step:N", "side:N", "ends after:N"])
     )
     totals = (
         alt.Chart(style.rows(whole))
         .mark_text(align="left", dx=5, color=style.INK, fontWeight="bold")
-        .encode(x="end:Q", text="ends after:N", **lanes)
+        .encode(*lanes, x="end:Q", text="ends after:N")
     )
     title = f"The build, and the steps that changed or end last in build {old.build}"
     return alt.layer(bars, totals, title=title).properties(height=32 * (len(shown) + 1))
 
 
-def _spans(timeline: Timeline, other: Timeline) -> dict[_Key, tuple[float, float]]:
-    """Each step's first start and last end. Its queue tells it apart only if it runs on several."""
-    several = set()
-    for each in (timeline, other):
-        first: dict[str, str] = {}
-        several |= {b.step for b in each.bars if first.setdefault(b.step, b.queue) != b.queue}
-    spans: dict[_Key, tuple[float, float]] = {}
-    for bar in timeline.bars:
-        key = bar.step, bar.queue if bar.step in several else ""
-        start, end = spans.get(key, (bar.start, bar.end))
-        spans[key] = min(start, bar.start), max(end, bar.end)
-    return spans
+def _on_several_queues(timeline: Timeline) -> set[str]:
+    queues = grouped((bar.step, bar.queue) for bar in timeline.bars)
+    return {step for step, own in queues.items() if len(set(own)) > 1}
 
 
-def _chosen(
-    old: dict[_Key, tuple[float, float]], new: dict[_Key, tuple[float, float]]
-) -> list[_Key]:
-    def length(spans: dict[_Key, tuple[float, float]], key: _Key) -> float:
-        start, end = spans.get(key, (0, 0))
-        return end - start
+def _spans(timeline: Timeline, several: Collection[str]) -> dict[str, _Span]:
+    """Each step's first start and last end. One that runs on `several` queues has one for each."""
+    names = (f"{b.step} ({b.queue})" if b.step in several else b.step for b in timeline.bars)
+    return {
+        name: _Span(min(bar.start for bar in bars), max(bar.end for bar in bars))
+        for name, bars in grouped(zip(names, timeline.bars, strict=True)).items()
+    }
 
-    def end(key: _Key) -> float:
-        return max(old.get(key, (0, 0))[1], new.get(key, (0, 0))[1])
 
-    keys = sorted({**old, **new}, key=end, reverse=True)
-    changed = [key for key in keys if abs(length(old, key) - length(new, key)) >= 1]
-    last_after = sorted(new, key=lambda key: -new[key][1])[:2]
-    wanted = dict.fromkeys([*keys[:2], *last_after, *changed, *keys])
-    return sorted(list(wanted)[:MOST_STEPS], key=end, reverse=True)
+def _chosen(old: dict[str, _Span], new: dict[str, _Span]) -> list[str]:
+    pairs = {name: (old.get(name, _Span()), new.get(name, _Span())) for name in {**old, **new}}
+    ends = {name: max(was.end, now.end) for name, (was, now) in pairs.items()}
+    names = sorted(ends, key=lambda name: -ends[name])
+    changed = [name for name in names if abs(pairs[name][0].seconds - pairs[name][1].seconds) >= 1]
+    last_after = sorted(new, key=lambda name: -new[name].end)[:2]
+    wanted = dict.fromkeys([*names[:2], *last_after, *changed, *names])
+    return sorted(list(wanted)[:MOST_STEPS], key=lambda name: -ends[name])

@@ -1,6 +1,5 @@
 """What a forecast rests on, and what could mislead its reader."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import filterfalse, takewhile
@@ -9,6 +8,7 @@ import numpy as np
 
 from explorer.core.changes import Gate, Retirement, StepChange
 from explorer.core.durations import DAYS_A_MONTH, format_duration
+from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.model.forecast.edits import ARTIFACT_SECONDS
 from explorer.model.forecast.forecast import Effect, Forecast
@@ -66,9 +66,7 @@ def notes(found: Forecast) -> list[str]:
     said = [builds_note(found), *_month(found), *assumptions(found)]
     if any(isinstance(c, StepChange) and c.build_once for c in found.scenario.changes):
         time = format_duration(ARTIFACT_SECONDS)
-        said.insert(
-            0, f"What is built once is taken to upload in {time}, and to download in {time}."
-        )
+        said.insert(0, f"What is built once is taken to need {time} for each upload or download.")
     if any(r.kind == "missed_failures" and r.detail == "skip_drafts" for r in found.remarks):
         said.insert(0, "A further build when a draft is marked ready is not counted.")
     if len(before.rows) > 1 and before.wall_with_manual_seconds > before.wall_seconds:
@@ -139,9 +137,7 @@ def _names(steps: Iterable[str]) -> str:
 
 
 def _not_priced(found: Forecast) -> Iterator[str]:
-    alike = defaultdict(list)
-    for edit in found.not_priced:
-        alike[edit.edit, edit.why].append(edit)
+    alike = grouped(((edit.edit, edit.why), edit) for edit in found.not_priced)
     for (edit_words, why), edits in alike.items():
         steps = _names([edit.step for edit in edits if edit.step])
         most = sum(edit.at_most_usd_per_month or 0.0 for edit in edits)
@@ -150,9 +146,7 @@ def _not_priced(found: Forecast) -> Iterator[str]:
 
 
 def _lost(found: Forecast) -> Iterator[str]:
-    alike = defaultdict(list)
-    for step, triggers in found.lost_steps.items():
-        alike[tuple(triggers)].append(step)
+    alike = grouped((tuple(triggers), step) for step, triggers in found.lost_steps.items())
     for on, steps in alike.items():
         where = f" on {listed(list(map(trigger_builds, on)))}" if on else ""
         stop, them = ("stops", "it checks") if len(steps) == 1 else ("stop", "they check")
@@ -169,10 +163,7 @@ def _is_alarming(remark: Remark) -> bool:
 
 def _remarks(remarks: Iterable[Remark]) -> Iterator[str]:
     """Those of a pattern's steps are said once."""
-    alike = defaultdict(list)
-    for remark in remarks:
-        alike[remark.kind, remark.detail].append(remark)
-    return map(_remark, alike.values())
+    return map(_remark, grouped(((each.kind, each.detail), each) for each in remarks).values())
 
 
 def _remark(alike: list[Remark]) -> str:
@@ -202,10 +193,10 @@ def _remark(alike: list[Remark]) -> str:
 
 def _required_check(found: Forecast) -> Iterator[str]:
     filters = (c for c in found.scenario.changes if isinstance(c, Gate) and c.step is None)
-    if any(gate.paths or gate.paths_ignore for gate in filters):
-        today = found.history.today
-        if (today.builds.on("pull_request") & today.started).any():
-            yield REQUIRED_CHECK
+    today = found.history.today
+    has_requests = "pull_request" in today.builds.trigger[today.started]
+    if has_requests and any(gate.paths or gate.paths_ignore for gate in filters):
+        yield REQUIRED_CHECK
 
 
 def _shifted(found: Forecast) -> Iterator[str]:
@@ -242,10 +233,7 @@ def _crowded(found: Forecast) -> Iterator[str]:
 
 
 def _of_changes(found: Forecast) -> Iterator[str]:
-    said = defaultdict(list)
-    for effect in found.effects:
-        for name, words in _caveats(effect, found):
-            said[words].append(name)
+    said = grouped((words, name) for e in found.effects for name, words in _caveats(e, found))
     for words, names in said.items():
         yield f"{_names(names)}: {words}."
 
@@ -254,7 +242,7 @@ def _caveats(effect: Effect, found: Forecast) -> Iterator[tuple[str, str]]:
     entry, old, new = effect.entry, effect.before.month, effect.after.month
     absent = "ran in none of the replayed builds, so the change has no effect here"
     if isinstance(entry, Retirement):
-        if not any(runs.queue == entry.queue for runs in found.history.today.every()):
+        if entry.queue not in found.history.today.queues:
             yield entry.queue, absent
     elif isinstance(entry, StepChange):
         ran = (old.has(entry.step) | new.has(entry.step)) & new.builds.on(entry.on)
@@ -273,14 +261,13 @@ def _caveats(effect: Effect, found: Forecast) -> Iterator[tuple[str, str]]:
 
 
 def _of_step(entry: StepChange, effect: Effect) -> Iterator[str]:
-    own = effect.step_effect
-    if own and own.prediction and (entry.shards or entry.workers or entry.queue):
-        for warning in step_notes.warnings(own.prediction):
-            is_name = warning.startswith(own.prediction.queue)
+    if effect.prediction and (entry.shards or entry.workers or entry.queue):
+        for warning in step_notes.warnings(effect.prediction):
+            is_name = warning.startswith(effect.prediction.queue)
             yield (warning if is_name else warning[0].lower() + warning[1:]).removesuffix(".")
     if entry.drop_tests:
         yield f"{listed(entry.drop_tests, 2)} will no longer be tested"
-    is_one_hang = own and own.new and len(own.new) == 1 and TIMED_OUT in own.new.jobs["state"]
+    is_one_hang = effect.new and len(effect.new) == 1 and TIMED_OUT in effect.new.jobs["state"]
     if is_one_hang and not entry.timeout:
         yield "a job timed out, and is taken to hang as long after the change"
 

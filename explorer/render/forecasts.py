@@ -1,13 +1,13 @@
 """A forecast's before and after, in the words and keys that every such answer uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Annotated
 
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
 from explorer.model.forecast.forecast import Forecast
-from explorer.model.forecast.outcome import Outcome, unpriced
+from explorer.model.forecast.outcome import Outcome
 from explorer.model.prices.billing import Bill
 from explorer.render.rows import About, Row, Seconds, Usd
 from explorer.render.totals import CostChange, Totals, compared_figures, cost_figure, price_phrase
@@ -112,7 +112,7 @@ def effect(found: Forecast) -> str:
     wall = f"stays at {now}" if was == now else f"goes from {was} to {now}"
     if not found.not_priced:
         return f"{wall}, {price(found)}"
-    caveat = unpriced_edits(found)
+    caveat = _not_priced(found)
     changes = build_change(found.before, found.after), month_change(found.before, found.after)
     if all(change.is_nil for change in changes if change):
         return f"{wall} as far as can be told; {caveat}"
@@ -125,7 +125,7 @@ def sentence(found: Forecast) -> str:
     return words[0].upper() + words[1:]
 
 
-def unpriced_edits(found: Forecast) -> str:
+def _not_priced(found: Forecast) -> str:
     """`1 edit is not priced, and could save up to $40 a month`."""
     bounds = [edit.at_most_usd_per_month for edit in found.not_priced]
     count = len({edit.edit for edit in found.not_priced})
@@ -140,7 +140,7 @@ def price(found: Forecast) -> str:
     """`for $3 more a build and $90 more a month`, or whichever of the two changes."""
     old, new = found.before, found.after
     build, month = build_change(old, new), month_change(old, new)
-    words = price_phrase(totals(old), totals(new), "build")
+    words = price_phrase(_totals(old), _totals(new), "build")
     if month is None or month.is_nil:
         return words
     if build.is_nil:
@@ -153,7 +153,7 @@ def price(found: Forecast) -> str:
 
 def build_change(old: Outcome, new: Outcome) -> CostChange:
     usd = (new.bill - old.bill).priced_usd
-    return CostChange.of(usd, unpriced(old.bills), unpriced(new.bills))
+    return CostChange.of(usd, _unpriced(old.bills), _unpriced(new.bills))
 
 
 def month_change(old: Outcome, new: Outcome) -> CostChange | None:
@@ -161,26 +161,26 @@ def month_change(old: Outcome, new: Outcome) -> CostChange | None:
     if old.monthly is None:
         return None
     usd = (new.cost_per_month_usd or 0.0) - (old.cost_per_month_usd or 0.0)
-    return CostChange.of(usd, unpriced(old.monthly_bills), unpriced(new.monthly_bills))
+    return CostChange.of(usd, _unpriced(old.monthly_bills), _unpriced(new.monthly_bills))
 
 
-def totals(outcome: Outcome) -> Totals:
-    left_out = outcome.unpriced_seconds, outcome.unpriced_queues
-    return Totals(outcome.wall, outcome.machine, outcome.cost, *left_out)
+def _unpriced(bills: Mapping[str, Bill]) -> dict[str, float]:
+    return {queue: bill.unpriced_seconds for queue, bill in bills.items() if bill.has_unpriced}
 
 
-def _monthly(outcome: Outcome) -> Totals:
-    bill, usd = outcome.monthly or Bill(), outcome.cost_per_month_usd
-    machine = Estimate(bill.machine_seconds, bill.machine_seconds, bill.machine_seconds)
-    cost = None if usd is None else Estimate(usd, usd, usd)
-    return Totals(
-        outcome.wall, machine, cost, bill.unpriced_seconds, unpriced(outcome.monthly_bills)
-    )
+def _totals(side: Outcome) -> Totals:
+    return Totals(side.wall, side.machine, side.cost, side.unpriced_seconds, _unpriced(side.bills))
+
+
+def _monthly(side: Outcome) -> Totals:
+    bill, usd = side.monthly or Bill(), side.cost_per_month_usd
+    machine, cost = Estimate.of([bill.machine_seconds]), None if usd is None else Estimate.of([usd])
+    return Totals(side.wall, machine, cost, bill.unpriced_seconds, _unpriced(side.monthly_bills))
 
 
 def figures(found: Forecast) -> list[Figure]:
     """Wall time, machine time, and the cost of a build and of a month."""
-    shown = compared_figures(totals(found.before), totals(found.after), "build")
+    shown = compared_figures(_totals(found.before), _totals(found.after), "build")
     old, new = _monthly(found.before), _monthly(found.after)
     if old.cost or new.cost:
         rate = found.after.builds_per_day or 0.0
@@ -199,6 +199,5 @@ def _with_range(figure: Figure, change: Estimate | None, show: Callable[[float],
     if change is None or not figure.change or show(abs(change.expected)) == show(0):
         return figure
     low, high = (signed(end, show, "seconds") or "0" for end in (change.low, change.high))
-    return (
-        figure if low == high else replace(figure, detail=f"80% range of change: {low} to {high}")
-    )
+    detail = f"80% range of change: {low} to {high}"
+    return figure if low == high else replace(figure, detail=detail)

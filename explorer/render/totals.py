@@ -110,9 +110,8 @@ class CostChange:
         """`+$3`, for a table; blank for no change."""
         if not self.unpriced:
             return signed(self.priced_usd, money, "usd")
-        if (price := self.break_even_usd_per_hour) is None:
-            return Number("unpriced", None, "usd")
-        return Number(f"unpriced, even at {money(price)}/h", None, "usd")
+        price = self.break_even_usd_per_hour
+        return Number(f"unpriced, even at {money(price)}/h" if price else "unpriced", None, "usd")
 
 
 def compared_figures(
@@ -129,10 +128,8 @@ def compared_figures(
 def cost_figure(before: Totals, after: Totals, per: str) -> Figure:
     is_partial = any(side.cost and side.unpriced_seconds for side in (before, after))
     label = f"Priced cost a {per}" if is_partial else f"Cost a {per}"
-    figure, difference = (
-        _figure(label, before.cost, after.cost, money),
-        CostChange.between(before, after),
-    )
+    figure = _figure(label, before.cost, after.cost, money)
+    difference = CostChange.between(before, after)
     if difference.usd is not None or not (before.cost or after.cost):
         return figure
     detail = "The whole change is unknown"
@@ -153,13 +150,8 @@ def _figure(
 
 def price_phrase(before: Totals, after: Totals, per: str) -> str:
     """`for $3 more a build`, to end a headline. In machine time, where neither side has a price."""
-    difference = CostChange.between(before, after)
     if before.cost or after.cost or len({*before.unpriced_queues} ^ {*after.unpriced_queues}) > 1:
-        return difference.phrase(per)
-    return _in_machine_time(before, after)
-
-
-def _in_machine_time(before: Totals, after: Totals) -> str:
+        return CostChange.between(before, after).phrase(per)
     extra_seconds = after.machine.expected - before.machine.expected
     if format_duration(abs(extra_seconds)) == format_duration(0):
         return "for the same machine time"

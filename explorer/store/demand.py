@@ -9,8 +9,9 @@ from explorer.model.fleet.demand import Demand
 from explorer.store.database import Connection
 from explorer.store.duck import literal
 
-_ASKED = f"""
-asked_ever AS NOT MATERIALIZED (
+# A job that was cut short, or has not ended, would take as long as its step usually does.
+_DEMAND = f"""
+WITH asked_ever AS NOT MATERIALIZED (
     SELECT pipeline, step, queue, agent, state, duration_seconds, epoch(created_at) AS created,
         epoch(started_at) AS began, epoch(finished_at) AS ended,
         coalesce(began - wait_seconds, epoch(runnable_at)) AS runnable
@@ -21,11 +22,7 @@ asked_ever AS NOT MATERIALIZED (
 asked AS NOT MATERIALIZED (
     FROM asked_ever
     WHERE runnable >= (SELECT max(runnable) FROM asked_ever) - {DAYS_A_MONTH} * 86400
-)"""
-
-# A job that was cut short, or has not ended, would take as long as its step usually does.
-_DEMAND = f"""
-WITH {_ASKED},
+),
 timed AS (
     SELECT *, if(state = 'canceled', NULL, duration_seconds) AS whole,
         coalesce(
@@ -50,8 +47,24 @@ def latest(
     """Those of the store's last month whose waits are on record, on all queues or on some."""
     limit = f"epoch({literal(str(until))}::TIMESTAMP)" if until else "'inf'"
     on_queues = "true" if queues is None else f"queue IN ({', '.join(map(literal, queues))})"
-    columns = con.sql(_DEMAND.format(until=limit, on_queues=on_queues)).fetchnumpy()
-    return Demand(**{name: np.asarray(column) for name, column in columns.items()})
+    return _demand(con, _DEMAND.format(until=limit, on_queues=on_queues))
+
+
+def untimed(con: Connection, first: float, last: float) -> Demand:
+    """Those that have no start on record, as if runnable when their build began."""
+    query = f"""
+        SELECT pipeline, step, queue, '' AS agent, epoch(created_at) AS created,
+            created AS runnable, created + coalesce(wait_seconds, 0) AS start,
+            duration_seconds AS seconds, 'inf'::DOUBLE AS cancelled
+        FROM job_records JOIN build_records USING (build_id)
+        WHERE created BETWEEN {literal(str(first))} AND {literal(str(last))}
+            AND started_at IS NULL AND runnable_at IS NULL AND duration_seconds > 0
+        ORDER BY ALL"""
+    return _demand(con, query)
+
+
+def _demand(con: Connection, query: str) -> Demand:
+    return Demand(*map(np.asarray, con.sql(query).fetchnumpy().values()))
 
 
 def linked_queues(

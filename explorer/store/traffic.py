@@ -1,18 +1,17 @@
 """A pipeline's builds, job by job, for the forecast."""
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from explorer.core.durations import DAYS_A_MONTH
-from explorer.model.fleet.demand import Demand
+from explorer.model.arrays import Indexes, Mask
 from explorer.model.forecast.month import Builds
 from explorer.model.forecast.observed import JobColumns, Recorded
-from explorer.model.forecast.runs import STATES
+from explorer.model.forecast.runs import STATES, Needs
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
-from explorer.store.duck import literal
 from explorer.store.step_index import StepIndex
 
 UNDATED_BUILDS = 200  # they stand for a month where no build has a date
@@ -58,14 +57,14 @@ ran AS (
     )
     GROUP BY ALL HAVING count(duration_seconds) > 0
 )
-SELECT build_id, is_wanted, in_month, coalesce(is_linked, false) AS is_linked,
-    build AS name, coalesce(epoch(created_at), 'nan') AS created, trigger, trunk,
+SELECT build_id AS ids, is_wanted, in_month AND is_wanted AS in_month,
+    coalesce(is_linked, false) AS is_linked, build AS name, trigger, trunk,
+    coalesce(epoch(created_at), 'nan') AS created, coalesce(draft::DOUBLE, 'nan') AS draft,
     coalesce('#' || pull_request, branch, '') AS ref, coalesce("commit", '') AS "commit",
-    coalesce(draft::DOUBLE, 'nan') AS draft,
     NOT coalesce(state = 'running', is_open, false) AS finished,
     finished AND NOT coalesce(
         state = 'canceled' OR is_cut_short AND state IS DISTINCT FROM 'passed', false
-    ) AS complete, changed_files AS files
+    ) AS complete, changed_files AS files, 'inf'::DOUBLE AS stop, 1::DOUBLE AS weight
 FROM near JOIN ran USING (build_id) ORDER BY age DESC
 """
 
@@ -116,34 +115,22 @@ class Listing(NamedTuple):
     """A pipeline's recent builds that have a finished job, the oldest first."""
 
     builds: Builds
-    ids: np.ndarray
-    is_wanted: np.ndarray  # of the branch
-    in_month: np.ndarray
-    is_linked: np.ndarray  # whether it has start times or dependencies
+    ids: Indexes
+    is_wanted: Mask  # of the branch
+    in_month: Mask  # of those
+    is_linked: Mask  # whether it has start times or dependencies
 
 
 def listing(con: Connection, choice: Choice) -> Listing:
     params = {name: value for name, value in choice._asdict().items() if name != "last"}
-    found = con.sql(_BUILDS, params=params)
-    rows = found.fetchall()
-    columns: dict[str, Any] = {
-        name: np.fromiter(map(_frozen, (row[at] for row in rows)), _KINDS.get(str(kind), object))
-        for at, (name, kind) in enumerate(zip(found.columns, found.types, strict=True))
-    }
-    about = [columns.pop(name) for name in ("build_id", "is_wanted", "in_month", "is_linked")]
-    return Listing(
-        Builds(**columns, stop=np.full(len(rows), np.inf), weight=np.ones(len(rows))), *about
-    )
+    columns = con.sql(_BUILDS, params=params).fetchnumpy()
+    files = (None if each is None else tuple(each) for each in columns["files"].tolist())
+    columns["files"] = np.fromiter(files, object)
+    about = [columns.pop(name) for name in Listing._fields[1:]]
+    return Listing(Builds(**columns), *about)
 
 
-_KINDS = {"BOOLEAN": bool, "DOUBLE": float, "INTEGER": int}
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
-
-
-def recorded(con: Connection, pipeline: str, listed: Listing, chosen: np.ndarray) -> Recorded:
+def recorded(con: Connection, pipeline: str, listed: Listing, chosen: Mask) -> Recorded:
     """The `chosen` ones of the listed builds, and a few near them that show dependencies."""
     distance = np.abs(np.arange(len(chosen)) - np.flatnonzero(chosen)[-1])
     linked = np.flatnonzero(listed.is_linked)
@@ -157,15 +144,13 @@ def recorded(con: Connection, pipeline: str, listed: Listing, chosen: np.ndarray
     return Recorded(pipeline, listed.builds.take(wanted), jobs, chosen[wanted], given, unknown)
 
 
-def _of(query: str, ids: np.ndarray) -> str:
+def _of(query: str, ids: Indexes) -> str:
     listed = f"unnest('{ids.tolist()}'::INT[]) AS build_id"
     chosen = f"(SELECT {listed}, unnest(range({len(ids)})) AS position)"
     return query.format(chosen=chosen, first=ids.min(), last=ids.max())
 
 
-def _needs(
-    con: Connection, pipeline: str, ids: np.ndarray
-) -> tuple[dict[str, tuple[str, ...]], tuple[str, ...]]:
+def _needs(con: Connection, pipeline: str, ids: Indexes) -> tuple[Needs, tuple[str, ...]]:
     """By step, with each name as its step's label; and the names that are no step's."""
     rows = con.sql(_of(_NEEDS, ids)).fetchall()
     index = StepIndex.of({step: names for step, names, _ in rows}, pipeline)
@@ -176,19 +161,6 @@ def _needs(
         for step, _, needs in rows
     }
     return given, tuple(name for name in wanted if not steps[name])
-
-
-def untimed_jobs(con: Connection, first: float, last: float) -> Demand:
-    """Those of any pipeline that have no start on record, as if runnable when their build began."""
-    columns = con.sql(f"""
-        SELECT pipeline, step, queue, '' AS agent, epoch(created_at) AS created,
-            created AS runnable, created + coalesce(wait_seconds, 0) AS start,
-            duration_seconds AS seconds, 'inf'::DOUBLE AS cancelled
-        FROM job_records JOIN build_records USING (build_id)
-        WHERE created BETWEEN {literal(str(first))} AND {literal(str(last))}
-            AND started_at IS NULL AND runnable_at IS NULL AND duration_seconds > 0
-        ORDER BY ALL""").fetchnumpy()
-    return Demand(**{name: np.asarray(column) for name, column in columns.items()})
 
 
 def queues(con: Connection, pipeline: str) -> set[str]:

@@ -112,7 +112,9 @@ def test_irees_waits_are_reproduced_from_arrivals_alone(ci, shared):
     # Today's waits are the real ones, and `whatif` agrees on more machines.
     [sizing, *_] = sizings(ci._space)
     assert sizing.waits(4).p90_seconds == pytest.approx(18_231, rel=0.02)
-    six = Scenario(pipeline="PkgCI", agent_limits=sizing.agent_limits(6))
-    there = forecast_of(ci._space, six).after.schedule.every()
-    waits = [(t.start - t.runnable)[t.ran] for t in there if t.runs.queue in sizing.pool.queues]
-    assert np.concatenate(waits).mean() == pytest.approx(sizing.waits(6).mean_seconds, rel=0.03)
+    for agents, within in ((6, 0.03), (12, 0.07), (20, 0.07)):
+        more = Scenario(pipeline="PkgCI", agent_limits=sizing.agent_limits(agents))
+        there = forecast_of(ci._space, more).after.schedule.every()
+        waits = [(t.start - t.runnable)[t.ran] for t in there if t.runs.queue in sizing.pool.queues]
+        expected = sizing.waits(agents).mean_seconds
+        assert np.concatenate(waits).mean() == pytest.approx(expected, rel=within)

@@ -73,6 +73,11 @@ def test_overlapping_builds_of_any_pipeline_take_agents(load):
     assert ci.build(8).to_dict()["suggested_agents"] == {"gpu": 2}
 
 
+def test_a_stores_only_job_does_not_compete_with_itself(load):
+    ci = load([job("a", 100, created_at="2026-01-01T00:00:00Z")])
+    assert ci.whatif(Scenario()).suggested_agents == {"gpu": 1}
+
+
 def test_every_shard_is_billed_rounded_up(load):
     ci = load([job("a", 130)], '[queues.gpu]\nusd_per_hour = 60\nround_up_to = "1m"')
     found = ci.whatif(Scenario().shard("a", 2, splitter="even", setup=0), builds_per_day=10)

@@ -1,19 +1,15 @@
 """The jobs that asked for an agent, as columns."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from explorer.core.durations import DAYS_A_MONTH
+from explorer.model.arrays import Floats, Indexes, Mask, Names, rows_by_name
 from explorer.model.fleet import traffic
-
-Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]
-Names = NDArray[np.object_]
+from explorer.model.fleet.clock import at_once
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,39 +50,43 @@ class Demand:
         return len(builds) / rate / DAYS_A_MONTH
 
     @cached_property
-    def by_queue(self) -> dict[str, Rows]:
+    def by_queue(self) -> dict[str, Indexes]:
         return rows_by_name(self.queue)
 
     @cached_property
-    def by_agent(self) -> dict[str, Rows]:
+    def by_agent(self) -> dict[str, Indexes]:
         return rows_by_name(self.agent)
 
-    def take(self, rows: Rows) -> "Demand":
+    def take(self, rows: Mask | Indexes) -> "Demand":
+        rows = np.arange(len(self))[rows]
         if np.array_equal(rows, np.arange(len(self))):
             return self  # with all that it has worked out
         return Demand(*(getattr(self, column.name)[rows] for column in fields(self)))
 
-    def plus(self, more: "Demand") -> "Demand":
+    def __add__(self, more: "Demand") -> "Demand":
         names = [column.name for column in fields(self)]
         return Demand(*(np.concatenate([getattr(self, n), getattr(more, n)]) for n in names))
 
-    def rows_on(self, queues: Iterable[str]) -> Rows:
+    def rows_on(self, queues: Iterable[str]) -> Indexes:
         found = [self.by_queue[queue] for queue in queues if queue in self.by_queue]
         return np.sort(np.concatenate([np.empty(0, np.intp), *found]))
 
     def on(self, queues: Iterable[str]) -> "Demand":
         return self.take(self.rows_on(queues))
 
+    @cached_property
     def started(self) -> "Demand":
         """The jobs that got an agent, in the order that they did."""
-        return self._started
-
-    @cached_property
-    def _started(self) -> "Demand":
         rows = np.flatnonzero(~np.isnan(self.start))
         return self.take(rows[np.argsort(self.start[rows], kind="stable")])
 
-    def scaled(self, factor: float) -> tuple[Rows, "Demand"]:
+    def peaks(self) -> dict[str, int]:
+        """The most that ran at once on each queue."""
+        ran = {queue: rows[~np.isnan(self.start[rows])] for queue, rows in self.by_queue.items()}
+        running = {q: at_once(self.start[rows] + 1e-3, self.end[rows]) for q, rows in ran.items()}
+        return {queue: int(running[queue].max(initial=1)) for queue in sorted(running)}
+
+    def scaled(self, factor: float) -> tuple[Indexes, "Demand"]:
         """With `factor` times the builds, and the row here that each job is a copy of.
 
         These jobs come first. With less traffic some take no time, and only learn their wait.
@@ -102,8 +102,4 @@ class Demand:
         return rows, replace(copies, **{name: getattr(copies, name) + shifts for name in moments})
 
 
-def rows_by_name(names: Iterable[str]) -> dict[str, Rows]:
-    found = defaultdict(list)
-    for row, name in enumerate(names):
-        found[name].append(row)
-    return {name: np.array(rows) for name, rows in found.items()}
+NO_DEMAND = Demand(*[np.empty(0, object)] * 4, *[np.empty(0)] * 5)

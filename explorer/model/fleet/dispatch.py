@@ -8,7 +8,8 @@ from heapq import heapreplace
 
 import numpy as np
 
-from explorer.model.fleet.demand import Demand, Floats
+from explorer.model.arrays import Floats
+from explorer.model.fleet.demand import Demand
 
 Spell = tuple[float, float]  # from, until
 
@@ -52,11 +53,11 @@ class Dispatcher:
         alike = defaultdict(list)
         for agent in agents:
             alike[agent.queues].append(agent)
-        self.queues: dict[str, list[_Kind]] = {}
+        self._kinds: dict[str, list[_Kind]] = {}
         for queues in sorted(alike, key=len):
             kind = _Kind(alike[queues])
             for queue in queues:
-                self.queues.setdefault(queue, []).append(kind)
+                self._kinds.setdefault(queue, []).append(kind)
 
     def start(
         self, queue: str, ready: float, seconds: float, cancelled_at: float = math.inf
@@ -67,7 +68,7 @@ class Dispatcher:
         """
         # This runs for every job of every simulation, so it compares in place of calling min.
         start, best = math.inf, None
-        for kind in self.queues.get(queue, ()):
+        for kind in self._kinds.get(queue, ()):
             free = kind.free[0]
             if kind.next_away <= free or kind.next_away <= ready:
                 kind.send_away(ready)
@@ -85,32 +86,23 @@ class Dispatcher:
         return start
 
 
-class Simulator:
-    """Some jobs, laid out once to meet any agents. `startups` pass before a job needs one."""
-
-    def __init__(self, demand: Demand, startups: Floats | float = 0.0) -> None:
-        ready = demand.runnable + startups
-        self._demand, self._order = demand, np.argsort(ready, kind="stable")
-        columns = (demand.queue, ready, demand.seconds, demand.cancelled)
-        self._columns = [column[self._order].tolist() for column in columns]
-
-    def waits(self, agents: Iterable[Agent]) -> Floats:
-        """Each job's wait: NaN if it is cancelled first."""
-        demand, starts = self._demand, np.empty(len(self._demand))
-        starts[self._order] = list(map(Dispatcher(agents).start, *self._columns))
-        return np.where(starts < demand.cancelled, starts - demand.runnable, np.nan)
+def simulate(demand: Demand, agents: Iterable[Agent], startups: Floats | float = 0.0) -> Floats:
+    """Each job's wait: NaN if it is cancelled first. `startups` pass before it needs an agent."""
+    ready, starts = demand.runnable + startups, np.empty(len(demand))
+    order = np.argsort(ready, kind="stable")
+    columns = demand.queue, ready, demand.seconds, demand.cancelled
+    starts[order] = list(map(Dispatcher(agents).start, *(each[order].tolist() for each in columns)))
+    return np.where(starts < demand.cancelled, starts - demand.runnable, np.nan)
 
 
-def requeued(queued: Floats, was: Floats, now: Floats) -> Floats:
+def requeued(queued: Floats, was: Floats, now: Floats, totals: Floats | None = None) -> Floats:
     """How long jobs queue that really did so for `queued`, if the simulator's `was` becomes `now`.
 
     It knows less than the history does, so it gives only the change. A job that it never saw queue
-    gains as the others do.
+    gains as the others do, if it explains half of the queueing; else something else holds them.
+    `totals` are the whole pool's sums of the three, if these jobs are only some.
     """
-    overall = now.sum() / was.sum() if was.any() else 1.0
-    left = np.divide(now, was, out=np.full(was.shape, overall), where=was > 0)
+    real, before, after = np.sum([queued, was, now], axis=1) if totals is None else totals
+    overall = np.full(was.shape, after / before if 2 * before >= real > 0 else 1.0)
+    left = np.divide(now, was, out=overall, where=was > 0)
     return np.asarray(queued * left.clip(max=1) + (now - was).clip(min=0))
-
-
-def simulate(demand: Demand, agents: Iterable[Agent], startups: Floats | float = 0.0) -> Floats:
-    return Simulator(demand, startups).waits(agents)

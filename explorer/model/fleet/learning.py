@@ -26,8 +26,8 @@ def learn(demand: Demand, book: PriceBook) -> Fleet:
 
 def _pools(demand: Demand, book: PriceBook) -> Iterable[Pool]:
     """Queues with agents in common are one pool, unless those agents come and go."""
-    jobs = demand.started()
-    with_names = jobs.take(np.flatnonzero(jobs.agent != ""))
+    jobs = demand.started
+    with_names = jobs.take(jobs.agent != "")
     is_hosted = any(book.of(queue).service for queue in demand.by_queue)
     if len(with_names) and not is_hosted and named.are_lasting(with_names):
         yield _pool(demand, "names", *named.agents(with_names))
@@ -50,7 +50,7 @@ def _plan_pool(demand: Demand, queues: Collection[str], book: PriceBook) -> Pool
     others = frozenset(queue for queue in queues if book.of(queue).vendor != "macos")
     agents = [Agent(frozenset(queues))] * book.plan.macos_jobs_at_once
     agents += [Agent(others)] * (book.plan.jobs_at_once - len(agents))
-    pool = _pool(demand, "plan", agents, nameless.startup_seconds(demand.started()))
+    pool = _pool(demand, "plan", agents, nameless.startup_seconds(demand.started))
     return replace(pool, queues=(*pool.queues, *sorted(set(queues) - set(pool.queues))))
 
 
@@ -62,7 +62,7 @@ def _pool(demand: Demand, basis: Basis, agents: Sequence[Agent], startup: float)
         for agent in agents
         if all(until < math.inf for _, until in agent.away)
     )
-    return Pool(queues, basis, tuple(agents), today, startup, _full(demand.started(), agents))
+    return Pool(queues, basis, tuple(agents), today, startup, _full(demand.started, agents))
 
 
 def _full(jobs: Demand, agents: Sequence[Agent]) -> dict[str, Clock]:
@@ -81,5 +81,5 @@ def _full(jobs: Demand, agents: Sequence[Agent]) -> dict[str, Clock]:
         away = away.clip(*jobs.span)
         starts = np.concatenate([jobs.start[rows], away[:, 0]])
         ends = np.concatenate([jobs.end[rows] + agents[0].handover_seconds, away[:, 1]])
-        clocks[queue] = Clock.while_at_least(len(serving), starts, ends)
+        clocks[queue] = Clock.of(starts, ends, at_least=len(serving))
     return clocks

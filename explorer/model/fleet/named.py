@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from explorer.model.arrays import Floats, Indexes
 from explorer.model.fleet.clock import Clock, at_once
-from explorer.model.fleet.demand import Demand, Floats, Rows
+from explorer.model.fleet.demand import Demand
 from explorer.model.fleet.dispatch import Agent, Spell
 
 _DAY = 86_400
@@ -44,11 +45,10 @@ def are_lasting(jobs: Demand) -> bool:
     return lasting > len(jobs) / 2
 
 
-@dataclass(frozen=True)
-class _Machine:
+class _Machine(NamedTuple):
     names: tuple[str, ...]
     queues: frozenset[str]
-    rows: Rows  # its jobs
+    rows: Indexes  # its jobs
 
 
 def agents(jobs: Demand) -> tuple[list[Agent], float]:
@@ -62,13 +62,13 @@ def agents(jobs: Demand) -> tuple[list[Agent], float]:
     startup = float(np.quantile(jobs.waits[freed <= jobs.runnable], 0.5, method="lower"))
     gaps, was_waiting = jobs.start - freed, jobs.runnable + startup < freed
     handover = _handover(gaps[was_waiting], jobs.seconds)
-    queued = jobs.take(np.flatnonzero(was_waiting & (gaps <= handover + _SLACK_SECONDS)))
+    queued = jobs.take(was_waiting & (gaps <= handover + _SLACK_SECONDS))
 
     @cache
     def competition(queues: frozenset[str]) -> tuple[Floats, Clock]:
         waited = queued.on(queues)
         spells = waited.runnable + startup, waited.start - handover
-        return jobs.start[jobs.rows_on(queues)], Clock.while_at_least(1, *spells)
+        return jobs.start[jobs.rows_on(queues)], Clock.of(*spells, at_least=1)
 
     found = []
     for machine, count in zip(machines, slots, strict=True):

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from explorer.core.errors import ExplorerError
+from explorer.model.arrays import Floats, rows_by_name
 from explorer.model.fleet.clock import Clock
-from explorer.model.fleet.demand import Floats, rows_by_name
 from explorer.model.fleet.dispatch import Agent
 from explorer.model.prices.prices import PriceBook
 
@@ -40,6 +40,11 @@ class Pool:
 
     def serving(self, queue: str) -> list[Agent]:
         return [agent for agent in self.agents if queue in agent.queues]
+
+    def queues_of(self, agent: Agent) -> list[str]:
+        """Those that fewest agents serve come first: they tell its kind."""
+        served = (queue for queue in self.queues if queue in agent.queues)
+        return sorted(served, key=lambda queue: len(self.serving(queue)))
 
     def with_more(self, like: Agent, count: int = 1) -> "Pool":
         """With new machines that serve the same queues as that one."""
@@ -86,6 +91,11 @@ class Fleet:
     def agents(self) -> list[Agent]:
         return [agent for pool in self.pools for agent in pool.agents]
 
+    @cached_property
+    def limited(self) -> set[str]:
+        """The queues that are not elastic."""
+        return {queue for agent in self.agents for queue in agent.queues}
+
     def agents_of(self, queue: str) -> int | None:
         """How many agents can take the queue's jobs. None if it is elastic."""
         return len(self.pool_of(queue).serving(queue)) or None
@@ -99,9 +109,6 @@ class Fleet:
             others = (each for each in fleet.pools if each is not pool)
             fleet = Fleet((*others, pool.with_agents(queue, count)))
         return fleet
-
-    def usual_startup(self, queue: str) -> float:
-        return self.pool_of(queue).startup_seconds
 
     def startups(self, queues: Iterable[str], runnable: Floats, waits: Floats) -> Floats:
         """The part of each real job's wait that no load explains, and no agent would shorten.

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from explorer.model.fleet.demand import Demand, Rows
+from explorer.model.arrays import Indexes
+from explorer.model.fleet.demand import Demand
 from explorer.model.fleet.dispatch import Dispatcher, simulate
 from explorer.model.fleet.pools import Fleet
 
@@ -17,7 +18,7 @@ class StepWaits:
 
 
 def among_others(
-    fleet: Fleet, demand: Demand, own: Rows, queue: str, job_seconds: Sequence[float]
+    fleet: Fleet, demand: Demand, own: Indexes, queue: str, job_seconds: Sequence[float]
 ) -> StepWaits:
     """With these jobs on `queue`, in each build that ran the step. `own` are its rows now."""
     pool, seconds = fleet.pool_of(queue), sorted(job_seconds, reverse=True)
@@ -40,7 +41,7 @@ def among_others(
     startups = np.append(startups, fleet.startups(others.queue, others.runnable, others.waits))
     order = np.argsort(np.append(places, rest), kind="stable")
     waits = np.empty(len(order))
-    waits[order] = simulate(new.plus(others).take(order), pool.agents, startups[order])
+    waits[order] = simulate((new + others).take(order), pool.agents, startups[order])
 
     ends = (waits[: len(new)] + new.seconds).reshape(len(firsts), -1).max(axis=1)
     theirs = waits[len(new) :][~np.isnan(others.start)]

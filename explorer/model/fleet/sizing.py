@@ -4,14 +4,16 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from explorer.model.fleet import traffic
-from explorer.model.fleet.demand import Demand, Floats
-from explorer.model.fleet.dispatch import Agent, Simulator, requeued, simulate
+from explorer.model.arrays import Floats
+from explorer.model.fleet.clock import by_hour_of_week
+from explorer.model.fleet.demand import Demand
+from explorer.model.fleet.dispatch import Agent, requeued, simulate
 from explorer.model.fleet.pools import MOST_AGENTS, Fleet, Pool
 from explorer.model.prices.prices import PriceBook
 
@@ -19,14 +21,13 @@ _OPTIONS_TO_DOUBLE = 6
 _NOISE_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class Waits:
+class Waits(NamedTuple):
     mean_seconds: float
     p90_seconds: float
 
     @classmethod
     def of(cls, seconds: Floats) -> "Waits":
-        return cls(_mean(seconds), _percentile(seconds, 90))
+        return cls(float(np.nanmean(seconds)), float(np.nanpercentile(seconds, 90)))
 
 
 class Sizing:
@@ -37,15 +38,16 @@ class Sizing:
 
     def __init__(self, pool: Pool, demand: Demand, factor: float = 1.0) -> None:
         """`demand` is the whole store's, and `factor` the traffic as a multiple of it."""
-        self.pool, self.today = pool, len(pool.agents)
-        self.history, self.span = demand.on(pool.queues), demand.span
-        history, self._months = self.history, demand.months
+        history = demand.on(pool.queues)
+        self.pool, self.today, self.history = pool, len(pool.agents), history
+        self.span, self._months, self._factor = demand.span, demand.months, factor
         self._startups = Fleet((pool,)).startups(history.queue, history.runnable, history.waits)
         self._copied, self._jobs = history.scaled(factor)
         self._counted = np.flatnonzero(~np.isnan(history.start))  # also rows of `_jobs`
-        self._factor = factor
+        self.started = len(self._counted)
         self._grown, self._stride = pool, math.ceil(self.today / _OPTIONS_TO_DOUBLE)
-        self._simulated: dict[int, Floats] = {}
+        self.kinds = {agent.queues: agent for agent in reversed(pool.agents)}
+        self._waits = cache(self._simulate)
 
     @cached_property
     def observed(self) -> Waits:
@@ -54,11 +56,9 @@ class Sizing:
     @cached_property
     def simulated(self) -> Waits:
         """From arrivals and durations alone, on the agents as they came and went."""
-        pool, history = self.pool, self.history
-        if not pool.past_agents:
+        if not (agents := self.pool.past_agents):
             return self.observed
-        waits = simulate(history, pool.past_agents, pool.startup_seconds)
-        return Waits.of(waits[self._counted])
+        return Waits.of(simulate(self.history, agents, self.pool.startup_seconds)[self._counted])
 
     @property
     def is_reproduced(self) -> bool:
@@ -71,21 +71,13 @@ class Sizing:
         agents = self.pool.past_agents or self.pool.agents
         away = np.array([spell for agent in agents for spell in agent.away]).reshape(-1, 2)
         at_work = len(agents) * (self.span[1] - self.span[0]) - np.diff(away.clip(*self.span)).sum()
-        return float(self.busy_seconds / at_work) if agents else None
-
-    @cached_property
-    def busy_seconds(self) -> float:
-        return float(np.nansum(self.history.end - self.history.start))
+        return float(np.nansum(self.history.end - self.history.start) / at_work) if agents else None
 
     @cached_property
     def idle_share(self) -> float:
         """Of all the observed waiting: the part that no load explains."""
         waited = np.nansum(self.history.waits)
         return float(self._startups[self._counted].sum() / waited) if waited else 0
-
-    @property
-    def started(self) -> int:
-        return len(self._counted)
 
     @property
     def cancelled_waiting(self) -> int:
@@ -117,30 +109,28 @@ class Sizing:
 
     def least_wait_seconds(self, percentile: float) -> float:
         """The wait that would be left with an agent for every job."""
-        return _percentile(self._predicted(self._startups), percentile)
+        return float(np.percentile(self._predicted(self._startups), percentile))
 
     def fewest(self, target_seconds: float, percentile: float) -> int | None:
         """The fewest agents at which that percentile of the waits is within the target."""
-        if self.least_wait_seconds(percentile) > target_seconds + 1e-3:
+        most = target_seconds + 1e-3
+        if self.least_wait_seconds(percentile) > most:
             return None
-        return self._fewest(lambda waits: _percentile(waits, percentile) <= target_seconds + 1e-3)
+        return self._fewest(lambda waits: float(np.percentile(waits, percentile)) <= most)
 
     def halving(self) -> int | None:
         """The fewest agents that halve today's mean wait. None if that gains next to nothing."""
         half = self.waits(self.today).mean_seconds / 2
-        least = max(_NOISE_SECONDS, _mean(self._predicted(self._startups)))
+        least = max(_NOISE_SECONDS, self._predicted(self._startups).mean())
         if not self.is_reproduced or least >= half:
             return None
-        return self._fewest(lambda waits: _mean(waits) <= half)
+        return self._fewest(lambda waits: waits.mean() <= half)
 
     def by_hour_of_week(self) -> tuple[list[float | None], list[float | None]]:
         """The mean numbers of running and of waiting jobs, from Monday 00:00 UTC."""
         jobs = self.history
-        left_queue = np.fmin(jobs.start, jobs.cancelled)
-        return (
-            traffic.by_hour_of_week(jobs.start, jobs.end, self.span),
-            traffic.by_hour_of_week(jobs.runnable, left_queue, self.span),
-        )
+        waiting = by_hour_of_week(jobs.runnable, np.fmin(jobs.start, jobs.cancelled), self.span)
+        return by_hour_of_week(jobs.start, jobs.end, self.span), waiting
 
     def sizes(self, wanted: int | None = None) -> list[int]:
         """The sizes to compare: from fewer than today's to twice as many, and on to `wanted`."""
@@ -162,26 +152,16 @@ class Sizing:
     def added(self, agents: int) -> list[tuple[Agent, int]]:
         """Which of today's agents the new ones are like, and how many of each, the first first."""
         counts = Counter(agent.queues for agent in self.resized(agents).agents[self.today :])
-        return [(self._kinds[queues], count) for queues, count in counts.items()]
+        return [(self.kinds[queues], count) for queues, count in counts.items()]
 
     def agent_limits(self, agents: int) -> dict[str, int]:
         """That size as a scenario's [agents]: each new kind goes by the queue that fewest serve."""
-        pool = self.resized(agents)
-        telling = (
-            min(
-                (q for q in pool.queues if q in like.queues),
-                key=lambda q: len(self.pool.serving(q)),
-            )
-            for like, _ in self.added(agents)
-        )
-        return {queue: len(pool.serving(queue)) for queue in telling}
+        telling = (self.pool.queues_of(like)[0] for like, _ in self.added(agents))
+        return {queue: len(self.resized(agents).serving(queue)) for queue in telling}
 
     def _predicted(self, simulated: Floats) -> Floats:
         """The counted jobs' waits: as in a forecast, their real ones, with the simulated change."""
-        startups, queued = self._startups[self._counted], self._queued(simulated)
-        if self.pool.is_learned:
-            queued = requeued(self._queued(self.history.waits), self._queued_then, queued)
-        return startups + queued
+        return self._startups[self._counted] + requeued(*self._then, self._queued(simulated))
 
     def _queued(self, waits: Floats) -> Floats:
         """The part that load explains. A job that is cancelled first has waited until then."""
@@ -190,17 +170,15 @@ class Sizing:
         return np.asarray((waited - self._startups[rows]).round(3).clip(min=0))
 
     @cached_property
-    def _queued_then(self) -> Floats:
-        return self._queued(simulate(self.history, self.pool.past_agents, self._startups))
+    def _then(self) -> tuple[Floats, Floats]:
+        """How long jobs really queued, and how long in a simulation of the agents they met."""
+        real = simulated = self.history.waits
+        if self.pool.is_learned:
+            simulated = simulate(self.history, self.pool.past_agents, self._startups)
+        return self._queued(real), self._queued(simulated)
 
-    def _waits(self, agents: int) -> Floats:
-        if agents not in self._simulated:
-            self._simulated[agents] = self._simulator.waits(self.resized(agents).agents)
-        return self._simulated[agents]
-
-    @cached_property
-    def _simulator(self) -> Simulator:
-        return Simulator(self._jobs, self._startups[self._copied])
+    def _simulate(self, agents: int) -> Floats:
+        return simulate(self._jobs, self.resized(agents).agents, self._startups[self._copied])
 
     def _fewest(self, is_enough: Callable[[Floats], bool]) -> int | None:
         def enough(agents: int) -> bool:
@@ -217,14 +195,10 @@ class Sizing:
             low = high + 1
         return None
 
-    @cached_property
-    def _kinds(self) -> dict[frozenset[str], Agent]:
-        return {agent.queues: agent for agent in reversed(self.pool.agents)}
-
     def _grown_by_a_stride(self, pool: Pool) -> Pool:
         """Each new agent is of the kind whose queues wait the most for each of their agents."""
         count = self._stride * max(1, len(pool.agents) // self.today)
-        if len(self._kinds) == 1:
+        if len(self.kinds) == 1:
             return pool.with_more(pool.agents[0], count)
         queued = np.zeros(len(self.history))
         queued[self._counted] = self._queued(self._waits(len(pool.agents)))
@@ -235,9 +209,9 @@ class Sizing:
         added: Counter[str] = Counter()
         for _ in range(count):
             kind = max(
-                self._kinds, key=lambda of: math.fsum(relief.get(q, 0) / (added[q] + 1) for q in of)
+                self.kinds, key=lambda of: math.fsum(relief.get(q, 0) / (added[q] + 1) for q in of)
             )
-            pool = pool.with_more(self._kinds[kind])
+            pool = pool.with_more(self.kinds[kind])
             added.update(kind)
         return pool
 
@@ -263,11 +237,3 @@ class Sizing:
         """The fewest of today's agents that leave no queue without one."""
         firsts = {q: n for n, a in reversed(list(enumerate(self._keep_first, 1))) for q in a.queues}
         return max(firsts.values())
-
-
-def _mean(seconds: Floats) -> float:
-    return float(np.nanmean(seconds))
-
-
-def _percentile(seconds: Floats, percentile: float) -> float:
-    return float(np.nanpercentile(seconds, percentile))

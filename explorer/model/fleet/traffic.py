@@ -3,17 +3,16 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
+from explorer.model.arrays import Floats, Indexes
 
 MOST_ROWS = 1_000_000
 _HOUR, _DAY, _WEEK = 3600, 86_400, 604_800
-_FIRST_MONDAY = 4 * _DAY
 
 
-def builds_per_day(created: NDArray[np.float64], *, has_older: bool) -> float | None:
+def builds_per_day(created: Floats, *, has_older: bool) -> float | None:
     """From the dates of a month's builds. None if they span less than a day."""
     days = np.sort(created[~np.isnan(created)]) / _DAY
     span = float(np.ptp(days)) if len(days) else 0.0
@@ -26,9 +25,7 @@ def builds_per_day(created: NDArray[np.float64], *, has_older: bool) -> float | 
     return len(days) / max(covered, DAYS_A_MONTH if has_older else 0)
 
 
-def scaled(
-    created: NDArray[np.float64], factor: float
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+def scaled(created: Floats, factor: float) -> tuple[Indexes, Floats]:
     """The rows of `factor` times the traffic, and the seconds by which to move each.
 
     Rows that were created at one moment stay together, as the jobs of one push do. A copy comes
@@ -52,9 +49,7 @@ def scaled(
     return np.concatenate(rows), np.concatenate(shifts)
 
 
-def _elsewhere(
-    moments: NDArray[np.float64], copy: int, random: np.random.Generator
-) -> NDArray[np.float64]:
+def _elsewhere(moments: Floats, copy: int, random: np.random.Generator) -> Floats:
     first, span = moments[0], moments[-1] - moments[0]
     if span < 2 * _DAY:
         return first + random.uniform(0, span, len(moments))
@@ -63,25 +58,5 @@ def _elsewhere(
     passed, within = np.divmod(moments - first, period)
     periods = (span - within) // period + 1
     target = (passed + 1 + (copy - 1) % (periods - 1)) % periods
-    moved = first + target * period + within + random.uniform(-_HOUR, _HOUR, len(moments))
-    return np.asarray(moved)
-
-
-def by_hour_of_week(
-    starts: NDArray[np.float64], ends: NDArray[np.float64], span: tuple[float, float]
-) -> list[float | None]:
-    """How many of these spells overlap on average, from Monday 00:00 UTC. None outside `span`."""
-    known = np.isfinite(ends - starts)
-    hours = np.arange(span[0] // _HOUR, span[1] // _HOUR + 2) * _HOUR
-    edges = hours.clip(*span) - span[0]
-
-    def elapsed(moments: NDArray[np.float64]) -> NDArray[np.float64]:
-        """At each edge: the time since each of the moments before it, added up."""
-        moments = np.sort(moments[known]) - span[0]
-        before = np.searchsorted(moments, edges)
-        return np.asarray(before * edges - np.append(0.0, np.cumsum(moments))[before])
-
-    slots = ((hours[:-1] - _FIRST_MONDAY) % _WEEK // _HOUR).astype(int)
-    seconds = np.bincount(slots, np.diff(elapsed(starts) - elapsed(ends)), 168).clip(min=0)
-    covered = np.bincount(slots, np.diff(edges), 168)
-    return [round(s / c, 2) if c else None for s, c in zip(seconds, covered, strict=True)]
+    jitter = random.uniform(-_HOUR, _HOUR, len(moments))
+    return np.asarray(first + target * period + within + jitter)

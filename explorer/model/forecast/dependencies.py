@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from explorer.model.forecast.month import Cap, Needs
-from explorer.model.forecast.runs import Floats
+from explorer.model.arrays import Floats
+from explorer.model.forecast.month import Cap
+from explorer.model.forecast.runs import Needs
 from explorer.model.step import siblings
 
 # A job that became runnable this soon after another's end waited for it. Where only its start is
@@ -17,34 +17,27 @@ _LATEST_RUNS = 20
 _FEWEST_SIGNS = 3  # of something that older builds contradict, or that could be chance
 
 
-class Spans(NamedTuple):
-    """By step and build, and NaN where unknown."""
-
-    runnable: Floats
-    end: Floats
-
-
 def matrix_of(step: str) -> str:
     cell = siblings.cell_of(step)
     return cell.matrix[0] + cell.matrix[1] if cell else step
 
 
-def inferred(steps: Sequence[str], spans: Spans, window: float) -> dict[str, tuple[str, ...]]:
+def inferred(steps: Sequence[str], runnable: Floats, end: Floats, window: float) -> Needs:
     """A step needs those that end just as it becomes runnable, and that it never overtakes.
 
-    Of several, it is the one that it follows most often. Steps with no times are left out.
+    Of several, it is the one that it follows most often. The moments are by step and build, and
+    NaN where unknown. Steps with none are left out.
     """
     matrices = np.unique([matrix_of(step) for step in steps], return_inverse=True)[1]
     parents: dict[int, list[int]] = {}
     for row in range(len(steps)):
-        builds = np.flatnonzero(~np.isnan(spans.runnable[row]))[-_LATEST_RUNS:]
+        builds = np.flatnonzero(~np.isnan(runnable[row]))[-_LATEST_RUNS:]
         if len(builds):
-            gaps = spans.runnable[row, builds] - spans.end[:, builds]
-            is_earlier = ~(spans.runnable[:, builds] >= spans.runnable[row, builds])
-            parents[row] = _followed(
-                gaps, is_earlier & (matrices != matrices[row])[:, None], window
-            )
-    _add_fan_ins(parents, spans)
+            gaps = runnable[row, builds] - end[:, builds]
+            is_earlier = ~(runnable[:, builds] >= runnable[row, builds])
+            may_follow = is_earlier & (matrices != matrices[row])[:, None]
+            parents[row] = _followed(gaps, may_follow, window)
+    _add_fan_ins(parents, runnable, end)
     order = {row: n for n, row in enumerate(_without_cycles(parents))}
     return {
         steps[row]: tuple(steps[need] for need in sorted(needs) if order[need] < order[row])
@@ -72,7 +65,7 @@ def _followed(gaps: Floats, may_follow: np.ndarray, window: float) -> list[int]:
     return found
 
 
-def _add_fan_ins(parents: dict[int, list[int]], spans: Spans) -> None:
+def _add_fan_ins(parents: dict[int, list[int]], runnable: Floats, end: Floats) -> None:
     """Where a few steps follow many that have all ended, they need them all: the times show only
     the last one."""
     followers: dict[frozenset[int], list[int]] = defaultdict(list)
@@ -80,11 +73,11 @@ def _add_fan_ins(parents: dict[int, list[int]], spans: Spans) -> None:
         followers[frozenset(needs)].append(row)
     needed = {need for needs in parents.values() for need in needs}
     for shared, rows in followers.items():
-        builds = np.flatnonzero(~np.isnan(spans.runnable[rows]).all(axis=0))[-_LATEST_RUNS:]
-        moment = np.fmin.reduce(spans.runnable[rows][:, builds], axis=0)
-        earlier = spans.runnable[:, builds] < moment - CLOCK_SECONDS
+        builds = np.flatnonzero(~np.isnan(runnable[rows]).all(axis=0))[-_LATEST_RUNS:]
+        moment = np.fmin.reduce(runnable[rows][:, builds], axis=0)
+        earlier = runnable[:, builds] < moment - CLOCK_SECONDS
         earlier[rows] = False
-        overtaken = (earlier & (spans.end[:, builds] > moment + CLOCK_SECONDS)).any(axis=0)
+        overtaken = (earlier & (end[:, builds] > moment + CLOCK_SECONDS)).any(axis=0)
         if shared and overtaken.sum() <= len(builds) // 4:  # as in a build that was cancelled
             earlier &= ~overtaken
             ended = set(np.flatnonzero(earlier.any(axis=1)).tolist()) - needed | shared
@@ -105,7 +98,7 @@ def _without_cycles(parents: Mapping[int, Collection[int]]) -> Iterator[int]:
             stack += [(row, True), *((need, False) for need in parents.get(row, ()))]
 
 
-def borrowed(queues: Mapping[str, str], known: Needs) -> dict[str, tuple[str, ...]]:
+def borrowed(queues: Mapping[str, str], known: Needs) -> Needs:
     """For each step that nothing is known of, what most steps of its queue need."""
     by_queue: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
     for step, needs in known.items():

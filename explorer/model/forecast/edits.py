@@ -10,22 +10,16 @@ from explorer.core.changes import Change, Gate, Merge, Retirement, StepChange
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.scenario import Scenario
+from explorer.model.arrays import Floats
 from explorer.model.forecast import dependencies, gates
 from explorer.model.forecast.history import History
-from explorer.model.forecast.month import EVENT_OF, Cap, Month, NotPriced
-from explorer.model.forecast.reshaping import joined, origin_of, planned_runs, taking_after
-from explorer.model.forecast.runs import PASSED, Mask, Runs, failures, presence, within
+from explorer.model.forecast.month import EVENT_OF, Cap, Month
+from explorer.model.forecast.reshaping import joined, planned_runs, taking_after
+from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, presence, within
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.model.step.phases import named
 
 ARTIFACT_SECONDS = 30.0  # to upload what a step has built, and again to download it
-
-# What a StepChange says that is no business of the predictor's.
-_NOT_PREDICTED = {
-    **dict.fromkeys(("from_queue", "on", "like", "timeout", "needs", "max_parallel", "build_once")),
-    "step": "",
-    "add": False,
-}
 
 
 class Limit(NamedTuple):
@@ -119,7 +113,7 @@ class Editor:
         if change.on and not is_new and (change.needs, change.max_parallel) != (None, None):
             edit = f"{'max_parallel' if change.needs is None else 'needs'} on {change.on}"
             why = "dependencies and caps are taken to be the same for all triggers"
-            return month.without_price(NotPriced(change.step, edit, why))
+            return month.unpriced(change.step, edit, why, None)
         if change.needs is not None:
             month = self._need(month, change.step, change.needs)
         if change.max_parallel is not None:
@@ -130,37 +124,26 @@ class Editor:
 
     def _change_jobs(self, month: Month, change: StepChange) -> Month:
         met, rest = _split(month, change)
-        if change.queue and sum(map(len, met)) > presence(met, len(month.builds)).sum():
+        if change.queue and are_side_by_side(met):
             names = " and ".join(sorted({runs.queue for runs in met}))
             raise ExplorerError(
                 f'"{change.step}" runs on {names} in one build. Say which to move with from_queue.'
             )
-        if change.remove:
-            return month.with_runs({change.step: rest})
-        met = [self._changed(runs, change) for runs in met]
-        return month.with_runs({change.step: [*met, *rest]})
-
-    def _changed(self, runs: Runs, change: StepChange) -> Runs:
-        runs = self.history.reshaper.reshaped(runs, replace(change, **_NOT_PREDICTED))  # type: ignore[arg-type]
-        if change.queue not in (None, runs.queue):
-            runs = self.history.today.moved(runs, str(change.queue))
-        return replace(runs, timeout=change.timeout) if change.timeout else runs
+        kept = [self.history.reshaper.changed(runs, change) for runs in met if not change.remove]
+        return month.with_runs({change.step: [*kept, *rest]})
 
     def _retire(self, month: Month, change: Retirement) -> Month:
         """A step that an entry of its own moves goes there."""
         own = [c for c in self.changes if isinstance(c, StepChange) and not c.remove]
         moved = {c.step for c in own if c.queue and c.from_queue in (None, change.queue)}
-        for step in {runs.step for runs in month.every() if runs.queue == change.queue}:
-            is_later = step in moved and any(
-                c.on in (None, change.on) for c in own if c.step == step
-            )
-            if not is_later:
-                met, rest = _split(month, StepChange(step, on=change.on))
-                there = [runs for runs in met if runs.queue == change.queue]
-                rest += [runs for runs in met if runs.queue != change.queue]
-                move = StepChange(step, queue=change.move_to)
-                there = [self._changed(runs, move) for runs in there if change.move_to]
-                month = month.with_runs({step: [*there, *rest]})
+        moved &= {c.step for c in own if c.on in (None, change.on)}
+        for step in {runs.step for runs in month.on(change.queue)} - moved:
+            move = StepChange(step, queue=change.move_to, on=change.on)
+            met, rest = _split(month, move)
+            rest += [runs for runs in met if runs.queue != change.queue]
+            kept = [runs for runs in met if runs.queue == change.queue and change.move_to]
+            kept = [self.history.reshaper.changed(runs, move) for runs in kept]
+            month = month.with_runs({step: [*kept, *rest]})
         return month if change.on else replace(month, retired=month.retired | {change.queue})
 
     def _add(self, month: Month, change: StepChange) -> Month:
@@ -189,31 +172,25 @@ class Editor:
         return month.with_runs({step: [*month.runs.get(step, ()), *new]}).with_needs(needs)
 
     def _need(self, month: Month, step: str, needs: tuple[str, ...]) -> Month:
-        changed, count = month.with_needs({step: needs}), len(month.builds)
-        old, new = (each.upstream([step]) - {step} for each in (month, changed))
         if set(needs) == set(month.needs.get(step, ())):
             return month
-
-        def failing(steps: set[str]) -> Mask:
-            return failures([runs for each in steps for runs in month.runs.get(each, ())], count)
-
+        changed, failing = month.with_needs({step: needs}), month.failures
+        old, new = (each.upstream([step]) - {step} for each in (month, changed))
         # A step does not run after one that it needs has failed. Freed of that one, it runs in
         # those builds as often as in their like.
         freed, could_run = failing(old - new) & ~failing(new), month.started & ~failing(old)
         for kind in month.builds.kinds:
             if (kind & could_run).any():
                 share = month.has(step)[kind & could_run].mean()
-                freed[kind & freed] = gates.evenly(int((kind & freed).sum()), float(share))
+                freed &= ~kind | gates.evenly(kind & freed, share)
         changed = gates.filled(self.history, changed, [step], freed)
         blocks = within(changed.runs.get(step, ()), ~failing(new - old))
         # Time that a job spent for no known cause may have been for these very steps.
-        scheduler = self.history.scheduler(month)
-        later = scheduler.schedule(changed).ready[step] - scheduler.schedule(month).ready[step]
-        blocks = tuple(self._less_idle(runs, np.maximum(later[runs.builds], 0)) for runs in blocks)
-        return changed.with_runs({step: blocks})
+        later = np.maximum(changed.schedule.ready[step] - month.schedule.ready[step], 0)
+        return changed.with_runs({step: [self._less_idle(runs, later) for runs in blocks]})
 
-    def _less_idle(self, runs: Runs, seconds: np.ndarray) -> Runs:
-        jobs, left = runs.jobs.copy(), seconds[:, None]
+    def _less_idle(self, runs: Runs, seconds: Floats) -> Runs:
+        jobs, left = runs.jobs.copy(), seconds[runs.builds, None]
         for name in ("delay",) if self.history.has_waits else ("delay", "wait"):
             taken = np.clip(jobs[name][:, :, 0], 0, left)
             jobs[name][:, :, 0] -= taken
@@ -224,24 +201,17 @@ class Editor:
         scope, reshaper = month.builds.on(change.on), self.history.reshaper
         if change.into not in change.steps and month.runs.get(change.into):
             raise ExplorerError(f'"{change.into}" is a step already. Merge into a new name.')
-        parts = [runs for step in change.steps for runs in within(month.runs.get(step, ()), scope)]
+        parts = within(month.every(change.steps), scope)
         if len(queues := {runs.queue: runs.step for runs in parts}) > 1:
             where = " and ".join(f'"{step}" runs on {queue}' for queue, step in queues.items())
             raise ExplorerError(f"one job has one queue, but {where}. Move them to one first.")
         if len({runs.step for runs in parts}) < 2:
             return month
-        repeated = [
-            {
-                p.name
-                for p in reshaper.prediction(runs).phases
-                if p.role == "repeats" and p.is_recorded
-            }
-            for runs in parts
-        ]
+        repeated = [reshaper.repeated_phases(runs) for runs in parts]
         # A phase that they all have is setup, unless it is all that one of them does.
         shared = set.intersection(*repeated)
         shared = set() if shared in repeated else shared
-        setups = [(runs, reshaper.setup_seconds(runs, list(shared))) for runs in parts]
+        setups = [(runs, reshaper.setup_seconds(runs, shared)) for runs in parts]
         runs = {step: within(month.runs.get(step, ()), ~scope) for step in change.steps}
         merged = joined(change.into, setups, len(month.builds))
         runs[change.into] = (*runs.get(change.into, ()), merged)
@@ -258,7 +228,7 @@ class Editor:
     def _build_once(self, month: Month, change: StepChange, cells: Sequence[str]) -> Month:
         """The phase becomes a step on each queue, and the jobs fetch what it has built."""
         (met, rest), reshaper = _split(month, change), self.history.reshaper
-        queues = {runs.queue for cell in cells for runs in month.runs.get(cell, ())}
+        queues = {runs.queue for runs in month.every(cells)}
         family, needs = dependencies.matrix_of(cells[0]), month.needs[change.step]
         for runs in met:
             today = reshaper.prediction(runs)
@@ -275,14 +245,14 @@ class Editor:
                 month = month.with_runs({name: (*month.runs.get(name, ()), new)})
             month = month.with_needs({name: needs, change.step: (*month.needs[change.step], name)})
             fetching = StepChange("", phase_times=((phase, ARTIFACT_SECONDS),))
-            rest.append(reshaper.reshaped(runs, fetching))
+            rest.append(reshaper.changed(runs, fetching))
         return month.with_runs({change.step: rest})
 
 
 def _split(month: Month, change: StepChange) -> tuple[list[Runs], list[Runs]]:
     """The step's runs that the change meets, and the others."""
     blocks = month.runs.get(change.step, ())
-    met = [r for r in blocks if change.from_queue in (None, r.queue, origin_of(r).from_queue)]
+    met = [r for r in blocks if r.is_from(change.from_queue)]
     if blocks and not met:
         queues = {runs.queue for runs in blocks}
         hint = suggest(str(change.from_queue), queues)

@@ -12,13 +12,14 @@ from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Basis, Estimate, weakest
 from explorer.core.scenario import Scenario
+from explorer.model.arrays import Floats, Indexes
 from explorer.model.forecast import ranges
 from explorer.model.forecast.edits import Entry, Limit, Repricing, Traffic, applied
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month, NotPriced, Remark
 from explorer.model.forecast.outcome import Outcome
-from explorer.model.forecast.reshaping import origin_of
-from explorer.model.forecast.runs import PASSED, Floats, Indexes, Runs, within
+from explorer.model.forecast.queueing import settled
+from explorer.model.forecast.runs import PASSED, Runs, within
 from explorer.model.forecast.schedule import rounds_for
 from explorer.model.step.prediction import Prediction
 
@@ -37,16 +38,6 @@ class Difference(NamedTuple):
     cost_per_month: Estimate | None
 
 
-class StepEffect(NamedTuple):
-    """What a change does to its own step, where that runs the most."""
-
-    old: Runs | None  # None if it is new, and `new` if it goes
-    new: Runs | None
-    before_seconds: float
-    after_seconds: float
-    prediction: Prediction | None  # None if it goes, or has no sound run to predict from
-
-
 @dataclass(frozen=True, eq=False)
 class Effect:
     """One entry, on top of those before it."""
@@ -62,7 +53,7 @@ class Effect:
     @cached_property
     def steps(self) -> list[str]:
         """Those whose runs it alters."""
-        old, new = self.before.month.unsettled, self.after.month.unsettled
+        old, new = self.before.edited.runs, self.after.edited.runs
         return [step for step, blocks in new.items() if set(blocks) != set(old.get(step, ()))]
 
     @property
@@ -77,57 +68,57 @@ class Effect:
     @property
     def is_priced(self) -> bool:
         """Whether it meets a priced queue."""
-        months = self.before.month, self.after.month
         steps = self.steps or ([self.entry.step] if isinstance(self.entry, StepChange) else [])
-        queues = {r.queue for month in months for s in steps for r in month.runs.get(s, ())}
+        queues = {r.queue for side in (self.before, self.after) for r in side.month.every(steps)}
         if isinstance(self.entry, Limit | Repricing):
             queues = {self.entry.queue}
         return any(map(self.after.month.book.is_priced, queues or self.after.bills))
 
     @property
     def basis(self) -> Basis:
-        entry, new = self.entry, self.after.month.unsettled
-        is_simulated = isinstance(entry, Limit | Traffic) or (
-            isinstance(entry, StepChange) and entry.max_parallel is not None
-        )
-        own = [] if isinstance(entry, Gate) else self.steps
-        bases = (runs.basis for step in own for runs in new[step])
-        return weakest("estimated" if is_simulated else "measured", *bases)
+        entry = self.entry
+        is_capped = isinstance(entry, StepChange) and entry.max_parallel is not None
+        is_simulated = is_capped or isinstance(entry, Limit | Traffic)
+        own = self.after.month.every([] if isinstance(entry, Gate) else self.steps)
+        return weakest("estimated" if is_simulated else "measured", *(runs.basis for runs in own))
 
     @cached_property
-    def step_effect(self) -> StepEffect | None:
-        """The predictor's figures, which `shards` gives too.
+    def old(self) -> Runs | None:
+        """A StepChange's own step, where that runs the most. None if the step is new."""
+        return self._main_runs(self.before.edited)
 
-        For one named build, or a step with no sound run to predict from, they are the builds' own.
-        """
+    @cached_property
+    def new(self) -> Runs | None:
+        is_removed = isinstance(self.entry, StepChange) and self.entry.remove
+        return None if is_removed else self._main_runs(self.after.edited)
+
+    def _main_runs(self, month: Month) -> Runs | None:
         if not isinstance(entry := self.entry, StepChange):
             return None
-        old, new = (self._main_runs(side.month, entry) for side in (self.before, self.after))
-        new = None if entry.remove else new
-        if not (some := new or old):
-            return None
-        history, reshaper = self.after.history, self.after.history.reshaper
-        is_predicted = reshaper.has_runs(some) and not (
-            history.is_chosen and len(history.today.builds) == 1
-        )
-
-        def wall(runs: Runs | None) -> float:
-            if runs is None:
-                return 0.0
-            if is_predicted:
-                given = None if runs.prediction else StepChange("", setup=entry.setup)
-                seconds = reshaper.prediction(runs, given).wall.expected
-            else:
-                seconds = float(np.median(runs.last["seconds"].max(axis=1)))
-            return min(seconds, runs.timeout or np.inf)
-
-        prediction = reshaper.prediction(new) if new and reshaper.has_runs(new) else None
-        return StepEffect(old, new, wall(old), wall(new), prediction)
-
-    def _main_runs(self, month: Month, entry: StepChange) -> Runs | None:
-        blocks = within(month.unsettled.get(entry.step, ()), month.builds.on(entry.on))
-        met = [r for r in blocks if entry.from_queue in (None, r.queue, origin_of(r).from_queue)]
+        blocks = within(month.every([entry.step]), month.builds.on(entry.on))
+        met = (runs for runs in blocks if runs.is_from(entry.from_queue))
         return max(met, key=lambda runs: (len(runs), runs.builds[-1]), default=None)
+
+    @cached_property
+    def prediction(self) -> Prediction | None:
+        """None if the step goes, or has no sound run to predict from."""
+        reshaper = self.after.history.reshaper
+        return reshaper.prediction(self.new) if self.new and reshaper.has_runs(self.new) else None
+
+    def step_wall_seconds(self, runs: Runs | None) -> float | None:
+        """Of `old` or `new`: the predictor's figure, which `shards` gives too.
+
+        For one named build, or a step with no sound run to predict from, it is the builds' own.
+        """
+        history, some = self.after.history, self.new or self.old
+        if not (some and runs):
+            return 0.0 if some else None
+        if history.is_one_build or not history.reshaper.has_runs(some):
+            seconds = float(np.median(runs.last["seconds"].max(axis=1)))
+        else:
+            given = StepChange("", setup=getattr(self.entry, "setup", None))
+            seconds = (runs.prediction or history.reshaper.prediction(runs, given)).wall.expected
+        return min(seconds, runs.timeout or np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,20 +151,26 @@ class Forecast:
         rows = _rows(history, today, self.trigger)
         rows = rows if len(rows) else _rows(history, today, _commonest(history, today))
         scale = history.scale(self.scenario.builds_per_day)
-        return Outcome(history, history.settled(today), rows, rounds_for(len(rows)), scale)
+        return Outcome(history, today, history.settled, rows, rounds_for(len(rows)), scale)
 
     @cached_property
     def after(self) -> Outcome:
-        return self.outcome(self.changed) if self.months else self.before
+        return self.outcome(self.changed)
 
     def outcome(self, month: Month, *, queueing: bool = True) -> Outcome:
-        """Of any changed month, paired with `before`."""
-        before, settled = self.before, self.history.settled(month, queueing=queueing)
-        if month.started[before.rows].any() or not month.started.any():
-            has_builds = month.started.any()
-            return replace(before, month=settled, paired=before if has_builds else None)
+        """Of any changed month, paired with `before`.
+
+        Without `queueing`, jobs wait for the agents that history shows as long as they do today.
+        """
+        before, today = self.before, self.history.today
+        if month is today:
+            return before
+        ignored = () if queueing else [pool for pool in today.fleet.pools if pool.is_learned]
+        after = replace(before, edited=month, month=settled(month, ignored))
+        if month.started[before.rows].any():
+            return replace(after, paired=before)
         rows = _rows(self.history, month, self.trigger)
-        return replace(before, month=settled, rows=rows if len(rows) else before.rows)
+        return replace(after, rows=rows) if len(rows) else after
 
     @cached_property
     def effects(self) -> list[Effect]:
@@ -259,9 +256,8 @@ def _trigger_to_tell_of(history: History, scenario: Scenario, changed: Month) ->
     commonest = _commonest(history, changed)
     if commonest != "pull_request" and len(_rows(history, changed, "pull_request")):
         # Drafts and a new check bear on pull requests alone, without saying so.
-        count = len(history.today.builds)
-        old, new = (history.scheduler(m).schedule(m).machine for m in (history.today, changed))
-        if set(history.today.builds.trigger[~np.isclose(old, new[:count])]) == {"pull_request"}:
+        old, new = history.today.schedule.machine, changed.schedule.machine
+        if set(history.today.builds.trigger[~np.isclose(old, new[: len(old)])]) == {"pull_request"}:
             return "pull_request"
     return commonest
 
@@ -306,7 +302,7 @@ def _refuse_changes_to_what_goes(scenario: Scenario, today: Month, changed: Mont
         for index, change in enumerate(scenario.changes):
             if not isinstance(change, StepChange) or change.remove or changed.runs.get(change.step):
                 continue
-            if any(runs.queue == retirement.queue for runs in today.runs.get(change.step, ())):
+            if any(runs.step == change.step for runs in today.on(retirement.queue)):
                 raise ExplorerError(
                     f"{scenario.location(index)}: it contradicts change {scenario.number(other)}: "
                     f'"{change.step}" goes when "{retirement.queue}" is retired. Give it a queue, '

@@ -1,6 +1,6 @@
 """Which builds start, and which steps they run: paths, drafts, duplicates, triggers, cancelling."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,17 +9,19 @@ import numpy as np
 from explorer.core import globs
 from explorer.core.changes import Gate
 from explorer.core.durations import DAYS_A_MONTH
-from explorer.model.forecast.habits import have_ceased, is_cancelling, overlaps
-from explorer.model.forecast.history import DAY, SAMPLE, History
-from explorer.model.forecast.month import EVENT_OF, Builds, Month, NotPriced, Remark
-from explorer.model.forecast.runs import Mask, copied, failures, within
+from explorer.model.arrays import Mask
+from explorer.model.forecast.history import DAY, SAMPLE, Files, History
+from explorer.model.forecast.month import EVENT_OF, Builds, Month, Remark
+from explorer.model.forecast.runs import copied, within
+from explorer.model.forecast.today import have_ceased, is_cancelling, overlaps
+from explorer.model.prices.billing import Bill
 
 _GOVERNED = ("pull_request", "push", "merge_group", "schedule")  # a build by hand always runs
 _SAMPLED = "the store has only a sample of the builds"
 
 
 def apply(history: History, month: Month, gate: Gate, nights: float) -> Month:
-    keeper = _Keeper(history, gate)
+    keeper = _Keeper(history, gate, list(month.runs) if gate.step is None else [gate.step])
     if gate.only_on is not None:
         month = keeper.only_on(month, gate.only_on, nights)
     if gate.paths is not None or gate.paths_ignore is not None:
@@ -47,93 +49,80 @@ def filled(history: History, month: Month, steps: Sequence[str], scope: Mask) ->
 class _Keeper:
     history: History
     gate: Gate
-
-    def _steps(self, month: Month) -> list[str]:
-        return list(month.runs) if self.gate.step is None else [self.gate.step]
+    steps: list[str]  # that it governs
 
     def _scope(self, month: Month, *triggers: str) -> Mask:
         return month.builds.on(self.gate.on) & np.isin(month.builds.trigger, triggers)
 
     def _without(self, month: Month, skipped: Mask) -> Month:
-        steps = self._steps(month)
-        return month.with_runs({step: within(month.runs.get(step, ()), ~skipped) for step in steps})
+        return month.with_runs({s: within(month.runs.get(s, ()), ~skipped) for s in self.steps})
 
     def _skip(self, month: Month, edit: str, scope: Mask, skips: Mask, known: Mask) -> Month:
         """Without the builds that it `skips`, and the same share of those where that is unknown."""
         step, scope = self.gate.step, scope & month.has(self.gate.step)
-        unknown, known = np.flatnonzero(scope & ~known), scope & known
+        unknown, known = scope & ~known, scope & known
         skipped = known & skips
         if not self.history.is_chosen and have_ceased(month, skipped, known):
             return month.remarking(Remark("already_so", step, detail=edit))
-        blocks = [runs for each in self._steps(month) for runs in month.runs.get(each, ())]
-        failed = failures(blocks, len(scope)) & skipped
-        if skipped.any():
-            counts = int(failed.sum()), int(skipped.sum())
+        # The pull request's build of a duplicate's commit shows the same failures.
+        if skipped.any() and edit != "skip_duplicates":
+            counts = int((month.failures(self.steps) & skipped).sum()), int(skipped.sum())
             month = month.remarking(Remark("missed_failures", step, *counts, edit))
-        if len(unknown) and known.any():
-            skipped[unknown] = evenly(len(unknown), skipped.sum() / known.sum())
-            month = month.remarking(Remark("guessed", step, len(unknown), int(scope.sum()), edit))
+        if unknown.any() and known.any():
+            month = self._guess(month, edit, unknown, scope, skipped.sum() / known.sum())
         return self._without(month, skipped)
+
+    def _guess(self, month: Month, source: str, unknown: Mask, scope: Mask, share: float) -> Month:
+        remark = Remark("guessed", self.gate.step, int(unknown.sum()), int(scope.sum()), source)
+        return self._without(month, evenly(unknown, share)).remarking(remark)
 
     def _lift(self, month: Month, edit: str, scope: Mask) -> Month:
         """So that the step runs in all of these builds. Whole builds that never were leave none."""
-        if self.gate.step is None:
+        builds, step = month.builds, self.gate.step
+        if step is None:
             why = "the history does not hold the builds that were skipped"
-            return month.without_price(NotPriced(None, edit, why, 0.0))
-        builds = month.builds
-        ran_on = np.isin(builds.trigger, list(set(builds.trigger[month.has(self.gate.step)])))
-        is_whole = builds.complete | np.isfinite(builds.stop)
-        return filled(
-            self.history, month, [self.gate.step], scope & ran_on & is_whole & month.started
-        )
+            return month.unpriced(None, edit, why)
+        ran_on = np.isin(builds.trigger, list(set(builds.trigger[month.has(step)])))
+        return filled(self.history, month, [step], scope & ran_on & builds.whole & month.started)
 
     def _unknown(self, month: Month, edit: str, why: str, scope: Mask) -> Month:
         """An edit that could save, at the most, all that it governs."""
-        times, scale = self.history.scheduler(month).schedule(month).times, self.history.scale()
-        own = [each for step in self._steps(month) for each in times.get(step, ())]
-        own = [each for each in own if scope[each.runs.builds].any()]
-        most = None
-        if scale and all(month.book.is_priced(each.runs.queue) for each in own):
-            most = scale * sum(t.ranking_usd(month.book)[scope[t.runs.builds]].sum() for t in own)
-        return month.without_price(NotPriced(self.gate.step, edit, why, most and float(most)))
+        times, scale = month.schedule.times, self.history.scale()
+        bill = Bill.total(t.bill(month.book, scope) for s in self.steps for t in times.get(s, ()))
+        most = scale * bill.priced_usd if scale and not bill.has_unpriced else None
+        return month.unpriced(self.gate.step, edit, why, most)
 
     def paths(self, month: Month) -> Month:
         gate, scope = self.gate, self._scope(month, "pull_request", "push")
-        is_told = self.history.recent_changes or any(f is not None for f in month.builds.files)
+        files, is_filter = month.builds.files, gate.paths or gate.paths_ignore
+        known = np.array([each is not None for each in files])
+        is_told = known.any() or self.history.recent_changes
         # A filter that takes another's place must not count as lifting that one alone.
-        if () in (gate.paths, gate.paths_ignore) and (
-            is_told or not (gate.paths or gate.paths_ignore)
-        ):
+        if () in (gate.paths, gate.paths_ignore) and (is_told or not is_filter):
             month = self._lift(month, "lifting a path filter", scope)
-        if not (gate.paths or gate.paths_ignore):
+        if not is_filter:
             return month
-        edit, sets_off = "paths" if gate.paths else "paths_ignore", self._path_rule()
-        known = np.array([files is not None for files in month.builds.files])
+        edit, counts = "paths" if gate.paths else "paths_ignore", cache(self._counts)
         scope &= month.has(gate.step)
-        changes = list(month.builds.files[known & scope])
-        if scope.any() and not changes:
-            changes = list(month.builds.files[known]) or list(self.history.recent_changes)
-            if not changes:
-                return self._unknown(month, edit, "no build's changed files are known", scope)
-            share = np.mean([not sets_off(files) for files in changes])
-            skipped = scope.copy()
-            skipped[scope] = evenly(int(scope.sum()), float(share))
+        changes = list(files[known & scope])
+        if changes or not scope.any():
+            skips = np.array([not any(map(counts, each or ())) for each in files])
+            month = self._skip(month, edit, scope, skips, known)
+        elif is_told:
+            changes = list(files[known]) or list(self.history.recent_changes)
+            share = float(np.mean([not any(map(counts, each)) for each in changes]))
             source = edit if known.any() else "recent changes"
-            remark = Remark("guessed", gate.step, int(scope.sum()), int(scope.sum()), source)
-            return self._without(month, skipped).remarking(remark, *self._typos(changes))
-        skips = np.array([each is not None and not sets_off(each) for each in month.builds.files])
-        return self._skip(month, edit, scope, skips, known).remarking(*self._typos(changes))
+            month = self._guess(month, source, scope, scope, share)
+        else:
+            return self._unknown(month, edit, "no build's changed files are known", scope)
+        return month.remarking(*self._typos(changes))
 
-    def _path_rule(self) -> Callable[[Sequence[str]], bool]:
+    def _counts(self, file: str) -> bool:
+        """Whether a change to it sets the steps off."""
         paths, ignored = self.gate.paths, self.gate.paths_ignore or ()
+        return (not paths or globs.matches(paths, file)) and not globs.matches(ignored, file)
 
-        @cache
-        def counts(file: str) -> bool:
-            return (not paths or globs.matches(paths, file)) and not globs.matches(ignored, file)
-
-        return lambda files: any(map(counts, files))
-
-    def _typos(self, changes: Sequence[Sequence[str]]) -> Iterator[Remark]:
+    def _typos(self, changes: Sequence[Files]) -> Iterator[Remark]:
         files = {file for each in changes for file in each}
         for pattern in (*(self.gate.paths or ()), *(self.gate.paths_ignore or ())):
             own = [pattern.removeprefix("!")]
@@ -146,35 +135,31 @@ class _Keeper:
         if scope.any() and not (known & scope).any():
             why = "the history does not say which pull requests were drafts"
             if not self.gate.skip_drafts:
-                return month.without_price(NotPriced(self.gate.step, "running on drafts", why, 0.0))
+                return month.unpriced(self.gate.step, "running on drafts", why)
             return self._unknown(month, "skip_drafts", why, scope)
         if self.gate.skip_drafts:
             return self._skip(month, "skip_drafts", scope, draft == 1, known)
-        if (scope & (draft == 1) & month.has(self.gate.step)).any():
-            return month
-        return self._lift(month, "running on drafts", scope & (draft == 1))
+        return self._resume(month, "running on drafts", scope & (draft == 1))
+
+    def _resume(self, month: Month, edit: str, builds: Mask) -> Month:
+        is_so = (builds & month.has(self.gate.step)).any()
+        return month if is_so else self._lift(month, edit, builds)
 
     def duplicates(self, month: Month) -> Month:
         builds = month.builds
         scope, known = self._scope(month, "push") & ~builds.trunk, builds.commit != ""
-        twice = builds.duplicates
         if not self.gate.skip_duplicates:
-            is_so = (scope & twice & month.has(self.gate.step)).any()
-            return month if is_so else self._lift(month, "building pushes twice", scope & twice)
+            return self._resume(month, "building pushes twice", scope & builds.duplicates)
         is_told = (known & builds.on("pull_request")).any() and (known & scope).any()
         if scope.any() and builds.on("pull_request").any() and not is_told:
             why = "the history does not say which commit each build was of"
             return self._unknown(month, "skip_duplicates", why, scope)
         if self.history.stored_share < SAMPLE and scope.any():
             return self._unknown(month, "skip_duplicates", _SAMPLED, scope)
-        before = len(month.remarks)
-        month = self._skip(month, "skip_duplicates", scope, twice, known)
-        # The pull request's build of that commit shows the same failures.
-        own = (each for each in month.remarks[before:] if each.kind != "missed_failures")
-        return replace(month, remarks=(*month.remarks[:before], *own))
+        return self._skip(month, "skip_duplicates", scope, builds.duplicates, known)
 
     def only_on(self, month: Month, occasions: Sequence[str], nights: float) -> Month:
-        steps, source = [step for step in self._steps(month) if month.runs.get(step)], month
+        steps, source = [step for step in self.steps if month.runs.get(step)], month
         for occasion in occasions if steps else ():
             scope = month.builds.on(occasion) & month.builds.on(self.gate.on)
             if occasion in EVENT_OF and not month.builds.on(occasion).any():
@@ -183,9 +168,7 @@ class _Keeper:
             if not month.builds.on(occasion).any():
                 if not self.history.is_chosen and occasion == "pull_request":
                     why = "the history has no pull request to go by"
-                    month = month.without_price(
-                        NotPriced(self.gate.step, "running on pull requests", why, 0.0)
-                    )
+                    month = month.unpriced(self.gate.step, "running on pull requests", why)
             elif not (scope & month.has(self.gate.step)).any():
                 month = self._starting(month, source, steps, scope)
         wanted = np.any([month.builds.on(each) for each in occasions], axis=0)
@@ -219,55 +202,42 @@ class _Keeper:
             count = len(created)
         if not len(created):
             why = "the history shows no merged change"
-            return month.without_price(
-                NotPriced(self.gate.step, "running in a merge queue", why, 0.0)
-            )
+            return month.unpriced(self.gate.step, "running in a merge queue", why)
         names = [f"{occasion} {number}" for number in range(1, len(created) + 1)]
-        columns = {
-            "created": created,
-            "weight": count / len(created),
-            "trunk": occasion == "nightly",
-        }
-        builds += Builds.made_up(names, EVENT_OF[occasion], **columns)
+        event, weight, trunk = EVENT_OF[occasion], count / len(created), occasion == "nightly"
+        builds += Builds.made_up(names, event, created=created, weight=weight, trunk=trunk)
         cancels = {step: np.pad(mask, (0, len(names))) for step, mask in month.cancels.items()}
         remark = Remark("new_builds", None, round(count * (scale or 1)), detail=occasion)
         return replace(month, builds=builds, cancels=cancels).remarking(remark)
 
-    def _overlaps(self, month: Month) -> tuple[Mask, Mask]:
-        return overlaps(month, self.history.scheduler(month).schedule(month), self.gate.step)
-
     def cancelling(self, month: Month) -> Month:
         builds, step = month.builds, self.gate.step
         scope = builds.on(self.gate.on) & (builds.trunk == (self.gate.on == "default_branch"))
-        if (scope & month.has(step)).any() and not (
-            scope & (builds.ref != "") & (builds.created > 0)
-        ).any():
+        known = (builds.ref != "") & (builds.created > 0)
+        if (scope & month.has(step)).any() and not (scope & known).any():
             why = "the history does not say when each build began, and on which branch"
             return self._unknown(month, "cancel_superseded", why, scope)
         if self.history.stored_share < SAMPLE:
             return self._unknown(month, "cancel_superseded", _SAMPLED, scope)
-        cancelled, ran_on = self._overlaps(month)
+        cancelled, ran_on = overlaps(month, self.gate.step)
         for alike in builds.by_trigger.values():
             if is_cancelling(scope & alike, cancelled, ran_on):
                 scope = scope & ~alike
                 month = month.remarking(Remark("already_so", step, detail="cancel_superseded"))
-        return replace(
-            month, cancels={**month.cancels, step: month.cancels.get(step, False) | scope}
-        )
+        cancelled = month.cancels.get(step, False) | scope
+        return replace(month, cancels={**month.cancels, step: cancelled})
 
     def letting_run(self, month: Month) -> Month:
         """The builds that a newer commit cancelled run to their end, with all their usual steps."""
         builds = month.builds
-        freed = self._overlaps(month)[0] & builds.on(self.gate.on)
+        freed = overlaps(month, self.gate.step)[0] & builds.on(self.gate.on)
         if not freed.any():
             return month
         runs = {}
-        for step in self._steps(month):
+        for step in self.steps:
             blocks = month.runs.get(step, ())
-            runs[step] = (
-                *within(blocks, ~freed),
-                *(r.having(stop=np.inf) for r in within(blocks, freed)),
-            )
+            uncut = (each.having(stop=np.inf) for each in within(blocks, freed))
+            runs[step] = (*within(blocks, ~freed), *uncut)
         cancels = {step: rule & ~freed for step, rule in month.cancels.items()}
         unstopped = replace(builds, stop=np.where(freed, np.inf, builds.stop))
         month = replace(month, builds=unstopped, cancels=cancels).with_runs(runs)
@@ -278,6 +248,6 @@ class _Keeper:
         return month
 
 
-def evenly(count: int, share: float) -> Mask:
-    """That share of so many, spread evenly."""
-    return np.asarray(np.diff(np.floor(np.arange(count + 1) * share + 0.5)) > 0)
+def evenly(among: Mask, share: float) -> Mask:
+    """That share of these builds, spread evenly."""
+    return np.asarray(np.diff(np.floor(among.cumsum() * share + 0.5), prepend=0) > 0)

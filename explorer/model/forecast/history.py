@@ -1,21 +1,21 @@
 """What a forecast starts from: a month's traffic on today's pipeline, and what is known of it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 
 from explorer.core.durations import DAYS_A_MONTH
-from explorer.model.fleet.demand import Demand
+from explorer.model.fleet.demand import NO_DEMAND, Demand
 from explorer.model.fleet.pools import Fleet
-from explorer.model.forecast import habits, today
+from explorer.model.forecast import queueing
 from explorer.model.forecast.month import Month
-from explorer.model.forecast.observed import Defined, JobColumns, Links, Recorded, observe
-from explorer.model.forecast.queueing import anchored, demand_of, peaks, settled
+from explorer.model.forecast.observed import Defined, Links, Recorded, observe
 from explorer.model.forecast.reshaping import Reshaper
-from explorer.model.forecast.runs import copied, within
+from explorer.model.forecast.runs import ABSENT, CANCELED, Runs, copied, no_jobs, within
 from explorer.model.forecast.schedule import Scheduler
+from explorer.model.forecast.today import as_today
 from explorer.model.prices.billing import Bill
 from explorer.model.step.predictor import Predictor
 
@@ -29,52 +29,31 @@ class History:
     pipeline: str
     today: Month
     predictor: Predictor
-    links: Links = "given"  # where the dependencies come from
-    builds_per_day: float | None = None
-    stored_share: float = 1.0  # of the builds that the service counts; the rate has them all
-    is_chosen: bool = False  # whether the builds stand for themselves, as they ran
-    has_waits: bool = True  # whether waits are on record, and not only gaps before starts
-    others: Demand | None = None  # the jobs of other builds, which compete for agents
+    links: Links  # where the dependencies come from
+    builds_per_day: float | None
+    stored_share: float  # of the builds that the service counts; the rate has them all
+    is_chosen: bool  # whether the builds stand for themselves, as they ran
+    has_waits: bool  # whether waits are on record, and not only gaps before starts
+    unknown_needs: tuple[str, ...]
     recent_changes: Sequence[Files] = ()  # of the default branch, for builds that tell none
-    unknown_needs: tuple[str, ...] = ()
-    as_simulated: Month | None = None  # one whose waits need no settling
-    _schedulers: dict[tuple[int, int], Scheduler] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_one_build(self) -> bool:
+        return self.is_chosen and len(self.today.builds) == 1
 
     @cached_property
     def reshaper(self) -> Reshaper:
-        return Reshaper(self.predictor, self.is_chosen)
-
-    def scheduler(self, month: Month, rounds: int = 1) -> Scheduler:
-        key = len(month.builds), rounds
-        if key not in self._schedulers:
-            self._schedulers[key] = Scheduler(*key)
-        return self._schedulers[key]
-
-    def settled(self, month: Month, *, queueing: bool = True) -> Month:
-        """With the waits that its caps and agents cause; without `queueing`, only stated agents."""
-        if month is self.today:
-            return self._settled_today
-        if queueing:
-            return settled(month, self.others, self.scheduler(month))
-        learned = _learned(self.today.fleet).pools
-        stated = [pool for pool in month.fleet.pools if pool not in learned]
-        found = settled(
-            replace(month, fleet=Fleet(tuple(stated))), self.others, self.scheduler(month)
-        )
-        return replace(found, fleet=month.fleet)
+        return Reshaper(self.today, self.predictor, self.is_chosen)
 
     @cached_property
-    def _settled_today(self) -> Month:
-        if self.today is self.as_simulated:
-            return self.today
-        return settled(self.today, self.others, self.scheduler(self.today))
+    def settled(self) -> Month:
+        """Today, with the waits that its caps and agents cause."""
+        return queueing.settled(self.today)
 
     @cached_property
     def others_monthly(self) -> dict[str, Bill]:
         """What other builds come to in a month, by queue."""
-        jobs = self.others.started() if self.others else None
-        if not jobs:
-            return {}
+        jobs = self.today.others.started
         book, seconds = self.today.book, jobs.end - jobs.start
         by_queue = jobs.by_queue.items()
         return {q: book.bill(q, seconds[rows].tolist()) / jobs.months for q, rows in by_queue}
@@ -82,9 +61,8 @@ class History:
     @cached_property
     def peaks(self) -> dict[str, int]:
         """The most jobs seen at once on each of today's queues, with those of other builds."""
-        queues = {runs.queue for runs in self.today.every()}
-        jobs = demand_of(self.today, self.scheduler(self.today).schedule(self.today), queues)
-        return peaks(jobs.plus(self.others.on(queues)) if self.others else jobs)
+        today = self.today
+        return (queueing.demand_of(today, today.queues) + today.others.on(today.queues)).peaks()
 
     def scale(self, builds_per_day: float | None = None) -> float | None:
         """What makes a month of the builds; None if nothing tells how often they come."""
@@ -120,7 +98,7 @@ def learn(
     predictor: Predictor,
     *,
     fleet: Fleet = Fleet(),  # noqa: B008 (frozen)
-    others: Demand | None = None,
+    others: Demand = NO_DEMAND,
     defined: Defined = Defined(),  # noqa: B008
     is_chosen: bool = False,
     builds_per_day: float | None = None,
@@ -128,42 +106,31 @@ def learn(
 ) -> History:
     """Builds that are `chosen` stay as they ran. Otherwise they become today's."""
     month, links = observe(recorded, defined, fleet)
-    month, scheduler = replace(month, book=predictor.book), Scheduler(len(month.builds))
-    if is_chosen:
-        month = today.as_it_ran(month)
-    else:
-        schedule = scheduler.schedule(month)
-        month = habits.with_todays_traffic(today.with_whole_times(month, schedule), schedule)
-        month = today.as_today(month, _changed_timeouts(recorded.jobs))
-    then = _learned(fleet)
+    month = _as_it_ran(month) if is_chosen else as_today(month, recorded.jobs.changed_timeouts())
+    # The history's waits came from the pools that it shows, as their agents came and went.
+    then = [pool for pool in fleet.pools if pool.is_learned]
     if not is_chosen:
-        then = Fleet(tuple(replace(pool, agents=pool.past_agents) for pool in then.pools))
-    month = anchored(replace(month, fleet=then), others, scheduler)
-    month = replace(month, fleet=fleet)
+        then = [replace(pool, agents=pool.past_agents) for pool in then]
+    month = replace(month, fleet=Fleet(tuple(then)), others=others, scheduler=cache(Scheduler))
     return History(
         recorded.pipeline,
-        month,
+        replace(queueing.anchored(month), fleet=fleet, book=predictor.book),
         predictor,
         links,
         None if builds_per_day is None else builds_per_day / stored_share,
         stored_share,
         is_chosen,
         has_waits=not np.isnan(recorded.jobs.wait).all(),
-        others=others,
         unknown_needs=recorded.unknown_needs,
-        as_simulated=month if then.agents == fleet.agents and not month.caps else None,
     )
 
 
-def _learned(fleet: Fleet) -> Fleet:
-    """The pools whose limits the history's waits came from."""
-    return Fleet(tuple(pool for pool in fleet.pools if pool.is_learned))
+def _as_it_ran(month: Month) -> Month:
+    """With each cancelled job as short as it was, and without those that never started."""
 
+    def ran(runs: Runs) -> Runs:
+        jobs = runs.having(stop=np.inf).jobs
+        jobs[(jobs["state"] == CANCELED) & (jobs["seconds"] == 0)] = no_jobs(())
+        return replace(runs, jobs=jobs).take((jobs["state"] != ABSENT).any(axis=(1, 2)))
 
-def _changed_timeouts(jobs: JobColumns) -> dict[str, float]:
-    """Today's, for each step that has had another."""
-    rows = np.flatnonzero(~np.isnan(jobs.timeout))
-    rows = rows[np.argsort(jobs.build[rows], kind="stable")]
-    pairs = list(zip(jobs.step[rows].tolist(), jobs.timeout[rows].tolist(), strict=True))
-    latest = dict(pairs)
-    return {step: latest[step] for step, timeout in set(pairs) if timeout != latest[step]}
+    return month.with_runs({s: list(filter(None, map(ran, rs))) for s, rs in month.runs.items()})

@@ -1,24 +1,23 @@
 """A month of one pipeline: its traffic, and what each build runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
-from numpy.typing import NDArray
 
 from explorer.core.errors import ExplorerError
+from explorer.model.arrays import Floats, Indexes, Mask, Names
+from explorer.model.fleet.demand import NO_DEMAND, Demand
 from explorer.model.fleet.pools import Fleet
-from explorer.model.forecast.runs import WAITS, Floats, Indexes, Mask, Runs, presence
+from explorer.model.forecast.runs import Jobs, Needs, Runs, RunsByStep, presence
+from explorer.model.forecast.schedule import Schedule, Scheduler, Spans, Stops
 from explorer.model.prices.prices import PriceBook
 
-Texts = NDArray[np.object_]
-Needs = Mapping[str, tuple[str, ...]]
-
 EVENT_OF = {"merge_queue": "merge_group", "nightly": "schedule"}
+_WAITS = "wait", "queued", "simulated"
 _FAR_APART = 1e7  # seconds between builds that have no date, so that they never meet
 
 
@@ -26,14 +25,14 @@ _FAR_APART = 1e7  # seconds between builds that have no date, so that they never
 class Builds:
     """The traffic: a row a build, the oldest first."""
 
-    name: Texts
+    name: Names
     created: Floats  # seconds since the epoch; NaN where unknown, as in `draft`
-    trigger: Texts
+    trigger: Names
     trunk: Mask
-    ref: Texts  # its pull request or its branch; blank where unknown, as is `commit`
-    commit: Texts
+    ref: Names  # its pull request or its branch; blank where unknown, as is `commit`
+    commit: Names
     draft: Floats  # 1 or 0
-    files: Texts  # a tuple of those that changed, or None
+    files: Names  # a tuple of those that changed, or None
     finished: Mask
     complete: Mask  # it finished, was not cut short, and ran most of the usual steps
     stop: Floats  # when it was cancelled, from its creation; infinite if never
@@ -77,6 +76,11 @@ class Builds:
         sides = self.trunk, ~self.trunk
         kinds = (own & side for own in self.by_trigger.values() for side in sides)
         return [kind for kind in kinds if kind.any()]
+
+    @property
+    def whole(self) -> Mask:
+        """Those that ran their usual steps, or would have but for being cancelled."""
+        return self.complete | np.isfinite(self.stop)
 
     @cached_property
     def moments(self) -> Floats:
@@ -137,10 +141,11 @@ class Remark(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Month:
     builds: Builds
-    runs: Mapping[str, tuple[Runs, ...]]  # by step
+    runs: RunsByStep
     needs: Needs  # each step after those that it needs. One with no run passes its needs on
     book: PriceBook = field(default_factory=PriceBook)
     fleet: Fleet = field(default_factory=Fleet)
+    others: Demand = NO_DEMAND  # the jobs of other builds, which compete for agents
     caps: tuple[Cap, ...] = ()
     # The builds in which a newer commit cancels a step, or with None all of them.
     cancels: Mapping[str | None, Mask] = field(default_factory=dict)
@@ -148,15 +153,20 @@ class Month:
     retired: frozenset[str] = frozenset()  # queues, whose own machines need no longer be paid for
     remarks: tuple[Remark, ...] = ()
     not_priced: tuple[NotPriced, ...] = ()
-    before_queueing: "Month | None" = None  # if its waits have been settled
+    anchor: Hashable = None  # all that its jobs' simulated waits depended on
+    # Shared by the months that are made from it, so that each works out only what differs.
+    scheduler: Callable[[int, int], Scheduler] = field(default_factory=lambda: cache(Scheduler))
 
-    @property
-    def unsettled(self) -> Mapping[str, tuple[Runs, ...]]:
-        """Its runs as the changes left them. Those that no change met are the very same."""
-        return (self.before_queueing or self).runs
+    def every(self, steps: Iterable[str] | None = None) -> Iterator[Runs]:
+        wanted = self.runs if steps is None else steps
+        return (runs for step in wanted for runs in self.runs.get(step, ()))
 
-    def every(self) -> Iterator[Runs]:
-        return (runs for blocks in self.runs.values() for runs in blocks)
+    @cached_property
+    def queues(self) -> set[str]:
+        return {runs.queue for runs in self.every()}
+
+    def on(self, queue: str) -> list[Runs]:
+        return [runs for runs in self.every() if runs.queue == queue]
 
     def has(self, step: str | None) -> Mask:
         """The builds that run the step, or with None any step."""
@@ -164,9 +174,29 @@ class Month:
             return self.started
         return presence(self.runs.get(step, ()), len(self.builds))
 
+    def failures(self, steps: Iterable[str]) -> Mask:
+        """The builds in which any of these steps failed."""
+        return presence((runs.take(runs.failed) for runs in self.every(steps)), len(self.builds))
+
     @cached_property
     def started(self) -> Mask:
-        return presence(list(self.every()), len(self.builds))
+        return presence(self.every(), len(self.builds))
+
+    @cached_property
+    def stops(self) -> Stops:
+        stops: dict[str | None, Floats] = {None: self.builds.stop}
+        for step in sorted(self.cancels, key=lambda step: step is not None):
+            newer = self.builds.until_superseded(self.has(step))
+            stops[step] = np.where(self.cancels[step], np.minimum(stops[None], newer), stops[None])
+        return {step: seconds.tobytes() for step, seconds in stops.items()}
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return self.scheduler(len(self.builds), 1).schedule(self.needs, self.runs, self.stops)
+
+    def draws(self, rounds: int = 1) -> Spans:
+        """Its steps if no person steps in, with the errors of predictions drawn so many times."""
+        return self.scheduler(len(self.builds), rounds).draws(self.needs, self.runs)
 
     def with_runs(self, runs: Mapping[str, Sequence[Runs]]) -> "Month":
         return replace(self, runs={**self.runs, **{step: tuple(r) for step, r in runs.items()}})
@@ -177,10 +207,10 @@ class Month:
     def remarking(self, *remarks: Remark) -> "Month":
         return replace(self, remarks=(*self.remarks, *remarks))
 
-    def without_price(self, edit: NotPriced) -> "Month":
-        return replace(self, not_priced=(*self.not_priced, edit))
+    def unpriced(self, step: str | None, edit: str, why: str, most: float | None = 0.0) -> "Month":
+        return replace(self, not_priced=(*self.not_priced, NotPriced(step, edit, why, most)))
 
-    def upstream(self, steps: Sequence[str]) -> set[str]:
+    def upstream(self, steps: Iterable[str]) -> set[str]:
         """These steps, and all that they wait for."""
         found = set(steps)
         for step in reversed(list(self.needs)):
@@ -190,44 +220,30 @@ class Month:
 
     def moved(self, runs: Runs, queue: str) -> Runs:
         """The runs on another queue, where they wait as its jobs did in the same build."""
-        if (runs, queue) not in self._moved:
-            self._moved[runs, queue] = self._move(runs, queue)
-        return self._moved[runs, queue]
-
-    @cached_property
-    def _moved(self) -> LRUCache[tuple[Runs, str], Runs]:
-        return LRUCache(4_096)
-
-    def _move(self, runs: Runs, queue: str) -> Runs:
-        if queue not in self._waits:
-            self._waits[queue] = self._usual_waits(queue)
-        if (usual := self._waits[queue]) is None:
+        moved = replace(runs, queue=queue)
+        if (usual := self._usual_waits(queue)) is None:
             own, pool = runs.jobs["wait"] - runs.jobs["queued"], self.fleet.pool_of(runs.queue)
             own = own if pool.is_elastic else np.minimum(own, pool.startup_seconds)
-            startup = self.fleet.usual_startup(queue) or own
-            return replace(runs, queue=queue).having(wait=startup, queued=0.0, simulated=0.0)
-        waits = usual[np.minimum(runs.builds, len(usual) - 1), :, None, None]
-        return replace(runs, queue=queue).having(
-            **dict(zip(WAITS, waits.swapaxes(0, 1), strict=True))
-        )
+            startup = self.fleet.pool_of(queue).startup_seconds or own
+            return moved.having(wait=startup, queued=0.0, simulated=0.0)
+        like = usual[np.minimum(runs.builds, len(usual) - 1), None, None]
+        return moved.having(**{name: like[name] for name in _WAITS})
 
     @cached_property
-    def _waits(self) -> dict[str, Floats | None]:
-        return {}
+    def _usual_waits(self) -> Callable[[str], Jobs | None]:
+        return cache(self._median_jobs)
 
-    def _usual_waits(self, queue: str) -> Floats | None:
-        """The WAITS of each build's median job there, and last those of the month's."""
-        blocks = [runs for runs in self.every() if runs.queue == queue]
-        if not blocks:
+    def _median_jobs(self, queue: str) -> Jobs | None:
+        """By its wait there: that of each build, and last that of the month."""
+        if not (blocks := self.on(queue)):
             return None
         builds = np.concatenate([runs.builds[runs.present.nonzero()[0]] for runs in blocks])
         jobs = np.concatenate([runs.jobs[runs.present] for runs in blocks])
-        waits = np.column_stack([jobs[name] for name in WAITS])
-        usual = np.tile(waits[np.argsort(jobs["wait"])[len(jobs) // 2]], (len(self.builds) + 1, 1))
+        usual = np.full(len(self.builds) + 1, np.argsort(jobs["wait"])[len(jobs) // 2])
         order = np.lexsort((jobs["wait"], builds))
         there, first, counts = np.unique(builds[order], return_index=True, return_counts=True)
-        usual[there] = waits[order[first + counts // 2]]
-        return usual
+        usual[there] = order[first + counts // 2]
+        return jobs[usual]
 
 
 def in_order(needs: Needs) -> dict[str, tuple[str, ...]]:

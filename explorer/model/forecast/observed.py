@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from explorer.model.arrays import Floats, Indexes, Mask, Names
 from explorer.model.fleet.pools import Fleet
 from explorer.model.forecast import dependencies
-from explorer.model.forecast.month import Builds, Cap, Month, Needs, Texts, in_order
-from explorer.model.forecast.runs import CANCELED, Floats, Indexes, Mask, Runs, no_jobs
+from explorer.model.forecast.month import Builds, Cap, Month, in_order
+from explorer.model.forecast.runs import CANCELED, Needs, Runs, no_jobs, presence
 
 Links = Literal["given", "defined", "inferred", "borrowed", "unknown"]
 
@@ -21,8 +22,8 @@ _NEIGHBOURS = 4  # on each side: the builds that tell how many steps a whole one
 class JobColumns(NamedTuple):
     """A row a job, by step, queue, shard count and build. Moments are from the build's creation."""
 
-    step: Texts
-    queue: Texts
+    step: Names
+    queue: Names
     shards: Indexes
     build: Indexes  # its row in the builds
     shard: Indexes  # from 0, as is the attempt
@@ -34,6 +35,14 @@ class JobColumns(NamedTuple):
     wait: Floats  # NaN where unknown, as in the rest
     start: Floats  # or when it was cancelled, if it never started
     timeout: Floats
+
+    def changed_timeouts(self) -> dict[str, float]:
+        """Today's, for each step that has had another."""
+        rows = np.flatnonzero(~np.isnan(self.timeout))
+        rows = rows[np.argsort(self.build[rows], kind="stable")]
+        pairs = list(zip(self.step[rows].tolist(), self.timeout[rows].tolist(), strict=True))
+        latest = dict(pairs)
+        return {step: latest[step] for step, timeout in set(pairs) if timeout != latest[step]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +84,7 @@ def observe(recorded: Recorded, defined: Defined, fleet: Fleet) -> tuple[Month, 
     needs, links = _needs(recorded, blocks, defined)
     caps = (*defined.caps, *_caps(blocks, count, fleet, known=dict(defined.needs)))
     runs = _with_leads(blocks, needs, _slots(blocks, caps, count), count)
-    steps = np.zeros(count, int)
-    for step in runs.values():
-        steps[np.unique(np.concatenate([each.builds for each in step]))] += 1
+    steps = np.sum([presence(step, count) for step in runs.values()], axis=0)
     builds = replace(recorded.builds, complete=_complete(recorded.builds, steps))
     rows = np.cumsum(recorded.chosen) - 1
     for name, step in runs.items():
@@ -89,7 +96,7 @@ def observe(recorded: Recorded, defined: Defined, fleet: Fleet) -> tuple[Month, 
 def _blocks(recorded: Recorded, fleet: Fleet) -> Iterator[_Block]:
     rows = recorded.jobs
     runnable = recorded.builds.created[rows.build] + rows.start - rows.wait
-    queued = np.nan_to_num(rows.wait - fleet.startups(rows.queue, runnable, rows.wait))
+    queued = rows.wait - fleet.startups(rows.queue, runnable, rows.wait)
     keys = rows.step, rows.queue, rows.shards
     edges = np.flatnonzero(np.any([key[1:] != key[:-1] for key in keys], axis=0)) + 1
     for own in np.split(np.arange(len(rows.step)), edges):
@@ -97,16 +104,14 @@ def _blocks(recorded: Recorded, fleet: Fleet) -> Iterator[_Block]:
         shape = len(builds), int(rows.shards[own[0]]), int(rows.attempt[own].max()) + 1
         place = run, rows.shard[own], rows.attempt[own]
         jobs, (start, wait, seconds) = no_jobs(shape), np.full((3, *shape), np.nan)
-        start[place], wait[place], seconds[place] = (
-            rows.start[own],
-            rows.wait[own],
-            rows.seconds[own],
-        )
+        start[place], wait[place] = rows.start[own], rows.wait[own]
+        seconds[place] = rows.seconds[own]
         jobs["state"][place], jobs["manual"][place] = rows.state[own], rows.manual[own]
-        jobs["seconds"], jobs["queued"][place] = np.fmax(seconds, 0.0), queued[own]
-        runs = Runs(
-            rows.step[own[0]], rows.queue[own[0]], builds, jobs, int(rows.priority[own[-1]])
-        )
+        jobs["seconds"], last = np.fmax(seconds, 0.0), own[-1]
+        # On a pool that fills, a wait that is not on record was for an agent, however long.
+        unknown = np.inf if fleet.pool_of(rows.queue[last]).full else 0.0
+        jobs["queued"][place] = np.where(np.isnan(queued[own]), unknown, queued[own])
+        runs = Runs(rows.step[last], rows.queue[last], builds, jobs, int(rows.priority[last]))
         yield _Block(runs, start, wait, np.isnan(seconds) & (jobs["state"] == CANCELED))
 
 
@@ -114,17 +119,18 @@ def _needs(
     recorded: Recorded, blocks: Mapping[str, Sequence[_Block]], defined: Defined
 ) -> tuple[Needs, Links]:
     jobs = recorded.jobs
+    needs: Needs
     links: Links
     if recorded.given:
         needs, links = {step: recorded.given.get(step, ()) for step in blocks}, "given"
     else:
         has_waits = not np.isnan(jobs.wait[~np.isnan(jobs.start)]).all()
         window = dependencies.FOLLOWS_SECONDS if has_waits else dependencies.STARTS_SECONDS
-        needs = dependencies.inferred(list(blocks), _spans(blocks, len(recorded.builds)), window)
+        needs = dependencies.inferred(list(blocks), *_spans(blocks, len(recorded.builds)), window)
         is_timed = not np.isnan(jobs.start[recorded.chosen[jobs.build]]).all()
         links = "inferred" if is_timed else "borrowed" if needs else "unknown"
         queues = {step: own[-1].runs.queue for step, own in blocks.items()}
-        needs.update(dependencies.borrowed(queues, needs))
+        needs = {**needs, **dependencies.borrowed(queues, needs)}
     told = dict(defined.needs)
     if told.keys() & needs.keys():
         # What the definition does not know stays, such as the job that uploads it.
@@ -138,7 +144,8 @@ def _needs(
     return in_order(needs), links
 
 
-def _spans(blocks: Mapping[str, Sequence[_Block]], count: int) -> dependencies.Spans:
+def _spans(blocks: Mapping[str, Sequence[_Block]], count: int) -> tuple[Floats, Floats]:
+    """When each step became runnable and when it ended, by build."""
     runnable, end = np.full((2, len(blocks), count), np.nan)
     for row, step in enumerate(blocks.values()):
         for block in step:
@@ -149,7 +156,7 @@ def _spans(blocks: Mapping[str, Sequence[_Block]], count: int) -> dependencies.S
             counts[:, :, 0] = ~block.never_started[:, :, 0]  # what was unblocked may be needed
             last = np.fmax.reduce(np.where(counts, block.end, np.nan), axis=(1, 2))
             end[row, builds] = np.fmax(end[row, builds], last)
-    return dependencies.Spans(runnable, end)
+    return runnable, end
 
 
 def _side_by_side(blocks: Sequence[_Block], count: int) -> tuple[Floats, Floats]:
@@ -173,9 +180,8 @@ def _caps(
             matrices[dependencies.matrix_of(step)].append(step)
     for steps in matrices.values():
         own = [block for step in steps for block in blocks[step]]
-        if sum(b.runs.shards for b in own) > 1 and not any(
-            b.runs.jobs["queued"].any() for b in own
-        ):
+        has_queued = any(block.runs.jobs["queued"].any() for block in own)
+        if sum(block.runs.shards for block in own) > 1 and not has_queued:
             yield from filter(None, [dependencies.cap_of(tuple(steps), *_side_by_side(own, count))])
 
 
@@ -209,10 +215,8 @@ def _with_leads(
         ready, own = barriers[its_needs], []
         ends[step] = ready.copy()
         for block in blocks.get(step, ()):
-            builds = block.runs.builds
-            runs, end = _lead(
-                block, ready[:, builds], slots.get(block.runs), is_all_blocked[builds]
-            )
+            builds, slot = block.runs.builds, slots.get(block.runs, -np.inf)
+            runs, end = _lead(block, ready[:, builds], slot, is_all_blocked[builds])
             ends[step][:, builds] = np.maximum(ends[step][:, builds], end)
             own.append(runs)
         if own:
@@ -220,7 +224,7 @@ def _with_leads(
     return found
 
 
-def _lead(block: _Block, ready: Floats, slots: Floats | None, let_go: Mask) -> tuple[Runs, Floats]:
+def _lead(block: _Block, ready: Floats, slot: Floats | float, let_go: Mask) -> tuple[Runs, Floats]:
     jobs, present = block.runs.jobs.copy(), block.runs.present
     after, unaided, is_blocked = ready[:, :, None]
     went_ahead = block.start[:, :, 0] < after - dependencies.CLOCK_SECONDS
@@ -228,10 +232,9 @@ def _lead(block: _Block, ready: Floats, slots: Floats | None, let_go: Mask) -> t
     # A build that is all behind one block would have no wall time, so that block does not count.
     unblocked = jobs["manual"].copy()
     unblocked[let_go, :, 0] = False
-    jobs["by_hand"] = present & (
-        np.maximum.accumulate(unblocked, axis=2) | (is_blocked > 0)[..., None]
-    )
-    moment = np.maximum(after - jobs["ahead"][:, :, 0], -np.inf if slots is None else slots)
+    follows_a_person = np.maximum.accumulate(unblocked, axis=2) | (is_blocked > 0)[..., None]
+    jobs["by_hand"] = present & follows_a_person
+    moment = np.maximum(after - jobs["ahead"][:, :, 0], slot)
     last = np.zeros((2, *moment.shape))
     for attempt in range(jobs.shape[2]):
         job, gap = jobs[:, :, attempt], block.start[:, :, attempt] - moment

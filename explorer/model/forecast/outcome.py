@@ -1,6 +1,6 @@
 """What a month comes to: its typical build, and its bill."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,12 +10,12 @@ import numpy as np
 
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.estimate import Basis, Estimate, Spread, weakest
+from explorer.model.arrays import Floats, Indexes
 from explorer.model.forecast import ranges
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month
-from explorer.model.forecast.queueing import demand_of, peaks
-from explorer.model.forecast.runs import Floats, Indexes
-from explorer.model.forecast.schedule import Schedule, Times, factors
+from explorer.model.forecast.queueing import demand_of
+from explorer.model.forecast.schedule import Schedule, Spans, Times, factors
 from explorer.model.forecast.timeline import Timeline, timeline
 from explorer.model.prices.billing import Bill
 
@@ -26,11 +26,9 @@ class StepOutcome(NamedTuple):
     queue: str
     shards: int
     wall_seconds: float  # the median, of its slowest shard
-    machine_seconds: float
     wait_seconds: float
     bill: Bill  # of its mean run
     basis: Basis
-    triggers: tuple[str, ...]
     runs_a_month: float | None
     monthly: Bill | None
 
@@ -44,20 +42,28 @@ class Outcome:
     """
 
     history: History
-    month: Month  # with its waits settled
+    edited: Month  # as the changes left it: the runs that they did not meet are the very same
+    month: Month  # that, with its waits settled
     rows: Indexes
     rounds: int
     scale: float | None  # what makes a month of the builds
     paired: "Outcome | None" = None  # it lends its wall time to a build that no longer starts
 
-    @cached_property
+    @property
     def schedule(self) -> Schedule:
-        return self.history.scheduler(self.month).schedule(self.month)
+        return self.month.schedule
+
+    @cached_property
+    def draws(self) -> Spans:
+        return self.month.draws(self.rounds)
+
+    def by_round(self, drawn: Floats) -> Floats:
+        """One of its `draws`, by round and row."""
+        return np.broadcast_to(drawn[..., self.rows], (self.rounds, len(self.rows)))
 
     @cached_property
     def walls(self) -> Floats:
-        """By round and row."""
-        walls = self.history.scheduler(self.month, self.rounds).walls(self.month)[:, self.rows]
+        walls = self.by_round(self.draws.walls)
         if self.paired is None or walls.all():
             return walls
         return np.where(self.month.started[self.rows], walls, self.paired.walls)
@@ -84,7 +90,7 @@ class Outcome:
     def wall_with_manual_seconds(self) -> float:
         if not any(runs.automatic is not runs for runs in self.month.every()):
             return self.wall_seconds
-        unaided = self.history.scheduler(self.month).walls(self.month)[0, self.rows]
+        unaided = self.month.draws().walls[0, self.rows]
         whole = np.maximum(self.schedule.walls[self.rows], unaided)
         return round(self.wall_seconds + float(np.median(whole) - np.median(unaided)), 6)
 
@@ -106,19 +112,10 @@ class Outcome:
         """How often each build comes in a month."""
         return self.month.builds.weight * (self.scale or 0.0) * self.month.traffic
 
-    def _bill(self, times: Times, weights: Floats) -> Bill:
-        book, own = self.month.book, weights[times.runs.builds]
-        if not own.any():
-            return Bill()
-        seconds = float(times.machine_seconds @ own)
-        if not book.is_priced(times.runs.queue):
-            return Bill(seconds, unpriced_seconds=seconds, has_unpriced=True)
-        return Bill(seconds, float(times.ranking_usd(book) @ own), has_priced=True)
-
     def _by_queue(self, weights: Floats) -> dict[str, Bill]:
-        bills: dict[str, list[Bill]] = {}
+        bills = defaultdict(list)
         for times in self.schedule.every():
-            bills.setdefault(times.runs.queue, []).append(self._bill(times, weights))
+            bills[times.runs.queue].append(times.bill(self.month.book, weights))
         return {queue: _total(each) for queue, each in sorted(bills.items())}
 
     @cached_property
@@ -141,10 +138,8 @@ class Outcome:
     @cached_property
     def fixed_usd(self) -> float:
         """What the own machines of its queues, and of today's, cost a month, busy or idle."""
-        queues = {
-            runs.queue for month in (self.month, self.history.today) for runs in month.every()
-        }
-        return self.month.fleet.monthly_usd(self.month.book, queues - self.month.retired)
+        queues = (self.month.queues | self.history.today.queues) - self.month.retired
+        return self.month.fleet.monthly_usd(self.month.book, queues)
 
     @cached_property
     def included_usd(self) -> float:
@@ -178,9 +173,8 @@ class Outcome:
         drawn = np.zeros((2, self.rounds, len(self.month.builds)))
         for times in self.schedule.every():
             runs = times.runs
-            own = np.array(
-                [times.machine_seconds, times.ranking_usd(book) * book.is_priced(runs.queue)]
-            )
+            usd = times.ranking_usd(book) * book.is_priced(runs.queue)
+            own = np.array([times.machine_seconds, usd])
             if runs.machine_spread == Spread():
                 fixed[:, runs.builds] += own
             else:
@@ -209,15 +203,9 @@ class Outcome:
     def unpriced_seconds(self) -> float:
         return self.bill.unpriced_seconds
 
-    @property
-    def unpriced_queues(self) -> dict[str, float]:
-        return unpriced(self.bills)
-
     @cached_property
     def wait_seconds(self) -> float:
-        waits = (
-            times.wait_seconds @ self._mean[times.runs.builds] for times in self.schedule.every()
-        )
+        waits = (each.wait_seconds @ self._mean[each.runs.builds] for each in self.schedule.every())
         return round(float(sum(waits)), 6)
 
     @cached_property
@@ -229,34 +217,29 @@ class Outcome:
         for each in blocks:
             counts[each.runs.queue, each.runs.shards] += len(each.runs)
         [((queue, shards), _)] = counts.most_common(1)
-        alike = [each for each in blocks if (each.runs.queue, each.runs.shards) == (queue, shards)]
-        passed = np.concatenate([each.runs.passed for each in alike])
-        seconds = np.concatenate(
-            [np.minimum(t.runs.whole, t.runs.timeout or np.inf) for t in alike]
-        )
-        seconds = seconds[passed] if passed.any() else seconds
-        waits = np.concatenate([each.runs.jobs["wait"][:, :, 0].max(axis=1) for each in alike])
+        alike = [t.runs for t in blocks if (t.runs.queue, t.runs.shards) == (queue, shards)]
+        passed = np.concatenate([runs.passed for runs in alike])
+        walls = np.concatenate([r.whole.max(axis=1).clip(0, r.timeout) for r in alike])
+        waits = np.concatenate([runs.jobs["wait"][:, :, 0].max(axis=1) for runs in alike])
         ran = np.zeros(len(self.month.builds))
         for each in blocks:
             ran[each.runs.builds[each.ran.any(axis=(1, 2))]] = 1
-        has_month = self.scale is not None
+        book, has_month = self.month.book, self.scale is not None
         return StepOutcome(
             queue,
             shards,
-            wall_seconds=float(np.median(seconds.max(axis=1))),
-            machine_seconds=float(np.median(seconds.sum(axis=1))),
+            wall_seconds=float(np.median(walls[passed] if passed.any() else walls)),
             wait_seconds=float(np.median(waits)),
-            bill=_total(self._bill(each, ran / max(ran.sum(), 1)) for each in blocks),
+            bill=_total(each.bill(book, ran / max(ran.sum(), 1)) for each in blocks),
             basis=weakest(*(each.runs.basis for each in blocks)),
-            triggers=tuple(sorted(set(self.month.builds.trigger[ran > 0]))),
             runs_a_month=float(ran @ self._monthly) if has_month else None,
-            monthly=_total(self._bill(t, self._monthly) for t in blocks) if has_month else None,
+            monthly=_total(t.bill(book, self._monthly) for t in blocks) if has_month else None,
         )
 
     @cached_property
     def peaks(self) -> dict[str, int]:
         """The most jobs at once on each queue, of these builds alone."""
-        return peaks(demand_of(self.month, self.schedule, self.bills))
+        return demand_of(self.month, self.month.queues).peaks()
 
     @cached_property
     def typical_row(self) -> int:
@@ -272,15 +255,8 @@ class Outcome:
     @cached_property
     def unaided(self) -> Schedule:
         """The schedule if no person steps in."""
-        runs = {
-            step: [each.automatic for each in blocks] for step, blocks in self.month.runs.items()
-        }
-        return self.history.scheduler(self.month).schedule(self.month.with_runs(runs))
-
-
-def unpriced(bills: Mapping[str, Bill]) -> dict[str, float]:
-    """The seconds on each unpriced queue."""
-    return {queue: bill.unpriced_seconds for queue, bill in bills.items() if bill.has_unpriced}
+        runs = {step: [each.automatic for each in own] for step, own in self.month.runs.items()}
+        return self.month.with_runs(runs).schedule
 
 
 def _total(bills: Iterable[Bill]) -> Bill:

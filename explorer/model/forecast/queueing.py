@@ -5,139 +5,134 @@ that it had, less or more by as much as its simulated wait differs from today's.
 """
 
 import heapq
+import threading
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
+from explorer.model.arrays import Floats
 from explorer.model.fleet import traffic
 from explorer.model.fleet.demand import Demand
-from explorer.model.fleet.dispatch import Dispatcher
+from explorer.model.fleet.dispatch import Dispatcher, requeued
+from explorer.model.fleet.pools import Fleet, Pool
 from explorer.model.forecast.month import Month
-from explorer.model.forecast.runs import WAITS, Floats, Runs
-from explorer.model.forecast.schedule import Schedule, Scheduler
+from explorer.model.forecast.runs import Runs
 
 _KEPT = 8  # simulations: a search changes one step at a time, and most hold no job back
 _SLOT_FREE = -np.inf  # in place of a job's rank, for the end of one that a cap counts
 
 
-def settled(month: Month, others: Demand | None, scheduler: Scheduler) -> Month:
-    """The month with the waits that its caps and its fleet cause."""
-    changed = _waiting(_Inputs(month, others, scheduler))
-    return replace(_with(month, changed), before_queueing=month) if changed else month
-
-
-class _Inputs:
-    """Equal for two months that differ only in steps which no waiting job depends on."""
-
-    def __init__(self, month: Month, others: Demand | None, scheduler: Scheduler) -> None:
-        self.given = month, others, scheduler
-        queues = {queue for agent in month.fleet.agents for queue in agent.queues}
-        upstream = month.upstream(list(_bound(month, queues)))
-        steps = [(s, month.runs.get(s), its) for s, its in month.needs.items() if s in upstream]
-        cancelling = month if month.cancels else None  # any step may start a newer build
-        rules = month.builds, month.fleet, month.caps, month.traffic, cancelling
-        self._key = id(others), scheduler, *rules, *steps
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Inputs) and self._key == other._key
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-
-@lru_cache(_KEPT)
-def _waiting(inputs: _Inputs) -> dict[Runs, Runs]:
-    found = {}
-    for runs, held, now in _simulate(*inputs.given):
-        wait, queued, was = (runs.jobs[name] for name in WAITS)
-        if now is not None:
-            left = np.divide(now, was, out=np.ones_like(now), where=now < was)
-            wait = wait + np.where(now < was, queued * (left - 1), now - was)
-        found[runs] = runs.having(held=held, wait=wait)
-    return found
-
-
-def _bound(month: Month, queues: Collection[str]) -> set[str]:
-    """The steps that a cap holds back, or that run on these queues."""
-    capped = {step for cap in month.caps for step in cap.steps if month.runs.get(step)}
-    return capped | {runs.step for runs in month.every() if runs.queue in queues}
-
-
-def anchored(month: Month, others: Demand | None, scheduler: Scheduler) -> Month:
+def anchored(month: Month) -> Month:
     """The month with each job's simulated wait noted, for `settled` to compare with."""
     if not month.fleet.agents:
         return month
-    found = _simulate(month, others, scheduler)
-    return _with(month, {r: r.having(simulated=now) for r, _, now in found if now is not None})
+    month = _with(month, {runs: runs.having(simulated=now) for runs, _, now in _simulate(month)})
+    return month if month.caps else replace(month, anchor=_inputs(month))
 
 
-def _with(month: Month, changed: dict[Runs, Runs]) -> Month:
+def settled(month: Month, ignored: Collection[Pool] = ()) -> Month:
+    """The month with the waits that its caps and its pools cause, apart from the `ignored` ones."""
+    pools = tuple(pool for pool in month.fleet.pools if pool not in ignored)
+    changed = _waiting(replace(month, fleet=Fleet(pools)) if ignored else month)
+    return _with(month, changed) if changed else month
+
+
+def _with(month: Month, changed: Mapping[Runs, Runs]) -> Month:
     steps = {runs.step for runs in changed}
     return month.with_runs({s: [changed.get(runs, runs) for runs in month.runs[s]] for s in steps})
 
 
-def _simulate(
-    month: Month, others: Demand | None, scheduler: Scheduler
-) -> Iterator[tuple[Runs, Floats, Floats | None]]:
-    """Runs, how long a cap holds each job, and how long it queues, unless its queue is elastic."""
-    dispatcher = Dispatcher(month.fleet.agents)
-    bound = _bound(month, dispatcher.queues)
-    if not bound:
+def _bound(month: Month) -> set[str]:
+    """The steps that a cap or a lack of agents may hold back."""
+    capped = {step for cap in month.caps for step in cap.steps if month.runs.get(step)}
+    return capped | {runs.step for runs in month.every() if runs.queue in month.fleet.limited}
+
+
+def _inputs(month: Month) -> Hashable:
+    """Equal for two months that differ only in steps which no waiting job depends on."""
+    upstream = month.upstream(_bound(month))
+    steps = [(s, month.runs.get(s), its) for s, its in month.needs.items() if s in upstream]
+    rules = month.builds, month.others, month.caps, month.traffic
+    return *rules, *month.stops.items(), *month.fleet.agents, *steps
+
+
+@cached(LRUCache(_KEPT), key=_inputs, lock=threading.Lock())
+def _waiting(month: Month) -> dict[Runs, Runs]:
+    if month.anchor == _inputs(month):
+        return {}
+    simulated, pool_of, found = list(_simulate(month)), month.fleet.pool_of, {}
+    totals: dict[tuple[str, ...], Floats] = defaultdict(lambda: np.zeros(3))
+    for runs, _, now in simulated:
+        own = runs.jobs["queued"].sum(), runs.jobs["simulated"].sum(), now.sum()
+        totals[pool_of(runs.queue).queues] += own
+    for runs, held, now in simulated:
+        wait, queued, was = (runs.jobs[name] for name in ("wait", "queued", "simulated"))
+        more = requeued(queued, was, now, totals[pool_of(runs.queue).queues]) - queued
+        found[runs] = runs.having(held=held, wait=wait + more)
+    return found
+
+
+def _simulate(month: Month) -> Iterator[tuple[Runs, Floats, Floats]]:
+    """Each bound step's runs, how long a cap holds each job, and how long it queues."""
+    if not (bound := _bound(month)):
         return
     # Only the steps that are held back, or lie between two that are, go job by job.
-    upstream, steps = month.upstream(list(bound)), dict[str, None]()
+    upstream, steps = month.upstream(bound), dict[str, None]()
     for step, needs in month.needs.items():
         if step in bound or (step in upstream and not steps.keys().isdisjoint(needs)):
             steps[step] = None
-    simulation = _Simulation(month, list(steps), scheduler, dispatcher)
-    simulation.run(others)
-    held, queued = (np.round(each, 3) for each in (simulation.held, simulation.queued))
-    first = 0
+    simulation = _Simulation(month, list(steps))
+    simulation.run()
+    waits, last = np.round([simulation.held, simulation.queued], 3), 0
     for runs in simulation.blocks:
-        own = np.zeros((2, *runs.jobs.shape))
-        last = first + int(runs.present.sum())
-        own[:, runs.present] = held[first:last], queued[first:last]
-        first = last
+        first, last = last, last + int(runs.present.sum())
         if runs.step in bound:
-            yield runs, own[0], own[1] if runs.queue in dispatcher.queues else None
+            own = np.zeros((2, *runs.jobs.shape))
+            own[:, runs.present] = waits[:, first:last]
+            is_limited = runs.queue in month.fleet.limited
+            yield runs, own[0], own[1] if is_limited else runs.jobs["simulated"]
+
+
+class _Barrier(NamedTuple):
+    """Steps with the same needs wait here. The lists are by build."""
+
+    steps: list[str]
+    opens: list[float]
+    left: list[int]  # the shards that are yet to end
 
 
 class _Simulation:
     """Some steps of all builds, job by job in the order of time. Jobs are numbered as they lie in
     `blocks`, so a retry follows its attempt."""
 
-    def __init__(
-        self, month: Month, steps: Sequence[str], scheduler: Scheduler, dispatcher: Dispatcher
-    ) -> None:
-        self._month, self._dispatcher = month, dispatcher
-        self._schedule = scheduler.schedule(month)
-        self.blocks = [runs for step in steps for runs in month.runs.get(step, ())]
-        self._created = month.builds.moments
-        self._lay_out_jobs(scheduler)
-        self._lay_out_steps(steps, self._schedule)
+    def __init__(self, month: Month, steps: Sequence[str]) -> None:
+        self._month, self._created = month, month.builds.moments
+        self.blocks = list(month.every(steps))
+        self._lay_out_jobs()
         self.held, self.queued = [0.0] * len(self._step), [0.0] * len(self._step)
         self._cap_of = {step: n for n, cap in enumerate(month.caps) for step in cap.steps}
         self._running: dict[tuple[int, int], int] = defaultdict(int)  # by cap and build
         self._parked: dict[tuple[int, int], deque[tuple[int, float]]] = defaultdict(deque)
         self._events: list[tuple[float, float, int]] = []  # when, rank and job
+        self._barriers: dict[str, list[_Barrier]] = {step: [] for step in steps}  # that it holds
 
-    def _lay_out_jobs(self, scheduler: Scheduler) -> None:
-        stops, columns = scheduler.stops(self._month), []
+    def _lay_out_jobs(self) -> None:
+        stops, columns = self._month.stops, []
         self._step: list[str] = []
         self._queue: list[str] = []
         self._shards: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         for runs in self.blocks:
             jobs, (rows, _, attempts) = runs.jobs[runs.present], runs.present.nonzero()
-            builds = runs.builds[rows]
-            stop = np.minimum(jobs["stop"], stops.get(runs.step, stops[None]).seconds[builds])
+            builds, cancelled = runs.builds[rows], np.frombuffer(stops.get(runs.step, stops[None]))
+            stop = np.minimum(jobs["stop"], cancelled[builds]) + self._created[builds]
             lead = jobs["delay"] - jobs["ahead"] + jobs["wait"] - jobs["queued"]
             is_retried = np.append(attempts[1:] > 0, False)
             rank = np.full(len(jobs), -runs.priority)
-            seconds, stop = runs.seconds[runs.present], stop + self._created[builds]
-            columns.append((builds, lead, seconds, stop, is_retried, rank))
+            columns.append((builds, lead, runs.seconds[runs.present], stop, is_retried, rank))
             firsts, shards = np.flatnonzero(attempts == 0), self._shards[runs.step]
             numbers = (firsts + len(self._step)).tolist()
             for build, job in zip(builds[firsts].tolist(), numbers, strict=True):
@@ -148,36 +143,30 @@ class _Simulation:
             np.concatenate(column).tolist() for column in zip(*columns, strict=True)
         )
 
-    def _lay_out_steps(self, steps: Sequence[str], schedule: Schedule) -> None:
-        """Steps with the same needs wait at one barrier, which counts what is yet to end."""
-        self._behind: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for step in steps:
-            self._behind[self._month.needs[step]].append(step)
-        self._barriers: dict[str, list[tuple[list[float], list[int], list[str]]]] = {
-            step: [] for step in steps
-        }
-        self._open: list[tuple[list[float], list[str]]] = []
-        for needs, behind in self._behind.items():
+    def _begin(self) -> None:
+        """Put a barrier before each step, and let go those that need no simulated one."""
+        alike, first = defaultdict(list), []
+        for step in self._barriers:
+            alike[self._month.needs[step]].append(step)
+        for needs, steps in alike.items():
             inside = [need for need in needs if need in self._barriers]
-            outside = [schedule.ends[need] for need in needs if need not in self._barriers]
-            opens = (self._created + np.max(outside, axis=0, initial=0.0)).tolist()
-            left = np.zeros(len(opens), int)
-            for need in inside:
-                left += 1
-                for build, shards in self._shards[need].items():
-                    left[build] += len(shards) - 1
-            barrier = opens, left.tolist(), behind
+            outside = [self._month.schedule.ends[n] for n in needs if n not in self._barriers]
+            opens = self._created + np.max(outside, axis=0, initial=0.0)
+            barrier = _Barrier(steps, opens.tolist(), [len(inside)] * len(opens))
             for need in inside:
                 self._barriers[need].append(barrier)
+                for build, shards in self._shards[need].items():
+                    barrier.left[build] += len(shards) - 1
             if not inside:
-                self._open.append((opens, behind))
+                first.append(barrier)
+        for barrier in first:
+            for build, moment in enumerate(barrier.opens):
+                self._reach([(step, moment) for step in barrier.steps], build)
 
-    def run(self, others: Demand | None) -> None:
-        own, events, start_of = len(self._step), self._events, self._dispatcher.start
-        is_there = self._add_other_jobs(others)
-        for opens, behind in self._open:
-            for build, moment in enumerate(opens):
-                self._reach([(step, moment) for step in behind], build)
+    def run(self) -> None:
+        own, events = len(self._step), self._events
+        start_of, is_there = Dispatcher(self._month.fleet.agents).start, self._add_other_jobs()
+        self._begin()
         while events:
             now, rank, job = heapq.heappop(events)
             if rank == _SLOT_FREE:
@@ -220,11 +209,11 @@ class _Simulation:
     def _ended(self, step: str, build: int, end: float) -> list[tuple[str, float]]:
         """One of a step's shards has: the steps that this lets go, and when."""
         reached = []
-        for opens, left, behind in self._barriers[step]:
+        for steps, opens, left in self._barriers[step]:
             opens[build] = max(opens[build], end)
             left[build] -= 1
             if not left[build]:
-                reached += [(each, opens[build]) for each in behind]
+                reached += [(each, opens[build]) for each in steps]
         return reached
 
     def _pass_slot_on(self, ended: int, now: float) -> None:
@@ -236,21 +225,19 @@ class _Simulation:
         self.held[job] = max(0.0, now - since)
         self._ask(job, max(now, since))
 
-    def _add_other_jobs(self, others: Demand | None) -> list[bool]:
+    def _add_other_jobs(self) -> list[bool]:
         """Those of other builds, and those that more traffic brings. With less traffic, some jobs
         are not there: they learn what they would wait, and take no agent."""
-        pools = map(self._month.fleet.pool_of, {runs.queue for runs in self.blocks})
-        queues = self._dispatcher.queues.keys() & {q for pool in pools for q in pool.queues}
-        factor = self._month.traffic
-        demand = demand_of(self._month, self._schedule, () if factor == 1 else queues)
-        own = len(demand)
-        if others:
-            demand = demand.plus(others.on(queues))
+        month, factor = self._month, self._month.traffic
+        pools = map(month.fleet.pool_of, {runs.queue for runs in self.blocks})
+        queues = month.fleet.limited & {queue for pool in pools for queue in pool.queues}
+        own = demand_of(month, () if factor == 1 else queues)
+        demand = own + month.others.on(queues)
         is_there = np.ones(len(self._step), bool)
         rows, shifts = traffic.scaled(demand.created, factor)
         if factor < 1:
             is_there = np.isin(self._created[self._build], demand.created[rows])
-        is_other = (rows >= own) | (np.arange(len(rows)) >= len(demand))
+        is_other = (rows >= len(own)) | (np.arange(len(rows)) >= len(demand))
         rows, shifts = rows[is_other], shifts[is_other]
         ready = (demand.runnable[rows] + shifts).tolist()
         self._events += [(moment, 0, job) for job, moment in enumerate(ready, len(self._step))]
@@ -261,21 +248,10 @@ class _Simulation:
         return [*is_there.tolist(), *[True] * len(rows)]
 
 
-def peaks(jobs: Demand) -> dict[str, int]:
-    """The most that ran at once on each queue."""
-    found = {}
-    for queue, rows in sorted(jobs.by_queue.items()):
-        ran = rows[~np.isnan(jobs.start[rows])]
-        starts, ends = np.sort(jobs.start[ran]), np.sort(jobs.end[ran])
-        running = np.arange(1, len(ran) + 1) - np.searchsorted(ends, starts + 1e-3)
-        found[queue] = int(running.max(initial=1))
-    return found
-
-
-def demand_of(month: Month, schedule: Schedule, queues: Collection[str]) -> Demand:
+def demand_of(month: Month, queues: Collection[str]) -> Demand:
     """The month's jobs on these queues."""
     columns = [[np.empty(0, object)] * 4 + [np.empty(0)] * 5]
-    for times in schedule.every():
+    for times in month.schedule.every():
         if (runs := times.runs).queue in queues:
             created = month.builds.moments[runs.builds[times.ran.nonzero()[0]]]
             names = [np.full(len(created), n, object) for n in ("", runs.step, runs.queue, "")]

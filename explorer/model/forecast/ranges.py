@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from explorer.core.estimate import Estimate, Spread
-from explorer.model.forecast.runs import Floats
+from explorer.model.arrays import Floats
 
 ENOUGH_BUILDS = 5  # with this many, the builds themselves show how builds vary
 _FEW_BUILDS = Spread(0.15, 0.5)  # what one build leaves open: it ends with its unluckiest job

@@ -5,33 +5,42 @@ there was that day, how long its jobs waited, and which were retried.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from explorer.core.changes import StepChange
 from explorer.core.estimate import Spread, weakest
-from explorer.model.forecast.runs import ABSENT, PASSED, Floats, Indexes, Runs, no_jobs
+from explorer.model.arrays import Floats, Indexes
+from explorer.model.forecast.month import Month
+from explorer.model.forecast.runs import ABSENT, PASSED, Runs, no_jobs
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
 
 _KEPT = 8_192
 _LIKE = Spread(0.1, 0.1)  # how far a new step may be from the one that it takes after
+# What a StepChange says that is no business of the predictor's.
+_NOT_PREDICTED: dict[str, Any] = {
+    **dict.fromkeys(("from_queue", "on", "like", "timeout", "needs", "max_parallel", "build_once")),
+    "step": "",
+    "add": False,
+}
 
 
 class Reshaper:
     """With `is_chosen`, a step that moves to where it has run takes its usual time there."""
 
-    def __init__(self, predictor: Predictor, is_chosen: bool) -> None:
-        self._predictor, self._is_chosen = predictor, is_chosen
+    def __init__(self, today: Month, predictor: Predictor, is_chosen: bool) -> None:
+        self._today, self._predictor, self._is_chosen = today, predictor, is_chosen
         self._predicted = lru_cache(_KEPT)(predictor.predict)
-        self.reshaped = lru_cache(_KEPT)(self._reshape)
+        self.changed = lru_cache(_KEPT)(self._change)
 
     def has_runs(self, runs: Runs) -> bool:
         """Whether the predictor has sound runs of the step, on the queue where it is today."""
-        origin = origin_of(runs)
+        origin = runs.origin
         profile = self._predictor.model.profiles.get(origin.step, {}).get(origin.from_queue or "")
         return profile is not None and not profile.is_too_fast
 
@@ -39,7 +48,7 @@ class Reshaper:
         """Of the runs as they are, or with one more change."""
         if change is None and runs.prediction:
             return runs.prediction
-        whole = origin_of(runs).then(change) if change else origin_of(runs)
+        whole = runs.origin.then(change) if change else runs.origin
         if self.has_runs(runs):
             return self._predicted(whole)
         jobs = runs.usual_before if runs.usual_before is not None else runs.usual
@@ -48,11 +57,17 @@ class Reshaper:
         baseline = self._predictor.baseline_of_jobs(whole.step, queue, jobs.tolist(), setup)
         return self._predictor.curve(whole, baseline).at(whole.shards or len(jobs))
 
+    def _change(self, runs: Runs, change: StepChange) -> Runs:
+        runs = self._reshape(runs, replace(change, **_NOT_PREDICTED))
+        if change.queue and change.queue != runs.queue:
+            runs = self._today.moved(runs, change.queue)
+        return replace(runs, timeout=change.timeout) if change.timeout else runs
+
     def _reshape(self, runs: Runs, change: StepChange) -> Runs:
         """`change` has only what the predictor knows of. The runs keep their waits."""
         change = self._effective(runs, change)
-        whole = origin_of(runs).then(change)
-        if whole == origin_of(runs):
+        whole = runs.origin.then(change)
+        if whole == runs.origin:
             return runs
         if not whole.alters_jobs:
             return replace(runs, change=whole)
@@ -62,7 +77,8 @@ class Reshaper:
         if (after.loads, after.queue) == (before.loads, before.queue):
             return replace(runs, change=whole)
         # A build has had its own luck already, which is all the range that today's has.
-        noise = self.prediction(replace(runs, change=_bare(whole), prediction=None), assumed)
+        bare = StepChange(whole.step, whole.from_queue)
+        noise = self.prediction(replace(runs, change=bare, prediction=None), assumed)
         return replace(
             self._retimed(runs, change, before, after),
             change=whole,
@@ -100,7 +116,11 @@ class Reshaper:
             return runs.resharded(setups + works * work_share[:, None])
         return runs.lasting(setups + _parts(own_work) * works.sum() * work_share[:, None])
 
-    def setup_seconds(self, runs: Runs, shared_phases: Sequence[str] = ()) -> float:
+    def repeated_phases(self, runs: Runs) -> set[str]:
+        phases = self.prediction(runs).phases
+        return {phase.name for phase in phases if phase.role == "repeats" and phase.is_recorded}
+
+    def setup_seconds(self, runs: Runs, shared_phases: Collection[str] = ()) -> float:
         """What a job would not pay after another's. A guessed setup counts as none."""
         today = self.prediction(runs)
         is_guessed = today.assumptions.setup.basis == "assumed"
@@ -108,20 +128,11 @@ class Reshaper:
         return (0.0 if is_guessed else today.loads[0].setup_seconds) + sum(phases)
 
 
-def origin_of(runs: Runs) -> StepChange:
-    return runs.change or StepChange(runs.step, runs.queue)
-
-
-def _bare(change: StepChange) -> StepChange:
-    return StepChange(change.step, change.from_queue)
-
-
 def _parts(values: Floats) -> Floats:
     """Each one's part of its row; equal parts of a row of zeros."""
     totals = values.sum(axis=1, keepdims=True)
-    return np.divide(
-        values, totals, out=np.full_like(values, 1 / values.shape[1]), where=totals > 0
-    )
+    equal = np.full_like(values, 1 / values.shape[1])
+    return np.divide(values, totals, out=equal, where=totals > 0)
 
 
 def _less(whole: Spread, part: Spread) -> Spread:
@@ -135,19 +146,19 @@ def taking_after(runs: Runs, step: str) -> Runs:
     return replace(
         runs,
         step=step,
-        change=origin_of(runs),
+        change=runs.origin,
         basis=weakest(runs.basis, "estimated"),
         wall_spread=runs.wall_spread + _LIKE,
         machine_spread=runs.machine_spread + _LIKE,
     )
 
 
-def planned_runs(step: str, prediction: Prediction, builds: Indexes) -> Runs:
+def planned_runs(step: str, guess: Prediction, builds: Indexes) -> Runs:
     """A step that passes as predicted in each of these builds."""
-    jobs = no_jobs((len(builds), prediction.shards, 1))
-    jobs["seconds"], jobs["state"] = np.array(prediction.job_seconds)[:, None], PASSED
-    spreads = {"wall_spread": prediction.wall.spread, "machine_spread": prediction.machine.spread}
-    return Runs(step, prediction.queue, builds, jobs, basis=prediction.basis, **spreads)  # type: ignore[arg-type]
+    jobs = no_jobs((len(builds), guess.shards, 1))
+    jobs["seconds"], jobs["state"] = np.array(guess.job_seconds)[:, None], PASSED
+    runs = Runs(step, guess.queue, builds, jobs, basis=guess.basis)
+    return replace(runs, wall_spread=guess.wall.spread, machine_spread=guess.machine.spread)
 
 
 def joined(step: str, parts: Sequence[tuple[Runs, float]], builds: int) -> Runs:

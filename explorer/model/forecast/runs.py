@@ -1,6 +1,6 @@
 """A step's jobs in many builds, as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from explorer.core.changes import StepChange
 from explorer.core.estimate import Basis, Spread
+from explorer.model.arrays import Floats, Indexes, Mask
 from explorer.model.step.prediction import Prediction
 
-Floats = NDArray[np.float64]
-Indexes = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 Jobs = NDArray[np.void]
+Needs = Mapping[str, tuple[str, ...]]
+RunsByStep = Mapping[str, tuple["Runs", ...]]
 
 STATES = ("absent", "passed", "failed", "timed_out", "canceled")
 ABSENT, PASSED, FAILED, TIMED_OUT, CANCELED = range(len(STATES))
@@ -37,7 +37,6 @@ JOB = np.dtype(
     align=True,
 )
 STOPPING_SECONDS = 60.0  # how far from its timeout a job that hung may end
-WAITS = ["wait", "queued", "simulated"]
 
 
 def no_jobs(shape: tuple[int, ...]) -> Jobs:
@@ -69,6 +68,15 @@ class Runs:
     @property
     def shards(self) -> int:
         return int(self.jobs.shape[1])
+
+    @property
+    def origin(self) -> StepChange:
+        """The step and the queue that its jobs really ran as, with what has been done since."""
+        return self.change or StepChange(self.step, self.queue)
+
+    def is_from(self, queue: str | None) -> bool:
+        """Whether it is on that queue, or has been moved from there. None is any queue."""
+        return queue in (None, self.queue, self.origin.from_queue)
 
     def take(self, rows: Mask | Indexes) -> "Runs":
         return replace(self, builds=self.builds[rows], jobs=self.jobs[rows])
@@ -159,7 +167,7 @@ class Runs:
         return replace(self, jobs=jobs).lasting(seconds)
 
 
-def presence(blocks: Sequence[Runs], builds: int) -> Mask:
+def presence(blocks: Iterable[Runs], builds: int) -> Mask:
     """The builds that have any of these runs."""
     found = np.zeros(builds, bool)
     for runs in blocks:
@@ -167,11 +175,12 @@ def presence(blocks: Sequence[Runs], builds: int) -> Mask:
     return found
 
 
-def failures(blocks: Sequence[Runs], builds: int) -> Mask:
-    return presence([runs.take(runs.failed) for runs in blocks], builds)
+def are_side_by_side(blocks: Sequence[Runs]) -> bool:
+    """Whether some build has more than one of these."""
+    return len(blocks) > 1 and np.bincount(np.concatenate([r.builds for r in blocks])).max() > 1
 
 
-def within(blocks: Sequence[Runs], builds: Mask) -> tuple[Runs, ...]:
+def within(blocks: Iterable[Runs], builds: Mask) -> tuple[Runs, ...]:
     """Those of the runs that are in these builds."""
     kept = ((runs, builds[runs.builds]) for runs in blocks)
     return tuple(runs if rows.all() else runs.take(rows) for runs, rows in kept if rows.any())

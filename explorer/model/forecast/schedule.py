@@ -14,8 +14,9 @@ from statistics import NormalDist
 import numpy as np
 
 from explorer.core.estimate import Spread
-from explorer.model.forecast.month import Month
-from explorer.model.forecast.runs import Floats, Mask, Runs
+from explorer.model.arrays import Floats, Mask
+from explorer.model.forecast.runs import Needs, Runs, RunsByStep
+from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
 
 _DRAWS, _FEWEST_ROUNDS = 200, 11
@@ -23,10 +24,14 @@ _SHARED_LUCK = 0.5  # predictions share their assumptions, so they err together 
 _KEPT_STEPS, _KEPT_MOMENTS = 4_096, 4_000_000
 _INSTANT = 1e-6
 
+# When each build is cancelled, as an array's bytes, which can be a key: under None, and under each
+# step that has a rule of its own.
+Stops = Mapping[str | None, bytes]
+
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """One in each build, from its creation. It is known by its identity, to be a key."""
+    """From each build's creation. It is known by its identity, to be a key."""
 
     seconds: Floats
 
@@ -55,28 +60,42 @@ class Times:
 
     def ranking_usd(self, book: PriceBook) -> Floats:
         """What each run costs: at the assumed price, where its queue has no real one."""
-        queue = self.runs.queue
-        unit = book.of(queue).round_up_seconds
         billed = self.machine_seconds
-        if unit:
+        if unit := book.of(self.runs.queue).round_up_seconds:
             billed = np.ceil(np.round(self.seconds / unit, 9)).sum(axis=(1, 2)) * unit
-        return billed * (book.ranking_rate(queue) / 3600)
+        return billed * (book.ranking_rate(self.runs.queue) / 3600)
+
+    def bill(self, book: PriceBook, weights: Floats | Mask) -> Bill:
+        """If each build counts so many times."""
+        own = weights[self.runs.builds]
+        if not own.any():
+            return Bill()
+        seconds = float(self.machine_seconds @ own)
+        if not book.is_priced(self.runs.queue):
+            return Bill(seconds, unpriced_seconds=seconds, has_unpriced=True)
+        return Bill(seconds, float(self.ranking_usd(book) @ own), has_priced=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Schedule:
+class Spans:
+    """By step, then build. What a prediction's error moves has a row for each round of it."""
+
+    ready: Mapping[str, Floats]  # when all that it needs has ended
+    ends: Mapping[str, Floats]
+
+    @cached_property
+    def walls(self) -> Floats:
+        return np.round(reduce(np.maximum, self.ends.values()), 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule(Spans):
     """A month's jobs, each at its expected time."""
 
-    ready: Mapping[str, Floats]  # by step, then build: when all that it needs has ended
-    ends: Mapping[str, Floats]
     times: Mapping[str, tuple[Times, ...]]
 
     def every(self) -> Iterator[Times]:
         return (times for step in self.times.values() for times in step)
-
-    @cached_property
-    def walls(self) -> Floats:
-        return np.asarray(np.max(list(self.ends.values()), axis=0))
 
     @cached_property
     def machine(self) -> Floats:
@@ -90,91 +109,72 @@ class Schedule:
 class Scheduler:
     """For months of so many `builds`, whose predicted steps are drawn `rounds` times."""
 
-    def __init__(self, builds: int, rounds: int = 1) -> None:
-        self.rounds, self._creation = rounds, Moments(np.zeros((1, builds)))
+    def __init__(self, builds: int, rounds: int) -> None:
+        self._rounds, self._creation = rounds, Moments(np.zeros(builds))
         remembered = lru_cache(min(_KEPT_STEPS, _KEPT_MOMENTS // (builds * rounds) + 64))
         self._latest = remembered(self._find_latest)
         self._timed = remembered(_timed)
         self._drawn = remembered(self._draw)
-        self._stops = lru_cache(8)(lambda data: Moments(np.frombuffer(data)))
 
-    def schedule(self, month: Month) -> Schedule:
-        stops, times = self.stops(month), {}
+    def schedule(self, needs: Needs, runs: RunsByStep, stops: Stops) -> Schedule:
+        times = {}
 
         def end(step: str, ready: Moments) -> Moments:
             stop = stops.get(step, stops[None])
-            times[step], found = self._timed(month.runs.get(step, ()), ready, stop)
+            times[step], found = self._timed(runs.get(step, ()), ready, stop)
             return found
 
-        ready, ends = self._walk(month, end)
-        return Schedule(
-            {step: moments.seconds[0] for step, moments in ready.items()},
-            {step: moments.seconds[0] for step, moments in ends.items()},
-            times,
-        )
+        return Schedule(*self._walk(needs, end), times)
 
-    def stops(self, month: Month) -> dict[str | None, Moments]:
-        """When each build is cancelled: under None, and under each step that has its own rule."""
-        stops: dict[str | None, Floats] = {None: month.builds.stop}
-        for step in sorted(month.cancels, key=lambda step: step is not None):
-            newer = month.builds.until_superseded(month.has(step))
-            stops[step] = np.where(month.cancels[step], np.minimum(stops[None], newer), stops[None])
-        return {step: self._stops(seconds.tobytes()) for step, seconds in stops.items()}
-
-    def draws(self, month: Month) -> tuple[dict[str, Moments], dict[str, Moments]]:
-        """When each step may start and when it ends, by round and build, if no person steps in."""
-        return self._walk(month, lambda step, ready: self._drawn(month.runs.get(step, ()), ready))
-
-    def walls(self, month: Month) -> Floats:
-        """By round and build."""
-        last = self._find_latest(tuple(self.draws(month)[1].values())).seconds
-        return np.broadcast_to(last.round(6), (self.rounds, last.shape[1]))
+    def draws(self, needs: Needs, runs: RunsByStep) -> Spans:
+        return Spans(*self._walk(needs, lambda step, ready: self._drawn(runs.get(step, ()), ready)))
 
     def _walk(
-        self, month: Month, end: Callable[[str, Moments], Moments]
-    ) -> tuple[dict[str, Moments], dict[str, Moments]]:
-        ready: dict[str, Moments] = {}
+        self, needs: Needs, end: Callable[[str, Moments], Moments]
+    ) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        starts: dict[str, Floats] = {}
         ends: dict[str, Moments] = {}
-        for step, needs in month.needs.items():
-            ready[step] = self._latest(tuple([ends[need] for need in needs]))
-            ends[step] = end(step, ready[step])
-        return ready, ends
+        for step, its_needs in needs.items():
+            ready = self._latest(tuple([ends[need] for need in its_needs]))
+            starts[step], ends[step] = ready.seconds, end(step, ready)
+        return starts, {step: moments.seconds for step, moments in ends.items()}
 
     def _find_latest(self, each: tuple[Moments, ...]) -> Moments:
         if len(each) <= 1:
             return each[0] if each else self._creation
         return Moments(reduce(np.maximum, (moments.seconds for moments in each)))
 
-    def _draw(self, blocks: tuple[Runs, ...], ready: Moments) -> Moments:
+    def _draw(self, blocks: tuple[Runs, ...], moments: Moments) -> Moments:
+        ready = np.atleast_2d(moments.seconds)
         is_drawn = any(runs.wall_spread != Spread() for runs in blocks)
-        rounds = self.rounds if is_drawn else len(ready.seconds)
-        ends = np.broadcast_to(ready.seconds, (rounds, ready.seconds.shape[1])).copy()
+        rounds = self._rounds if is_drawn else len(ready)
+        ends = np.broadcast_to(ready, (rounds, ready.shape[1])).copy()
         for runs in blocks:
             jobs = runs.automatic.jobs
             lead = (jobs["delay"] + jobs["wait"]).sum(axis=2)
             work = (jobs["held"] + runs.automatic.seconds).sum(axis=2)
             luck = factors(runs.step, runs.wall_spread, rounds)[:, None, None]
-            shards = ready.seconds[:, runs.builds, None] + lead + work * luck
+            shards = ready[:, runs.builds, None] + lead + work * luck
             last = np.minimum(shards, jobs["stop"].min(axis=2)).max(axis=2)
             ends[:, runs.builds] = np.maximum(ends[:, runs.builds], last)
         return Moments(ends)
 
 
 def _timed(
-    blocks: tuple[Runs, ...], ready: Moments, stops: Moments
+    blocks: tuple[Runs, ...], ready: Moments, stops: bytes
 ) -> tuple[tuple[Times, ...], Moments]:
-    ends, found = ready.seconds[0].copy(), []
+    ends, found = ready.seconds.copy(), []
     for runs in blocks:
         jobs = runs.jobs
         spans = jobs["held"] + jobs["delay"] - jobs["ahead"] + jobs["wait"] + runs.seconds
-        end = ready.seconds[0, runs.builds, None, None] + spans.cumsum(axis=2)
+        end = ready.seconds[runs.builds, None, None] + spans.cumsum(axis=2)
         start = end - runs.seconds
-        stop = np.minimum(jobs["stop"], stops.seconds[runs.builds, None, None])
+        stop = np.minimum(jobs["stop"], np.frombuffer(stops)[runs.builds, None, None])
         end = np.where(runs.present, np.minimum(end, stop), 0.0)
         ran = runs.present & (start < stop - _INSTANT)
         found.append(Times(runs, start - jobs["wait"], start, end, ran))
         ends[runs.builds] = np.maximum(ends[runs.builds], end.max(axis=(1, 2)))
-    return tuple(found), Moments(ends[None])
+    return tuple(found), Moments(ends)
 
 
 def rounds_for(builds: int) -> int:

@@ -1,7 +1,8 @@
 """The month's builds as they would run on today's pipeline.
 
 A step that moved, was resharded, came, went or changed its level counts as it is now in all of
-them. Each run keeps its own luck, and a steady step stays exactly as it was.
+them, and so does a rule on which builds start or are cancelled. Each run keeps its own luck, and a
+steady step stays exactly as it was.
 """
 
 import math
@@ -12,31 +13,48 @@ from itertools import pairwise
 import numpy as np
 
 from explorer.model import series
+from explorer.model.arrays import Floats, Indexes, Mask
 from explorer.model.forecast.month import Builds, Month
 from explorer.model.forecast.runs import (
-    ABSENT,
     CANCELED,
     TIMED_OUT,
-    Floats,
-    Indexes,
-    Mask,
     Runs,
+    are_side_by_side,
     copied,
-    no_jobs,
     presence,
     within,
 )
-from explorer.model.forecast.schedule import Schedule
 
-SETTLED_RUNS = 3  # a pull request may only try a thing out, so it takes so many to show a change
-BY_CHANCE = 0.001
-_MINUTE = 60.0
-_DAY = 86_400.0
-_LONGEST_SPELL = 4 * _DAY
+_SETTLED_RUNS = 3  # a pull request may only try a thing out, so it takes so many to show a change
+_BY_CHANCE = 0.001
+_NOT_CHANCE = 1e-5  # builds come in bursts, so their absence must be all the more telling
+_MINUTE, _DAY = 60.0, 86_400.0
+_GRACE_SECONDS = 120.0  # from a newer commit until the build that it cancels has ended
+_LATEST_OVERLAPS = 10
+_SHORTEST_SILENCE, _LONGEST_SPELL = 2 * _DAY, 4 * _DAY
 _SHARE_OF_HISTORY = 10  # in a short history, a level needs less than a day
 
 
-def has_stopped(seen: Mask, chance: float = BY_CHANCE) -> bool:
+def as_today(month: Month, timeouts: Mapping[str, float]) -> Month:
+    """`timeouts` has today's, for each step whose timeout has changed."""
+    month = _with_todays_traffic(_with_whole_times(month), *overlaps(month))
+    steps = {}
+    for name, step in month.runs.items():
+        blocks = [_at_todays_level(runs, month.builds, len(month.runs)) for runs in step]
+        blocks = [_with_todays_delay(runs) for runs in blocks]
+        if name in timeouts:
+            blocks = [_hanging_until(runs, timeouts[name]) for runs in blocks]
+        if len(blocks) > 1:
+            blocks = _in_todays_place(blocks, month)
+        parts = [blocks]
+        if are_side_by_side(blocks):
+            queues = sorted({runs.queue for runs in blocks})
+            parts = [[runs for runs in blocks if runs.queue == queue] for queue in queues]
+        steps[name] = [runs for part in parts for runs in _as_often_as_today(part, month.builds)]
+    return month.with_runs(steps)
+
+
+def _has_stopped(seen: Mask, chance: float = _BY_CHANCE) -> bool:
     """Whether something has been missing for too long for chance, at the rate that it had."""
     rows = np.flatnonzero(seen)
     if not len(rows):
@@ -45,14 +63,15 @@ def has_stopped(seen: Mask, chance: float = BY_CHANCE) -> bool:
     return bool((len(seen) - 1 - rows[-1]) * math.log(1 - rate) < math.log(chance))
 
 
-def with_whole_times(month: Month, schedule: Schedule) -> Month:
+def _with_whole_times(month: Month) -> Month:
     """With each cancelled job as long as it would have been, and the moment that cuts it short."""
     cancelled = np.full(len(month.builds), -np.inf)
     for runs in month.every():
         stops = np.where(np.isinf(runs.jobs["stop"]), -np.inf, runs.jobs["stop"]).max(axis=(1, 2))
         cancelled[runs.builds] = np.maximum(cancelled[runs.builds], stops)
-    ended_so = (cancelled >= schedule.walls - _MINUTE) & ~month.builds.complete
-    builds = replace(month.builds, stop=np.where(ended_so, schedule.walls, np.inf))
+    walls = month.schedule.walls
+    ended_so = (cancelled >= walls - _MINUTE) & ~month.builds.complete
+    builds = replace(month.builds, stop=np.where(ended_so, walls, np.inf))
 
     def whole(runs: Runs, step: Sequence[Runs]) -> Runs:
         is_cut = np.isfinite(runs.jobs["stop"])
@@ -66,34 +85,76 @@ def with_whole_times(month: Month, schedule: Schedule) -> Month:
     return replace(month, builds=builds).with_runs(steps)
 
 
-def as_it_ran(month: Month) -> Month:
-    """With each cancelled job as short as it was, and without those that never started."""
+def _with_todays_traffic(month: Month, cancelled: Mask, ran_on: Mask) -> Month:
+    """Without a kind of build that has stopped, and with one that has begun at today's rate."""
+    builds = month.builds
+    gone, weight = np.zeros(len(builds), bool), builds.weight.copy()
+    for kind in builds.kinds:
+        # Scheduled builds go on through a holiday, so they do not show that others have stopped.
+        among = kind | ~builds.on("schedule")
+        seen, created = kind[among], builds.created[among]
+        if _is_over(seen, created):
+            gone |= kind
+        elif _is_over(seen[::-1], -created[::-1]):
+            own = created[seen]
+            whole = np.ptp(builds.created) * len(builds) / (len(builds) - 1)
+            weight[kind] = whole * (len(own) - 1) / len(own) / np.ptp(own)
+    for kind, among in (
+        (builds.draft == 1, builds.on("pull_request") & ~np.isnan(builds.draft)),
+        (builds.duplicates, builds.on("pull_request") | builds.duplicates),
+    ):
+        gone |= kind & _is_over(kind[among], builds.created[among])
+    overlapped, cancels = cancelled | ran_on, np.zeros(len(builds), bool)
+    for kind in builds.kinds:
+        if is_cancelling(kind, cancelled, ran_on) and _has_stopped(ran_on[kind & overlapped]):
+            cancels |= kind & ran_on
+    month = month.with_runs({step: within(runs, ~gone) for step, runs in month.runs.items()})
+    builds = replace(builds, weight=weight, complete=builds.complete & ~gone)
+    return replace(month, builds=builds, cancels={None: cancels} if cancels.any() else {})
 
-    def ran(runs: Runs) -> Runs:
-        jobs = runs.having(stop=np.inf).jobs
-        jobs[(jobs["state"] == CANCELED) & (jobs["seconds"] == 0)] = no_jobs(())
-        return replace(runs, jobs=jobs).take((jobs["state"] != ABSENT).any(axis=(1, 2)))
 
-    return month.with_runs({s: list(filter(None, map(ran, rs))) for s, rs in month.runs.items()})
+def _is_over(seen: Mask, created: Floats) -> bool:
+    """Whether builds of a kind have been missing for longer than both their rate and gaps allow."""
+    own = created[seen]
+    if len(own) < 3 or not np.ptp(own) > _SHORTEST_SILENCE:
+        return False
+    silence = max(2 * np.diff(own).max(), _SHORTEST_SILENCE)
+    return bool(created[-1] - own[-1] > silence) and _has_stopped(seen, _NOT_CHANCE)
 
 
-def as_today(month: Month, timeouts: Mapping[str, float]) -> Month:
-    """`timeouts` has today's, for each step whose timeout has changed."""
-    steps = {}
-    for name, step in month.runs.items():
-        blocks = [_at_todays_level(runs, month.builds, len(month.runs)) for runs in step]
-        blocks = [_with_todays_delay(runs) for runs in blocks]
-        if name in timeouts:
-            blocks = [_hanging_until(runs, timeouts[name]) for runs in blocks]
-        if len(blocks) > 1:
-            blocks = _in_todays_place(blocks, month)
-        is_side_by_side = sum(map(len, blocks)) > presence(blocks, len(month.builds)).sum()
-        queues = sorted({runs.queue for runs in blocks})
-        parts = (
-            [[r for r in blocks if r.queue == q] for q in queues] if is_side_by_side else [blocks]
-        )
-        steps[name] = [runs for part in parts for runs in _as_often_as_today(part, month.builds)]
-    return month.with_runs(steps)
+def have_ceased(month: Month, seen: Mask, among: Mask) -> bool:
+    """Whether the `seen` builds all came too early for chance, as they do once a rule skips them.
+
+    A pull request's builds are alike, so they count once, and so do the pushes that repeat them.
+    """
+    builds = month.builds
+    if (among & builds.on("pull_request")).any():
+        among = among & ~builds.duplicates
+    is_repeated = ~builds.trunk & (builds.ref != "")
+    latest = {
+        (builds.ref[row], seen[row]) if is_repeated[row] else row: row
+        for row in np.flatnonzero(among)
+    }
+    places = np.flatnonzero(seen[sorted(latest.values())])
+    drawn = np.arange(len(places))
+    return bool(np.prod((places.max(initial=0) + 1 - drawn) / (len(latest) - drawn)) < _BY_CHANCE)
+
+
+def overlaps(month: Month, step: str | None = None) -> tuple[Mask, Mask]:
+    """The builds in which a newer commit cancelled a step, or any; and those that ran on."""
+    newer, ends = month.builds.until_superseded(month.started), month.schedule.walls
+    cut = month.cancels.get(None, np.zeros(len(newer), bool)) & (ends >= newer - _GRACE_SECONDS)
+    if step is not None:
+        ends = np.where(month.has(step), month.schedule.ends.get(step, ends), 0.0)
+    for runs in month.every(None if step is None else [step]):
+        cut[runs.builds] |= np.isfinite(runs.jobs["stop"]).any(axis=(1, 2))
+    return cut & (newer < ends + _GRACE_SECONDS), ~cut & (ends > newer + _GRACE_SECONDS)
+
+
+def is_cancelling(builds: Mask, cancelled: Mask, ran_on: Mask) -> bool:
+    """Whether most of the latest of these builds that a newer commit met were cancelled."""
+    latest = np.flatnonzero(builds & (cancelled | ran_on))[-_LATEST_OVERLAPS:]
+    return bool(2 * cancelled[latest].sum() > len(latest))
 
 
 def _at_todays_level(runs: Runs, builds: Builds, steps: int) -> Runs:
@@ -102,33 +163,29 @@ def _at_todays_level(runs: Runs, builds: Builds, steps: int) -> Runs:
         rows = np.flatnonzero(alike[runs.builds])
         passed = rows[runs.passed[rows]]
         if len(passed) >= 2 * series.SHIFT_RUNS:
-            levels = np.array(
-                series.levels(runs.last["seconds"][passed].sum(axis=1).tolist(), steps)
-            )
-            levels = _without_spells(levels, builds.created[runs.builds[passed]])
+            found = series.levels(runs.last["seconds"][passed].sum(axis=1).tolist(), steps)
+            levels = _without_spells(found, builds.created[runs.builds[passed]])
             own = levels[np.minimum(np.searchsorted(passed, rows), len(passed) - 1)]
             factors[rows] = np.divide(levels[-1], own, out=np.ones(len(own)), where=own > 0)
     return runs if (factors == 1).all() else runs.lasting(runs.whole * factors[:, None])
 
 
-def _without_spells(levels: Floats, created: Floats) -> Floats:
+def _without_spells(found: Sequence[float], created: Floats) -> Floats:
     """A level that soon gave way to the one before it was luck, such as a spell of cache misses.
 
     So is the latest, until it has outlasted those, and a day.
     """
-    levels, longest = levels.copy(), min(_DAY, (created[-1] - created[0]) / _SHARE_OF_HISTORY)
+    levels, longest = np.array(found), min(_DAY, (created[-1] - created[0]) / _SHARE_OF_HISTORY)
     edges = [*(np.flatnonzero(np.diff(levels)) + 1), len(levels)]
     for start, end in pairwise(edges):
         usual, lasted = levels[start - 1], created[end - 1] - created[start]
-        is_back = np.abs(np.log((levels[end:] + 1) / (usual + 1))) < math.log(series.SHIFT_FACTOR)
+        is_usual = np.abs(np.log((levels + 1) / (usual + 1))) < math.log(series.SHIFT_FACTOR)
         is_spell = end == len(levels) and lasted < longest
-        if is_back.any():
-            away = created[end + is_back.argmax()] - created[start]
+        if is_usual[end:].any():
+            away = created[end + is_usual[end:].argmax()] - created[start]
             is_spell = away < _LONGEST_SPELL
             longest = max(longest, away) if is_spell else longest
-        if is_spell or abs(math.log((levels[start] + 1) / (usual + 1))) < math.log(
-            series.SHIFT_FACTOR
-        ):
+        if is_spell or is_usual[start]:
             levels[start:end] = usual
     return levels
 
@@ -136,9 +193,9 @@ def _without_spells(levels: Floats, created: Floats) -> Floats:
 def _with_todays_delay(runs: Runs) -> Runs:
     """Without the traces of a dependency that has since come or gone."""
     delays = runs.jobs["delay"][:, :, 0].min(axis=1)
-    usual = float(np.median(delays[-SETTLED_RUNS:]))
+    usual = float(np.median(delays[-_SETTLED_RUNS:]))
     is_other = (np.abs(delays - usual) > _MINUTE) & ~runs.jobs["manual"][:, 0, 0]
-    if not has_stopped(is_other):
+    if not _has_stopped(is_other):
         return runs
     jobs = runs.jobs.copy()
     jobs["delay"][is_other, :, 0] += (usual - delays[is_other, None]) * runs.present[is_other, :, 0]
@@ -160,11 +217,11 @@ def _in_todays_place(blocks: Sequence[Runs], month: Month) -> list[Runs]:
     moves: dict[Runs, dict[Runs, Mask]] = {runs: {} for runs in blocks}
     for scope in builds.kinds:
         rows = np.flatnonzero(ran & scope)
-        successors = _successors(blocks, rows, 1 if builds.trunk[rows].any() else SETTLED_RUNS)
+        successors = _successors(blocks, rows, 1 if builds.trunk[rows].any() else _SETTLED_RUNS)
         for old, new in on_trunk.items():
             # The default branch leads, unless these builds have gone on without it.
             later = rows[rows > new.builds[0]]
-            if len(later) < SETTLED_RUNS or np.isin(later, new.builds).any():
+            if len(later) < _SETTLED_RUNS or np.isin(later, new.builds).any():
                 successors.pop(new, None)
                 successors[old] = new
         for old, new in successors.items():
@@ -188,7 +245,7 @@ def _successors(blocks: Sequence[Runs], rows: Indexes, settled: int) -> dict[Run
         first, last = np.flatnonzero(own)[[0, -1]]
         rate, since = own.sum() / (last - first + 1), len(rows) - 1 - last
         is_trial = own.sum() < settled <= len(rows) - own.sum()
-        has_left = since >= settled and (1 - rate) ** since < BY_CHANCE
+        has_left = since >= settled and (1 - rate) ** since < _BY_CHANCE
         (left if has_left or is_trial else live).append(runs)
     successors = {}
     for old in left:
@@ -215,11 +272,10 @@ def _as_often_as_today(blocks: Sequence[Runs], builds: Builds) -> tuple[Runs, ..
         ran = presence(found, len(builds))
         rows = np.flatnonzero(alike & builds.complete)
         seen = ran[rows]
-        if has_stopped(seen):
+        if _has_stopped(seen):
             found = within(found, ~alike)
-        elif seen.sum() >= SETTLED_RUNS and has_stopped(seen[::-1]):
+        elif seen.sum() >= _SETTLED_RUNS and _has_stopped(seen[::-1]):
             since = seen.argmax()
-            is_whole = builds.complete | np.isfinite(builds.stop)
-            older = np.flatnonzero((alike & is_whole & ~ran)[: rows[since]])
+            older = np.flatnonzero((alike & builds.whole & ~ran)[: rows[since]])
             found += copied(found, older, donors=rows[since:])
     return found

@@ -2,27 +2,25 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from explorer.core.changes import Change
 from explorer.core.scenario import Scenario
+from explorer.model.arrays import Floats
 from explorer.model.forecast.edits import Editor
 from explorer.model.forecast.forecast import forecast
 from explorer.model.forecast.history import History
 from explorer.model.forecast.outcome import Outcome
-from explorer.model.forecast.runs import Floats
 from explorer.model.prices.billing import Bill
 
 _KEPT = 32
 
 
 class Trials:
-    """Changes on top of a scenario, with the figures that `forecast` gives for them.
-
-    Without `queueing`, jobs wait for the agents that history shows as long as they do today.
-    """
+    """Changes on top of a scenario, with the figures that `forecast` gives for them."""
 
     def __init__(
         self,
@@ -56,30 +54,24 @@ class Trials:
         """The mean build's cost, with unpriced queues at the price book's assumed price."""
         found = self.outcome(changes)
         rate = found.month.book.ranking_rate
-        assumed = sum(seconds * rate(queue) for queue, seconds in found.unpriced_queues.items())
+        assumed = sum(bill.unpriced_seconds * rate(queue) for queue, bill in found.bills.items())
         return found.bill.priced_usd + assumed / 3600
 
     def starts(self, changes: Sequence[Change] = ()) -> dict[str, Floats]:
         """When all that each step needs has ended, by round and build."""
-        return self._draws(changes, 0)
+        found = self.outcome(changes)
+        return {step: found.by_round(each) for step, each in found.draws.ready.items()}
 
     def ends(self, changes: Sequence[Change] = ()) -> dict[str, Floats]:
-        return self._draws(changes, 1)
-
-    def _draws(self, changes: Sequence[Change], which: int) -> dict[str, Floats]:
         found = self.outcome(changes)
-        draws = self.history.scheduler(found.month, found.rounds).draws(found.month)[which]
-        shape = found.rounds, len(found.rows)
-        return {s: np.broadcast_to(each.seconds[:, found.rows], shape) for s, each in draws.items()}
+        return {step: found.by_round(each) for step, each in found.draws.ends.items()}
 
     def critical(self, changes: Sequence[Change] = ()) -> Counter[str]:
         """How long each step is on the critical path of the mean build."""
-        found = self.outcome(changes)
-        month = found.month
-        ready, ends = (
-            {step: each.seconds[0, found.rows] for step, each in side.items()}
-            for side in self.history.scheduler(month).draws(month)
-        )
+        found = replace(self.outcome(changes), rounds=1)
+        month, draws = found.month, found.draws
+        ready = {step: found.by_round(each) for step, each in draws.ready.items()}
+        ends = {step: found.by_round(each) for step, each in draws.ends.items()}
         steps = list(month.needs)
         last = np.array(steps, object)[np.argmax([ends[step] for step in steps], axis=0)]
         held: dict[str, float] = {}

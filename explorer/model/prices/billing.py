@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 
 def billed_seconds(job_seconds: float, round_up_seconds: float | None) -> float:
@@ -57,12 +57,9 @@ class Bill:
         return self + other * -1
 
     def __mul__(self, factor: float) -> "Bill":
-        return replace(
-            self,
-            machine_seconds=self.machine_seconds * factor,
-            priced_usd=self.priced_usd * factor,
-            unpriced_seconds=self.unpriced_seconds * factor,
-        )
+        figures = self.machine_seconds, self.priced_usd, self.unpriced_seconds
+        seconds, usd, left_out = (figure * factor for figure in figures)
+        return Bill(seconds, usd, left_out, self.has_priced, self.has_unpriced)
 
     def __truediv__(self, count: float) -> "Bill":
         return self * (1 / count)

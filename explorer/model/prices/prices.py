@@ -80,10 +80,8 @@ class PriceBook:
         if not self.plan:
             return 0.0
         worth = self.plan.included_minutes / 60 * (self.of("ubuntu-latest").usd_per_hour or 0.0)
-        ours, theirs = (
-            math.fsum(usd.get(queue, 0.0) for queue in self.plan_queues())
-            for usd in (usage, others)
-        )
+        queues = self.plan_queues()
+        ours, theirs = (math.fsum(usd.get(q, 0.0) for q in queues) for usd in (usage, others))
         return min(ours, max(0.0, worth - theirs))
 
     def agent_usd_per_month(self, queues: Iterable[str]) -> float | None:
@@ -95,15 +93,9 @@ class PriceBook:
         """The queue's entry, with what its name gives away."""
         if queue not in self._described:
             entry, named = self.queues.get(queue, Price()), hardware.of_queue(queue)
-            is_arm = named.is_arm or entry.vendor == "arm"
-            self._described[queue] = entry.over(
-                Price(
-                    devices=named.devices,
-                    vendor=named.vendor,
-                    cores=named.cores,
-                    arch="arm64" if is_arm else "x64",
-                )
-            )
+            arch = "arm64" if named.is_arm or entry.vendor == "arm" else "x64"
+            told = Price(devices=named.devices, vendor=named.vendor, cores=named.cores, arch=arch)
+            self._described[queue] = entry.over(told)
         return self._described[queue]
 
     @cached_property
@@ -174,27 +166,17 @@ class PriceBook:
         own = self.of(queue)
         if not own.cores or own.devices:
             return []
-        sized = [
-            (name, cores)
-            for name in self.queues
-            if (cores := self.of(name).cores)
-            and self.of(name).service == own.service
-            and not self.of(name).devices
-            and self.is_priced(name)
-        ]
-        alike = [(name, cores) for name, cores in sized if self.is_same_kind(queue, name)]
-        ported = [(name, cores) for name, cores in sized if self.is_other_architecture(queue, name)]
-        groups = (
-            [(name, cores) for name, cores in alike if cores > own.cores],
-            [(name, cores) for name, cores in alike if cores < own.cores],
-            ported if own.arch == "x64" else [],
-        )
-        size = own.cores
-
-        def distance(each: tuple[str, int]) -> tuple[float, bool]:
-            return abs(math.log(each[1] / size)), each[0] not in preferred
-
-        return [min(group, key=distance)[0] for group in groups if group]
+        ratios = {}
+        for name in filter(self.is_priced, self.queues):
+            other = self.of(name)
+            if other.cores and other.service == own.service and not other.devices:
+                ratios[name] = math.log(other.cores / own.cores)
+        nearest = sorted(ratios, key=lambda name: (abs(ratios[name]), name not in preferred))
+        alike = [name for name in nearest if self.is_same_kind(queue, name)]
+        larger = [name for name in alike if ratios[name] > 0]
+        smaller = [name for name in alike if ratios[name] < 0]
+        ported = [name for name in nearest if self.is_other_architecture(queue, name)]
+        return larger[:1] + smaller[:1] + (ported[:1] if own.arch == "x64" else [])
 
 
 def _given(value: Price | PriceBook) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from explorer.core import globs
 from explorer.core.changes import OCCASIONS, Gate
 from explorer.core.names import display
 from explorer.model.forecast.history import SAMPLE
-from explorer.model.forecast.runs import failures
 from explorer.model.optimize.candidates import Placed
 from explorer.model.step import siblings
 from explorer.questions import forecasts
@@ -109,7 +108,7 @@ def paths(study: Study) -> Iterator[Proposal]:
         return
     patterns = tuple(each for each in DOCS if any(globs.matches([each], file) for file in docs))
     gives_up = f"Nothing checks a change to only {quoted(patterns)}"
-    failed = failures([runs for step in steps for runs in month.runs[step]], len(known))
+    failed = month.failures(steps)
     if missed := int((failed & only_docs).sum()):
         gives_up += f", and {plural(missed, 'such build')} failed"
     if not staying:

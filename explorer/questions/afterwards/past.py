@@ -4,10 +4,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from explorer.core.scenario import Scenario
+from explorer.model.arrays import Floats, Mask
 from explorer.model.forecast.forecast import forecast
 from explorer.model.forecast.month import Builds
 from explorer.model.forecast.outcome import Outcome
-from explorer.model.forecast.runs import Floats, Mask
 from explorer.questions.forecasts import history_of
 from explorer.questions.workspace import Workspace
 from explorer.store import traffic
@@ -31,9 +31,9 @@ def builds_between(
     """None if no job has finished in any."""
     choice = traffic.Choice(pipeline, branch=branch, until=until, since=since)
     listed = space.ask(traffic.listing, choice)
-    if not (listed.in_month & listed.is_wanted).any():
+    if not listed.in_month.any():
         return None
     history = history_of(space, pipeline, branch=branch, since=since, until=until)
     outcome = forecast(history, Scenario()).before
-    walls = history.scheduler(outcome.month).walls(outcome.month)[0]
+    walls = outcome.month.draws().walls[0]
     return Past(outcome, outcome.month.builds, walls, outcome.spend[0][0])

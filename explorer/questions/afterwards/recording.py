@@ -19,7 +19,6 @@ from explorer.model import series
 from explorer.model.forecast import ranges
 from explorer.model.forecast.edits import Entry, Limit, Traffic
 from explorer.model.forecast.forecast import Forecast
-from explorer.model.forecast.reshaping import origin_of
 from explorer.model.forecast.runs import Runs, presence
 from explorer.model.step.prediction import Prediction
 from explorer.questions.afterwards import record as stored
@@ -115,11 +114,11 @@ def _retimed(found: Forecast) -> Iterator[RecordedChange]:
         new = [runs for runs in blocks if runs.prediction or not old or step in merged]
         if not (now := max((runs for runs in new if runs not in old), key=len, default=None)):
             continue
-        alike = [runs for runs in old if runs.queue == origin_of(now).from_queue]
+        alike = [runs for runs in old if runs.queue == now.origin.from_queue]
         was = max(alike or old, key=len, default=None)
         sides = {bool(found.changed.builds.trunk[row]) for runs in new for row in runs.builds}
         trunk = sides.pop() if len(sides) == 1 and len(new) < len(blocks) else None
-        before = was and reshaper.prediction(was, StepChange("", setup=origin_of(now).setup))
+        before = was and reshaper.prediction(was, StepChange("", setup=now.origin.setup))
         side = _side(before) if before else None
         if not now.change:
             yield RecordedChange(step=step, before=side, after=_joined(found, now), trunk=trunk)
@@ -142,7 +141,7 @@ def _removed(found: Forecast) -> Iterator[RecordedChange]:
     for step in steps:
         for queue in sorted({runs.queue for runs in today.runs[step]}):
             old = [runs for runs in today.runs[step] if runs.queue == queue]
-            new = [runs for runs in changed.runs[step] if origin_of(runs).from_queue == queue]
+            new = [runs for runs in changed.runs[step] if runs.origin.from_queue == queue]
             kept = set(trunk[presence(new, count)].tolist())
             if lost := set(trunk[presence(old, count)].tolist()) - kept:
                 before = _side(found.history.reshaper.prediction(max(old, key=len)))

@@ -18,9 +18,9 @@ from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Estimate
 from explorer.core.scenario import Scenario
 from explorer.model import series
+from explorer.model.arrays import Floats
 from explorer.model.forecast.forecast import forecast
 from explorer.model.forecast.history import DAY
-from explorer.model.forecast.runs import Floats
 from explorer.questions.afterwards.comparison import figure
 from explorer.questions.afterwards.past import Past, builds_between
 from explorer.questions.afterwards.record import Record, RecordedTotals, Total

@@ -74,3 +74,8 @@ def test_real_waits_change_as_the_simulated_ones_do():
     assert requeued(real, was, was).tolist() == [100, 40, 30]
     assert requeued(real, was, np.array([30.0, 20, 0])).tolist() == [50, 20, 15]
     assert requeued(real, was, np.array([70.0, 40, 5])).tolist() == [110, 40, 35]
+
+
+def test_waits_that_the_simulator_mostly_misses_stay():
+    real, was = np.array([100.0, 900]), np.array([100.0, 0])
+    assert requeued(real, was, np.zeros(2)).tolist() == [0, 900]
