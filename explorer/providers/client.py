@@ -13,9 +13,10 @@ from typing import IO, Any, TypeVar
 import httpx
 
 from explorer.core.errors import ExplorerError
+from explorer.formats.json_fields import parsed
 from explorer.providers.access import Access
-from explorer.providers.rate_limiter import RateLimiter
-from explorer.providers.replies import BadReplyError, Reply, objects
+from explorer.providers.rate_limiter import RateLimiter, RateLimitError
+from explorer.providers.replies import objects
 
 TRIES = 6
 BACK_OFF_SECONDS = 0.5  # doubled after each failed try
@@ -75,7 +76,7 @@ class Page:
     response: httpx.Response
 
     def whole(self, schema: type[T]) -> T:
-        return Reply(self._checked(self.value, dict), self.location).parse(schema)
+        return parsed(schema, self._checked(self.value, dict), self.location)
 
     def items(self, schema: type[T], key: str | None = None) -> list[T]:
         """The list that the reply is, or holds under `key`."""
@@ -84,7 +85,7 @@ class Page:
 
     def _checked(self, value: object, kind: type[T]) -> T:
         if not isinstance(value, kind):
-            raise BadReplyError(f"{self.location}: {NOT_THE_API}")
+            raise ExplorerError(f"{self.location}: {NOT_THE_API}")
         return value
 
 
@@ -168,12 +169,6 @@ class Client:
                 self.given_up.add(ask)
             return None
 
-    def optional(self, schema: type[T], path: str) -> T:
-        """An object that one can do without: an empty one, if the service will not give it."""
-        with suppress(ExplorerError):
-            return self.get(path).whole(schema)
-        return schema()
-
     def _page(self, where: str | httpx.URL, query: Query | None, request: _Request) -> Page:
         response = self._at(where, query, request)
         location = self.location(response.url)
@@ -181,7 +176,7 @@ class Client:
         try:
             return Page(json.load(request.into), location, response)
         except (ValueError, RecursionError):
-            raise BadReplyError(f"{location}: {NOT_THE_API}") from None
+            raise ExplorerError(f"{location}: {NOT_THE_API}") from None
 
     def _at(self, where: str | httpx.URL, query: Query | None, request: _Request) -> httpx.Response:
         """Ask at a link, or at a path under whichever root turns out to be the API's."""
@@ -238,7 +233,7 @@ class Client:
                     answers = self._answers
                     if limited < 2 * TRIES:
                         continue
-                    raise ExplorerError(f"{self.location(url)}: its rate limit does not lift.")
+                    raise RateLimitError(f"{self.location(url)}: its rate limit does not lift.")
                 if not response.is_server_error and status not in (408, 429):
                     self._answers += 1
                     if response.is_client_error:

@@ -37,7 +37,7 @@ class Comment(JsonObject):
     )
 
 
-class WebPage(JsonObject):
+class _WebPage(JsonObject):
     web_url: Text = None
 
 
@@ -65,7 +65,7 @@ class Thread:
                 self.client.send(method, f"{path}/{found.id}", json={"body": text})
                 return Posted("updated", self.url(found), warnings), found.author
         if request.update_only:
-            return Posted("skipped", None), None
+            return Posted("skipped"), None
         made = self._create_once(marker, text)
         return Posted("created", self.url(made), warnings), made.author
 
@@ -81,9 +81,8 @@ class Thread:
     def _create_once(self, marker: str, text: str) -> Comment:
         for _ in range(POST_TRIES):
             try:
-                return self.client.send("POST", self.path, tries=1, json={"body": text}).whole(
-                    Comment
-                )
+                made = self.client.send("POST", self.path, tries=1, json={"body": text})
+                return made.whole(Comment)
             except UnavailableError as error:
                 failure = error
             for look in range(1, LOOKS + 1):
@@ -124,9 +123,14 @@ def unless_missing(client: Client, what: str) -> Iterator[None]:
     try:
         yield
     except MissingError:
-        raise ExplorerError(
-            f"{client.access.target} has no {what} that the token may see."
-        ) from None
+        target = client.access.target
+        raise ExplorerError(f"{target} has no {what} that the token may see.") from None
+
+
+def web_url(client: Client, path: str) -> str | None:
+    with suppress(ExplorerError):  # the comment is there all the same
+        return client.get(path).whole(_WebPage).web_url
+    return None
 
 
 def fitted(text: str, max_bytes: int) -> str:

@@ -178,13 +178,22 @@ class _IncrementalSync:
         return min(self._builds_left, self._limiter.spare * 2 / 3)
 
     def _list_changed(self, bookmark: Bookmark, low: datetime, reached: datetime) -> Bookmark:
-        for number, page in enumerate(self._prefetched(self._source.changed(bookmark, reached))):
+        for number, page in enumerate(self._prefetched(self._changed_or_open(bookmark, reached))):
             if number == 0:
                 bookmark = bookmark.with_newest(page)
             self._fetch_changed(page, low, bookmark)
         bookmark = replace(bookmark, reached=reached, etags=self._source.etags)
         self._move_bookmark(bookmark)
         return bookmark
+
+    def _changed_or_open(self, bookmark: Bookmark, low: datetime) -> Pages:
+        missing = dict(bookmark.open)
+        for page in self._source.changed(bookmark, low):
+            for listed in page:
+                missing.pop(listed.build, None)
+            yield page
+        for second in {at.replace(microsecond=0) for at in missing.values() if at >= low}:
+            yield from self._source.created(second, second)
 
     def _list_older(self, bookmark: Bookmark, low: datetime) -> None:
         for page in self._prefetched(self._source.created(low, bookmark.reached)):

@@ -97,7 +97,7 @@ class CommentRequest:
 @dataclass(frozen=True)
 class Posted:
     action: Literal["created", "updated", "summary", "skipped"]
-    url: str | None
+    url: str | None = None
     warnings: tuple[str, ...] = ()
 
 

@@ -19,6 +19,10 @@ SHARE_LEFT = 0.55  # of GitHub's hourly limit, which all of a repository's workf
 _LIMITS = ("ratelimit", "ratelimit-user", "x-ratelimit")
 
 
+class RateLimitError(ExplorerError):
+    """It would take too long to wait."""
+
+
 class StoppedError(Exception):
     """The sync has ended, so a thread that was waiting should too."""
 
@@ -55,7 +59,7 @@ class RateLimiter:
                 wait = self.wait_seconds
                 if wait > self.max_wait_seconds:
                     used_up = f"is used up for the next {format_duration(wait)}"
-                    raise ExplorerError(f"{self._service}'s rate limit {used_up}.")
+                    raise RateLimitError(f"{self._service}'s rate limit {used_up}.")
                 if wait <= 0 and self._in_flight < max(1, min(self.workers, self._remaining)):
                     break
                 self._changed.wait(wait if wait > 0 else None)

@@ -18,10 +18,6 @@ from explorer.formats.files import File
 T = TypeVar("T")
 
 
-class BadReplyError(ExplorerError):
-    """A reply is not what the service documents."""
-
-
 @dataclass(frozen=True)
 class Reply:
     """One JSON object of a kind that is not known yet, and where it is from."""
@@ -30,10 +26,7 @@ class Reply:
     location: str  # for messages
 
     def parse(self, schema: type[T]) -> T:
-        try:
-            return json_fields.parsed(schema, self.fields, self.location)
-        except ExplorerError as error:
-            raise BadReplyError(str(error)) from None
+        return json_fields.parsed(schema, self.fields, self.location)
 
     def under(self, key: str) -> list["Reply"]:
         """The object or objects that it holds under `key`."""
@@ -48,7 +41,7 @@ def objects(value: Any, location: str) -> Iterator[Reply]:
     for page in value if isinstance(value, list) else [value]:
         for item in page if isinstance(page, list) else [page]:
             if not isinstance(item, dict):
-                raise BadReplyError(f"{location}: expected an object; got {json.dumps(item)[:60]}.")
+                raise ExplorerError(f"{location}: expected an object; got {json.dumps(item)[:60]}.")
             yield Reply(item, f"{location}, id {item['id']!s:.40}" if "id" in item else location)
 
 

@@ -18,7 +18,7 @@ from explorer.providers.client import (
     MissingError,
     UnavailableError,
 )
-from explorer.providers.replies import BadReplyError
+from explorer.providers.rate_limiter import RateLimitError
 from explorer.providers.source import BuildSource
 
 MAX_DOWNLOAD_BYTES = 200 * 10**6
@@ -39,20 +39,13 @@ class BuildReports:
 
     @contextmanager
     def passing_over(self, name: str) -> Iterator[None]:
-        """A request within it that fails is a warning, unless the token is at fault."""
+        """What fails within it is a warning, unless the token or the rate limit is at fault."""
         try:
             yield
-        except DeniedError:
+        except (DeniedError, RateLimitError):
             raise
         except HttpError as error:
             self.skip(name, error.cause, is_for_later=isinstance(error, UnavailableError))
-        except BadReplyError as error:
-            self.source.run.summary.unread.append(str(error))
-
-    @contextmanager
-    def _unless_broken(self) -> Iterator[None]:
-        try:
-            yield
         except ExplorerError as error:
             self.source.run.summary.unread.append(str(error))
 
@@ -88,13 +81,13 @@ class BuildReports:
 
     def opened(self, path: Path, name: str) -> list[File]:
         if path.stat().st_size:
-            with self._unless_broken():
+            with self.passing_over(name):
                 return [open_file(path, self.folder, f"build {self.build.row['build']}, {name}")]
         return []
 
     def unzipped(self, archive: File) -> list[File]:
         """Its XML files."""
-        with self._unless_broken(), archive.as_zip() as packed:
+        with self.passing_over(archive.name), archive.as_zip() as packed:
             found = [m for m in packed.infolist() if m.filename.lower().endswith(".xml")]
             if sum(member.file_size for member in found) > MAX_UNPACKED_BYTES:
                 raise archive.error("it unpacks to more than the limit.")
@@ -105,7 +98,7 @@ class BuildReports:
     def add(self, job: Row, files: Sequence[File], *, tests: bool = True) -> bool:
         """Give the job what the files say. Whether they held tests."""
         where = (job["step"], job["queue"], job["shard"], job["attempt"])
-        with self._unless_broken():
+        with self.passing_over(job["job"]):
             found = timings.of_job(files, timings.StoredJob("", "", *where))
             rows = None if found.tests is None else found.tests.lazy().collect()
             if found.jobs is not None:

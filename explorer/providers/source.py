@@ -76,7 +76,7 @@ class BuildSource(ABC):
 
     @abstractmethod
     def changed(self, bookmark: Bookmark, low: datetime) -> Pages:
-        """At least the builds created since `low` that are new, changed or open at `bookmark`."""
+        """At least the builds created since `low` that are new or changed since `bookmark`."""
 
     @abstractmethod
     def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:

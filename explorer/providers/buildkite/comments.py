@@ -73,11 +73,11 @@ def _by_api(
         known = client.items(_BuildAnnotation, f"{path}/annotations")
     exists = any(annotation.context == context for annotation in known)
     if request.update_only and not exists:
-        return Posted("skipped", None)
+        return Posted("skipped")
     text = comments.fitted(body, MAX_BYTES)
     content = {"body": text, "context": context, "style": "info", "append": False}
     client.send("POST", f"{path}/annotations", json=content)
-    url = client.optional(comments.WebPage, path).web_url
+    url = comments.web_url(client, path)
     return Posted("updated" if exists else "created", url, comments.cut_warnings(body, text))
 
 
@@ -96,7 +96,7 @@ def _by_agent(request: CommentRequest, context: str, body: str) -> Posted:
     """It needs no API token. It cannot list annotations, so the build's meta-data notes ours."""
     exists = output_of(AGENT, "meta-data", "get", context, "--default", "no").strip() == b"yes"
     if request.update_only and not exists:
-        return Posted("skipped", None)
+        return Posted("skipped")
     if request.card:
         # An artifact's path must be one job's alone, or its link is ambiguous.
         name = f"{context}-{os.environ.get('BUILDKITE_JOB_ID', 'card')}.png"

@@ -8,7 +8,6 @@ from collections import Counter, deque
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,7 +17,7 @@ import polars as pl
 from explorer.core.groups import grouped
 from explorer.core.moments import iso
 from explorer.core.shapes import BUILDS, JOBS, Defaults
-from explorer.formats.batches import BuildRows, Row
+from explorer.formats.batches import BuildRows
 from explorer.formats.files import HEAD_BYTES, File, new_file
 from explorer.formats.json_fields import JsonObject
 from explorer.providers.buildkite import SERVICE
@@ -33,7 +32,7 @@ from explorer.providers.client import (
 )
 from explorer.providers.incremental import sync_builds
 from explorer.providers.replies import RequiredText, Text
-from explorer.providers.reports import BuildReports, reports_of
+from explorer.providers.reports import reports_of
 from explorer.providers.source import SECOND, Bookmark, BuildSource, ListedBuild, Pages
 from explorer.providers.sync_run import BEGINNING, SyncRun
 
@@ -63,18 +62,12 @@ class BuildkiteBuilds(BuildSource):
         return _list(self.client, low, high + SECOND if high else None)
 
     def changed(self, bookmark: Bookmark, low: datetime) -> Pages:
-        newest, missing = max(low, bookmark.newest), dict(bookmark.open)
-        lists = [self.created(newest, None)]
+        newest = max(low, bookmark.newest)
+        yield from self.created(newest, None)
         if low < newest:
             # In this order, a build that ends between the two lists is still in one of them.
-            lists.append(_list(self.client, low, newest, **{"state[]": buildkite.OPEN_STATES}))
-            lists.append(_list(self.client, low, newest, finished_from=iso(bookmark.updated)))
-        for page in chain(*lists):
-            for listed in page:
-                missing.pop(listed.build, None)
-            yield page
-        for created_at in sorted({iso(at): at for at in missing.values() if at >= low}.values()):
-            yield from self.created(created_at, created_at)
+            yield from _list(self.client, low, newest, **{"state[]": buildkite.OPEN_STATES})
+            yield from _list(self.client, low, newest, finished_from=iso(bookmark.updated))
 
     def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
         build: BuildRows = listed.reply
@@ -85,22 +78,17 @@ class BuildkiteBuilds(BuildSource):
                 artifacts = reports.listed(_JobArtifact, f"{path}/artifacts")
         of_job = grouped((each.job_id, each) for each in artifacts if each.is_report)
         for job in jobs:
+            job_path = f"{path}/jobs/{quote(job['id'] or '', safe='')}"
             with reports_of(self, build) as reports:
-                self._add(reports, job, path, of_job.get(job["id"], []))
+                files = []
+                for artifact in of_job.get(job["id"], []):
+                    link = f"{job_path}/artifacts/{quote(artifact.id, safe='')}/download"
+                    files += reports.download(link, artifact.path or "an artifact")
+                has_tests = reports.add(job, files)
+                if self.run.logs:
+                    log = reports.download(f"{job_path}/log", f"the log of {job['job']}")
+                    reports.add(job, log, tests=not has_tests)
         return build
-
-    def _add(
-        self, reports: BuildReports, job: Row, path: str, artifacts: list[_JobArtifact]
-    ) -> None:
-        path += f"/jobs/{quote(job['id'] or '', safe='')}"
-        files = []
-        for artifact in artifacts:
-            link = f"{path}/artifacts/{quote(artifact.id, safe='')}/download"
-            files += reports.download(link, artifact.path or "an artifact")
-        has_tests = reports.add(job, files)
-        if self.run.logs:
-            log = reports.download(f"{path}/log", f"the log of {job['job']}")
-            reports.add(job, log, tests=not has_tests)
 
 
 def _list(client: Client, low: datetime, before: datetime | None, **only: object) -> Pages:

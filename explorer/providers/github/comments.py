@@ -46,7 +46,7 @@ def post(request: CommentRequest) -> Posted:
             if error.status != 403 or not os.environ.get("GITHUB_STEP_SUMMARY"):
                 raise
             if request.update_only:
-                return Posted("skipped", None)
+                return Posted("skipped")
             return summarise(request.body, NO_RIGHT)
     if login and login.endswith("[bot]") and login not in (ACTIONS_USER, request.author):
         warning = f"Give --author '{login}', or the next run posts a new comment."

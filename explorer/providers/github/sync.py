@@ -104,20 +104,17 @@ class GitHubRuns(GitHubRepository, CountingSource):
         if etags and not bookmark.open and all(self.client.is_unchanged(*e) for e in etags):
             self.etags = bookmark.etags
             return
-        missing, known, newest = dict(bookmark.open), 0, bookmark.newest
+        known, newest = 0, bookmark.newest
         for page in self.created(low, None, self.etags):
             yield page
-            for run in page:
-                missing.pop(run.build, None)
-                known += run.created_at < bookmark.newest
-                newest = max(newest, run.created_at)
+            times = [run.created_at for run in page]
+            known += sum(time < bookmark.newest for time in times)
+            newest = max(newest, *times)
             is_same_week = newest.isocalendar()[:2] == bookmark.newest.isocalendar()[:2]
             if is_same_week and known >= RERUN_PAGES * PER_PAGE:
                 break
-            if min(run.created_at for run in page) < bookmark.newest - RERUN_WINDOW:
+            if min(times) < bookmark.newest - RERUN_WINDOW:
                 break
-        for created_at in {at for at in missing.values() if at >= low}:
-            yield from self.created(created_at, created_at)
 
     def fetch(self, listed: ListedBuild, known_until: datetime) -> BuildRows:
         path, target = f"actions/runs/{listed.build}", self.client.access.target

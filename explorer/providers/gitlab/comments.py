@@ -26,7 +26,7 @@ def post(request: CommentRequest) -> Posted:
     with comments.writing_client(SERVICE, request, "the api scope") as client:
 
         def url(note: comments.Comment) -> str | None:
-            page = client.optional(comments.WebPage, path).web_url
+            page = comments.web_url(client, path)
             return f"{page}#note_{note.id}" if page else None
 
         thread = comments.Thread(
