@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from explorer.core.groups import grouped
 from explorer.definitions.filters import share_kept
-from explorer.definitions.targets import Parts, Target, parts_of
+from explorer.definitions.targets import Parts, Target, inside, parts_of
 from explorer.definitions.trees import Tree
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
@@ -77,9 +77,7 @@ class Reach:
 
     def _piece(self, old: Target) -> list[Gap]:
         """For a target of which the others ignore either all or nothing, globs apart."""
-        size = len(old.parts)
-        inside = (p for p in old.ignored if p != old.path and parts_of(p)[:size] == old.parts)
-        old = replace(old, ignored=tuple(sorted(set(inside))))
+        old = replace(old, ignored=inside(old.path, old.ignored))
         over = self.runs(old.parts)
         is_folder = ".py" not in old.path or "*" in old.path
         whole = [t for t in over if not is_folder or set(t.ignored_globs) <= set(old.ignored_globs)]
@@ -96,10 +94,10 @@ class Reach:
         return [Gap(old, f"only parts of it are now named, such as {below}" if below else "")]
 
     def _files(self, old: Target) -> list[str]:
-        found = self._tree.below("/".join(_fixed(old.parts))) if self._tree else []
+        folder = "/".join(_fixed(old.parts))
+        found = self._tree.below(folder) if self._tree else []
         tests = (file for file in found if _TEST_FILE.fullmatch(file.rpartition("/")[2]))
-        start = len("/".join(_fixed(old.parts)))
-        collected = (file for file in tests if not _PASSED_OVER.search(f"/{file[start:]}"))
+        collected = (file for file in tests if not _PASSED_OVER.search(f"/{file[len(folder) :]}"))
         return [file for file in collected if _runs(old, parts_of(file))]
 
 

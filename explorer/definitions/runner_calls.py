@@ -1,14 +1,14 @@
 """The calls of test runners in a script, and their flags for shards and workers."""
 
 import json
-import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, takewhile
 
 from explorer.core.errors import ExplorerError
 from explorer.definitions.sharding import PACKAGE_MANAGERS, by_flags, runner_of, suite_runner
-from explorer.definitions.shell import MAX_COMMAND, TOKEN, Call, WorkingDir, calls
+from explorer.definitions.shell import Call, Span, WorkingDir, calls, program_name
 from explorer.definitions.splices import Splice, spliced
 from explorer.definitions.trees import Tree
 
@@ -86,7 +86,7 @@ class RunnerCall:
 
     runner: str
     script: str
-    words: Sequence[tuple[int, int]]  # the span of each of its own arguments, after the runner's
+    words: Sequence[Span]  # of its own arguments, after the runner's
     call: Call
     needs_dashes: bool = False  # npm keeps for itself the flags that come before a `--`
 
@@ -106,20 +106,17 @@ class RunnerCall:
 
     @property
     def unsplit(self) -> str:
-        """Its text without shard flags."""
-        return self._text_after(self.without(SHARD_FLAGS))
+        return self._text_without(SHARD_FLAGS)
 
     @property
     def serial(self) -> str:
-        """Its text without flags for workers."""
-        switches = self.without(_ONE_WORKER_FLAGS, with_value=False)
-        return self._text_after([*switches, *self.without(_WORKER_FLAGS[self.runner])])
+        return self._text_without((*_ONE_WORKER_FLAGS, *_WORKER_FLAGS[self.runner]))
 
-    def _text_after(self, splices: Sequence[Splice]) -> str:
-        text = spliced(self.script[: self.words[-1][1]], splices)[self.words[0][0] :]
+    def _text_without(self, flags: Sequence[str]) -> str:
+        text = spliced(self.script[: self.words[-1][1]], self.without(flags))[self.words[0][0] :]
         return " ".join(word for word in text.split() if word not in ("--", "\\"))
 
-    def flags(self, names: Sequence[str], *, with_value: bool = True) -> Iterator[Flag]:
+    def flags(self, names: Sequence[str]) -> Iterator[Flag]:
         for index in range(1, len(self.words)):
             (start, end), before = self.words[index], self.words[index - 1][1]
             word = self.script[start:end]
@@ -128,7 +125,7 @@ class RunnerCall:
                 continue
             if name != word:
                 start += len(name) + (1 if word[len(name)] == "=" else 0)
-            elif with_value and index + 1 < len(self.words):
+            elif name not in _ONE_WORKER_FLAGS and index + 1 < len(self.words):
                 start, end = self.words[index + 1]
             yield Flag(name, self.script[start:end], before, start, end)
 
@@ -136,9 +133,8 @@ class RunnerCall:
         end = self.words[-1][1]
         return Splice(end, end, f" -- {flags}" if self.needs_dashes else f" {flags}")
 
-    def without(self, names: Sequence[str], *, with_value: bool = True) -> list[Splice]:
-        flags = self.flags(names, with_value=with_value)
-        return [Splice(flag.start, flag.end, "") for flag in flags]
+    def without(self, names: Sequence[str]) -> list[Splice]:
+        return [Splice(flag.start, flag.end, "") for flag in self.flags(names)]
 
     def tool(self, splitter: str | None) -> SplitTool:
         tools = _TOOLS[self.runner]
@@ -153,74 +149,43 @@ class RunnerCall:
             return [Splice(flag.value_start, flag.end, str(count)) for flag in given]
         if self.runner == "pytest":
             return [self.appended(f"-n {count}")] if count > 1 else []
-        serial = self.without(_ONE_WORKER_FLAGS, with_value=False)
-        return [*serial, self.appended(f"{names[0]}={count}")]
+        return [*self.without(_ONE_WORKER_FLAGS), self.appended(f"{names[0]}={count}")]
 
 
 def runner_calls(script: str, folder: WorkingDir, tree: Tree) -> list[RunnerCall]:
-    folders = {call.words: call.folder for call in calls((script,), folder)[0]}
-    found = (
-        _runner_call(replace(call, folder=folders.get(call.words, folder)), script, words, tree)
-        for words in _simple_commands(script)
-        for call in calls((script[words[0][0] : words[-1][1]],), folder)[0]
-    )
+    found = (_runner_call(call, script, tree) for call in calls((script,), folder)[0])
     return list(filter(None, found))
 
 
 def workers_of(commands: Sequence[str]) -> int | None:
     """How many tests the commands run at once, where a flag gives that as a number."""
-    for command in calls(tuple(commands), WorkingDir()):
-        for call in command:
-            runner = None if call.only_prepares else runner_of(call)
-            names = _WORKER_FLAGS.get(runner or "", ())
-            if runner in PACKAGE_MANAGERS:
-                names = ("--maxWorkers", "--workers")
-            arguments = " ".join(call.pytest_arguments or call.words)
-            for name in names:
-                if given := re.search(rf"(?:^| ){name}[ =]?(\d{{1,4}})(?: |$)", arguments):
-                    return int(given[1]) or 1
+    for call in chain(*calls(tuple(commands), WorkingDir())):
+        runner, arguments = runner_of(call), " ".join(call.pytest_arguments or call.words)
+        names = _WORKER_FLAGS.get(runner or "", ())
+        for name in ("--maxWorkers", "--workers") if runner in PACKAGE_MANAGERS else names:
+            if given := re.search(rf"(?:^| ){name}[ =]?(\d{{1,4}})(?: |$)", arguments):
+                return int(given[1]) or 1
     return None
 
 
-def _simple_commands(script: str) -> Iterator[list[tuple[int, int]]]:
-    """The spans of each one's words. None at all where the script cannot be taken apart."""
-    tokens = list(TOKEN.finditer(script[:MAX_COMMAND].replace("\\\n", "  ")))
-    if len(script) > MAX_COMMAND or any(token["stray"] for token in tokens):
-        return
-    words: list[tuple[int, int]] = []
-    for token in tokens:
-        if token["word"]:
-            words.append(token.span())
-        elif token["operator"] and words:
-            yield words
-            words = []
-    if words:
-        yield words
-
-
-def _runner_call(
-    call: Call, script: str, words: Sequence[tuple[int, int]], tree: Tree
-) -> RunnerCall | None:
-    """None unless flags that are added to these words reach a runner that is known here."""
-    runner = None if call.only_prepares or call.program == "xargs" else runner_of(call)
-    texts = [script[start:end] for start, end in words]
-    names = [posixpath.basename(text).partition("@")[0].removeprefix("cargo-") for text in texts]
-    names = ["pytest" if name == "py.test" else name for name in names]
-    if runner not in names or _RUNS_NO_TEST & set(texts):  # as when it is inside `bash -c "..."`
+def _runner_call(call: Call, script: str, tree: Tree) -> RunnerCall | None:
+    """None unless flags that are added to its words reach a runner that is known here."""
+    runner, texts = runner_of(call), [script[start:end] for start, end in call.spans]
+    names = list(map(program_name, texts))
+    if runner not in names or call.program == "xargs" or _RUNS_NO_TEST & set(texts):
         return None
     first = names.index(runner)
     last = texts.index("--", first) if "--" in texts[first:] else len(texts)
     if runner in PACKAGE_MANAGERS:
         behind = _runner_of_package_script(call, tree)
         # npm and Yarn 1 swallow a `--`. pnpm hands it on, and a runner reads no flag after it.
-        own = words[first:] if runner in ("npm", "yarn") else words[first:last]
+        own = call.spans[first:] if runner in ("npm", "yarn") else call.spans[first:last]
         needs_dashes = runner == "npm" and last == len(texts)
         return RunnerCall(behind, script, own, call, needs_dashes) if behind else None
-    own_names = [posixpath.basename(word).partition("@")[0] for word in call.words]
-    launcher = " ".join(call.words[: own_names.index(runner)] if runner in own_names else ())
+    launcher = " ".join(takewhile(lambda word: program_name(word) != runner, call.words))
     if launcher and (_TAKES_ITS_NAME.search(launcher) or not _LAUNCHES.search(launcher)):
         return None
-    return RunnerCall(runner, script, words[first:last], call) if runner in _TOOLS else None
+    return RunnerCall(runner, script, call.spans[first:last], call) if runner in _TOOLS else None
 
 
 def scripts_of(call: Call, tree: Tree) -> list[str]:

@@ -1,22 +1,16 @@
 """How a step's commands divide its tests among its parallel jobs, as far as their text says."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal
 
-from explorer.definitions.shell import Call, WorkingDir, calls
+from explorer.definitions.shell import Call, WorkingDir, calls, program_name
 
 _RUNNERS = ("jest", "vitest", "mocha", "rspec", "unittest", "ctest")
 # These run tests only when they are given the word beside them.
-_SUBCOMMANDS = {
-    "nextest": "run",
-    "playwright": "test",
-    "go": "test",
-    "cargo": "test",
-    "dotnet": "test",
-}
+_SUBCOMMANDS = ("nextest run", "playwright test", "go test", "cargo test", "dotnet test")
 PACKAGE_MANAGERS = ("npm", "yarn", "pnpm", "bun")
 _PYTEST_LAUNCHERS = ("pytest", "python", "python3", "xargs", "torchrun")
 # Options whose value, even a computed one, chooses no tests: reports, workers and limits.
@@ -60,19 +54,18 @@ def sharding_of(
 ) -> Sharding:
     """`shard_variable` is what tells a job its number. A split step's `command` is one that
     every job repeats."""
-    found: list[Sharding] = []
+    found: dict[str, list[Sharding]] = {"split": [], "none": [], "unknown": []}
     is_steered = False  # something that is not understood here reads the job's number
-    for command in calls(commands, folder):
-        for call in command:
-            variables = {name: str(value) for name, value in {**env, **call.variables}.items()}
-            sharding = _of_call(call, variables, shard_variable)
-            if sharding:
-                found.append(sharding)
-            if not sharding or sharding.kind == "unknown":
-                is_steered |= _reads(call, variables, shard_variable)
-    split, plain, unknown = (
-        [each for each in found if each.kind == kind] for kind in ("split", "none", "unknown")
-    )
+    for call in chain(*calls(commands, folder)):
+        variables = {name: str(value) for name, value in {**env, **call.variables}.items()}
+        reads_number = _reads(call, variables, shard_variable)
+        if call.only_prepares:
+            is_steered |= reads_number
+            continue
+        sharding = _of_call(call, variables.get("PYTEST_ADDOPTS", ""), reads_number=reads_number)
+        found[sharding.kind].append(sharding)
+        is_steered |= reads_number and sharding.kind == "unknown"
+    split, plain, unknown = found.values()
     if split:
         return replace(split[0], command=plain[0].command) if plain and not is_steered else split[0]
     may_test = [each for each in unknown if MAY_TEST.search(each.command)]
@@ -98,13 +91,10 @@ def runs_tests(call: Call) -> bool:
     return not call.only_prepares and (is_wrapped or is_pytest or bool(suite_runner(call)))
 
 
-def _of_call(call: Call, variables: Mapping[str, str], shard_variable: str) -> Sharding | None:
-    """None for a call that runs no tests."""
-    if call.only_prepares:
-        return None
+def _of_call(call: Call, pytest_options: str, *, reads_number: bool) -> Sharding:
     text, arguments, runner = " ".join(call.words), list(call.words), runner_of(call)
     if runner == "pytest":
-        arguments = [*variables.get("PYTEST_ADDOPTS", "").split(), *arguments]
+        arguments = [*pytest_options.split(), *arguments]
     if flagged := by_flags(runner, arguments):
         sharding, index, total = flagged
         count = int(total) if re.fullmatch(r"\d{1,9}", total) else None
@@ -112,28 +102,25 @@ def _of_call(call: Call, variables: Mapping[str, str], shard_variable: str) -> S
             return Sharding("none", total=count, command=text)
         return replace(sharding, total=count)
     is_open = call.program == "xargs" or any(map(_is_computed, choosing(arguments)))
-    if runner in (None, *PACKAGE_MANAGERS) or is_open or _reads(call, variables, shard_variable):
+    if runner in (None, *PACKAGE_MANAGERS) or is_open or reads_number:
         return Sharding("unknown", command=text)
     return Sharding("none", command=text)
 
 
 def runner_of(call: Call) -> str | None:
     """The test runner that is called, or the package manager that runs a script."""
-    if not call.is_read:
+    if not call.is_read or call.only_prepares:
         return None
     if call.pytest_arguments is not None:
         return "pytest"
     if call.program in ("make", "just"):  # a target may be named after a runner
         return None
-    names = [
-        posixpath.basename(word).partition("@")[0].removeprefix("cargo-") for word in call.words
-    ]
-    names = [name for name in names if name[:1] != "+"]  # cargo +nightly test
+    names = [program_name(word) for word in call.words if word[:1] != "+"]  # cargo +nightly test
     if names[:2] == ["npm", "run"]:  # as may a script
         return "npm"
     for index, (name, following) in enumerate(zip(names, [*names[1:], ""], strict=False)):
         is_program = index < 4 or names[index - 1] in ("npx", "bunx")  # as in a container
-        if is_program and (name in _RUNNERS or _SUBCOMMANDS.get(name) == following):
+        if is_program and (name in _RUNNERS or f"{name} {following}" in _SUBCOMMANDS):
             return name
     return call.program if call.program in PACKAGE_MANAGERS else None
 
@@ -146,17 +133,15 @@ def by_flags(runner: str | None, words: Sequence[str]) -> tuple[Sharding, str | 
         kind, _, fraction = partition.partition(":")
         index, _, total = fraction.rpartition("/")
         return (_NEXTEST[kind], index, total) if kind in _NEXTEST else None
-    if runner in ("jest", "vitest", "playwright", *PACKAGE_MANAGERS):
-        if not (shard := _value(words, "--shard")):
-            return None
-        index, _, total = shard.rpartition("/")
-        if runner == "playwright":
-            unit = "test" if "--fully-parallel" in words else "file"
-            return replace(_PLAYWRIGHT, unit=unit), index, total
-        if runner in PACKAGE_MANAGERS:
-            return _BY_FILE_HASH, index, total
+    if not (shard := _value(words, "--shard")):
+        return None
+    index, _, total = shard.rpartition("/")
+    if runner == "playwright":
+        unit = "test" if "--fully-parallel" in words else "file"
+        return replace(_PLAYWRIGHT, unit=unit), index, total
+    if runner in ("jest", "vitest"):
         return replace(_BY_FILE_HASH, tool=runner.capitalize()), index, total
-    return None
+    return (_BY_FILE_HASH, index, total) if runner in PACKAGE_MANAGERS else None
 
 
 def _by_pytest_flags(words: Sequence[str]) -> tuple[Sharding, str | None, str] | None:

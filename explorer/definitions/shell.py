@@ -3,15 +3,19 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import dropwhile
+from typing import NamedTuple
 
 MAX_NESTING = 3
 MAX_COMMAND = 20_000  # characters; a longer command is not read
 
-ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-TOKEN = re.compile(
+Span = tuple[int, int]
+
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_TOKEN = re.compile(
     r"""\#[^\n]*|(?P<operator>[;&|()\n]+)|(?P<redirect>\d*[<>]+&?[ \t]*[^\s;&|()]*)"""
     r"""|(?P<word>(?:\$\(\([^()]*\)\)|\$\([^()]*\)|\$\{\{[^{}]*\}\}"""
     r"""|[^\s;&|()<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*+")++)|(?P<stray>\S)""",
@@ -54,6 +58,7 @@ class Call:
     folder: WorkingDir
     variables: Mapping[str, str] = field(default_factory=dict)  # those that the step has set
     previous: tuple[str, ...] = ()  # the command before it, which may be piped into it
+    spans: Sequence[Span] = ()  # of the words in its script, unless it is inside a wrapper's
     is_read: bool = True  # if not, `words` is a whole script that could not be taken apart
 
     @property
@@ -82,20 +87,44 @@ def calls(commands: tuple[str, ...], folder: WorkingDir) -> tuple[tuple[Call, ..
     return tuple(tuple(shell.run(command)) for command in commands)
 
 
-def split(script: str) -> list[list[str] | str] | None:
-    """The words of each simple command, and the operators between; None if it cannot be read."""
+class _Simple(NamedTuple):
+    """One simple command, as it is written."""
+
+    operator: str  # before it
+    words: list[str]
+    spans: list[Span]
+
+
+def _split(script: str) -> list[_Simple] | None:
+    """None if it cannot be read."""
     if len(script) > MAX_COMMAND:
         return None
-    pieces: list[list[str] | str] = [[]]
-    for token in TOKEN.finditer(script.replace("\\\n", " ")):
+    found = [_Simple("", [], [])]
+    for token in _TOKEN.finditer(script.replace("\\\n", "  ")):
         if token["stray"]:
             return None
         if token["operator"]:
-            pieces += [token[0], []]
+            found.append(_Simple(token[0], [], []))
         elif word := token["word"]:
             is_quoted = any(quote in word for quote in "'\"\\") and "$(" not in word
-            pieces[-1] += shlex.split(word) if is_quoted else [word]  # type: ignore[operator]
-    return pieces
+            try:
+                found[-1].words.extend(shlex.split(word) if is_quoted else [word])
+            except ValueError:  # a lone quote inside ${{ }}
+                return None
+            found[-1].spans.append(token.span())
+    return found
+
+
+def program_name(word: str) -> str:
+    """Without its folder and its version."""
+    name = posixpath.basename(word).partition("@")[0].removeprefix("cargo-")
+    return "pytest" if name == "py.test" else name
+
+
+def first_word(script: str) -> str:
+    """After any variables that it sets."""
+    found = _split(script)
+    return next(dropwhile(_ASSIGNMENT.match, found[0].words), "") if found else ""
 
 
 @dataclass
@@ -106,23 +135,21 @@ class _Shell:
     saved: list[WorkingDir] = field(default_factory=list)  # by pushd, or by a subshell
 
     def run(self, script: str) -> Iterator[Call]:
-        pieces = split(script)
-        if pieces is None:
+        commands = _split(script)
+        if commands is None:
             yield Call((script,), self.folder, is_read=False)
             return
         previous: tuple[str, ...] = ()
-        for piece in pieces:
-            if isinstance(piece, str):
-                self._operator(piece)
-                continue
-            start = _program_index(piece)
-            words, assigned = tuple(piece[start:]), _assignments(piece[:start])
+        for operator, written, spans in commands:
+            self._operator(operator)
+            start = _program_index(written)
+            words = tuple(written[start:])
             if not words or words[0] == "export":
-                self.variables = {**self.variables, **_assignments(piece)}
+                self.variables = {**self.variables, **_assignments(written)}
                 continue
-            yield from self._simple(
-                Call(words, self.folder, {**self.variables, **assigned}, previous)
-            )
+            variables = {**self.variables, **_assignments(written[:start])}
+            own = () if self.depth else spans
+            yield from self._simple(Call(words, self.folder, variables, previous, own))
             previous = words
 
     def _operator(self, operator: str) -> None:
@@ -154,14 +181,14 @@ class _Shell:
 
 
 def _assignments(words: list[str]) -> dict[str, str]:
-    pairs = (word.partition("=") for word in words if ASSIGNMENT.match(word))
+    pairs = (word.partition("=") for word in words if _ASSIGNMENT.match(word))
     return {name: value for name, _, value in pairs}
 
 
 def _program_index(words: list[str]) -> int:
     start = 0
     while start < len(words):
-        if words[start] in _PREFIXES or ASSIGNMENT.match(words[start]):
+        if words[start] in _PREFIXES or _ASSIGNMENT.match(words[start]):
             start += 1
         elif words[start] == "timeout" or words[start : start + 2] == ["uv", "run"]:
             start += 2

@@ -3,8 +3,8 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Literal
@@ -67,29 +67,29 @@ def parts_of(path: str) -> Parts:
     return (*filter(None, file.split("/")), *inner)
 
 
+def inside(path: str, others: Iterable[str]) -> tuple[str, ...]:
+    """Those that are a part of it, in order."""
+    own = parts_of(path)
+    return tuple(sorted({each for each in others if parts_of(each)[: len(own)] == own} - {path}))
+
+
 @lru_cache(maxsize=8192)
 def targets(commands: tuple[str, ...], folder: WorkingDir) -> tuple[tuple[Target, ...], ...]:
     """The targets of each command."""
-    return tuple(
-        tuple(target for call in each for target in targets_of_call(call))
-        for each in calls(commands, folder)
-    )
+    return tuple(tuple(chain(*map(_of_call, each))) for each in calls(commands, folder))
 
 
-def targets_of_call(call: Call) -> Iterator[Target]:
-    if call.only_prepares:
-        return
+def _of_call(call: Call) -> Iterable[Target]:
     arguments = call.pytest_arguments
+    if call.only_prepares:
+        return []
     if not call.is_read:
-        yield _opaque(call.words)
-    elif runner := suite_runner(call):
-        yield _suite(call, runner)
-    elif arguments is None:
-        yield _script(call)
-    elif call.program == "xargs":
-        yield from _found(call, [word for word in arguments if word != "{}"])
-    else:
-        yield from _pytest(call, arguments)
+        return [_opaque(call.words)]
+    if runner := suite_runner(call):
+        return [_suite(call, runner)]
+    if arguments is None:
+        return [_script(call)]
+    return _found(call, arguments) if call.program == "xargs" else _pytest(call, arguments)
 
 
 def _suite(call: Call, runner: str) -> Target:
@@ -115,18 +115,17 @@ def _script(call: Call) -> Target:
     return Target("script", path, arguments=() if "$" in given else tuple(given.split()))
 
 
-def _found(call: Call, arguments: list[str]) -> Iterator[Target]:
+def _found(call: Call, arguments: Sequence[str]) -> Iterable[Target]:
     """`find FOLDER -name 'test_*.py' | xargs pytest`."""
     find, words = call.previous, call.words
     rest, name = " ".join(find[2:]), r"(?:-not|!) -name (\S+)"
     if find[:1] != ("find",) or not re.fullmatch(
         rf"(-maxdepth 1 )?(-type f )?-name test_\*\.py( {name})*( -print0)?", rest
     ):
-        yield _opaque([*find, "|", *words])
-        return
+        return [_opaque([*find, "|", *words])]
     path = posixpath.join(find[1], "test_*.py") if "-maxdepth" in find else find[1]
     left_out = [f"--ignore-glob=*/{file}" for file in re.findall(name, rest)]
-    yield from _pytest(call, [path, *left_out, *arguments])
+    return _pytest(call, [path, *left_out, *(word for word in arguments if word != "{}")])
 
 
 def _pytest(call: Call, arguments: Sequence[str]) -> Iterator[Target]:
@@ -141,19 +140,10 @@ def _pytest(call: Call, arguments: Sequence[str]) -> Iterator[Target]:
     ignored = {call.folder.resolve(path) for path in given["--ignore"] + given["--deselect"]}
     ignored.update(given["--deselect"])
     globs = (g if g[:1] == "*" else call.folder.resolve(g) for g in given["--ignore-glob"])
-    base = Target(
-        "pytest",
-        "",
-        ignored_globs=tuple(sorted(globs)),
-        keywords="".join(given["-k"][-1:]),
-        markers="".join(given["-m"][-1:]),
-        options=tuple(sorted(options)),
-    )
-    for path in paths or ["."]:
-        path = call.folder.resolve(path)
-        own = parts_of(path)
-        below = [i for i in ignored if i != path and parts_of(i)[: len(own)] == own]
-        yield replace(base, path=path, ignored=tuple(sorted(below)))
+    ignored_globs, own = tuple(sorted(globs)), tuple(sorted(options))
+    keywords, markers = ("".join(given[flag][-1:]) for flag in ("-k", "-m"))  # the last counts
+    for path in map(call.folder.resolve, paths or ["."]):
+        yield Target("pytest", path, inside(path, ignored), ignored_globs, keywords, markers, own)
 
 
 def _arguments(arguments: Sequence[str]) -> tuple[list[str], dict[str, list[str]], list[str]]:

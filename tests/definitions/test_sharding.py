@@ -4,6 +4,10 @@ import pytest
 import yaml
 from pytest import approx
 
+from explorer.definitions.runner_calls import runner_calls
+from explorer.definitions.shell import WorkingDir, calls
+from explorer.definitions.trees import Folder
+
 INDEX, COUNT = "$$BUILDKITE_PARALLEL_JOB", "$$BUILDKITE_PARALLEL_JOB_COUNT"
 FROM_ONE = "$$((BUILDKITE_PARALLEL_JOB + 1))"
 HASHED = f"pytest --shard-id={INDEX} --num-shards={COUNT}"
@@ -176,3 +180,13 @@ def test_diff_gives_what_shards_gives_for_that_splitter(
     [chosen] = [each for each in options if each["shards"] == 4]
     for key in ("wall_seconds", "wall_high_seconds", "machine_seconds", "cost_usd"):
         assert row["after"][key] == approx(chosen[key])
+
+
+def test_one_command_in_two_folders_has_each_folder(tmp_path):
+    found = runner_calls("cd a && pytest; cd ../b && pytest", WorkingDir(), Folder(tmp_path))
+    assert [each.call.folder.path for each in found] == ["a", "b"]
+
+
+def test_a_lone_quote_in_braces_only_makes_the_command_unreadable():
+    [[call]] = calls(("pytest ${{ it's }}",), WorkingDir())
+    assert not call.is_read

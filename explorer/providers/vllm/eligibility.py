@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from itertools import dropwhile
 
 from explorer.core.names import MIRROR_PREFIX
 from explorer.definitions.definition import DefinedStep
-from explorer.definitions.shell import ASSIGNMENT, split
+from explorer.definitions.shell import first_word
 from explorer.model.splitting.vllm import BUDGET_SECONDS
 
 RULE = "Only plain pytest steps can be enrolled."
@@ -26,7 +25,7 @@ def is_open(step: DefinedStep) -> bool:
 
 def obstacle(step: DefinedStep) -> str | None:
     """Why the step cannot be enrolled. Commands before the first pytest are setup, and may stay."""
-    programs = [_program(command) for command in step.commands]
+    programs = [first_word(command) for command in step.commands]
     if any(map(_SHARD_FLAG.search, step.commands)):
         return "it has shard flags of its own"
     if step.shards > 1:
@@ -50,8 +49,3 @@ def obstacle(step: DefinedStep) -> str | None:
 def mirror_names(label: str, keys: Iterable[str]) -> list[str]:
     """What a step's AMD mirror may be called. One with a label of its own is known by its key."""
     return [MIRROR_PREFIX + label, *(f"amd-{key}" for key in keys)]
-
-
-def _program(command: str) -> str:
-    words = next(iter(split(command) or ()), [])
-    return next(dropwhile(ASSIGNMENT.match, words), "")
