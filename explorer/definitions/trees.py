@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError
-from explorer.core.files import read_text
+from explorer.core.files import decode, read_text
 from explorer.core.programs import output_of
 
 MAX_FILE_BYTES = 5 * 10**6
@@ -104,9 +104,9 @@ class Revision(Tree):
         if (content := git(self._repository, "cat-file", "blob", blob)) is None:
             raise ExplorerError(f"{self.name(path)}: git cannot read it.")
         try:
-            return content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise ExplorerError(f"{self.name(path)}: not UTF-8 text. Save it as UTF-8.") from None
+            return decode(content)
+        except (LookupError, UnicodeError) as error:
+            raise ExplorerError(f"{self.name(path)}: cannot read it: {error}.") from None
 
 
 def git(folder: Path, *arguments: str, lines: Iterable[str] = ()) -> bytes | None:

@@ -1,18 +1,19 @@
 """Buildkite's conditions on a step: skip, branches, if and if_changed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 from explorer.core import globs
 from explorer.core.errors import ExplorerError
+from explorer.definitions.dialect import Patterns
 from explorer.definitions.grammars import parsed
 from explorer.definitions.trigger import MERGE_QUEUE, OTHER_BRANCH, PULL_REQUEST, TRUNKS, Trigger
 from explorer.definitions.yaml_models import parse
 from explorer.definitions.yaml_nodes import Node
-from explorer.providers.buildkite.fields import IfChangedFields, ShortFormFields, StepFields, is_set
+from explorer.providers.buildkite.fields import IfChangedFields, StepFields, is_set
 
 MAX_NESTING = 50
 
@@ -37,83 +38,64 @@ _LITERALS = {"true": True, "false": False, "null": None}
 
 @dataclass(frozen=True)
 class StepCondition:
-    field: str
-    values: tuple[str, ...]  # of patterns, those that start with "!" come last and exclude
+    text: str
+    holds: Callable[[Trigger], bool | None]
+    paths: Patterns = ()  # of `if_changed`
 
     def __str__(self) -> str:
-        return f"{self.field}: {' '.join(self.values)}"
-
-    @property
-    def is_of_paths(self) -> bool:
-        return self.field == "if_changed"
-
-    def holds(self, trigger: Trigger) -> bool | None:
-        """None where it rests on something that a trigger does not say."""
-        if self.field == "if":
-            tree = _tree(self.values[0])
-            return None if tree is None else _evaluate(tree, trigger)
-        if self.field == "branches":
-            # Here `*` is the only wildcard, and it crosses a slash.
-            patterns = [re.sub(r"[\\?\[{(]", r"\\\g<0>", each) for each in self.values]
-            patterns = [each.replace("*", "**") for each in patterns]
-            if patterns[0].startswith("!"):
-                patterns.insert(0, "**")
-            return any(globs.matches(patterns, branch) for branch in _branches(trigger))
-        if self.is_of_paths:
-            if trigger.run_all:
-                return True
-            if not trigger.changed:
-                # On the default branch the agent takes the last commit's files, also at night.
-                return None if trigger.on_trunk else True
-            return any(globs.matches(self.values, file) for file in trigger.changed)
-        return False  # skip
+        return self.text
 
     def example_paths(self) -> dict[str, str]:
-        wanted = (each for each in self.values if self.is_of_paths and each[0] != "!")
-        return {globs.example_of(each): each for each in wanted}
+        return {globs.example_of(each): each for each in self.paths if each[0] != "!"}
 
 
-@dataclass(frozen=True)
-class MayUpload:
-    """The condition of the steps in a file that a command uploads only in some cases."""
-
-    label: str
-
-    def __str__(self) -> str:
-        return f'the command of "{self.label}", which may upload it'
-
-    def holds(self, trigger: Trigger) -> bool | None:
-        return None
-
-    def example_paths(self) -> dict[str, str]:
-        return {}
+def may_upload(label: str) -> StepCondition:
+    """That of the steps in a file that a command uploads only in some cases."""
+    return StepCondition(f'the command of "{label}", which may upload it', lambda _: None)
 
 
 def conditions_of(node: Node, fields: StepFields) -> Iterator[StepCondition]:
     if is_set(fields.skip):
-        yield StepCondition("skip", (fields.skip,))
-    if branches := " ".join(fields.branches).split():
-        yield StepCondition("branches", tuple(sorted(branches, key=lambda name: name[0] == "!")))
+        yield StepCondition(f"skip: {fields.skip}", lambda _: False)
+    if branches := sorted(" ".join(fields.branches).split(), key=lambda name: name[0] == "!"):
+        yield StepCondition(f"branches: {' '.join(branches)}", partial(_is_on, branches))
     if fields.expression:
-        yield StepCondition("if", (" ".join(_IF_COMMENT.sub("", fields.expression).split()),))
-    if changed := node.get("if_changed"):
-        yield from _if_changed(node, changed)
+        text = " ".join(_IF_COMMENT.sub("", fields.expression).split())
+        tree = parsed(text, _GRAMMAR) if text.count("(") + text.count("!") <= MAX_NESTING else None
+        yield StepCondition(f"if: {text}", partial(_evaluate, tree))
+    if paths := _if_changed(node):
+        yield StepCondition(f"if_changed: {' '.join(paths)}", partial(_has_changed, paths), paths)
 
 
-def _if_changed(node: Node, changed: Node) -> Iterator[StepCondition]:
-    if changed.is_mapping:
-        given = parse(IfChangedFields, changed)
-    else:
-        listed = parse(ShortFormFields, node.with_fields({"if_changed": changed}))
-        given = IfChangedFields(include=listed.if_changed)
-    patterns = (*filter(None, given.include), *(f"!{each}" for each in given.exclude))
+def _if_changed(node: Node) -> Patterns:
+    if not (changed := node.get("if_changed")):
+        return ()
+    long_form = changed if changed.is_mapping else node.with_fields({"if_changed": changed})
+    given = parse(IfChangedFields, long_form)
+    patterns = (*given.include, *(f"!{each}" for each in given.exclude))
     try:
         for pattern in patterns:
             globs.compiled(pattern)
     except ExplorerError as error:
         raise node.error(f"in if_changed, {error}", "if_changed") from None
-    if any(given.include):
-        yield StepCondition("if_changed", patterns)
+    return patterns if given.include else ()
+
+
+def _has_changed(patterns: Patterns, trigger: Trigger) -> bool | None:
+    if trigger.run_all:
+        return True
+    if not trigger.changed:
+        # On the default branch the agent takes the last commit's files, also at night.
+        return None if trigger.on_trunk else True
+    return any(globs.matches(patterns, file) for file in trigger.changed)
+
+
+def _is_on(branches: list[str], trigger: Trigger) -> bool:
+    """Here `*` is the only wildcard, and it crosses a slash. Exclusions come last."""
+    patterns = [re.sub(r"[\\?\[{(]", r"\\\g<0>", each).replace("*", "**") for each in branches]
+    if patterns[0].startswith("!"):
+        patterns.insert(0, "**")
+    return any(globs.matches(patterns, branch) for branch in _branches(trigger))
 
 
 def _branches(trigger: Trigger) -> tuple[str, ...]:
@@ -124,12 +106,9 @@ def _branches(trigger: Trigger) -> tuple[str, ...]:
     return (trigger.default_branch,) if trigger.default_branch else TRUNKS
 
 
-@lru_cache(maxsize=16_384)
-def _tree(text: str) -> Any:
-    return parsed(text, _GRAMMAR) if text.count("(") + text.count("!") <= MAX_NESTING else None
-
-
 def _evaluate(tree: Any, trigger: Trigger) -> bool | None:
+    if tree is None:
+        return None
     if tree.data == "compare":
         return _compare(trigger, *tree.children)
     parts = [_evaluate(child, trigger) for child in tree.children]

@@ -11,7 +11,7 @@ from explorer.definitions.selection import by_conditions
 from explorer.definitions.trigger import Trigger
 from explorer.providers.buildkite.conditions import StepCondition
 from explorer.providers.buildkite.patch import PATCHER
-from explorer.providers.buildkite.reader import HOME, PipelineReader, Scope, pipeline_at
+from explorer.providers.buildkite.reader import HOME, PipelineReader, pipeline_at
 
 _FILES = ("pipeline.yml", "pipeline.yaml", "pipeline.json")
 _USUAL_NAMES = (*_FILES, "buildkite.yml", "buildkite.yaml")
@@ -36,7 +36,7 @@ def _recognises(source: DefinitionSource) -> bool:
 def _read(source: DefinitionSource) -> Definition:
     path = source.first(_ENTRIES) or ""
     reader = PipelineReader(source)
-    reader.read(path, Scope())
+    reader.read(path)
     # Only a build's first file, if it uploads no other, must have every key that it names.
     is_alone = posixpath.basename(path) in _USUAL_NAMES and not reader.has_uploads
     steps = reader.steps if is_alone else reader.without_outside_needs()
@@ -54,10 +54,10 @@ class _Rules(SelectionRules):
 
     def gating(self, key: str, trigger: Trigger) -> Gating:
         conditions = self.definition.steps[key].conditions
-        filters = [c.values for c in conditions if isinstance(c, StepCondition) and c.is_of_paths]
+        filters = {c.paths for c in conditions if isinstance(c, StepCondition) and c.paths}
         any_change = replace(trigger, run_all=True)
         unknown = frozenset(str(each) for each in conditions if each.holds(any_change) is None)
-        paths = None if len(set(filters)) > 1 else next(iter(filters), ())
+        paths = None if len(filters) > 1 else next(iter(filters), ())
         return Gating(paths=paths, rests_on=unknown or None)
 
 

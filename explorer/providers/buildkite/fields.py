@@ -67,15 +67,14 @@ class AgentFields(YamlModel):
 
 
 class IfChangedFields(YamlModel):
-    include: Texts = ()
+    include: Texts = Field((), validation_alias=AliasChoices("include", "if_changed"))
     exclude: Texts = ()
 
 
 class ShortFormFields(YamlModel):
-    """The fields that take a mapping, where they are written as a list."""
+    """For agents that are written as a list."""
 
     agents: Texts = Field((), validation_alias=AliasChoices(*AGENT_FIELDS))
-    if_changed: Texts = ()
 
 
 class MatrixFields(YamlModel):

@@ -24,8 +24,8 @@ _TOKEN = re.compile(
 class Interpolation:
     """For one file. `inherited` is the `env` of the file whose job uploads it."""
 
-    def __init__(self, top: Node, inherited: Mapping[str, str]) -> None:
-        self.variables = dict(inherited)
+    def __init__(self, top: Node, inherited: Mapping[str, object]) -> None:
+        self.variables = {name: text for name, text in inherited.items() if isinstance(text, str)}
         self._room = MAX_EXPANDED
         env = top.get("env")
         for name, value in env.fields.items() if env else ():

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.yaml_models import as_list, parse
@@ -17,11 +17,6 @@ _MAX_SKIPPED = 12  # it allows no more adjustments
 PLACEHOLDER = re.compile(r"\{\{ *matrix(?:\.([\w-]+))? *\}\}")
 
 
-class Cell(NamedTuple):
-    values: dict[str, str]  # by dimension; a matrix of one dimension calls it ""
-    adjustment: Node | None = None
-
-
 def expanded(step: DefinedStep) -> list[DefinedStep]:
     """The step itself, if it has no matrix."""
     matrix = step.node.get("matrix")
@@ -30,37 +25,37 @@ def expanded(step: DefinedStep) -> list[DefinedStep]:
     if step.shards > 1:
         cause = "Buildkite allows no parallelism with a matrix. Make the shards a dimension of it."
         raise step.node.error(cause, "parallelism")
-    return [_filled(step, cell) for cell in _cells(matrix)]
-
-
-def _cells(matrix: Node) -> list[Cell]:
-    """The combinations that are not skipped."""
     if not matrix.is_mapping:
         matrix = matrix.with_fields({"setup": matrix})
     setup = _dimensions(matrix, "setup")
+    cells = _cells(matrix, setup).items()
+    return [_filled(step, dict(zip(setup, values, strict=True)), given) for values, given in cells]
+
+
+def _cells(matrix: Node, setup: dict[str, list[str]]) -> dict[tuple[str, ...], dict[str, Any]]:
+    """The combinations that are not skipped, each with its adjustment."""
     count_error = matrix.error(f"a matrix must have from 1 to {MAX_JOBS} jobs, Buildkite's limit.")
     if not 1 <= math.prod(map(len, setup.values())) <= MAX_JOBS + _MAX_SKIPPED:
         raise count_error
     parse(MatrixFields, matrix)
-    cells = {
-        values: Cell(dict(zip(setup, values, strict=True))) for values in product(*setup.values())
-    }
+    cells: dict[tuple[str, ...], dict[str, Any]] = {each: {} for each in product(*setup.values())}
     for adjustment in matrix.entries("adjustments"):
         given = _dimensions(adjustment, "with") if adjustment.is_mapping else {}
         if given.keys() != setup.keys() or any(len(values) != 1 for values in given.values()):
             raise matrix.wrong("adjustments", "entries whose `with` has a value a dimension")
         combination = tuple(given[name][0] for name in setup)
-        cells[combination] = Cell(dict(zip(setup, combination, strict=True)), adjustment)
+        cells[combination] = adjustment.data
         if is_set(parse(StepFields, adjustment).skip):
             del cells[combination]
     if not cells:
         raise matrix.error("every combination of the matrix is skipped. Skip the step instead.")
     if len(cells) > MAX_JOBS:
         raise count_error
-    return list(cells.values())
+    return cells
 
 
 def _dimensions(node: Node, name: str) -> dict[str, list[str]]:
+    """A matrix of one dimension gives it no name."""
     given = node.data.get(name)
     named = given if isinstance(given, dict) else {"": given}
     dimensions = {dimension: as_list(values) for dimension, values in named.items()}
@@ -69,7 +64,7 @@ def _dimensions(node: Node, name: str) -> dict[str, list[str]]:
     return dimensions
 
 
-def _filled(step: DefinedStep, cell: Cell) -> DefinedStep:
+def _filled(step: DefinedStep, cell: dict[str, str], adjustment: dict[str, Any]) -> DefinedStep:
     def fill(value: Any) -> Any:
         if isinstance(value, dict):
             return {name: fill(each) for name, each in value.items()}
@@ -78,16 +73,16 @@ def _filled(step: DefinedStep, cell: Cell) -> DefinedStep:
         if not isinstance(value, str):
             return value
         try:
-            return PLACEHOLDER.sub(lambda found: cell.values[found[1] or ""], value)
+            return PLACEHOLDER.sub(lambda found: cell[found[1] or ""], value)
         except KeyError as missing:
             raise step.node.error(f"the matrix has no dimension {missing}.", "matrix") from None
 
-    soft_fail = cell.adjustment.data.get("soft_fail") if cell.adjustment else None
+    soft_fail = adjustment.get("soft_fail")
     return replace(
         step,
-        key=f"{step.key}[{','.join(cell.values.values())}]",
+        key=f"{step.key}[{','.join(cell.values())}]",
         matrix_key=step.key,
-        cell=cell.values,
+        cell=cell,
         label=fill(step.label),
         queue=fill(step.queue),
         commands=tuple(map(fill, step.commands)),

@@ -7,17 +7,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from explorer.core.errors import ExplorerError
 from explorer.core.names import display, key_from_label
 from explorer.definitions.definition import MAX_STEPS, DefinedStep
-from explorer.definitions.dialect import Condition, DefinitionSource
+from explorer.definitions.dialect import DefinitionSource
 from explorer.definitions.shell import calls
 from explorer.definitions.yaml_models import as_list, parse
 from explorer.definitions.yaml_nodes import Node
 from explorer.providers.buildkite import matrix
-from explorer.providers.buildkite.conditions import MayUpload, conditions_of
+from explorer.providers.buildkite.conditions import conditions_of, may_upload
 from explorer.providers.buildkite.fields import (
     AGENT_FIELDS,
     COMMAND_FIELDS,
@@ -59,20 +60,6 @@ def pipeline_at(source: DefinitionSource, path: str) -> Node | None:
     return top if top and "steps" in top.fields else None
 
 
-@dataclass(frozen=True)
-class Scope:
-    """What a file or a group hands down to its steps."""
-
-    group: str = ""
-    needs: tuple[str, ...] = ()
-    depends_on: tuple[str, ...] = ()
-    waits: int = 0
-    conditions: tuple[Condition, ...] = ()
-    env: Mapping[str, Any] = field(default_factory=dict)
-    agents: Mapping[str, str] = field(default_factory=dict)
-    other_fields: Mapping[str, Any] = field(default_factory=dict)
-
-
 @dataclass
 class PipelineReader:
     source: DefinitionSource
@@ -83,21 +70,17 @@ class PipelineReader:
     paths: set[str] = field(default_factory=set)
     uploaded_by: dict[str, list[str]] = field(default_factory=dict)  # keys, by the uploader's
 
-    def read(self, path: str, scope: Scope) -> list[str]:
-        """Read a pipeline file. Gives the keys that whatever follows it must wait for."""
+    def read(self, path: str, **inherited: Any) -> list[str]:
+        """Read a file, whose steps get the `inherited` fields. Gives the keys that end it."""
         top = pipeline_at(self.source, path)
         assert top is not None
         self.paths.add(path)
-        inherited = {name: value for name, value in scope.env.items() if isinstance(value, str)}
-        top = Interpolation(top, inherited).applied(top)
+        scope = DefinedStep("", "", top, **inherited)
+        top = Interpolation(top, scope.env).applied(top)
         self.taken.update(_given_keys(top))
-        scope = replace(
-            scope,
-            env={**scope.env, **parse(PipelineFields, top).env},
-            agents=_agents(top),
-            other_fields=set_fields(top, _STEP_DEFAULTS),
-        )
-        return self._sequence(top, scope)
+        env = {**scope.env, **parse(PipelineFields, top).env}
+        defaults = set_fields(top, _STEP_DEFAULTS) | {"agents": _agents(top)}
+        return self._sequence(top, replace(scope, env=env, other_fields=defaults))
 
     def without_outside_needs(self) -> list[DefinedStep]:
         """The steps, less their needs of keys that another upload must bring."""
@@ -133,8 +116,9 @@ class PipelineReader:
                 keys.update(_given_keys(top) if top else ())
         return keys
 
-    def _sequence(self, parent: Node, scope: Scope) -> list[str]:
-        """Read a list of steps. Gives the keys that whatever follows the list must wait for."""
+    def _sequence(self, parent: Node, scope: DefinedStep) -> list[str]:
+        """Read a list of steps, each of which starts from the `scope` that its file or group hands
+        down. Gives the keys that whatever follows the list must wait for."""
         barrier: list[str] = []  # the latest wait or block
         since: list[str] = []
         waits = 0
@@ -149,46 +133,46 @@ class PipelineReader:
             implied = [] if is_free else before
             written = _depends_on(node)
             own = _dependency_rules(node)
-            inner = replace(
+            step = replace(
                 scope,
+                node=node,
                 needs=(*scope.needs, *written, *implied),
                 depends_on=(*scope.depends_on, *written),
+                depends_line=node.line_of("depends_on"),
                 waits=scope.waits + (0 if is_free else waits),
                 conditions=(*scope.conditions, *conditions_of(node, fields)),
                 other_fields={**scope.other_fields, **({} if is_free else past_barrier), **own},
             )
             if kind == "command":
-                since += self._command(node, fields, inner)
-                continue
-            key = self._without_machine(node, fields, kind, inner)
-            if is_barrier:
-                past_barrier = _barrier_rules(node, kind, inner, past_barrier)
-            if is_barrier and not is_free:
-                barrier, since, waits = [key], [], waits + 1
-            elif is_barrier:
-                barrier, waits = [*barrier, key], waits + 1
+                since += self._command(step, fields)
+            elif not is_barrier:
+                since.append(self._without_machine(step, fields, kind))
             else:
-                since.append(key)
+                key = self._without_machine(step, fields, kind)
+                past_barrier, waits = _barrier_rules(step, kind, past_barrier), waits + 1
+                barrier, since = ([*barrier, key], since) if is_free else ([key], [])
         return barrier + since
 
-    def _without_machine(self, node: Node, fields: StepFields, kind: str, scope: Scope) -> str:
+    def _without_machine(self, step: DefinedStep, fields: StepFields, kind: str) -> str:
         """A wait, a block, a trigger step, or the end of a group."""
-        title = node.data.get(kind)
+        title = step.node.data.get(kind)
         label = title if isinstance(title, str) else fields.label or kind
-        step = _step(node, fields.key or self._new_key(f"({kind})"), label, scope)
+        key = fields.key or self._new_key(f"({kind})")
         if kind == "group":
-            members = self._sequence(node, replace(scope, group=label))
+            members = self._sequence(step.node, replace(step, group=label))
             step = replace(step, needs=(*step.needs, *members), conditions=())
+        step = replace(step, key=key, label=label, env={}, other_fields={})
         self.steps.append(replace(step, kind="block" if kind in (*_BLOCKS, "input") else "wait"))
-        return step.key
+        return key
 
-    def _command(self, node: Node, fields: StepFields, scope: Scope) -> list[str]:
+    def _command(self, step: DefinedStep, fields: StepFields) -> list[str]:
         """Gives its key, and those of the steps that it uploads."""
+        node, handed_down = step.node, dict(step.other_fields)
         job = parse(CommandFields, self._with_known_numbers(node))
-        agents = {**scope.agents, **_agents(node)}
+        agents = handed_down.pop("agents") | _agents(node)
         queue = agents.pop("queue", "") or DEFAULT_QUEUE
         unread = (name for name in node.fields if name not in _KNOWN_FIELDS)
-        others = with_caches_apart({**scope.other_fields, **set_fields(node, unread)})
+        others = with_caches_apart(handed_down | set_fields(node, unread))
         if agents:
             others["agents"] = agents
         if isinstance(node.data.get("soft_fail"), list):
@@ -197,12 +181,14 @@ class PipelineReader:
         label = fields.label or first_line or fields.key or "command"
         default_key = key_from_label(display(matrix.PLACEHOLDER.sub("", label)) or "matrix")
         step = replace(
-            _step(node, fields.key or self._new_key(default_key), label, scope),
+            step,
+            key=fields.key or self._new_key(default_key),
+            label=label,
             queue=queue,
             shards=job.parallelism,
             shard_variable=SHARD_VARIABLE,
             commands=(*job.commands, *plugin_commands(node)),
-            env={**scope.env, **job.env},
+            env={**step.env, **job.env},
             soft_fail=is_set(node.data.get("soft_fail")),
             timeout_seconds=job.timeout_seconds,
             concurrency=job.concurrency,
@@ -213,7 +199,7 @@ class PipelineReader:
         self.steps += matrix.expanded(step)
         if len(self.steps) > MAX_STEPS:
             raise node.error(f"more than {MAX_STEPS:,} steps, which is the limit.")
-        return [step.key, *self._uploads(step, scope)]
+        return [step.key, *self._uploads(step)]
 
     def _with_known_numbers(self, node: Node) -> Node:
         """The step, less each number that only the uploading job's environment can tell."""
@@ -232,7 +218,7 @@ class PipelineReader:
             cause = f"${SHARD_VARIABLE} is substituted at upload, when it is blank."
             self._warn(step.node, "command", f"{cause} Write $${SHARD_VARIABLE}.")
 
-    def _uploads(self, step: DefinedStep, scope: Scope) -> list[str]:
+    def _uploads(self, step: DefinedStep) -> list[str]:
         """Read the files that the step uploads. Their steps run after it, where it stands."""
         last: list[str] = []
         first = len(self.steps)
@@ -244,11 +230,10 @@ class PipelineReader:
                 cause = f'the steps that "{step.label}" uploads are not read, so they are left out.'
                 self._warn(step.node, "command", cause)
                 continue
-            conditions = scope.conditions
+            conditions = step.conditions
             if any(map(_BRANCHES.search, step.commands)):
-                conditions += (MayUpload(step.label),)
-            inner = Scope(needs=(step.key,), conditions=conditions, env=step.env)
-            last += self.read(path, inner)
+                conditions += (may_upload(step.label),)
+            last += self.read(path, needs=(step.key,), conditions=conditions, env=step.env)
         if last:
             self.uploaded_by[step.key] = [each.key for each in self.steps[first:]]
         return last
@@ -276,31 +261,14 @@ class PipelineReader:
                 return numbered
 
 
-def _step(node: Node, key: str, label: str, scope: Scope) -> DefinedStep:
-    return DefinedStep(
-        key,
-        label,
-        node,
-        group=scope.group,
-        depends_on=scope.depends_on,
-        depends_line=node.line_of("depends_on"),
-        needs=scope.needs,
-        waits=scope.waits,
-        conditions=scope.conditions,
-    )
-
-
 def _uploaded_paths(step: DefinedStep) -> Iterator[str]:
     """From the repository's top. Blank for an upload that names no file, such as from a pipe."""
     if not any("buildkite-agent" in command for command in step.commands):
         return
-    for command in calls(step.commands, step.working_dir):
-        for call in command:
-            if call.program == "buildkite-agent" and call.words[1:3] == ("pipeline", "upload"):
-                files = [word for word in call.words[3:] if not word.startswith("-")]
-                yield from (posixpath.normpath(call.folder.resolve(file)) for file in files)
-                if not files:
-                    yield ""
+    for call in chain(*calls(step.commands, step.working_dir)):
+        if call.program == "buildkite-agent" and call.words[1:3] == ("pipeline", "upload"):
+            files = [word for word in call.words[3:] if not word.startswith("-")]
+            yield from [posixpath.normpath(call.folder.resolve(file)) for file in files] or [""]
 
 
 def _typed(entry: Node) -> tuple[Node, str]:
@@ -345,15 +313,13 @@ def _dependency_rules(node: Node) -> dict[str, Any]:
     return rules
 
 
-def _barrier_rules(
-    node: Node, kind: str, scope: Scope, earlier: Mapping[str, Any]
-) -> dict[str, Any]:
+def _barrier_rules(step: DefinedStep, kind: str, earlier: Mapping[str, Any]) -> dict[str, Any]:
     """What a wait or a block means for the steps after it, apart from their order."""
     rules = {name: value for name, value in earlier.items() if name != "continue_on_failure"}
-    if is_set(node.data.get("continue_on_failure")):
+    if is_set(step.node.data.get("continue_on_failure")):
         rules["continue_on_failure"] = "true"
     if kind in _BLOCKS:
-        rules["block"] = " and ".join(map(str, scope.conditions)) or "always"
+        rules["block"] = " and ".join(map(str, step.conditions)) or "always"
     return rules
 
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from explorer.core.names import MIRROR_PREFIX, key_from_label
 from explorer.definitions.definition import DefinedStep, Definition, linked
@@ -92,7 +92,7 @@ def _read(source: DefinitionSource) -> Definition:
         if group := source.document(file):
             steps += reader.group(group, in_repository)
     if any(step.key == AMD_IMAGE for step in steps):
-        steps = [_on_amd_image(step) if step.key in reader.on_amd else step for step in steps]
+        steps = [_on_amd_image(step) if step.make == "amd" else step for step in steps]
     settings = {name: _patterns(top, config, name) for name in (RUN_ALL, RUN_ALL_EXCEPT)}
     warnings = list(reader.warnings.values())
     return Definition(source, DIALECT, linked(map(named, steps)), warnings, settings)
@@ -140,8 +140,7 @@ def _on_amd_image(step: DefinedStep) -> DefinedStep:
     return step if step.key == AMD_IMAGE else replace(step, needs=needs, depends_on=needs)
 
 
-@dataclass(frozen=True)
-class _JobFile:
+class _JobFile(NamedTuple):
     node: Node
     fields: _GroupFields
     path: str  # in the repository
@@ -152,7 +151,6 @@ class _JobFileReader:
     devices: Devices
     shard_by_default: bool
     warnings: dict[str, str] = field(default_factory=dict)
-    on_amd: set[str] = field(default_factory=set)
 
     def group(self, top: Node, path: str) -> Iterator[DefinedStep]:
         if not top.is_mapping:
@@ -192,10 +190,8 @@ class _JobFileReader:
             raise node.error("a step needs a label.")
         key = fields.key or key_from_label(label)
         queue, trunk_queue = self._queues(node, fields)
-        if is_amd_gpu(device):
-            self.on_amd.add(key)
-            if not label.startswith((MIRROR_PREFIX, ":amd:")):
-                label = f"{MIRROR_PREFIX}{label} ({device})"
+        if is_amd_gpu(device) and not label.startswith((MIRROR_PREFIX, ":amd:")):
+            label = f"{MIRROR_PREFIX}{label} ({device})"
         depends_on = fields.depends_on or file.fields.depends_on
         says_itself = "automatic_shard" in fields.model_fields_set
         others = set_fields(node, _OTHER_FIELDS)
