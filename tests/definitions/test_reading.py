@@ -66,6 +66,8 @@ def test_a_repository_its_folder_its_config_and_a_copy_read_alike(define, step, 
 
 def test_a_git_revision_is_read_without_a_checkout(ci, define, step):
     top = define(step("A"), step("B"))
+    with (top / ".buildkite/ci_config.yaml").open("a", encoding="cp1252") as config:
+        config.write("# Saved by René\n")
     who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     for command in (["init"], ["add", "."], [*who, "commit", "-m", "Add steps"]):
         subprocess.run(["git", *command], cwd=top, check=True, capture_output=True)

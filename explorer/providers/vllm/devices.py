@@ -1,6 +1,5 @@
 """The table that gives a step of vLLM's dialect its queue."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -22,36 +21,28 @@ def is_amd_gpu(name: str) -> bool:
 
 
 class _DockerTable(TomlTable):
-    premerge: Text | None = None
-    postmerge: Text | None = None
-    arm64_premerge: Text | None = None
-    arm64_postmerge: Text | None = None
+    premerge: Text = ""
+    postmerge: Text = ""
+    arm64_premerge: Text = ""
+    arm64_postmerge: Text = ""
 
 
-class _DevicesFile(TomlTable):
+class Devices(TomlTable):
     devices: dict[Name, Text] = Field(default_factory=dict)
     num_devices: dict[Name, Text] = Field(default_factory=dict)
     labels: dict[Name, Text] = Field(default_factory=dict)
     docker: _DockerTable = Field(default_factory=_DockerTable)
 
-
-@dataclass(frozen=True)
-class Devices:
-    devices: dict[str, str]
-    num_devices: dict[str, str]
-    labels: dict[str, str]
-    docker: dict[str, str]
-
     @classmethod
     def load(cls, override: Path | None = None) -> "Devices":
-        tables: dict[str, dict[str, str]] = {name: {} for name in _DevicesFile.model_fields}
+        tables: dict[str, dict[str, str]] = {name: {} for name in cls.model_fields}
         # The user's entries come first, so that their patterns are tried before the built-in ones.
         for path in filter(None, (override, DATA / "devices.toml")):
-            file = validated(_DevicesFile, parse_toml(read_text(path), str(path)), str(path))
-            for name, entries in file.model_dump(exclude_none=True).items():
+            file = validated(cls, parse_toml(read_text(path), str(path)), str(path))
+            for name, entries in file.model_dump(exclude_unset=True).items():
                 for key, queue in entries.items():
                     tables[name].setdefault(key.lower(), queue)
-        return cls(**tables)
+        return cls.model_validate(tables)
 
     def queue(self, device: str, count: int | None) -> str | None:
         """None for a device that the table does not have."""
@@ -78,5 +69,6 @@ class Devices:
             return queue, ""
         if not label.startswith(":docker:"):
             return None
-        kind = "arm64_" if "arm64" in label else ""  # the generator's own test
-        return self.docker[f"{kind}premerge"], self.docker[f"{kind}postmerge"]
+        if "arm64" in label:  # the generator's own test
+            return self.docker.arm64_premerge, self.docker.arm64_postmerge
+        return self.docker.premerge, self.docker.postmerge

@@ -37,9 +37,13 @@ class Event:
         parts = (f"{name} {' '.join(given)}" for name, given in self.filters.items())
         return ", ".join([f"on {self.name}", *parts])
 
+    @property
+    def types(self) -> tuple[str, ...]:
+        return self.filters.get("types", _USUAL_TYPES)
+
     def refusal(self, trigger: Trigger, default_branch: str) -> str | None:
         """Why its filters keep the workflow from running, if they do."""
-        ref, types = trigger.branch or default_branch, self.filters.get("types", _USUAL_TYPES)
+        ref, types = trigger.branch or default_branch, self.types
         wanted = (trigger.activity,) if trigger.activity else _USUAL_TYPES
         if self.name in _PULL_REQUESTS and not set(types) & set(wanted):
             return f"only when a pull request is {' or '.join(types)}"
@@ -58,8 +62,7 @@ class Event:
     def triggers(self) -> Iterator[Trigger]:
         """An example of each kind of trigger that may start it."""
         if self.name in _PULL_REQUESTS:
-            types = self.filters.get("types", _USUAL_TYPES)
-            activity = "" if set(types) & set(_USUAL_TYPES) else types[0]
+            activity = "" if set(self.types) & set(_USUAL_TYPES) else self.types[0]
             for branch in (None, *self._examples("branches")):
                 yield Trigger(branch=branch, event=PULL_REQUEST, activity=activity)
         elif self.name in ("push", "workflow_run"):
@@ -80,8 +83,7 @@ class Event:
         known: dict[str, Any] = {"event_name": self.name, "event": payload}
         known |= {"base_ref": "", "head_ref": ""}
         if self.name in _PULL_REQUESTS:
-            types = self.filters.get("types", _USUAL_TYPES)
-            usual = next((each for each in _USUAL_TYPES if each in types), None)
+            usual = next((each for each in _USUAL_TYPES if each in self.types), None)
             payload["action"] = trigger.activity or usual
             payload["pull_request"] = Partial(draft=trigger.draft, base=Partial(ref=name))
             known |= {"base_ref": name, "head_ref": UNKNOWN}
@@ -117,8 +119,7 @@ class Event:
         """What else picks the pull requests that it starts on, beside what is usual."""
         if self.name not in _PULL_REQUESTS:
             return frozenset()
-        types = {*self.filters.get("types", _USUAL_TYPES), "ready_for_review"}
-        unusual = types ^ {*_USUAL_TYPES, "ready_for_review"}
+        unusual = (set(self.types) ^ set(_USUAL_TYPES)) - {"ready_for_review"}
         kinds = ("branches", "branches-ignore")
         branches = ((kind, each) for kind in kinds for each in self.filters.get(kind, ()))
         return frozenset([*(("types", each) for each in unusual), *branches])
