@@ -126,7 +126,7 @@ last_attempts AS (
 ),
 runs AS (
     SELECT build_id, step, queue, list(queue) OVER (PARTITION BY build_id, step) AS queues,
-        list(duration_seconds ORDER BY shard) AS shard_seconds, max(wait_seconds) AS wait_seconds,
+        list(duration_seconds ORDER BY shard) AS seconds, max(wait_seconds) AS wait_seconds,
         bool_and(state = 'passed') AS passed, avg(setup_seconds) AS setup_seconds,
         CASE WHEN count({_TOTALS}) = count(*) THEN sum({_TOTALS}) END,
         count(*) = max(shards) AND count(*) = count(duration_seconds)
@@ -135,7 +135,7 @@ runs AS (
 )
 SELECT * EXCLUDE (build_id, state, finished) FROM runs JOIN chosen USING (build_id) WHERE finished
 QUALIFY list_contains($builds::VARCHAR[], build) OR row_number() OVER (
-    PARTITION BY step, queue, len(shard_seconds), trunk, passed, is_later
+    PARTITION BY step, queue, len(seconds), trunk, passed, is_later
     ORDER BY if(is_later, position, -position)
 ) <= if(is_later, {LATER_RUNS}, {EARLIER_RUNS})
 ORDER BY position, step, queue"""
@@ -164,8 +164,8 @@ def finished_runs(
 ) -> list[FinishedRun]:
     """Oldest first. Those of `builds` are among them, however far from the cutoff."""
     found = con.sql(_RUNS, params=cutoff.params(pipeline=pipeline, steps=steps, builds=builds))
-    rows = (dict(zip(found.columns, row, strict=True)) for row in found.fetchall())
-    return [FinishedRun(**row | {"shard_seconds": tuple(row["shard_seconds"])}) for row in rows]
+    rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
+    return [FinishedRun(shard_seconds=tuple(row.pop("seconds")), **row) for row in rows]
 
 
 def finished_builds(

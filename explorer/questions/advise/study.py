@@ -12,7 +12,8 @@ from explorer.core.estimate import Basis
 from explorer.core.names import display
 from explorer.model.forecast.trials import Trials
 from explorer.model.optimize.candidates import Option, Placed, Rules, candidates
-from explorer.questions import forecasts, waste
+from explorer.questions import waste
+from explorer.questions.forecasts import defined_by, history_of
 from explorer.questions.workspace import Workspace
 from explorer.render.words import plural, quoted
 
@@ -51,8 +52,8 @@ class Study:
         self, space: Workspace, pipeline: str, goal: str, written: "Written | None"
     ) -> None:
         self.space, self.pipeline, self.goal, self.written = space, pipeline, goal, written
-        self.defined = written and forecasts.defined_by(space, pipeline, written.definition)
-        self.history = forecasts.history_of(space, pipeline, defined=self.defined)
+        self.defined = defined_by(space, pipeline, written.definition) if written else None
+        self.history = history_of(space, pipeline, defined=self.defined)
         self.month, self.book = self.history.today, self.history.today.book
         self.trials = Trials(self.history, queueing=False)  # quick: jobs wait as they do today
         self.today = self.trials.base.before

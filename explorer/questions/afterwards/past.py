@@ -26,7 +26,11 @@ class Past(NamedTuple):
 
 
 def builds_between(
-    space: Workspace, pipeline: str, since: datetime, until: datetime, branch: str | None = None
+    space: Workspace,
+    pipeline: str,
+    since: datetime,
+    until: datetime | None = None,
+    branch: str | None = None,
 ) -> Past | None:
     """None if no job has finished in any."""
     choice = traffic.Choice(pipeline, branch=branch, until=until, since=since)

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from datetime import UTC, datetime
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from explorer.core.changes import Gate, Merge, Retirement, StepChange
+from explorer.core.changes import AUTOMATIC_SPLITTER, Gate, Merge, Retirement, StepChange
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Estimate
 from explorer.core.scenario import Scenario
@@ -34,8 +33,8 @@ MAX_NAME_LENGTH = 200
 
 
 def record(
-    space: Workspace, name: str, result: Result[Any], found: Forecast, *, replace: bool = False
-) -> Result[Any]:
+    space: Workspace, name: str, result: Result, found: Forecast, *, replace: bool = False
+) -> Result:
     """Keep a forecast under `name`. Gives `result`, saying so."""
     steps = [*_retimed(found), *_removed(found)]
     return _save(space, name, result, found.history.pipeline, steps, _totals(found, steps), replace)
@@ -44,13 +43,13 @@ def record(
 def record_step(
     space: Workspace,
     name: str,
-    result: Result[Any],
+    result: Result,
     before: Prediction,
     after: Prediction,
     trunk: bool | None,
     *,
     replace: bool = False,
-) -> Result[Any]:
+) -> Result:
     """As `record`, for an answer about one step. Test reports alone make no forecast."""
     steps = [_change(after.step, _side(before), after, trunk)] if _differ(before, after) else []
     totals = None
@@ -62,12 +61,12 @@ def record_step(
 def _save(
     space: Workspace,
     name: str,
-    result: Result[Any],
+    result: Result,
     pipeline: str,
     steps: Sequence[RecordedChange],
     totals: RecordedTotals | None,
     replace: bool,
-) -> Result[Any]:
+) -> Result:
     name = name.strip()
     if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
         raise ExplorerError(
@@ -223,7 +222,7 @@ def _change(
         before=before,
         after=_side(after),
         trunk=trunk,
-        any_shards=assumed.splitter == "vllm",
+        any_shards=assumed.splitter == AUTOMATIC_SPLITTER,
         assumptions=said,
     )
 

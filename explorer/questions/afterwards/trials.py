@@ -87,8 +87,7 @@ def _weeks(space: Workspace, pipeline: str) -> Iterator[Trial]:
     """A history of under two weeks is cut in half, and the halves stand for weeks."""
     if (latest := space.ask(records.cutoff_now, pipeline).created_at) is None:
         return
-    window = latest - timedelta(weeks=MAX_WEEKS + 1), latest + timedelta(seconds=1)
-    if not (past := builds_between(space, pipeline, *window)):
+    if not (past := builds_between(space, pipeline, latest - timedelta(weeks=MAX_WEEKS + 1))):
         return
     created = past.builds.created
     end = created.max() + 1
