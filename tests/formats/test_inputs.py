@@ -62,11 +62,11 @@ def test_an_encoding_that_does_not_exist_is_named(ci, write):
         *("«\xa0Étés\xa0»", "¿Señal?", "Tests “unit” (5 €)", "Þýða", "GPU 80°C, 5 µs, m²"),
     ],
 )
-def test_a_western_table_is_read_as_windows_1252_and_says_so(ci, write, step):
-    table = write("a.csv", f'step,duration_seconds\n"{step}",1\n'.encode("cp1252"))
-    [warning] = ci.add(table).warnings
+def test_a_western_table_is_read_as_windows_1252_and_says_so(table_rows, table_warnings, step):
+    table = f'step,duration_seconds\n"{step}",1\n'.encode("cp1252")
+    assert table_rows(table, "step") == [(" ".join(step.split()),)]
+    [warning] = table_warnings
     assert f'read as Windows-1252, as in "{step}"' in warning
-    assert ci.sql("SELECT step FROM jobs").frame().item() == " ".join(step.split())
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ CLEAN = """build,step,queue,state,created_at,duration_seconds
 7,Unit,gpu,passed,2026-03-14T06:00:00Z,1308.5
 7,Lint,cpu,failed,2026-03-14T06:00:00Z,12
 """
+COLUMNS = "build, step, queue, state, created_at, duration_seconds"
 MOMENT = datetime(2026, 3, 14, 6)
 EXPECTED = [
     ("7", "Lint", "cpu", "failed", MOMENT, 12),
@@ -18,7 +19,7 @@ EXPECTED = [
 ]
 
 
-def rows(ci, columns="build, step, queue, state, created_at, duration_seconds"):
+def rows(ci, columns=COLUMNS):
     return ci.sql(f"SELECT {columns} FROM jobs ORDER BY ALL").frame().rows()
 
 
@@ -47,9 +48,8 @@ AS_SAVED = {
 
 
 @pytest.mark.parametrize("text", AS_SAVED.values(), ids=AS_SAVED)
-def test_a_file_as_people_save_it_gives_the_clean_result(ci, write, text):
-    ci.add(write("jobs.csv", text))
-    assert rows(ci) == EXPECTED
+def test_a_file_as_people_save_it_gives_the_clean_result(table_rows, text):
+    assert sorted(table_rows(text, *COLUMNS.split(", "))) == EXPECTED
 
 
 def test_parquet_json_lines_and_gzip_give_the_same(ci, write, tmp_path):
@@ -109,10 +109,9 @@ def test_a_very_long_table_must_name_its_builds(ci, write):
         ci.add(write("jobs.csv", f"{HEADER}\n" + "a,1\n" * 100_001))
 
 
-def test_the_duration_may_come_from_start_and_finish(ci, write):
+def test_the_duration_may_come_from_start_and_finish(table_rows):
     text = "job,started_at,finished_at\na,2026-01-01T23:59:00Z,2026-01-02T01:01:30+01:00\n"
-    ci.add(write("jobs.csv", text))
-    assert rows(ci, "step, duration_seconds") == [("a", 150)]
+    assert table_rows(text, "step", "duration_seconds") == [("a", 150)]
 
 
 def test_a_skipped_job_that_ends_before_it_starts_is_no_time(ci, write):

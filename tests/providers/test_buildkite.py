@@ -54,21 +54,25 @@ def test_wait_starts_when_a_job_is_runnable(ci, write):
     assert ci.summary().to_dict()["wait_seconds"] == 100
 
 
-def test_a_state_that_buildkite_adds_later_is_read_from_the_times(ci, write):
+def test_a_state_that_buildkite_adds_later_is_read_from_the_times(read):
     jobs = [job("a", state="novel", exit_status=0), job("b", end=None, state="novel")]
-    ci.add(write("b.json", build(*jobs, job("c", None, None, "novel"))))
-    assert rows(ci, "step, state") == [("a", "passed"), ("b", "running"), ("c", "waiting")]
+    saved = build(*jobs, job("c", None, None, "novel"))
+    assert read(saved, "step, state") == [("a", "passed"), ("b", "running"), ("c", "waiting")]
 
 
-def test_retries_are_attempts_even_without_a_count(ci, write):
+def test_retries_are_attempts_even_without_a_count(read):
     tries = [job("a", 0, 60, "failed", retried=True), job("a", 70, 90, "failed", retried=True)]
-    ci.add(write("b.json", build(*tries, job("a", 100, 150))))
-    assert rows(ci, "step, attempt, duration_seconds") == [("a", 1, 60), ("a", 2, 20), ("a", 3, 50)]
+    saved = build(*tries, job("a", 100, 150))
+    assert read(saved, "step, attempt, duration_seconds") == [
+        ("a", 1, 60),
+        ("a", 2, 20),
+        ("a", 3, 50),
+    ]
 
 
-def test_two_steps_with_one_label_both_count(ci, write):
-    ci.add(write("b.json", build(job("a"), job("a", 0, 30))))
-    assert rows(ci, "step, duration_seconds") == [("a", 100), ("a #2", 30)]
+def test_two_steps_with_one_label_both_count(read):
+    saved = build(job("a"), job("a", 0, 30))
+    assert read(saved, "step, duration_seconds") == [("a", 100), ("a #2", 30)]
 
 
 def test_wall_time_is_shown_with_and_without_what_people_started(ci, write):
@@ -115,16 +119,14 @@ def test_a_matrix_shares_a_key_but_is_several_steps(ci, write):
     assert rows(ci, "step") == [("py3.11",), ("py3.12",)]
 
 
-def test_shards_count_from_one(ci, write):
+def test_shards_count_from_one(read):
     jobs = [job(f"T {i + 1}", parallel_group_index=i, parallel_group_total=2) for i in (0, 1)]
-    ci.add(write("b.json", build(*jobs)))
-    assert rows(ci, "step, shard, shards") == [("T", 1, 2), ("T", 2, 2)]
+    assert read(build(*jobs), "step, shard, shards") == [("T", 1, 2), ("T", 2, 2)]
 
 
-def test_a_number_in_the_name_is_not_taken_for_one_shards_number(ci, write):
+def test_a_number_in_the_name_is_not_taken_for_one_shards_number(read):
     jobs = [job("TP (2 GPUs)", parallel_group_index=i, parallel_group_total=4) for i in range(4)]
-    ci.add(write("b.json", build(*jobs)))
-    assert set(rows(ci, "step")) == {("TP (2 GPUs)",)}
+    assert set(read(build(*jobs), "step")) == {("TP (2 GPUs)",)}
 
 
 def test_a_folder_gzip_and_odd_names_are_read(ci, write):
@@ -198,9 +200,9 @@ def test_more_shards_than_the_limit_are_refused(ci, write):
 
 
 @pytest.mark.parametrize(("kind", "count"), [(" Script ", 1), ("command", 1), ("Trigger", 0)])
-def test_an_entry_that_ran_is_a_job_unless_its_type_takes_no_machine(ci, write, kind, count):
-    ci.add(write("1.json", {"number": 1, "jobs": [{**BARE, "type": kind, "state": "FAILED"}]}))
-    assert rows(ci, "state") == [("failed",)] * count
+def test_an_entry_that_ran_is_a_job_unless_its_type_takes_no_machine(read, kind, count):
+    saved = {"number": 1, "jobs": [{**BARE, "type": kind, "state": "FAILED"}]}
+    assert read(saved, "state") == [("failed",)] * count
 
 
 @pytest.mark.parametrize(
@@ -212,21 +214,18 @@ def test_an_entry_that_ran_is_a_job_unless_its_type_takes_no_machine(ci, write, 
         ({"state": "a_new_ending"}, None, None),
     ],
 )
-def test_a_build_has_its_trigger_and_its_ending(ci, write, fields, event, state):
-    ci.add(write("build.json", buildkite_build(**fields)))
-    assert ci.sql("SELECT event, state FROM builds").frame().rows() == [(event, state)]
+def test_a_build_has_its_trigger_and_its_ending(read, fields, event, state):
+    assert read(buildkite_build(**fields), "event, state", "builds") == [(event, state)]
 
 
-def test_a_job_with_no_label_is_named_by_its_first_command(ci, write):
+def test_a_job_with_no_label_is_named_by_its_first_command(read):
     jobs = [buildkite_job(None, command=command) for command in ("make lint\r\nls", "\nmake test")]
-    ci.add(write("build.json", buildkite_build(jobs=jobs)))
-    assert set(ci.sql("SELECT step FROM jobs").frame()["step"]) == {"make lint", "make test"}
+    assert read(buildkite_build(jobs=jobs), "step") == [("make lint",), ("make test",)]
 
 
-def test_a_job_that_ends_just_before_it_starts_takes_no_time(ci, write):
+def test_a_job_that_ends_just_before_it_starts_takes_no_time(read):
     jobs = [buildkite_job("a", -2), buildkite_job("b", 600)]
-    ci.add(write("build.json", buildkite_build(jobs=jobs)))
-    assert sorted(ci.sql("SELECT duration_seconds FROM jobs").frame().to_series()) == [0, 600]
+    assert read(buildkite_build(jobs=jobs), "duration_seconds") == [(0,), (600,)]
 
 
 def test_a_job_that_comes_again_with_a_name_counts_once(ci, write):
@@ -238,4 +237,4 @@ def test_a_job_that_comes_again_with_a_name_counts_once(ci, write):
 def test_a_job_has_its_agent(ci, write):
     job = buildkite_job(agent={"id": "0a", "name": "gpu-1"})
     ci.add(write("build.json", buildkite_build(jobs=[job])))
-    assert ci.sql("SELECT agent FROM jobs").frame().item() == "gpu-1"
+    assert rows(ci, "agent") == [("gpu-1",)]

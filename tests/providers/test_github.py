@@ -106,10 +106,9 @@ def test_a_real_runs_steps_give_its_setup(shared, ci):
         (["Set up job", "Complete job"], None),
     ],
 )
-def test_setup_ends_at_the_first_step_that_tests(ci, write, names, setup):
+def test_setup_ends_at_the_first_step_that_tests(read, names, setup):
     steps = [{"name": name, "started_at": at(10 + 10 * n)} for n, name in enumerate(names)]
-    ci.add(write("jobs.json", reply(github_job(steps=steps))))
-    assert rows(ci, "setup_seconds") == [(setup,)]
+    assert read(reply(github_job(steps=steps)), "setup_seconds") == [(setup,)]
 
 
 def test_labels_are_the_queue_and_a_self_hosted_one_is_unpriced(ci, write):
@@ -120,14 +119,13 @@ def test_labels_are_the_queue_and_a_self_hosted_one_is_unpriced(ci, write):
     assert (summary["cost_usd"], summary["unpriced_seconds"]) == (pytest.approx(0.062), 60)
 
 
-def test_names_cut_to_the_same_text_are_separate_steps_through_a_rerun(ci, write):
+def test_names_cut_to_the_same_text_are_separate_steps_through_a_rerun(read):
     passed, failed = (
         github_job("t (lo...", 50),
         github_job("t (lo...", 70, 11, conclusion="failure"),
     )
     again = [github_job("t (lo...", 80, 900, attempt=2), passed | {"id": "z", "run_attempt": 2}]
-    ci.add(write("jobs.json", reply(passed, failed, *again)))
-    assert rows(ci, "step, attempt, duration_seconds") == [
+    assert read(reply(passed, failed, *again), "step, attempt, duration_seconds") == [
         ("t (lo...", 1, 50),
         ("t (lo... #2", 1, 70),
         ("t (lo... #2", 2, 80),
@@ -162,9 +160,9 @@ def test_only_the_projects_own_main_is_trunk(ci, write):
         lambda a, b: json.dumps([{"workflow_job": a}, {"workflow_job": b}]),
     ],
 )
-def test_pages_saved_together_are_one_run(ci, write, save):
-    ci.add(write("jobs.json", save(github_job("t (1)"), github_job("t (2)"))))
-    assert rows(ci, "step, shard, shards") == [("t", 1, 2), ("t", 2, 2)]
+def test_pages_saved_together_are_one_run(read, save):
+    saved = save(github_job("t (1)"), github_job("t (2)"))
+    assert read(saved, "step, shard, shards") == [("t", 1, 2), ("t", 2, 2)]
 
 
 @pytest.mark.parametrize(
@@ -234,10 +232,11 @@ def test_a_damaged_reply_is_read_or_refused(source, whole, write, tmp_path):
         (["self-hosted"], [5, 5, 610, 610, 1_215], [5, 5, 610, 610, 1_215]),
     ],
 )
-def test_time_held_by_max_parallel_is_not_wait(ci, write, labels, starts, waits):
+def test_time_held_by_max_parallel_is_not_wait(read, labels, starts, waits):
     jobs = [
         github_job(f"test ({n})", 600, start, created_at=at(0), labels=labels, runner_name=f"r{n}")
         for n, start in enumerate(starts, start=1)
     ]
-    ci.add(write("jobs.json", reply(*jobs)))
-    assert rows(ci, "agent, wait_seconds") == [(f"r{n}", w) for n, w in enumerate(waits, start=1)]
+    assert read(reply(*jobs), "agent, wait_seconds") == [
+        (f"r{n}", w) for n, w in enumerate(waits, start=1)
+    ]

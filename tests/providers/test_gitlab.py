@@ -21,14 +21,10 @@ def test_real_replies_give_their_figures_and_an_unknown_wait(shared, ci, name, j
     assert summary["machine_seconds"] == pytest.approx(seconds, abs=0.005)
 
 
-def test_parallel_jobs_are_shards_and_later_ids_are_retries(ci, write):
+def test_parallel_jobs_are_shards_and_later_ids_are_retries(read):
     failed = gitlab_job(9, "rspec 2/2", 50, status="failed", failure_reason="runner_system_failure")
-    ci.add(
-        write(
-            "jobs.json", [gitlab_job(10, "rspec 2/2", 70, 99), failed, gitlab_job(8, "rspec 1/2")]
-        )
-    )
-    assert rows(ci, "pipeline, step, queue, shard, attempt, failure_reason, wait_seconds") == [
+    saved = [gitlab_job(10, "rspec 2/2", 70, 99), failed, gitlab_job(8, "rspec 1/2")]
+    assert read(saved, "pipeline, step, queue, shard, attempt, failure_reason, wait_seconds") == [
         ("acme/app", "rspec", "docker", 1, 1, None, 4),
         ("acme/app", "rspec", "docker", 2, 1, "runner_system_failure", 4),
         ("acme/app", "rspec", "docker", 2, 2, None, 4),
@@ -46,14 +42,13 @@ def test_running_manual_and_trigger_jobs_are_no_machine_time(ci, write):
     assert ci.summary().to_dict()["machine_seconds"] == 13
 
 
-def test_allowed_failures_are_soft_and_time_limits_are_timeouts(ci, write):
+def test_allowed_failures_are_soft_and_time_limits_are_timeouts(read):
     jobs = [
         gitlab_job(1, "a", status="failed", allow_failure=True),
         gitlab_job(2, "b", status="failed", failure_reason="job_execution_timeout"),
         gitlab_job(3, "c", allow_failure=True),
     ]
-    ci.add(write("jobs.json", jobs))
-    assert rows(ci, "step, state, soft_failed") == [
+    assert read(jobs, "step, state, soft_failed") == [
         ("a", "failed", True),
         ("b", "timed_out", False),
         ("c", "passed", False),
@@ -93,7 +88,7 @@ def test_the_servers_timeouts_are_timeouts(ci, write, reason):
     assert ci.sql("SELECT state, event FROM jobs").frame().rows() == [("timed_out", "pull_request")]
 
 
-def test_a_childs_jobs_are_its_parents_and_another_projects_are_not(ci, write):
+def test_a_childs_jobs_are_its_parents_and_another_projects_are_not(read):
     parent = gitlab_pipeline(1)
     child, other = gitlab_pipeline(2, 70, source="parent_pipeline"), gitlab_pipeline(3, 70)
     entries = [
@@ -103,15 +98,13 @@ def test_a_childs_jobs_are_its_parents_and_another_projects_are_not(ci, write):
         gitlab_job(4, "test", 600, 80, child),
         gitlab_job(5, "ship", 60, 80, other),
     ]
-    ci.add(write("jobs.json", [parent, *entries]))
-    assert rows(ci, "build, step, attempt, agent") == [
+    assert read([parent, *entries], "build, step, attempt, agent") == [
         ("1", "test", 1, "big #5"),
         ("1", "web / test", 1, None),
         ("3", "ship", 1, None),
     ]
 
 
-def test_a_job_that_nothing_set_off_was_played_by_a_person(ci, write):
+def test_a_job_that_nothing_set_off_was_played_by_a_person(read):
     jobs = [gitlab_job(1, "a", 600), gitlab_job(2, "b", 60, 615), gitlab_job(3, "c", 60, 9_000)]
-    ci.add(write("jobs.json", jobs))
-    assert rows(ci, "step, manual") == [("a", False), ("b", False), ("c", True)]
+    assert read(jobs, "step, manual") == [("a", False), ("b", False), ("c", True)]

@@ -1,16 +1,19 @@
 """The script of action.yml, run as the runner would, on a local repository and server."""
 
+import io
 import json
 import os
 import re
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
 
-from explorer.cli.action import DiffLimits
+from explorer.cli.action import DiffLimits, main
 from tests.providers.examples import github_job
 from tests.providers.sync import servers
 from tests.providers.sync.comment_servers import GitHubComments
@@ -62,7 +65,7 @@ class Runner:
         self.commit(files)
         self.git("update-ref", "refs/pull/7/merge", "HEAD")
 
-    def run(self, event=None, **given):
+    def run(self, event=None, *, as_script=False, **given):
         inputs = {name: spec["default"] for name, spec in ACTION["inputs"].items()}
         inputs |= {"token": servers.TOKEN, "since": "2026-01-01"}
         inputs |= {name.replace("_", "-"): value for name, value in given.items()}
@@ -82,12 +85,26 @@ class Runner:
             "GITHUB_SERVER_URL": self.folder.as_uri(),
             "GITHUB_API_URL": self.server.url,
         }
+        code, printed = self._script(env) if as_script else self._in_process(env)
+        assert "Traceback" not in printed, printed
+        assert servers.TOKEN not in printed
+        lines = files["OUTPUT"].read_text().splitlines()
+        return code, dict(line.split("=", 1) for line in lines)
+
+    def _script(self, env):
         command = ["bash", "-eo", "pipefail", "-c", SCRIPT["run"]]
         done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
-        assert "Traceback" not in done.stderr, done.stderr
-        assert servers.TOKEN not in done.stdout + done.stderr
-        lines = files["OUTPUT"].read_text().splitlines()
-        return done.returncode, dict(line.split("=", 1) for line in lines)
+        return done.returncode, done.stdout + done.stderr
+
+    def _in_process(self, env):
+        printed = io.StringIO()
+        with (
+            mock.patch.dict(os.environ, env),
+            chdir(self.folder),
+            redirect_stdout(printed),
+            redirect_stderr(printed),
+        ):
+            return main(), printed.getvalue()
 
 
 @pytest.fixture
@@ -118,7 +135,7 @@ def test_the_action_prices_a_change_and_keeps_one_comment_true(runner):
     assert re.match(r"The cost rises by \\\$1\.[789]\d a month", failure)
 
     runner.pull_request({"README.md": "The change is taken back."})
-    assert runner.run()[0] == 0
+    assert runner.run(as_script=True)[0] == 0
     [comment] = runner.server.comments
     assert "changes nothing" in comment["body"]
 
