@@ -70,7 +70,7 @@ def build(
     asked = scenario_names.with_pipeline(space, asked)
     pipeline = str(asked.pipeline)
     asked = asked.replace(build=asked.build or next(iter(build_names(space, pipeline)), None))
-    found = forecasts.forecast_of(space, asked, forecasts.defined_in(space, pipeline, definition))
+    found = forecasts.forecast_under(space, asked, definition)
     outcome, fleet = found.after, found.history.today.fleet
     own, whole = outcome.timeline(), outcome.timeline(manual=True)
     critical = {bar.name for bar in own.critical_path}

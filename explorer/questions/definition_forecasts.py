@@ -23,7 +23,7 @@ from explorer.model.forecast.outcome import Outcome
 from explorer.model.prices.billing import Bill
 from explorer.model.step.prediction import Prediction
 from explorer.questions.definitions import history_under
-from explorer.questions.forecasts import with_changed_files
+from explorer.questions.forecasts import ready_for
 from explorer.questions.workspace import Workspace
 from explorer.render.definition_rows import Spend, StepFigures
 from explorer.render.rows import bill_keys, time_keys
@@ -154,9 +154,7 @@ def of_edit(
     edits, forecasts = edits_of(comparison, records), {}
     for pipeline, scenario in edits.scenarios.items():
         history = history_under(space, old, records.pipelines, pipeline)
-        if any(isinstance(c, Gate) and (c.paths or c.paths_ignore) for c in scenario.changes):
-            history = with_changed_files(space, history, clone)
-        found = forecast(history, scenario, nights=edits.nights)
+        found = forecast(ready_for(space, history, scenario, clone), scenario, nights=edits.nights)
         own = [each for each in edits.unpriced if edits.pipelines[each.step] == pipeline]
         unpriced = [*found.not_priced, *_not_priced(own, found.after, edits.names)]
         forecasts[pipeline] = replace(found, not_priced=unpriced)

@@ -29,24 +29,24 @@ if TYPE_CHECKING:
 _LONGEST_BUILD = 2 * DAY
 
 
-def forecast_of(
-    space: Workspace,
-    scenario: Scenario,
-    defined: Defined | None = None,
-    *,
-    repository: str | Path = ".",
-) -> Forecast:
-    """`repository` is where to look for the files that builds changed, where none are stored."""
+def forecast_of(space: Workspace, scenario: Scenario, defined: Defined | None = None) -> Forecast:
     scenario = resolved(space, scenario, defined)
 
     def compute() -> Forecast:
         history = _history_for(space, scenario, defined)
-        if any(isinstance(c, Gate) and (c.paths or c.paths_ignore) for c in scenario.changes):
-            history = with_changed_files(space, history, repository)
-        return forecast(history, scenario)
+        return forecast(ready_for(space, history, scenario), scenario)
 
-    key = "forecast", scenario, scenario.numbers, defined, str(repository)
-    return space.remember(key, compute)
+    return space.remember(("forecast", scenario, scenario.numbers, defined), compute)
+
+
+def forecast_under(space: Workspace, scenario: Scenario, definition: str | Path | None) -> Forecast:
+    """With the dependencies and the caps of a definition's files, if one is given."""
+    if definition is None:
+        return forecast_of(space, scenario)
+    from explorer.providers.reading import read  # the YAML readers are slow to import
+
+    pipeline = str(scenario_names.with_pipeline(space, scenario).pipeline)
+    return forecast_of(space, scenario, defined_by(space, pipeline, read(definition, None, ".")))
 
 
 def with_options(
@@ -151,6 +151,15 @@ def _date(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
 
 
+def ready_for(
+    space: Workspace, history: History, scenario: Scenario, clone: str | Path = "."
+) -> History:
+    """With the changed files, if the scenario filters by them."""
+    if any(isinstance(c, Gate) and (c.paths or c.paths_ignore) for c in scenario.changes):
+        return with_changed_files(space, history, clone)
+    return history
+
+
 def with_changed_files(space: Workspace, history: History, repository: str | Path = ".") -> History:
     """With what the git clone in `repository` tells of the builds whose files are not on record."""
     from explorer.definitions.clone import changes_in  # the definitions are slow to import
@@ -165,14 +174,6 @@ def with_changed_files(space: Workspace, history: History, repository: str | Pat
     # A clone that has none of the commits, or no pipeline, is some other project's.
     is_ours = changes.by_commit or (not any(unknown) and nearby())
     return history.with_files(changes.by_commit, changes.recent if is_ours else ())
-
-
-def defined_in(space: Workspace, pipeline: str, definition: str | Path | None) -> Defined | None:
-    if definition is None:
-        return None
-    from explorer.providers.reading import read  # the YAML readers are slow to import
-
-    return defined_by(space, pipeline, read(definition, None, "."))
 
 
 def defined_by(space: Workspace, pipeline: str, definition: "Definition") -> Defined:

@@ -15,10 +15,9 @@ from explorer.core.scenario import MAX_CHANGES, Scenario
 from explorer.model.forecast.forecast import Forecast, forecast
 from explorer.model.forecast.outcome import Outcome
 from explorer.model.forecast.timeline import Bar
-from explorer.model.forecast.trials import Trials
 from explorer.model.optimize.candidates import QUICK_SPLITTER, Rules
 from explorer.model.optimize.search import WALL_WORTH, Optimum, optimum
-from explorer.questions import forecasts, options, scenario_names, whatif
+from explorer.questions import forecasts, options, whatif
 from explorer.questions.options import Duration, File, Many, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render import forecasts as told
@@ -112,9 +111,8 @@ def optimize(
     asked = forecasts.with_options(
         given or Scenario(), agents=agents, builds_per_day=builds_per_day, **which
     )
-    name = str(scenario_names.with_pipeline(space, asked).pipeline)
-    base = forecasts.forecast_of(space, asked, forecasts.defined_in(space, name, definition))
-    patterns = [keep] if isinstance(keep, str) else keep
+    base = forecasts.forecast_under(space, asked, definition)
+    name, patterns = base.history.pipeline, [keep] if isinstance(keep, str) else keep
     kept = frozenset(s for each in patterns for s in space.step_index().require_all(each, name))
     # Steps whose jobs a given change sets are kept too. A gate only says when they run.
     kept = kept.union(*(each.steps for each in base.effects if not isinstance(each.entry, Gate)))
@@ -128,8 +126,8 @@ def optimize(
         if assumed_price is not None:
             book = replace(history.today.book, assumed_usd_per_hour=assumed_price)
             history = replace(history, today=replace(history.today, book=book))
-        trials = Trials(history, base.scenario, trigger)
-        found = optimum(trials, seconds, rules, lambda share: report(_SEARCH_SHARE * share))
+        start = forecast(history, base.scenario, trigger=trigger)
+        found = optimum(start, seconds, rules, lambda share: report(_SEARCH_SHARE * share))
         changes = (*base.scenario.changes, *found.changes)
         proposal = base.scenario.replace(changes=changes, source="The proposal")
         return _result(forecast(history, proposal, trigger=trigger), found, seconds)

@@ -7,7 +7,7 @@ from explorer.core.durations import format_duration
 from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.outcome import Outcome
-from explorer.questions import forecasts, scenario_names
+from explorer.questions import forecasts
 from explorer.questions.options import (
     Branch,
     Build,
@@ -74,9 +74,7 @@ def whatif(
         last=last,
         builds_per_day=builds_per_day,
     )
-    asked = scenario_names.with_pipeline(space, asked)
-    defined = forecasts.defined_in(space, str(asked.pipeline), definition)
-    found = forecasts.forecast_of(space, asked, defined)
+    found = forecasts.forecast_under(space, asked, definition)
     is_saved = not isinstance(scenario, Scenario)
     result = answer(found, command("apply", scenario, definition or ".") if is_saved else "")
     if record is None:

@@ -64,7 +64,7 @@ def untimed(con: Connection, first: float, last: float) -> Demand:
 
 
 def _demand(con: Connection, query: str) -> Demand:
-    return Demand(*map(np.asarray, con.sql(query).fetchnumpy().values()))
+    return Demand(*map(np.asarray, con.execute(query).fetchnumpy().values()))
 
 
 def linked_queues(
@@ -81,10 +81,10 @@ def linked_queues(
             FROM linked JOIN served USING (queue) JOIN served other USING (agent)
         )
         FROM linked"""
-    return frozenset(queue for (queue,) in con.sql(query).fetchall())
+    return frozenset(queue for (queue,) in con.execute(query).fetchall())
 
 
 def usual_waits(con: Connection) -> dict[str, float]:
     """Each queue's median wait, which a table may give without any start time."""
     query = "SELECT queue, median(wait_seconds) FROM job_records WHERE wait_seconds >= 0 GROUP BY 1"
-    return dict(con.sql(query).fetchall())
+    return dict(con.execute(query).fetchall())

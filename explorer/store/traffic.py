@@ -123,7 +123,7 @@ class Listing(NamedTuple):
 
 def listing(con: Connection, choice: Choice) -> Listing:
     params = {name: value for name, value in choice._asdict().items() if name != "last"}
-    columns = con.sql(_BUILDS, params=params).fetchnumpy()
+    columns = con.execute(_BUILDS, params).fetchnumpy()
     files = (None if each is None else tuple(each) for each in columns["files"].tolist())
     columns["files"] = np.fromiter(files, object)
     about = [columns.pop(name) for name in Listing._fields[1:]]
@@ -136,7 +136,7 @@ def recorded(con: Connection, pipeline: str, listed: Listing, chosen: Mask) -> R
     linked = np.flatnonzero(listed.is_linked)
     wanted = chosen.copy()
     wanted[linked[np.argsort(distance[linked], kind="stable")[:_LINKED_BUILDS]]] = True
-    columns = con.sql(_of(_JOBS, listed.ids[wanted])).fetchnumpy().values()
+    columns = con.execute(_of(_JOBS, listed.ids[wanted])).fetchnumpy().values()
     given, unknown = _needs(con, pipeline, listed.ids[chosen])
     if not given and not listed.is_linked[chosen].any():
         given, _ = _needs(con, pipeline, listed.ids[wanted])
@@ -152,7 +152,7 @@ def _of(query: str, ids: Indexes) -> str:
 
 def _needs(con: Connection, pipeline: str, ids: Indexes) -> tuple[Needs, tuple[str, ...]]:
     """By step, with each name as its step's label; and the names that are no step's."""
-    rows = con.sql(_of(_NEEDS, ids)).fetchall()
+    rows = con.execute(_of(_NEEDS, ids)).fetchall()
     index = StepIndex.of({step: names for step, names, _ in rows}, pipeline)
     wanted = sorted({name for _, _, needs in rows for name in needs or ()})
     steps = {name: index.dependency(name, pipeline) for name in wanted}
@@ -165,4 +165,4 @@ def _needs(con: Connection, pipeline: str, ids: Indexes) -> tuple[Needs, tuple[s
 
 def queues(con: Connection, pipeline: str) -> set[str]:
     query = "SELECT DISTINCT queue FROM job_records JOIN builds USING (build_id) WHERE pipeline = ?"
-    return {queue for (queue,) in con.sql(query, params=[pipeline]).fetchall()}
+    return {queue for (queue,) in con.execute(query, [pipeline]).fetchall()}

@@ -1,20 +1,20 @@
 """The one owner of a build's and a month's before and after."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from explorer.core.changes import Gate, Merge, Retirement, StepChange
+from explorer.core.changes import Change, Gate, Merge, Retirement, StepChange
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Basis, Estimate, weakest
 from explorer.core.scenario import Scenario
 from explorer.model.arrays import Floats, Indexes
 from explorer.model.forecast import ranges
-from explorer.model.forecast.edits import Entry, Limit, Repricing, Traffic, applied
+from explorer.model.forecast.edits import Editor, Entry, Limit, Repricing, Traffic, applied
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month, NotPriced, Remark
 from explorer.model.forecast.outcome import Outcome
@@ -24,6 +24,7 @@ from explorer.model.forecast.schedule import rounds_for
 from explorer.model.step.prediction import Prediction
 
 _RESAMPLES, _PICKS = 40, 10_000  # many builds leave little to chance, and need fewer
+_KEPT_TRIALS = 32
 
 
 class Difference(NamedTuple):
@@ -128,6 +129,7 @@ class Forecast:
     trigger: str | None  # whose builds the figures of a build are about; None for any
     months: Sequence[tuple[Entry, Month]]  # each entry, and the month with it and those before it
     not_priced: Sequence[NotPriced]
+    queueing: bool = True  # without it, jobs wait for today's pools as long as they do today
 
     @property
     def changed(self) -> Month:
@@ -155,17 +157,24 @@ class Forecast:
 
     @cached_property
     def after(self) -> Outcome:
-        return self.outcome(self.changed)
+        return self._outcome(self.changed)
 
-    def outcome(self, month: Month, *, queueing: bool = True) -> Outcome:
-        """Of any changed month, paired with `before`.
+    def trial(self, changes: Sequence[Change] = ()) -> Outcome:
+        """With these changes too, for little more than the cost of the steps that they reach."""
+        return self._trials(tuple(changes))
 
-        Without `queueing`, jobs wait for the agents that history shows as long as they do today.
-        """
+    @cached_property
+    def _trials(self) -> Callable[[tuple[Change, ...]], Outcome]:
+        return lru_cache(_KEPT_TRIALS)(self._try)
+
+    def _try(self, changes: tuple[Change, ...]) -> Outcome:
+        return self._outcome(reduce(Editor(self.history, changes).apply, changes, self.changed))
+
+    def _outcome(self, month: Month) -> Outcome:
         before, today = self.before, self.history.today
         if month is today:
             return before
-        ignored = () if queueing else [pool for pool in today.fleet.pools if pool.is_learned]
+        ignored = () if self.queueing else [pool for pool in today.fleet.pools if pool.is_learned]
         after = replace(before, edited=month, month=settled(month, ignored))
         if month.started[before.rows].any():
             return replace(after, paired=before)
@@ -175,7 +184,7 @@ class Forecast:
     @cached_property
     def effects(self) -> list[Effect]:
         """They add up to the whole difference."""
-        between = [self.outcome(month) for _, month in self.months[:-1]]
+        between = [self._outcome(month) for _, month in self.months[:-1]]
         sides = [self.before, *between, self.after]
         return [Effect(entry, *sides[n : n + 2]) for n, (entry, _) in enumerate(self.months)]
 

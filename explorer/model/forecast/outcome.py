@@ -1,7 +1,7 @@
 """What a month comes to: its typical build, and its bill."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +10,8 @@ import numpy as np
 
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.estimate import Basis, Estimate, Spread, weakest
-from explorer.model.arrays import Floats, Indexes
+from explorer.core.groups import grouped
+from explorer.model.arrays import Floats, Indexes, Names
 from explorer.model.forecast import ranges
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month
@@ -113,9 +114,8 @@ class Outcome:
         return self.month.builds.weight * (self.scale or 0.0) * self.month.traffic
 
     def _by_queue(self, weights: Floats) -> dict[str, Bill]:
-        bills = defaultdict(list)
-        for times in self.schedule.every():
-            bills[times.runs.queue].append(times.bill(self.month.book, weights))
+        book = self.month.book
+        bills = grouped((t.runs.queue, t.bill(book, weights)) for t in self.schedule.every())
         return {queue: _total(each) for queue, each in sorted(bills.items())}
 
     @cached_property
@@ -203,6 +203,13 @@ class Outcome:
     def unpriced_seconds(self) -> float:
         return self.bill.unpriced_seconds
 
+    @property
+    def ranking_usd(self) -> float:
+        """The mean build's cost, with unpriced queues at the price book's assumed price."""
+        rate = self.month.book.ranking_rate
+        assumed = sum(bill.unpriced_seconds * rate(queue) for queue, bill in self.bills.items())
+        return self.bill.priced_usd + assumed / 3600
+
     @cached_property
     def wait_seconds(self) -> float:
         waits = (each.wait_seconds @ self._mean[each.runs.builds] for each in self.schedule.every())
@@ -213,11 +220,8 @@ class Outcome:
         return {step: self._step(times) for step, times in self.schedule.times.items() if times}
 
     def _step(self, blocks: tuple[Times, ...]) -> StepOutcome:
-        counts: Counter[tuple[str, int]] = Counter()
-        for each in blocks:
-            counts[each.runs.queue, each.runs.shards] += len(each.runs)
-        [((queue, shards), _)] = counts.most_common(1)
-        alike = [t.runs for t in blocks if (t.runs.queue, t.runs.shards) == (queue, shards)]
+        kinds = grouped(((t.runs.queue, t.runs.shards), t.runs) for t in blocks)
+        alike = max(kinds.values(), key=lambda kind: sum(map(len, kind)))
         passed = np.concatenate([runs.passed for runs in alike])
         walls = np.concatenate([r.whole.max(axis=1).clip(0, r.timeout) for r in alike])
         waits = np.concatenate([runs.jobs["wait"][:, :, 0].max(axis=1) for runs in alike])
@@ -226,8 +230,8 @@ class Outcome:
             ran[each.runs.builds[each.ran.any(axis=(1, 2))]] = 1
         book, has_month = self.month.book, self.scale is not None
         return StepOutcome(
-            queue,
-            shards,
+            alike[0].queue,
+            alike[0].shards,
             wall_seconds=float(np.median(walls[passed] if passed.any() else walls)),
             wait_seconds=float(np.median(waits)),
             bill=_total(each.bill(book, ran / max(ran.sum(), 1)) for each in blocks),
@@ -240,6 +244,21 @@ class Outcome:
     def peaks(self) -> dict[str, int]:
         """The most jobs at once on each queue, of these builds alone."""
         return demand_of(self.month, self.month.queues).peaks()
+
+    def critical(self) -> Counter[str]:
+        """How long each step is on the critical path of the mean build."""
+        draws, needs = self.month.draws(), self.month.needs
+        ends = {step: each[0, self.rows] for step, each in draws.ends.items()}
+
+        def latest(steps: Collection[str]) -> Names:
+            return np.array(list(steps), object)[np.argmax([ends[step] for step in steps], axis=0)]
+
+        last, held = latest(needs), {}
+        for step in reversed(list(needs)):
+            if (here := last == step).any():
+                held[step] = np.mean((ends[step] - draws.ready[step][..., self.rows]) * here)
+                last = np.where(here, latest(needs[step]), last) if needs[step] else last
+        return +Counter(held)
 
     @cached_property
     def typical_row(self) -> int:

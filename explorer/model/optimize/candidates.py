@@ -8,8 +8,8 @@ from functools import cache, cached_property
 import numpy as np
 
 from explorer.core.changes import StepChange
+from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.runs import Runs
-from explorer.model.forecast.trials import Trials
 from explorer.model.prices import hardware
 from explorer.model.step import recommend
 from explorer.model.step.curve import ShardCurve
@@ -58,10 +58,10 @@ class Option:
 class Placed:
     """A step on one of its queues."""
 
-    def __init__(self, runs: Runs, trials: Trials, rules: Rules) -> None:
+    def __init__(self, runs: Runs, base: Forecast, rules: Rules) -> None:
         self.runs, self.step, self.queue, self.shards = runs, runs.step, runs.queue, runs.shards
-        self._month, self._history, self._rules = trials.base.changed, trials.history, rules
-        self.book, self._predictor = self._month.book, trials.history.predictor
+        self._month, self._history, self._rules = base.changed, base.history, rules
+        self.book, self._predictor = self._month.book, base.history.predictor
         self._curve = cache(self._find_curve)
         profile = self._predictor.model.profiles.get(self.step, {}).get(self.queue)
         # None unless it has sound runs to predict from.
@@ -159,12 +159,12 @@ class Placed:
         return self._predictor.curve(change, baseline)
 
 
-def candidates(trials: Trials, rules: Rules) -> list[Placed]:
+def candidates(base: Forecast, rules: Rules) -> list[Placed]:
     """Each step after those that it needs. Of several shard counts, the commonest stands for it."""
-    month = trials.base.changed
+    month = base.changed
     commonest: dict[tuple[str, str], Runs] = {}
     for step in month.needs:
         for runs in month.runs.get(step, ()):
             if len(runs) >= len(commonest.get((step, runs.queue), runs)):
                 commonest[step, runs.queue] = runs
-    return [Placed(runs, trials, rules) for runs in commonest.values()]
+    return [Placed(runs, base, rules) for runs in commonest.values()]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.core.changes import StepChange
-from explorer.model.forecast.trials import Trials
+from explorer.model.forecast.forecast import Forecast
 from explorer.model.optimize import frontier
 from explorer.model.optimize.candidates import Option, Placed, Rules, candidates
 
@@ -42,13 +42,13 @@ class Plans:
     """A step on each of its queues is a row. `needs` are those of each row, all before it."""
 
     def __init__(
-        self, trials: Trials, rules: Rules, target_seconds: float, progress: Callable[[float], None]
+        self, base: Forecast, rules: Rules, target_seconds: float, progress: Callable[[float], None]
     ) -> None:
-        self._trials, self.rules, self.placed = trials, rules, candidates(trials, rules)
+        self._base, self.rules, self.placed = base, rules, candidates(base, rules)
         self.tried: dict[Picks, tuple[float, float]] = {}
         self.work = 0.0  # so far, in steps timed
         self._frontier = cache(self._solve)
-        month, today = trials.base.changed, trials.outcome()
+        month, today = base.changed, base.after
         self.needs: list[set[int]] = []
         rows: dict[str, set[int]] = {}
         for step, needs in month.needs.items():
@@ -62,11 +62,11 @@ class Plans:
         self._waited_for = month.upstream([p.step for p in self.placed if p.queue in self._limited])
         self._simulated: set[frozenset[StepChange]] = set()
 
-        starts, ends = trials.starts(), trials.ends()
+        starts, ends = today.draws.ready, today.draws.ends
         spans, shares = [], []
         for placed in self.placed:
             has = np.isin(today.rows, placed.runs.builds)
-            seconds = (ends[placed.step] - starts[placed.step])[:, has]
+            seconds = today.by_round(ends[placed.step] - starts[placed.step])[:, has]
             spans.append(float(np.median(seconds)) if has.any() else 0.0)
             shares.append(float(has.mean()))
         self.today_paths = paths = self.longest_paths(spans)
@@ -120,20 +120,20 @@ class Plans:
         )
         self.work += len(self.placed) + self._work_a_simulation * (queueing not in self._simulated)
         self._simulated.add(queueing)
-        outcome = self._trials.outcome(changes)
+        outcome = self._base.trial(changes)
         if self.rules.objective == "cost":
-            return outcome.wall_seconds, self._trials.ranking_usd(changes)
+            return outcome.wall_seconds, outcome.ranking_usd
         return outcome.wall_seconds, outcome.bill.machine_seconds / 3600
 
     def lateness(self, picks: Picks, target_seconds: float) -> dict[int, float]:
         """By how much each step usually ends after the target, if it does; the latest first."""
-        ends = self._trials.ends(self.changes(picks))
-        walls = self._trials.outcome(self.changes(picks)).walls
+        found = self._base.trial(self.changes(picks))
+        walls, ends = found.walls, found.draws.ends
         # Only a narrow miss counts: a build with a hang is late whatever is done.
         near = (walls > target_seconds) & (walls <= _NEAR_MEDIAN * self.point(picks)[0])
         late = {}
         for row, placed in enumerate(self.placed):
-            over = ends[placed.step][near] - target_seconds
+            over = found.by_round(ends[placed.step])[near] - target_seconds
             if len(self.choices[row]) > 1 and (over > 0).sum() > _OFTEN * len(over):
                 late[row] = float(np.median(over[over > 0]))
         return dict(sorted(late.items(), key=lambda each: -each[1]))

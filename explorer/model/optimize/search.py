@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import product
 
 from explorer.core.changes import StepChange
-from explorer.model.forecast.trials import Trials
+from explorer.model.forecast.forecast import Forecast
 from explorer.model.optimize.candidates import Placed, Rules
 from explorer.model.optimize.frontier import Curve, pareto
 from explorer.model.optimize.plans import FEW_STEPS, Picks, Plans, change_count, with_pick
@@ -49,10 +49,10 @@ class Optimum:
 
 
 def optimum(
-    trials: Trials, target_seconds: float, rules: Rules, progress: Callable[[float], None]
+    base: Forecast, target_seconds: float, rules: Rules, progress: Callable[[float], None]
 ) -> Optimum:
     """The cheapest changes that meet the target; if none are found, the knee of the curve."""
-    plans = Plans(trials, rules, target_seconds, lambda share: progress(_LISTING * share))
+    plans = Plans(base, rules, target_seconds, lambda share: progress(_LISTING * share))
     search = _Search(plans, target_seconds)
     search.run(lambda share: progress(_LISTING + (1 - _LISTING) * share))
     return search.result()

@@ -309,7 +309,7 @@ def _notes(studies: Sequence[Study], ranked: Sequence[Priced], asked: str) -> It
 
 def _long_waits(study: Study) -> Iterator[str]:
     """Where builds wait for machines, but no number of them could be advised."""
-    critical = study.trials.critical().most_common(where.MOST_CRITICAL_STEPS)
+    critical = study.today.critical().most_common(where.MOST_CRITICAL_STEPS)
     steps = [study.today.steps[step] for step, _ in critical]
     worst = max(steps, key=lambda step: step.wait_seconds, default=None)
     if worst and worst.wait_seconds >= where.LEAST_WAIT_SHARE * study.today.wall_seconds:

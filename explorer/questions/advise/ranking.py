@@ -45,7 +45,7 @@ class Priced:
             agent_limits=proposal.agents,
         )
         if is_rough:
-            old, new, self._is_whole = study.today, study.trials.outcome(proposal.changes), True
+            old, new, self._is_whole = study.today, study.quick.trial(proposal.changes), True
         else:
             found = forecast_of(study.space, self.scenario, study.defined)
             old, new, self._is_whole = found.before, found.after, not found.not_priced

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,8 @@ from explorer.core.changes import Change
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.estimate import Basis
 from explorer.core.names import display
-from explorer.model.forecast.trials import Trials
+from explorer.core.scenario import Scenario
+from explorer.model.forecast.forecast import forecast
 from explorer.model.optimize.candidates import Option, Placed, Rules, candidates
 from explorer.questions import waste
 from explorer.questions.forecasts import defined_by, history_of
@@ -55,10 +56,11 @@ class Study:
         self.defined = defined_by(space, pipeline, written.definition) if written else None
         self.history = history_of(space, pipeline, defined=self.defined)
         self.month, self.book = self.history.today, self.history.today.book
-        self.trials = Trials(self.history, queueing=False)  # quick: jobs wait as they do today
-        self.today = self.trials.base.before
+        # In its trials, jobs wait as they do today.
+        self.quick = replace(forecast(self.history, Scenario()), queueing=False)
+        self.today = self.quick.before
         self.judged = waste.judged(space, pipeline, DAYS_A_MONTH)
-        self.candidates = candidates(self.trials, Rules(guesses=True))
+        self.candidates = candidates(self.quick, Rules(guesses=True))
         self.candidates.sort(key=lambda placed: (placed.step, placed.queue))
         # Those to advise on: the definition has not changed them since they ran.
         self.steps = [each for each in self.candidates if not written or written.has(each)]
@@ -69,7 +71,7 @@ class Study:
 
     def critical(self, among: Sequence[Placed], changes: Sequence[Change] = ()) -> list[Placed]:
         """Those that builds wait for, the longest first."""
-        steps = self.trials.critical(changes).most_common()
+        steps = self.quick.trial(changes).critical().most_common()
         return [placed for step, _ in steps for placed in among if placed.step == step]
 
     def timeout_seconds(self, placed: Placed) -> float | None:
@@ -112,7 +114,7 @@ class Study:
         return {key: own / total for key, own in usd.items()}
 
     def is_worth_waiting(self, changes: Sequence[Change], share_saved: float) -> bool:
-        added = self.trials.wall_seconds(changes) - self.today.wall_seconds
+        added = self.quick.trial(changes).wall_seconds - self.today.wall_seconds
         return added <= WAIT_WORTH * share_saved * self.today.wall_seconds
 
     def batches(self, savings: Mapping[Placed, float]) -> Iterator[list[Placed]]:

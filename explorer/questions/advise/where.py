@@ -134,7 +134,7 @@ def _machines_seen(study: Study, changes: Sequence[Change], queue: str) -> dict[
     if is_unbounded or study.month.fleet.agents_of(queue):
         return {}
     seen = study.history.peaks.get(queue, 0)
-    return {queue: seen} if 1 < seen < study.trials.outcome(changes).peaks[queue] else {}
+    return {queue: seen} if 1 < seen < study.quick.trial(changes).peaks[queue] else {}
 
 
 def _times(study: Study, options: Sequence[Option]) -> str:
@@ -204,8 +204,8 @@ def _trimmed(study: Study, options: list[Option]) -> list[Option]:
     margin = SHARD_WORTH * study.today.wall_seconds
 
     def is_as_quick(fewer: Sequence[Option]) -> bool:
-        wall_seconds = study.trials.wall_seconds
-        return wall_seconds(_changes(fewer)) < wall_seconds(_changes(options)) + margin
+        trial = study.quick.trial
+        return trial(_changes(fewer)).wall_seconds < trial(_changes(options)).wall_seconds + margin
 
     for option in options[::-1]:
         without = [other for other in options if other is not option]

@@ -12,7 +12,6 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from explorer.core.changes import Gate
 from explorer.core.durations import DAYS_A_MONTH, format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Estimate
@@ -25,7 +24,7 @@ from explorer.questions.afterwards.comparison import figure
 from explorer.questions.afterwards.past import Past, builds_between
 from explorer.questions.afterwards.record import Record, RecordedTotals, Total
 from explorer.questions.afterwards.steps import Landed, Status, StepOutcome, status_of
-from explorer.questions.forecasts import with_changed_files
+from explorer.questions.forecasts import ready_for
 from explorer.questions.workspace import Workspace
 from explorer.render.rows import About, Column, Row
 from explorer.render.view import Figure
@@ -147,10 +146,8 @@ def _landing(
 
 def _altered(space: Workspace, scenario: Scenario, past: Past) -> list[bool]:
     """For each build, whether the scenario would still change it; nothing if that is unknown."""
-    history, count = past.outcome.history, len(past.builds)
-    if any(isinstance(c, Gate) and (c.paths or c.paths_ignore) for c in scenario.changes):
-        history = with_changed_files(space, history)
-    found = forecast(history, scenario)
+    count = len(past.builds)
+    found = forecast(ready_for(space, past.outcome.history, scenario), scenario)
     if found.not_priced:
         return []
     old, new, altered = found.before, found.after, np.zeros(count, bool)

@@ -10,7 +10,6 @@ from explorer.core.durations import format_duration
 from explorer.core.names import MAX_SHARDS
 from explorer.core.scenario import MAX_CHANGES
 from explorer.model.forecast.outcome import Outcome
-from explorer.model.forecast.trials import Trials
 from explorer.questions.build import build_names
 from explorer.questions.whatif import WhatIf
 from explorer.render import forecasts
@@ -53,7 +52,7 @@ def replay_on(build: str) -> None:
 def suggest(today: WhatIf) -> None:
     """Changes to start from: more shards for the steps that most hold the build up."""
     history, offered = today.forecast.history, []
-    for step, _ in Trials(history).critical().most_common():
+    for step, _ in today.forecast.before.critical().most_common():
         runs = max(history.today.runs[step], key=len)
         if any(phase.role == "splits" for phase in history.reshaper.prediction(runs).phases):
             is_alone = len({each.queue for each in history.today.runs[step]}) == 1

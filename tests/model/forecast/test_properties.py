@@ -9,7 +9,6 @@ import simpy
 
 from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import forecast
-from explorer.model.forecast.trials import Trials
 from tests.model.forecast.months import Job, build, history, saving, tried
 
 STEPS = [f"s{number}" for number in range(8)]
@@ -109,9 +108,9 @@ def test_rows_add_up_and_a_trial_gives_the_forecasts_figures(seed):
     assert sum(row.priced_usd for row in rows) == pytest.approx(cost.expected)
     assert -sum(map(saving, found.effects)) == pytest.approx(monthly.expected, abs=1e-4)
     assert all(each.low <= each.expected <= each.high for each in (found.after.wall, monthly))
-    trials = Trials(known, trigger=found.trigger)
-    assert trials.wall_seconds(asked.changes) == found.after.wall_seconds
-    assert trials.outcome(asked.changes).monthly == found.after.monthly
+    trial = forecast(known, Scenario(), trigger=found.trigger).trial(asked.changes)
+    assert trial.wall_seconds == found.after.wall_seconds
+    assert trial.monthly == found.after.monthly
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -151,4 +150,4 @@ def test_the_critical_path_goes_through_a_step_that_is_gone():
     known = history([build(0, jobs)], {"gone": ["a"], "c": ["gone"]})
     found = tried(known, {"step": "gone", "remove": True})
     assert [bar.step for bar in found.after.timeline().critical_path] == ["a", "c"]
-    assert Trials(known, found.scenario).critical() == {"a": 100, "c": 10}
+    assert found.after.critical() == {"a": 100, "c": 10}
