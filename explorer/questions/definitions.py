@@ -14,6 +14,7 @@ from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.from_history import completed, is_named_by
 from explorer.definitions.records import Records, stored_name
 from explorer.definitions.trigger import PULL_REQUEST, TRUNKS, Trigger
+from explorer.providers import reading
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.store import catalog, synced
@@ -33,9 +34,7 @@ class Outline(NamedTuple):
 
 
 def outline(name: str) -> Outline:
-    from explorer.providers.reading import read  # the YAML readers are slow to import
-
-    definition = read(name)
+    definition = reading.read(name)
     triggers = [each for workflow in definition.pipelines.values() for each in workflow.triggers]
     events = dict.fromkeys(each.kind for each in sorted(triggers, key=Trigger.rank))
     return Outline(list(events), definition.dialect.has_automatic_sharding)
@@ -43,15 +42,11 @@ def outline(name: str) -> Outline:
 
 def defines(space: Workspace, name: str, pipeline: str) -> bool:
     """Whether a definition has any of the pipeline's steps."""
-    from explorer.providers.reading import read
-
-    return any(stored_name(space.step_index(), pipeline, s) for s in read(name).jobs.values())
+    return any(stored_name(space.step_index(), pipeline, s) for s in _jobs([reading.read(name)]))
 
 
 def nearby() -> tuple[str, str] | None:
     """The last commit and the working folder of the repository that the app was started in."""
-    from explorer.providers import reading
-
     return reading.nearby()
 
 

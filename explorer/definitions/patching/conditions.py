@@ -25,6 +25,12 @@ def all_of(conditions: Iterable[str]) -> str:
     return " && ".join(map(bracketed, parts) if len(parts) > 1 else parts)
 
 
+def amended(written: object, added: Iterable[str], lifted: str) -> str:
+    """With more conditions, and without any that the pattern `lifted` finds."""
+    kept = [each for each in conjuncts(written) if not (lifted and re.search(lifted, each))]
+    return all_of([*kept, *added])
+
+
 def bracketed(condition: str) -> str:
     """Such that `&&` can be put beside it."""
     is_either = any(token[0] == "||" for token in _outer_tokens(condition))

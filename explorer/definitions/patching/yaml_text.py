@@ -5,6 +5,7 @@ where it changes, so that the anchor's other users keep theirs.
 """
 
 import json
+import math
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,19 +15,10 @@ from typing import Any, NamedTuple
 import yaml
 
 from explorer.definitions.patching.edits import UnsafeEditError
-from explorer.definitions.patching.yaml_data import (
-    Entry,
-    Scalar,
-    as_read,
-    editable,
-    is_edited,
-    styled,
-)
+from explorer.definitions.patching.yaml_data import Entry, Scalar, as_read, in_quotes, is_edited
 from explorer.definitions.splices import Splice, spliced
 from explorer.definitions.yaml_nodes import Location, Node
 
-_PLAIN = re.compile(r"[\w$./(][^\n]*(?<![\s:])")
-_FLOW_SIGNS = re.compile(r"[,\[\]{}]")
 _ANCHOR = re.compile(r"&(\S+)\s+")
 _COMMENT = re.compile(r" +#[^\r\n]*")
 _ANCHOR_OR_ALIAS = re.compile(r"[:-] +[&*]\w")
@@ -57,16 +49,15 @@ class _Writer:
 
     def value(self, node: Node, new: Any, in_flow: bool = False) -> list[Splice]:
         is_changed = is_edited(node, new)
-        if not is_changed and not (self._orphans and node.data):
+        if node.alias or not (is_changed or (self._orphans and node.data)):
             return []
         splices = []
         if is_changed and node.anchor and f"*{node.anchor}" in self._text:
             self._orphans.add(node.anchor)
             start = node.location.start
             end = start + len(node.anchor) + 1
-            splices.append(
-                Splice(start, end + 1, "") if self._text[end] == " " else Splice(start - 1, end, "")
-            )
+            start, end = (start, end + 1) if self._text[end] == " " else (start - 1, end)
+            splices.append(Splice(start, end, ""))
         if not isinstance(node.data, dict | list):
             return splices + self._scalar_edits(node, new, in_flow) if is_changed else []
         parts = _fields(node, new) if node.is_mapping else _items(node, new)
@@ -111,7 +102,7 @@ class _Writer:
             head = self._head(part.old)
             position = self._entry_end(head)
             if part.stays and not part.is_renamed and self._can_edit(part.old, part.new):
-                yield from () if part.old.alias else self.value(part.old, part.new)
+                yield from self.value(part.old, part.new)
                 continue
             self._orphans.update(_ANCHOR.findall(self._text[head.start : position]))
             if part.stays:
@@ -138,11 +129,10 @@ class _Writer:
             if not part.stays:
                 yield Splice(position, end, "")
             elif old and not part.is_renamed and self._can_edit(old, part.new):
-                yield from () if old.alias else self.value(old, part.new, True)
+                yield from self.value(old, part.new, True)
             else:
-                text = " ".join(
-                    filter(None, (name, self._anew(part), self._inline(part.new, True)))
-                )
+                words = name, self._anew(part), self._inline(part.new, True)
+                text = " ".join(filter(None, words))
                 if not old and not is_first:
                     text = comma + text
                 elif not old and not is_after_first:
@@ -159,9 +149,10 @@ class _Writer:
         is_block = node.style in ("literal", "folded")
         if is_block or (node.style == "plain" and "\n" in self._text[start:end]):
             return self._word_edits(self._line_end(start) if is_block else start, end, str(new))
-        value = styled(new, editable(node)) if type(new) is str else new
-        comment = self._comment(value) if self._text[end : end + 1] in "\r\n" else ""
-        return [Splice(start, end, self._scalar(value, in_flow) + comment)]
+        if type(new) is str and node.style != "plain":  # it has no style of its own
+            new = in_quotes(new, node.style)
+        comment = self._comment(new) if self._text[end : end + 1] in "\r\n" else ""
+        return [Splice(start, end, self._scalar(new, in_flow) + comment)]
 
     def _comment(self, value: Any) -> str:
         end = value.end if isinstance(value, Scalar) else None
@@ -178,9 +169,8 @@ class _Writer:
             if kind == "replace":
                 splices.append(Splice(old[first].start(), old[last - 1].end(), text))
             elif kind != "equal" and first:
-                splices.append(
-                    Splice(old[first - 1].end(), old[last - 1].end(), text and f" {text}")
-                )
+                text = text and f" {text}"
+                splices.append(Splice(old[first - 1].end(), old[last - 1].end(), text))
             elif kind != "equal":
                 splices.append(Splice(old[0].start(), old[last].start(), text and f"{text} "))
         return splices
@@ -253,10 +243,10 @@ class _Writer:
             style = "|" if value.endswith("\n") else "|-"
             return [f"{head} {style}", *_indented(value.splitlines(), 2)]
         is_numbers = isinstance(value, list) and all(isinstance(each, int) for each in value)
+        if value is None:
+            return [head]
         if is_flow or is_numbers or not isinstance(value, dict | list) or not value:
-            return [
-                head if value is None else f"{head} {self._inline(value)}{self._comment(value)}"
-            ]
+            return [f"{head} {self._inline(value)}{self._comment(value)}"]
         if isinstance(value, list):
             body = [line for item in value for line in self._lines(None, item)]
         else:
@@ -267,8 +257,8 @@ class _Writer:
 
     def _field_lines(self, mapping: dict[str, Any], name: str) -> list[str]:
         """One that is only moved or copied keeps its text, with the comments in it."""
-        is_block = isinstance(mapping, Entry) and mapping.node.style == "block"
-        old = mapping.node.fields.get(name) if isinstance(mapping, Entry) and is_block else None
+        read = mapping.node if isinstance(mapping, Entry) else None
+        old = read.fields.get(name) if read and read.style == "block" else None
         if old and old.key and not is_edited(old, mapping[name]):
             text = self._text[old.key.start : self._entry_end(old.key)]
             if not _ANCHOR_OR_ALIAS.search(text):
@@ -291,7 +281,7 @@ class _Writer:
         if style == "plain" and re.fullmatch(r"[\w.+-]+", value):
             return str(value)
         may_be_plain = isinstance(value, str) and style != "double" and not self._is_json
-        if may_be_plain and _can_be_plain(value, in_flow):
+        if may_be_plain and _can_be_plain(str(value), in_flow):
             return str(value)
         return json.dumps(value, ensure_ascii=False)
 
@@ -323,10 +313,8 @@ def _fields(node: Node, new: dict[str, Any]) -> list[_Part]:
 def _items(node: Node, new: list[Any]) -> list[_Part]:
     olds = [each if each.is_mapping else repr(each.data) for each in node.items]
     news = [each.node if isinstance(each, Entry) else repr(as_read(each)) for each in new]
-    parts = []
-    for _, first, last, new_first, new_last in SequenceMatcher(
-        None, olds, news, autojunk=False
-    ).get_opcodes():
+    matcher, parts = SequenceMatcher(None, olds, news, autojunk=False), []
+    for _, first, last, new_first, new_last in matcher.get_opcodes():
         gone, come = node.items[first:last], new[new_first:new_last]
         if len(gone) == len(come):
             parts += [_Part(old, None, value) for old, value in zip(gone, come, strict=True)]
@@ -345,12 +333,8 @@ def _indented(lines: Iterable[str], indent: int) -> list[str]:
 
 
 def _can_be_plain(text: str, in_flow: bool) -> bool:
-    if not _PLAIN.fullmatch(text) or ": " in text or " #" in text or not text.isprintable():
-        return False
-    if in_flow and _FLOW_SIGNS.search(text):
-        return False
-    tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False))
-    return bool(tag == yaml.resolver.BaseResolver.DEFAULT_SCALAR_TAG)
+    written = yaml.safe_dump([text], default_flow_style=in_flow, allow_unicode=True, width=math.inf)
+    return written in (f"- {text}\n", f"[{text}]\n")
 
 
 def _span(node: Node) -> Location:

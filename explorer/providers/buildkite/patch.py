@@ -8,7 +8,7 @@ from typing import Any
 from explorer.core.names import slug
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.patching.cells import cell_named, new_values, values_of_only
-from explorer.definitions.patching.conditions import all_of, conjuncts
+from explorer.definitions.patching.conditions import amended, conjuncts
 from explorer.definitions.patching.draft import Draft, Patcher
 from explorer.definitions.patching.edits import SECOND_STEP, SHARED, Key, UnsafeEditError
 from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot, fixed_shards
@@ -195,8 +195,7 @@ def _set_condition(entry: dict[str, Any], condition: str, lifted: str = "") -> N
         raise UnsafeEditError("it has `branches`, which Buildkite does not allow beside an `if`")
     if re.search(r"(^|\s)//", entry.get("if") or ""):
         raise UnsafeEditError("its `if` has comments, among which this must be added")
-    kept = [each for each in conjuncts(entry.get("if")) if not (lifted and re.search(lifted, each))]
-    if text := all_of([*kept, *conjuncts(condition)]):
+    if text := amended(entry.get("if"), conjuncts(condition), lifted):
         put(entry, "if", text, NAME_FIELDS)
     else:
         entry.pop("if", None)

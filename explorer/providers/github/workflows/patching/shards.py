@@ -134,5 +134,5 @@ def _tell_shards_apart(draft: Draft, job: WrittenJob, first: int) -> None:
     for step, _, folder in _slots(draft, job):
         others = any(map(runs_tests, calls((step["run"],), folder)[0]))
         if others and not runner_calls(step["run"], folder, draft.definition.tree):
-            written.require(step, [f"matrix.{AXIS} == {first}"])
+            written.amend_if(step, [f"matrix.{AXIS} == {first}"])
             draft.notes.append("tests that no flag can split make its first shard take longer")

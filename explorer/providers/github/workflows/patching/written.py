@@ -8,7 +8,7 @@ from typing import Any
 
 from explorer.core.names import slug
 from explorer.definitions.definition import DefinedStep
-from explorer.definitions.patching.conditions import all_of, conjuncts
+from explorer.definitions.patching.conditions import amended, conjuncts
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import SHARED, UnsafeEditError
 from explorer.definitions.patching.yaml_data import append, insert, put, styled
@@ -134,27 +134,14 @@ def set_needs(job: dict[str, Any], needs: Sequence[str]) -> None:
         put(job, "needs", needs[0] if is_single else needs, ("name", "runs-on"))
 
 
-def set_conditions(job: dict[str, Any], conditions: Sequence[str]) -> None:
+def amend_if(job: dict[str, Any], added: Sequence[str] = (), lifted: str = "") -> None:
     """Of a job or of one of its steps."""
-    old, text = job.get("if"), all_of(conditions)
+    old, text = job.get("if"), amended(job.get("if"), added, lifted)
     if not text:
         job.pop("if", None)
     elif conjuncts(text) != conjuncts(old):
-        is_wrapped = text[0] == "!" or str(old).startswith("${{")
-        put(
-            job,
-            "if",
-            styled(embedded(text) if is_wrapped else text, old),
-            ("needs", "name", "runs-on"),
-        )
-
-
-def require(job: dict[str, Any], conditions: Sequence[str]) -> None:
-    set_conditions(job, [*conjuncts(job.get("if")), *conditions])
-
-
-def lift(job: dict[str, Any], pattern: str) -> None:
-    set_conditions(job, [each for each in conjuncts(job.get("if")) if not re.search(pattern, each)])
+        text = embedded(text) if text[0] == "!" or str(old).startswith("${{") else text
+        put(job, "if", styled(text, old), ("needs", "name", "runs-on"))
 
 
 @contextmanager
@@ -166,7 +153,7 @@ def keeping_guards(jobs: dict[str, Any], but: Sequence[str] = ()) -> Iterator[No
         lost = [each for each in before[name] if each not in (*guards(jobs, name), *but)]
         lost = [e for e in lost if not STATUS.search(e) and not e.startswith("the environment")]
         if lost:
-            require(jobs[name], lost)
+            amend_if(jobs[name], lost)
             read = re.findall(r"needs\.([\w-]+)", " ".join(lost))
             needs = [*as_list(jobs[name].get("needs")), *(each for each in read if each in jobs)]
             set_needs(jobs[name], needs)
