@@ -10,6 +10,7 @@ from typing import Annotated
 import polars as pl
 
 from explorer.core.changes import StepChange
+from explorer.core.groups import grouped
 from explorer.core.scenario import Scenario
 from explorer.definitions.commented_out import disabled
 from explorer.definitions.definition import DefinedStep, Definition
@@ -23,6 +24,7 @@ from explorer.questions.findings import Finding
 from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render import definition_words
+from explorer.render.definition_charts import counted
 from explorer.render.definition_words import short, step_name
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Share, Unit, table_of
@@ -102,8 +104,9 @@ def audit(
     if flagged := [each.key for each in data.enrollment.not_eligible if each.flagged]:
         warnings.append(f"automatic_shard has no effect on {quoted(flagged)}: not eligible.")
     note = "The store has none of these steps, so runs and timeouts are not checked."
-    if records:
-        note = f"Set against the recent builds of {definition_words.pipelines(records)}."
+    if pipelines := list(records.pipelines.values() if records else ()):
+        noun = "pipelines" if pipelines[1:] else "pipeline"
+        note = f"Set against the recent builds of {noun} {listed(pipelines, 3)}."
     tables = _tables(data)
     return Result(
         _headline(data),
@@ -113,7 +116,7 @@ def audit(
         tables=tables,
         warnings=warnings,
         notes=[note],
-        pipelines=list(records.pipelines.values()) if records else [],
+        pipelines=pipelines,
         draw=lambda: _charts(data),
         own_frame=lambda: _frame(tables),
         next_command=command("advise", "--definition", definition) if records else command("sync"),
@@ -135,22 +138,17 @@ def _queues(step: DefinedStep) -> set[str]:
 def _idle_queues(space: Workspace, found: Definition) -> dict[str, list[str]]:
     ended = (space.ask(stored.endings, name).values() for name in space.pipeline_names())
     used = {queue for endings in chain.from_iterable(ended) for queue in endings.queues}
-    idle: dict[str, list[str]] = {}
-    for step in found.jobs.values():
-        if step.is_queue_known and not _queues(step) & used:
-            idle.setdefault(step.queue, []).append(step.key)
-    return idle
+    known = (step for step in found.jobs.values() if step.is_queue_known)
+    return grouped((step.queue, step.key) for step in known if not _queues(step) & used)
 
 
 def _timeouts(space: Workspace, found: Definition, records: Records) -> Iterator[Timeout]:
     """The cells of a matrix share a timeout, so the slowest of them speaks for all."""
-    sharing: dict[tuple[str, float], list[DefinedStep]] = {}
-    for step in found.jobs.values():
-        if step.timeout_seconds and records.names[step]:
-            sharing.setdefault((step.matrix_key or step.key, step.timeout_seconds), []).append(step)
+    known = (step for step in found.jobs.values() if records.names[step])
+    sharing = grouped(((step.matrix_key or step.key, step.timeout_seconds), step) for step in known)
     for (_, limit), steps in sharing.items():
         passes = {each: step for step in steps for each in _passes(space, records, step)}
-        if not passes or not (verdict := timeouts.verdict(limit, passes)):
+        if not (limit and passes) or not (verdict := timeouts.verdict(limit, passes)):
             continue
         slowest = max(passes, key=lambda each: each.longest_seconds)
         step, suggested = passes[slowest], timeouts.suggested_seconds(passes)
@@ -258,11 +256,9 @@ def _frame(tables: Sequence[Table]) -> pl.DataFrame:
 
 
 def _charts(data: Audit) -> list[Chart]:
-    from explorer.render.definition_charts import counted
-
     if not data.definition.dialect.has_automatic_sharding:
         queues = Counter(step.queue for step in data.definition.jobs.values())
-        return [counted(queues.most_common(), "Steps by queue")] if queues else []
+        return counted(queues.most_common(), "Steps by queue")
     enrollment = data.enrollment
     reasons = Counter(definition_words.sentence(each.reason) for each in enrollment.not_eligible)
     counts = [
@@ -270,4 +266,4 @@ def _charts(data: Audit) -> list[Chart]:
         ("Eligible, not enrolled", len(enrollment.not_enrolled)),
         *reasons.most_common(),
     ]
-    return [counted(counts, "Automatic sharding, and what keeps steps from it")]
+    return counted(counts, "Automatic sharding, and what keeps steps from it")

@@ -25,6 +25,7 @@ from explorer.questions.options import File, Many, Option, question
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.render import forecasts
+from explorer.render.definition_charts import paired
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, StepName, Usd, time_keys
 from explorer.render.style import Chart
@@ -281,11 +282,9 @@ def _notes(rows: list[Enrolled]) -> Iterator[str]:
 
 
 def _chart(pairs: list[Pair]) -> list[Chart]:
-    from explorer.render.definition_charts import paired  # Altair is slow to import
-
     def bar(step: Prediction) -> tuple[float, str]:
         seconds = step.wall.expected
         return seconds, f"{format_duration(seconds)}, {plural(step.shards, 'shard')}"
 
     bars = [(pair.before.step, [bar(pair.before), bar(pair.after)]) for pair in pairs]
-    return [paired(bars, "Each step's slowest job", "Wall time")] if bars else []
+    return paired(bars, "Each step's slowest job", "Wall time")

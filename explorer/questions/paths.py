@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 from explorer.core import globs
-from explorer.core.durations import format_duration
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.selection import NO_STEPS_FILE, running
 from explorer.definitions.trigger import Trigger
@@ -18,8 +17,9 @@ from explorer.questions.definition_forecasts import Priced, as_defined
 from explorer.questions.forecasts import with_changed_files
 from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
-from explorer.render import definition_words
+from explorer.render.definition_charts import counted, ranked
 from explorer.render.definition_rows import Time
+from explorer.render.definition_words import NO_STORE, spent
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Usd, table_of
 from explorer.render.style import Chart
@@ -28,20 +28,26 @@ from explorer.render.words import command, cost, listed, money, plural, quoted
 MAX_PATHS = 1_000
 
 
+def _cost(row: "PathRow") -> str:
+    return "" if row.unpriced_seconds is None else cost(row.cost_usd, row.unpriced_seconds)
+
+
+def _monthly_cost(row: "PathRow") -> str:
+    return "" if row.builds_a_month is None else money(row.cost_per_month_usd)
+
+
 class PathRow(Row):
     path: Annotated[str, Column("A change to")]
     steps: Annotated[int, Column("Steps"), About("Beside those that any change runs.")]
     runs_all: Annotated[bool, Column("Runs all"), About("Whether it is a run-all pattern.")]
     machine_seconds: Annotated[Time, Column("Machine time")]
-    cost_usd: Annotated[Usd | None, Column("Cost", show=lambda row: _cost(row))]
+    cost_usd: Annotated[Usd | None, Column("Cost", _cost)]
     unpriced_seconds: Seconds | None
     builds_a_month: Annotated[float | None, Column("Builds a month"), About("That changed it.")]
     machine_seconds_per_month: Seconds | None
     cost_per_month_usd: Annotated[
         Usd | None,
-        Column(
-            "A month", lambda r: "" if r.builds_a_month is None else money(r.cost_per_month_usd)
-        ),
+        Column("A month", _monthly_cost),
         About("A build that changed several paths counts for each."),
     ]
 
@@ -86,7 +92,7 @@ def paths(
     ]
     rows.sort(key=_rank)
     ignored = [path.name for path in named if found.pipelines and always - path.steps]
-    notes = [] if histories else [definition_words.NO_STORE]
+    notes = [] if histories else [NO_STORE]
     if histories and rows and rows[0].builds_a_month is None:
         notes.append("How often each path changes is not known. Run this in the project's clone.")
     if ignored and rows:
@@ -165,42 +171,28 @@ def _rank(row: PathRow) -> tuple[object, ...]:
     return *(-(each or 0) for each in figures), row.path
 
 
-def _cost(row: PathRow) -> str:
-    return "" if row.unpriced_seconds is None else cost(row.cost_usd, row.unpriced_seconds)
-
-
 def _headline(rows: Sequence[PathRow], ignored: Sequence[str]) -> str:
     if not rows and ignored:
         return f"Every change runs the same steps, but for one to only {quoted(ignored, 3)}."
     if not rows:
         return "No step of this pipeline depends on which files change."
     if (top := rows[0]).builds_a_month:
-        amount = f"{format_duration(top.machine_seconds_per_month)} of machine time"
-        if top.cost_per_month_usd is not None:
-            amount = definition_words.known_cost(top.cost_per_month_usd, top.unpriced_seconds or 0)
+        amount = spent(top.machine_seconds_per_month, top.cost_per_month_usd, top.unpriced_seconds)
         builds = plural(top.builds_a_month, "build")
         return f'Changes to "{top.path}" set off the most: {amount} a month, in {builds}.'
     top = next((row for row in rows if not row.runs_all), top)
     start = "A" if top is rows[0] else "Short of a run-all, a"
     text = f'{start} change to "{top.path}" sets off the most: {plural(top.steps, "step")}'
     if top.machine_seconds:
-        text += f", for {format_duration(top.machine_seconds)} of machine time"
-    if top.cost_usd:
-        text += f" and {definition_words.known_cost(top.cost_usd, top.unpriced_seconds or 0)}"
+        text += f", for {spent(top.machine_seconds, top.cost_usd or None, top.unpriced_seconds)}"
     return f"{text}."
 
 
 def _charts(rows: Sequence[PathRow]) -> list[Chart]:
-    from explorer.render import definition_charts
-
-    monthly = [
-        (row.path, row.machine_seconds_per_month, money(row.cost_per_month_usd))
-        for row in rows
-        if row.machine_seconds_per_month
-    ]
-    if monthly:
-        return [definition_charts.ranked(monthly, "What a month's changes to each path set off")]
+    monthly = ((row.path, row.machine_seconds_per_month, _monthly_cost(row)) for row in rows)
     title = "What a change to each path sets off"
-    if once := [(r.path, r.machine_seconds, _cost(r)) for r in rows if r.machine_seconds]:
-        return [definition_charts.ranked(once, title)]
-    return [definition_charts.counted([(r.path, r.steps) for r in rows], title)] if rows else []
+    return (
+        ranked(monthly, "What a month's changes to each path set off")
+        or ranked(((row.path, row.machine_seconds, _cost(row)) for row in rows), title)
+        or counted(((row.path, row.steps) for row in rows), title)
+    )

@@ -30,11 +30,10 @@ def select(
         pipeline, build = space.build(build, pipeline)
     elif pipeline is not None:
         pipeline = space.pipeline(pipeline)
-    if branch is not None:
-        _require(branch, branches(space, pipeline), "branch")
-    if event is not None:
-        event = EVENTS.get(event, event)
-        _require(event, events(space, pipeline), "event")
+    event = event and EVENTS.get(event, event)
+    for kind, wanted in (("branch", branch), ("event", event)):
+        if wanted is not None and wanted not in (known := values_of(space, kind, pipeline)):
+            raise ExplorerError(f'No build has the {kind} "{wanted}". {suggest(wanted, known)}')
     chosen = Selection(pipeline, build, branch, event, pull_requests)
     if since is not None:
         chosen = replace(chosen, since=parse_moment(since, "--since"))
@@ -46,19 +45,9 @@ def select(
     return chosen
 
 
-def branches(space: Workspace, pipeline: str | None = None) -> list[str]:
-    """The one with the most builds first."""
-    return space.ask(spend.values_of, "branch", pipeline)
-
-
-def events(space: Workspace, pipeline: str | None = None) -> list[str]:
-    """The one with the most builds first."""
-    return space.ask(spend.values_of, "event", pipeline)
-
-
-def _require(wanted: str, known: list[str], noun: str) -> None:
-    if wanted not in known:
-        raise ExplorerError(f'No build has the {noun} "{wanted}". {suggest(wanted, known)}')
+def values_of(space: Workspace, kind: str, pipeline: str | None) -> list[str]:
+    """Each "branch" or "event" that builds have had, the one with the most first."""
+    return space.ask(spend.values_of, kind, pipeline)
 
 
 def in_words(chosen: Selection) -> str:

@@ -16,6 +16,7 @@ from explorer.questions.definition_forecasts import Priced, as_defined
 from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
 from explorer.render import definition_words, forecast_notes
+from explorer.render.definition_charts import counted, ranked
 from explorer.render.definition_rows import Time, together, totals_of
 from explorer.render.definition_words import NO_STORE
 from explorer.render.forecasts import Side
@@ -46,9 +47,7 @@ class StepRow(Row):
     automatic_shard: bool
     wall_seconds: Annotated[Time, Column("Wall time")]
     machine_seconds: Annotated[Time, Column("Machine time", detail=True)]
-    cost_usd: Annotated[
-        Usd | None, Column("Cost", show=lambda r: (r.basis and money(r.cost_usd)) or "")
-    ]
+    cost_usd: Annotated[Usd | None, Column("Cost", lambda r: money(r.cost_usd) if r.basis else "")]
     basis: Annotated[str | None, Column("Basis", detail=True)]
 
 
@@ -140,9 +139,7 @@ def _headline(trigger: str, count: int, rows: Sequence[StepRow], build: Side | N
     text = f"{definition_words.sentence(trigger)} runs {count:,} of {steps}"
     if not build:
         return f"{text}."
-    price = f"{format_duration(build.machine_seconds)} of machine time"
-    if build.cost_usd is not None:
-        price += f" and {definition_words.known_cost(build.cost_usd, build.unpriced_seconds)}"
+    price = definition_words.spent(build.machine_seconds, build.cost_usd, build.unpriced_seconds)
     return f"{text} in {format_duration(build.wall_seconds)}, for {price}."
 
 
@@ -167,10 +164,7 @@ def _warnings(found: Definition, verdicts: Mapping[str, Verdict], priced: Priced
 
 
 def _charts(rows: Sequence[StepRow]) -> list[Chart]:
-    from explorer.render import definition_charts
-
-    timed = [(r.shown_as, r.machine_seconds, money(r.cost_usd)) for r in rows if r.machine_seconds]
-    if timed:
-        return [definition_charts.ranked(timed, "The steps that take the most")]
+    times = ((row.shown_as, row.machine_seconds, money(row.cost_usd)) for row in rows)
     queues = Counter(row.queue for row in rows).most_common()
-    return [definition_charts.counted(queues, "Steps that run, by queue")] if queues else []
+    by_time = ranked(times, "The steps that take the most")
+    return by_time or counted(queues, "Steps that run, by queue")

@@ -109,7 +109,7 @@ def waste(
         figures=_figures(data, spent),
         notes=_notes(space, data, found),
         pipelines=names,
-        draw=lambda: [_chart(data.rows)] if rows else [],
+        draw=lambda: _chart(data.rows),
         next_command=command("advise", *(["--pipeline", names[0]] if pipeline else [])),
     )
 
@@ -249,7 +249,7 @@ def _notes(space: Workspace, data: Waste, found: Mapping[str, Judged]) -> list[s
     return notes + words.billing(queues, book)
 
 
-def _chart(rows: Sequence[Wasted]) -> "Chart":
+def _chart(rows: Sequence[Wasted]) -> list["Chart"]:
     from explorer.render.definition_charts import ranked
 
     has_several = len({row.pipeline for row in rows}) > 1

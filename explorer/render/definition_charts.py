@@ -1,74 +1,56 @@
-"""Bars for the answers about definitions."""
+"""Bars with a name before each and a text after it. Each function gives one chart, or none."""
 
-from collections.abc import Sequence
-from typing import Any
-
-import altair as alt
+from collections.abc import Iterable, Sequence
 
 from explorer.core.durations import format_duration
 from explorer.render import style
 
 MOST_BARS = 12
 
+Bar = tuple[float, str]  # its length, and the text beside it
+
 _SIDES = ["Before", "After"]
 
 
-def ranked(bars: Sequence[tuple[str, float, str]], title: str) -> style.Chart:
-    """The first of `bars`: a name, its machine time, and the text beside it."""
-    rows = [
-        {"name": name, "seconds": seconds, "time": format_duration(seconds), "text": text}
-        for name, seconds, text in bars[:MOST_BARS]
-    ]
-    longest = max(seconds for _, seconds, _ in bars[:MOST_BARS])
-    x = alt.X("seconds:Q", title="Machine time", **style.duration_scale(longest * 1.25))
-    return _bars(rows, x, ["time:N", "text:N"], title)
+def ranked(bars: Iterable[tuple[str, float | None, str]], title: str) -> list[style.Chart]:
+    """The first of `bars` that take any time: a name, its machine time, and the text beside it."""
+    return paired([(name, [(s, text)]) for name, s, text in bars if s], title, "Machine time")
 
 
-def counted(counts: Sequence[tuple[str, int]], title: str) -> style.Chart:
+def counted(counts: Iterable[tuple[str, int]], title: str) -> list[style.Chart]:
     """How many steps are in each state."""
-    rows = [{"name": name, "steps": count} for name, count in counts[:MOST_BARS]]
-    most = max(count for _, count in counts[:MOST_BARS])
-    x = alt.X("steps:Q", axis=None, scale=alt.Scale(domain=[0, most * 1.15 or 1], nice=False))
-    return _bars(rows, x, ["steps:Q"], title)
-
-
-def _bars(rows: Sequence[dict[str, Any]], x: alt.X, told: list[str], title: str) -> style.Chart:
-    """`told` are the fields in a tooltip, and the last of them stands beside the bar."""
-    y = alt.Y("rank:O", title=None, axis=style.named_axis([row["name"] for row in rows]))
-    base = alt.Chart(style.rows([{"rank": n, **row} for n, row in enumerate(rows)])).encode(x, y)
-    drawn = base.mark_bar(color=style.BLUE).encode(tooltip=["name:N", *told])
-    text = base.mark_text(align="left", dx=6, color=style.INK, fontSize=12).encode(text=told[-1])
-    return alt.layer(drawn, text, title=title).properties(height=26 * len(rows))
+    return paired([(name, [(count, str(count))]) for name, count in counts], title, None)
 
 
 def paired(
-    pairs: Sequence[tuple[str, Sequence[tuple[float, str]]]],
-    title: str,
-    measure: str,
-    *,
-    is_named: bool = True,
-) -> style.Chart:
-    """The first of `pairs`: a name, and the seconds and text before and after. A chart that
-    stands beside another with the same rows need not be named."""
-    pairs = pairs[:MOST_BARS]
-    rows = [
-        {"rank": rank, "name": name, "side": side, "seconds": seconds, "text": text}
-        for rank, (name, sides) in enumerate(pairs)
-        for side, (seconds, text) in zip(_SIDES, sides, strict=True)
+    rows: Sequence[tuple[str, Sequence[Bar]]], title: str, time: str | None, *, named: bool = True
+) -> list[style.Chart]:
+    """The first of `rows`: a name with one bar, or with those of before and after. Lengths are
+    counts, unless `time` says what they are. A chart beside another need not be `named`."""
+    import altair as alt  # it is slow to import
+
+    if not (rows := rows[:MOST_BARS]):
+        return []
+    values = [
+        {"rank": rank, "name": name, "side": side, "length": length, "text": text}
+        | {"size": format_duration(length) if time else length}
+        for rank, (name, bars) in enumerate(rows)
+        for side, (length, text) in zip(_SIDES[-len(bars) :], bars, strict=True)
     ]
-    longest = max(seconds for _, sides in pairs for seconds, _ in sides)
-    axis = style.named_axis([name for name, _ in pairs]) if is_named else None
-    room = 1.35 if is_named else 1.65  # for the text beside the longest bar
-    base = alt.Chart(style.rows(rows)).encode(
-        alt.X("seconds:Q", title=measure, **style.duration_scale(longest * room)),
-        alt.Y("rank:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.2)),
-        alt.YOffset("side:N", sort=_SIDES),
-    )
+    is_paired, longest = len(values) > len(rows), max(max(bars)[0] for _, bars in rows)
+    end = longest * (1.3 if named else 1.65)  # with room for the text beside the longest
+    x = alt.X("length:Q", axis=None, scale=alt.Scale(domain=[0, end or 1], nice=False))
+    if time:
+        x = alt.X("length:Q", title=time, **style.duration_scale(end))
+    axis = style.named_axis([name for name, _ in rows]) if named else None
+    y = alt.Y("rank:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.2))
+    base = alt.Chart(style.rows(values)).encode(x, y, alt.YOffset("side:N", sort=_SIDES))
     colour = alt.Color(
         "side:N",
         scale=alt.Scale(domain=_SIDES, range=[style.GREY, style.BLUE]),
-        legend=alt.Legend(title=None, orient="top", symbolType="square"),
+        legend=alt.Legend(title=None, orient="top", symbolType="square") if is_paired else None,
     )
-    drawn = base.mark_bar(cornerRadius=2).encode(colour, tooltip=["name:N", "side:N", "text:N"])
+    drawn = base.mark_bar(cornerRadius=2).encode(colour, tooltip=["name:N", "size:N", "text:N"])
     text = base.mark_text(align="left", dx=5, color=style.INK, fontSize=11).encode(text="text:N")
-    return alt.layer(drawn, text, title=title).properties(height=max(50, 36 * len(pairs)))
+    height = max(50, 36 * len(rows)) if is_paired else 26 * len(rows)
+    return [alt.layer(drawn, text, title=title).properties(height=height)]

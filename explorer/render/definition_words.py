@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.definitions.definition import Definition
 from explorer.definitions.dialect import Verdict
@@ -60,11 +61,6 @@ def about(text: str, definition: Definition, keys: Sequence[str], most: int = 4)
     return [f"{text}: {names(definition, keys, most)}."] if keys else []
 
 
-def pipelines(records: Records) -> str:
-    known = list(dict.fromkeys(records.pipelines.values()))
-    return f"pipeline {known[0]}" if len(known) == 1 else f"pipelines {listed(known, 3)}"
-
-
 def uncertain(definition: Definition, verdicts: Mapping[str, Verdict]) -> list[str]:
     """Warnings about the steps that run, of which the definition does not tell all."""
     running = {key: definition.jobs[key] for key, verdict in verdicts.items() if verdict.runs}
@@ -112,5 +108,9 @@ def too_fast(definition: Definition, records: Records, keys: Iterable[str]) -> l
     return about(text, definition, found)
 
 
-def known_cost(usd: float, unpriced_seconds: float) -> str:
-    return f"at least {money(usd)}" if unpriced_seconds else money(usd)
+def spent(machine_seconds: float | None, usd: float | None, unpriced_seconds: float | None) -> str:
+    """`3 h of machine time and at least $2`."""
+    time = f"{format_duration(machine_seconds)} of machine time"
+    if usd is None:
+        return time
+    return f"{time} and {'at least ' if unpriced_seconds else ''}{money(usd)}"

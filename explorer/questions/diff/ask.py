@@ -20,6 +20,7 @@ from explorer.questions.diff.rows import ChangeRow, Diff, DiffSide, TriggerRow
 from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render import definition_words, forecasts
+from explorer.render.definition_charts import Bar, counted, paired
 from explorer.render.definition_rows import StepFigures, together, totals_of
 from explorer.render.definition_words import split_warning
 from explorer.render.result import Result
@@ -185,17 +186,14 @@ def _bar_chart(data: Diff) -> BarChart:
 def _charts(data: Diff, priced: Priced, builds: Sequence[Forecast]) -> list[Chart]:
     """Of what the edit changes: steps' runs, how often they run, or else when."""
     from explorer.render import forecast_charts  # Altair is slow to import
-    from explorer.render.definition_charts import counted, paired
 
     if differing := [row for row in data.rows if row.runs_otherwise]:
         pairs = [(row.shown_as, [_bar(row.before), _bar(row.after)]) for row in differing]
         if not any(row.is_resharded for row in differing):
-            return [paired(pairs, "The steps that change the most", "Machine time")]
+            return paired(pairs, "The steps that change the most", "Machine time")
         walls = [(row.shown_as, [_wall(row.before), _wall(row.after)]) for row in differing]
-        return [
-            paired(walls, "How long each step takes", "Wall time"),
-            paired(pairs, "What it costs", "Machine time", is_named=False),
-        ]
+        beside = paired(pairs, "What it costs", "Machine time", named=False)
+        return paired(walls, "How long each step takes", "Wall time") + beside
     months = [
         (step, [_bar(_monthly(side, step)) for side in (each.before, each.after)])
         for each in priced.forecasts.values()
@@ -203,26 +201,27 @@ def _charts(data: Diff, priced: Priced, builds: Sequence[Forecast]) -> list[Char
     ]
     if months := [(step, sides) for step, sides in months if sides[0] != sides[1]]:
         months.sort(key=lambda each: -abs(each[1][0][0] - each[1][1][0]))
-        return [paired(months, "What the steps take a month", "Machine time")]
+        return paired(months, "What the steps take a month", "Machine time")
     if builds and data.rows:
         return [forecast_charts.last_steps(builds[0].before, builds[0].after)]
     counts = {"Added": data.added, "Removed": data.removed, "Changed": data.changed}
-    bars = [(name, len(keys)) for name, keys in counts.items()]
-    return [counted(bars, "Steps")] if data.rows else []
+    return (
+        counted(((name, len(keys)) for name, keys in counts.items()), "Steps") if data.rows else []
+    )
 
 
 def _monthly(side: Outcome, step: str) -> Bill | None:
     return side.steps[step].monthly if step in side.steps else None
 
 
-def _bar(spent: StepFigures | Bill | None) -> tuple[float, str]:
+def _bar(spent: StepFigures | Bill | None) -> Bar:
     if not spent or not spent.machine_seconds:
         return 0.0, "none"
     seconds = spent.machine_seconds
     return seconds, f"{format_duration(seconds)}, {money(spent.cost_usd)}"
 
 
-def _wall(side: StepFigures | None) -> tuple[float, str]:
+def _wall(side: StepFigures | None) -> Bar:
     if side is None:
         return 0.0, "none"
     shards = f", {side.shards} shards" if side.shards > 1 else ""

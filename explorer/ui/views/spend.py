@@ -27,10 +27,10 @@ def open_step(step: str) -> None:
 def pick_builds() -> dict[str, Any]:
     """The keywords of `summary`."""
     since, until = head.day("since", "Since", width=140), head.day("until", "Until", width=140)
-    branches = selection.branches(space, pipeline)
+    branches = selection.values_of(space, "branch", pipeline)
     branch = head.optional("branch", "Branch", branches, placeholder="All", width=170)
-    events = [name for name in selection.events(space, pipeline) if name != "pull_request"]
-    triggers = {PULL_REQUESTS: "pull requests", **{name: name for name in events}}
+    events = selection.values_of(space, "event", pipeline)
+    triggers = {PULL_REQUESTS: "pull requests"} | {e: e for e in events if e != "pull_request"}
     trigger = head.optional("trigger", "Trigger", triggers, placeholder="All", width=170)
     is_request = trigger == PULL_REQUESTS  # a history that names no events may still tell these
     filters = {"since": since, "until": until, "branch": branch, "pull_requests": is_request}
