@@ -89,11 +89,7 @@ def _command(name: str, outline: Any) -> Any:
         values = {each.parameter.name: each.value(given[each.parameter.name]) for each in typed}
         with _cleaning_up_on_sigterm():
             result = _ask(where.open(writes=outline.command.writes), outline, values)
-        if (
-            result.next_command.startswith("ci-explorer ")
-            and " --store " not in result.next_command
-        ):
-            result = replace(result, next_command=result.next_command + where.flags())
+        result = replace(result, next_command=where.for_same_store(result.next_command))
         give(result, given["json"], given["markdown"], given["explain"], given.get("png"))
         raise typer.Exit(result.exit_code)
 

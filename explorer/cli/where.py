@@ -41,13 +41,16 @@ class Where:
             raise ExplorerError("Give --demo or --store, not both.")
         return where
 
-    def flags(self) -> str:
-        """To end another command with, so that it asks the same store."""
-        words = ["--demo"] if self.demo else []
+    def for_same_store(self, command: str) -> str:
+        """One of our commands, asking this store unless it names another."""
+        words = shlex.split(command)
+        if words[:1] != ["ci-explorer"] or "--store" in words:
+            return command
+        flags = ["--demo"] if self.demo else []
         for flag, path in (("--store", self.store), ("--prices", self.prices)):
             if path:
-                words += [flag, shlex.quote(str(path))]
-        return "".join(f" {word}" for word in words)
+                flags += [flag, str(path)]
+        return f"{command} {shlex.join(flags)}".strip()
 
     def open(self, *, writes: bool) -> "Explorer":
         if writes and self.demo:

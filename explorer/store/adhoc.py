@@ -51,7 +51,7 @@ def _fetch(con: Connection, rows: duckdb.DuckDBPyRelation) -> pl.DataFrame:
     # Held by DuckDB first, under its memory limit, and measured before Polars gets a copy.
     con.register("asked", rows.limit(MAX_ROWS + 1))
     con.execute("CREATE TEMP TABLE answer AS FROM asked")
-    [(count, size)] = con.sql(
+    [(count, size)] = con.execute(
         "SELECT count(*), coalesce(sum(strlen(answer::VARCHAR)), 0) FROM answer"
     ).fetchall()
     if count > MAX_ROWS or size > MAX_RESULT_BYTES:

@@ -25,7 +25,7 @@ class PipelineSummary(NamedTuple):
 
 def pipelines(con: Connection) -> list[PipelineSummary]:
     """The one with the latest build first."""
-    rows = con.sql("""
+    rows = con.execute("""
         SELECT pipeline, count(*) AS builds, min(created_at) AS first_at,
             max(created_at) AS last_at, count(*) FILTER (trunk) AS trunk_builds,
             coalesce(bool_or(service = 'synthetic'), false) AS synthetic,
@@ -35,21 +35,23 @@ def pipelines(con: Connection) -> list[PipelineSummary]:
 
 
 def pipeline_names(con: Connection, builds: str = "build_records") -> list[str]:
-    return sorted(name for (name,) in con.sql(f"SELECT DISTINCT pipeline FROM {builds}").fetchall())
+    return sorted(
+        name for (name,) in con.execute(f"SELECT DISTINCT pipeline FROM {builds}").fetchall()
+    )
 
 
 def default_branch(con: Connection, pipelines: tuple[str, ...]) -> str | None:
     query = """
         SELECT arg_max(default_branch, build_id) FROM builds
         WHERE pipeline IN (SELECT unnest(?::VARCHAR[]))"""
-    [(branch,)] = con.sql(query, params=[list(pipelines)]).fetchall()
+    [(branch,)] = con.execute(query, [list(pipelines)]).fetchall()
     return str(branch) if branch else None
 
 
 def latest_builds(con: Connection, pipeline: str, limit: int) -> list[str]:
     """Their names, newest first."""
     query = f"SELECT build FROM builds WHERE pipeline = ? ORDER BY {NEWEST_FIRST} LIMIT ?"
-    return [build for (build,) in con.sql(query, params=[pipeline, limit]).fetchall()]
+    return [build for (build,) in con.execute(query, [pipeline, limit]).fetchall()]
 
 
 def builds_named(con: Connection, build: str) -> "pl.DataFrame":
@@ -65,18 +67,18 @@ def setting(con: Connection, name: str) -> str | None:
 def settings(con: Connection, names: list[str]) -> dict[str, str]:
     """The saved value of each of `names` that has one."""
     query = "SELECT name, value FROM settings WHERE name IN (SELECT unnest(?::VARCHAR[]))"
-    return dict(con.sql(query, params=[names]).fetchall())
+    return dict(con.execute(query, [names]).fetchall())
 
 
 def settings_under(con: Connection, prefix: str) -> dict[str, str]:
     """Those whose names start with `prefix`, by the rest of the name."""
     query = "SELECT substr(name, length($1) + 1), value FROM settings WHERE starts_with(name, $1)"
-    return dict(con.sql(query, params=[prefix]).fetchall())
+    return dict(con.execute(query, [prefix]).fetchall())
 
 
 def queues(con: Connection) -> list[str]:
     """The queues that each pipeline's latest builds asked for."""
-    rows = con.sql(f"""
+    rows = con.execute(f"""
         SELECT DISTINCT queue FROM job_records WHERE build_id IN (
             SELECT build_id FROM builds
             QUALIFY row_number() OVER (PARTITION BY pipeline ORDER BY {NEWEST_FIRST}) <= 500
@@ -85,5 +87,5 @@ def queues(con: Connection) -> list[str]:
 
 
 def all_queues(con: Connection) -> list[str]:
-    rows = con.sql("SELECT DISTINCT queue FROM job_records ORDER BY queue").fetchall()
+    rows = con.execute("SELECT DISTINCT queue FROM job_records ORDER BY queue").fetchall()
     return [queue for (queue,) in rows]

@@ -58,7 +58,7 @@ def clear_future_dates(con: Connection) -> list[str]:
         UPDATE incoming SET created_at = NULL
         WHERE (pipeline, build, created_at) IN (SELECT (pipeline, build, created_at) FROM misdated)
     """)
-    found = con.sql("SELECT pipeline, build, created_at FROM misdated ORDER BY ALL").fetchall()
+    found = con.execute("SELECT pipeline, build, created_at FROM misdated ORDER BY ALL").fetchall()
     warnings = [
         f"Build {build} of {pipeline} is dated {created_at:%Y-%m-%d}, which is in the future. It "
         "is stored without that date. Correct the date and import it again."
@@ -104,14 +104,14 @@ def drop_overlap(con: Connection, chunks: list[Path]) -> int:
             SELECT (pipeline, build) FROM dated_jobs EXCEPT
             SELECT (pipeline, build) FROM dated_jobs ANTI JOIN overlap USING (batch, line)
         )""")
-    return int(con.sql("SELECT count(*) FROM overlap").fetchall()[0][0])
+    return int(con.execute("SELECT count(*) FROM overlap").fetchall()[0][0])
 
 
 def corrected_copy(con: Connection, chunk: Path, import_id: int) -> list[str]:
     """A warning, if half of the new jobs have a twin that the import will not replace."""
     if not _find_twins(con, chunk):
         return []
-    [(new, twinned, pipeline, queue, step, same_build)] = con.sql("""
+    [(new, twinned, pipeline, queue, step, same_build)] = con.execute("""
         SELECT (SELECT count(*) FROM new_jobs), count(DISTINCT (batch, line)),
             bool_or(other_pipeline), bool_or(other_queue), bool_or(other_step), bool_or(same_build)
         FROM twins""").fetchall()
@@ -123,11 +123,11 @@ def corrected_copy(con: Connection, chunk: Path, import_id: int) -> list[str]:
         "in another step": step,
     }
     where = next((text for text, differs in differences.items() if differs), "in another build")
-    [(first_id,)] = con.sql("""
+    [(first_id,)] = con.execute("""
         SELECT max(import_id) FROM changed_builds
         WHERE table_name = 'job_records' AND build_id IN (SELECT build_id FROM twins)""").fetchall()
     first = next((each for each in journal.entries(con) if each.import_id == first_id), None)
-    builds = con.sql("SELECT DISTINCT pipeline, build FROM twins ORDER BY ALL").fetchall()
+    builds = con.execute("SELECT DISTINCT pipeline, build FROM twins ORDER BY ALL").fetchall()
     ways = []
     if first_id == import_id - 1:  # or else undo would take the imports between them too
         ways.append("run `ci-explorer undo` twice and import this again")

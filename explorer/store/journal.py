@@ -38,7 +38,7 @@ class Entry:
 
 def entries(con: Connection) -> list[Entry]:
     """The imports that can be undone, the latest first."""
-    return [Entry(*row) for row in con.sql("FROM imports ORDER BY import_id DESC").fetchall()]
+    return [Entry(*row) for row in con.execute("FROM imports ORDER BY import_id DESC").fetchall()]
 
 
 def next_id(con: Connection, origin: Origin) -> int:

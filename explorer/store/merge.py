@@ -179,7 +179,7 @@ def _inherit_default_branch(con: Connection) -> None:
 
 
 def _refuse_too_many_shards(con: Connection) -> None:
-    for pipeline, build, step, shards in con.sql(f"""
+    for pipeline, build, step, shards in con.execute(f"""
         SELECT pipeline, build, step, shards FROM merged JOIN touched USING (build_id)
         WHERE imported AND shards > {MAX_SHARDS} LIMIT 1""").fetchall():
         raise ExplorerError(
@@ -223,7 +223,7 @@ def _merge_builds(con: Connection, import_id: int | None) -> Tally:
     same = f"EXCEPT SELECT {columns} FROM {earlier}" if earlier else ""
     con.execute(f"CREATE TEMP TABLE changed AS SELECT {columns} FROM touched {same}")
     _replace(con, "build_records", earlier, "changed", import_id)
-    [(held, stored, changed)] = con.sql("""
+    [(held, stored, changed)] = con.execute("""
         SELECT count(*), (SELECT count(*) FROM stored_builds), (SELECT count(*) FROM changed)
         FROM touched""").fetchall()
     return Tally(held, new=held - stored, replaced=changed - (held - stored))

@@ -23,12 +23,12 @@ def of_import(con: Connection, import_id: int) -> Removal:
     removed, restored = {}, {}
     for table, noun in NOUNS.items():
         now = f"FROM {table} WHERE {among(con, _changed(import_id, table))}"
-        [(rows, old_rows, restored[noun])] = con.sql(f"""
+        [(rows, old_rows, restored[noun])] = con.execute(f"""
             WITH earlier AS ({_old_rows(import_id, table)})
             SELECT (SELECT count(*) {now}), (SELECT count(*) FROM earlier),
                 (SELECT count(*) FROM (FROM earlier EXCEPT {now}))""").fetchall()
         removed[noun] = max(0, rows - old_rows)
-    pipelines = con.sql(f"""
+    pipelines = con.execute(f"""
         SELECT pipeline FROM build_records
         WHERE build_id IN (SELECT build_id FROM changed_builds WHERE import_id = {import_id})
         UNION SELECT pipeline FROM old_build_records WHERE import_id = {import_id}
@@ -68,7 +68,7 @@ def of_builds(con: Connection, pipeline: str, builds: Sequence[str] | None) -> R
     """`builds` is None for the whole pipeline."""
     chosen = among(con, _named(pipeline, builds))
     removed = {
-        noun: con.sql(f"SELECT count(*) FROM {table} WHERE {chosen}").fetchall()[0][0]
+        noun: con.execute(f"SELECT count(*) FROM {table} WHERE {chosen}").fetchall()[0][0]
         for table, noun in NOUNS.items()
     }
     return Removal(removed, dict.fromkeys(removed, 0), [pipeline])

@@ -34,9 +34,9 @@ def implied_prices(con: Connection, monthly_queues: Sequence[str]) -> PriceBook:
     """What the history itself says of prices. A user's own book overrides it."""
     queues = {}
     if monthly_queues:
-        rows = con.sql(_ON_PAID_AGENTS, params={"queues": monthly_queues}).fetchall()
+        rows = con.execute(_ON_PAID_AGENTS, {"queues": monthly_queues}).fetchall()
         queues = {queue: Price(0.0) for (queue,) in rows}
-    if con.sql(_UNTAGGED_ARE_HOSTED).fetchall()[0][0]:
+    if con.execute(_UNTAGGED_ARE_HOSTED).fetchall()[0][0]:
         queues["untagged"] = price_book.built_in().queues["saas-linux-small-amd64"]
     return PriceBook(queues, public_repository=sampled.is_public(con))
 

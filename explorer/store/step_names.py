@@ -19,7 +19,7 @@ _BUILD_TIME = """coalesce(created_at, make_timestamp(if(
 def step_index(con: DuckDBPyConnection) -> StepIndex:
     """The steps that have had a job, and those that only test reports name."""
     steps = _steps_with_jobs(con)
-    reports = con.sql("SELECT step_pipeline, step, name FROM report_names").fetchall()
+    reports = con.execute("SELECT step_pipeline, step, name FROM report_names").fetchall()
     for pipeline, step, name in reports:
         names = steps.setdefault((pipeline, step), StepNames(pipeline, step, has_jobs=False))
         if not names.has_jobs:
@@ -69,7 +69,7 @@ def rebuild(con: DuckDBPyConnection, pipelines: list[str]) -> None:
 
 def assign_reports(con: DuckDBPyConnection) -> None:
     """Bring `report_names` up to date. A new job may give an old report its step."""
-    reports = con.sql("SELECT DISTINCT pipeline, name FROM report_names").fetchall()
+    reports = con.execute("SELECT DISTINCT pipeline, name FROM report_names").fetchall()
     if not reports:
         return
     assigned = StepIndex(_steps_with_jobs(con).values()).assign_reports(reports)
@@ -81,7 +81,7 @@ def assign_reports(con: DuckDBPyConnection) -> None:
 
 
 def _steps_with_jobs(con: DuckDBPyConnection) -> dict[tuple[str, str], StepNames]:
-    rows = con.sql("""
+    rows = con.execute("""
         SELECT pipeline, step, label, job, shard, n.step_key
         FROM job_names n JOIN steps USING (pipeline, label) ORDER BY last_seen, shard""").fetchall()
     steps: dict[tuple[str, str], StepNames] = {}

@@ -35,7 +35,7 @@ def github_runs(con: Connection, builds: list[str]) -> dict[str, list[StoredRun]
         SELECT build, pipeline, "commit", url FROM build_records
         WHERE service = 'github' AND build IN (SELECT unnest(?::VARCHAR[])) ORDER BY build_id"""
     found: dict[str, list[StoredRun]] = {}
-    for build, *run in con.sql(query, params=[builds]).fetchall():
+    for build, *run in con.execute(query, [builds]).fetchall():
         found.setdefault(build, []).append(StoredRun(*run))
     return found
 

@@ -11,12 +11,13 @@ from explorer.questions.data import add_uploads, visitors_sql
 from explorer.render import card, markdown
 from explorer.render.result import Result, specs_of, spreadsheet
 from explorer.render.rows import Row
+from tests.stores import select
 
 JOBS = "pipeline,build,step,duration_seconds\nci,1,a,10\nci,2,a,20\n"
 
 
 def rows(ci, query):
-    return ci.sql(query).frame().rows()
+    return select(ci, query).rows()
 
 
 def test_an_import_says_its_count_once_and_names_its_pipeline(ci, write):

@@ -3,6 +3,7 @@
 import pytest
 
 from explorer import ExplorerError
+from tests.stores import select
 
 HEADER = "build,step,duration_seconds\n"
 THREE_BUILDS = HEADER + "7,Unit,900\n8,Unit,905\n9,Unit,880\n"
@@ -80,7 +81,7 @@ def test_a_default_branch_holds_for_later_imports_too(ci, write):
     ci.add(write("a.csv", header + "1,develop,a,1\n2,main,a,1\n"), default_branch="develop")
     ci.add(write("b.csv", header + "3,develop,a,1\n"))
     query = "SELECT build FROM builds WHERE trunk ORDER BY build"
-    assert ci.sql(query).frame().rows() == [("1",), ("3",)]
+    assert select(ci, query).rows() == [("1",), ("3",)]
 
 
 def test_more_shards_than_the_limit_are_refused(ci, write):

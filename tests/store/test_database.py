@@ -8,6 +8,7 @@ import duckdb
 import pytest
 
 import explorer
+from tests.stores import select
 
 JOBS_A_BUILD = 50
 
@@ -17,8 +18,13 @@ def build(write, number):
     return write(f"{number}.csv", jobs)
 
 
+@pytest.fixture
+def one_build(filled_once, write):
+    return filled_once("one build", lambda ci: ci.add(build(write, 1)))
+
+
 def jobs(ci):
-    return ci.sql("SELECT count(*) FROM jobs").frame().item()
+    return select(ci, "SELECT count(*) FROM jobs").item()
 
 
 def import_in_a_process(file, sabotage):
@@ -32,8 +38,8 @@ def import_in_a_process(file, sabotage):
 KILL_BEFORE_COMMIT = "merge.settings.add_predictions = lambda *_: os._exit(9)"
 
 
+@pytest.mark.usefixtures("one_build")
 def test_a_killed_import_leaves_nothing_and_holds_no_lock(ci, write):
-    ci.add(build(write, 1))
     assert import_in_a_process(build(write, 2), KILL_BEFORE_COMMIT).returncode == 9
     assert jobs(ci) == JOBS_A_BUILD
     ci.add(build(write, 2))
@@ -47,8 +53,8 @@ def test_a_killed_first_import_leaves_no_store(ci, write):
     assert jobs(ci) == JOBS_A_BUILD
 
 
+@pytest.mark.usefixtures("one_build")
 def test_a_write_that_finds_no_room_says_so_and_changes_nothing(ci, write):
-    ci.add(build(write, 1))
     no_room = """
 import resource, signal
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -79,8 +85,8 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+@pytest.mark.usefixtures("one_build")
 def test_a_damaged_store_is_reported_and_never_overwritten(ci, write, damage):
-    ci.add(build(write, 1))
     path = ci._space.store.path
     path.write_bytes(damaged := damage(path.read_bytes()))
     for use in (ci.summary, lambda: ci.add(build(write, 2))):
@@ -96,8 +102,8 @@ def test_somebody_elses_database_is_left_alone(ci, write):
         ci.add(build(write, 1))
 
 
+@pytest.mark.usefixtures("one_build")
 def test_a_damaged_lock_file_is_not_blamed_on_the_store(ci, write):
-    ci.add(build(write, 1))
     lock = write("store.duckdb.lock", "not a lock\n" * 100)
     with pytest.raises(explorer.ExplorerError, match=r"lock file .*\.lock.*Delete it"):
         jobs(explorer.open())

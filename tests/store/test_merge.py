@@ -5,6 +5,7 @@ import pytest
 
 import explorer
 from explorer.store import staging
+from tests.stores import select
 
 EVERYTHING = {
     table: f"SELECT * EXCLUDE (build_id) FROM {table} ORDER BY ALL"
@@ -13,7 +14,7 @@ EVERYTHING = {
 
 
 def dump(ci):
-    return {table: ci.sql(query).frame().rows() for table, query in EVERYTHING.items()}
+    return {table: select(ci, query).rows() for table, query in EVERYTHING.items()}
 
 
 def some_jobs(seed):
@@ -50,7 +51,7 @@ def test_a_corrected_file_corrects_the_store_and_blanks_are_kept(ci, write):
     ci.add(write("a.csv", "build,step,queue,duration_seconds,test_seconds\n1,a,gpu,100,80\n"))
     ci.add(write("a.csv", "build,step,duration_seconds\n1,a,110\n"))
     query = "SELECT queue, duration_seconds, test_seconds FROM jobs"
-    assert ci.sql(query).frame().rows() == [("gpu", 110, 80)]
+    assert select(ci, query).rows() == [("gpu", 110, 80)]
 
 
 def test_one_bad_file_keeps_all_of_an_import_out(ci, write):

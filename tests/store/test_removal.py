@@ -12,6 +12,7 @@ from explorer import ExplorerError
 from explorer.core.shapes import Batch
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.store import journal
+from tests.stores import select
 
 HEADER = "build,step,duration_seconds\n"
 TESTS = "build,step,test,seconds\n2,a,t,1\n"
@@ -29,7 +30,7 @@ def exported(ci, folder):
 
 
 def durations(ci):
-    return ci.sql("SELECT duration_seconds FROM jobs ORDER BY ALL").frame().to_series().to_list()
+    return select(ci, "SELECT duration_seconds FROM jobs ORDER BY ALL").to_series().to_list()
 
 
 def some_file(rng, write):
@@ -109,7 +110,7 @@ def test_imports_that_change_nothing_keep_no_rows_and_use_up_no_undo(ci, write, 
     monkeypatch.setattr(journal, "IMPORTS_KEPT", 2)
     for name in ("a.csv", "same.csv", "again.csv"):
         ci.add(write(name, HEADER + "1,a,10\n"))
-    assert ci.sql("FROM old_job_records").frame().is_empty()
+    assert select(ci, "FROM old_job_records").is_empty()
     removed = "Undoing the import of a.csv removed 1 build and 1 job."
     assert ci.undo(yes=True).headline == removed
 
@@ -197,8 +198,8 @@ def test_forgetting_builds_forgets_the_names_that_only_they_had(ci, write):
     )
     assert durations(ci) == [5, 10, 20]
     announced.confirm()
-    assert ci.sql("SELECT step FROM steps").frame().rows() == [("Old",)]
-    assert ci.sql("SELECT name, step FROM report_names").frame().rows() == [("k", "Old")]
+    assert select(ci, "SELECT step FROM steps").rows() == [("Old",)]
+    assert select(ci, "SELECT name, step FROM report_names").rows() == [("k", "Old")]
 
 
 @pytest.mark.parametrize("build", [None, 2])

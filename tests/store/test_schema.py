@@ -8,6 +8,7 @@ import pytest
 
 import explorer
 from explorer.store import schema
+from tests.stores import select
 
 SCRIPTS = sorted(Path(__file__).parent.glob("format_*.sql"))
 
@@ -49,7 +50,7 @@ def test_an_older_store_is_brought_up_to_date_on_first_use(tmp_path, monkeypatch
     ci = explorer.open(made_by(SCRIPTS[-1], tmp_path))
     step = "ALTER TABLE settings ADD COLUMN note VARCHAR DEFAULT 'migrated'"
     monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, step])
-    assert ci.sql("SELECT note FROM settings").frame().rows() == [("migrated",)]
+    assert select(ci, "SELECT note FROM settings").rows() == [("migrated",)]
     assert ci.summary().to_dict()["jobs"] == 3
 
 
@@ -58,7 +59,7 @@ def test_a_store_is_copied_before_it_is_migrated_and_the_user_is_told(script, tm
     path, found = made_by(script, tmp_path), int(script.stem[-1])
     (taken := tmp_path / f"old.duckdb.format-{found}").write_text("something else")
     for _ in range(2):
-        assert explorer.open(path).sql("FROM jobs").frame().height == 3
+        assert select(explorer.open(path), "FROM jobs").height == 3
     [told] = caplog.messages
     assert f"is kept as {taken.name}-2" in told
     assert taken.read_text() == "something else"
@@ -97,7 +98,7 @@ def test_migration_gives_old_reports_their_step_and_shard(tmp_path):
             UPDATE job_records SET job = 'Unit 2', shard = 2, shards = 2 WHERE step = 'Unit';
             UPDATE job_names SET job = 'Unit 2' WHERE label = 'Unit';
             UPDATE test_records SET step = 'unit-2'""")
-    rows = explorer.open(path).sql("SELECT step, shard, reported_as FROM tests").frame().rows()
+    rows = select(explorer.open(path), "SELECT step, shard, reported_as FROM tests").rows()
     assert rows == [("Unit", 2, "unit-2")]
 
 
@@ -122,9 +123,9 @@ def test_a_store_of_format_1_takes_events_and_phases_and_gives_them_back(tmp_pat
     copy.add(tmp_path / "out")
     query = "SELECT event, trunk, phases FROM jobs WHERE build = '1'"
     phases = [{"name": "tests", "seconds": 1500, "in_setup": False}]
-    assert copy.sql(query).frame().rows() == [("pull_request", False, phases)]
+    assert select(copy, query).rows() == [("pull_request", False, phases)]
     ci.undo(yes=True)
-    assert ci.sql(query).frame().rows() == [(None, True, None)]
+    assert select(ci, query).rows() == [(None, True, None)]
 
 
 @pytest.mark.parametrize("script", SCRIPTS[:2], ids=lambda script: script.stem)
@@ -140,11 +141,11 @@ def test_an_older_store_takes_agents_drafts_and_files_and_gives_them_back(script
     query = """SELECT DISTINCT agent, draft, changed_files, cache_hit_percent
         FROM jobs JOIN builds USING (build_id) ORDER BY agent"""
     told, untold = ("box-1", True, ["a.py", "web/b.ts"], 87.5), (None,) * 4
-    assert copy.sql(query).frame().rows() == [told, untold]
+    assert select(copy, query).rows() == [told, untold]
 
 
 @pytest.mark.parametrize("script", SCRIPTS[1:], ids=lambda script: script.stem)
 def test_an_import_made_by_a_release_can_be_undone(script, tmp_path):
     ci = explorer.open(made_by(script, tmp_path))
     ci.undo(yes=True)
-    assert ci.sql("SELECT build, step FROM jobs").frame().rows() == [("1", "Old name")]
+    assert select(ci, "SELECT build, step FROM jobs").rows() == [("1", "Old name")]

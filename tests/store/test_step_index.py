@@ -4,6 +4,7 @@ import pytest
 
 from explorer import ExplorerError
 from explorer.store.step_index import Ambiguous, Found, Missing, StepIndex, StepNames
+from tests.stores import select
 
 STEPS = {
     "Kernels MoE Test": ["moe"],
@@ -85,7 +86,7 @@ def test_a_report_has_a_shard_only_if_its_name_is_that_of_a_shard(ci, write):
     jobs = [job("Unit", job=f"Unit {shard - 1}", shard=shard, shards=2) for shard in (1, 2)]
     ci.add(write("jobs.csv", [*jobs, job("Lint", job="Lint (3.11)", shard=1, shards=1)]))
     ci.add(write("tests.csv", [report(name) for name in ("Unit 0", "unit-1", "Lint (3.11)")]))
-    rows = ci.sql("SELECT step, shard FROM tests ORDER BY ALL").frame().rows()
+    rows = select(ci, "SELECT step, shard FROM tests ORDER BY ALL").rows()
     assert rows == [("Lint", None), ("Unit", 1), ("Unit", 2)]
 
 
@@ -120,7 +121,7 @@ def test_every_name_of_a_step_means_it_in_python_and_in_sql_whatever_came_first(
     files = [write("jobs.csv", jobs), write("tests.csv", reports)]
     for file in reversed(files) if seed % 2 else files:
         ci.add(file)
-    assert dict(ci.sql("SELECT reported_as, step FROM tests").frame().rows()) == meant
+    assert dict(select(ci, "SELECT reported_as, step FROM tests").rows()) == meant
     assert {name: ci._space.step(name, None)[1] for name in meant} == meant
-    steps = ci.sql("SELECT DISTINCT step FROM jobs").frame()["step"]
+    steps = select(ci, "SELECT DISTINCT step FROM jobs")["step"]
     assert sorted(steps) == ci._space.step_index().steps("ci") == sorted(set(meant.values()))
