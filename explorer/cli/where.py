@@ -43,8 +43,7 @@ class Where:
 
     def for_same_store(self, command: str) -> str:
         """One of our commands, asking this store unless it names another."""
-        words = shlex.split(command)
-        if words[:1] != ["ci-explorer"] or "--store" in words:
+        if not command.startswith("ci-explorer ") or "--store" in shlex.split(command):
             return command
         flags = ["--demo"] if self.demo else []
         for flag, path in (("--store", self.store), ("--prices", self.prices)):

@@ -35,9 +35,8 @@ def pipelines(con: Connection) -> list[PipelineSummary]:
 
 
 def pipeline_names(con: Connection, builds: str = "build_records") -> list[str]:
-    return sorted(
-        name for (name,) in con.execute(f"SELECT DISTINCT pipeline FROM {builds}").fetchall()
-    )
+    rows = con.execute(f"SELECT DISTINCT pipeline FROM {builds}").fetchall()
+    return sorted(name for (name,) in rows)
 
 
 def default_branch(con: Connection, pipelines: tuple[str, ...]) -> str | None:
