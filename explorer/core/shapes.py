@@ -12,16 +12,20 @@ GENERATED_BUILD = r"run-\d{4,}-[0-9a-f]{8}"
 
 TIME = pl.Datetime("us")  # UTC
 
-JOB_STATES = (
-    "blocked",
-    "waiting",
-    "running",
-    "skipped",
-    "canceled",
-    "timed_out",
-    "failed",
-    "passed",
-)
+# Each state of a job, the least far on first, with the other words that services have for it.
+_STATE_WORDS = {
+    "blocked": "manual action_required",
+    "waiting": "scheduled queued pending created assigned accepted reserved limited unblocked "
+    "requested preparing waiting_for_resource",
+    "running": "in_progress timing_out canceling",
+    "skipped": "broken not_run waiting_failed blocked_failed unblocked_failed",
+    "canceled": "cancelled aborted expired stale",
+    "timed_out": "timeout timedout",
+    "failed": "fail failure error errored failing soft_failed startup_failure infrastructure_fail",
+    "passed": "pass success succeeded successful ok finished completed neutral",
+}
+JOB_STATES = tuple(_STATE_WORDS)
+STATE_OF = {word: state for state, more in _STATE_WORDS.items() for word in (state, *more.split())}
 
 # The services' words for the three usual triggers. Any other word is kept as it is.
 EVENTS = {
@@ -153,3 +157,7 @@ def conform(frame: Frame, shape: Shape) -> pl.LazyFrame:
         (pl.col(name) if name in has else pl.lit(None)).cast(kind).alias(name)
         for name, kind in shape.items()
     )
+
+
+def seconds_between(start: str, end: str) -> pl.Expr:
+    return (pl.col(end) - pl.col(start)).dt.total_microseconds() / 1e6

@@ -106,9 +106,8 @@ class File:
         except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
             raise self.error(f"the archive is cut off or damaged ({error}).") from None
         except RuntimeError:  # a password, or a rare kind of compression
-            raise self.error(
-                "it needs a password or another program. Unpack it yourself."
-            ) from None
+            cause = "it needs a password or another program. Unpack it yourself."
+            raise self.error(cause) from None
         except OSError as error:
             raise self.error(f"cannot unpack it: {cause_of(error)}.") from None
 
@@ -177,21 +176,25 @@ def _in_utf8(path: Path, scratch: Path) -> tuple[Path, bool]:
     return target, content != decode(raw, errors="replace").encode()
 
 
+def check_unpacked(size: int, packed: Path, name: str) -> None:
+    if size > (limit := unpacked_limit(packed)):
+        raise ExplorerError(
+            f"{name}: it unpacks to more than {limit // 10**6:,} MB, the limit for its size. "
+            "If it is what you meant, unpack it yourself."
+        )
+
+
 def unpacked_limit(packed: Path) -> int:
     """The most bytes that a compressed file may unpack to."""
     return min(MAX_FILE_BYTES, max(ALWAYS_UNPACKED_BYTES, packed.stat().st_size * MAX_PACKED_RATIO))
 
 
 def _unpacked(path: Path, scratch: Path, name: str) -> Path:
-    limit, target = unpacked_limit(path), new_file(scratch)
+    target = new_file(scratch)
     with gzip.open(path) as packed, target.open("wb") as plain:
         while block := packed.read(2**20):
             plain.write(block)
-            if plain.tell() > limit:
-                raise ExplorerError(
-                    f"{name}: it unpacks to more than {limit // 10**6:,} MB, the limit for its "
-                    "size. If it is what you meant, unpack it yourself."
-                )
+            check_unpacked(plain.tell(), path, name)
     return target
 
 

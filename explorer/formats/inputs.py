@@ -8,15 +8,9 @@ from typing import Any
 import polars as pl
 
 from explorer.core.errors import ExplorerError, one_of
+from explorer.formats import files
 from explorer.formats.cells import DATE_ORDERS
-from explorer.formats.files import (
-    EmptyFileError,
-    File,
-    extracted,
-    new_file,
-    open_file,
-    unpacked_limit,
-)
+from explorer.formats.files import EmptyFileError, File, new_file, open_file
 
 # In a folder or an archive, any other file is passed over.
 DATA_SUFFIXES = (
@@ -132,13 +126,9 @@ class Inputs:
                     wanted.append(member)
                 else:
                     self.unread_files.append(f"{archive.name}/{member.filename}")
-            if sum(member.file_size for member in wanted) > (limit := unpacked_limit(archive.path)):
-                raise archive.error(
-                    f"it unpacks to more than {limit // 10**6:,} MB, the limit for its size. "
-                    "If it is what you meant, unpack it yourself."
-                )
+            files.check_unpacked(sum(each.file_size for each in wanted), archive.path, archive.name)
             for member in wanted:
-                path = extracted(packed, member, self._scratch)
+                path = files.extracted(packed, member, self._scratch)
                 if file := self._open(path, f"{archive.name}/{member.filename}", is_found=True):
                     yield file
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from explorer.core import shapes
 from explorer.core.names import MAX_SHARDS
-from explorer.core.shapes import BUILDS, JOB_STATES, JOBS, Batch, Defaults, Shape, conform
+from explorer.core.shapes import Batch, Defaults, Shape, conform, seconds_between
 from explorer.formats import cells, job_rows, tables
 from explorer.formats.files import File
 from explorer.formats.steps import with_step
@@ -21,19 +22,6 @@ NEEDS = (
 
 MAX_ROWS_WITHOUT_BUILDS = 100_000  # each may become a build, named in memory
 MAX_SKEW_SECONDS = 60  # how far the clocks that tell a start and a finish may disagree
-
-_SYNONYMS = {
-    "passed": "pass success succeeded successful ok finished completed neutral",
-    "failed": "fail failure error errored failing soft_failed startup_failure infrastructure_fail",
-    "canceled": "cancelled aborted expired stale",
-    "timed_out": "timeout timedout",
-    "skipped": "broken not_run waiting_failed blocked_failed unblocked_failed",
-    "running": "in_progress timing_out canceling",
-    "waiting": "scheduled queued pending created assigned accepted reserved limited unblocked "
-    "requested preparing waiting_for_resource",
-    "blocked": "manual action_required",
-}
-_STATES = {word: state for state, words in _SYNONYMS.items() for word in (state, *words.split())}
 
 CELLS = {
     **dict.fromkeys(("step", "job", "step_key", "pipeline", "queue", "agent"), cells.TEXT),
@@ -49,7 +37,7 @@ CELLS = {
     **dict.fromkeys(("depends_on", "changed_files"), cells.LIST),
     "attempt": cells.whole(1),
     "cache_hit_percent": cells.PERCENT,
-    "state": cells.one_of(_STATES, f"one of {', '.join(JOB_STATES)}"),
+    "state": cells.one_of(shapes.STATE_OF, f"one of {', '.join(shapes.JOB_STATES)}"),
 }
 
 _OF_BUILD = ("branch", "default_branch", "commit", "pull_request", "event", "draft")
@@ -57,8 +45,8 @@ _ROWS: Shape = {
     "row": pl.UInt32,
     "content": pl.UInt64,
     "cache_hit": pl.Boolean,
-    **JOBS,
-    **{name: BUILDS[name] for name in (*_OF_BUILD, "changed_files", "created_at")},
+    **shapes.JOBS,
+    **{name: shapes.BUILDS[name] for name in (*_OF_BUILD, "changed_files", "created_at")},
 }
 
 
@@ -145,19 +133,16 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
 
 
 def _with_times(rows: pl.LazyFrame) -> pl.LazyFrame:
-    def between(start: str, end: str) -> pl.Expr:
-        return (pl.col(end) - pl.col(start)).dt.total_microseconds() / 1e6
-
     def span(name: str) -> pl.Expr:
         return pl.duration(microseconds=(pl.col(name) * 1e6).round().cast(pl.Int64))
 
     # A job that never ran or has not ended may still carry times; they are not machine time.
     ran = ~pl.col("state").is_in(["skipped", "blocked", "waiting", "running"])
-    is_skew = between("finished_at", "started_at").is_between(0, MAX_SKEW_SECONDS)
+    is_skew = seconds_between("finished_at", "started_at").is_between(0, MAX_SKEW_SECONDS)
     rows = rows.with_columns(
         finished_at=pl.when(is_skew).then("started_at").otherwise("finished_at")
     )
-    seconds = pl.coalesce("duration_seconds", between("started_at", "finished_at"))
+    seconds = pl.coalesce("duration_seconds", seconds_between("started_at", "finished_at"))
     rows = rows.with_columns(duration_seconds=pl.when(ran).then(seconds))
     rows = rows.with_columns(
         pl.col("started_at").fill_null(pl.col("finished_at") - span("duration_seconds")),
@@ -166,7 +151,7 @@ def _with_times(rows: pl.LazyFrame) -> pl.LazyFrame:
         ),
     )
     return rows.with_columns(
-        pl.col("wait_seconds").fill_null(between("runnable_at", "started_at").clip(0)),
+        pl.col("wait_seconds").fill_null(seconds_between("runnable_at", "started_at").clip(0)),
         pl.col("runnable_at").fill_null(pl.col("started_at") - span("wait_seconds")),
     )
 

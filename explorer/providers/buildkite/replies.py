@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 
 from explorer.core.names import MAX_SHARDS
-from explorer.core.shapes import Batch, Defaults
+from explorer.core.shapes import Batch, Defaults, seconds_between
 from explorer.formats.files import File
 from explorer.formats.job_table import MAX_SKEW_SECONDS
 from explorer.formats.steps import with_step
@@ -53,15 +53,10 @@ _BUILD_STATES = {
 
 
 def recognises(file: File) -> bool:
-    key_sets = (
-        ("agent_query_rules",),
-        ("graphql_id",),
-        ("parallel_group_index",),
-        ("number", "slug"),
-    )
+    own_keys = {"agent_query_rules", "graphql_id", "parallel_group_index"}
     has_scripts = '"script"' in file.head and file.has_keys("number")
-    is_bare = file.mentions("number", "jobs")
-    return has_scripts or is_bare or any(file.has_keys(*keys) for keys in key_sets)
+    is_bare = file.mentions("number", "jobs") or file.has_keys("number", "slug")
+    return has_scripts or is_bare or bool(file.keys & own_keys)
 
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
@@ -145,9 +140,6 @@ def _builds(replies: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
 
 
 def _jobs(entries: pl.DataFrame, defaults: Defaults) -> pl.DataFrame:
-    def seconds(start: str, end: str) -> pl.Expr:
-        return (pl.col(end) - pl.col(start)).dt.total_microseconds() / 1e6
-
     rule = pl.col("agent_query_rules").list.eval(pl.element().str.extract(r"^queue=(.+)"))
     name = pl.col("name").str.strip_chars().replace("", None)
     # As Buildkite shows a step with no label, and as its definition is read.
@@ -186,9 +178,9 @@ def _jobs(entries: pl.DataFrame, defaults: Defaults) -> pl.DataFrame:
         exact=pl.lit(True),
     ).with_columns(
         duration_seconds=pl.when(pl.col("state") != "skipped").then(
-            seconds("started_at", "finished_at")
+            seconds_between("started_at", "finished_at")
         ),
-        wait_seconds=seconds("runnable_at", "started_at").clip(0),
+        wait_seconds=seconds_between("runnable_at", "started_at").clip(0),
     )
     return _told_apart(with_step(jobs.lazy()).collect())
 

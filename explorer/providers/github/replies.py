@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, model_validator
 
 from explorer.core.moments import seconds_between
+from explorer.core.shapes import STATE_OF
 from explorer.core.validation import must_be
 from explorer.formats.batches import Row
 from explorer.formats.json_fields import JsonObject
@@ -23,13 +24,6 @@ from explorer.providers.replies import (
     Time,
 )
 
-_ENDINGS = {
-    **dict.fromkeys(("success", "neutral"), "passed"),
-    **dict.fromkeys(("cancelled", "stale"), "canceled"),
-    "skipped": "skipped",
-    "timed_out": "timed_out",
-    "action_required": "blocked",
-}
 _BUILD_STATES = {"passed": "passed", "failed": "failed", "timed_out": "failed"}
 _Attempt = Annotated[
     float, Field(strict=True, ge=0, lt=10_000), must_be("a number from 0 to 10,000")
@@ -76,7 +70,7 @@ class _RunOrJob(JsonObject):
     @property
     def state(self) -> str:
         if self.status == "completed" or (self.status is None and self.conclusion):
-            return _ENDINGS.get(self.conclusion or "stale", "failed")
+            return STATE_OF.get(self.conclusion or "stale", "failed")
         return "running" if self.status == "in_progress" else "waiting"
 
 

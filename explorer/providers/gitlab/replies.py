@@ -11,7 +11,7 @@ from datetime import timedelta
 
 from explorer.core.errors import ExplorerError
 from explorer.core.moments import seconds_between
-from explorer.core.shapes import Defaults
+from explorer.core.shapes import STATE_OF, Defaults
 from explorer.formats.batches import BuildRows, Row, in_batches
 from explorer.formats.files import File
 from explorer.formats.json_fields import JsonObject
@@ -20,12 +20,6 @@ from explorer.providers.replies import Keyword, RequiredText, Seconds, Text, Tex
 
 PROMPTLY = timedelta(minutes=2)  # in which GitLab queues a job, once what it needs has ended
 
-_JOB_STATES = {
-    **{state: state for state in ("failed", "canceled", "skipped", "running")},
-    "success": "passed",
-    "canceling": "running",
-    "manual": "blocked",
-}
 # A pipeline that waits for a manual job has ended, as far as its machines go.
 _BUILD_STATES = {
     **dict.fromkeys(("success", "manual"), "passed"),
@@ -94,7 +88,7 @@ class PipelineJob(JsonObject):
 
     def row(self, default_queue: str | None = None) -> Row:
         """What a job says by itself. `build_of` gives it its step, shard and attempt."""
-        state = _JOB_STATES.get(self.status.lower(), "waiting")
+        state = STATE_OF.get(self.status.lower(), "waiting")
         reason = self.failure_reason if state == "failed" else None
         started_at, seconds = self.started_at, self.duration
         if seconds is None:
