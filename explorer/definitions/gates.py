@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -177,7 +177,8 @@ class Gates:
             leave("triggers", "the store cannot tell which builds that is")
         if not self._traffic.has_events and stops != ran - runs:
             leave("triggers", "the history does not say what started its builds")
-        were, are = self._pushes(pair)
+        were = {push for push in self._pushes if self._ran(pair, push)}
+        are = {push for push in were if self._runs(pair, push)}
         if are < were and PULL_REQUEST not in uncounted:  # which would stand in for the pushes
             if PULL_REQUEST in runs and stops <= {"other_branch"}:
                 yield Gate(pair.name, skip_duplicates=True)
@@ -209,13 +210,12 @@ class Gates:
         words = _NAMED_IN_A_CONDITION.items()
         return {occasion for occasion, word in words if word in after and word not in before}
 
-    def _pushes(self, pair: Pair) -> tuple[set[Trigger], set[Trigger]]:
-        """The real pushes to other branches, and of tags, that ran the step; and that still do."""
+    @cached_property
+    def _pushes(self) -> list[Trigger]:
+        """The real ones to other branches, and of tags."""
         pushed = sorted(self._traffic.pushed)[:MAX_BRANCHES]
         refs = (TAGS + name if _LOOKS_LIKE_A_TAG.fullmatch(name) else name for name in pushed)
-        triggers = (self._of_any_change(Trigger(event="push", branch=ref)) for ref in refs)
-        ran = {each for each in triggers if self._ran(pair, each)}
-        return ran, {each for each in ran if self._runs(pair, each)}
+        return [self._of_any_change(Trigger(event="push", branch=ref)) for ref in refs]
 
     def _within(self, pair: Pair, trigger: Trigger) -> tuple[Settings, Settings]:
         """Which builds of one trigger run the step: its own settings, and its pipeline's."""
