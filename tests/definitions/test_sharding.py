@@ -1,9 +1,11 @@
+import functools
 import json
 
 import pytest
 import yaml
 from pytest import approx
 
+import explorer
 from explorer.definitions.runner_calls import runner_calls
 from explorer.definitions.shell import WorkingDir, calls
 from explorer.definitions.trees import Folder
@@ -25,6 +27,30 @@ def pipeline(write):
         return written[-1]
 
     return pipeline
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    """ran((900,), (500, 500)): a store, only to read, with a build for each run of A's shards."""
+
+    @functools.cache
+    def ran(*builds, tests=()):
+        folder = tmp_path_factory.mktemp("ran")
+        jobs = [
+            f"{build},A,gpu_1_queue,100,{shard},{len(shards)},{seconds}"
+            for build, shards in enumerate(builds, 1)
+            for shard, seconds in enumerate(shards, 1)
+        ]
+        header = "build,step,queue,setup_seconds,shard,shards,duration_seconds"
+        (folder / "jobs.csv").write_text("\n".join([header, *jobs]))
+        ci = explorer.open(folder / "store.duckdb")
+        ci.add(folder / "jobs.csv", pipeline="ci")
+        if tests:
+            (folder / "tests.csv").write_text("\n".join(["test,seconds", *tests]))
+            ci.add(folder / "tests.csv", pipeline="ci", step="A", build="3", queue="gpu_1_queue")
+        return ci
+
+    return ran
 
 
 @pytest.mark.parametrize(
@@ -104,40 +130,24 @@ def test_a_real_split_repeats_only_the_setup(cli, record, pipeline):
         ([f"pytest --shard-id={INDEX} --num-shards=4"], "wrong_total"),
     ],
 )
-def test_a_split_that_may_not_hold_is_assumed_and_said(ci, record, pipeline, commands, problem):
-    record(A=900)
+def test_a_split_that_may_not_hold_is_assumed_and_said(ran, pipeline, commands, problem):
+    ci = ran(*[(900,)] * 3)
     found = ci.diff(pipeline(1, *commands), pipeline(3, *commands)).to_dict()
     assert found["split_problems"] == [{"key": "a", "problem": problem}]
     assert found["rows"][0]["after"]["basis"] == "assumed" and found["warnings"]
 
 
-@pytest.fixture
-def ran(ci, write):
-    """ran([900], [500, 500]): a build for each list of its shards' seconds."""
-
-    def ran(*builds):
-        jobs = [
-            {"build": build, "step": "A", "queue": "gpu_1_queue", "setup_seconds": 100}
-            | {"shard": shard, "shards": len(shards), "duration_seconds": seconds}
-            for build, shards in enumerate(builds, 1)
-            for shard, seconds in enumerate(shards, 1)
-        ]
-        ci.add(write("jobs.csv", jobs), pipeline="ci")
-
-    return ran
-
-
 @pytest.mark.parametrize(
     ("builds", "is_known"),
     [
-        ([[900], [500, 500]], True),
-        ([[700, 300]] * 3, True),
-        ([[900], [900, 900]], False),
-        ([[500, 500]] * 3, False),
+        ([(900,), (500, 500)], True),
+        ([(700, 300)] * 3, True),
+        ([(900,), (900, 900)], False),
+        ([(500, 500)] * 3, False),
     ],
 )
-def test_history_can_show_that_a_script_splits(ci, ran, pipeline, builds, is_known):
-    ran(*builds)
+def test_history_can_show_that_a_script_splits(ran, pipeline, builds, is_known):
+    ci = ran(*builds)
     found = ci.diff(pipeline(2, "./test.sh"), pipeline(4, "./test.sh")).to_dict()
     assert bool(found["split_problems"]) != is_known
 
@@ -145,17 +155,15 @@ def test_history_can_show_that_a_script_splits(ci, ran, pipeline, builds, is_kno
 @pytest.mark.parametrize(
     ("jobs", "command", "seconds"), [(4, "pytest", 3600), (1, "pytest", 900), (2, HASHED, 1000)]
 )
-def test_jobs_that_each_ran_everything_hold_the_work_once(
-    ci, ran, pipeline, jobs, command, seconds
-):
-    ran(*[[900, 900]] * 3)
+def test_jobs_that_each_ran_everything_hold_the_work_once(ran, pipeline, jobs, command, seconds):
+    ci = ran(*[(900, 900)] * 3)
     found = ci.diff(pipeline(2, "pytest"), pipeline(jobs, command)).to_dict()
     assert found["before"]["machine_seconds"] == approx(1800)
     assert found["after"]["machine_seconds"] == approx(seconds)
 
 
-def test_taking_the_flags_away_makes_each_job_run_everything(ci, ran, pipeline):
-    ran(*[[700, 300]] * 3)
+def test_taking_the_flags_away_makes_each_job_run_everything(ran, pipeline):
+    ci = ran(*[(700, 300)] * 3)
     found = ci.diff(pipeline(2, HASHED), pipeline(2, "pytest")).to_dict()
     assert found["after"]["machine_seconds"] == approx(2 * 900)
     assert found["split_problems"] == [{"key": "a", "problem": "not_split"}]
@@ -169,12 +177,8 @@ def test_taking_the_flags_away_makes_each_job_run_everything(ci, ran, pipeline):
         ("--ci-plan=plan.json", "optimal"),
     ],
 )
-def test_diff_gives_what_shards_gives_for_that_splitter(
-    ci, record, pipeline, write, flags, splitter
-):
-    record(A=1000)
-    tests = [{"test": f"f{n}.py::t", "seconds": 20 * n} for n in range(1, 10)]
-    ci.add(write("tests.csv", tests), pipeline="ci", step="A", build="3", queue="gpu_1_queue")
+def test_diff_gives_what_shards_gives_for_that_splitter(ran, pipeline, flags, splitter):
+    ci = ran(*[(1000,)] * 3, tests=tuple(f"f{n}.py::t,{20 * n}" for n in range(1, 10)))
     [row] = ci.diff(pipeline(1, "pytest"), pipeline(4, f"pytest {flags}")).to_dict()["rows"]
     options = ci.shards("A", shards=4, splitter=splitter).to_dict()["options"]
     [chosen] = [each for each in options if each["shards"] == 4]
