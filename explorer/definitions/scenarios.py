@@ -259,7 +259,7 @@ class _Reader:
 
     def _schedule(self, pairs: Sequence[Pair], traffic: Traffic) -> float | None:
         """The traffic of a pipeline that only a schedule starts, if that is edited."""
-        for _, old, new in pairs if self.new.pipelines else ():
+        for _, old, new in pairs if self.old.pipelines and self.new.pipelines else ():
             was = self.old.pipelines[(old or new).workflow].scheduled_a_month
             now = self.new.pipelines[new.workflow].scheduled_a_month
             if now and not was:

@@ -245,3 +245,9 @@ def test_a_steps_own_variable_wins_over_its_jobs(write):
     step = "{run: 'pytest ${{ env.PART }}', env: {PART: own}}"
     text = "on: push\njobs: {t: {runs-on: x, env: {PART: job}, steps: [" + step + "]}}"
     assert read(write("ci.yml", text)).jobs["t"].commands == ("pytest own",)
+
+
+def test_a_pipeline_that_becomes_a_workflow_keeps_its_steps(write):
+    old, new = read(write("pipeline.yml", PIPELINE)), read(write("ci.yml", WORKFLOW))
+    changes = edits_of(DefinitionDiff(old, new), None).scenarios[""].changes
+    assert StepChange("ruff check", queue="small", timeout=6 * 3600) in changes
