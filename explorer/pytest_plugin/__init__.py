@@ -4,8 +4,6 @@ pytest loads it in every run, so it imports only the standard library and pytest
 past these two until a flag asks for one.
 """
 
-from __future__ import annotations
-
 import os
 
 import pytest
@@ -32,7 +30,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     record, plan, asked = map(config.getoption, ("ci_record", "ci_plan", "ci_shard"))
-    folder = config.invocation_params.dir
+    folder, register = config.invocation_params.dir, config.pluginmanager.register
     shard = None
     if plan is not None:
         from explorer.pytest_plugin.plan import Plan
@@ -40,16 +38,17 @@ def pytest_configure(config: pytest.Config) -> None:
 
         planned = Plan.read(folder / plan)
         shard = shard_number(asked, os.environ, planned.shards)
-        config.pluginmanager.register(Selector(planned, shard), "ci-explorer-selector")
+        register(Selector(planned, shard))
     elif asked is not None:
         raise pytest.UsageError("--ci-shard needs a plan: add --ci-plan=FILE.")
     if record is not None:
         from explorer.pytest_plugin.recording import Recording
-        from explorer.pytest_plugin.stopwatch import Stopwatch
+        from explorer.pytest_plugin.stopwatch import SetUps, Stopwatch
 
         on_worker = hasattr(config, "workerinput")  # pytest-xdist
-        config.pluginmanager.register(Stopwatch(on_worker), "ci-explorer-stopwatch")
+        # A worker repeats a set-up by the luck of scheduling, which says nothing about a shard.
+        set_ups = SetUps(number_repeats=not on_worker)
+        register(set_ups)
+        register(Stopwatch(set_ups))
         if not on_worker:
-            config.pluginmanager.register(
-                Recording(folder / record, shard), "ci-explorer-recording"
-            )
+            register(Recording(folder / record, shard))

@@ -1,7 +1,5 @@
 """A plan file, and the shard that it gives to any test, known to it or not."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from hashlib import sha256
@@ -36,7 +34,7 @@ class Plan:
         self._with_room = {shard for shard, load in enumerate(seconds, 1) if load <= busy}
 
     @staticmethod
-    def read(path: Path) -> Plan:
+    def read(path: Path) -> "Plan":
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise _refusal(path, f"it is over {MAX_BYTES >> 20} MiB")

@@ -1,7 +1,5 @@
 """Gathers the timings of a run, from xdist's workers too, and writes them as CSV."""
 
-from __future__ import annotations
-
 import csv
 import os
 import sys

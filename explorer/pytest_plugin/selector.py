@@ -1,7 +1,5 @@
 """Runs one shard of a plan."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Generator, Mapping
 from typing import Any
@@ -75,20 +73,23 @@ class Selector:
         # Plugins may alter a test's node id here, as xdist's loadgroup does, and its hash with it.
         first_ids = {id(item): item.nodeid for item in items}
         yield
-        ids = [(first_ids.get(id(item), item.nodeid), item.nodeid) for item in items]
-        shards_of_items = [self._shard_of(*each) for each in ids]
-        mine: list[pytest.Item] = []
-        others: list[pytest.Item] = []
-        for item, (shard, _) in zip(items, shards_of_items, strict=True):
-            (mine if shard == self._shard else others).append(item)
+        mine, others, dropped, unknown = [], [], 0, 0
+        for item in items:
+            shard, listed = self._shard_of(first_ids.get(id(item), item.nodeid), item.nodeid)
+            if shard == self._shard:
+                mine.append(item)
+            else:
+                others.append(item)
+            dropped += shard is None
+            unknown += not listed
         self._collected = len(items)
         self._notes = [
             f"shard {self._shard} of {self._plan.shards} has {len(mine)} of {len(items)} tests",
             *self._other_root(items),
         ]
-        if dropped := sum(shard is None for shard, _ in shards_of_items):
+        if dropped:
             self._notes.append(f"the plan drops {dropped} of the {len(items)} tests")
-        if unknown := sum(not listed for _, listed in shards_of_items):
+        if unknown:
             self._notes.append(
                 f"the plan does not list {unknown} of the {len(items)} tests; each still runs on "
                 "one shard. Plan again to balance them"

@@ -1,18 +1,115 @@
-"""Times each test in the process that runs it, and puts the result on the test's last report."""
+"""Times each test, and the fixtures that outlive it, in the process that runs it."""
 
-from __future__ import annotations
-
-from collections.abc import Generator
+import re
+import time
+from collections import Counter
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from hashlib import sha256
 from typing import Any
 
 import pytest
 
-from explorer.pytest_plugin.setups import SetUps, fixtures_of, now
+REPORT_KEY = "ci_explorer_timing"  # a test's last report has its timing under this name
 
-REPORT_KEY = "ci_explorer_timing"
+# Libraries that freeze time replace every module's `perf_counter`, but not one held like this.
+now = partial(time.perf_counter)
+
+# The fixtures that pytest makes for xunit-style set-ups get back the names that their authors know.
+_CLASS_METHOD = re.compile(r"::_(?:xunit|unittest)_(setup_class|setUpClass)_fixture_.*")
+_MODULE_FUNCTION = re.compile(r"::_xunit_setup_module_fixture_.*")
 
 _Wrapper = Generator[None, Any, None]
+
+
+@dataclass(eq=False)
+class _SetUp:
+    """One life of a fixture, from its set-up to its teardown."""
+
+    name: str
+    parameters: dict[Any, str]  # by fixture: its own, and those of the fixtures under it
+    needs: set[str] = field(default_factory=set)  # its own name, and theirs
+    teardown_started: float | None = None
+
+
+class SetUps:
+    """The shared fixtures of one pytest process."""
+
+    def __init__(self, number_repeats: bool) -> None:
+        self._number_repeats = number_repeats
+        self._alive: dict[Any, _SetUp] = {}
+        self._lives: Counter[str] = Counter()
+        self.paid: list[tuple[str, float, bool]] = []  # name, seconds, whether a life began
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> _Wrapper:
+        """The fixtures that it names as arguments are already up."""
+        if isinstance(request.node, pytest.Item):  # also a class fixture outside a class
+            yield
+            return
+        resolved, set_up = _fixtures_of(request), self._begin(fixturedef, request)
+        before, booked, started = set(resolved), len(self.paid), now()
+        yield
+        # What it fetched with getfixturevalue() was set up inside this time, and is booked already.
+        seconds = now() - started - sum(inner for _, inner, _ in self.paid[booked:])
+        set_up.needs |= self.needs(resolved[name] for name in resolved.keys() - before)
+        self.paid.append((set_up.name, seconds, True))
+        self._alive[fixturedef] = set_up
+        # Finalizers run last in, first out: this one just before the fixture's own.
+        fixturedef.addfinalizer(lambda: setattr(set_up, "teardown_started", now()))
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        set_up = self._alive.pop(fixturedef, None)
+        if set_up and set_up.teardown_started is not None:
+            self.paid.append((set_up.name, now() - set_up.teardown_started, False))
+
+    def needs(self, fixtures: Iterable[Any]) -> set[str]:
+        """The names of the shared fixtures among `fixtures`, and of those under them."""
+        return set().union(*(self._alive[f].needs for f in fixtures if f in self._alive))
+
+    def _begin(self, fixture: Any, request: Any) -> _SetUp:
+        resolved = _fixtures_of(request)
+        under = [resolved[name] for name in fixture.argnames if resolved.get(name) in self._alive]
+        parameters = {key: label for f in under for key, label in self._alive[f].parameters.items()}
+        if hasattr(request, "param"):
+            parameters[fixture] = _label(request.param, request.param_index)
+        owner = request.node.nodeid or fixture.baseid
+        name = fixture.argname if owner in ("", ".") else f"{owner}::{fixture.argname}"
+        name = _CLASS_METHOD.sub(r".\1", _MODULE_FUNCTION.sub("::setup_module", name))
+        # A fixture may build on the one of the same name that it overrides.
+        if fixture.argname in fixture.argnames:
+            name += f"@{fixture.baseid}"
+        if parameters:
+            name += f"[{'-'.join(parameters.values())}]"
+        # These two characters divide the CSV's `shared` column.
+        name = name.replace("|", "%7C").replace("=", "%3D")
+        self._lives[name] += 1
+        if self._number_repeats and self._lives[name] > 1:
+            name += f"#{self._lives[name]}"
+        return _SetUp(name, parameters, {name} | self.needs(under))
+
+
+def _fixtures_of(request: Any) -> dict[str, Any]:
+    """The fixtures that a test has resolved so far, by name.
+
+    pytest's public lists leave out those fetched with getfixturevalue(), or give only names.
+    """
+    return getattr(request, "_fixture_defs", {})
+
+
+def _label(parameter: object, index: int) -> str:
+    """A short name for a fixture's parameter that is the same in every run."""
+    try:
+        text = parameter if isinstance(parameter, str) else repr(parameter)
+    except Exception:  # A broken __repr__ is no reason to fail a test.
+        return str(index)
+    text = getattr(parameter, "__name__", text) if callable(parameter) else text
+    if re.fullmatch(r"[\w./:+-]{1,80}", text):
+        return text
+    if " at 0x" in text:
+        return f"{type(parameter).__name__}{index}"
+    return sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
 @dataclass
@@ -30,9 +127,8 @@ class Timing:
 
 
 class Stopwatch:
-    def __init__(self, on_worker: bool) -> None:
-        # A worker repeats a set-up by the luck of scheduling, which says nothing about a shard.
-        self._set_ups = SetUps(number_repeats=not on_worker)
+    def __init__(self, set_ups: SetUps) -> None:
+        self._set_ups = set_ups
         self._ids: dict[int, str] = {}
         self._positions: dict[pytest.Item, int] = {}
         self._item: pytest.Item | None = None
@@ -47,18 +143,6 @@ class Stopwatch:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._positions = {item: position for position, item in enumerate(session.items)}
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> _Wrapper:
-        # Outside a class, a class fixture lasts for one test.
-        if isinstance(request.node, pytest.Item):
-            yield
-        else:
-            with self._set_ups.setting_up(fixturedef, request):
-                yield
-
-    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
-        self._set_ups.torn_down(fixturedef)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self) -> _Wrapper:
@@ -89,8 +173,7 @@ class Stopwatch:
             return
         self._note_outcome(report)
         if report.when != "teardown":
-            fixtures = fixtures_of(getattr(item, "_request", None))
-            needs = self._set_ups.needs(list(fixtures.values()))
+            needs = self._set_ups.needs(_fixtures_of(getattr(item, "_request", None)).values())
             self._timing.needs = sorted(needs.union(self._timing.needs))
             return
         timing, paid = self._timing, self._set_ups.paid

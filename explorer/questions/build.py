@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
@@ -16,12 +16,10 @@ from explorer.questions.workspace import Workspace
 from explorer.render import forecast_notes
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, table_of
+from explorer.render.style import Chart
 from explorer.render.view import Figure, Table
 from explorer.render.words import billing, command, money, plural
 from explorer.store import catalog, traffic
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
 
 
 class JobRow(Row):
@@ -92,7 +90,7 @@ def build(
         learned_agents={queue: count for queue in peaks if (count := fleet.agents_of(queue))},
     )
 
-    def draw() -> list["Chart"]:
+    def draw() -> list[Chart]:
         from explorer.render import timeline_chart
 
         return [timeline_chart.timeline(whole if manual else own, own.critical_path)]

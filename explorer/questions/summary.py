@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import polars as pl
 
@@ -19,13 +19,11 @@ from explorer.questions.workspace import Workspace
 from explorer.render import words
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Share, Usd, frame_of, table_of
+from explorer.render.style import Chart
 from explorer.render.view import Figure
 from explorer.render.words import money, plural
 from explorer.store import pushes, spend
 from explorer.store.spend import Selection
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
 
 RANKS = {"machine": "machine_seconds", "cost": "cost_usd"}
 
@@ -366,7 +364,7 @@ def _notes(
     return notes
 
 
-def _charts(spent: pl.DataFrame, rows: Sequence[Spent], by: str, *, by_cost: bool) -> list["Chart"]:
+def _charts(spent: pl.DataFrame, rows: Sequence[Spent], by: str, *, by_cost: bool) -> list[Chart]:
     from explorer.render import spend_bars
 
     names = [row.name for row in rows]

@@ -1,37 +1,24 @@
 """One step's runs over time, which the app shows when a row of Spend is opened."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from typing import TYPE_CHECKING
+
+import altair as alt
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.model.step import rises
 from explorer.model.step.history import Run
 from explorer.questions.workspace import Workspace
+from explorer.render import style
 from explorer.render.result import Result
-from explorer.render.rows import Row, Seconds
+from explorer.render.rows import Row
 from explorer.render.shifts import went
 from explorer.render.words import days, plural, quoted, trigger_builds
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
-
-
-class Point(Row):
-    build: str
-    created_at: datetime | None
-    trigger: str
-    queue: str
-    shards: int
-    wall_seconds: Seconds
-    machine_seconds: Seconds
 
 
 class Trend(Row):
     pipeline: str
     step: str
-    rows: list[Point]
 
 
 def trend(space: Workspace, step: str, pipeline: str) -> Result[Trend]:
@@ -51,21 +38,16 @@ def trend(space: Workspace, step: str, pipeline: str) -> Result[Trend]:
     if any(run.trigger != line[0].trigger for run in runs):
         headline = f"On {trigger_builds(line[0].trigger)}, {headline}"
     when = days(runs[0].created_at, runs[-1].created_at)
-    points = [Point(**{key: getattr(run, key) for key in Point.__annotations__}) for run in runs]
     return Result(
         headline,
-        Trend(pipeline=pipeline, step=step, rows=points),
+        Trend(pipeline=pipeline, step=step),
         subject=f"Pipeline {pipeline} · trend",
         notes=[f"Covers {plural(len(runs), 'passed run')}{when}."],
         draw=lambda: [_chart(runs)],
     )
 
 
-def _chart(runs: Sequence[Run]) -> "Chart":
-    import altair as alt
-
-    from explorer.render import style
-
+def _chart(runs: Sequence[Run]) -> style.Chart:
     is_dated = all(run.created_at for run in runs)
     points = [
         {

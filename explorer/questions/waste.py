@@ -1,7 +1,7 @@
 """Machine time and money that bought nothing, and what to do about each."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from explorer.core.changes import Change, Gate, StepChange
 from explorer.core.durations import format_duration
@@ -15,13 +15,11 @@ from explorer.questions.workspace import Workspace
 from explorer.render import words
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Share, Unit, Usd
+from explorer.render.style import Chart
 from explorer.render.view import Figure
 from explorer.render.words import command, cost, listed, money, percent, plural, quoted, shortened
 from explorer.store import waste as stored
 from explorer.store.waste import Group, Judged
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
 
 KINDS = {
     "failing": "Failing for weeks",
@@ -249,7 +247,7 @@ def _notes(space: Workspace, data: Waste, found: Mapping[str, Judged]) -> list[s
     return notes + words.billing(queues, book)
 
 
-def _chart(rows: Sequence[Wasted]) -> list["Chart"]:
+def _chart(rows: Sequence[Wasted]) -> list[Chart]:
     from explorer.render.definition_charts import ranked
 
     has_several = len({row.pipeline for row in rows}) > 1

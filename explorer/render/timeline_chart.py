@@ -52,36 +52,22 @@ def timeline(shown: Timeline, critical_path: Sequence[Bar]) -> style.Chart:
             title=None, orient="top", symbolType="square", columns=3 if len(kinds) > 4 else 0
         ),
     )
-    layers = [
-        alt.Chart(style.rows(bands[::2]))
-        .mark_rect(color=style.GREY, opacity=0.1)
-        .encode(y=y, y2="bottom:Q"),
-        alt.Chart(style.rows(bars))
-        .mark_rect()
-        .encode(
-            x=x,
-            x2="end:Q",
-            y=y,
-            y2="bottom:Q",
-            color=colour,
-            tooltip=["job:N", "queue:N", "state:N", "waited:N", "ran:N"],
-        ),
-    ]
-    for where, align, dx, ink in (
-        ("inside", "left", 4, "#111722"),
-        ("after", "left", 4, style.INK),
-        ("before", "right", -4, style.INK),
-    ):
-        if texts := [label for label in labels if label["where"] == where]:
-            mark = {"align": align, "dx": dx, "color": ink, "fontSize": 10.5, "baseline": "middle"}
-            # A label may take the room that it has, and no more.
-            limit = alt.ExprRef("max(1, datum.room * width - 6)")
-            layers.append(
-                alt.Chart(style.rows(texts))
-                .mark_text(limit=limit, **mark)  # type: ignore[arg-type]
-                .encode(x=x, y=y, text="text:N")
-            )
-    return alt.layer(*layers).properties(height=height)
+    stripes = alt.Chart(style.rows(bands[::2])).mark_rect(color=style.GREY, opacity=0.1)
+    jobs = alt.Chart(style.rows(bars)).mark_rect()
+    tooltip = ["job:N", "queue:N", "state:N", "waited:N", "ran:N"]
+    texts = alt.Chart(style.rows(labels)).mark_text(
+        align=alt.ExprRef("datum.where == 'before' ? 'right' : 'left'"),
+        dx=alt.ExprRef("datum.where == 'before' ? -4 : 4"),
+        color=alt.ExprRef(f"datum.where == 'inside' ? '#111722' : '{style.INK}'"),
+        limit=alt.ExprRef("max(1, datum.room * width - 6)"),  # the room that it has, and no more
+        fontSize=10.5,
+        baseline="middle",
+    )
+    return alt.layer(
+        stripes.encode(y, y2="bottom:Q"),
+        jobs.encode(x, y, colour, x2="end:Q", y2="bottom:Q", tooltip=tooltip),
+        texts.encode(x, y, text="text:N"),
+    ).properties(height=height)
 
 
 def _laid_out(
@@ -152,11 +138,5 @@ def _label(row: Sequence[Bar], middle: float, full_seconds: float) -> Row:
             spaces["after"] = gap, first.end, gap
     where = max(spaces, key=spaces.__getitem__)
     _, start, room = spaces[where]
-    text = style.label(longest.label, 60)
-    return {
-        "text": text,
-        "where": where,
-        "start": start,
-        "top": middle,
-        "room": room / full_seconds,
-    }
+    text, share = style.label(longest.label, 60), room / full_seconds
+    return {"text": text, "where": where, "start": start, "top": middle, "room": share}

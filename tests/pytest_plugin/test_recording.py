@@ -3,10 +3,10 @@ import pytest
 # The projects here spend hours on a clock of their own, so that load on the machine is lost in it.
 CLOCK = """
     import time
-    from explorer.pytest_plugin import setups, stopwatch
+    from explorer.pytest_plugin import stopwatch
 
     time.hours = 0
-    setups.now = stopwatch.now = lambda: time.perf_counter() + time.hours * 3600
+    stopwatch.now = lambda: time.perf_counter() + time.hours * 3600
 """
 SPEND = """
     import time

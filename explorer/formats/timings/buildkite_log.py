@@ -33,7 +33,7 @@ def rows(file: File) -> pl.LazyFrame:
     sections: list[log.Section] = []
     now, expected, failed = 0.0, 0, False
     for now, line in _lines(file):
-        sections = sections or [log.Section(None, now)]
+        sections = sections or [log.Section(None, start=now, is_own=False)]
         last = sections[-1]
         failed |= line.startswith("🚨 Error: The command")
         opened = _SECTION.match(line)
@@ -44,9 +44,9 @@ def rows(file: File) -> pl.LazyFrame:
             if int(numbered[1]) != last.number:
                 sections.append(_numbered(numbered, now))
         elif opened[1] == "~~~" or _COMMAND_HOOK.match(opened[2]):
-            sections.append(log.Section(opened[2], now))
+            sections.append(log.Section(opened[2], start=now, is_own=False))
         elif last.number is None and not last.output.is_running:
-            sections.append(log.Section(opened[2], now, is_command=True))
+            sections.append(log.Section(opened[2], start=now))
     _mark_commands(sections)
     seen = len({section.number for section in sections} - {None})
     gap = f"its log has {seen} of {expected} commands" if seen < expected else None
@@ -56,15 +56,15 @@ def rows(file: File) -> pl.LazyFrame:
 def _numbered(heading: re.Match[str], now: float) -> log.Section:
     number = int(heading[1])
     if heading[3]:  # it runs file by file, and each shard has other files
-        return log.Section(f"Command {number}", now, number=number, phase="Tests")
-    return log.Section(heading[4], now, number=number)
+        return log.Section(f"Command {number}", start=now, number=number, phase="Tests")
+    return log.Section(heading[4], start=now, number=number)
 
 
 def _mark_commands(sections: list[log.Section]) -> None:
     """The numbered sections, else those within the command hook, else any but `~~~` ones."""
     if any(section.number is not None for section in sections):
         for section in sections:
-            section.is_command = section.number is not None
+            section.is_own = section.number is not None
     elif any(_COMMAND_HOOK.match(section.label or "") for section in sections):
         is_within = False
         for section in sections:
@@ -72,7 +72,7 @@ def _mark_commands(sections: list[log.Section]) -> None:
                 is_within = True
             elif _AGENTS.match(section.label or ""):
                 is_within = False
-            section.is_command = is_within
+            section.is_own = is_within
 
 
 def _lines(file: File) -> Iterator[tuple[float, str]]:

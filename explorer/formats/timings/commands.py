@@ -28,7 +28,7 @@ class Command:
     tests: list[Row] = field(default_factory=list)
     failed: bool = False
     prepares: bool = False
-    is_agents: bool = False  # the agent's own work, such as the checkout: it is only a phase
+    is_own: bool = True  # else the agent's work, such as the checkout, which is only a phase
     phase: str | None = None  # where that is not named after the label
 
     @property
@@ -42,7 +42,7 @@ class Command:
             return False
         label = self.label or ""
         installs = _PREPARES.match(label) is not None and not _RUNS_TESTS.search(label)
-        return self.is_agents or self.prepares or installs
+        return installs or self.prepares or not self.is_own
 
 
 def setup_row(seconds: float, command: str | None = None, gap: str | None = None) -> Row:
@@ -55,7 +55,7 @@ def rows(commands: Sequence[Command], job_seconds: float | None, gap: str | None
     """The rows of a job's tests, commands and setup, and last that of the job itself."""
     if not commands:
         return []
-    own = [command for command in commands if not command.is_agents]
+    own = [command for command in commands if command.is_own]
     found = [row for command in own for row in _command_rows(command)]
     setup_seconds = None
     if own and job_seconds is not None:

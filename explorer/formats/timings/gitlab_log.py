@@ -24,58 +24,39 @@ def recognises(file: File) -> bool:
     return is_text and _FIRST_MARKER.search(file.head) is not None
 
 
-class _Log:
-    """Sections nest. A moment belongs to the innermost one that is open."""
-
-    def __init__(self, file: File) -> None:
-        self.sections: list[log.Section] = []
-        self.open: list[str] = []
-        self.now = 0.0
-        self.failed = False
-        self._file = file
-        self._is_stamped = False
-
-    def read(self, line: str) -> None:
-        if stamp := _STAMP.match(line):
-            self._is_stamped = True
-            self.now = max(self.now, log.epoch_seconds(self._file, stamp[1]))
-            line = line[stamp.end() :]
-        line = _ESCAPES.sub("", line).strip()
-        self.failed |= line.startswith("ERROR: Job failed")
-        if marker := _MARKER.search(line):
-            if not self._is_stamped:
-                self.now = max(self.now, float(marker[2]))
-            self._mark(marker[3], starts=marker[1] == "start")
-        elif self._is_stamped and self.open:
-            self._read_output(line)
-
-    def _mark(self, name: str, *, starts: bool) -> None:
-        if starts:
-            if len(self.open) >= MAX_DEPTH:
-                raise self._file.error(f"its sections are nested more than {MAX_DEPTH} deep.")
-            self.open.append(name)
-        elif name in self.open:  # any that were left open inside it end too
-            del self.open[self.open.index(name) :]
-        else:
-            return
-        if self.sections and self.open and self.sections[-1].output.is_running:
-            return
-        label = _BY_RESULT.sub("", self.open[-1]) if self.open else None
-        is_command = bool(self.open) and _SCRIPT.fullmatch(self.open[0]) is not None
-        self.sections.append(log.Section(label, self.now, is_command))
-
-    def _read_output(self, line: str) -> None:
-        last = self.sections[-1]
-        if last.is_command and len(self.open) == 1 and line.startswith("$ "):
-            command = line[2:].removesuffix(" # collapsed multi-line command")
-            self.sections.append(log.Section(command, self.now, is_command=True))
-        else:
-            last.output.read(self.now, line)
-
-
 def rows(file: File) -> pl.LazyFrame:
-    found = _Log(file)
+    """Sections nest. A moment belongs to the innermost one that is open."""
+    sections: list[log.Section] = []
+    nested: list[str] = []
+    now, is_stamped, failed = 0.0, False, False
     for line in log.lines(file):
-        found.read(line)
-    gap = "its log stops before the job's end" if found.open else None
-    return log.rows(file, found.sections, found.now, failed=found.failed, gap=gap)
+        if stamp := _STAMP.match(line):
+            now, is_stamped = max(now, log.epoch_seconds(file, stamp[1])), True
+        line = _ESCAPES.sub("", line[stamp.end() :] if stamp else line).strip()
+        failed |= line.startswith("ERROR: Job failed")
+        if marker := _MARKER.search(line):
+            now = now if is_stamped else max(now, float(marker[2]))
+            if marker[1] == "start":
+                nested.append(marker[3])
+            elif marker[3] in nested:  # any that were left open inside it end too
+                del nested[nested.index(marker[3]) :]
+            else:
+                continue
+            if len(nested) > MAX_DEPTH:
+                raise file.error(f"its sections are nested more than {MAX_DEPTH} deep.")
+            if not (sections and nested and sections[-1].output.is_running):
+                sections.append(_innermost(nested, now))
+        elif is_stamped and len(nested) == 1 and sections[-1].is_own and line.startswith("$ "):
+            command = line[2:].removesuffix(" # collapsed multi-line command")
+            sections.append(log.Section(command, start=now))
+        elif is_stamped and nested:
+            sections[-1].output.read(now, line)
+    gap = "its log stops before the job's end" if nested else None
+    return log.rows(file, sections, now, failed=failed, gap=gap)
+
+
+def _innermost(nested: list[str], now: float) -> log.Section:
+    if not nested:
+        return log.Section(None, start=now, is_own=False)
+    is_script = _SCRIPT.fullmatch(nested[0]) is not None
+    return log.Section(_BY_RESULT.sub("", nested[-1]), start=now, is_own=is_script)

@@ -17,15 +17,12 @@ MAX_BYTES = 500 * 10**6
 MAX_LINE_LENGTH = 4_096  # a longer line is read in pieces
 
 
-@dataclass
-class Section:
+@dataclass(kw_only=True)
+class Section(commands.Command):
     """It lasts until the next one starts."""
 
-    label: str | None
     start: float
-    is_command: bool = False  # of the job's own script, and not the agent's work around it
     number: int | None = None  # as vLLM's generator counts its commands
-    phase: str | None = None  # where that is not named after the label
     output: PytestOutput = field(default_factory=PytestOutput)
 
 
@@ -48,29 +45,18 @@ def rows(
         return run.frame([])
     if end - sections[0].start > MAX_SECONDS:
         raise file.error("its time stamps span more than a year.")
-    ran = _commands(sections, end)
-    own = [command for command in ran if not command.is_agents]
-    if own and failed:
-        own[-1].failed = True
-    return run.frame(commands.rows(ran, end - sections[0].start, gap))
-
-
-def _commands(sections: Sequence[Section], end: float) -> list[commands.Command]:
-    """Commands before the first tests prepare them, unless commands are numbered."""
-    ends = [*(section.start for section in sections[1:]), end]
-    tests = [section.output.tests(until) for section, until in zip(sections, ends, strict=True)]
-    first = next((index for index, found in enumerate(tests) if found), 0)
-    return [
-        commands.Command(
-            section.label,
-            until - section.start,
-            found,
-            prepares=section.number is None and index < first,
-            is_agents=not (found or section.is_command),
-            phase=section.phase,
-        )
-        for index, (section, until, found) in enumerate(zip(sections, ends, tests, strict=True))
-    ]
+    until = end
+    for section in reversed(sections):
+        section.seconds, section.tests = until - section.start, section.output.tests(until)
+        section.is_own |= bool(section.tests)
+        until = section.start
+    # Commands before the first tests prepare them, unless commands are numbered.
+    first = next((index for index, section in enumerate(sections) if section.tests), 0)
+    for section in sections[:first]:
+        section.prepares = section.number is None
+    if own := [section for section in sections if section.is_own]:
+        own[-1].failed = failed
+    return run.frame(commands.rows(sections, end - sections[0].start, gap))
 
 
 def _opened(file: File) -> io.TextIOBase:
