@@ -97,9 +97,8 @@ class BuildReports:
 
     def add(self, job: Row, files: Sequence[File], *, tests: bool = True) -> bool:
         """Give the job what the files say. Whether they held tests."""
-        where = (job["step"], job["queue"], job["shard"], job["attempt"])
         with self.passing_over(job["job"]):
-            found = timings.of_job(files, timings.StoredJob("", "", *where))
+            found = timings.of_job(files, job)
             rows = None if found.tests is None else found.tests.lazy().collect()
             if found.jobs is not None:
                 told = found.jobs.lazy().collect().row(0, named=True)

@@ -15,10 +15,10 @@ from explorer.questions.options import Agents, Definition, Option, Pipeline, que
 from explorer.questions.workspace import Workspace
 from explorer.render import forecast_notes
 from explorer.render.result import Result
-from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, table_of
+from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, bill_keys, table_of
 from explorer.render.style import Chart
 from explorer.render.view import Figure, Table
-from explorer.render.words import billing, command, money, plural
+from explorer.render.words import billing, command, left_out, money, plural
 from explorer.store import catalog, traffic
 
 
@@ -80,10 +80,8 @@ def build(
         dependencies=found.history.links,
         wall_seconds=outcome.wall_seconds,
         wall_with_manual_seconds=outcome.wall_with_manual_seconds,
-        machine_seconds=outcome.bill.machine_seconds,
+        **bill_keys(outcome.bill),
         wait_seconds=outcome.wait_seconds,
-        cost_usd=outcome.bill.cost_usd,
-        unpriced_seconds=outcome.unpriced_seconds,
         rows=rows,
         critical_path=[_row(bar, critical=True) for bar in own.critical_path],
         suggested_agents=peaks,
@@ -163,19 +161,16 @@ def _headline(found: Forecast, own: Timeline, whole: Timeline, longest: Bar) -> 
 
 def _figures(data: BuildTimes) -> list[Figure]:
     with_manual = f"{format_duration(data.wall_with_manual_seconds)} with manual jobs"
-    jobs, retries = plural(len(data.rows), "job"), sum(row.attempt > 1 for row in data.rows)
-    on_path = format_duration(sum(row.wait_seconds for row in data.critical_path))
-    is_partial = data.cost_usd is not None and data.unpriced_seconds
-    left_out = f"leaves out {format_duration(data.unpriced_seconds)} unpriced"
-    times = {
-        "Wall time": (data.wall_seconds, with_manual if any(r.manual for r in data.rows) else ""),
-        "Machine time": (data.machine_seconds, f"{jobs}, {retries} retried" if retries else jobs),
-        "Wait": (data.wait_seconds, f"{on_path} on the critical path"),
-    }
-    label, detail = ("Priced cost", left_out) if is_partial else ("Cost", "")
+    with_manual = with_manual if any(row.manual for row in data.rows) else ""
+    jobs = plural(len(data.rows), "job")
+    if retries := sum(row.attempt > 1 for row in data.rows):
+        jobs += f", {retries} retried"
+    waited = format_duration(sum(row.wait_seconds for row in data.critical_path))
     return [
-        *(Figure(name, format_duration(time), detail=more) for name, (time, more) in times.items()),
-        Figure(label, money(data.cost_usd), detail=detail),
+        Figure("Wall time", format_duration(data.wall_seconds), detail=with_manual),
+        Figure("Machine time", format_duration(data.machine_seconds), detail=jobs),
+        Figure("Wait", format_duration(data.wait_seconds), detail=f"{waited} on the critical path"),
+        Figure("Cost", money(data.cost_usd), detail=left_out(data.unpriced_seconds)),
     ]
 
 

@@ -13,27 +13,28 @@ from explorer.store.spend import Selection
 
 
 class Extras(NamedTuple):
+    month: str
     included_usd: float
     fixed_usd: float
 
 
-def extras(space: Workspace, chosen: Selection, spent: pl.DataFrame) -> dict[str, Extras]:
-    """By month, as the forecast has them. None for some builds picked out of a pipeline's."""
+def extras(space: Workspace, chosen: Selection, spent: pl.DataFrame) -> list[Extras]:
+    """For each month, as the forecast has them. None for some builds picked out of a pipeline's."""
     book = space.prices()
     has_own = any(price.usd_per_month for price in book.queues.values())
     is_whole = chosen == Selection(chosen.pipeline, since=chosen.since, before=chosen.before)
     if not (is_whole and (book.plan or has_own)):
-        return {}
+        return []
     with space.store.read() as con:
         whole = spend.spend(con, book, "month", Selection())
     fixed = fleet_of(space).monthly_usd(book, spent["queue"]) if has_own else 0.0
     dates = space.ask(spend.build_walls, chosen)["created_at"].drop_nulls().dt.date().sort()
-    found = {}
+    found = []
     for month in spent["month"].drop_nulls().unique():
         ours, everyones = (_usd_by_queue(rows.filter(month=month)) for rows in (spent, whole))
         others = {queue: usd - ours.get(queue, 0.0) for queue, usd in everyones.items()}
         covered = _covered(month, dates[0], dates[-1]) if len(dates) else 0.0
-        found[month] = Extras(book.included_usd(ours, others), fixed * covered)
+        found.append(Extras(month, book.included_usd(ours, others), fixed * covered))
     return found
 
 

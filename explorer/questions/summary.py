@@ -1,9 +1,10 @@
 """Where the machine time and the money went."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from math import fsum
 from statistics import fmean
 from typing import Annotated, Any
 
@@ -177,7 +178,6 @@ def _answer(space: Workspace, by: str, rank: str, chosen: Selection) -> Result[S
     book, builds = space.prices(), space.ask(spend.build_walls, chosen)
     if builds.is_empty():
         raise _nothing_matches(space, chosen)
-    builds = builds.with_columns(unaided_wall_seconds="wall_seconds")
     pipelines = builds["pipeline"].unique().sort().to_list()
     with space.store.read() as con:
         spent = spend.spend(con, book, by, chosen)
@@ -189,14 +189,13 @@ def _answer(space: Workspace, by: str, rank: str, chosen: Selection) -> Result[S
     rows = []
     for row in _grouped(spent, builds, by, rank).iter_rows(named=True):
         if by == "month":
-            month = [push for push in pushed if push.month == row["month"]]
-            row |= _invoiced(row, [extras[row["month"]]] if row["month"] in extras else [])
-            row["time_to_green"] = _time_to_green(month)
+            row |= _invoiced(row["cost_usd"], [e for e in extras if e.month == row["month"]])
+            row["time_to_green"] = _time_to_green([p for p in pushed if p.month == row["month"]])
         share = row["machine_seconds"] / (totals["machine_seconds"] or 1)
         rows.append(_ROWS[by](**row, share=share))
     walls = builds.select("^.*wall.*$").row(0, named=True)
     data = Summary(
-        **totals | _invoiced(totals, list(extras.values())),
+        **totals | _invoiced(totals["cost_usd"], extras),
         **(walls if builds.height == 1 else dict.fromkeys(walls, None)),
         builds=builds.height,
         time_to_green=_time_to_green(pushed),
@@ -259,11 +258,10 @@ def _grouped(spent: pl.DataFrame, builds: pl.DataFrame, by: str, rank: str) -> p
     return rows.sort(order, descending=True, nulls_last=True, maintain_order=True)
 
 
-def _invoiced(sums: Mapping[str, Any], extras: Sequence[invoices.Extras]) -> dict[str, Any]:
-    included = sum(each.included_usd for each in extras)
-    fixed, usage = sum(each.fixed_usd for each in extras), sums["cost_usd"]
+def _invoiced(usage: float | None, extras: Sequence[invoices.Extras]) -> dict[str, Any]:
+    included, fixed = fsum(e.included_usd for e in extras), fsum(e.fixed_usd for e in extras)
     cost = max(0.0, (usage or 0.0) - included) + fixed if extras else usage
-    return {"cost_usd": cost, "included_usd": float(included), "fixed_usd": float(fixed)}
+    return {"cost_usd": cost, "included_usd": included, "fixed_usd": fixed}
 
 
 def _invoice(spent: pl.DataFrame) -> list[InvoiceLine]:
@@ -305,24 +303,20 @@ def _wall(seconds: float | None, state: str | None) -> str:
 
 def _figures(data: Summary, state: str | None) -> list[Figure]:
     jobs = f"{plural(data.jobs, 'job')}, {data.retried:,} retried"
-    unpriced = format_duration(data.unpriced_seconds)
-    left_out = f"leaves out {unpriced} unpriced" if data.unpriced_seconds else ""
-    waited = format_duration(data.wait_seconds)
+    waited, unpriced = format_duration(data.wait_seconds), words.left_out(data.unpriced_seconds)
     figures = [
         Figure("Machine time", format_duration(data.machine_seconds), detail=jobs),
-        Figure("Cost", money(data.cost_usd), detail=left_out, in_headline=True),
+        Figure("Cost", money(data.cost_usd), detail=unpriced, in_headline=True),
         Figure("Waiting for a machine", waited, detail="summed over jobs"),
     ]
     green, whole = data.time_to_green, data.wall_with_manual_seconds
     if data.builds == 1:
         detail = f"{format_duration(whole)} with manual retries and unblocks"
-        wall = _wall(data.wall_seconds, state)
-        figures.append(Figure("Wall time", wall, detail=detail * (whole != data.wall_seconds)))
+        detail = "" if whole == data.wall_seconds else detail
+        figures.append(Figure("Wall time", _wall(data.wall_seconds, state), detail=detail))
     elif green.green_pushes:
-        detail = f"median; 90% within {format_duration(green.p90_seconds)}"
-        figures.append(
-            Figure("Time to green", format_duration(green.median_seconds), detail=detail)
-        )
+        median, p90 = map(format_duration, (green.median_seconds, green.p90_seconds))
+        figures.append(Figure("Time to green", median, detail=f"median; 90% within {p90}"))
     return figures
 
 
@@ -345,8 +339,7 @@ def _notes(
         notes.append(f"The plan's included minutes take {money(data.included_usd)} off the total.")
     if data.fixed_usd:
         notes.append(f"The total has {money(data.fixed_usd)} for own machines, busy or idle.")
-    unpriced = spent.group_by("queue").agg(pl.sum("unpriced_seconds"))
-    unpriced = unpriced.filter(pl.col("unpriced_seconds") > 0)
+    unpriced = spent.filter(pl.col("unpriced_seconds") > 0).group_by("queue").agg(_SUMS)
     if queues := unpriced.sort("unpriced_seconds", "queue", descending=True)["queue"].to_list():
         notes.append(f"No price is known for {words.quoted(queues, 3)}.")
     covers = f"Covers {plural(builds.height, 'build')}{_days(builds)}."

@@ -14,7 +14,7 @@ from explorer.questions.options import Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render import words
 from explorer.render.result import Result
-from explorer.render.rows import About, Column, Row, Seconds, Share, Unit, Usd
+from explorer.render.rows import About, Column, Row, Seconds, Share, Unit, Usd, bill_keys
 from explorer.render.style import Chart
 from explorer.render.view import Figure
 from explorer.render.words import command, cost, listed, money, percent, plural, quoted, shortened
@@ -195,13 +195,9 @@ def _by_kind(rows: Sequence[Wasted]) -> list[KindTotal]:
 
 
 def _sums(parts: Sequence[Wasted | Group]) -> dict[str, Any]:
-    bill = Bill.total(part.bill for part in parts)
-    return {
-        "jobs": sum(part.jobs for part in parts),
-        "machine_seconds": bill.machine_seconds,
-        "cost_usd": bill.cost_usd if parts else None,
-        "unpriced_seconds": bill.unpriced_seconds,
-    }
+    sums = bill_keys(Bill.total(part.bill for part in parts))
+    sums["cost_usd"] = sums["cost_usd"] if parts else None
+    return sums | {"jobs": sum(part.jobs for part in parts)}
 
 
 def _headline(data: Waste, pipelines: Sequence[str]) -> str:
@@ -222,9 +218,8 @@ def _headline(data: Waste, pipelines: Sequence[str]) -> str:
 def _figures(data: Waste, spent_seconds: float) -> list[Figure]:
     if not data.rows:
         return []
-    unpriced = f"leaves out {format_duration(data.unpriced_seconds)} unpriced"
     jobs, spent = plural(data.jobs, "job"), f"of {format_duration(spent_seconds)}"
-    left_out = unpriced if data.unpriced_seconds else ""
+    left_out = words.left_out(data.unpriced_seconds)
     return [
         Figure("Wasted", format_duration(data.machine_seconds), detail=jobs, in_headline=True),
         Figure("Cost", money(data.cost_usd), detail=left_out, in_headline=True),
@@ -251,12 +246,9 @@ def _chart(rows: Sequence[Wasted]) -> list[Chart]:
     from explorer.render.definition_charts import ranked
 
     has_several = len({row.pipeline for row in rows}) > 1
-    bars = [
-        (
-            f"{row.pipeline}: " * has_several + display(row.step),
-            row.machine_seconds,
-            f"{KINDS[row.kind]} · {cost(row.cost_usd, row.unpriced_seconds)}",
-        )
-        for row in rows
-    ]
+    bars = []
+    for row in rows:
+        name = f"{row.pipeline}: {display(row.step)}" if has_several else display(row.step)
+        text = f"{KINDS[row.kind]} · {cost(row.cost_usd, row.unpriced_seconds)}"
+        bars.append((name, row.machine_seconds, text))
     return ranked(bars, "The largest parts")

@@ -33,6 +33,11 @@ def cost(usd: float | None, unpriced_seconds: float) -> str:
     return money(usd)
 
 
+def left_out(unpriced_seconds: float) -> str:
+    """To go under a cost."""
+    return f"leaves out {format_duration(unpriced_seconds)} unpriced" if unpriced_seconds else ""
+
+
 def more_or_less(difference: float, show: Callable[[float], str]) -> str:
     """`$3 more`, `5 min less`."""
     return f"{show(abs(difference))} {'more' if difference >= 0 else 'less'}"

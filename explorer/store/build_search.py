@@ -41,14 +41,14 @@ def latest(con: Connection, pipeline: str) -> list[Listed]:
     newest = f"ORDER BY {NEWEST_FIRST} LIMIT {LISTED}"
     only = f"build_id IN (SELECT build_id FROM builds WHERE pipeline = $1 {newest})"
     query = f"SELECT {_COLUMNS} FROM {_BUILDS.format(only=only)} {newest}"
-    rows = con.sql(query, params=[pipeline]).fetchall()
+    rows = con.execute(query, [pipeline]).fetchall()
     return [Listed(*row) for row in rows]
 
 
 def named(con: Connection, name: str) -> list[Listed]:
     only = "$1 IN (build, pipeline || '-' || build)"
     query = f"SELECT {_COLUMNS} FROM {_BUILDS.format(only=only)}"
-    return [Listed(*row) for row in con.sql(f"{query} ORDER BY ALL", params=[name]).fetchall()]
+    return [Listed(*row) for row in con.execute(f"{query} ORDER BY ALL", [name]).fetchall()]
 
 
 def matching(
@@ -60,7 +60,7 @@ def matching(
     query = f"""SELECT {_COLUMNS}, count(*) OVER () FROM {_BUILDS.format(only="pipeline = ?")}
         WHERE true{has_words}
         ORDER BY {NEWEST_FIRST} LIMIT ?"""
-    rows = con.sql(query, params=[pipeline, pipeline, *sought, most]).fetchall()
+    rows = con.execute(query, [pipeline, pipeline, *sought, most]).fetchall()
     return [Listed(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
 
 

@@ -29,13 +29,11 @@ MESSAGE_LENGTH = 2_000
 _AROUND = f"""
 CREATE OR REPLACE TEMP TABLE around AS
 WITH own AS (FROM builds WHERE pipeline = $pipeline AND build = $build),
-base AS (
-    SELECT b.* FROM builds b, own
-    WHERE b.pipeline = $pipeline AND b.trunk AND NOT own.trunk AND b.commit = own.commit
-        AND b.commit <> 'HEAD'
-    ORDER BY b.created_at DESC, b.number DESC, b.build_id DESC LIMIT 1
+anchor AS (
+    SELECT b.* FROM builds b, own WHERE b.build_id = own.build_id OR b.pipeline = $pipeline
+        AND b.trunk AND NOT own.trunk AND b.commit = own.commit AND b.commit <> 'HEAD'
+    ORDER BY b.trunk DESC, b.created_at DESC, b.number DESC, b.build_id DESC LIMIT 1
 ),
-anchor AS (FROM base UNION ALL FROM own WHERE NOT EXISTS (FROM base)),
 sided AS (
     SELECT b.*, try_cast(regexp_extract(b.build, '^\\D*(\\d+)$', 1) AS BIGINT) AS ordinal, CASE
         WHEN b.build = $build THEN 0
@@ -48,11 +46,10 @@ sided AS (
         OR NOT EXISTS (FROM builds WHERE pipeline = $pipeline AND trunk AND branch IS NOT NULL)
     )
 ),
-ranked AS (
-    SELECT *, row_number() OVER (ORDER BY side, created_at, ordinal, build_id) AS rank FROM sided
-),
 with_offset AS (
-    SELECT *, rank - (SELECT rank FROM ranked WHERE side = 0) AS build_offset FROM ranked
+    SELECT *, row_number() OVER (ORDER BY side, created_at, ordinal, build_id)
+        - count(*) FILTER (side <= 0) OVER () AS build_offset
+    FROM sided
 )
 SELECT build_id, build, build_offset, trunk, branch, pull_request, "commit", created_at, state,
     row_number() OVER (PARTITION BY side, trunk ORDER BY abs(build_offset)) AS distance
@@ -125,7 +122,7 @@ def evidence(con: Connection, pipeline: str, build: str) -> Evidence:
     query = f"""
         SELECT DISTINCT step, test FROM {_RESULTS}
         AND build_id = {own_id} AND outcome IN ('failed', 'flaky')"""
-    tests = con.sql(query, params={"pipeline": pipeline}).fetchall()
+    tests = con.execute(query, {"pipeline": pipeline}).fetchall()
     steps = {step: run for step, [run] in _runs(con, pipeline, {own_id: own}, None, tests).items()}
     failed = [s for s, run in steps.items() if run.reports or any(j.failures for j in run.jobs)]
     around = _runs(con, pipeline, others, failed, tests) if failed and others else {}
@@ -145,12 +142,12 @@ def tests_named(con: Connection, pipeline: str, text: str) -> _Tests:
                 <= if(trunk, {TRUNK_BUILDS}, {OTHER_BUILDS})
         ) AND contains(lower(test), lower($text))
         ORDER BY test, step"""
-    return con.sql(query, params={"pipeline": pipeline, "text": text}).fetchall()
+    return con.execute(query, {"pipeline": pipeline, "text": text}).fetchall()
 
 
 def latest_builds(con: Connection, pipeline: str) -> list[tuple[str, bool, bool]]:
     """Each name, whether it is main's and whether it failed. Newest first, loose reports last."""
-    return con.sql(_LATEST, params=[pipeline]).fetchall()
+    return con.execute(_LATEST, [pipeline]).fetchall()
 
 
 def latest_runs(con: Connection, pipeline: str, tests: _Tests) -> dict[str, list[StepRun]]:
@@ -172,7 +169,7 @@ def _runs(
     """The runs of `steps`, or of all, oldest first, with the results of `tests`."""
     jobs, reports, runs = defaultdict(list), defaultdict(list), defaultdict(list)
     params: dict[str, object] = {"pipeline": pipeline, "ids": list(builds), "steps": steps}
-    for build_id, attempts, step, *row in con.sql(_JOBS, params=params).fetchall():
+    for build_id, attempts, step, *row in con.execute(_JOBS, params).fetchall():
         jobs[build_id, step].append(ShardRun([Attempt(*each) for each in attempts], step, *row))
     # Builds that have only test results count too, if they are among the nearest.
     near = {build_id for build_id, each in builds.items() if each.trunk_distance <= TRUNK_RUNS}
@@ -180,7 +177,7 @@ def _runs(
     if tests:
         params |= {"ids": ids, "low": ids[0], "high": ids[-1]}
         params |= {"steps": [step for step, _ in tests], "tests": [test for _, test in tests]}
-        for build_id, step, listed, *row in con.sql(_REPORTS, params=params).fetchall():
+        for build_id, step, listed, *row in con.execute(_REPORTS, params).fetchall():
             results = {test: CaseResult(*result) for test, *result in listed or ()}
             reports[build_id, step].append(StoredReport(results, *row))
     for build_id, step in sorted({*jobs, *reports}, key=lambda key: (builds[key[0]].offset, key)):

@@ -40,9 +40,16 @@ def match(con: Connection, logged: Path, target: Path) -> list[str]:
             UNION ALL BY NAME SELECT * EXCLUDE (log_id, difference) FROM logged
         ) TO {literal(target)} (FORMAT parquet)""")
     left = con.sql("""
-        SELECT count(*) OVER (), pipeline, build, step FROM logs ANTI JOIN logged USING (log_id)
+        SELECT count(*) OVER () - 1, pipeline, build, step FROM logs ANTI JOIN logged USING (log_id)
         ORDER BY log_id LIMIT 1""").fetchall()
-    return [_unmatched(*row) for row in left]
+    if not left:
+        return []
+    [(others, pipeline, build, step)] = left
+    more = f" (nor were those of {others:,} more)" if others else ""
+    return [
+        f'No job of "{step}" in build {build} of {pipeline} is left to take its phases, so they '
+        f"were not stored{more}. Check the pipeline, or import this again after the build's jobs."
+    ]
 
 
 def _steps(con: Connection) -> str:
@@ -53,11 +60,3 @@ def _steps(con: Connection) -> str:
         if isinstance(found := index.find(name, pipeline), Found):
             rows.append([pipeline, name, found.step, found.shard])
     return relation(rows, pipeline="TEXT", name="TEXT", step="TEXT", shard="INT")
-
-
-def _unmatched(count: int, pipeline: str, build: str, step: str) -> str:
-    more = f" (nor were those of {count - 1:,} more)" if count > 1 else ""
-    return (
-        f'No job of "{step}" in build {build} of {pipeline} is left to take its phases, so they '
-        f"were not stored{more}. Check the pipeline, or import this again after the build's jobs."
-    )

@@ -26,7 +26,7 @@ def stored_share(con: Connection, pipeline: str, start: datetime, end: datetime)
     query = """
         SELECT created_at::DATE::VARCHAR, count(*) FROM builds
         WHERE pipeline = ? AND created_at >= ? GROUP BY 1"""
-    stored = dict(con.sql(query, params=[pipeline, start]).fetchall())
+    stored = dict(con.execute(query, [pipeline, start]).fetchall())
     first, last = start.date().isoformat(), end.date().isoformat()
     if first in counted and first < last:
         counted[first] *= 1 - (start - datetime.combine(start, time())) / timedelta(days=1)

@@ -85,18 +85,20 @@ def spend(con: Connection, book: PriceBook, by: str, chosen: Selection) -> "pl.D
             coalesce(fsum(duration_seconds) FILTER (cost_usd IS NULL), 0) AS unpriced_seconds,
             coalesce(fsum({BILLED_SECONDS_SQL}), 0) / 60 AS billed_minutes
         FROM (
-            SELECT *, date_trunc('week', created_at)::DATE AS week,
-                strftime(coalesce(started_at, created_at), '%Y-%m') AS month
-            FROM ({PRICED_JOBS}) LEFT JOIN prices USING (queue)
+            SELECT *, {JOB_COST_SQL} AS cost_usd, date_trunc('week', created_at)::DATE AS week,
+                date_trunc('month', coalesce(started_at, created_at)) AS month
+            FROM jobs LEFT JOIN prices USING (queue)
         )
         WHERE (duration_seconds IS NOT NULL OR attempt > 1) AND {among(con, chosen.sql)}
-        GROUP BY ALL ORDER BY ALL"""
-    return frame(con.sql(query))
+        GROUP BY ALL"""
+    in_words = f"SELECT * REPLACE (strftime(month, '%Y-%m') AS month) FROM ({query}) ORDER BY ALL"
+    return frame(con.sql(in_words))
 
 
 def build_walls(con: Connection, chosen: Selection) -> "pl.DataFrame":
     query = f"""
-        SELECT pipeline, build, created_at, state, trunk, wall_seconds, wall_with_manual_seconds
+        SELECT pipeline, build, created_at, state, trunk, wall_seconds, wall_with_manual_seconds,
+            wall_seconds AS unaided_wall_seconds
         FROM builds JOIN ({_walls(among(con, chosen.sql))}) USING (build_id)"""
     return frame(con.sql(query))
 

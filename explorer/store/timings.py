@@ -106,7 +106,7 @@ def _rows(builds: Sequence[int]) -> str:
 def reports(con: Connection, pipeline: str, step: str, builds: tuple[int, ...]) -> list[Report]:
     """What each of these builds reported of a step on each queue, newest first."""
     query = _REPORTS.format(rows=_rows(builds))
-    rows = con.sql(query, params={"pipeline": pipeline, "step": step}).fetchall()
+    rows = con.execute(query, {"pipeline": pipeline, "step": step}).fetchall()
     return [
         Report(
             build,
@@ -145,5 +145,5 @@ def steps_running(
         SELECT DISTINCT test, step, build_id FROM {_rows(list(builds.values()))}
         WHERE test IN (SELECT unnest(from_json($tests, '["VARCHAR"]')))
             AND outcome IS DISTINCT FROM 'skipped'"""
-    rows = con.sql(query, params={"pipeline": pipeline, "tests": json.dumps(tests)}).fetchall()
+    rows = con.execute(query, {"pipeline": pipeline, "tests": json.dumps(tests)}).fetchall()
     return [(test, step) for test, step, build_id in rows if builds.get(step) == build_id]

@@ -1,19 +1,20 @@
 """Test results and timings. One reader takes them all, since one import is one run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
 import polars as pl
 
 from explorer.core.shapes import Batch, Defaults
+from explorer.formats.batches import Row
 from explorer.formats.files import File
 from explorer.formats.timings import buildkite_log, durations, gitlab_log, run, table
 from explorer.formats.timings.junit import reading as junit
 from explorer.formats.timings.table import CELLS
 
-__all__ = ["CELLS", "NAME", "StoredJob", "from_rows", "of_job", "read", "recognises"]
+__all__ = ["CELLS", "NAME", "from_rows", "of_job", "read", "recognises"]
 
 NAME = (
     "tests as CSV, Parquet or JSON Lines (columns test, and seconds or outcome); JUnit XML; "
@@ -24,18 +25,7 @@ NAME = (
 # The readers of JSON, by the keys that mark it. They load pydantic, so they wait until needed.
 _BY_KEYS = {"resourceSpans": "otlp", "files observedMs": "vllm", "files stepKey": "vllm"}
 _READERS = (junit, buildkite_log, gitlab_log, table, durations)
-
-
-@dataclass(frozen=True)
-class StoredJob:
-    """The job that a report or a log came from, named as in the store."""
-
-    pipeline: str
-    build: str
-    step: str
-    queue: str | None = None
-    shard: int | None = None
-    attempt: int = 1
+_JOB_KEY = ("pipeline", "build", "step", "queue", "shard", "attempt")
 
 
 def recognises(file: File) -> bool:
@@ -55,7 +45,7 @@ def from_rows(file: File, rows: pl.LazyFrame, defaults: Defaults) -> Batch:
     return run.batch(run.joined([table.checked(file, rows)]), defaults, [file])
 
 
-def of_job(files: Sequence[File], job: StoredJob) -> Batch:
+def of_job(files: Sequence[File], job: Row) -> Batch:
     """One job's reports, or its log. A file that is neither is passed over.
 
     A log also gives the job's setup and phases, in a record that fills blanks of the service's own.
@@ -63,7 +53,7 @@ def of_job(files: Sequence[File], job: StoredJob) -> Batch:
     reports = _reports(files)
     if not reports:
         return Batch()
-    told = {name: pl.lit(value, run.ROWS[name]) for name, value in asdict(job).items()}
+    told = {name: pl.lit(job.get(name), run.ROWS[name]) for name in _JOB_KEY}
     rows = run.joined(reports).with_columns(**told).collect()
     logged = rows.filter(kind=run.JOB).tail(1)
     jobs = None if logged.is_empty() else logged.select(*told, "phases", "setup_seconds")

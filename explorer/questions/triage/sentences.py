@@ -9,7 +9,7 @@ from explorer.model.prices.billing import Bill
 from explorer.model.triage.settle import Settlement
 from explorer.model.triage.track import Observation, Track
 from explorer.model.triage.verdicts import Failure, Rule
-from explorer.render.words import day, days, listed, money, plural, shortened
+from explorer.render.words import cost, day, days, listed, plural, shortened
 
 COMMIT_LENGTH = 7
 NAME_LENGTH = 140
@@ -26,8 +26,7 @@ def short_name(name: str) -> str:
 def price(bill: Bill | None) -> str:
     if bill is None:
         return "an unknown time"
-    left_out = " and unpriced time" if bill.cost_usd is not None and bill.unpriced_seconds else ""
-    return f"{format_duration(bill.machine_seconds)}, {money(bill.cost_usd)}{left_out}"
+    return f"{format_duration(bill.machine_seconds)}, {cost(bill.cost_usd, bill.unpriced_seconds)}"
 
 
 def build_of(seen: Observation) -> str:

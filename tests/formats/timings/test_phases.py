@@ -18,7 +18,7 @@ def logged(write, tmp_path):
 
     def logged(content):
         file = open_file(write("job.log", content), tmp_path)
-        [job] = timings.of_job([file], timings.StoredJob("ci", "7", "Unit")).jobs.to_dicts()
+        [job] = timings.of_job([file], {"step": "Unit"}).jobs.to_dicts()
         return job["setup_seconds"], [tuple(phase.values()) for phase in job["phases"]]
 
     return logged

@@ -204,7 +204,7 @@ def test_a_known_jobs_log_fills_in_its_setup_and_nothing_else(ci, write, tmp_pat
     where = {"pipeline": "ci", "build": "7", "step": "Unit", "queue": "q", "shard": 2}
     ci.add(write("jobs.csv", [{**where, "shards": 3, "duration_seconds": 310}]))
     files = [open_file(write(n, c), tmp_path) for n, c in (("a.log", LOG), ("b.txt", "other"))]
-    ci._space.add([timings.of_job(files, timings.StoredJob(**where))])
+    ci._space.add([timings.of_job(files, where | {"attempt": 1})])
     jobs = ci.sql("SELECT shards, state, duration_seconds, setup_seconds FROM jobs")
     assert jobs.frame().rows() == [(3, "passed", 310, 154)]
     assert ci.sql("SELECT DISTINCT shard FROM tests").frame().item() == 2
