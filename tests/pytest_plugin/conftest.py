@@ -3,18 +3,22 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import chdir
 from textwrap import dedent
+from unittest.mock import patch
 
 import pytest
 
 SERVICE_PREFIXES = ("BUILDKITE_", "CIRCLE_", "CI_NODE_", "PYTEST_")
+# It collects garbage five times at a session's end, which in this large process takes long.
+WITHOUT_SLOW_PLUGIN = ("-p", "no:unraisableexception")
 
 
 class Project:
-    """A folder of tests that a real pytest process runs with the plugin."""
+    """A folder of tests that a real pytest session runs with the plugin."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, capsys):
+        self.folder, self._capsys = folder, capsys
         self.write("pytest.ini", "")
 
     def write(self, name, text):
@@ -26,13 +30,19 @@ class Project:
         self.write("plan.json", json.dumps({"shards": [{"tests": tests} for tests in shards]}))
 
     def run(self, *arguments, **variables):
+        """In this process, which keeps none of the project's modules."""
         environment = {k: v for k, v in os.environ.items() if not k.startswith(SERVICE_PREFIXES)}
         # Loading only the plugins that a test names keeps each run short.
         environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"} | variables
-        command = [sys.executable, "-m", "pytest", "-p", "ci_explorer", *arguments]
-        return subprocess.run(
-            command, cwd=self.folder, env=environment, capture_output=True, text=True
-        )
+        with (
+            chdir(self.folder),
+            patch.dict(os.environ, environment, clear=True),
+            patch.dict(sys.modules),
+            patch.object(sys, "path", [str(self.folder), *sys.path]),
+        ):
+            sys.modules.pop("conftest", None)
+            code = pytest.main(["-p", "ci_explorer", *WITHOUT_SLOW_PLUGIN, *arguments])
+        return subprocess.CompletedProcess(arguments, code, *self._capsys.readouterr())
 
     def shard(self, number, *arguments, **variables):
         """The tests that a shard ran, in order, and its output."""
@@ -57,5 +67,5 @@ class Project:
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
+def project(tmp_path, capsys):
+    return Project(tmp_path, capsys)

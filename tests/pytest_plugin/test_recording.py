@@ -1,24 +1,27 @@
 import pytest
 
+from explorer.pytest_plugin import stopwatch
+
 # The projects here spend hours on a clock of their own, so that load on the machine is lost in it.
 CLOCK = """
     import time
     from explorer.pytest_plugin import stopwatch
 
-    time.hours = 0
-    stopwatch.now = lambda: time.perf_counter() + time.hours * 3600
+    stopwatch.now = lambda: time.perf_counter() + stopwatch.now.hours * 3600
+    stopwatch.now.hours = 0
 """
 SPEND = """
-    import time
     import pytest
+    from explorer.pytest_plugin import stopwatch
 
     def spend(hours):
-        time.hours += hours
+        stopwatch.now.hours += hours
 """
 
 
 @pytest.fixture
-def timed(project):
+def timed(project, monkeypatch):
+    monkeypatch.setattr(stopwatch, "now", stopwatch.now)  # to be put back
     project.write("conftest.py", CLOCK)
     return lambda name, text: project.write(name, SPEND + text)
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -97,7 +98,11 @@ def test_unasked_it_does_nothing_even_in_a_parallel_job(project):
         """,
     )
     # With every installed plugin, which shows that our flags clash with none of theirs.
-    done = project.run(CI_NODE_INDEX="1", CI_NODE_TOTAL="2", PYTEST_DISABLE_PLUGIN_AUTOLOAD="")
+    variables = {"CI_NODE_INDEX": "1", "CI_NODE_TOTAL": "2", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}
+    command, environment = [sys.executable, "-m", "pytest"], os.environ | variables
+    done = subprocess.run(
+        command, cwd=project.folder, env=environment, capture_output=True, text=True
+    )
     assert "7 passed" in done.stdout
     assert "ci-explorer:" not in done.stdout
 
