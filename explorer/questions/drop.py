@@ -14,7 +14,7 @@ from explorer.questions import one_step, options
 from explorer.questions.options import Many, Option, question
 from explorer.questions.shards import Shards
 from explorer.questions.workspace import Workspace
-from explorer.render import before_after, forecasts, shard_charts, timings_notes
+from explorer.render import before_after, forecasts, step_notes
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Usd
 from explorer.render.words import billing, listed, money, plural, quoted
@@ -97,14 +97,7 @@ def _dropping(space: Workspace, predictor: Predictor, change: StepChange) -> Res
     before, after = predictor.predict(whole), predictor.predict(change)
     if not (change.drop_tests and (planner := after.planner)):
         raise ExplorerError("Name at least one test, file or command to drop.")
-    old, new = (
-        Run(
-            wall_seconds=o.wall.expected,
-            machine_seconds=o.machine.expected,
-            cost_usd=o.cost_usd(book),
-        )
-        for o in (before, after)
-    )
+    old, new = (Run(**one_step.figures(each, book)) for each in (before, after))
     rows, month = _rows(space, pipeline, planner), one_step.in_builds(space, pipeline, [change])
     needed = {name for case in planner.suite.cases for name in case.needs}
     data = Drop(
@@ -124,24 +117,25 @@ def _dropping(space: Workspace, predictor: Predictor, change: StepChange) -> Res
     )
     notes = [forecasts.sentence(month)] if month and not whole.alters_jobs else []
     if data.freed_setups:
-        names = quoted(map(timings_notes.short, data.freed_setups))
+        names = quoted(map(step_notes.short, data.freed_setups))
         notes.append(f"No test that is left needs the shared fixture {names}.")
     split = "The other tests stay on their shards."
     if change.shards or change.splitter:
-        how = f", {timings_notes.how(planner)}" if after.shards > 1 else ""
+        how = f", {step_notes.how(planner)}" if after.shards > 1 else ""
         split = f"With them and without, the step is {plural(after.shards, 'shard')}{how}."
     notes.append(f"{split} Only steps with test timings are searched for the dropped ones.")
-    warnings = timings_notes.coverage_warnings(planner.fit)
+    warnings = step_notes.coverage_warnings(planner.fit)
     if not planner.suite.cases and not planner.fit.untimed_seconds:
         warnings.append("No test is left: remove the step to save its setup too.")
-    return Result(
+    return before_after.result(
         _headline(data, planner, after.shards if change.shards else None),
         data,
+        before,
+        after,
+        book,
         subject=f"Pipeline {pipeline} · dropping tests",
-        figures=before_after.figures(before, after, book),
         warnings=warnings,
-        notes=[*notes, timings_notes.note(planner.fit), *billing([after.queue], book)],
-        draw=lambda: [shard_charts.jobs(before, after, None, before_name="Before")],
+        notes=[*notes, step_notes.timings(planner.fit), *billing([after.queue], book)],
         next_command=one_step.plan_command(pipeline, replace(change, shards=after.shards)),
     )
 
@@ -181,7 +175,7 @@ def _headline(data: Drop, planner: Planner, shards: int | None) -> str:
     saved, lost = data.saved, len(data.lost_tests)
     what = plural(len(data.rows), "test") if data.rows else "that command"
     if len(data.rows) == 1:
-        what = timings_notes.short(data.rows[0].test, (c.id for c in planner.fit.suite.cases))
+        what = step_notes.short(data.rows[0].test, (c.id for c in planner.fit.suite.cases))
     step = quoted([display(data.step)]) + (f" as {plural(shards, 'shard')}" if shards else "")
     price = "" if saved.cost_usd is None else f" ({money(saved.cost_usd)})"
     loss = f"{plural(lost, 'test')} would run nowhere" if lost else "nothing goes untested"

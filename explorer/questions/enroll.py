@@ -6,11 +6,10 @@ from typing import Annotated, NamedTuple
 from explorer.core.arguments import flattened
 from explorer.core.changes import StepChange
 from explorer.core.durations import format_duration
-from explorer.core.estimate import Basis, Estimate
+from explorer.core.estimate import Basis
 from explorer.core.names import display
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.records import stored_name
-from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
 from explorer.model.splitting import vllm
 from explorer.model.step import siblings
@@ -25,6 +24,7 @@ from explorer.questions.options import File, Many, Option, question
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.render import forecasts
+from explorer.render.before_after import totals
 from explorer.render.definition_charts import paired
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, StepName, Usd, time_keys
@@ -199,32 +199,25 @@ def _enrolled(
         before, after = map(_side, _totals([each], predictor.book))
         return Mirror(queue=each.after.queue, basis=each.after.basis, before=before, after=after)
 
-    model, pairs = predictor.model, [pair(step)]
+    own, twin, model = pair(step), None, predictor.model
+    mirror_shards = 1 if mirror else None
     # A setup that was given for the step may be longer than its mirror's whole job.
     if mirror and mirror in model.profiles and model.today(mirror).wall_seconds >= (setup or 0):
-        pairs.append(pair(mirror))
+        twin = pair(mirror)
+        mirror_shards = twin.after.shards
     return Enrolled(
         step=step,
-        shards=pairs[0].after.shards,
-        mirror_shards=pairs[1].after.shards if pairs[1:] else 1 if mirror else None,
-        **vars(described(pairs[0])),
+        shards=own.after.shards,
+        mirror_shards=mirror_shards,
+        **vars(described(own)),
         not_eligible=barred,
-        mirror=described(pairs[1]) if pairs[1:] else None,
-        pairs=pairs,
+        mirror=described(twin) if twin else None,
+        pairs=[own, twin] if twin else [own],
     )
 
 
 def _totals(pairs: Sequence[Pair], book: PriceBook) -> tuple[Totals, Totals]:
-    """Steps side by side. They share their assumptions, so their errors are taken to add up."""
-
-    def together(steps: list[Prediction]) -> Totals:
-        ends = ("expected", "low", "high")
-        wall = (max((getattr(each.wall, end) for each in steps), default=0.0) for end in ends)
-        machine = (sum(getattr(each.machine, end) for each in steps) for end in ends)
-        bills = (book.bill(each.queue, each.job_seconds) for each in steps)
-        return Totals.of(Estimate(*wall), Estimate(*machine), Bill.total(bills))
-
-    return together([each.before for each in pairs]), together([each.after for each in pairs])
+    return totals([p.before for p in pairs], book), totals([p.after for p in pairs], book)
 
 
 def _side(totals: Totals) -> Side:

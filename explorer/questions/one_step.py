@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from explorer.core.changes import NO_SPLITTER, SPLITTERS, UNITS, StepChange
 from explorer.core.durations import parse_duration
 from explorer.core.errors import ExplorerError, one_of
 from explorer.core.names import MAX_SHARDS
 from explorer.core.scenario import Scenario
+from explorer.model.prices.prices import PriceBook
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
-from explorer.model.step.recommend import Goal
-from explorer.model.sweep import Sweep
+from explorer.model.sweep import Goal, Sweep
 from explorer.questions.options import Duration
 from explorer.questions.pools import StepPools
 from explorer.questions.predictors import predictor_of
@@ -134,6 +134,12 @@ def _typed(text: str) -> Iterator[int]:
         yield from range(int(match[1]), int(match[2] or match[1]) + 1)
 
 
+def figures(option: Prediction, book: PriceBook) -> dict[str, Any]:
+    """The keys in which a row gives one run."""
+    times = {"wall_seconds": option.wall.expected, "machine_seconds": option.machine.expected}
+    return {**times, "cost_usd": option.cost_usd(book)}
+
+
 def splitters_side_by_side(predictor: Predictor, chosen: Prediction) -> list[SplitterRow]:
     """The option under each real splitter, if there are test timings to place."""
     planner, shards = chosen.planner, chosen.shards
@@ -143,11 +149,9 @@ def splitters_side_by_side(predictor: Predictor, chosen: Prediction) -> list[Spl
     return [
         SplitterRow(
             splitter=option.split.splitter,
-            wall_seconds=option.wall.expected,
-            machine_seconds=option.machine.expected,
             shared_seconds=sum(load.shared_seconds for load in option.loads),
-            cost_usd=option.cost_usd(predictor.book),
             empty_shards=len(option.split.empty_shards),
+            **figures(option, predictor.book),
         )
         for option in map(predictor.predict, real)
         if option.split

@@ -4,21 +4,21 @@ import shlex
 from dataclasses import replace
 from typing import Annotated
 
-from explorer.core.changes import SPLITTERS, StepChange
+from explorer.core.changes import SPLITTERS
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, one_of
 from explorer.core.estimate import Basis
 from explorer.core.files import write_file
 from explorer.core.names import display
-from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Prediction
-from explorer.model.step.predictor import DEFAULT_SPLITTER, Predictor, no_timings
+from explorer.model.step.predictor import DEFAULT_SPLITTER, no_timings
+from explorer.model.sweep import Sweep
 from explorer.questions import one_step, options
 from explorer.questions.one_step import SplitterRow
-from explorer.questions.options import Duration, File, Many, Option, question
+from explorer.questions.options import File, Many, Option, question
 from explorer.questions.shards import Shards
 from explorer.questions.workspace import Workspace
-from explorer.render import before_after, shard_charts, step_notes, timings_notes, track_record
+from explorer.render import before_after, step_notes
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Usd
 from explorer.render.words import billing, listed, plural, quoted
@@ -37,7 +37,7 @@ class Shard(Row):
     seconds: Annotated[Seconds, Column("Job time"), About("The sum of the four before it.")]
     shared: Annotated[
         list[str],
-        Column("Needs", lambda row: listed([timings_notes.short(name) for name in row.shared], 3)),
+        Column("Needs", lambda row: listed([step_notes.short(name) for name in row.shared], 3)),
         About("The names of its shared fixtures."),
     ]
 
@@ -94,9 +94,10 @@ def plan(
     if out is not None and splitter == "even":
         raise ExplorerError("even is an ideal that places no test. For --out, choose another.")
     shards = predictor.splitters_count(change) if shards is None else shards
-    result = _planned(space, predictor, change, shards, budget, timeout)
+    found = one_step.swept(space, predictor, [change], shards, budget)
+    result = _planned(found, found.recommended, one_step.timeout_seconds(found, timeout))
     if out is None:
-        planned = replace(change, shards=len(result.data.shards))
+        planned = replace(change, shards=found.recommended.shards)
         writing = one_step.plan_command(result.data.pipeline, planned)
         return result if splitter == "even" else replace(result, next_command=writing)
     write_file(out, f"{result.json()}\n".encode())
@@ -105,18 +106,15 @@ def plan(
 
 def of_shown(space: Workspace, shown: Result[Shards]) -> Result[Plan]:
     """For the option that an answer of `shards` is about."""
-    change = shown.scenario_change
-    change = replace(change, splitter=change.splitter or DEFAULT_SPLITTER)
-    predictor, count = shown.sweep.predictor, shown.shown.shards
-    return _planned(space, predictor, change, count, shown.budget_seconds, None)
+    found, option = shown.sweep, shown.shown.option
+    splitter = option.change.splitter or DEFAULT_SPLITTER
+    change = replace(option.change, shards=option.shards, splitter=splitter)
+    return _planned(found, found.predictor.predict(change), one_step.timeout_seconds(found, None))
 
 
-def placing(predictor: Predictor, change: StepChange) -> ShardCurve:
-    """The change, which must have test timings of its own unless it splits them evenly."""
-    curve, fit = predictor.curve(change), predictor.baseline_for(change).fit
-    if (curve.planner is None or (fit and fit.borrowed_from)) and change.splitter != "even":
-        raise no_timings(change.step, "so there is nothing to place")
-    return curve
+def is_placed(option: Prediction) -> bool:
+    """Whether the step's own test timings say which shard runs what."""
+    return option.planner is not None and not option.planner.fit.borrowed_from
 
 
 def shards_of(option: Prediction) -> list[Shard]:
@@ -143,18 +141,10 @@ def dropped_by(option: Prediction) -> list[str]:
     return sorted({c.id for c in planner.dropped.cases} - {c.id for c in planner.suite.cases})
 
 
-def _planned(
-    space: Workspace,
-    predictor: Predictor,
-    change: StepChange,
-    shards: one_step.Counts,
-    budget: Duration | None,
-    timeout: Duration | None,
-) -> Result[Plan]:
-    placing(predictor, change)
-    found = one_step.swept(space, predictor, [change], shards, budget)
-    today, option, book = found.today, found.recommended, found.book
-    planner, budget_seconds = option.planner, found.goal.budget_seconds
+def _planned(found: Sweep, option: Prediction, timeout_seconds: float | None) -> Result[Plan]:
+    if not is_placed(option) and option.change.splitter != "even":
+        raise no_timings(option.step, "so there is nothing to place")
+    predictor, planner, budget_seconds = found.predictor, option.planner, found.goal.budget_seconds
     bound, is_proven = _bound(option)
     data = Plan(
         pipeline=predictor.model.pipeline,
@@ -162,35 +152,33 @@ def _planned(
         queue=option.queue,
         splitter=planner.splitter if planner else "even",
         unit=planner.unit if planner else None,
-        wall_seconds=option.wall.expected,
+        **one_step.figures(option, found.book),
         wall_low_seconds=option.wall.low,
         wall_high_seconds=option.wall.high,
-        machine_seconds=option.machine.expected,
-        cost_usd=option.cost_usd(book),
         basis=option.basis,
         setup_seconds=option.loads[0].setup_seconds,
         untimed_seconds=planner.fit.untimed_seconds if planner else None,
         lower_bound_seconds=bound,
         proven_optimal=is_proven,
-        floor_seconds=timings_notes.floor_of(option).seconds,
+        floor_seconds=step_notes.floor_of(option).seconds,
         shards=shards_of(option),
         dropped=dropped_by(option),
         splitters=one_step.splitters_side_by_side(predictor, option),
     )
-    warnings = list(step_notes.shard_warnings(option, one_step.timeout_seconds(found, timeout)))
+    warnings = list(step_notes.shard_warnings(option, timeout_seconds))
     if budget_seconds is not None and not found.goal.is_met(option):
         warnings.append(f"It misses the {format_duration(budget_seconds)} budget.")
-    return Result(
+    return before_after.result(
         _headline(data, option),
         data,
+        found.today,
+        option,
+        found.book,
+        budget_seconds,
         subject=f"Pipeline {data.pipeline} · shard plan",
-        figures=before_after.figures(today, option, book),
         tables=[one_step.splitters_table(data.splitters, option.shards, data.unit)],
         warnings=warnings,
-        notes=[*step_notes.notes(option), *billing([option.queue], book)],
-        track_record=track_record.of_step(found.curves[option.queue], option, book),
-        bar_chart=before_after.wall_bars(today, option),
-        draw=lambda: [shard_charts.jobs(today, option, budget_seconds)],
+        notes=[*step_notes.notes(option), *billing([option.queue], found.book)],
     )
 
 
@@ -211,16 +199,16 @@ def _bound(option: Prediction) -> tuple[float, bool]:
 def _headline(data: Plan, option: Prediction) -> str:
     count, planner, workers = option.shards, option.planner, option.assumptions.workers
     text = f"{quoted([display(data.step)])} takes {format_duration(data.wall_seconds)} as "
-    text += plural(count, "shard") + timings_notes.on(data.queue)
+    text += plural(count, "shard") + step_notes.on(data.queue)
     if data.dropped:
         text += f", without {plural(len(data.dropped), 'test')}"
     if planner is None or planner.splitter == "even":
         return f"{text}, if its work splits evenly."
     if count > 1:
-        text += f", {timings_notes.how(planner)}"
+        text += f", {step_notes.how(planner)}"
     if workers:
         return f"{text}, with {plural(workers.used, 'worker')} in each."
-    if reached := timings_notes.floor_of(option).reached:
+    if reached := step_notes.floor_of(option).reached:
         return f"{text}; {reached}."
     if data.proven_optimal:
         return f"{text}; no split is quicker."

@@ -18,14 +18,7 @@ from explorer.questions.one_step import SplitterRow, texts
 from explorer.questions.options import Duration, File, Many, Option, question
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
-from explorer.render import (
-    before_after,
-    shard_charts,
-    step_notes,
-    sweep_words,
-    timings_notes,
-    track_record,
-)
+from explorer.render import before_after, shard_charts, step_notes, sweep_words
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, table_of, time_keys
 from explorer.render.view import Table
@@ -243,7 +236,7 @@ def _result(
     offers_more: bool,
     compare: bool,
 ) -> Result[Shards]:
-    today, book, planner = found.today, found.book, chosen.planner
+    today, planner = found.today, chosen.planner
     pipeline, change = found.baseline.model.pipeline, found.change_of(chosen)
     workers = [(sweep_words.workers(o), o) for o in (found.worker_options() if offers_more else ())]
     caches = found.cache_options() if offers_more else ()
@@ -267,28 +260,30 @@ def _result(
         ],
         splitter=planner.splitter if planner else chosen.assumptions.splitter,
         unit=planner.unit if planner else None,
-        floor_seconds=timings_notes.floor_of(chosen).seconds,
+        floor_seconds=step_notes.floor_of(chosen).seconds,
         splitters=one_step.splitters_side_by_side(found.predictor, chosen) if compare else [],
         sweep=found,
         scenario_change=change,
     )
     telling, others = _telling(data), [*workers, *cached]
-    figures = before_after.figures(today, chosen, book)
-    return Result(
+    result = before_after.result(
         sweep_words.headline(found, chosen, named, others),
         data,
+        today,
+        chosen,
+        found.book,
+        found.goal.budget_seconds,
         subject=f"Pipeline {pipeline} · shards and queues",
-        figures=[dataclasses.replace(figure, in_headline=True) for figure in figures],
         tables=_tables(data, telling),
         warnings=sweep_words.warnings(found, chosen, one_step.timeout_seconds(found, timeout)),
         notes=sweep_words.notes(found, chosen, has_workers=bool(workers)),
-        track_record=track_record.of_step(found.curves[chosen.queue], chosen, book),
-        bar_chart=before_after.wall_bars(today, chosen),
-        draw=lambda: [
-            shard_charts.options(found, [row.option for row in telling], chosen, named, others),
-            shard_charts.jobs(today, chosen, found.goal.budget_seconds),
-        ],
         files={".toml": data.scenario.toml},
+    )
+    drawn = [row.option for row in telling]
+    return dataclasses.replace(
+        result,
+        figures=[dataclasses.replace(figure, in_headline=True) for figure in result.figures],
+        draw=lambda: [shard_charts.options(found, drawn, chosen, named, others), *result.draw()],
     )
 
 

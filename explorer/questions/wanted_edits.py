@@ -295,10 +295,11 @@ def _plan(records: Records | None, step: DefinedStep, change: StepChange, count:
     try:
         if predictor.predict(stored).assumptions.splitter != DEFAULT_SPLITTER:
             return None
-        curve = plan.placing(predictor, replace(stored, splitter=DEFAULT_SPLITTER))
-    except ExplorerError:  # its timings are borrowed, or it has none
+        option = predictor.predict(replace(stored, shards=count, splitter=DEFAULT_SPLITTER))
+    except ExplorerError:  # it drops tests, and has no timings
         return None
-    option = curve.at(count)
+    if not plan.is_placed(option):
+        return None
     rows = plan.shards_of(option)
     shards = [{"seconds": round(row.seconds, 1), "tests": row.tests} for row in rows]
     content = {"step": stored.step, "shards": shards, "dropped": plan.dropped_by(option)}

@@ -166,4 +166,4 @@ def _track_record(found: Forecast) -> str:
     runs, predictor = largest and largest.new, found.history.predictor
     if not (runs and runs.change and runs.prediction):
         return ""
-    return track_record.of_step(predictor.curve(runs.change), runs.prediction, predictor.book)
+    return track_record.of_step(runs.prediction, predictor.book)

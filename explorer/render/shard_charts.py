@@ -228,7 +228,7 @@ def _budget(seconds: float | None, start: float, x: style.Spec) -> list[style.Sp
 
 
 def jobs(
-    before: Prediction, after: Prediction, budget_seconds: float | None, before_name: str = "Today"
+    before: Prediction, after: Prediction, budget_seconds: float | None, before_name: str
 ) -> style.Spec:
     """A bar a shard, by phase, below the slowest job before."""
     named = _named_phases(before)

@@ -10,11 +10,18 @@ from explorer.model.prices.prices import PriceBook
 from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Load, Prediction
 from explorer.model.step.queues import drift
-from explorer.model.step.recommend import SPEED_IS_ASSUMED, Goal
 from explorer.model.step.too_fast import TooFast
-from explorer.model.sweep import MOST_SEARCHED_SHARDS, Sweep, least_wall_seconds
-from explorer.render import before_after, step_notes, timings_notes
-from explorer.render.timings_notes import on
+from explorer.model.sweep import (
+    MOST_SEARCHED_SHARDS,
+    SPEED_IS_ASSUMED,
+    Goal,
+    Sweep,
+    least_wall_seconds,
+)
+from explorer.render import step_notes
+from explorer.render.before_after import totals
+from explorer.render.step_notes import on
+from explorer.render.totals import price_phrase
 from explorer.render.words import billing, change, money, percent, plural, quoted, shortened
 
 NOTABLY_SLOWER = 1.02
@@ -67,7 +74,8 @@ def headline(
     else:
         verb = "slows" if chosen.wall.expected > today.wall.expected * NOTABLY_SLOWER else "goes"
         move = f"stays at {now}" if was == now else f"{verb} from {was} to {now}"
-        answer = f"{step} {move} as {how}, {before_after.price(today, chosen, sweep.book)}"
+        price = price_phrase(totals([today], sweep.book), totals([chosen], sweep.book), "run")
+        answer = f"{step} {move} as {how}, {price}"
     return "; ".join([answer, *_caveats(sweep, chosen), *_ruled_out(sweep, chosen, named)]) + "."
 
 
@@ -112,7 +120,7 @@ def _caveats(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
             yield f"{more} would lose their gain in waiting for a machine"
         else:
             yield f"if it runs tests, {more} would take {format_duration(unhindered.wall.expected)}"
-    elif reached := timings_notes.floor_of(chosen).reached:
+    elif reached := step_notes.floor_of(chosen).reached:
         yield reached
 
 
@@ -184,7 +192,7 @@ def _budget(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
         repeated = curve.loads(1)[0].fixed_seconds
         cause = f"every shard repeats {format_duration(repeated)}"
         if curve.planner and least > repeated:
-            test = timings_notes.floor_name(curve.planner.split(1))
+            test = step_notes.floor_name(curve.planner.split(1))
             cause = f"{test} takes {format_duration(least - repeated)}, and {cause}"
         yield f"It is over budget at any count of shards{on(chosen.queue)}: {cause}."
     elif not any(map(goal.is_met, sweep.options)):
@@ -231,7 +239,7 @@ def _unused_timings(sweep: Sweep, chosen: Prediction) -> list[str]:
     fit = sweep.baseline.fit
     if fit is None or fit.borrowed_from or chosen.planner:
         return []
-    found = timings_notes.coverage_warnings(fit)
+    found = step_notes.coverage_warnings(fit)
     if fit.stands_for_step:
         return found
     return [" ".join([*found, "So this answer rests on job totals alone."])]

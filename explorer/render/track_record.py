@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from explorer.model.prices.prices import PriceBook
 from explorer.model.priors import SCORES
-from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Prediction
 from explorer.render.words import percent
 
@@ -40,7 +39,7 @@ LEARNED_MOVES = TrackRecord(30, "of vLLM's moves to a queue that other steps had
 ASSUMED_MOVES = TrackRecord(30, "of vLLM's moves, most to an untried queue", 0.30, 24)
 
 
-def of_step(curve: ShardCurve, after: Prediction, book: PriceBook) -> str:
+def of_step(after: Prediction, book: PriceBook) -> str:
     told, records = after.assumptions, []
     if told.unit and after.shards > 1:
         records.append(TIMED_SHARDS)
@@ -48,14 +47,14 @@ def of_step(curve: ShardCurve, after: Prediction, book: PriceBook) -> str:
         records.append(PUBLISHED["shards"])
     if told.workers and told.workers.used > 1:
         records.append(PUBLISHED["workers"])
-    if curve.there.is_resized:
+    if told.speed and told.speed.by_phase:
         records.append(PUBLISHED["cores"])
     elif told.speed and told.speed.basis != "assumed":
         records.append(LEARNED_MOVES)
     elif told.speed and told.speed.is_unknown:  # a speed that the user gave has no record
-        lever = "arm" if book.is_other_architecture(curve.today.queue, after.queue) else "hardware"
+        lever = "arm" if book.is_other_architecture(after.from_queue, after.queue) else "hardware"
         records.append(ASSUMED_MOVES if book.of(after.queue).devices else PUBLISHED[lever])
-    if curve.change.cache and after.basis == "assumed":
+    if after.change.cache and after.basis == "assumed":
         records.append(PUBLISHED["cache"])
     if records:
         return f"Track record: {'; '.join(map(str, records))}."

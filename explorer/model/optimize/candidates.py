@@ -8,10 +8,10 @@ from functools import cache, cached_property
 import numpy as np
 
 from explorer.core.changes import StepChange
+from explorer.model import sweep
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.runs import Runs
 from explorer.model.prices import hardware
-from explorer.model.step import recommend
 from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Prediction
 
@@ -111,10 +111,10 @@ class Placed:
 
     def _may_move(self, queue: str) -> bool:
         curve = self._curve(queue, False)
-        objection = recommend.objection(curve, self.book)
+        objection = sweep.objection(curve, self.book)
         is_other_size = curve.there.is_resized and self.book.is_same_kind(self.queue, queue)
         may_guess = self._rules.guesses and is_other_size
-        if objection and not (objection == recommend.SPEED_IS_ASSUMED and may_guess):
+        if objection and not (objection == sweep.SPEED_IS_ASSUMED and may_guess):
             return False
         has_one_core = self.book.of(queue).cores == 1
         return not has_one_core or curve.at(self.shards).wall.expected <= MOST_ON_ONE_CORE_SECONDS

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 
-from explorer.model.splitting.problem import Layout, Needs, Placement, Problem, spread
+from explorer.model.splitting.problem import Layout, Needs, Placement, Problem, indexes_of, spread
 
 _STEPS = 100_000
 
@@ -47,9 +47,8 @@ def fill_empty(problem: Problem, shards: int, placement: Placement) -> Placement
     for shard, needs in dict.fromkeys(zip(placement, problem.needs, strict=True)):
         for need in needs[1:]:
             leaders[leader((shard, need))] = leader((shard, needs[0]))
-    linked: dict[object, list[int]] = {}
-    for unit, (shard, needs) in enumerate(zip(placement, problem.needs, strict=True)):
-        linked.setdefault(leader((shard, needs[0])) if needs else unit, []).append(unit)
+    units = enumerate(zip(placement, problem.needs, strict=True))
+    linked = indexes_of(leader((shard, needs[0])) if needs else n for n, (shard, needs) in units)
     groups = list(linked.values())
     # Such a group takes its fixtures with it, so they count as its own time.
     apart = Problem(problem.merged(groups).alone, [()] * len(groups), [])

@@ -1,9 +1,12 @@
 """A suite as bare numbers, in whole ticks so that sums and comparisons are exact."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
+
+from explorer.core.groups import K, grouped
 
 TICKS_PER_SECOND = 10**9
 
@@ -25,10 +28,7 @@ class Problem:
     @cached_property
     def kinds(self) -> dict[Needs, list[int]]:
         """The units that have the same needs."""
-        kinds: dict[Needs, list[int]] = {}
-        for unit, needs in enumerate(self.needs):
-            kinds.setdefault(needs, []).append(unit)
-        return kinds
+        return indexes_of(self.needs)
 
     @cached_property
     def alone(self) -> list[int]:
@@ -135,6 +135,11 @@ class Layout:
 
     def score(self) -> tuple[int, int]:
         return max(self.loads), sum(self.loads)
+
+
+def indexes_of(keys: Iterable[K]) -> dict[K, list[int]]:
+    """The indexes at which each key stands, in the order of first sight."""
+    return grouped(zip(keys, count()))
 
 
 def spread(groups: Sequence[Sequence[int]], placement: Placement) -> Placement:

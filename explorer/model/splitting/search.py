@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from math import inf, log
 from random import Random
 
-from explorer.model.splitting.problem import Layout, Needs, Placement, Problem
+from explorer.core.groups import grouped
+from explorer.model.splitting.problem import Layout, Placement, Problem
 
 _FIRST_FINE, _LAST_FINE = 3, 100
 _FIRST_MARGIN = 0.05  # how far under the best wall time the target starts
@@ -37,10 +38,8 @@ class _Search:
         self.problem, self.shards, self.bound, self.work = problem, shards, bound, work
         # Of a generator's methods, only this one gives the same numbers in every Python version.
         self.random = Random(0).random
-        self.needed_by: list[list[int]] = [[] for _ in problem.costs]
-        for unit, needs in enumerate(problem.needs):
-            for need in needs:
-                self.needed_by[need].append(unit)
+        uses = ((need, unit) for unit, needs in enumerate(problem.needs) for need in needs)
+        self.needed_by = grouped(uses)
         self.layout = min(self._first_tries(), key=Layout.score)
         self.best, self.best_score = self.layout.placement[:], self.layout.score()
 
@@ -111,9 +110,7 @@ class _Search:
         how = random()
         if how < 0.3:
             return [[unit] for unit in sorted(units, key=lambda u: -alone[u] * (0.7 + random()))]
-        kinds: dict[Needs, list[int]] = {}
-        for unit in units:
-            kinds.setdefault(self.problem.needs[unit], []).append(unit)
+        kinds = grouped((self.problem.needs[unit], unit) for unit in units)
         if how < 0.7:
             return sorted(kinds.values(), key=lambda kind: -alone[kind[0]] * (0.3 + random()))
         return sorted(kinds.values(), key=lambda _: random())

@@ -6,8 +6,8 @@ from explorer.core.names import MAX_SHARDS
 from explorer.model.splitting import classic
 from explorer.model.splitting.bound import lower_bound
 from explorer.model.splitting.optimal import Splitter, optimal
-from explorer.model.splitting.problem import TICKS_PER_SECOND
-from explorer.model.splitting.suite import Floor, Shard, Split, Suite
+from explorer.model.splitting.problem import TICKS_PER_SECOND, indexes_of
+from explorer.model.splitting.suite import Shard, Split, Suite
 from explorer.model.splitting.units import Units
 from explorer.model.splitting.vllm import vllm
 
@@ -20,7 +20,6 @@ _RIVALS: dict[str, Splitter] = {
     "round-robin": classic.round_robin,
     "vllm": vllm,
 }
-
 
 # Times are rounded to ticks, so a wall time within a microsecond of the bound has met it.
 _PROOF_TICKS = TICKS_PER_SECOND // 1_000_000
@@ -45,13 +44,11 @@ def split(
     else:
         placement = _RIVALS[splitter](units, shards)
         bound = lower_bound(units.problem.simplified(), shards)
-    held: list[list[int]] = [[] for _ in range(shards)]
-    for index, shard in enumerate(placement):
-        held[shard].append(index)
+    held = indexes_of(placement)
     return Split(
         splitter=splitter,
         unit=unit,
-        shards=tuple(_shard(units, indexes) for indexes in held),
+        shards=tuple(_shard(units, held.get(shard, [])) for shard in range(shards)),
         setup_seconds=setup_seconds,
         lower_bound_seconds=setup_seconds + bound / TICKS_PER_SECOND,
         proven_optimal=max(units.problem.loads(placement, shards)) - bound < _PROOF_TICKS,
@@ -80,13 +77,9 @@ def _shard(units: Units, indexes: list[int]) -> Shard:
     )
 
 
-def _floor(units: Units) -> Floor | None:
-    if not units.names:
-        return None
-    problem = units.problem
-    longest = problem.alone.index(max(problem.alone))
-    shared = problem.cost(problem.needs[longest])
-    return Floor(units.names[longest], *_seconds(problem.ticks[longest], shared))
+def _floor(units: Units) -> Shard | None:
+    alone = units.problem.alone
+    return _shard(units, [alone.index(max(alone))]) if alone else None
 
 
 def _seconds(tests: float, shared: float) -> tuple[float, float, float]:

@@ -59,16 +59,6 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Floor:
-    """The longest test or file with the fixtures that it needs: no shard count beats it."""
-
-    name: str
-    test_seconds: float
-    shared_seconds: float
-    seconds: float
-
-
-@dataclass(frozen=True)
 class Split:
     """A suite divided among shards. Wall, machine time and bound include each job's setup."""
 
@@ -78,7 +68,7 @@ class Split:
     setup_seconds: float
     lower_bound_seconds: float  # no split by this unit into this many shards has less wall time
     proven_optimal: bool  # the wall time is the least that there is
-    floor: Floor | None  # None for a suite with no tests
+    floor: Shard | None  # the longest unit on a shard of its own: no shard count beats it
 
     @property
     def wall_seconds(self) -> float:

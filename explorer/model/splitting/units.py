@@ -1,11 +1,11 @@
 """The pieces that a splitter places: a suite's tests, or its files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from explorer.core.errors import ExplorerError
-from explorer.model.splitting.problem import TICKS_PER_SECOND, Problem
+from explorer.model.splitting.problem import TICKS_PER_SECOND, Problem, indexes_of
 from explorer.model.splitting.suite import Case, Suite
 
 MAX_SECONDS = 1e12
@@ -28,7 +28,7 @@ class Units:
         """Cases with the same id are one unit, since a plan file cannot tell them apart."""
         by_case, shared_names = _numbers(suite)
         keys = map(file_of, suite.cases) if unit == "file" else (case.id for case in suite.cases)
-        groups = grouped(keys)
+        groups = indexes_of(keys)
         members = list(groups.values())
         return Units(suite, unit, setup_seconds, list(groups), members, by_case, shared_names)
 
@@ -46,7 +46,7 @@ class Units:
     @cached_property
     def files(self) -> dict[str, list[int]]:
         """Each file's units."""
-        return grouped(file_of(self.suite.cases[cases[0]]) for cases in self.members)
+        return indexes_of(file_of(self.suite.cases[cases[0]]) for cases in self.members)
 
     def sums(self, by_case: list[float]) -> list[float]:
         """Each unit's sum of a figure that is given for each case."""
@@ -57,14 +57,6 @@ class Units:
 
 def file_of(case: Case) -> str:
     return case.file or case.id.partition("::")[0]
-
-
-def grouped(keys: Iterable[str]) -> dict[str, list[int]]:
-    """The indexes at which each key stands, in the order of first sight."""
-    groups: dict[str, list[int]] = {}
-    for index, key in enumerate(keys):
-        groups.setdefault(key, []).append(index)
-    return groups
 
 
 def _numbers(suite: Suite) -> tuple[Problem, list[str]]:

@@ -5,9 +5,9 @@ import re
 from statistics import median
 
 from explorer.model.splitting.classic import onto_lightest
-from explorer.model.splitting.problem import Placement, spread
+from explorer.model.splitting.problem import Placement, indexes_of, spread
 from explorer.model.splitting.suite import Suite
-from explorer.model.splitting.units import Units, grouped
+from explorer.model.splitting.units import Units
 
 NAME = "vllm"
 BUDGET_SECONDS = 1_140
@@ -66,7 +66,7 @@ def _pieces(units: Units) -> tuple[list[list[int]], list[float]]:
         if weight(file) <= room:
             pieces.append(file)
             continue
-        for indexes in grouped(units.names[unit].partition("[")[0] for unit in file).values():
+        for indexes in indexes_of(units.names[unit].partition("[")[0] for unit in file).values():
             function = [file[index] for index in indexes]
             pieces += [function] if weight(function) <= room else [[unit] for unit in function]
     return pieces, [weight(piece) for piece in pieces]

@@ -74,6 +74,7 @@ class ShardCurve:
 
         return Prediction(
             self.today.step,
+            self.today.queue,
             self.queue,
             loads,
             estimate(max),

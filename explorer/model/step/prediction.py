@@ -77,6 +77,7 @@ class Prediction:
     """One way to run a step: so many shards on one queue."""
 
     step: str
+    from_queue: str  # where it runs today
     queue: str
     loads: tuple[Load, ...]
     wall: Estimate

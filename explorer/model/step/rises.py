@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from explorer.core.estimate import percentile
+from explorer.core.groups import grouped
 from explorer.model import series
 from explorer.model.step.history import Run, current_from
 from explorer.model.step.model import Model
@@ -63,10 +64,7 @@ def sound_runs(model: Model, step: str) -> list[Run]:
 def lines(runs: Sequence[Run]) -> Iterator[Line]:
     """Of one step: a line through its moves, or one for each queue that it has at once."""
     trigger = _telling_trigger(runs)
-    stays: dict[str, list[Run]] = {}
-    for run in runs:
-        if run.trigger == trigger:
-            stays.setdefault(run.queue, []).append(run)
+    stays = grouped((run.queue, run) for run in runs if run.trigger == trigger)
     line: Line = ()
     for stay in sorted(stays.values(), key=lambda stay: stay[0].position):
         if line and line[-1].position >= stay[0].position:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from explorer.core.groups import grouped
 from explorer.model.series import WINDOW
 from explorer.model.splitting.suite import Case, Suite
 from explorer.model.step.timings import REPEAT, Report, Timings
@@ -56,10 +57,7 @@ def last_attempts(rows: pl.DataFrame) -> pl.DataFrame:
 
 def rerooted(rows: pl.DataFrame, files: Sequence[str]) -> pl.DataFrame:
     """Rows from under another root folder, with the path that their file has among `files`."""
-    known, ending_in = set(files), dict[str, list[str]]()
-    for file in files:
-        for tail in _tails(file):
-            ending_in.setdefault(tail, []).append(file)
+    known, ending_in = set(files), grouped((tail, file) for file in files for tail in _tails(file))
     spelled = {}
     for file in set(rows["file"].unique()) - known:
         fits = ending_in.get(file) or [tail for tail in _tails(file) if tail in known][:1]

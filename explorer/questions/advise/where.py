@@ -10,7 +10,8 @@ from explorer.core.durations import format_duration
 from explorer.core.estimate import weakest
 from explorer.model.optimize.candidates import Option, Placed
 from explorer.model.prices.billing import billed_seconds
-from explorer.model.step import recommend, work_kinds
+from explorer.model.step import work_kinds
+from explorer.model.sweep import Goal
 from explorer.model.timeouts import TIGHT_SHARE
 from explorer.questions import pools
 from explorer.questions.advise.study import Proposal, Study, examples
@@ -178,7 +179,7 @@ def _grown(study: Study) -> list[Option]:
             untried.remove(placed)
             counts = [count for count in placed.counts() if count > placed.shards]
             tried = [placed.today, *map(placed.option, counts[:MOST_ADDED_SHARDS])]
-            best = recommend.Goal().best_count([option.prediction for option in tried])
+            best = Goal().best_count([option.prediction for option in tried])
             if best.shards > placed.shards:
                 options.append(placed.option(best.shards))
                 break

@@ -7,11 +7,16 @@ import pytest
 from explorer.core.changes import SPLITTERS
 from explorer.core.errors import ExplorerError
 from explorer.model.splitting.splitters import split
-from explorer.model.splitting.suite import Case, Floor, Suite
+from explorer.model.splitting.suite import Case, Suite
 
 
 def seconds(result):
     return [shard.seconds for shard in result.shards]
+
+
+def floor_of(result):
+    floor = result.floor
+    return *floor.tests, floor.test_seconds, floor.shared_seconds, floor.seconds
 
 
 def test_more_hashed_shards_can_be_slower():
@@ -62,13 +67,13 @@ def test_one_long_evaluation_sets_the_floor(suite_of):
     one, two, five = (split(suite_of(1100, 5), n, setup_seconds=180) for n in (1, 2, 5))
     assert (one.wall_seconds, two.wall_seconds, five.wall_seconds) == (1285, 1280, 1280)
     assert two.machine_seconds - one.machine_seconds == 180
-    assert two.floor == Floor("test_0.py::test", 1100, 0, 1100)
+    assert floor_of(two) == ("test_0.py::test", 1100, 0, 1100)
     assert one.at_floor and two.at_floor
 
 
 def test_the_floor_counts_the_set_ups_that_a_unit_needs(suite_of):
-    floor = split(suite_of(50, (10, "db"), db=45), 2, unit="file").floor
-    assert floor == Floor("test_1.py", 10, 45, 55)
+    result = split(suite_of(50, (10, "db"), db=45), 2, unit="file")
+    assert floor_of(result) == ("test_1.py", 10, 45, 55)
 
 
 def test_even_is_the_unsharded_time_over_the_count(suite_of):

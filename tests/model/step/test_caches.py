@@ -10,8 +10,7 @@ from explorer.model.step import caches
 from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
-from explorer.model.step.recommend import Goal
-from explorer.model.sweep import Sweep
+from explorer.model.sweep import Goal, Sweep
 
 
 def model(compile_seconds, hit_shares=None):

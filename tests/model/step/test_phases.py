@@ -9,10 +9,11 @@ from explorer import ExplorerError
 from explorer.core.changes import StepChange
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.model.priors import PRIORS
-from explorer.model.step import recommend, siblings, work_kinds
+from explorer.model.step import siblings, work_kinds
 from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
+from explorer.model.sweep import Goal, objection
 
 BOOK = PriceBook({f"c{cores}": Price(cores / 4, cores=cores) for cores in (2, 4, 8, 16)})
 
@@ -186,9 +187,9 @@ def test_a_machine_with_less_memory_is_named_and_ranked_below_safe_ones():
     known = Predictor(predictor(run(queue="c4", rest=900), run(queue="c8", rest=800)).model, book)
     options = {queue: predict(known, queue=queue) for queue in sizes}
     assert [each.assumptions.less_memory for each in options.values()] == [(8, 16), None, None]
-    assert "8 GB" in recommend.objection(known.curve(StepChange("ci", queue="c2")), book)
+    assert "8 GB" in objection(known.curve(StepChange("ci", queue="c2")), book)
     assert options["c2"].cost_usd(book) < options["c4"].cost_usd(book)
-    assert recommend.Goal().best_queue(list(options.values()), "c8", book).queue == "c4"
+    assert Goal().best_queue(list(options.values()), "c8", book).queue == "c4"
 
 
 def test_workers_use_at_most_the_cores():
