@@ -1,5 +1,7 @@
 """Whether a scenario's changes can all hold."""
 
+from collections import defaultdict
+
 from explorer.core.changes import LISTS, Change, Gate, Merge, Retirement, StepChange
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario
@@ -7,86 +9,63 @@ from explorer.core.scenario import Scenario
 
 def refuse_contradictions(scenario: Scenario) -> None:
     """Refuse changes that contradict each other. Names must have their one spelling by now."""
-    retired: dict[str, list[tuple[int, Retirement]]] = {}
-    by_step: dict[str, list[tuple[int, StepChange]]] = {}
-    gates: list[tuple[int, Gate]] = []
-    merges: list[tuple[int, Merge]] = []
+    earlier: dict[str | None, list[tuple[int, Change]]] = defaultdict(list)
     for index, change in enumerate(scenario.changes):
-        location, number = scenario.location(index), scenario.number(index)
-        if isinstance(change, Gate | StepChange):
-            _check_not_merged(change, location, merges)
-        if isinstance(change, Gate):
-            _check_gate(change, location, gates)
-            gates.append((number, change))
-            continue
-        if isinstance(change, Merge):
-            _check_merge(change, location, merges)
-            merges.append((number, change))
-            continue
-        if isinstance(change, StepChange):
-            _check_step(change, location, by_step.setdefault(change.step, []))
-            by_step[change.step].append((number, change))
-            continue
-        for first, earlier in retired.setdefault(change.queue, []):
-            if _share_builds(change, earlier) and earlier.move_to != change.move_to:
-                raise ExplorerError(
-                    f"{location}: it contradicts change {first}, which also retires "
-                    f'"{change.queue}" and sends its steps elsewhere. Keep one.'
-                )
-        retired[change.queue].append((number, change))
+        location = scenario.location(index)
+        if isinstance(change, StepChange) and change.remove and len(change.settings()) > 1:
+            key = next(key for key in change.settings() if key != "remove")
+            raise ExplorerError(
+                f'{location}: it removes "{change.step}" and also gives it {key}. Keep one.'
+            )
+        for name in _names(change):
+            for number, other in earlier[name]:
+                if _share_builds(change, other) and (cause := _clash(name, number, other, change)):
+                    raise ExplorerError(f"{location}: {cause}")
+            earlier[name].append((scenario.number(index), change))
     for index, change in enumerate(scenario.changes):
-        if isinstance(change, Gate | Merge):
-            continue
-        target = change.queue if isinstance(change, StepChange) else change.move_to
-        for number, retirement in retired.get(target or "", ()):
-            if _share_builds(change, retirement):
-                moved = f'"{change.step}"' if isinstance(change, StepChange) else "steps"
-                raise ExplorerError(
-                    f'{scenario.location(index)}: it moves {moved} to "{target}", which change '
-                    f"{number} retires. Choose a queue that stays."
-                )
-    for queue in scenario.agent_limits:
-        for number, retirement in retired.get(queue, ()):
-            if retirement.on is None:
-                raise ExplorerError(
-                    f'{scenario.source}, agents: it gives agents to "{queue}", which change '
-                    f"{number} retires. Keep one."
-                )
+        if isinstance(change, Retirement):
+            _refuse_uses(scenario, change, scenario.number(index))
+
+
+def _names(change: Change) -> list[str | None]:
+    """The steps or the queue that it is about."""
+    if isinstance(change, Merge):
+        return list(dict.fromkeys(change.steps))
+    return [change.queue if isinstance(change, Retirement) else change.step]
 
 
 def _share_builds(one: Change, other: Change) -> bool:
     return one.on is None or other.on is None or one.on == other.on
 
 
-def _check_gate(gate: Gate, location: str, earlier: list[tuple[int, Gate]]) -> None:
-    for number, other in earlier:
-        if other.step != gate.step or not _share_builds(gate, other):
-            continue
-        for key, value in gate.settings().items():
-            if other.settings().get(key, value) != value:
-                raise ExplorerError(
-                    f"{location}: it contradicts change {number}, which also sets {key}. Keep one."
-                )
+def _clash(name: str | None, number: int, first: Change, later: Change) -> str | None:
+    """Why `later` cannot follow `first`, which has that number, and what to do."""
+    start = f"it contradicts change {number}"
+    match first, later:
+        case Merge(), Merge():
+            return f'{start}, which also merges "{name}". Keep one.'
+        case Merge(), Gate() | StepChange() if name != first.into and first.on in (None, later.on):
+            advice = "Name that, or put this change first."
+            return f'change {number} merges "{name}" into "{first.into}". {advice}'
+        case Retirement(), Retirement() if first.move_to != later.move_to:
+            return f'{start}, which also retires "{name}" and sends its steps elsewhere. Keep one.'
+        case Gate(), Gate() if key := _first_to_differ(first.settings(), later.settings()):
+            return f"{start}, which also sets {key}. Keep one."
+        case StepChange(), StepChange() if cause := _step_clash(first, later):
+            return f"{start}: {cause}. Keep one."
+    return None
 
 
-def _check_not_merged(
-    change: Gate | StepChange, location: str, earlier: list[tuple[int, Merge]]
-) -> None:
-    for number, merge in earlier:
-        if merge.on in (None, change.on) and change.step in set(merge.steps) - {merge.into}:
-            raise ExplorerError(
-                f'{location}: change {number} merges "{change.step}" into "{merge.into}". Name '
-                "that, or put this change first."
-            )
-
-
-def _check_merge(merge: Merge, location: str, earlier: list[tuple[int, Merge]]) -> None:
-    for number, other in earlier:
-        if _share_builds(merge, other) and (both := set(merge.steps) & set(other.steps)):
-            raise ExplorerError(
-                f'{location}: it contradicts change {number}, which also merges "{min(both)}". '
-                "Keep one."
-            )
+def _step_clash(first: StepChange, later: StepChange) -> str | None:
+    if first.from_queue and later.from_queue and first.from_queue != later.from_queue:
+        return None
+    if first.remove != later.remove:
+        removal, kept = (first, later) if first.remove else (later, first)
+        is_exception = removal.on and not kept.on
+        return None if is_exception else f'one removes "{first.step}" and the other changes it'
+    old, new = _single_values(first), _single_values(later)
+    key = _first_to_differ(old, new)
+    return key and f'"{first.step}" cannot have both {key} = {old[key]} and {new[key]}'
 
 
 def _single_values(change: StepChange) -> dict[str, object]:
@@ -99,25 +78,21 @@ def _single_values(change: StepChange) -> dict[str, object]:
     }
 
 
-def _check_step(change: StepChange, location: str, earlier: list[tuple[int, StepChange]]) -> None:
-    if change.remove and (others := [key for key in change.settings() if key != "remove"]):
-        raise ExplorerError(
-            f'{location}: it removes "{change.step}" and also gives it {others[0]}. Keep one.'
-        )
-    own = _single_values(change)
-    for number, other in earlier:
-        if change.from_queue and other.from_queue and change.from_queue != other.from_queue:
-            continue
-        removal, kept = (change, other) if change.remove else (other, change)
-        if not _share_builds(change, other) or (removal.remove and removal.on and not kept.on):
-            continue
-        theirs = _single_values(other)
-        clashes = [key for key in own if theirs.get(key, own[key]) != own[key]]
-        if change.remove != other.remove:
-            cause = f'one removes "{change.step}" and the other changes it'
-        elif clashes:
-            key = clashes[0]
-            cause = f'"{change.step}" cannot have both {key} = {theirs[key]} and {own[key]}'
+def _first_to_differ(old: dict[str, object], new: dict[str, object]) -> str | None:
+    return next((key for key in new if key in old and old[key] != new[key]), None)
+
+
+def _refuse_uses(scenario: Scenario, retirement: Retirement, number: int) -> None:
+    retired = f'"{retirement.queue}", which change {number} retires'
+    for index, change in enumerate(scenario.changes):
+        if isinstance(change, StepChange) and change.queue == retirement.queue:
+            moved = f'"{change.step}"'
+        elif isinstance(change, Retirement) and change.move_to == retirement.queue:
+            moved = "steps"
         else:
             continue
-        raise ExplorerError(f"{location}: it contradicts change {number}: {cause}. Keep one.")
+        if _share_builds(change, retirement):
+            cause = f"it moves {moved} to {retired}. Choose a queue that stays."
+            raise ExplorerError(f"{scenario.location(index)}: {cause}")
+    if retirement.queue in scenario.agent_limits and retirement.on is None:
+        raise ExplorerError(f"{scenario.source}, agents: it gives agents to {retired}. Keep one.")

@@ -124,9 +124,7 @@ class Scenario:
         self, step: str, *tests: str, from_queue: str | None = None, on: str | None = None
     ) -> "Scenario":
         """Stop running some of a step's tests."""
-        return self.change(
-            step=step, from_queue=from_queue, drop_tests=list(flattened(tests)), on=on
-        )
+        return self.change(step=step, from_queue=from_queue, drop_tests=flattened(tests), on=on)
 
     def add(
         self, step: str, like: str | None = None, *, queue: str | None = None, on: str | None = None
@@ -148,11 +146,11 @@ class Scenario:
 
     def paths(self, *patterns: str, step: str | None = None) -> "Scenario":
         """Run a step, or the pipeline, only when a changed file matches. No pattern lifts that."""
-        return self.change(step=step, paths=list(flattened(patterns)))
+        return self.change(step=step, paths=flattened(patterns))
 
     def paths_ignore(self, *patterns: str, step: str | None = None) -> "Scenario":
         """Skip a step, or the pipeline, when all the changed files match."""
-        return self.change(step=step, paths_ignore=list(flattened(patterns)))
+        return self.change(step=step, paths_ignore=flattened(patterns))
 
     def skip_drafts(self, step: str | None = None, *, skip: bool = True) -> "Scenario":
         """Skip a step, or the pipeline, while a pull request is a draft."""
@@ -168,11 +166,11 @@ class Scenario:
 
     def only_on(self, *occasions: str, step: str | None = None) -> "Scenario":
         """Run only on "pull_request", "default_branch", "merge_queue" or "nightly"."""
-        return self.change(step=step, only_on=list(flattened(occasions)))
+        return self.change(step=step, only_on=flattened(occasions))
 
     def needs(self, step: str, *needs: str, on: str | None = None) -> "Scenario":
         """Have a step wait for just these steps, or for none."""
-        return self.change(step=step, needs=list(flattened(needs)), on=on)
+        return self.change(step=step, needs=flattened(needs), on=on)
 
     def max_parallel(self, step: str, jobs: int, *, on: str | None = None) -> "Scenario":
         """Run at most so many of a step's jobs at once. 0 lifts the cap."""
@@ -180,7 +178,7 @@ class Scenario:
 
     def merge(self, *steps: str, into: str, on: str | None = None) -> "Scenario":
         """Run some steps one after another, in one job."""
-        return self.change(merge=list(flattened(steps)), into=into, on=on)
+        return self.change(merge=flattened(steps), into=into, on=on)
 
     def build_once(self, step: str, phase: str, *, on: str | None = None) -> "Scenario":
         """Make a phase a step of its own, which this step's jobs need."""
@@ -189,13 +187,13 @@ class Scenario:
     @checked
     def agents(self, queue: str, count: int) -> "Scenario":
         """Limit a queue to so many agents, which replaces its observed waits by simulated ones."""
-        limit = _checked({"agents": {queue: _plain(count)}}, self.source)["agent_limits"]
+        limit = _checked({"agents": {queue: count}}, self.source)["agent_limits"]
         return self.replace(agent_limits={**self.agent_limits, **limit})
 
     @checked
     def price(self, queue: str, usd_per_hour: float) -> "Scenario":
         """Give a queue another price, or bring in a new queue."""
-        price = _checked({"prices": {queue: _plain(usd_per_hour)}}, self.source)["queue_prices"]
+        price = _checked({"prices": {queue: usd_per_hour}}, self.source)["queue_prices"]
         return self.replace(queue_prices={**self.queue_prices, **price})
 
     def change(self, **entry: Any) -> "Scenario":
@@ -272,10 +270,7 @@ def _checked(document: Mapping[str, Any], source: str) -> dict[str, Any]:
     from explorer.core.validation import validated
 
     file = validated(ScenarioFile, document, source)
-    fields = file.model_dump(exclude_unset=True, exclude={"change"})
-    for key, name in (("agents", "agent_limits"), ("prices", "queue_prices")):
-        if key in fields:
-            fields[name] = fields.pop(key)
+    fields = file.model_dump(exclude_unset=True, exclude={"change"}, by_alias=True)
     entries = enumerate(file.change, start=1)
     if numbered := [(number, each) for number, table in entries for each in table.as_changes()]:
         fields["numbers"], fields["changes"] = zip(*numbered, strict=True)
@@ -303,10 +298,7 @@ def _tables(change: Change) -> list[dict[str, Any]]:
     return [{**table, "on": change.on} for table in tables]
 
 
-def _plain(value: Any) -> Any:
-    """A NumPy number as Python's own."""
-    return value.item() if hasattr(value, "item") else value
-
-
 def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: _plain(value) for key, value in values.items() if value is not None}
+    """With Python's own numbers in place of NumPy's."""
+    given = {key: value for key, value in values.items() if value is not None}
+    return {key: value.item() if hasattr(value, "item") else value for key, value in given.items()}

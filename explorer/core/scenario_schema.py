@@ -4,14 +4,7 @@ from collections.abc import Collection
 from dataclasses import fields
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from explorer.core import globs
 from explorer.core.changes import (
@@ -62,6 +55,18 @@ def _one_of(known: Collection[str]) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _within(least: float, most: float) -> AfterValidator:
+    """0 itself is never allowed."""
+
+    def check(number: float) -> float:
+        if not number or not least <= number <= most:
+            start = f"at least {least}" if least else "above 0"
+            raise wrong(f"{start} and at most {most:,}")
+        return number
+
+    return AfterValidator(check)
+
+
 def _readable(patterns: tuple[str, ...]) -> tuple[str, ...]:
     try:
         for pattern in patterns:
@@ -72,19 +77,11 @@ def _readable(patterns: tuple[str, ...]) -> tuple[str, ...]:
 
 
 _ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-_Phases = Annotated[tuple[Text, ...], _ONE_OR_MORE, must_be("a list of phases, each in quotes")]
-_Tests = Annotated[
-    tuple[Text, ...],
-    _ONE_OR_MORE,
-    must_be("a list of tests, files or folders, each in quotes"),
-]
-_Steps = Annotated[tuple[Text, ...], _ONE_OR_MORE, must_be("a list of steps, each in quotes")]
-_Paths = Annotated[
-    tuple[Text, ...],
-    _ONE_OR_MORE,
-    must_be("a list of patterns, each in quotes"),
-    AfterValidator(_readable),
-]
+_Texts = Annotated[tuple[Text, ...], _ONE_OR_MORE]
+_Phases = Annotated[_Texts, must_be("a list of phases, each in quotes")]
+_Tests = Annotated[_Texts, must_be("a list of tests, files or folders, each in quotes")]
+_Steps = Annotated[_Texts, must_be("a list of steps, each in quotes")]
+_Paths = Annotated[_Texts, must_be("a list of patterns, each in quotes"), AfterValidator(_readable)]
 _Occasions = Annotated[
     tuple[Annotated[Text, _one_of(OCCASIONS)], ...],
     Field(min_length=1),
@@ -94,6 +91,7 @@ _Occasions = Annotated[
 _Cap = Annotated[
     int, Field(strict=True, ge=0, le=10**6), must_be("a whole number, or 0 to lift the cap")
 ]
+_Timeout = Annotated[Seconds, Field(gt=0), must_be("longer than 0, like 90 (seconds) or 1h30m")]
 _BuildName = Annotated[Text, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 
 
@@ -107,7 +105,7 @@ class ChangeTable(TomlTable):
     splitter: Annotated[Text, _one_of((*SPLITTERS, NO_SPLITTER))] | None = None
     unit: Annotated[Text, _one_of(UNITS)] | None = None
     setup: Seconds | None = None
-    speed: Number | None = None
+    speed: Annotated[Number, _within(MIN_SPEED, MAX_SPEED)] | None = None
     drop_tests: _Tests = ()
     remove: Flag = False
     workers: Annotated[int, count_up_to(MAX_WORKERS)] | None = None
@@ -116,7 +114,7 @@ class ChangeTable(TomlTable):
     cache: _Phases = ()
     repeats: _Phases = ()
     splits: _Phases = ()
-    timeout: Seconds | None = None
+    timeout: _Timeout | None = None
     needs: _Steps | None = None
     max_parallel: _Cap | None = None
     build_once: Text | None = None
@@ -133,20 +131,6 @@ class ChangeTable(TomlTable):
     on: Text | None = None
     retire_queue: Text | None = None
     move_to: Text | None = None
-
-    @field_validator("speed")
-    @classmethod
-    def _speed_is_of_a_move(cls, speed: float, info: ValidationInfo) -> float:
-        if not MIN_SPEED <= speed <= MAX_SPEED or not info.data.get("queue"):
-            raise wrong(f"from {MIN_SPEED} to {MAX_SPEED}, and go with a queue to move to")
-        return speed
-
-    @field_validator("timeout")
-    @classmethod
-    def _timeout_is_positive(cls, seconds: float) -> float:
-        if not seconds:
-            raise wrong("longer than 0")
-        return seconds
 
     @model_validator(mode="after")
     def _is_one_change(self) -> Self:
@@ -167,6 +151,8 @@ class ChangeTable(TomlTable):
             raise ValueError("like goes with add, which names the new step.")
         elif (self.phase is None) != (self.takes is None):
             raise ValueError('phase and takes go together, as in phase = "Install", takes = "1m".')
+        elif self.speed and not self.queue:
+            raise ValueError("speed must go with a queue to move to.")
         elif self.move_to:
             raise ValueError("move_to goes with retire_queue. A step takes queue.")
         elif self.from_queue and given & _GATE_KEYS:
@@ -207,35 +193,20 @@ def _refuse_others(given: set[str], allowed: set[str], owner: str) -> None:
         )
 
 
+def _is_a_list(changes: Any) -> Any:
+    if not isinstance(changes, list):
+        raise wrong("a list of tables, each under [[change]]")
+    return changes
+
+
 class ScenarioFile(TomlTable):
     title: Text | None = None
     pipeline: Text | None = None
     build: _BuildName | None = None
     branch: Text | None = None
-    last: Count | None = None
+    last: Annotated[Count, _within(1, MAX_BUILDS)] | None = None
     builds_per_day: Number | None = None
-    traffic: Number | None = None
-    change: tuple[ChangeTable, ...] = ()
-    agents: dict[Name, Count] = Field(default_factory=dict)
-    prices: dict[Name, Number] = Field(default_factory=dict)
-
-    @field_validator("last")
-    @classmethod
-    def _few_enough_builds(cls, last: int) -> int:
-        if last > MAX_BUILDS:
-            raise wrong(f"at most {MAX_BUILDS}")
-        return last
-
-    @field_validator("traffic")
-    @classmethod
-    def _traffic_is_in_reach(cls, traffic: float) -> float:
-        if not 0 < traffic <= MAX_TRAFFIC:
-            raise wrong(f"above 0 and at most {MAX_TRAFFIC}, as a multiple of today's builds")
-        return traffic
-
-    @field_validator("change", mode="before")
-    @classmethod
-    def _is_a_list(cls, changes: Any) -> Any:
-        if not isinstance(changes, list):
-            raise wrong("a list of tables, each under [[change]]")
-        return changes
+    traffic: Annotated[Number, _within(0, MAX_TRAFFIC)] | None = None
+    change: Annotated[tuple[ChangeTable, ...], BeforeValidator(_is_a_list)] = ()
+    agents: dict[Name, Count] = Field({}, serialization_alias="agent_limits")
+    prices: dict[Name, Number] = Field({}, serialization_alias="queue_prices")
