@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from types import NoneType, UnionType
 from typing import (
     TYPE_CHECKING,
@@ -92,19 +93,15 @@ class Key:
         return [each for each in self.marks if isinstance(each, mark)]
 
 
-_KEYS: dict[type[Row], list[Key]] = {}
-
-
 def is_row(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Row)
 
 
-def keys_of(row_type: type[Row]) -> list[Key]:
-    if row_type not in _KEYS:
-        hints = get_type_hints(row_type, include_extras=True)
-        keys = [Key(field, *_unwrapped(hint)) for field, hint in hints.items()]
-        _KEYS[row_type] = [key for key in keys if Internal not in key.marks]
-    return _KEYS[row_type]
+@cache
+def keys_of(row_type: Any) -> list[Key]:
+    hints = get_type_hints(row_type, include_extras=True)
+    keys = [Key(field, *_unwrapped(hint)) for field, hint in hints.items()]
+    return [key for key in keys if Internal not in key.marks]
 
 
 def _unwrapped(hint: Any) -> tuple[Any, tuple[Any, ...]]:

@@ -2,48 +2,33 @@
 
 import gc
 import os
-import re
 import sys
 import threading
 import time
-import tomllib
-from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from explorer import ExplorerError
 from explorer.questions.location import falls_back_on_demo
 from explorer.ui import launch
-
-_HERE = Path(__file__).parent
 
 
 def serve() -> None:
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     from streamlit.web import cli
 
-    settings = tomllib.loads((_HERE / "streamlit.toml").read_text("utf-8"))
-    server = settings["server"]
-    address = os.environ.get("STREAMLIT_SERVER_ADDRESS") or server["address"]
     # A proxy, or a visitor from elsewhere, calls the app by a name that it cannot know.
     # On loopback, `main.py` then refuses such a name unless it came through a proxy.
+    address = os.environ.get("STREAMLIT_SERVER_ADDRESS") or "127.0.0.1"
     is_shared = launch.options().read_only or not launch.is_loopback(address)
-    server["allowedHosts"] = ["*"] if is_shared else [*server["allowedHosts"], address]
+    hosts = ["*"] if is_shared else [*launch.LOCAL_NAMES, address]
+    if os.environ.get("STREAMLIT_SERVER_ALLOWED_HOSTS"):
+        hosts = []  # a flag would overrule it
     _refuse_bad_files()
     threading.Thread(target=_prepare_first_view, daemon=True).start()
-    cli.main(["run", str(_HERE / "main.py"), *_flags(settings), *sys.argv[1:]], "streamlit")
-
-
-def _flags(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    """An installed package has no .streamlit folder. The environment still has the last word."""
-    for key, value in settings.items():
-        name = prefix + key
-        if isinstance(value, dict):
-            yield from _flags(value, f"{name}.")
-        elif not os.environ.get("STREAMLIT_" + re.sub(r"\.|(?=[A-Z])", "_", name).upper()):
-            yield from (f"--{name}={v}" for v in (value if isinstance(value, list) else [value]))
+    flags = [f"--server.allowedHosts={host}" for host in hosts]
+    cli.main(["run", str(Path(__file__).with_name("main.py")), *flags, *sys.argv[1:]], "streamlit")
 
 
 def _refuse_bad_files() -> None:
@@ -77,6 +62,7 @@ def _prepare_first_view() -> None:
     with suppress(ExplorerError):  # the page meets the same error, and shows it
         stores.space(wants_demo=False).pipelines()
     import_module("explorer.ui.step_page")
+    gc.freeze()  # Streamlit collects after every run, which would go through all the modules
 
 
 if __name__ == "__main__":

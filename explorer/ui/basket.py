@@ -38,7 +38,7 @@ def size(slot: str | None = None) -> int | None:
 def put(scenario: Scenario, slot: str | None = None, view: ViewState | None = None) -> None:
     """Make this the open scenario, and its pipeline the page's."""
     view = view or visit.view()
-    slot = view.pages.scenario.show = slot or open_slot()
+    slot = view.pages.scenario.show = slot or view.pages.scenario.show
     pipeline = scenario.pipeline or view.pipeline
     is_blank = not scenario.replace(pipeline=None).toml()
     view.scenarios[slot] = "" if is_blank else scenario.replace(pipeline=pipeline or None).toml()

@@ -4,6 +4,8 @@ import argparse
 import sys
 from functools import cache
 
+LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
+
 
 def options() -> argparse.Namespace:
     return _parsed(tuple(each for each in sys.argv[1:] if each != "--"))
@@ -20,4 +22,4 @@ def _parsed(arguments: tuple[str, ...]) -> argparse.Namespace:
 
 
 def is_loopback(address: str) -> bool:
-    return address in ("localhost", "::1") or address.startswith("127.")
+    return address in LOCAL_NAMES or address.startswith("127.")

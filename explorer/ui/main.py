@@ -62,7 +62,7 @@ def _is_foreign() -> bool:
     is_proxied = headers.get("Connection") == "upgrade" or any(
         header in headers for header in ("Forwarded", "X-Forwarded-For")
     )
-    return not is_proxied and name not in ("localhost", "127.0.0.1", "::1", address)
+    return not is_proxied and name not in (*launch.LOCAL_NAMES, address)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,10 @@ a step that is not open has the step's name behind, as in `setup@LoRA=4m`.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
-
+from explorer.core.errors import ExplorerError
+from explorer.core.validation import validated
 from explorer.render.words import shortened
 from explorer.ui.view_state import SLOTS, StepOptions, ViewState, default
 
@@ -58,7 +57,7 @@ def decode(query: Mapping[str, Sequence[str]], page: str) -> tuple[ViewState, li
         if part and name in vars(part) and any(texts):
             try:
                 setattr(part, name, _value(type(part).__annotations__[name], texts))
-            except ValidationError:
+            except ExplorerError:
                 given = shortened(texts[-1], 40)
                 problems.append(f'The link gives {name} as "{given}", which is left out.')
     view.options = {step: each for step, each in view.options.items() if each != StepOptions()}
@@ -70,9 +69,4 @@ def decode(query: Mapping[str, Sequence[str]], page: str) -> tuple[ViewState, li
 def _value(kind: Any, texts: Sequence[str]) -> object:
     if kind == tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, texts)))
-    return _adapter(kind).validate_python(texts[-1])
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
+    return validated(kind, texts[-1], "The link")

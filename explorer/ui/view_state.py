@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
+from pydantic import FiniteFloat
+
 SLOTS = ("A", "B", "C")
 
 
@@ -23,7 +25,7 @@ class StepOptions:
     splitter: str | None = None
     unit: str | None = None
     setup: str = ""
-    speed: float | None = None
+    speed: FiniteFloat | None = None
     workers: int | None = None
     repeats: tuple[str, ...] = ()
     splits: tuple[str, ...] = ()
@@ -63,7 +65,7 @@ class FleetPage:
     queue: str | None = None  # one of the pool's
     target: str = ""
     percentile: int = 90
-    traffic: float = 1.0
+    traffic: FiniteFloat = 1.0
 
 
 @dataclass

@@ -3,6 +3,7 @@ from dataclasses import fields
 from datetime import date
 
 import pytest
+from pydantic import FiniteFloat
 
 from explorer.ui import url
 from explorer.ui.view_state import Pages, StepOptions, ViewState
@@ -19,8 +20,8 @@ def fill_at_random(part, rng):
         bool: lambda: rng.random() < 0.5,
         int: lambda: rng.randint(0, 99),
         int | None: lambda: rng.randint(0, 99),
-        float: rng.random,
-        float | None: rng.random,
+        FiniteFloat: rng.random,
+        FiniteFloat | None: rng.random,
         tuple[str, ...]: lambda: tuple(rng.sample(TEXTS, 2)),
     }
     for field in rng.sample(fields(part), (len(fields(part)) + 1) // 2):

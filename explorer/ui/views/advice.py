@@ -24,9 +24,8 @@ for number, advice in enumerate(result.rows, 1):
         evidence, gives_up = shown(advice.evidence), shown(advice.gives_up)
         st.caption(f"{evidence}  \n**Gives up:** {gives_up}")
         if slot := basket.free_slot():
-            view = navigation.draft()
-            basket.put(advice.scenario, slot, view)
-            navigation.link("scenario", f"Open as scenario {slot}", view)
+            label = f"Open as scenario {slot}"
+            navigation.link("scenario", label, scenario=advice.scenario, show=slot)
         else:
             navigation.link("scenario", "Clear scenario A, B or C to open this one")
 

@@ -39,8 +39,7 @@ with st.container(horizontal=True):
     if longest in pickers.steps(pipeline):
         navigation.step_link(longest)
     with suppress(ExplorerError):  # no scenario is free for this pipeline
-        own, trying = basket.own(), navigation.draft()
-        basket.put(on_build(own, build), view=trying)
-        navigation.link("scenario", "Try changes on this build", trying)
+        trying = on_build(basket.own(), build)
+        navigation.link("scenario", "Try changes on this build", scenario=trying)
     if any(job.state in ("failed", "timed_out") for job in observed.rows):
         navigation.link("failures", "Why did it fail?", **vars(FailuresPage(build=build)))

@@ -68,7 +68,7 @@ def links(data: dict[str, Any]) -> None:
     with st.container(horizontal=True):
         for pipeline, step in linked[:LINKED_STEPS]:
             navigation.step_link(step, pipeline=pipeline)
-        navigation.link("spend", "Where the money goes", navigation.draft(data["pipeline"]))
+        navigation.link("spend", "Where the money goes", data["pipeline"])
 
 
 if own := definitions.own():
