@@ -52,7 +52,7 @@ def act(page: Page, rng: random.Random) -> str:
 
 
 def shown(page: Page) -> str:
-    settle(page)
+    settle(page, 400)
     errors = page.get_by_test_id("stAlertContentError").all_inner_texts()
     if page.get_by_test_id("stException").count() or "fault of its own" in "".join(errors):
         raise SystemExit(f"A fault at {page.url}")
@@ -69,7 +69,7 @@ def main() -> None:
     flags = "--read-only", f"--store={options.store}" if options.store else "--demo"
     with serving(".", *flags) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, other = (visit(browser.new_context(), address) for _ in range(2))
+        page, other = (visit(browser.new_page(), address) for _ in range(2))
         while made < options.steps:
             try:
                 did = act(page, rng)

@@ -191,6 +191,10 @@ def app(monkeypatch):
 
     from explorer.ui.stores import _demo, notices
 
+    # Each new page would search all installed packages for components, of which the app has none.
+    scan = "streamlit.components.v2.manifest_scanner.scan_component_manifests"
+    monkeypatch.setattr(scan, list)
+
     def open_page(page, store=None, *, flags=(), **state):
         if store:
             flags = [f"--store={store}", *flags]

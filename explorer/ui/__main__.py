@@ -27,7 +27,7 @@ def serve() -> None:
         hosts = []  # a flag would overrule it
     _refuse_bad_files()
     threading.Thread(target=_prepare_first_view, daemon=True).start()
-    flags = [f"--server.allowedHosts={host}" for host in hosts]
+    flags = [f"--server.address={address}", *(f"--server.allowedHosts={host}" for host in hosts)]
     cli.main(["run", str(Path(__file__).with_name("main.py")), *flags, *sys.argv[1:]], "streamlit")
 
 

@@ -36,16 +36,18 @@ def serving(folder, *flags):
             app.terminate()
 
 
-def visit(context, address):
-    page = context.new_page()
+def visit(page, address):
     page.set_default_timeout(PATIENCE_MS)
     page.goto(address)
     settle(page)
     return page
 
 
-def settle(page, quiet_ms=400):
-    """Wait until the page has shown something, and no run has been under way for a while."""
+def settle(page, quiet_ms=0):
+    """Wait until the page shows something, and no run has been under way for so long.
+
+    With no `quiet_ms`, a run that has yet to start is missed: first wait for a sign of it.
+    """
     page.evaluate("window.quietSince = undefined")
     page.wait_for_function(
         """quiet => {
@@ -53,7 +55,7 @@ def settle(page, quiet_ms=400):
                 && document.querySelector('h3, [data-testid=stAlert]')
                 && !document.querySelector('[data-testid=stSkeleton]');
             window.quietSince = isIdle ? window.quietSince ?? performance.now() : undefined;
-            return performance.now() - window.quietSince > quiet;
+            return performance.now() - window.quietSince >= quiet;
         }""",
         arg=quiet_ms,
         polling=50,

@@ -2,8 +2,8 @@ from explorer import Scenario
 from tests.ui.driving import fill, follow, headline
 
 
-def test_a_row_opens_as_its_own_scenario(app, demo):
-    page = app("advice", flags=["--demo"], pipeline="synthetic-demo")
+def test_a_row_opens_as_its_own_scenario(app, demo, demo_store):
+    page = app("advice", demo_store, pipeline="synthetic-demo")
     fill(page, "Cut", "time")
     advice = demo.advise(goal="time", pipeline="synthetic-demo")
     assert headline(page) == advice.headline

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import pytest
@@ -54,21 +55,26 @@ def own(folder):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    """One profile for all tests, so that Streamlit's scripts are fetched once."""
+def browser(tmp_path_factory):
+    """One tab, in a profile on disk, where Chromium keeps Streamlit's scripts compiled."""
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_context(
-            viewport={"width": 1280, "height": 1500},
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch_persistent_context(
+            tmp_path_factory.mktemp("profile"),
+            executable_path=shutil.which("chromium"),
+            args=["--disable-gpu", "--disable-software-rasterizer"],  # no emulated graphics card
+            reduced_motion="reduce",
             permissions=["clipboard-read", "clipboard-write"],
-        )
+        ) as profile,
+    ):
+        yield profile.pages[0]
 
 
 @pytest.fixture
 def tab(browser, url):
-    yield lambda path="": visit(browser, url + path)
-    for page in browser.pages:
-        page.close()
+    browser.set_viewport_size({"width": 1280, "height": 1000})
+    return lambda path="": visit(browser, url + path)
 
 
 def test_back_retraces_each_choice_and_page_and_a_reload_keeps_all(tab, demo):
@@ -80,7 +86,7 @@ def test_back_retraces_each_choice_and_page_and_a_reload_keeps_all(tab, demo):
         settle(page)
         seen.append(text)
 
-    entries = page.evaluate("history.length")
+    entries = page.evaluate("navigation.currentEntry.index")
     choose(page, "Step", "Quantization")
     arrives(demo.shards("Quantization").headline)
     page.get_by_role("slider").press("End")
@@ -89,7 +95,7 @@ def test_back_retraces_each_choice_and_page_and_a_reload_keeps_all(tab, demo):
     arrives(demo.build().headline)
     choose(page, "Build", "synthetic-demo-1002")
     arrives(demo.build(1002).headline)
-    assert page.evaluate("history.length") == entries + 4
+    assert page.evaluate("navigation.currentEntry.index") == entries + 4
 
     page.reload()
     settle(page)
@@ -98,7 +104,7 @@ def test_back_retraces_each_choice_and_page_and_a_reload_keeps_all(tab, demo):
     for text in reversed(seen[:-1]):
         page.go_back()
         expect(headline(page)).to_have_text(text)
-        settle(page, 100)
+        settle(page)
     expect(page.get_by_role("combobox", name="Step")).to_have_value("LoRA")
 
 
@@ -112,21 +118,18 @@ def test_a_view_is_copied_downloaded_and_added_to_the_scenario(tab, demo):
         page.get_by_role("button", name="Download PNG").click()
     assert Image.open(download.value.path()).width == 1600
 
-    settle(page)
     page.get_by_role("button", name="Add to scenario A").dblclick()
     expect(page.get_by_role("link", name="Scenario A: 1 change")).to_be_visible()
-    settle(page)
     choose(page, "Step", "Quantization")
     expect(headline(page)).to_contain_text("Quantization")
     page.get_by_role("slider").press("End")
     expect(headline(page)).to_contain_text("16 shards")
-    settle(page)
     page.get_by_role("button", name="Add to scenario A").click()
     page.get_by_role("link", name="Scenario A: 2 changes").click()
     expect(headline(page)).to_contain_text("With 2 changes")
     settle(page)
     page.get_by_role("button", name="LoRA: 3").locator("visible=true").dblclick(delay=250)
-    settle(page)
+    settle(page, 400)  # for the run that a second click would start
     expect(headline(page)).to_contain_text('With "Quantization"')
 
 
@@ -193,7 +196,8 @@ def test_a_read_only_app_works_behind_a_proxy_and_draws_a_name_with_a_colour_cod
 ):
     job = {"step": "\x1b[32mdeploy:blue\x1b[0m", "queue": "a\x1b[1m\x07", "duration_seconds": 600}
     explorer.open(tmp_path / "ci-explorer.duckdb").add(write("jobs.csv", [job]))
-    with serving(tmp_path, "--read-only") as address, visit(browser, address) as page:
+    with serving(tmp_path, "--read-only") as address:
+        page = visit(browser, address)
         expect(headline(page)).to_contain_text(re.compile("deploy:\u2060?blue"))
         assert not page.get_by_role("link", name="a price").count()
         with page.expect_download() as download:
@@ -268,7 +272,7 @@ def test_spends_filters_reach_its_step_its_what_if_and_its_slowdowns(tab, own, w
     expect(page.locator("h3").nth(1)).to_contain_text("40 min")
 
 
-def test_a_value_typed_without_enter_is_in_what_is_copied_and_downloaded(tab, demo):
+def test_a_value_typed_without_enter_is_in_what_is_copied_downloaded_and_added(tab, demo):
     page = tab("/?step=LoRA")
     budget = page.get_by_role("textbox", name="Wall-time budget")
     budget.fill("9")
@@ -281,6 +285,12 @@ def test_a_value_typed_without_enter_is_in_what_is_copied_and_downloaded(tab, de
         press(page, "Download PNG")
     card = demo.shards("LoRA", budget="25m", compare=False).png()
     assert download.value.path().read_bytes() == card
+    budget.fill("5")
+    press(page, "Add to scenario A")
+    expect(page).to_have_url(re.compile("&a="))
+    added = explorer.Scenario.from_toml(parse_qs(urlsplit(page.url).query)["a"][0])
+    assert added.changes == (demo.shards("LoRA", budget="5m", compare=False).scenario_change,)
+    assert added.changes != (demo.shards("LoRA", budget="25m", compare=False).scenario_change,)
 
 
 def test_a_mistyped_pattern_leaves_the_box_that_mends_it(tab):

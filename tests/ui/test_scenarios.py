@@ -1,6 +1,8 @@
 import pytest
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from explorer import Scenario
+from explorer.questions import forecasts
 from explorer.ui.scenario_editor import NOTHING, NOWHERE
 from tests.ui.driving import (
     click,
@@ -195,6 +197,24 @@ def test_a_later_lever_overrules_only_its_own_key(app, levers):
     submit(page, when, Skip_drafts=True, Run_only_for="web/**")
     submit(page, when, Run_only_for="api/**")
     assert scenario(page) == Scenario(pipeline="ci").change(skip_drafts=True, paths=["api/**"])
+
+
+def test_a_later_lever_keeps_what_several_earlier_entries_say(app, levers):
+    page = app("scenario", a=Scenario().skip_drafts().paths("web/**").toml())
+    submit(page, "Change when it runs", Cancel_superseded=True)
+    said = {"skip_drafts": True, "paths": ["web/**"], "cancel_superseded": True}
+    assert scenario(page) == Scenario(pipeline="ci").change(**said)
+
+
+def test_a_change_is_added_although_a_later_click_stops_its_run(app, levers, monkeypatch):
+    page = app("shards", step="test", shards="2")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            forecasts, "forecast_of", lambda *_: get_script_run_ctx().script_requests.request_stop()
+        )
+        click(page, "Add to scenario A")
+    assert not page.subheader
+    assert scenario(page.run()) == Scenario(pipeline="ci").shard("test", 2)
 
 
 def test_the_step_form_shows_how_each_step_runs_today(app, levers):
