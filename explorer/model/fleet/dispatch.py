@@ -1,13 +1,13 @@
 """The queue simulator: first come, first served, by any agent that serves the job's queue."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from heapq import heapreplace
 
 import numpy as np
 
+from explorer.core.groups import grouped
 from explorer.model.arrays import Floats
 from explorer.model.fleet.demand import Demand
 
@@ -50,14 +50,9 @@ class Dispatcher:
     """
 
     def __init__(self, agents: Iterable[Agent]) -> None:
-        alike = defaultdict(list)
-        for agent in agents:
-            alike[agent.queues].append(agent)
-        self._kinds: dict[str, list[_Kind]] = {}
-        for queues in sorted(alike, key=len):
-            kind = _Kind(alike[queues])
-            for queue in queues:
-                self._kinds.setdefault(queue, []).append(kind)
+        alike = grouped((agent.queues, agent) for agent in agents)
+        kinds = {queues: _Kind(alike[queues]) for queues in sorted(alike, key=len)}
+        self._kinds = grouped((queue, kind) for queues, kind in kinds.items() for queue in queues)
 
     def start(
         self, queue: str, ready: float, seconds: float, cancelled_at: float = math.inf

@@ -1,12 +1,12 @@
 """What agents' names show: which queues share machines, and when each machine was at work."""
 
 import math
-from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from explorer.core.groups import grouped
 from explorer.model.arrays import Floats, Indexes
 from explorer.model.fleet.clock import Clock, at_once
 from explorer.model.fleet.demand import Demand
@@ -21,9 +21,8 @@ _SLACK_SECONDS = 10  # for clocks that differ, and times that were rounded
 
 def sharing(demand: Demand) -> list[set[str]]:
     """The queues, in groups that have agents in common."""
-    served = defaultdict(set)
-    for agent, queue in set(zip(demand.agent, demand.queue, strict=True)):
-        served[agent or (queue,)].add(queue)
+    pairs = set(zip(demand.agent, demand.queue, strict=True))
+    served = grouped((agent or (queue,), queue) for agent, queue in pairs)
     groups: list[set[str]] = []
     for queues in set(map(frozenset, served.values())):
         joined = set(queues).union(*(group for group in groups if group & queues))

@@ -69,11 +69,10 @@ class Pool:
         agents = (*others, *serving[:count], *relieved)
         return replace(self, agents=tuple(agent for agent in agents if agent.queues))
 
-    def monthly_usd(self, book: PriceBook) -> float | None:
-        """The fixed price of its agents, or None if none has one."""
-        prices = [book.agent_usd_per_month(agent.queues) for agent in self.agents]
-        known = [price for price in prices if price is not None]
-        return math.fsum(known) if known else None
+    def monthly_usd(self, book: PriceBook) -> float:
+        """The fixed price of its agents. One that serves several queues is paid for once."""
+        prices = ([book.of(q).usd_per_month or 0.0 for q in agent.queues] for agent in self.agents)
+        return math.fsum(map(max, prices))
 
 
 @dataclass(frozen=True)
@@ -129,4 +128,4 @@ class Fleet:
         """The fixed price of own machines: of all, or of the pools of these queues."""
         wanted = self._by_queue.keys() if queues is None else set(queues)
         pools = (pool for pool in self.pools if not wanted.isdisjoint(pool.queues))
-        return math.fsum(pool.monthly_usd(book) or 0.0 for pool in pools)
+        return math.fsum(pool.monthly_usd(book) for pool in pools)

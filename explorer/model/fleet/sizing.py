@@ -105,7 +105,7 @@ class Sizing:
             book.ranking_usd(queue, seconds[rows][seconds[rows] > 0].tolist())
             for queue, rows in jobs.by_queue.items()
         )
-        return usd / self._months + (self.resized(agents).monthly_usd(book) or 0.0)
+        return usd / self._months + self.resized(agents).monthly_usd(book)
 
     def least_wait_seconds(self, percentile: float) -> float:
         """The wait that would be left with an agent for every job."""

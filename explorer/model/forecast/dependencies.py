@@ -1,10 +1,11 @@
 """What a pipeline's steps wait for, as the times of its builds show it."""
 
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from statistics import mode
 
 import numpy as np
 
+from explorer.core.groups import grouped
 from explorer.model.arrays import Floats
 from explorer.model.forecast.month import Cap
 from explorer.model.forecast.runs import Needs
@@ -68,9 +69,7 @@ def _followed(gaps: Floats, may_follow: np.ndarray, window: float) -> list[int]:
 def _add_fan_ins(parents: dict[int, list[int]], runnable: Floats, end: Floats) -> None:
     """Where a few steps follow many that have all ended, they need them all: the times show only
     the last one."""
-    followers: dict[frozenset[int], list[int]] = defaultdict(list)
-    for row, needs in parents.items():
-        followers[frozenset(needs)].append(row)
+    followers = grouped((frozenset(needs), row) for row, needs in parents.items())
     needed = {need for needs in parents.values() for need in needs}
     for shared, rows in followers.items():
         builds = np.flatnonzero(~np.isnan(runnable[rows]).all(axis=0))[-_LATEST_RUNS:]
@@ -100,13 +99,11 @@ def _without_cycles(parents: Mapping[int, Collection[int]]) -> Iterator[int]:
 
 def borrowed(queues: Mapping[str, str], known: Needs) -> Needs:
     """For each step that nothing is known of, what most steps of its queue need."""
-    by_queue: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
-    for step, needs in known.items():
-        by_queue[queues[step]][needs] += 1
-    anywhere = Counter(known.values()) or Counter([()])
+    by_queue = grouped((queues[step], needs) for step, needs in known.items())
+    anywhere = list(known.values()) or [()]
     needed = {need for needs in known.values() for need in needs}
     return {
-        step: () if step in needed else (by_queue.get(queue) or anywhere).most_common(1)[0][0]
+        step: () if step in needed else mode(by_queue.get(queue, anywhere))
         for step, queue in queues.items()
         if step not in known
     }

@@ -9,13 +9,14 @@ import numpy as np
 from explorer.core.changes import Change, Gate, Merge, Retirement, StepChange
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.errors import ExplorerError, suggest
+from explorer.core.groups import grouped
 from explorer.core.scenario import Scenario
-from explorer.model.arrays import Floats
+from explorer.model.arrays import Floats, Mask
 from explorer.model.forecast import dependencies, gates
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import EVENT_OF, Cap, Month
 from explorer.model.forecast.reshaping import joined, planned_runs, taking_after
-from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, presence, within
+from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, within
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.model.step.phases import named
 
@@ -60,10 +61,8 @@ def applied(
         month = replace(month, traffic=scenario.traffic)
         yield Traffic(scenario.traffic), month
     editor = Editor(history, scenario.changes, nights)
-    cells: dict[int, list[str]] = {}
-    for index, change in enumerate(scenario.changes):
-        if isinstance(change, StepChange):
-            cells.setdefault(scenario.number(index), []).append(change.step)
+    numbered = enumerate(scenario.changes)
+    cells = grouped((scenario.number(n), c.step) for n, c in numbered if isinstance(c, StepChange))
     for index, change in _in_order(scenario.changes):
         try:
             month = editor.apply(month, change, cells.get(scenario.number(index), ()))
@@ -147,29 +146,31 @@ class Editor:
         return month if change.on else replace(month, retired=month.retired | {change.queue})
 
     def _add(self, month: Month, change: StepChange) -> Month:
-        """A step beside the one that it is like. What needs that one needs both."""
-        step, like, scope = change.step, change.like, month.builds.on(change.on)
-        if like == step:
+        step, scope = change.step, month.builds.on(change.on)
+        if change.like == step:
             return gates.filled(self.history, month, [step], scope)
-        today, lacking = self.history.today, scope & ~month.has(step)
-        if like is None:
-            queue, shards = str(change.queue), change.shards or 1
-            guess = self.history.predictor.predict_new(step, queue, shards, change.splitter)
-            rows = np.flatnonzero(lacking & month.started)
-            new = [today.moved(planned_runs(step, guess, rows), queue)] if len(rows) else []
-            needs = {step: month.needs.get(step, ())}
-        else:
-            source = today if today.runs.get(like) else month
-            alike = [r for r in source.runs.get(like, ()) if change.from_queue in (None, r.queue)]
-            if change.on and not presence(alike, len(scope))[scope].any():
-                alike = list(gates.filled(self.history, source, [like], scope).runs.get(like, ()))
-            new = [taking_after(runs, step) for runs in within(alike, lacking & month.started)]
-            needs = {each: (*its, step) for each, its in month.needs.items() if like in its}
-            needs[step] = month.needs.get(like, ())
-            if dependencies.matrix_of(like) == dependencies.matrix_of(step):
-                caps = (Cap((*c.steps, step), c.most) if like in c.steps else c for c in month.caps)
-                month = replace(month, caps=tuple(caps))
-        return month.with_runs({step: [*month.runs.get(step, ()), *new]}).with_needs(needs)
+        lacking = scope & month.started & ~month.has(step)
+        if change.like:
+            return self._add_beside(month, change, change.like, lacking)
+        queue, shards = str(change.queue), change.shards or 1
+        guess = self.history.predictor.predict_new(step, queue, shards, change.splitter)
+        new = self.history.today.moved(planned_runs(step, guess, np.flatnonzero(lacking)), queue)
+        return month.adding([new]).with_needs({step: month.needs.get(step, ())})
+
+    def _add_beside(self, month: Month, change: StepChange, like: str, lacking: Mask) -> Month:
+        """What needs the step that it is like needs both."""
+        step, scope = change.step, month.builds.on(change.on)
+        source = self.history.today if self.history.today.runs.get(like) else month
+        alike = [runs for runs in source.every([like]) if change.from_queue in (None, runs.queue)]
+        if change.on and not within(alike, scope):
+            alike = list(gates.filled(self.history, source, [like], scope).every([like]))
+        needs = {each: (*its, step) for each, its in month.needs.items() if like in its}
+        needs[step] = month.needs.get(like, ())
+        if dependencies.matrix_of(like) == dependencies.matrix_of(step):
+            caps = (Cap((*c.steps, step), c.most) if like in c.steps else c for c in month.caps)
+            month = replace(month, caps=tuple(caps))
+        new = [taking_after(runs, step) for runs in within(alike, lacking)]
+        return month.adding(new).with_needs(needs)
 
     def _need(self, month: Month, step: str, needs: tuple[str, ...]) -> Month:
         if set(needs) == set(month.needs.get(step, ())):
@@ -184,7 +185,7 @@ class Editor:
                 share = month.has(step)[kind & could_run].mean()
                 freed &= ~kind | gates.evenly(kind & freed, share)
         changed = gates.filled(self.history, changed, [step], freed)
-        blocks = within(changed.runs.get(step, ()), ~failing(new - old))
+        blocks = within(changed.every([step]), ~failing(new - old))
         # Time that a job spent for no known cause may have been for these very steps.
         later = np.maximum(changed.schedule.ready[step] - month.schedule.ready[step], 0)
         return changed.with_runs({step: [self._less_idle(runs, later) for runs in blocks]})
@@ -212,9 +213,7 @@ class Editor:
         shared = set.intersection(*repeated)
         shared = set() if shared in repeated else shared
         setups = [(runs, reshaper.setup_seconds(runs, shared)) for runs in parts]
-        runs = {step: within(month.runs.get(step, ()), ~scope) for step in change.steps}
         merged = joined(change.into, setups, len(month.builds))
-        runs[change.into] = (*runs.get(change.into, ()), merged)
         members = set(change.steps)
         own = dict.fromkeys(n for step in change.steps for n in month.needs.get(step, ()))
         needs = {
@@ -223,7 +222,7 @@ class Editor:
             if step not in members and members.intersection(its)
         }
         needs[change.into] = tuple(need for need in own if need not in members)
-        return month.with_runs(runs).with_needs(needs)
+        return month.without(change.steps, scope).adding([merged]).with_needs(needs)
 
     def _build_once(self, month: Month, change: StepChange, cells: Sequence[str]) -> Month:
         """The phase becomes a step on each queue, and the jobs fetch what it has built."""
@@ -233,16 +232,15 @@ class Editor:
         for runs in met:
             today = reshaper.prediction(runs)
             phase = named(str(change.build_once), today.phases, change.step)
-            until = [each.name for each in today.phases].index(phase) + 1
-            seconds = reshaper.setup_seconds(runs, [each.name for each in today.phases[:until]])
+            phases = [each.name for each in today.phases]
+            seconds = reshaper.setup_seconds(runs, phases[: phases.index(phase) + 1])
             name = f"{family}: {phase}" + (f" ({runs.queue})" if len(queues) > 1 else "")
             for own in within([runs], ~month.has(name)):
                 luck = own.mean_of_shards(own.whole) * today.shards / today.machine.expected
                 first = own.automatic.jobs[:, :1, :1]
                 new = Runs(name, own.queue, own.builds, first, own.priority, basis="estimated")
                 taken = luck[:, None, None] * seconds + ARTIFACT_SECONDS
-                new = new.having(seconds=taken, state=PASSED)
-                month = month.with_runs({name: (*month.runs.get(name, ()), new)})
+                month = month.adding([new.having(seconds=taken, state=PASSED)])
             month = month.with_needs({name: needs, change.step: (*month.needs[change.step], name)})
             fetching = StepChange("", phase_times=((phase, ARTIFACT_SECONDS),))
             rest.append(reshaper.changed(runs, fetching))
@@ -254,13 +252,9 @@ def _split(month: Month, change: StepChange) -> tuple[list[Runs], list[Runs]]:
     blocks = month.runs.get(change.step, ())
     met = [r for r in blocks if r.is_from(change.from_queue)]
     if blocks and not met:
-        queues = {runs.queue for runs in blocks}
-        hint = suggest(str(change.from_queue), queues)
+        hint = suggest(str(change.from_queue), {runs.queue for runs in blocks})
         raise ExplorerError(f'"{change.step}" does not run on "{change.from_queue}". {hint}')
-    rest = [runs for runs in blocks if runs not in met]
-    if change.on is None:
-        return met, rest
-    scope = month.builds.on(change.on)
+    rest, scope = [runs for runs in blocks if runs not in met], month.builds.on(change.on)
     return list(within(met, scope)), [*within(met, ~scope), *rest]
 
 

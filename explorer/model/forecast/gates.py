@@ -12,7 +12,7 @@ from explorer.core.durations import DAYS_A_MONTH
 from explorer.model.arrays import Mask
 from explorer.model.forecast.history import DAY, SAMPLE, Files, History
 from explorer.model.forecast.month import EVENT_OF, Builds, Month, Remark
-from explorer.model.forecast.runs import copied, within
+from explorer.model.forecast.runs import Runs, copied, within
 from explorer.model.forecast.today import have_ceased, is_cancelling, overlaps
 from explorer.model.prices.billing import Bill
 
@@ -37,12 +37,12 @@ def apply(history: History, month: Month, gate: Gate, nights: float) -> Month:
 
 def filled(history: History, month: Month, steps: Sequence[str], scope: Mask) -> Month:
     """With the steps in each of these builds, as they ran in others."""
-    runs = {}
+    new: list[Runs] = []
     for step in steps:
-        own, lacking = month.runs.get(step, ()), np.flatnonzero(scope & ~month.has(step))
-        if len(lacking) and (models := own or history.today.runs.get(step)):
-            runs[step] = (*own, *copied(models, lacking))
-    return month.with_runs(runs)
+        lacking = np.flatnonzero(scope & ~month.has(step))
+        if len(lacking) and (models := month.runs.get(step) or history.today.runs.get(step)):
+            new += copied(models, lacking)
+    return month.adding(new)
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,6 @@ class _Keeper:
 
     def _scope(self, month: Month, *triggers: str) -> Mask:
         return month.builds.on(self.gate.on) & np.isin(month.builds.trigger, triggers)
-
-    def _without(self, month: Month, skipped: Mask) -> Month:
-        return month.with_runs({s: within(month.runs.get(s, ()), ~skipped) for s in self.steps})
 
     def _skip(self, month: Month, edit: str, scope: Mask, skips: Mask, known: Mask) -> Month:
         """Without the builds that it `skips`, and the same share of those where that is unknown."""
@@ -70,11 +67,11 @@ class _Keeper:
             month = month.remarking(Remark("missed_failures", step, *counts, edit))
         if unknown.any() and known.any():
             month = self._guess(month, edit, unknown, scope, skipped.sum() / known.sum())
-        return self._without(month, skipped)
+        return month.without(self.steps, skipped)
 
     def _guess(self, month: Month, source: str, unknown: Mask, scope: Mask, share: float) -> Month:
         remark = Remark("guessed", self.gate.step, int(unknown.sum()), int(scope.sum()), source)
-        return self._without(month, evenly(unknown, share)).remarking(remark)
+        return month.without(self.steps, evenly(unknown, share)).remarking(remark)
 
     def _lift(self, month: Month, edit: str, scope: Mask) -> Month:
         """So that the step runs in all of these builds. Whole builds that never were leave none."""
@@ -172,7 +169,7 @@ class _Keeper:
             elif not (scope & month.has(self.gate.step)).any():
                 month = self._starting(month, source, steps, scope)
         wanted = np.any([month.builds.on(each) for each in occasions], axis=0)
-        return self._without(month, self._scope(month, *_GOVERNED) & ~wanted)
+        return month.without(self.steps, self._scope(month, *_GOVERNED) & ~wanted)
 
     def _starting(self, month: Month, source: Month, steps: Sequence[str], scope: Mask) -> Month:
         """With the steps, and what they need, in builds that had none of them."""
@@ -184,9 +181,7 @@ class _Keeper:
         choices = whole & source.builds.trunk, whole, source.started
         donors = np.flatnonzero(next(each for each in choices if each.any()))
         rows = np.flatnonzero(scope)
-        return month.with_runs(
-            {step: (*month.runs[step], *copied(month.runs[step], rows, donors)) for step in steps}
-        )
+        return month.adding(r for step in steps for r in copied(month.runs[step], rows, donors))
 
     def _with_new_builds(self, month: Month, occasion: str, nights: float) -> Month:
         """One each night, or one for each change that is merged."""
@@ -233,17 +228,14 @@ class _Keeper:
         freed = overlaps(month, self.gate.step)[0] & builds.on(self.gate.on)
         if not freed.any():
             return month
-        runs = {}
-        for step in self.steps:
-            blocks = month.runs.get(step, ())
-            uncut = (each.having(stop=np.inf) for each in within(blocks, freed))
-            runs[step] = (*within(blocks, ~freed), *uncut)
+        uncut = [runs.having(stop=np.inf) for runs in within(month.every(self.steps), freed)]
+        month = month.without(self.steps, freed).adding(uncut)
         cancels = {step: rule & ~freed for step, rule in month.cancels.items()}
         unstopped = replace(builds, stop=np.where(freed, np.inf, builds.stop))
-        month = replace(month, builds=unstopped, cancels=cancels).with_runs(runs)
+        month = replace(month, builds=unstopped, cancels=cancels)
         for alike in builds.by_trigger.values():
             whole = alike & builds.complete
-            usual = [s for s in runs if 2 * (month.has(s) & whole).sum() > whole.sum()]
+            usual = [s for s in self.steps if 2 * (month.has(s) & whole).sum() > whole.sum()]
             month = filled(self.history, month, usual, freed & alike)
         return month
 

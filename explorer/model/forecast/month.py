@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from explorer.core.errors import ExplorerError
+from explorer.core.groups import grouped
 from explorer.model.arrays import Floats, Indexes, Mask, Names
 from explorer.model.fleet.demand import NO_DEMAND, Demand
 from explorer.model.fleet.pools import Fleet
-from explorer.model.forecast.runs import Jobs, Needs, Runs, RunsByStep, presence
+from explorer.model.forecast.runs import Jobs, Needs, Runs, RunsByStep, presence, within
 from explorer.model.forecast.schedule import Schedule, Scheduler, Spans, Stops
 from explorer.model.prices.prices import PriceBook
 
@@ -200,6 +201,13 @@ class Month:
 
     def with_runs(self, runs: Mapping[str, Sequence[Runs]]) -> "Month":
         return replace(self, runs={**self.runs, **{step: tuple(r) for step, r in runs.items()}})
+
+    def adding(self, blocks: Iterable[Runs]) -> "Month":
+        new = grouped((runs.step, runs) for runs in blocks if len(runs))
+        return self.with_runs({step: (*self.every([step]), *new[step]) for step in new})
+
+    def without(self, steps: Iterable[str], builds: Mask) -> "Month":
+        return self.with_runs({step: within(self.every([step]), ~builds) for step in steps})
 
     def with_needs(self, needs: Needs) -> "Month":
         return replace(self, needs=in_order({**self.needs, **needs}))

@@ -1,6 +1,5 @@
 """From stored jobs to the month whose schedule gives each job the times that it had."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
@@ -8,11 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from explorer.core.groups import grouped
 from explorer.model.arrays import Floats, Indexes, Mask, Names
 from explorer.model.fleet.pools import Fleet
 from explorer.model.forecast import dependencies
 from explorer.model.forecast.month import Builds, Cap, Month, in_order
-from explorer.model.forecast.runs import CANCELED, Needs, Runs, no_jobs, presence
+from explorer.model.forecast.runs import CANCELED, Needs, Runs, no_jobs, presence, within
 
 Links = Literal["given", "defined", "inferred", "borrowed", "unknown"]
 
@@ -75,21 +75,21 @@ class _Block(NamedTuple):
         return np.asarray(self.start + self.runs.jobs["seconds"])
 
 
+_Blocks = Mapping[str, Sequence[_Block]]  # by step
+
+
 def observe(recorded: Recorded, defined: Defined, fleet: Fleet) -> tuple[Month, Links]:
     """The chosen builds, and where their dependencies come from."""
-    blocks: dict[str, list[_Block]] = defaultdict(list)
-    for block in _blocks(recorded, fleet):
-        blocks[block.runs.step].append(block)
+    blocks = grouped((block.runs.step, block) for block in _blocks(recorded, fleet))
     count = len(recorded.builds)
     needs, links = _needs(recorded, blocks, defined)
-    caps = (*defined.caps, *_caps(blocks, count, fleet, known=dict(defined.needs)))
+    caps = (*defined.caps, *_caps(blocks, count, known=dict(defined.needs)))
     runs = _with_leads(blocks, needs, _slots(blocks, caps, count), count)
     steps = np.sum([presence(step, count) for step in runs.values()], axis=0)
     builds = replace(recorded.builds, complete=_complete(recorded.builds, steps))
     rows = np.cumsum(recorded.chosen) - 1
     for name, step in runs.items():
-        kept = (each.take(recorded.chosen[each.builds]) for each in step)
-        runs[name] = tuple(replace(each, builds=rows[each.builds]) for each in kept if len(each))
+        runs[name] = tuple(replace(r, builds=rows[r.builds]) for r in within(step, recorded.chosen))
     return Month(builds.take(recorded.chosen), runs, needs, fleet=fleet, caps=caps), links
 
 
@@ -115,9 +115,7 @@ def _blocks(recorded: Recorded, fleet: Fleet) -> Iterator[_Block]:
         yield _Block(runs, start, wait, np.isnan(seconds) & (jobs["state"] == CANCELED))
 
 
-def _needs(
-    recorded: Recorded, blocks: Mapping[str, Sequence[_Block]], defined: Defined
-) -> tuple[Needs, Links]:
+def _needs(recorded: Recorded, blocks: _Blocks, defined: Defined) -> tuple[Needs, Links]:
     jobs = recorded.jobs
     needs: Needs
     links: Links
@@ -144,7 +142,7 @@ def _needs(
     return in_order(needs), links
 
 
-def _spans(blocks: Mapping[str, Sequence[_Block]], count: int) -> tuple[Floats, Floats]:
+def _spans(blocks: _Blocks, count: int) -> tuple[Floats, Floats]:
     """When each step became runnable and when it ended, by build."""
     runnable, end = np.full((2, len(blocks), count), np.nan)
     for row, step in enumerate(blocks.values()):
@@ -170,14 +168,9 @@ def _side_by_side(blocks: Sequence[_Block], count: int) -> tuple[Floats, Floats]
     return starts, np.where(np.isnan(starts), np.nan, ends)
 
 
-def _caps(
-    blocks: Mapping[str, Sequence[_Block]], count: int, fleet: Fleet, known: Collection[str]
-) -> Iterator[Cap]:
+def _caps(blocks: _Blocks, count: int, known: Collection[str]) -> Iterator[Cap]:
     """Those of the steps that no definition tells of. On a full queue, it is the agents."""
-    matrices: dict[str, list[str]] = defaultdict(list)
-    for step in blocks:
-        if step not in known:
-            matrices[dependencies.matrix_of(step)].append(step)
+    matrices = grouped((dependencies.matrix_of(step), step) for step in blocks if step not in known)
     for steps in matrices.values():
         own = [block for step in steps for block in blocks[step]]
         has_queued = any(block.runs.jobs["queued"].any() for block in own)
@@ -185,9 +178,7 @@ def _caps(
             yield from filter(None, [dependencies.cap_of(tuple(steps), *_side_by_side(own, count))])
 
 
-def _slots(
-    blocks: Mapping[str, Sequence[_Block]], caps: Sequence[Cap], count: int
-) -> dict[Runs, Floats]:
+def _slots(blocks: _Blocks, caps: Sequence[Cap], count: int) -> dict[Runs, Floats]:
     """When a cap let each shard go."""
     found = {}
     for cap in caps:
@@ -199,7 +190,7 @@ def _slots(
 
 
 def _with_leads(
-    blocks: Mapping[str, Sequence[_Block]], needs: Needs, slots: Mapping[Runs, Floats], count: int
+    blocks: _Blocks, needs: Needs, slots: Mapping[Runs, Floats], count: int
 ) -> dict[str, tuple[Runs, ...]]:
     """Each job's delay and wait, from the time between the end of what it follows and its start."""
     is_all_blocked = np.ones(count, bool)

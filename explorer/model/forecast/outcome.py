@@ -54,8 +54,9 @@ class Outcome:
     def schedule(self) -> Schedule:
         return self.month.schedule
 
-    @cached_property
+    @property
     def draws(self) -> Spans:
+        """Not kept, since a search holds many outcomes, and the scheduler has the latest."""
         return self.month.draws(self.rounds)
 
     def by_round(self, drawn: Floats) -> Floats:
@@ -89,7 +90,7 @@ class Outcome:
 
     @property
     def wall_with_manual_seconds(self) -> float:
-        if not any(runs.automatic is not runs for runs in self.month.every()):
+        if all(runs.automatic is runs for runs in self.month.every()):
             return self.wall_seconds
         unaided = self.month.draws().walls[0, self.rows]
         whole = np.maximum(self.schedule.walls[self.rows], unaided)

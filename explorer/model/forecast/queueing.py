@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache, cached
 
+from explorer.core.groups import grouped
 from explorer.model.arrays import Floats
 from explorer.model.fleet import traffic
 from explorer.model.fleet.demand import Demand
@@ -145,9 +146,7 @@ class _Simulation:
 
     def _begin(self) -> None:
         """Put a barrier before each step, and let go those that need no simulated one."""
-        alike, first = defaultdict(list), []
-        for step in self._barriers:
-            alike[self._month.needs[step]].append(step)
+        alike, first = grouped((self._month.needs[step], step) for step in self._barriers), []
         for needs, steps in alike.items():
             inside = [need for need in needs if need in self._barriers]
             outside = [self._month.schedule.ends[n] for n in needs if n not in self._barriers]

@@ -106,6 +106,8 @@ class Runs:
     @cached_property
     def last(self) -> Jobs:
         """Each shard's last attempt."""
+        if self.jobs.shape[2] == 1:
+            return self.jobs[:, :, 0]
         attempts = np.maximum(self.present.sum(axis=2, keepdims=True) - 1, 0)
         return np.take_along_axis(self.jobs, attempts, axis=2)[:, :, 0]
 
@@ -115,7 +117,8 @@ class Runs:
 
     @cached_property
     def failed(self) -> Mask:
-        return np.asarray(np.isin(self.last["state"], (FAILED, TIMED_OUT)).any(axis=1))
+        state = self.last["state"]
+        return np.asarray(((state == FAILED) | (state == TIMED_OUT)).any(axis=1))
 
     @cached_property
     def usual(self) -> Floats:
@@ -127,9 +130,9 @@ class Runs:
     def whole(self) -> Floats:
         """What each shard takes when it runs to its end, as far as its attempts tell."""
         ended = np.where(self.jobs["state"] == TIMED_OUT, 0.0, self.jobs["seconds"]).max(axis=2)
-        only_hung = (ended == 0) & (self.last["state"] == TIMED_OUT)
-        unpassed = np.where(only_hung, self.usual.mean(), ended)
-        return np.where(self.last["state"] == PASSED, self.last["seconds"], unpassed)
+        if (only_hung := (ended == 0) & (self.last["state"] == TIMED_OUT)).any():
+            ended[only_hung] = self.usual.mean()
+        return np.where(self.last["state"] == PASSED, self.last["seconds"], ended)
 
     def mean_of_shards(self, values: Floats) -> Floats:
         """For each run, over the shards that it has."""

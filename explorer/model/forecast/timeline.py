@@ -1,11 +1,11 @@
 """One build, job by job."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.model.forecast.month import Month
 from explorer.model.forecast.runs import STATES
@@ -47,11 +47,10 @@ class Bar(NamedTuple):
         return round(self.end - self.start, 6)
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(NamedTuple):
     build: str
-    bars: tuple[Bar, ...]  # a step's together, and the steps in the order that they were runnable
-    critical_path: tuple[Bar, ...]  # the job that ended last, after those that it followed
+    bars: list[Bar]  # a step's together, and the steps in the order that they were runnable
+    critical_path: list[Bar]  # the job that ended last, after those that it followed
 
     @property
     def wall_seconds(self) -> float:
@@ -59,11 +58,7 @@ class Timeline:
 
 
 def timeline(month: Month, schedule: Schedule, row: int) -> Timeline:
-    by_step = {
-        step: bars
-        for step, blocks in schedule.times.items()
-        if (bars := [bar for times in blocks for bar in _bars(times, row)])
-    }
+    by_step = grouped((bar.step, bar) for times in schedule.every() for bar in _bars(times, row))
     path: list[Bar] = []
     before = list(by_step)
     while before:
@@ -73,9 +68,7 @@ def timeline(month: Month, schedule: Schedule, row: int) -> Timeline:
             path[:0] = [bar for bar in by_step[step] if bar.name[:3] == last.name[:3]]
         before = list(month.needs[step])
     steps = sorted(by_step.values(), key=lambda bars: (bars[0].runnable, bars[0].start))
-    return Timeline(
-        month.builds.name[row], tuple(bar for bars in steps for bar in bars), tuple(path)
-    )
+    return Timeline(month.builds.name[row], [bar for bars in steps for bar in bars], path)
 
 
 def _bars(times: Times, row: int) -> Iterator[Bar]:
@@ -85,8 +78,6 @@ def _bars(times: Times, row: int) -> Iterator[Bar]:
             at = run, shard, attempt
             job = runs.jobs[at]
             state = "timed_out" if runs.seconds[at] < job["seconds"] else STATES[job["state"]]
-            moments = (
-                round(float(each[at]), 6) for each in (times.runnable, times.start, times.end)
-            )
+            moments = times.runnable[at], times.start[at], times.end[at]
             place = runs.step, runs.queue, shard + 1, attempt + 1, runs.shards
-            yield Bar(*place, state, bool(job["manual"]), *moments)
+            yield Bar(*place, state, bool(job["manual"]), *(round(float(m), 6) for m in moments))

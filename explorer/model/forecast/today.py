@@ -108,7 +108,7 @@ def _with_todays_traffic(month: Month, cancelled: Mask, ran_on: Mask) -> Month:
     for kind in builds.kinds:
         if is_cancelling(kind, cancelled, ran_on) and _has_stopped(ran_on[kind & overlapped]):
             cancels |= kind & ran_on
-    month = month.with_runs({step: within(runs, ~gone) for step, runs in month.runs.items()})
+    month = month.without(month.runs, gone)
     builds = replace(builds, weight=weight, complete=builds.complete & ~gone)
     return replace(month, builds=builds, cancels={None: cancels} if cancels.any() else {})
 

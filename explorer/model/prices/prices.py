@@ -84,11 +84,6 @@ class PriceBook:
         ours, theirs = (math.fsum(usd.get(q, 0.0) for q in queues) for usd in (usage, others))
         return min(ours, max(0.0, worth - theirs))
 
-    def agent_usd_per_month(self, queues: Iterable[str]) -> float | None:
-        """The fixed price of an agent that serves these queues: it is paid for once."""
-        prices = (self.of(queue).usd_per_month for queue in queues)
-        return max((price for price in prices if price is not None), default=None)
-
     def of(self, queue: str) -> Price:
         """The queue's entry, with what its name gives away."""
         if queue not in self._described:

@@ -35,8 +35,7 @@ def sizes(pool: PoolRow, chosen: int | None) -> style.Chart:
         title="Agents, and their cost a month" if is_priced else "Agents",
         axis=alt.Axis(labelAngle=0, labelExpr="split(datum.label, '|')", labelOverlap=True),
     )
-    longest = max(size.wait_p90_seconds for size in pool.options)
-    longest = max(longest, pool.options[0].wait_mean_seconds)
+    longest = max(max(size.wait_mean_seconds, size.wait_p90_seconds) for size in pool.options)
     y = alt.Y("seconds:Q", title=None, **style.duration_scale(longest * 1.05))
     color = alt.Color(
         "of:N",

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from explorer.core.durations import format_duration
-from explorer.render.rows import About, Column, Row, Seconds, Share, Usd
+from explorer.render.rows import About, Column, Row, Seconds, Share, Unit, Usd
 from explorer.render.words import money, shortened
 
 
@@ -21,14 +21,11 @@ class Size(Row):
     wait_p90_seconds: Annotated[Seconds, Column("90th percentile")]
     cost_per_month_usd: Annotated[
         Usd | None,
-        Column("Cost a month", show=lambda row: _if_priced(row.cost_per_month_usd)),
+        Unit(lambda usd: "" if usd is None else money(usd)),
+        Column("Cost a month"),
         About("The agents' fixed price and their billed time; `null` if a queue has no price."),
     ]
     change: Annotated[str, Column("Change"), About("Which agents are added, in words.")]
-
-
-def _if_priced(usd: float | None) -> str:
-    return "" if usd is None else money(usd)
 
 
 def pool_name(queues: list[str]) -> str:
