@@ -87,13 +87,13 @@ class WorkflowRules(SelectionRules):
             needs_several = runs_if(*(each for each in filters if each not in enough))
             paths = None if needs_several else _union(enough)
         run = runs.jobs(event, trigger, filters)[job]
-        cancelling = {
+        found = {
             _cancelling(group, level, event, trigger)
             for level in run.levels
             for group in map(concurrency_of, (level.workflow.fields, level.job.fields))
             if group
         }
-        cancels = next((each for each in _STRONGEST_FIRST if each in cancelling), "nothing")
+        cancels: Cancels = next((each for each in _STRONGEST_FIRST if each in found), "nothing")
         return Gating(event.paths, paths, cancels, run.rests_on | event.narrowing or None)
 
 
