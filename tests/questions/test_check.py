@@ -14,9 +14,9 @@ def junit(**times):
 
 
 @pytest.fixture
-def whole(ci, write):
+def whole(filled_once, write):
     tests = [row("x", 100, shared="db=50"), row("y", 60, shared="db=50"), row("z", 0, "skipped")]
-    ci.add(write("whole.csv", tests), step="Unit", build=1)
+    filled_once("unsharded", lambda ci: ci.add(write("whole.csv", tests), step="Unit", build=1))
 
 
 def test_a_sound_run_has_the_same_counts_and_its_times_are_held_to_the_prediction(

@@ -53,7 +53,7 @@ def verified(earlier, write):
     def verify(changes, later, **options):
         content = {
             "version": 1,
-            "pipeline": earlier.sql("SELECT DISTINCT pipeline FROM builds").frame().item(),
+            "pipeline": "default",
             "latest_created_at": (START + timedelta(10)).isoformat(),
             "latest_number": 10,
             "changes": [{"step": s, "before": b, "after": a} for s, (b, a) in changes.items()],

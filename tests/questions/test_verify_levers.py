@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from explorer import ExplorerError, Scenario
+from explorer.questions.afterwards import recording
 
 START = datetime(2026, 3, 2)
 STEPS = {"lint": 120, "format": 120, "build": 300, "test (a)": 600, "test (b)": 600}
@@ -78,8 +79,6 @@ def totals(result):
     return {row.figure: row for row in result.totals}
 
 
-NEEDS = Scenario().needs("test (*)")
-
 # Builds a day, machine time a day and wall time, worked out by hand.
 LEVERS = {
     "duplicates": (Scenario().skip_duplicates(), 6, 6 * BUILD_SECONDS, 900),
@@ -88,28 +87,49 @@ LEVERS = {
     "cancel": (Scenario().cancel_superseded(), 7, 6 * BUILD_SECONDS + 420, 900),
     "main": (Scenario().only_on("default_branch", step="test (b)"), 7, 7 * 1140 + 600, 900),
     "nightly": (Scenario().only_on("nightly", step="test (b)"), 8, 7 * 1140 + 900, 900),
-    "needs": (NEEDS, 7, 7 * BUILD_SECONDS, 600),
+    "needs": (Scenario().needs("test (*)"), 7, 7 * BUILD_SECONDS, 600),
     "cap": (Scenario().max_parallel("test (*)", 1), 7, 7 * BUILD_SECONDS, 1500),
     "merge": (Scenario().merge("lint", "format", into="checks"), 7, 7 * 1680, 900),
     "once": (Scenario().build_once("test (*)", "compile"), 7, 7 * (540 + 270 + 900), 1020),
 }
 
 
+@pytest.fixture
+def recorded(filled_once, write):
+    """The month, with each lever recorded under its name."""
+
+    def fill(ci):
+        ci.add(write("month.csv", days(range(28))))
+        # All are predicted before any is recorded, since a write makes the store load anew.
+        for lever, said in predictions(ci).items():
+            recording.record(ci._space, lever, said, said.forecast)
+
+    return filled_once("recorded-levers", fill)
+
+
+def predictions(ci):
+    return {lever: ci.whatif(scenario) for lever, (scenario, *_) in LEVERS.items()}
+
+
+def test_each_lever_has_the_figures_of_whatif_and_waits_until_it_lands(recorded, write):
+    predicted = predictions(recorded)
+    recorded.add(write("unchanged.csv", days(range(28, 36))))
+    for lever, said in predicted.items():
+        waiting = recorded.verify(lever)
+        assert {row.status for row in (*waiting.rows, *waiting.totals)} == {"waiting"}, lever
+        assert totals(waiting)["wall_seconds"].predicted == said.after.wall_seconds
+        assert totals(waiting)["builds_per_day"].before == said.builds_per_day
+
+
 @pytest.mark.parametrize("lever", LEVERS)
-def test_a_lever_waits_until_it_lands_and_then_holds(month, write, lever):
-    scenario, *expected = LEVERS[lever]
-    said = month.whatif(scenario, record="lever")
-    month.add(write("unchanged.csv", days(range(28, 36))))
-    waiting = month.verify("lever")
-    assert {row.status for row in (*waiting.rows, *waiting.totals)} == {"waiting"}
-    month.add(write("changed.csv", days(range(36, 51), lever)))
-    result = month.verify("lever")
+def test_a_lever_holds_once_it_has_landed(recorded, write, lever):
+    _, *expected = LEVERS[lever]
+    recorded.add(write("later.csv", days(range(28, 36)) + days(range(36, 51), lever)))
+    result = recorded.verify(lever)
     assert {row.status for row in (*result.rows, *result.totals)} == {"held"}, result.markdown()
-    figures = [totals(result)[n] for n in ("builds_per_day", "machine_seconds_per_day")]
-    wall = totals(result)["wall_seconds"]
-    assert [row.actual for row in (*figures, wall)] == approx(expected, rel=0.01)
-    assert [row.predicted for row in (*figures, wall)] == approx(expected, rel=0.02)
-    assert (wall.predicted, figures[0].before) == (said.after.wall_seconds, said.builds_per_day)
+    names = "builds_per_day", "machine_seconds_per_day", "wall_seconds"
+    assert [totals(result)[name].actual for name in names] == approx(expected, rel=0.01)
+    assert [totals(result)[name].predicted for name in names] == approx(expected, rel=0.02)
 
 
 def hanging(numbers, timeout):
@@ -159,37 +179,33 @@ def test_a_timeout_and_agents_settle(ci, write, scenario, builds, old, new, befo
 
 
 @pytest.mark.parametrize(("more", "cause"), [({"copies": 2}, "traffic"), ({"slowdown": 2}, None)])
-def test_a_miss_says_whether_the_number_of_builds_explains_it(month, write, more, cause):
-    month.whatif(Scenario().skip_drafts(), record="lever")
-    month.add(write("changed.csv", days(range(28, 36), "drafts", **more)))
-    result = month.verify()
+def test_a_miss_says_whether_the_number_of_builds_explains_it(recorded, write, more, cause):
+    recorded.add(write("changed.csv", days(range(28, 36), "drafts", **more)))
+    result = recorded.verify("drafts")
     [row] = result.rows
     assert (row.step, row.status, row.cause) == (None, "missed", cause)
     assert row.actual_seconds == approx(2 * 6 * BUILD_SECONDS)
     assert result.png().startswith(b"\x89PNG")
 
 
-def test_a_figure_a_day_waits_for_a_whole_week(month, write):
-    month.whatif(Scenario().skip_drafts(), record="lever")
-    month.add(write("changed.csv", days(range(28, 34), "drafts")))
-    result = month.verify()
+def test_a_figure_a_day_waits_for_a_whole_week(recorded, write):
+    recorded.add(write("changed.csv", days(range(28, 34), "drafts")))
+    result = recorded.verify("drafts")
     assert [row.status for row in result.totals] == ["held", "waiting", "waiting"]
     assert "takes a week" in result.headline
 
 
-def test_a_lever_that_did_nothing_misses_once_its_first_build_is_named(month, write):
-    month.whatif(NEEDS, record="lever")
+def test_a_lever_that_did_nothing_misses_once_its_first_build_is_named(recorded, write):
     later = days(range(28, 30))
-    month.add(write("later.csv", later))
-    assert "--since" in month.verify("lever").headline
-    [row] = month.verify("lever", since=later[0]["build"]).rows
+    recorded.add(write("later.csv", later))
+    assert "--since" in recorded.verify("needs").headline
+    [row] = recorded.verify("needs", since=later[0]["build"]).rows
     assert (row.status, row.predicted_seconds, row.actual_seconds) == ("missed", 600, 900)
 
 
-def test_later_builds_that_do_not_say_which_were_drafts_prove_nothing(month, write):
-    month.whatif(Scenario().skip_drafts(), record="lever")
-    month.add(write("later.csv", [job | {"draft": None} for job in days(range(28, 36))]))
-    assert "nothing in the store shows" in month.verify("lever").headline
+def test_later_builds_that_do_not_say_which_were_drafts_prove_nothing(recorded, write):
+    recorded.add(write("later.csv", [job | {"draft": None} for job in days(range(28, 36))]))
+    assert "nothing in the store shows" in recorded.verify("drafts").headline
 
 
 def test_a_name_is_recorded_again_only_to_replace(month, cli, tmp_path):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
 from explorer.core.changes import StepChange
@@ -164,6 +164,7 @@ class _Search:
     def _try_all(self, progress: Callable[[float], None]) -> None:
         """The cheapest first. Once one meets the target, a few of the rest fill in the curve."""
 
+        @cache
         def added_cost(picks: Picks) -> float:
             alone = (with_pick(self._unchanged, row, picks[row]) for row in _changed_rows(picks))
             return math.fsum(self.point(each)[1] - self.today[1] for each in alone)
