@@ -74,7 +74,7 @@ def cutoff_now(con: Connection, pipeline: str) -> Cutoff:
         SELECT max(created_at), max(number),
             list(build ORDER BY build) FILTER (created_at IS NULL AND number IS NULL)
         FROM builds WHERE pipeline = ?"""
-    [(created_at, number, unordered)] = con.sql(query, params=[pipeline]).fetchall()
+    [(created_at, number, unordered)] = con.execute(query, [pipeline]).fetchall()
     return Cutoff(created_at, number, tuple(unordered or ()))
 
 
@@ -83,24 +83,24 @@ def cutoff_before(con: Connection, pipeline: str, build: str) -> Cutoff | None:
     query = """
         SELECT created_at - INTERVAL 1 MICROSECOND, number - 1 FROM builds
         WHERE pipeline = ? AND build = ? AND (created_at IS NOT NULL OR number IS NOT NULL)"""
-    rows = con.sql(query, params=[pipeline, build]).fetchall()
+    rows = con.execute(query, [pipeline, build]).fetchall()
     return Cutoff(*rows[0]) if rows else None
 
 
 def saved(con: Connection) -> list[SavedPrediction]:
     """The latest first."""
     query = "SELECT name, recorded_at, content FROM predictions ORDER BY recorded_at DESC, name"
-    return [SavedPrediction(*row) for row in con.sql(query).fetchall()]
+    return [SavedPrediction(*row) for row in con.execute(query).fetchall()]
 
 
 def is_later(con: Connection, pipeline: str, build: str, cutoff: Cutoff) -> bool:
     query = f"FROM builds WHERE pipeline = $pipeline AND build = $build AND {_IS_LATER}"
-    return bool(con.sql(query, params=cutoff.params(pipeline=pipeline, build=build)).fetchall())
+    return bool(con.execute(query, cutoff.params(pipeline=pipeline, build=build)).fetchall())
 
 
 def has_branch(con: Connection, pipeline: str, branch: str) -> bool:
     query = "FROM builds WHERE pipeline = ? AND branch = ? LIMIT 1"
-    return bool(con.sql(query, params=[pipeline, branch]).fetchall())
+    return bool(con.execute(query, [pipeline, branch]).fetchall())
 
 
 _CHOSEN = f"""
@@ -163,8 +163,9 @@ def finished_runs(
     con: Connection, pipeline: str, steps: Sequence[str], cutoff: Cutoff, *builds: str
 ) -> list[FinishedRun]:
     """Oldest first. Those of `builds` are among them, however far from the cutoff."""
-    found = con.sql(_RUNS, params=cutoff.params(pipeline=pipeline, steps=steps, builds=builds))
-    rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
+    found = con.execute(_RUNS, cutoff.params(pipeline=pipeline, steps=steps, builds=builds))
+    names = [column[0] for column in found.description]
+    rows = [dict(zip(names, row, strict=True)) for row in found.fetchall()]
     return [FinishedRun(shard_seconds=tuple(row.pop("seconds")), **row) for row in rows]
 
 
@@ -173,4 +174,4 @@ def finished_builds(
 ) -> list[FinishedBuild]:
     """Oldest first."""
     params = cutoff.params(pipeline=pipeline, steps=steps, builds=())
-    return [FinishedBuild(*row) for row in con.sql(_BUILDS, params=params).fetchall()]
+    return [FinishedBuild(*row) for row in con.execute(_BUILDS, params).fetchall()]

@@ -9,6 +9,7 @@ from pytest import approx
 import explorer
 from explorer import ExplorerError, Scenario
 from explorer.model.priors import PRIORS
+from tests.questions.pipelines import Pipelines
 
 PRICES = """[queues]
 own = { usd_per_hour = 3.6 }
@@ -17,6 +18,9 @@ hosted = { usd_per_hour = 3.6, round_up_to = "1m" }
 """
 DAYS = range(30)
 WHEN = ("needs", "default_branch_only")  # these leave a step's jobs as they are
+
+STORE = Pipelines("advise", PRICES)
+given, pipeline = STORE.given, STORE.fixture()
 
 
 def job(day, step, seconds, *, queue="own", pull_request=False, **columns):
@@ -34,6 +38,14 @@ def job(day, step, seconds, *, queue="own", pull_request=False, **columns):
 
 def daily(step, seconds, **columns):
     return [job(day, step, seconds, **columns) for day in DAYS]
+
+
+def but(jobs, index, **columns):
+    return [each | columns if n == index else each for n, each in enumerate(jobs)]
+
+
+def hung(jobs, index, seconds=21_600):
+    return but(jobs, index, state="timed_out", duration_seconds=seconds)
 
 
 @pytest.fixture
@@ -71,72 +83,76 @@ def matrix(failing=()):
     ]
 
 
-def test_macos_cells_that_never_failed_alone_go_to_the_default_branch(load):
-    ci = load(matrix(failing={(4, "macos-latest"), (4, "ubuntu-latest")}))
-    row = rows(ci)[0]
+@given(matrix(failing={(4, "macos-latest"), (4, "ubuntu-latest")}))
+def test_macos_cells_that_never_failed_alone_go_to_the_default_branch(pipeline):
+    row = rows(pipeline)[0]
     assert row["kind"] == "default_branch_only"
     assert row["steps"] == ["test (macos-latest, 3.12)", "test (macos-latest, 3.13)"]
     assert row["monthly_saving_usd"] == approx(20 * 2 * 6 * 0.062)
     assert "68% of the bill" in row["evidence"]
-    assert "public_repository" in ci.advise().notes[2]
+    assert "public_repository" in pipeline.advise().notes[2]
     assert "lose the coverage" in row["gives_up"] and row["loses_coverage"]
-    assert_whatif_agrees(ci, row)
+    assert_whatif_agrees(pipeline, row)
 
 
-def test_a_job_that_needs_the_whole_matrix_keeps_no_cell_on_pull_requests(load):
-    cells = "|".join(sorted({each["step"] for each in matrix()}))
-    gate = [job(day, "done", 5, pull_request=day % 3 > 0, depends_on=cells) for day in DAYS]
-    assert rows(load(matrix() + gate))[0]["kind"] == "default_branch_only"
+CELLS = "|".join(sorted({each["step"] for each in matrix()}))
 
 
-def test_a_cell_that_failed_alone_stays(load):
-    found = rows(load(matrix(failing={(4, "macos-latest")})))
+@given(matrix() + [job(day, "done", 5, pull_request=day % 3 > 0, depends_on=CELLS) for day in DAYS])
+def test_a_job_that_needs_the_whole_matrix_keeps_no_cell_on_pull_requests(pipeline):
+    assert rows(pipeline)[0]["kind"] == "default_branch_only"
+
+
+@given(matrix(failing={(4, "macos-latest")}))
+def test_a_cell_that_failed_alone_stays(pipeline):
+    found = rows(pipeline)
     assert "default_branch_only" not in [row["kind"] for row in found]
 
 
-def test_a_step_moves_to_the_cheaper_queue_that_another_has_shown_the_speed_of(load):
-    moved = [
-        job(d, "Moved", 1000, queue="own" if d < 8 else "cheap", setup_seconds=0) for d in DAYS
-    ]
-    ci = load(moved + daily("Unit", 2000, setup_seconds=0))
-    [row] = rows(ci)
+@given(
+    [job(d, "Moved", 1000, queue="own" if d < 8 else "cheap", setup_seconds=0) for d in DAYS]
+    + daily("Unit", 2000, setup_seconds=0)
+)
+def test_a_step_moves_to_the_cheaper_queue_that_another_has_shown_the_speed_of(pipeline):
+    [row] = rows(pipeline)
     assert (row["title"], row["basis"]) == ('Move "Unit" from own to cheap.', "estimated")
     assert row["monthly_saving_usd"] == approx(30 * (2 - 0.5))
-    assert_whatif_agrees(ci, row)
+    assert_whatif_agrees(pipeline, row)
 
 
-def test_only_the_critical_path_gets_shards_and_only_for_time(load):
-    ci = load(daily("Slow tests", 3630, setup_seconds=30) + daily("Quick tests", 600))
-    [row] = rows(ci, goal="time")
+@given(daily("Slow tests", 3630, setup_seconds=30) + daily("Quick tests", 600))
+def test_only_the_critical_path_gets_shards_and_only_for_time(pipeline):
+    [row] = rows(pipeline, goal="time")
     assert (row["kind"], row["steps"]) == ("more_shards", ["Slow tests"])
     added = Scenario.from_toml(row["scenario"]).changes[0].shards - 1
     assert row["monthly_saving_usd"] == approx(-30 * added * 0.03)
     assert -3600 * added / (added + 1) < row["wall_change_seconds"] < -1800
-    assert_whatif_agrees(ci, row)
-    assert rows(ci) == []
+    assert_whatif_agrees(pipeline, row)
+    assert rows(pipeline) == []
 
 
-def test_a_step_that_may_only_compile_gets_no_shards(load):
-    assert rows(load(daily("linux_x64_gcc", 3600)), goal="time") == []
+@given(daily("linux_x64_gcc", 3600))
+def test_a_step_that_may_only_compile_gets_no_shards(pipeline):
+    assert rows(pipeline, goal="time") == []
 
 
-def test_shards_that_are_mostly_setup_are_merged(load):
-    shards = [
-        j for n in (1, 2, 3, 4) for j in daily("Unit", 400, shard=n, shards=4, setup_seconds=300)
-    ]
-    ci = load(shards + daily("Long", 3000))
-    [row] = rows(ci)
+@given(
+    [j for n in (1, 2, 3, 4) for j in daily("Unit", 400, shard=n, shards=4, setup_seconds=300)]
+    + daily("Long", 3000)
+)
+def test_shards_that_are_mostly_setup_are_merged(pipeline):
+    [row] = rows(pipeline)
     assert row["title"] == 'Run "Unit" as 1 shard, not 4.'
     assert row["monthly_saving_usd"] == approx(30 * 3 * 0.3)
-    assert_whatif_agrees(ci, row)
+    assert_whatif_agrees(pipeline, row)
 
 
-def test_tiny_jobs_that_are_billed_a_minute_each_are_merged(load):
-    tiny = [j for step in ("a", "b", "c") for j in daily(step, 15, queue="hosted")]
-    [row] = rows(ci := load(tiny + daily("Long", 900)))
+@given([j for step in "abc" for j in daily(step, 15, queue="hosted")] + daily("Long", 900))
+def test_tiny_jobs_that_are_billed_a_minute_each_are_merged(pipeline):
+    [row] = rows(pipeline)
     assert (row["kind"], row["steps"]) == ("merge_jobs", ["a", "b", "c"])
     assert row["monthly_saving_usd"] == approx(30 * 2 * 0.06)
-    assert_whatif_agrees(ci, row)
+    assert_whatif_agrees(pipeline, row)
 
 
 def pushed_twice(step, seconds, **columns):
@@ -147,8 +163,9 @@ def pushed_twice(step, seconds, **columns):
     return jobs
 
 
-def test_cancelling_saves_only_what_ran_after_the_newer_commit(load):
-    [row] = rows(load(pushed_twice("Unit", 3000)))
+@given(pushed_twice("Unit", 3000))
+def test_cancelling_saves_only_what_ran_after_the_newer_commit(pipeline):
+    [row] = rows(pipeline)
     assert (row["kind"], row["monthly_saving_usd"]) == ("superseded", approx(2.4))
 
 
@@ -170,8 +187,9 @@ def pull_requests(seconds=1000):
     ]
 
 
-def test_duplicates_docs_and_drafts_are_each_priced_alone_and_save_no_minute_twice(load):
-    result = (ci := load(pull_requests())).advise()
+@given(pull_requests())
+def test_duplicates_docs_and_drafts_are_each_priced_alone_and_save_no_minute_twice(pipeline):
+    result = pipeline.advise()
     found = {row.kind: row.monthly_saving_usd for row in result.rows}
     assert list(found) == ["duplicates", "paths", "drafts"]
     assert found == approx({"duplicates": 30, "paths": 12, "drafts": 10})
@@ -179,38 +197,41 @@ def test_duplicates_docs_and_drafts_are_each_priced_alone_and_save_no_minute_twi
     # 16 pull requests are left: neither drafts nor docs.
     assert result.figures[0].value == "$44.00"
     for row in result.to_dict()["rows"]:
-        assert_whatif_agrees(ci, row)
+        assert_whatif_agrees(pipeline, row)
 
 
-def test_gates_that_the_definition_has_are_not_advised(load, write):
+@given(pull_requests())
+def test_gates_that_the_definition_has_are_not_advised(pipeline, write):
     workflow = """on: {pull_request: {paths-ignore: ["docs/**"]}, push: {branches: [main]}}
 jobs: {unit: {if: github.event.pull_request.draft != true, runs-on: own, steps: [{run: pytest}]}}
 """
-    assert rows(load(pull_requests()), definition=write("ci.yml", workflow)) == []
+    assert rows(pipeline, definition=write("ci.yml", workflow)) == []
 
 
-def test_a_filter_that_would_have_missed_a_failure_loses_coverage_and_comes_last(load):
-    jobs = pull_requests()
-    jobs[11] |= {"state": "failed"}
-    found = [(row["kind"], row["loses_coverage"]) for row in rows(load(jobs))]
+@given(but(pull_requests(), 11, state="failed"))
+def test_a_filter_that_would_have_missed_a_failure_loses_coverage_and_comes_last(pipeline):
+    found = [(row["kind"], row["loses_coverage"]) for row in rows(pipeline)]
     assert found == [("duplicates", False), ("drafts", False), ("paths", True)]
 
 
-def test_a_lull_in_docs_changes_is_no_filter_though_each_is_built_many_times(load):
-    jobs = [
+@given(
+    [
         job(day, "unit", 1000, pull_request=True, build=f"{day + 1}{push}")
         | {"created_at": (datetime(2026, 3, 1) + timedelta(day, hours=6 * push)).isoformat()}
         | {"changed_files": "docs/a.md" if day in (2, 9, 15) else "src/a.py"}
         for day in DAYS
         for push in range(4)
     ]
-    [row] = rows(load(jobs))
+)
+def test_a_lull_in_docs_changes_is_no_filter_though_each_is_built_many_times(pipeline):
+    [row] = rows(pipeline)
     assert (row["kind"], row["monthly_saving_usd"]) == ("paths", approx(3 * 4))
 
 
-def test_a_job_that_deploys_by_its_command_is_never_cancelled(load, write):
+@given(pushed_twice("unit", 3000))
+def test_a_job_that_deploys_by_its_command_is_never_cancelled(pipeline, write):
     workflow = "on: pull_request\njobs: {unit: {runs-on: own, steps: [{run: terraform apply}]}}\n"
-    assert rows(load(pushed_twice("unit", 3000)), definition=write("ci.yml", workflow)) == []
+    assert rows(pipeline, definition=write("ci.yml", workflow)) == []
 
 
 def test_for_time_a_guess_that_shortens_builds_comes_before_what_only_frees_machines(load, write):
@@ -256,31 +277,27 @@ def test_a_wait_that_no_machines_are_advised_for_is_named(load):
     assert 'also wait 20 min for "own"' in said.notes[0]
 
 
-def test_a_timeout_stays_above_a_slow_pass_of_long_ago(load):
-    jobs = [job(-60, "Unit", 2000, build=0), *daily("Unit", 600)]
-    jobs[3] |= {"state": "timed_out", "duration_seconds": 21_600}
-    assert rows(load(jobs))[0]["title"] == 'Give "Unit" a timeout of 50 min.'
+@given(hung([job(-60, "Unit", 2000, build=0), *daily("Unit", 600)], 3))
+def test_a_timeout_stays_above_a_slow_pass_of_long_ago(pipeline):
+    assert rows(pipeline)[0]["title"] == 'Give "Unit" a timeout of 50 min.'
 
 
-def test_a_hang_gets_a_timeout_even_if_the_latest_builds_have_none(load):
-    jobs = daily("Unit", 600)
-    jobs[2] |= {"state": "timed_out", "duration_seconds": 21_600}
-    [row] = rows(ci := load(jobs))
+@given(hung(daily("Unit", 600), 2))
+def test_a_hang_gets_a_timeout_even_if_the_latest_builds_have_none(pipeline):
+    [row] = rows(pipeline)
     assert row["title"] == 'Give "Unit" a timeout of 15 min.'
     assert row["monthly_saving_usd"] == approx(21.6 - 0.9)
-    assert_whatif_agrees(ci, row)
+    assert_whatif_agrees(pipeline, row)
 
 
-def test_a_definition_tells_what_is_done_already_and_where_to_edit(load, write):
-    jobs = pushed_twice("unit", 3000)
-    jobs[2] |= {"state": "timed_out", "duration_seconds": 21_600}
-    ci = load(jobs)
+@given(hung(pushed_twice("unit", 3000), 2))
+def test_a_definition_tells_what_is_done_already_and_where_to_edit(pipeline, write):
     plain = "on: pull_request\njobs:\n  unit:\n    runs-on: own\n    steps: [{run: pytest}]\n"
     done = f"{plain}    timeout-minutes: 60\nconcurrency: {{group: a, cancel-in-progress: true}}\n"
-    found = rows(ci, definition=write("plain/ci.yml", plain))
+    found = rows(pipeline, definition=write("plain/ci.yml", plain))
     assert [row["kind"] for row in found] == ["timeout", "superseded"]
     assert "ci.yml:" in found[0]["locations"][0]
-    assert rows(ci, definition=write("done/ci.yml", done)) == []
+    assert rows(pipeline, definition=write("done/ci.yml", done)) == []
 
 
 def retried(step, days, seconds=600):
@@ -303,52 +320,61 @@ def test_a_flaky_test_is_named_and_priced_at_its_lost_attempts(load):
     assert noticed(ci) == [("flaky", evidence, approx(3 * 0.6))]
 
 
-def test_an_outage_makes_no_step_flaky(load):
-    assert noticed(load([j for step in "ABCDEF" for j in retried(step, (3, 28))])) == []
+@given([j for step in "ABCDEF" for j in retried(step, (3, 28))])
+def test_an_outage_makes_no_step_flaky(pipeline):
+    assert noticed(pipeline) == []
 
 
-def test_a_step_that_got_slower_or_keeps_failing_is_noticed_and_is_no_row(load):
-    slower = [job(day, "Unit", 1000 if day < 20 else 1500) for day in DAYS]
-    assert noticed(load(slower + daily("Red", 2000, state="failed"))) == [
+@given(
+    [job(day, "Unit", 1000 if day < 20 else 1500) for day in DAYS]
+    + daily("Red", 2000, state="failed")
+)
+def test_a_step_that_got_slower_or_keeps_failing_is_noticed_and_is_no_row(pipeline):
+    assert noticed(pipeline) == [
         ("failing", '"Red": fails on main since build 1.', approx(60)),
         ("slower", '"Unit": 17 min → 25 min since build 21.', approx(15)),
     ]
 
 
 def hanging(step, **columns):
-    jobs = daily(step, 600, **columns)
-    jobs[2] |= {"state": "timed_out", "duration_seconds": 3600}
-    return jobs
+    return hung(daily(step, 600, **columns), 2, 3600)
 
 
-def test_a_cache_is_a_guess_and_comes_after_a_smaller_measured_saving(load):
-    ci = load(daily("Wheel", 2000, phase_install=1200, phase_tests=800) + hanging("Unit"))
-    timeout, cache = rows(ci)
+@given(daily("Wheel", 2000, phase_install=1200, phase_tests=800) + hanging("Unit"))
+def test_a_cache_is_a_guess_and_comes_after_a_smaller_measured_saving(pipeline):
+    timeout, cache = rows(pipeline)
     assert (timeout["kind"], cache["kind"], cache["basis"]) == ("timeout", "cache", "assumed")
     assert "assuming" in cache["title"]
     assert Scenario.from_toml(cache["scenario"]).changes[0].cache == ("install",)
     cached = 1200 * PRIORS.cached_share.expected
     assert cache["monthly_saving_usd"] == approx(30 * (1200 - cached) / 1000)
     assert cache["monthly_saving_usd"] > timeout["monthly_saving_usd"]
-    assert_whatif_agrees(ci, cache)
+    assert_whatif_agrees(pipeline, cache)
 
 
-def test_a_phase_that_has_a_cache_gets_no_other(load):
-    phases = {"phase_compile": 1200, "phase_tests": 800}
-    assert rows(load(daily("A", 2000, cache_hit=True, **phases) + daily("B", 2000, **phases))) == []
+PHASES = {"phase_compile": 1200, "phase_tests": 800}
 
 
-def test_unpriced_time_is_ranked_at_the_assumed_price_and_is_no_dollar_saving(load):
-    said = load(hanging("Lab", queue="lab") + hanging("Unit")).advise().to_dict()
+@given(daily("A", 2000, cache_hit=True, **PHASES) + daily("B", 2000, **PHASES))
+def test_a_phase_that_has_a_cache_gets_no_other(pipeline):
+    assert rows(pipeline) == []
+
+
+@given(hanging("Lab", queue="lab") + hanging("Unit"))
+def test_unpriced_time_is_ranked_at_the_assumed_price_and_is_no_dollar_saving(pipeline):
+    said = pipeline.advise().to_dict()
     priced, lab = said["rows"]
     assert priced["monthly_saving_usd"] == approx(2.7)
     assert (lab["monthly_saving_usd"], lab["monthly_unpriced_seconds"]) == (None, approx(2700))
     assert "assumed $2.00" in said["warnings"][0]
 
 
-def test_without_dates_a_saving_is_for_one_build(load):
-    tiny = [j | {"created_at": ""} for step in "abc" for j in daily(step, 15, queue="hosted")]
-    [row] = rows(load(tiny + daily("Long", 900, created_at="")))
+@given(
+    [j for step in "abc" for j in daily(step, 15, queue="hosted", created_at="")]
+    + daily("Long", 900, created_at="")
+)
+def test_without_dates_a_saving_is_for_one_build(pipeline):
+    [row] = rows(pipeline)
     assert (row["monthly_saving_usd"], row["build_saving_usd"]) == (None, approx(0.12))
 
 

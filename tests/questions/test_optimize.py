@@ -8,9 +8,24 @@ import pytest
 
 import explorer
 from explorer import ExplorerError, Scenario
+from tests.questions.pipelines import Pipelines
 
 RATES = {"a": 1.0, "b": 3.5}
 MOST = 4
+
+
+STORE = Pipelines("optimize")
+given, pipeline = STORE.given, STORE.fixture()
+
+
+def job(step, seconds, queue="gpu_1_queue", build=1, **more):
+    times = {"duration_seconds": seconds, "setup_seconds": 100}
+    return {"build": build, "step": step, "queue": queue, **times, **more}
+
+
+def changes(result):
+    rows = result.to_dict()["rows"]
+    return {row["step"]: (row["shards"], row["queue"]) for row in rows}
 
 
 def pipelines(count, steps):
@@ -87,8 +102,8 @@ def brute_force(steps, agents):
 def test_the_optimiser_equals_brute_force(ci, write, steps, agents):
     drawn = pipelines(4, steps)
     ci = opened(ci, write, drawn)
-    for index, pipeline in enumerate(drawn):
-        every = sorted(brute_force(pipeline, agents))
+    for index, graph in enumerate(drawn):
+        every = sorted(brute_force(graph, agents))
         for target in (every[len(every) // 20][0] + 0.01, every[len(every) // 2][0] + 0.01):
             options = {"agents": agents, "max_shards": MOST, "splitter": "even"}
             found = ci.optimize(target, pipeline=f"p{index}", **options).to_dict()
@@ -97,28 +112,28 @@ def test_the_optimiser_equals_brute_force(ci, write, steps, agents):
             assert found["after"]["wall_seconds"] <= target
             costs = {counts: cost for _, cost, counts in every}
             picked = {row["step"]: row["shards"] for row in found["rows"]}
-            cost = costs[tuple(picked.get(f"s{n}", step[3]) for n, step in enumerate(pipeline))]
+            cost = costs[tuple(picked.get(f"s{n}", step[3]) for n, step in enumerate(graph))]
             assert found["after"]["cost_usd"] == pytest.approx(cost)
             # A cheaper plan may fit at its expected times, but then the chance is under a half.
             for counts in (n for wall, c, n in every if wall <= target and c < cost - 1e-9):
                 plan = Scenario(pipeline=f"p{index}").replace(agent_limits=agents)
                 for n, count in enumerate(counts):
-                    if count != pipeline[n][3]:
+                    if count != graph[n][3]:
                         plan = plan.shard(f"s{n}", count, splitter="even")
                 assert ci.whatif(plan).to_dict()["after"]["wall_seconds"] > target
 
 
-def test_out_of_reach_it_gives_the_knee_and_not_the_last_minute(ci, write):
+@given([job("long", 3100)])
+def test_out_of_reach_it_gives_the_knee_and_not_the_last_minute(pipeline):
     # From n to n + 1 shards, wall time falls by 3000 / n / (n + 1) s and machine time grows by
     # 100 s. A second of the one is worth two of the other, so the eighth shard is the last to pay.
-    ci.add(write("j.csv", [job("long", 3100)]))
-    found = ci.optimize("1m", splitter="even", moves=False).to_dict()
+    found = pipeline.optimize("1m", splitter="even", moves=False).to_dict()
     assert [row["shards"] for row in found["rows"]] == [8]
     assert (found["target_met"], found["chance_of_meeting_target"]) == (False, 0)
     assert "too little for their cost" in found["blockers"][0]["reason"]
 
 
-def history(ci, write, seed):
+def history(seed):
     """Three noisy builds of nine steps, with dependencies and a retry now and then."""
     rng, rows = random.Random(seed), []
     for index in range(9):
@@ -131,17 +146,19 @@ def history(ci, write, seed):
             rows += (
                 [own] if rng.random() > 0.1 else [own | {"state": "failed"}, own | {"attempt": 2}]
             )
-    ci.add(write("j.csv", rows))
+    return rows
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_every_change_earns_its_place(ci, write, seed):
-    history(ci, write, seed)
-    given = Scenario().agents("gpu_1_queue", 6) if seed % 2 else Scenario()
-    target = 0.8 * ci.whatif(given).to_dict()["after"]["wall_seconds"]
-    result = ci.optimize(target, from_=given, max_shards=6, max_changes=(None, 4, 6)[seed % 3])
+NOISY = [STORE.add(history(seed)) for seed in range(6)]
+
+
+@pytest.mark.parametrize(("seed", "pipeline"), list(enumerate(NOISY)), indirect=["pipeline"])
+def test_every_change_earns_its_place(pipeline, seed):
+    base = Scenario().agents("gpu_1_queue", 6) if seed % 2 else Scenario()
+    target = 0.8 * pipeline.whatif(base).to_dict()["after"]["wall_seconds"]
+    result = pipeline.optimize(target, from_=base, max_shards=6, max_changes=(None, 4, 6)[seed % 3])
     found, proposal = result.to_dict(), result.scenario
-    assert found["rows"] == ci.whatif(proposal).to_dict()["rows"]
+    assert found["rows"] == pipeline.whatif(proposal).to_dict()["rows"]
     assert found["target_met"] == (found["chance_of_meeting_target"] >= 0.5)
     assert 0 < len(proposal.changes) <= (9, 4, 6)[seed % 3]
     goal = max(target, found["after"]["wall_seconds"])
@@ -151,31 +168,31 @@ def test_every_change_earns_its_place(ci, write, seed):
         if change.shards and change.shards > 1:
             smaller.append((*others, replace(change, shards=change.shards - 1)))
         for each in smaller:
-            after = ci.whatif(proposal.replace(changes=each)).to_dict()["after"]
+            after = pipeline.whatif(proposal.replace(changes=each)).to_dict()["after"]
             assert after["wall_seconds"] > goal or after["cost_usd"] >= found["after"]["cost_usd"]
 
 
-def test_a_limit_on_changes_spends_them_on_the_latest_steps(ci, write):
-    ci.add(write("j.csv", [job(f"s{n}", 1000 * n) for n in range(1, 6)]))
-    result = ci.optimize(1100, splitter="even", max_changes=2)
+@given([job(f"s{n}", 1000 * n) for n in range(1, 6)])
+def test_a_limit_on_changes_spends_them_on_the_latest_steps(pipeline):
+    result = pipeline.optimize(1100, splitter="even", max_changes=2)
     assert changes(result) == {"s5": (2, "gpu_1_queue"), "s4": (2, "gpu_1_queue")}
     assert "out of reach in 2 changes, but 4 would do" in result.headline
     assert result.to_dict()["blockers"][0]["reason"] == "no more changes are allowed"
 
 
-def test_kept_steps_stay_and_are_named_where_they_block(ci, write):
-    ci.add(write("j.csv", [job("unit a", 2000), job("unit b", 2000), job("other", 4000)]))
-    result = ci.optimize(1100, splitter="even", keep="unit *")
+@given([job("unit a", 2000), job("unit b", 2000), job("other", 4000)])
+def test_kept_steps_stay_and_are_named_where_they_block(pipeline):
+    result = pipeline.optimize(1100, splitter="even", keep="unit *")
     assert list(changes(result)) == ["other"]
     assert result.to_dict()["blockers"][0]["reason"] == "it is to stay as it is"
     with pytest.raises(ExplorerError, match="nothing"):
-        ci.optimize(1100, keep=["nothing"])
+        pipeline.optimize(1100, keep=["nothing"])
 
 
-def test_a_given_scenario_is_kept_and_built_on(ci, write):
-    ci.add(write("j.csv", [job("a", 3100), job("b", 3100), job("gone", 9000)]))
-    given = Scenario().shard("a", 6, splitter="even").remove("gone")
-    result = ci.optimize(1100, splitter="even", from_=given, max_changes=1)
+@given([job("a", 3100), job("b", 3100), job("gone", 9000)])
+def test_a_given_scenario_is_kept_and_built_on(pipeline):
+    base = Scenario().shard("a", 6, splitter="even").remove("gone")
+    result = pipeline.optimize(1100, splitter="even", from_=base, max_changes=1)
     assert [(row["step"], row["shards"]) for row in result.to_dict()["rows"]] == [
         ("a", 6),
         ("gone", 0),
@@ -184,56 +201,43 @@ def test_a_given_scenario_is_kept_and_built_on(ci, write):
     assert result.headline.startswith("With 1 further change")
 
 
-def test_no_step_moves_to_a_queue_that_the_given_scenario_retires(ci, write):
-    rows = [
-        job("one", 1000, "h200_18gb"),
-        job("one", 1000, build=2),
-        job("two", 900, "h200_18gb", 2),
-    ]
-    ci.add(write("j.csv", rows))
-    assert "one" in changes(ci.optimize("1h", build=2))
-    given = Scenario().retire("h200_18gb", "gpu_1_queue")
-    assert "one" not in changes(ci.optimize("1h", build=2, from_=given))
+@given([job("one", 1000, "h200_18gb"), job("one", 1000, build=2), job("two", 900, "h200_18gb", 2)])
+def test_no_step_moves_to_a_queue_that_the_given_scenario_retires(pipeline):
+    assert "one" in changes(pipeline.optimize("1h", build=2))
+    base = Scenario().retire("h200_18gb", "gpu_1_queue")
+    assert "one" not in changes(pipeline.optimize("1h", build=2, from_=base))
 
 
-def test_a_definition_gives_the_dependencies(ci, write):
-    ci.add(write("j.csv", [job("a", 1000), job("b", 1000)]))
+@given([job("a", 1000), job("b", 1000)])
+def test_a_definition_gives_the_dependencies(pipeline, write):
     steps = "steps:\n- {label: a, key: a, command: x}\n- {label: b, command: y, depends_on: a}\n"
-    assert not changes(ci.optimize(1600, splitter="even"))
-    found = ci.optimize(1600, splitter="even", definition=write("pipeline.yml", steps)).to_dict()
+    assert not changes(pipeline.optimize(1600, splitter="even"))
+    found = pipeline.optimize(
+        1600, splitter="even", definition=write("pipeline.yml", steps)
+    ).to_dict()
     assert (found["before"]["wall_seconds"], found["after"]["wall_seconds"]) == (2000, 1550)
 
 
-def test_progress_only_rises_and_ends_at_one(ci, write):
-    history(ci, write, 0)
+@given(history(0))
+def test_progress_only_rises_and_ends_at_one(pipeline):
     shares = []
-    ci.optimize("30m", progress=shares.append)
+    pipeline.optimize("30m", progress=shares.append)
     assert shares == sorted(shares) and len(shares) > 3 and shares[-1] == 1
 
 
-def job(step, seconds, queue="gpu_1_queue", build=1, **more):
-    times = {"duration_seconds": seconds, "setup_seconds": 100}
-    return {"build": build, "step": step, "queue": queue, **times, **more}
-
-
-def changes(result):
-    rows = result.to_dict()["rows"]
-    return {row["step"]: (row["shards"], row["queue"]) for row in rows}
-
-
-def test_it_shards_what_is_late_and_merges_what_is_not(ci, write):
-    ci.add(write("j.csv", [job("long", 3100), *(job("small", 150, shard=n) for n in (1, 2, 3))]))
+@given([job("long", 3100), *(job("small", 150, shard=n) for n in (1, 2, 3))])
+def test_it_shards_what_is_late_and_merges_what_is_not(pipeline):
     options = {"splitter": "even", "moves": False}
-    assert changes(ci.optimize(1100, **options)) == {
+    assert changes(pipeline.optimize(1100, **options)) == {
         "long": (3, "gpu_1_queue"),
         "small": (1, "gpu_1_queue"),
     }
-    assert list(changes(ci.optimize(1100, merges=False, **options))) == ["long"]
+    assert list(changes(pipeline.optimize(1100, merges=False, **options))) == ["long"]
 
 
-def test_a_merged_job_stays_inside_its_timeout(ci, write):
-    ci.add(write("j.csv", [job("a", 400, shard=n, timeout_seconds=750) for n in (1, 2, 3, 4)]))
-    assert changes(ci.optimize("2h", splitter="even")) == {"a": (2, "gpu_1_queue")}
+@given([job("a", 400, shard=n, timeout_seconds=750) for n in (1, 2, 3, 4)])
+def test_a_merged_job_stays_inside_its_timeout(pipeline):
+    assert changes(pipeline.optimize("2h", splitter="even")) == {"a": (2, "gpu_1_queue")}
 
 
 def test_a_step_moves_only_to_a_priced_queue_that_fits(ci, write):
@@ -247,15 +251,17 @@ def test_a_step_moves_only_to_a_priced_queue_that_fits(ci, write):
     assert changes(ci.optimize("1h", build=2, objective="machine")) == {}
 
 
-def test_an_unpriced_queue_is_ranked_at_the_assumed_price(ci, write):
-    ci.add(write("j.csv", [job("a", 1100, "spare"), job("b", 1100, depends_on="a")]))
+@given([job("a", 1100, "spare"), job("b", 1100, depends_on="a")])
+def test_an_unpriced_queue_is_ranked_at_the_assumed_price(pipeline):
     for price, step in ((0.1, "a"), (10, "b")):
-        assert list(changes(ci.optimize(1700, assumed_price=price, splitter="even"))) == [step]
+        assert list(changes(pipeline.optimize(1700, assumed_price=price, splitter="even"))) == [
+            step
+        ]
 
 
-def test_an_impossible_target_gives_the_best_and_what_blocks_it(ci, write):
-    ci.add(write("j.csv", [job("Build image", 900), job("a", 900, depends_on="Build image")]))
-    found = ci.optimize("10m", splitter="even", max_shards=4).to_dict()
+@given([job("Build image", 900), job("a", 900, depends_on="Build image")])
+def test_an_impossible_target_gives_the_best_and_what_blocks_it(pipeline):
+    found = pipeline.optimize("10m", splitter="even", max_shards=4).to_dict()
     assert (found["target_met"], found["after"]["wall_seconds"]) == (False, 900 + 300)
     assert [blocker["step"] for blocker in found["blockers"]] == ["Build image", "a"]
     assert "Build image" in found["headline"]
@@ -264,18 +270,20 @@ def test_an_impossible_target_gives_the_best_and_what_blocks_it(ci, write):
     )
 
 
-def test_what_blocks_is_not_a_hang_that_the_median_build_happens_to_have(ci, write):
-    jobs = [job("Build image", 1000 + 100 * n, build=n) for n in range(1, 6)]
-    jobs += [job("lint", 160, build=n) for n in (1, 2, 4, 5)]
-    ci.add(write("j.csv", [*jobs, job("lint", 1350, build=3, state="failed")]))
-    assert [blocker.step for blocker in ci.optimize("10m").blockers] == ["Build image"]
+@given(
+    [job("Build image", 1000 + 100 * n, build=n) for n in range(1, 6)]
+    + [job("lint", 160, build=n) for n in (1, 2, 4, 5)]
+    + [job("lint", 1350, build=3, state="failed")]
+)
+def test_what_blocks_is_not_a_hang_that_the_median_build_happens_to_have(pipeline):
+    assert [blocker.step for blocker in pipeline.optimize("10m").blockers] == ["Build image"]
 
 
-def test_a_lack_of_agents_is_not_blamed_on_the_step_that_waits(ci, write):
-    ci.add(write("j.csv", [job(f"test {name}", 600) for name in "abc"]))
+@given([job(f"test {name}", 600) for name in "abc"])
+def test_a_lack_of_agents_is_not_blamed_on_the_step_that_waits(pipeline):
     assert (
         'because of the wait for "gpu_1_queue"'
-        in ci.optimize(700, agents={"gpu_1_queue": 1}).headline
+        in pipeline.optimize(700, agents={"gpu_1_queue": 1}).headline
     )
 
 
@@ -320,15 +328,15 @@ def test_a_wrong_option_is_refused(demo, options):
         demo.optimize("1h", **options)
 
 
-def test_a_splitter_is_spelled_as_freely_as_for_a_plan(ci, write):
-    ci.add(write("jobs.csv", [{"step": "a", "queue": "gpu_1_queue", "duration_seconds": 3000}]))
-    found = ci.optimize("30m", splitter="Even", objective="Machine").to_dict()
+@given([{"build": 1, "step": "a", "queue": "gpu_1_queue", "duration_seconds": 3000}])
+def test_a_splitter_is_spelled_as_freely_as_for_a_plan(pipeline):
+    found = pipeline.optimize("30m", splitter="Even", objective="Machine").to_dict()
     assert (found["objective"], found["rows"][0]["shards"]) == ("machine", 2)
     assert 'splitter = "even"' in found["scenario"]
 
 
-def test_a_search_that_runs_out_of_work_says_so(ci, write, monkeypatch):
+@given(history(1))
+def test_a_search_that_runs_out_of_work_says_so(pipeline, monkeypatch):
     monkeypatch.setattr("explorer.model.optimize.search.MOST_WORK", 1)
-    history(ci, write, 1)
-    found = ci.optimize("1h", agents={"gpu_1_queue": 6}).to_dict()
+    found = pipeline.optimize("1h", agents={"gpu_1_queue": 6}).to_dict()
     assert any("limit of work" in note for note in found["notes"])

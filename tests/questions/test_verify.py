@@ -8,6 +8,7 @@ from pytest import approx
 import explorer
 from explorer import ExplorerError
 from explorer.core.shapes import PREDICTIONS, Batch
+from tests.questions.pipelines import Pipelines
 
 START = datetime(2026, 3, 2, 12)
 
@@ -34,40 +35,53 @@ def side(jobs, queue="small"):
     return {"queue": queue, "job_seconds": jobs, **times, "basis": "estimated"}
 
 
-def save(ci, content, name="plan"):
-    row = (name, START, content if isinstance(content, str) else json.dumps(content))
-    ci._space.add([Batch(predictions=pl.DataFrame([row], PREDICTIONS, orient="row"))])
+def record(changes, pipeline="default"):
+    """Of {step: (before, after)}, in version 1, made after build 10."""
+    return {
+        "version": 1,
+        "pipeline": pipeline,
+        "latest_created_at": (START + timedelta(10)).isoformat(),
+        "latest_number": 10,
+        "changes": [{"step": s, "before": b, "after": a} for s, (b, a) in changes.items()],
+    }
+
+
+def save(ci, records):
+    rows = [
+        (name, START, r if isinstance(r, str) else json.dumps(r)) for name, r in records.items()
+    ]
+    ci._space.add([Batch(predictions=pl.DataFrame(rows, PREDICTIONS, orient="row"))])
+
+
+EARLIER = [*runs(range(1, 11), [1300]), *runs(range(1, 11), [700], step="Docs")]
+EARLIER += runs([3, 8], [500], step="Rare")
+SHARDED = {"Unit": (side([1300]), side([500, 500, 500]))}
+CACHED = {"Unit": (side([1300]), side([800]))}
+MOVED = {"Unit": (side([1300]), side([1000], "large"))}
+LATER = range(11, 16)
+
+STORE, RECORDS = Pipelines("verify"), {}
+pipeline = STORE.fixture(lambda ci: save(ci, RECORDS))
+
+
+def after(changes, later):
+    """A pipeline with a record of its own name, and later jobs."""
+    name = STORE.add([*EARLIER, *later])
+    RECORDS[name] = record(changes, name)
+    return name
+
+
+def given(changes, later):
+    return pytest.mark.parametrize("pipeline", [after(changes, later)], indirect=True)
+
+
+def verified(pipeline, **options):
+    return pipeline.verify(pipeline.name, **options).to_dict()
 
 
 @pytest.fixture
 def earlier(filled_once, write):
-    jobs = [*runs(range(1, 11), [1300]), *runs(range(1, 11), [700], step="Docs")]
-    jobs += runs([3, 8], [500], step="Rare")
-    return filled_once("before-a-record", lambda ci: ci.add(write("earlier.csv", jobs)))
-
-
-@pytest.fixture
-def verified(earlier, write):
-    """verified({step: (before, after)}, later jobs) gives the rows of a version 1 record."""
-
-    def verify(changes, later, **options):
-        content = {
-            "version": 1,
-            "pipeline": "default",
-            "latest_created_at": (START + timedelta(10)).isoformat(),
-            "latest_number": 10,
-            "changes": [{"step": s, "before": b, "after": a} for s, (b, a) in changes.items()],
-        }
-        save(earlier, content)
-        earlier.add(write("later.csv", later))
-        return earlier.verify("plan", **options).to_dict()
-
-    return verify
-
-
-SHARDED = {"Unit": (side([1300]), side([500, 500, 500]))}
-CACHED = {"Unit": (side([1300]), side([800]))}
-LATER = range(11, 16)
+    return filled_once("before-a-record", lambda ci: ci.add(write("earlier.csv", EARLIER)))
 
 
 def test_a_recorded_answer_waits_then_holds_and_survives_an_export(cli, earlier, write, tmp_path):
@@ -85,81 +99,103 @@ def test_a_recorded_answer_waits_then_holds_and_survives_an_export(cli, earlier,
 
 
 @pytest.mark.parametrize(
-    ("jobs", "columns", "cause", "off"),
+    ("pipeline", "seconds", "cause", "off"),
     [
-        ([700, 700, 700], {"setup_seconds": 300}, "setup", (200, 0, 0)),
-        ([700, 700, 700], {}, "speed", (0, 200, 0)),
-        ([900, 400, 260], {}, "imbalance", (0, 20, 380)),
-        ([400, 400, 400], {"setup_seconds": 250}, "speed", (150, -250, 0)),
+        (after(SHARDED, runs(LATER, [700] * 3, setup_seconds=300)), 700, "setup", (200, 0, 0)),
+        (after(SHARDED, runs(LATER, [700] * 3)), 700, "speed", (0, 200, 0)),
+        (after(SHARDED, runs(LATER, [900, 400, 260])), 900, "imbalance", (0, 20, 380)),
+        (after(SHARDED, runs(LATER, [400] * 3, setup_seconds=250)), 400, "speed", (150, -250, 0)),
     ],
+    indirect=["pipeline"],
 )
-def test_a_miss_is_shared_out_among_its_parts(verified, jobs, columns, cause, off):
-    [row] = verified(SHARDED, runs(LATER, jobs, **columns))["rows"]
-    assert (row["status"], row["cause"], row["actual_seconds"]) == ("missed", cause, max(jobs))
+def test_a_miss_is_shared_out_among_its_parts(pipeline, seconds, cause, off):
+    [row] = verified(pipeline)["rows"]
+    assert (row["status"], row["cause"], row["actual_seconds"]) == ("missed", cause, seconds)
     assert [row[f"{part}_off_seconds"] for part in ("setup", "speed", "imbalance")] == approx(off)
 
 
-def test_a_longer_wait_and_lost_tests_are_warned_of_though_the_time_held(verified):
-    answer = verified(SHARDED, runs(LATER, [500] * 3, wait_seconds=610, tests_passed=10))
+@given(SHARDED, runs(LATER, [500] * 3, wait_seconds=610, tests_passed=10))
+def test_a_longer_wait_and_lost_tests_are_warned_of_though_the_time_held(pipeline):
+    answer = verified(pipeline)
     [row] = answer["rows"]
     assert (row["status"], row["cause"], row["wait_off_seconds"]) == ("held", "wait", 600)
     assert "(60 → 30)" in answer["warnings"][0] and "wait" in answer["warnings"][1]
 
 
-def test_a_run_that_collapses_to_its_setup_is_no_speed_up(verified):
-    moved = {"Unit": (side([1300]), side([1000], "large"))}
-    answer = verified(moved, runs(LATER, [120], queue="large", tests_passed=None))
+@given(MOVED, runs(LATER, [120], queue="large", tests_passed=None))
+def test_a_run_that_collapses_to_its_setup_is_no_speed_up(pipeline):
+    answer = verified(pipeline)
     assert answer["warnings"][0].startswith("Too fast to be true")
 
 
-def test_only_later_builds_with_the_very_change_count(verified):
+def test_only_later_builds_with_the_very_change_count(earlier, write):
     imported_late, other_count = run(0, [500] * 3), run(11, [400] * 4)
-    answer = verified(SHARDED, [*imported_late, *other_count])
+    save(earlier, {"plan": record(SHARDED)})
+    earlier.add(write("later.csv", [*imported_late, *other_count]))
+    answer = earlier.verify("plan").to_dict()
     assert answer["rows"][0]["status"] == "waiting"
     assert "build 11 ran it as 4 shards on small" in answer["headline"]
 
 
-def test_a_pull_request_can_try_one_of_the_changes_before_the_merge(verified):
-    changes = {**SHARDED, "Docs": (side([700]), side([400], "large"))}
-    later = [*run(11, [520, 480, 500], branch="try"), *run(11, [700], "Docs", branch="try")]
-    unit, docs = verified(changes, [*later, *run(12, [1300])])["rows"]
+@given(
+    {**SHARDED, "Docs": (side([700]), side([400], "large"))},
+    [
+        *run(11, [520, 480, 500], branch="try"),
+        *run(11, [700], "Docs", branch="try"),
+        *run(12, [1300]),
+    ],
+)
+def test_a_pull_request_can_try_one_of_the_changes_before_the_merge(pipeline):
+    unit, docs = verified(pipeline)["rows"]
     assert (unit["status"], unit["runs"], unit["on_default_branch"]) == ("held", 1, False)
     assert docs["status"] == "waiting"
 
 
-def test_a_step_that_also_runs_on_the_new_queue_has_not_moved(verified):
-    moved = {"Unit": (side([1300]), side([1000], "large"))}
-    later = [*runs(LATER, [1300]), *runs(LATER, [1000], queue="large")]
-    assert verified(moved, later)["rows"][0]["status"] == "waiting"
+@given(MOVED, [*runs(LATER, [1300]), *runs(LATER, [1000], queue="large")])
+def test_a_step_that_also_runs_on_the_new_queue_has_not_moved(pipeline):
+    assert verified(pipeline)["rows"][0]["status"] == "waiting"
 
 
-def test_a_change_that_only_fails_says_so(verified):
-    answer = verified(SHARDED, runs(LATER, [500] * 3, state="timed_out"))
+@given(SHARDED, runs(LATER, [500] * 3, state="timed_out"))
+def test_a_change_that_only_fails_says_so(pipeline):
+    answer = verified(pipeline)
     assert (answer["rows"][0]["status"], answer["rows"][0]["failed_runs"]) == ("waiting", 5)
     assert '"Unit" (5 of 5)' in answer["warnings"][0]
 
 
-@pytest.mark.parametrize(("seconds", "status"), [(820, "held"), (1050, "missed"), (1600, "missed")])
-def test_a_change_that_no_job_shows_lands_where_the_time_shifts(verified, seconds, status):
+def shifting_to(seconds):
     lucky = run(12, [790])
     later = [*runs([11, 13, 14, 15, 16], [1300]), *lucky, *runs([17, 18, 19], [seconds])]
-    [row] = verified(CACHED, later)["rows"]
+    return after(CACHED, later)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "status"),
+    [(shifting_to(820), "held"), (shifting_to(1050), "missed"), (shifting_to(1600), "missed")],
+    indirect=["pipeline"],
+)
+def test_a_change_that_no_job_shows_lands_where_the_time_shifts(pipeline, status):
+    [row] = verified(pipeline)["rows"]
     assert (row["status"], row["first_build"], row["runs"]) == (status, "17", 3)
 
 
-def test_one_that_did_nothing_misses_once_its_first_build_is_named(verified, earlier):
-    assert verified(CACHED, runs(LATER, [1300]))["rows"][0]["status"] == "waiting"
-    [row] = earlier.verify("plan", since=14).to_dict()["rows"]
+@given(CACHED, runs(LATER, [1300]))
+def test_one_that_did_nothing_misses_once_its_first_build_is_named(pipeline):
+    assert verified(pipeline)["rows"][0]["status"] == "waiting"
+    [row] = verified(pipeline, since=14)["rows"]
     assert (row["status"], row["runs"], row["actual_seconds"]) == ("missed", 2, 1300)
-    assert earlier.verify("plan", branch="main").to_dict()["rows"][0]["runs"] == 5
+    assert verified(pipeline, branch="main")["rows"][0]["runs"] == 5
     with pytest.raises(ExplorerError, match="no newer than the prediction"):
-        earlier.verify("plan", since=10)
+        verified(pipeline, since=10)
 
 
-def test_a_removal_holds_only_where_a_path_filter_cannot_explain_it(verified):
-    changes = {"Docs": (side([700]), None), "Rare": (side([500]), None)}
-    changes |= {"Unit": (side([1300]), None), "New": (None, side([300]))}
-    rows = verified(changes, [*runs(LATER, [1300]), *runs(LATER, [310], step="New")])["rows"]
+@given(
+    {"Docs": (side([700]), None), "Rare": (side([500]), None)}
+    | {"Unit": (side([1300]), None), "New": (None, side([300]))},
+    [*runs(LATER, [1300]), *runs(LATER, [310], step="New")],
+)
+def test_a_removal_holds_only_where_a_path_filter_cannot_explain_it(pipeline):
+    rows = verified(pipeline)["rows"]
     assert {row["step"]: (row["status"], row["actual_seconds"]) for row in rows} == {
         "Docs": ("held", 0),
         "New": ("held", 310),
@@ -168,30 +204,29 @@ def test_a_removal_holds_only_where_a_path_filter_cannot_explain_it(verified):
     }
 
 
-def test_a_recorded_rise_is_no_regression(verified, earlier):
-    verified(SHARDED, [*runs(LATER, [540] * 3), *runs(LATER, [1000], step="Docs")])
-    answer = earlier.regressions().to_dict()
+@given(SHARDED, [*runs(LATER, [540] * 3), *runs(LATER, [1000], step="Docs")])
+def test_a_recorded_rise_is_no_regression(pipeline):
+    answer = pipeline.regressions().to_dict()
     assert [row["step"] for row in answer["rows"]] == ["Docs"]
-    assert [(row["step"], row["name"]) for row in answer["recorded"]] == [("Unit", "plan")]
+    assert [(row["step"], row["name"]) for row in answer["recorded"]] == [("Unit", pipeline.name)]
 
 
-def test_a_rise_far_beyond_its_record_is_a_regression(verified, earlier):
-    verified(SHARDED, runs(LATER, [900] * 3))
-    [row] = earlier.regressions().to_dict()["rows"]
-    assert row["along_with"] == '1 to 3 shards, by more than "plan" predicted'
+@given(SHARDED, runs(LATER, [900] * 3))
+def test_a_rise_far_beyond_its_record_is_a_regression(pipeline):
+    [row] = pipeline.regressions().to_dict()["rows"]
+    assert row["along_with"] == f'1 to 3 shards, by more than "{pipeline.name}" predicted'
 
 
-def test_a_regression_names_the_queue_of_each_of_its_times(earlier, write):
-    earlier.add(write("later.csv", runs(LATER, [2600], queue="large")))
-    [row] = earlier.regressions().to_dict()["rows"]
+@given({}, runs(LATER, [2600], queue="large"))
+def test_a_regression_names_the_queue_of_each_of_its_times(pipeline):
+    [row] = pipeline.regressions().to_dict()["rows"]
     assert (row["queue_before"], row["before_seconds"]) == ("small", 1300)
     assert (row["queue"], row["after_seconds"]) == ("large", approx(2600))
 
 
-def test_a_record_that_cannot_be_read_hides_no_other(verified, earlier):
-    verified(SHARDED, runs(LATER, [500] * 3))
-    save(earlier, {"version": 2}, "future")
-    save(earlier, "{", "torn")
+def test_a_record_that_cannot_be_read_hides_no_other(earlier, write):
+    save(earlier, {"plan": record(SHARDED), "future": {"version": 2}, "torn": "{"})
+    earlier.add(write("later.csv", runs(LATER, [500] * 3)))
     answer = earlier.verify().to_dict()
     assert (len(answer["rows"]), len(answer["warnings"])) == (1, 2)
     with pytest.raises(ExplorerError, match="newer version"):
@@ -216,7 +251,7 @@ def test_builds_with_no_dates_go_by_their_numbers(ci, write):
     assert (row["status"], row["first_build"], row["runs"]) == ("missed", "10", 1)
 
 
-def test_a_verdict_is_a_case_of_the_backtest(verified, earlier):
-    verified(SHARDED, runs(LATER, [625] * 3))
-    [row] = [row for row in earlier.backtest().to_dict()["rows"] if row["kind"] == "recorded"]
+@given(SHARDED, runs(LATER, [625] * 3))
+def test_a_verdict_is_a_case_of_the_backtest(pipeline):
+    [row] = [row for row in pipeline.backtest().to_dict()["rows"] if row["kind"] == "recorded"]
     assert (row["cases"], row["median_error"], row["coverage"]) == (1, 0.2, 0)
