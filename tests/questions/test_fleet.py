@@ -3,11 +3,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-import explorer
 from explorer import ExplorerError, Scenario
 from explorer.questions.forecasts import forecast_of
 from explorer.questions.pools import sizings
 from tests.model.fleet.loads import alike, poisson, served
+from tests.stores import holding
 
 
 def table(jobs):
@@ -28,14 +28,13 @@ ARRIVALS, SECONDS = poisson(1500, 250, 600)
 JOBS = served(ARRIVALS, SECONDS, alike(3))
 
 
-@pytest.fixture
-def three(filled_once, write):
-    return filled_once("three agents", lambda ci: ci.add(write("jobs.csv", table(JOBS))))
+@pytest.fixture(scope="module")
+def three(tmp_path_factory):
+    return holding(tmp_path_factory, table(JOBS), "[queues.q]\nusd_per_month = 300")
 
 
-def test_it_gives_waits_and_cost_for_each_size(three, write):
-    prices = write("prices.toml", "[queues.q]\nusd_per_month = 300\n")
-    found = explorer.open(prices=prices).fleet(target_wait="3m")
+def test_it_gives_waits_and_cost_for_each_size(three, tmp_path):
+    found = three.fleet(target_wait="3m")
     [pool] = found.to_dict()["pools"]
     assert (pool["queues"], pool["agents"], pool["agents_needed"]) == (["q"], 3, 5)
     assert pool["observed"]["wait_mean_seconds"] == pytest.approx(JOBS.waits.mean(), abs=0.01)
@@ -44,7 +43,7 @@ def test_it_gives_waits_and_cost_for_each_size(three, write):
         assert option["wait_mean_seconds"] == pytest.approx(waits.mean(), abs=0.1)
         assert option["cost_per_month_usd"] == 300 * option["agents"]
     assert [option["agents"] for option in pool["options"]] == [2, 3, 4, 5, 6]
-    assert "agents" in found.save(prices.with_name("pools.csv")).read_text()
+    assert "agents" in found.save(tmp_path / "pools.csv").read_text()
     assert found.headline == (
         '5 agents for "q", in place of 3, would start 90% of jobs within 3 min, '
         "for $600 more a month."

@@ -2,25 +2,20 @@
 
 import pytest
 
-import explorer
 from explorer import Scenario
 from explorer.questions.forecasts import forecast_of
 from explorer.render.fleet_notes import fleet_notes
 from tests.model.fleet.loads import MONDAY, alike, demand, served
 from tests.questions.test_fleet import ARRIVALS, JOBS, SECONDS, table
+from tests.stores import holding
 
 DAY = 86_400
 
 
-@pytest.fixture
-def priced(write):
-    return lambda text: explorer.open(prices=write("prices.toml", text))
-
-
-@pytest.fixture
-def own(filled_once, write, priced):
-    filled_once("three agents", lambda ci: ci.add(write("jobs.csv", table(JOBS))))
-    return priced("[queues]\nq = { usd_per_month = 300 }\ncloud = { usd_per_hour = 1.0 }")
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    prices = "[queues]\nq = { usd_per_month = 300 }\ncloud = { usd_per_hour = 1.0 }"
+    return holding(tmp_path_factory, table(JOBS), prices)
 
 
 @pytest.mark.parametrize(("agents", "traffic"), [(3, 1), (5, 1), (5, 1.5), (3, 0.5)])
@@ -65,19 +60,16 @@ def test_an_agent_that_was_added_counts_for_the_whole_month(ci, write):
     )
 
 
-def test_a_plan_caps_the_jobs_at_once_and_its_minutes_are_no_saving(ci, write, priced):
+def test_a_plan_caps_the_jobs_at_once_and_its_minutes_are_no_saving(tmp_path_factory):
     days = [MONDAY + DAY * day for day in range(10) for _ in range(25)]
     rows = table(demand(days, 180, "ubuntu-latest", start=days))
     names = [f"check {letter}" for letter in "abcdefghijklmnopqrstuvwxy"]
-    ci.add(
-        write(
-            "jobs.csv", [r | {"build": n // 25, "step": names[n % 25]} for n, r in enumerate(rows)]
-        )
-    )
+    rows = [row | {"build": n // 25, "step": names[n % 25]} for n, row in enumerate(rows)]
+    ci = holding(tmp_path_factory, rows, 'github_plan = "free"')
     fewer = Scenario()
     for name in names[:5]:
         fewer = fewer.remove(name)
-    found = forecast_of(priced('github_plan = "free"')._space, fewer)
+    found = forecast_of(ci._space, fewer)
     assert (found.before.wall_seconds, found.after.wall_seconds) == (360, 180)
     # 2,250 minutes a month, and then 1,800, of which 2,000 are included.
     assert (found.before.cost_per_month_usd, found.after.cost_per_month_usd) == (1.5, 0)

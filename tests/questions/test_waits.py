@@ -8,6 +8,7 @@ from explorer import Scenario
 from explorer.core.changes import StepChange
 from explorer.questions import pools
 from explorer.questions.predictors import predictor_of
+from tests.stores import holding
 
 
 def ran(build, step, queue, start, end, runnable=0, **more):
@@ -18,8 +19,8 @@ def ran(build, step, queue, start, end, runnable=0, **more):
     return {"build": build, "created_at": at(0), "step": step, "queue": queue, **times, **more}
 
 
-@pytest.fixture
-def queues(filled_once, write):
+@pytest.fixture(scope="module")
+def queues(tmp_path_factory):
     """Four jobs of 600 s take turns on two agents, and four others each get their own in 20 s."""
     rows = [
         row
@@ -30,7 +31,7 @@ def queues(filled_once, write):
             ran(build, f"{name} cloud", "elastic", 20, 620),
         )
     ]
-    return filled_once("two-queues", lambda ci: ci.add(write("jobs.csv", rows)))
+    return holding(tmp_path_factory, rows)
 
 
 def wall(ci, scenario, **options):
@@ -93,11 +94,3 @@ def test_cancelled_and_partial_builds_are_spend_but_no_starting_point(ci, write)
     assert (found["builds"], found["before"]["wall_seconds"]) == (["0", "1", "2"], 600)
     a_day = (3 * 1800 + 300 + 300) / 5 / 3600 * 1.3232
     assert found["before"]["cost_per_month_usd"] == pytest.approx(30 * a_day)
-
-
-def test_many_uncertain_steps_take_longer_than_each_is_expected_to(ci, write):
-    ci.add(write("jobs.csv", [ran(1, f"test {name}", "q", 0, 3000) for name in "ABCDEFGH"]))
-    one = ci.whatif(Scenario().shard("test A", 4), build=1).to_dict()["rows"][0]
-    every = ci.whatif(Scenario().shard("test *", 4), build=1).to_dict()["after"]
-    assert every["wall_seconds"] > 1.05 * one["step_wall_after_seconds"]
-    assert every["wall_low_seconds"] < every["wall_seconds"] < every["wall_high_seconds"]

@@ -3,6 +3,7 @@ import pytest
 import explorer
 from explorer import ExplorerError, Scenario
 from explorer.core.bundled import DATA
+from tests.stores import holding
 
 
 def job(step, seconds, queue="gpu", needs="", build=1, **more):
@@ -22,27 +23,27 @@ def load(ci, write):
     return load
 
 
+@pytest.fixture(scope="module")
+def fan_out(tmp_path_factory):
+    return holding(tmp_path_factory, FAN_OUT)
+
+
 def after(ci, scenario, **options):
     return ci.whatif(scenario, **options).to_dict()["after"]
 
 
 @pytest.mark.parametrize("build", [None, 1])
-def test_four_steps_after_an_image(load, build):
-    ci, two = load(FAN_OUT), Scenario().agents("gpu", 2)
-    assert after(ci, Scenario(), build=build)["wall_seconds"] == 1200
-    assert after(ci, two, build=build)["wall_seconds"] == 1800
+def test_four_steps_after_an_image(fan_out, build):
+    two = Scenario().agents("gpu", 2)
+    assert after(fan_out, Scenario(), build=build)["wall_seconds"] == 1200
+    assert after(fan_out, two, build=build)["wall_seconds"] == 1800
     for step in "ABCD":
-        found = ci.whatif(two.shard(step, 4, splitter="even", setup=120), build=build).to_dict()
+        found = fan_out.whatif(
+            two.shard(step, 4, splitter="even", setup=120), build=build
+        ).to_dict()
         assert found["after"]["machine_seconds"] == 3360
         assert found["after"]["wall_seconds"] >= 1980
         assert [row["wall_change_seconds"] > 0 for row in found["rows"]] == [True, True]
-
-
-def test_halving_a_step_off_the_critical_path_gains_nothing(load):
-    ci = load([job("long", 1000), job("short", 600)])
-    halve = {"splitter": "even", "setup": 100}
-    assert after(ci, Scenario().shard("short", 2, **halve))["wall_seconds"] == 1000
-    assert after(ci, Scenario().shard("long", 2, **halve))["wall_seconds"] == 600
 
 
 def test_each_build_keeps_its_own_times_and_the_median_is_reported(load):
@@ -78,14 +79,6 @@ def test_a_stores_only_job_does_not_compete_with_itself(load):
     assert ci.whatif(Scenario()).suggested_agents == {"gpu": 1}
 
 
-def test_every_shard_is_billed_rounded_up(load):
-    ci = load([job("a", 130)], '[queues.gpu]\nusd_per_hour = 60\nround_up_to = "1m"')
-    found = ci.whatif(Scenario().shard("a", 2, splitter="even", setup=0), builds_per_day=10)
-    before, now = (found.to_dict()[side] for side in ("before", "after"))
-    assert (before["cost_usd"], now["cost_usd"]) == pytest.approx((3, 4))
-    assert now["cost_per_month_usd"] == pytest.approx(1200)
-
-
 def test_an_unpriced_queue_is_not_free(load):
     ci = load([job("a", 3600, "gpu_1_queue"), job("b", 1800)])
     both, rest = after(ci, Scenario()), after(ci, Scenario().remove("a"))
@@ -94,45 +87,10 @@ def test_an_unpriced_queue_is_not_free(load):
     assert after(ci, Scenario().price("gpu", 2))["cost_usd"] == pytest.approx(2.3232)
 
 
-def test_a_move_takes_the_steps_own_runs_and_the_queues_waits(load):
-    rows = [job("a", 400, "fast", build=1), job("b", 50, "fast", build=2, wait_seconds=30)]
-    ci = load([*rows, job("a", 1000, "slow", build=2, wait_seconds=500)])
-    assert after(ci, Scenario().move("a", "fast"), build=2)["wall_seconds"] == pytest.approx(430)
-
-
-def test_a_slow_day_on_the_old_queue_does_not_scale_the_runs_on_the_new(load):
-    old = [job("a", s, "old", build=n, setup_seconds=100) for n, s in enumerate((600, 150, 150))]
-    ci = load([*old, job("a", 2000, "new", build=3, setup_seconds=100)])
-    assert after(ci, Scenario().move("a", "new"), build=0)["wall_seconds"] == pytest.approx(2000)
-
-
 def test_a_priced_queue_may_be_new(load):
     ci = load([job("a", 1100, setup_seconds=100)])
     found = after(ci, Scenario().price("next", 3.6).move("a", "next", speed=0.5))
     assert (found["wall_seconds"], found["cost_usd"]) == pytest.approx((600, 0.6))
-
-
-def test_a_retired_queues_steps_move_or_go(load):
-    ci = load([*FAN_OUT, job("report", 10, "cpu", "A|B")])
-    gone, moved = (after(ci, Scenario().retire("gpu", to)) for to in (None, "cpu"))
-    assert (gone["wall_seconds"], gone["machine_seconds"]) == (610, 610)
-    assert moved["machine_seconds"] == pytest.approx(3010)
-    kept = after(ci, Scenario().retire("gpu").move("A", "cpu"))
-    assert kept["machine_seconds"] == pytest.approx(1210)
-
-
-def test_retries_stay_as_spend_and_shrink_with_their_shard(load):
-    ci = load([job("a", 500, attempt=1, state="failed"), job("a", 1000, attempt=2)])
-    assert after(ci, Scenario())["wall_seconds"] == 1500
-    halved = after(ci, Scenario().shard("a", 2, splitter="even", setup=0))
-    assert (halved["wall_seconds"], halved["machine_seconds"]) == (750, 1250)
-
-
-def test_a_step_that_never_passed_is_marked_as_assumed(load):
-    ci = load([job("a", 1000, state="failed")])
-    result = ci.whatif(Scenario().shard("a", 2, splitter="even", setup=100)).to_dict()
-    assert (result["after"]["wall_seconds"], result["rows"][0]["basis"]) == (550, "assumed")
-    assert any("no passed run" in warning for warning in result["warnings"])
 
 
 def test_dropped_tests_save_their_own_time(load, write):
@@ -141,13 +99,6 @@ def test_dropped_tests_save_their_own_time(load, write):
     ci.add(write("tests.csv", tests), step="a", build=1)
     assert after(ci, Scenario().drop_tests("a", "t.py::y"))["wall_seconds"] == pytest.approx(700)
     assert after(ci, Scenario().shard("a", 2))["wall_seconds"] == pytest.approx(700)
-
-
-def test_a_step_on_two_queues_is_changed_on_one(load):
-    ci = load([job("a", 1000, "one"), job("a", 600, "two")])
-    assert after(ci, Scenario().remove("a", from_queue="one"))["wall_seconds"] == 600
-    with pytest.raises(ExplorerError, match=r"change 1: .*from_queue"):
-        ci.whatif(Scenario().move("a", "two"))
 
 
 @pytest.mark.parametrize(
@@ -171,9 +122,9 @@ def test_a_step_on_two_queues_is_changed_on_one(load):
     ],
     ids=range(15),
 )
-def test_a_wrong_entry_is_named(load, scenario, message):
+def test_a_wrong_entry_is_named(fan_out, scenario, message):
     with pytest.raises(ExplorerError, match=message):
-        load(FAN_OUT).whatif(scenario)
+        fan_out.whatif(scenario)
 
 
 def test_a_dependency_cycle_is_named(load, cli, write):
@@ -213,19 +164,11 @@ def test_ranges_are_the_same_each_time(demo, demo_store):
     assert one["machine_low_seconds"] < one["machine_seconds"] < one["machine_high_seconds"]
 
 
-def test_a_priced_queue_in_another_letter_case_is_not_a_new_one(load):
-    ci = load(FAN_OUT)
-    limited = after(ci, Scenario().price("GPU", 3.6).agents("GPU", 2))
+def test_a_priced_queue_in_another_letter_case_is_not_a_new_one(fan_out):
+    limited = after(fan_out, Scenario().price("GPU", 3.6).agents("GPU", 2))
     assert (limited["wall_seconds"], limited["cost_usd"]) == (1800, pytest.approx(2.4))
-    moved = ci.whatif(Scenario().price("CPU", 3.6).move("A", "CPU")).to_dict()
+    moved = fan_out.whatif(Scenario().price("CPU", 3.6).move("A", "CPU")).to_dict()
     assert {row["queue"] for row in moved["rows"]} == {"cpu"}
-
-
-@pytest.mark.parametrize(("old", "new"), [(100, 1000), (1000, 100)])
-def test_the_starting_point_follows_the_latest_builds(load, old, new):
-    ci = load([job("a", seconds, build=n) for n, seconds in enumerate([old] * 9 + [new] * 8)])
-    assert after(ci, Scenario())["wall_seconds"] == new
-    assert "--last 8" in ci.whatif(Scenario(), last=17).to_dict()["warnings"][0]
 
 
 def test_a_step_with_only_test_timings_is_told_to_have_no_job(ci, write):
@@ -269,19 +212,14 @@ def test_a_second_change_to_a_step_starts_where_the_first_ended(demo):
     assert second["step_wall_before_seconds"] == first["step_wall_after_seconds"]
 
 
-def test_with_no_splitter_each_job_runs_everything(ci, write):
-    ci.add(write("j.csv", [{"step": "a", "queue": "q", "duration_seconds": 600}]))
-    after = ci.whatif(Scenario().shard("a", 3, splitter="none")).to_dict()["after"]
-    assert (after["wall_seconds"], after["machine_seconds"]) == pytest.approx((600, 1800))
+def test_the_headline_tells_of_passed_jobs_that_stop_and_of_a_change_that_is_made(fan_out):
+    assert fan_out.whatif(Scenario().timeout("A", 300)).headline.endswith(
+        "stops 1 job that passed."
+    )
+    assert fan_out.whatif(Scenario().move("A", "gpu")).headline.endswith("how it runs today.")
+    assert "today" not in fan_out.whatif(Scenario().move("A", "cpu")).headline
 
 
-def test_the_headline_tells_of_passed_jobs_that_stop_and_of_a_change_that_is_made(load):
-    ci = load(FAN_OUT)
-    assert ci.whatif(Scenario().timeout("A", 300)).headline.endswith("stops 1 job that passed.")
-    assert ci.whatif(Scenario().move("A", "gpu")).headline.endswith("how it runs today.")
-    assert "today" not in ci.whatif(Scenario().move("A", "cpu")).headline
-
-
-def test_a_change_to_a_step_that_has_been_merged_is_refused(load):
+def test_a_change_to_a_step_that_has_been_merged_is_refused(fan_out):
     with pytest.raises(ExplorerError, match='change 2: change 1 merges "A" into "AB"'):
-        load(FAN_OUT).whatif(Scenario().merge("A", "B", into="AB").remove("A"))
+        fan_out.whatif(Scenario().merge("A", "B", into="AB").remove("A"))

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-import explorer
 from explorer import ExplorerError, Scenario
+from tests.stores import holding
 
 PRICES = "[queues.linux]\nusd_per_hour = 3.6\ncores = 4\n[queues.mac]\nusd_per_hour = 36"
 CELLS = {"test (linux, 1)": 600, "test (linux, 2)": 600, "test (mac, 1)": 900, "test (mac, 2)": 900}
@@ -30,10 +30,9 @@ def history():
     return rows
 
 
-@pytest.fixture
-def matrix(filled_once, write):
-    filled_once("whatif-matrix", lambda ci: ci.add(write("jobs.csv", history())))
-    return explorer.open(prices=write("prices.toml", PRICES))
+@pytest.fixture(scope="module")
+def matrix(tmp_path_factory):
+    return holding(tmp_path_factory, history(), PRICES)
 
 
 def test_a_pattern_on_one_trigger_saves_as_often_as_that_occurs(matrix):

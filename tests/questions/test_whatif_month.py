@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-import explorer
 from explorer import Scenario
+from tests.stores import holding
 
 
 def rows():
@@ -31,11 +31,10 @@ def rows():
         }
 
 
-@pytest.fixture
-def month(filled_once, write):
-    filled_once("whatif-month", lambda ci: ci.add(write("jobs.csv", list(rows()))))
+@pytest.fixture(scope="module")
+def month(tmp_path_factory):
     prices = '[queues.q]\nusd_per_hour = 60\nround_up_to = "1m"'
-    return explorer.open(prices=write("prices.toml", prices))
+    return holding(tmp_path_factory, list(rows()), prices)
 
 
 def test_a_steady_month_is_the_summary_of_the_last_30_days(month):

@@ -56,7 +56,7 @@ def daily(jobs, trigger="pull_request", days=range(30), at=0.5, **about):
     return [build(day + at, jobs, trigger, **about) for day in days]
 
 
-def recorded(builds, needs=None):
+def recorded(builds, needs=None, only=None):
     rows = []
     for number, each in enumerate(builds):
         shards = defaultdict(int)
@@ -75,7 +75,8 @@ def recorded(builds, needs=None):
         for name, value in {**own, "complete": is_complete, "ref": str(row), **each.about}.items():
             getattr(traffic, name)[row] = value
     given = {step: tuple(its) for step, its in (needs or {}).items()}
-    return Recorded("p", traffic, jobs, np.ones(len(builds), bool), given)
+    chosen = np.ones(len(builds), bool) if only is None else np.arange(len(builds)) == only
+    return Recorded("p", traffic, jobs, chosen, given)
 
 
 def predictor(builds, book):
@@ -98,6 +99,11 @@ def history(builds, needs=None, book=BOOK, **more):
     builds = sorted(builds, key=lambda each: each.day)
     rate = len(builds) / 30
     return learn(recorded(builds, needs), predictor(builds, book), builds_per_day=rate, **more)
+
+
+def replayed(builds, number):
+    """One of these builds, as `--build` gives it."""
+    return learn(recorded(builds, only=number), predictor(builds, BOOK), is_chosen=True)
 
 
 def tried(known, *changes, **more):
