@@ -22,9 +22,7 @@ def refuse_contradictions(scenario: Scenario) -> None:
                 if _share_builds(change, other) and (cause := _clash(name, number, other, change)):
                     raise ExplorerError(f"{location}: {cause}")
             earlier[name].append((scenario.number(index), change))
-    for index, change in enumerate(scenario.changes):
-        if isinstance(change, Retirement):
-            _refuse_uses(scenario, change, scenario.number(index))
+    _refuse_uses_of_retired_queues(scenario)
 
 
 def _names(change: Change) -> list[str | None]:
@@ -82,17 +80,24 @@ def _first_to_differ(old: dict[str, object], new: dict[str, object]) -> str | No
     return next((key for key in new if key in old and old[key] != new[key]), None)
 
 
-def _refuse_uses(scenario: Scenario, retirement: Retirement, number: int) -> None:
-    retired = f'"{retirement.queue}", which change {number} retires'
+def _refuse_uses_of_retired_queues(scenario: Scenario) -> None:
+    retired = {
+        change: f'"{change.queue}", which change {scenario.number(index)} retires'
+        for index, change in enumerate(scenario.changes)
+        if isinstance(change, Retirement)
+    }
     for index, change in enumerate(scenario.changes):
-        if isinstance(change, StepChange) and change.queue == retirement.queue:
-            moved = f'"{change.step}"'
-        elif isinstance(change, Retirement) and change.move_to == retirement.queue:
-            moved = "steps"
+        if isinstance(change, StepChange):
+            moved, target = f'"{change.step}"', change.queue
+        elif isinstance(change, Retirement):
+            moved, target = "steps", change.move_to
         else:
             continue
-        if _share_builds(change, retirement):
-            cause = f"it moves {moved} to {retired}. Choose a queue that stays."
-            raise ExplorerError(f"{scenario.location(index)}: {cause}")
-    if retirement.queue in scenario.agent_limits and retirement.on is None:
-        raise ExplorerError(f"{scenario.source}, agents: it gives agents to {retired}. Keep one.")
+        for retirement, words in retired.items():
+            if target == retirement.queue and _share_builds(change, retirement):
+                cause = f"it moves {moved} to {words}. Choose a queue that stays."
+                raise ExplorerError(f"{scenario.location(index)}: {cause}")
+    for retirement, words in retired.items():
+        if retirement.queue in scenario.agent_limits and retirement.on is None:
+            cause = f"it gives agents to {words}. Keep one."
+            raise ExplorerError(f"{scenario.source}, agents: {cause}")
