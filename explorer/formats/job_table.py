@@ -114,6 +114,8 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
         pl.col("cache_hit_percent").fill_null(pl.col("cache_hit") * 100.0),
     )
     rows = _with_steps(job_rows.without_subtotals(file, _with_times(rows)), defaults)
+    if table.select(pl.len()).collect().item() < tables.SAMPLE_ROWS:
+        rows = rows.collect().lazy()  # a small table is worked out once for all the passes below
     job_rows.check(file, rows)
     if "phases" in has:
         rows = job_rows.without_overlong_phases(file, rows)
