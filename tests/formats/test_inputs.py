@@ -11,6 +11,7 @@ import pytest
 
 from explorer import ExplorerError
 from explorer.formats import files
+from tests.stores import select
 
 TABLE = "step;duration_seconds\r\nCafé – été;12,5\r\n"
 REPORT = '<testsuite name="s"><testcase classname="c" name="{}" time="2"/></testsuite>'
@@ -37,7 +38,7 @@ def test_a_letter_far_down_an_ascii_file_is_decoded_too(table_rows):
 def test_xml_is_read_in_the_encoding_that_it_declares(ci, write):
     text = '<?xml version="1.0" encoding="windows-1251"?>' + REPORT.format("тест")
     ci.add(write("report.xml", text.encode("cp1251")))
-    assert ci.sql("SELECT test FROM tests").frame().item().endswith("тест")
+    assert select(ci, "SELECT test FROM tests").item().endswith("тест")
 
 
 @pytest.mark.parametrize("declaration", ["", "UTF-8", "utf-16"])
@@ -46,7 +47,7 @@ def test_a_stray_byte_in_a_report_spoils_nothing_else(ci, write, declaration):
     report = (start + REPORT.format("test_é")).encode()
     printed = b"<system-out>\x81\xff</system-out></testsuite>"
     result = ci.add(write("report.xml", report.replace(b"</testsuite>", printed)))
-    assert ci.sql("SELECT test FROM tests").frame().item() == "c::test_é"
+    assert select(ci, "SELECT test FROM tests").item() == "c::test_é"
     assert not result.warnings
 
 
@@ -142,7 +143,7 @@ def test_the_date_order_holds_for_a_workbook_too(ci, write):
         book.active.append(row)
     book.save(saved := io.BytesIO())
     ci.add(write("jobs.xlsx", saved.getvalue()), date_order="day-first")
-    assert ci.sql("SELECT started_at FROM jobs").frame().item() == datetime(2026, 4, 3, 6)
+    assert select(ci, "SELECT started_at FROM jobs").item() == datetime(2026, 4, 3, 6)
 
 
 def test_a_workbook_is_read_with_its_dates_durations_and_long_numbers(table_rows):

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from explorer import ExplorerError
+from tests.stores import select
 
 CLEAN = """build,step,queue,state,created_at,duration_seconds
 7,Unit,gpu,passed,2026-03-14T06:00:00Z,1308.5
@@ -20,7 +21,7 @@ EXPECTED = [
 
 
 def rows(ci, columns=COLUMNS):
-    return ci.sql(f"SELECT {columns} FROM jobs ORDER BY ALL").frame().rows()
+    return select(ci, f"SELECT {columns} FROM jobs ORDER BY ALL").rows()
 
 
 def dated(spelling):

@@ -8,6 +8,7 @@ import pytest
 import explorer
 from explorer import ExplorerError
 from tests.providers.examples import buildkite_build, buildkite_job
+from tests.stores import select
 
 START = datetime(2026, 3, 1)
 
@@ -31,7 +32,7 @@ def build(*jobs, number=1, state="passed", finished=None):
 
 
 def rows(ci, columns):
-    return ci.sql(f"SELECT {columns} FROM jobs ORDER BY ALL").frame().rows()
+    return select(ci, f"SELECT {columns} FROM jobs ORDER BY ALL").rows()
 
 
 def test_only_finished_script_jobs_are_machine_time(ci, write):
@@ -100,7 +101,7 @@ def test_a_later_state_wins_in_any_order(tmp_path, write):
         for file in order:
             ci.add(file)
         assert rows(ci, "attempt, state") == [(1, "failed"), (2, "running")]
-        assert ci.sql("SELECT state, finished_at FROM builds").frame().rows() == [("running", None)]
+        assert select(ci, "SELECT state, finished_at FROM builds").rows() == [("running", None)]
 
 
 def test_a_step_survives_the_arrival_of_its_key_and_then_a_rename(ci, write):
@@ -231,7 +232,7 @@ def test_a_job_that_ends_just_before_it_starts_takes_no_time(read):
 def test_a_job_that_comes_again_with_a_name_counts_once(ci, write):
     for fields in ({}, {"command": "make"}):
         ci.add(write("build.json", buildkite_build(jobs=[buildkite_job(None, **fields)])))
-    assert ci.sql("SELECT step FROM jobs").frame().rows() == [("make",)]
+    assert select(ci, "SELECT step FROM jobs").rows() == [("make",)]
 
 
 def test_a_job_has_its_agent(ci, write):

@@ -11,6 +11,7 @@ from explorer.formats.files import open_file
 from explorer.providers.github import saved as github
 from explorer.providers.gitlab import replies as gitlab
 from tests.providers.examples import at, github_job, github_run, gitlab_job
+from tests.stores import select
 
 
 def reply(*jobs):
@@ -18,7 +19,7 @@ def reply(*jobs):
 
 
 def rows(ci, columns, table="jobs"):
-    return ci.sql(f"SELECT {columns} FROM {table} ORDER BY ALL").frame().rows()
+    return select(ci, f"SELECT {columns} FROM {table} ORDER BY ALL").rows()
 
 
 def rerun():

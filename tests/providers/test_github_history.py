@@ -7,6 +7,7 @@ import pytest
 from explorer import ExplorerError
 from explorer.providers.github.queues import queue_of, without_run
 from tests.providers.examples import at, github_job, github_run
+from tests.stores import select
 
 DAY = 86_400
 CI = ".github/workflows/ci.yml"
@@ -23,7 +24,7 @@ def add(ci, write):
 
 
 def rows(ci, columns, table="jobs"):
-    return ci.sql(f"SELECT {columns} FROM {table} ORDER BY ALL").frame().rows()
+    return select(ci, f"SELECT {columns} FROM {table} ORDER BY ALL").rows()
 
 
 def titled(number, title, path=CI):

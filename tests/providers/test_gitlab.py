@@ -5,10 +5,11 @@ from explorer.core.shapes import Defaults
 from explorer.formats.files import open_file
 from explorer.providers.gitlab import replies
 from tests.providers.examples import gitlab_job, gitlab_pipeline
+from tests.stores import select
 
 
 def rows(ci, columns, table="jobs"):
-    return ci.sql(f"SELECT {columns} FROM {table} ORDER BY ALL").frame().rows()
+    return select(ci, f"SELECT {columns} FROM {table} ORDER BY ALL").rows()
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_the_servers_timeouts_are_timeouts(ci, write, reason):
     pipeline = gitlab_pipeline(source="merge_request_event")
     job = gitlab_job(pipeline=pipeline, status="failed", failure_reason=reason)
     ci.add(write("jobs.json", [job]))
-    assert ci.sql("SELECT state, event FROM jobs").frame().rows() == [("timed_out", "pull_request")]
+    assert select(ci, "SELECT state, event FROM jobs").rows() == [("timed_out", "pull_request")]
 
 
 def test_a_childs_jobs_are_its_parents_and_another_projects_are_not(read):

@@ -5,6 +5,7 @@ import pytest
 from explorer.providers import client
 from explorer.providers.registry import services
 from tests.providers.sync import servers
+from tests.stores import select
 
 
 @pytest.fixture(autouse=True)
@@ -59,4 +60,4 @@ def sync(ci):
 def stored(ci):
     """The store's builds, finished jobs and machine seconds."""
     query = "SELECT count(DISTINCT build), count(duration_seconds), sum(duration_seconds) FROM jobs"
-    return lambda: ci.sql(query).frame().row(0)
+    return lambda: select(ci, query).row(0)

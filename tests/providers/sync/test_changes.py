@@ -2,6 +2,7 @@
 
 from tests.providers.examples import at
 from tests.providers.sync import servers
+from tests.stores import select
 
 QUERY = "SELECT pull_request, draft, changed_files FROM builds ORDER BY build"
 
@@ -20,7 +21,7 @@ def test_github_gives_a_forks_pull_request_its_files_and_its_time_as_a_draft(git
         "/commits/sha3": {"files": [{"filename": "docs/x.md"}]},
     }
     sync(github)
-    assert ci.sql(QUERY).frame().rows() == [
+    assert select(ci, QUERY).rows() == [
         ("7", True, ["a.py", "b.py"]),
         ("7", False, ["a.py", "b.py"]),
         (None, None, ["docs/x.md"]),
@@ -40,7 +41,7 @@ def test_gitlab_gives_a_merge_request_its_files_and_its_time_as_a_draft(start, s
         "/7/diffs": [{"old_path": "a.py", "new_path": "a.py"}],
     }
     sync(server)
-    assert ci.sql(QUERY).frame().rows() == [("7", False, ["a.py"]), ("7", True, ["a.py"])]
+    assert select(ci, QUERY).rows() == [("7", False, ["a.py"]), ("7", True, ["a.py"])]
 
 
 def test_files_that_are_cut_short_or_refused_are_unknown(github, sync, ci):
@@ -53,5 +54,5 @@ def test_files_that_are_cut_short_or_refused_are_unknown(github, sync, ci):
         "/commits/sha2": (403, {}, {}),
     }
     assert sync(github, workers=1)["builds"] == 3
-    assert ci.sql(QUERY).frame().rows() == [(None, None, None)] * 3
+    assert select(ci, QUERY).rows() == [(None, None, None)] * 3
     assert not github.asked("/commits/sha1")

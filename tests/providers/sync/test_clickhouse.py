@@ -12,6 +12,7 @@ import explorer
 from explorer import ExplorerError
 from tests.providers.examples import at, github_job
 from tests.providers.sync import servers
+from tests.stores import select
 
 session = pytest.importorskip("chdb.session")
 pytest.importorskip("clickhouse_connect")
@@ -129,7 +130,7 @@ def test_a_query_gives_other_columns_their_names(house, sync, ci):
         "SELECT pipeline, step, shard, duration_seconds, wait_seconds FROM jobs ORDER BY 3"
     )
     assert found.frame().rows() == [("torch", "100% {a}", n, 90, None) for n in (1, 2)]
-    assert ci.sql("SELECT seconds FROM tests").frame().rows() == [(2,)]
+    assert select(ci, "SELECT seconds FROM tests").rows() == [(2,)]
 
 
 def test_an_empty_table_says_so(house, sync):

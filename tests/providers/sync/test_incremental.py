@@ -13,6 +13,7 @@ from explorer.providers.incremental import BOOKMARK_JSON
 from explorer.store import sampled
 from tests.providers.examples import START, at, github_job
 from tests.providers.sync import servers
+from tests.stores import select
 
 HOUR, DAY = 3_600, 86_400
 
@@ -23,8 +24,8 @@ def fill(server, count, gap=HOUR):
 
 
 def tables(ci):
-    jobs = ci.sql("SELECT * EXCLUDE (build_id) FROM jobs ORDER BY ALL").frame()
-    builds = ci.sql("SELECT * EXCLUDE (build_id) FROM builds ORDER BY ALL").frame()
+    jobs = select(ci, "SELECT * EXCLUDE (build_id) FROM jobs ORDER BY ALL")
+    builds = select(ci, "SELECT * EXCLUDE (build_id) FROM builds ORDER BY ALL")
     return jobs.to_dicts(), builds.to_dicts()
 
 
@@ -241,7 +242,7 @@ def test_two_repositories_keep_their_workflows_of_one_name_apart(github, sync, c
     github.builds.clear()
     github.put(2, 0)
     sync(github, "acme/lib")
-    rows = ci.sql("SELECT pipeline FROM builds ORDER BY build").frame()
+    rows = select(ci, "SELECT pipeline FROM builds ORDER BY build")
     assert rows["pipeline"].to_list() == ["CI", "127.0.0.1/acme/lib: CI"]
 
 
@@ -254,7 +255,7 @@ def test_the_default_branch_and_a_titled_runs_workflow_are_asked_for(github, syn
         "/workflows": {"workflows": [{"id": 7, "name": "Deploy"}]},
     }
     sync(github)
-    assert ci.sql("SELECT pipeline, trunk FROM builds").frame().rows() == [("Deploy", True)]
+    assert select(ci, "SELECT pipeline, trunk FROM builds").rows() == [("Deploy", True)]
 
 
 def test_gitlabs_child_pipelines_are_spend_too(start, sync, stored):
@@ -311,7 +312,7 @@ def test_an_annotation_tells_a_timeout_from_a_cancellation(github, sync, ci, mes
         github.jobs[number] = [github_job(name, *times, conclusion="cancelled") for name in "abc"]
     github.files["/annotations"] = [{"message": message}]
     sync(github)
-    assert ci.sql("SELECT DISTINCT state, timeout_seconds FROM jobs").frame().rows() == [found]
+    assert select(ci, "SELECT DISTINCT state, timeout_seconds FROM jobs").rows() == [found]
     assert len(github.asked("/annotations")) == (6 if found[1] else 2)
 
 
@@ -330,9 +331,9 @@ def test_without_annotations_the_workflows_limit_tells_a_timeout(github, sync, c
         },
     }
     sync(github)
-    states = ci.sql("SELECT step, state FROM jobs ORDER BY ALL").frame().rows()
+    states = select(ci, "SELECT step, state FROM jobs ORDER BY ALL").rows()
     assert states == [("other", "canceled"), ("slow", "timed_out")]
-    assert ci.sql("SELECT state FROM builds").frame().item() == "failed"
+    assert select(ci, "SELECT state FROM builds").item() == "failed"
     assert [request.get("ref") for request in github.asked("/ci.yml")] == ["sha1"]
 
 

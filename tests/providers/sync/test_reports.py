@@ -6,6 +6,7 @@ import pytest
 from explorer import ExplorerError
 from tests.providers.examples import at, buildkite_job, github_job, gitlab_job
 from tests.providers.sync import servers
+from tests.stores import select
 
 
 def junit(name):
@@ -23,7 +24,7 @@ def zipped(files):
 
 def results(ci):
     query = "SELECT step, shard, test, seconds FROM tests WHERE kind = 'test' ORDER BY ALL"
-    return ci.sql(query).frame().rows()
+    return select(ci, query).rows()
 
 
 @pytest.fixture
@@ -71,7 +72,7 @@ def test_a_log_gives_tests_and_setup(buildkite, sync, ci):
     buildkite.files["/jobs/test-10/log"] = {"content": log, "size": len(log)}
     sync(buildkite, logs=True)
     assert [row[2] for row in results(ci)] == ["tests/test_a.py::test_x", "tests/test_a.py::test_y"]
-    assert 20 <= ci.sql("SELECT setup_seconds FROM jobs").frame().item() <= 25
+    assert 20 <= select(ci, "SELECT setup_seconds FROM jobs").item() <= 25
 
 
 @pytest.mark.parametrize("content", [b"<testsuite><testcase", (404, b"", {})])
@@ -200,7 +201,7 @@ def test_a_gitlab_suite_is_named_after_its_jobs_group(start, sync, ci, names, su
     case = {"status": "failed", "name": "test_x", "system_output": "\x1b[31m<wrong>\x00"}
     server.files["/test_report"] = {"test_suites": [{"name": suite, "test_cases": [case]}]}
     sync(server, junit=True)
-    assert ci.sql("SELECT step, outcome FROM tests").frame().rows() == [(step, "failed")]
+    assert select(ci, "SELECT step, outcome FROM tests").rows() == [(step, "failed")]
 
 
 def test_a_gitlab_log_gives_phases(start, sync, ci):
@@ -213,7 +214,7 @@ def test_a_gitlab_log_gives_phases(start, sync, ci):
         for name, start, end in sections
     ).encode()
     sync(server, logs=True)
-    [(phases,)] = ci.sql("SELECT phases FROM jobs").frame().rows()
+    [(phases,)] = select(ci, "SELECT phases FROM jobs").rows()
     assert [phase["seconds"] for phase in phases] == [12, 46]
 
 
@@ -224,7 +225,7 @@ def test_gitlabs_output_of_a_test_may_have_any_shape(start, sync, ci, output):
     case = {"status": "failed", "name": "test_x", "system_output": output}
     server.files["/test_report"] = {"test_suites": [{"name": "test", "test_cases": [case]}]}
     sync(server, junit=True)
-    assert ci.sql("SELECT message FROM tests").frame().item() == "wrong"
+    assert select(ci, "SELECT message FROM tests").item() == "wrong"
 
 
 @pytest.mark.parametrize("report", [b"<html>", {"test_suites": 3}])

@@ -7,6 +7,7 @@ import pytest
 from explorer.store import sampled
 from tests.providers.examples import START, at
 from tests.providers.sync.busy_server import DAY, HOURLY_LIMIT, BusyGitHub
+from tests.stores import select
 
 
 def share(ci, pipeline, days=30):
@@ -20,12 +21,12 @@ def test_a_sample_scaled_by_the_services_count_gives_the_month(start, sync, ci):
     assert result["sampled_from"] == len(server.runs)
     assert server.used < HOURLY_LIMIT / 2
     query = "SELECT pipeline, count(*), sum(ceil(duration_seconds / 60)) FROM jobs GROUP BY 1"
-    stored = {name: rest for name, *rest in ci.sql(query).frame().rows()}
+    stored = {name: rest for name, *rest in select(ci, query).rows()}
     assert set(stored) == {"CI", "lint", "docs", "release"}
     runs, minutes = stored["CI"]
     assert runs / share(ci, "CI") == pytest.approx(0.35 * len(server.runs), rel=0.03)
     assert minutes * 0.006 / share(ci, "CI") == pytest.approx(server.month_usd("CI"), rel=0.1)
-    weeks = ci.sql("SELECT DISTINCT (day(created_at) - 1) // 6 FROM builds").frame()
+    weeks = select(ci, "SELECT DISTINCT (day(created_at) - 1) // 6 FROM builds")
     assert len(weeks) == 5
 
 

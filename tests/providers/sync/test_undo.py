@@ -6,6 +6,7 @@ import pytest
 
 from explorer.providers import incremental
 from tests.store.test_removal import contents
+from tests.stores import select
 
 HOUR = 3_600
 
@@ -51,7 +52,7 @@ def test_what_was_forgotten_is_fetched_again(server, sync, ci, stored, whole):
     server.put(1, HOUR)
     sync(server)
     before = stored()
-    [(pipeline, build)] = ci.sql("SELECT pipeline, build FROM builds").frame().rows()
+    [(pipeline, build)] = select(ci, "SELECT pipeline, build FROM builds").rows()
     ci.forget(pipeline=pipeline, build=None if whole else build, yes=True)
     sync(server)
     assert stored() == before
