@@ -24,7 +24,7 @@ from explorer.questions.definition_forecasts import of_edit
 from explorer.questions.definitions import with_history
 from explorer.questions.diff.rows import overruns
 from explorer.questions.forecasts import defined_by, forecast_of
-from explorer.questions.options import Option, question
+from explorer.questions.options import File, Option, question
 from explorer.questions.wanted_edits import Wanted
 from explorer.questions.workspace import Workspace
 from explorer.render import forecasts
@@ -82,7 +82,7 @@ def apply(
     patched = _patched(space, scenario, original, stored)
     changes = files.changes_of(patched)
     # Before any file is written, since the original's are read as they are needed.
-    found, timeouts = _forecast(space, patched, stored) if changes else (None, [])
+    found, timeouts = _forecast(space, patched, stored, repository) if changes else (None, [])
     warnings = [*_example_labels(space, patched), *timeouts]
     if found and all(each.patched for each in patched.by_hand):
         warnings += _unlike_whatif(space, scenario, original, found)
@@ -140,13 +140,13 @@ def _patched(
 
 
 def _forecast(
-    space: Workspace, patched: Patched, pipeline: str | None
+    space: Workspace, patched: Patched, pipeline: str | None, repository: File
 ) -> tuple[Forecast | None, list[str]]:
     """That of `diff` for the pipeline that changes most, and the timeouts that would be passed."""
     sides, records = with_history(space, [patched.original, patched.definition], pipeline)
     if not records:
         return None, []
-    comparison, priced = of_edit(space, sides, records)
+    comparison, priced = of_edit(space, sides, records, None, repository)
     late = (each.words for each in overruns(comparison, priced) if each.is_expected)
     warnings = [f"{words}. Give it a `timeout` in the scenario." for words in late]
     return next(iter(priced.forecasts.values()), None), warnings

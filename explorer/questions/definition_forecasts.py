@@ -143,8 +143,8 @@ def of_edit(
     space: Workspace,
     sides: Sequence[Definition],
     records: Records | None,
-    trigger: Trigger | None = None,
-    clone: str | Path = ".",
+    trigger: Trigger | None,
+    clone: str | Path,
 ) -> tuple[DefinitionDiff, Priced]:
     """From one definition to another."""
     old, new = sides

@@ -59,7 +59,7 @@ def test_the_definition_is_found_from_any_subfolder(commit, write, tmp_path, mon
     assert explorer.open().diff("HEAD", ".").to_dict()["changed"] == []
 
 
-def test_diff_and_whatif_take_changed_files_from_the_clone(
+def test_diff_whatif_and_apply_take_changed_files_from_the_clone(
     ci, commit, write, tmp_path, monkeypatch
 ):
     text = "on:\n  push:\njobs: {test: {runs-on: ubuntu-latest}}"
@@ -75,3 +75,7 @@ def test_diff_and_whatif_take_changed_files_from_the_clone(
     monkeypatch.chdir(tmp_path / "docs")
     for found in (ci.diff("HEAD", "."), ci.whatif(explorer.Scenario().paths_ignore("docs/**"))):
         assert found.after.cost_per_month_usd == pytest.approx(0.75 * 30 * 0.06)
+    write(".github/workflows/ci.yml", text)
+    monkeypatch.chdir(tmp_path.parent)
+    found = ci.apply(explorer.Scenario().paths_ignore("docs/**"), tmp_path, repository=tmp_path)
+    assert found.after.cost_per_month_usd == pytest.approx(0.75 * 30 * 0.06)

@@ -69,5 +69,5 @@ def test_the_rewritten_text_reads_as_the_edited_data(ending):
             continue
         written += 1
         assert Loader().load(new, "a.yml").data == data, f"{seed}\n{new}"
-        assert yaml.safe_load(new) and new.startswith("# About it.")
+        assert yaml.load(new, yaml.CSafeLoader) and new.startswith("# About it.")
     assert written > 300

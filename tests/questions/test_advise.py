@@ -384,9 +384,9 @@ def test_the_github_demo_starts_with_its_duplicates(demo):
     assert found[-1].monthly_saving_usd > found[0].monthly_saving_usd
 
 
-def test_bitcoins_first_row_keeps_its_figure_through_apply_and_diff(ci, shared, tmp_path):
+def test_bitcoins_first_row_keeps_its_figure_through_apply_and_diff(filled_once, shared, tmp_path):
     folder = shared / "bitcoin-workflows"
-    ci.add(folder / "jobs.csv.gz")
+    filled_once("bitcoin-workflows", lambda empty: empty.add(folder / "jobs.csv.gz"))
     ci, old = explorer.open(prices=folder / "prices.toml"), folder / "2025-09-23"
     row = ci.advise(definition=old).rows[0]
     assert (row.steps, row.loses_coverage) == (["MSan, depends", "CentOS, depends, gui"], False)

@@ -63,7 +63,7 @@ class Draft:
 
     edit: Edit
     documents: Documents
-    follow_ups: dict[str, str] = field(default_factory=dict)  # what to do, with any command for it
+    follow_ups: list[tuple[str, str]] = field(default_factory=list)  # what to do, and a command
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -99,7 +99,7 @@ class Draft:
 
     def leave(self, task: str, command: str = "") -> None:
         """Something that a person must still do."""
-        self.follow_ups[task] = command
+        self.follow_ups.append((task, command))
 
 
 Way = Callable[[Draft], None]  # makes a draft's edit, or raises UnsafeEditError

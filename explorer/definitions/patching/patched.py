@@ -164,7 +164,7 @@ class Patched:
         self.done.append(edit)
         for note in draft.notes:
             self.notes.setdefault(note, []).extend(edit.names)
-        for task, command in draft.follow_ups.items():
+        for task, command in dict.fromkeys(draft.follow_ups):
             self.leave(edit, task, command, patched=True)
 
 

@@ -15,7 +15,7 @@ import yaml
 
 TESTS = 12
 
-parsed = cache(yaml.safe_load)
+parsed = cache(lambda text: yaml.load(text, yaml.CSafeLoader))
 
 
 class Event(NamedTuple):
@@ -42,6 +42,12 @@ def _python(token):
     return signs.get(word) or (f"{word}" if word.endswith("(") else f"read({word!r})")
 
 
+@cache
+def _compiled(source):
+    code = re.sub(r"'[^']*'|&&|\|\||!=?|\d+|[a-z][\w.-]*\(?", _python, source)
+    return compile(code.strip(), "expression", "eval")
+
+
 def evaluate(source, context):
     def read(path):
         value = context
@@ -49,9 +55,8 @@ def evaluate(source, context):
             value = value.get(name) if isinstance(value, dict) else None
         return value
 
-    code = re.sub(r"'[^']*'|&&|\|\||!=?|\d+|[a-z][\w.-]*\(?", _python, str(source))
     calls = {"always": lambda: True, "failure": lambda: False, "cancelled": lambda: False}
-    return eval(code.strip(), {"read": read, **calls})
+    return eval(_compiled(str(source)), {"read": read, **calls})
 
 
 def fill(value, context):
@@ -154,7 +159,7 @@ def _steps(job, context, event, result, uploads, own):
         elif "download" in uses and uploads.get(given["name"]) not in own["above"]:
             result.faults.append(f"no {given['name']}")
         elif "paths-filter" in uses:
-            patterns = yaml.safe_load(given["filters"])["changed"]
+            patterns = parsed(given["filters"])["changed"]
             fits = [fnmatch(event.file, p.lstrip("!")) != (p[0] == "!") for p in patterns]
             changed = all(fits) if "predicate-quantifier" in given else any(fits)
             own["outputs"][step["id"]] = str(changed).lower()

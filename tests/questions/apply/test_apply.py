@@ -61,10 +61,10 @@ def test_a_name_that_nothing_has_is_an_error(ci, two_files):
         ci.apply(Scenario().remove("ab"), two_files)
 
 
-def test_the_bundled_demo_is_not_written_to(demo):
-    key = demo.steps("demo:before").to_dict()["steps"][-1]["key"]
+def test_the_bundled_demo_is_not_written_to(ci):
+    key = ci.steps("demo:before").to_dict()["steps"][-1]["key"]
     with pytest.raises(ExplorerError, match="cannot be written"):
-        demo.apply(Scenario().remove(key), "demo:before", write=True)
+        ci.apply(Scenario().remove(key), "demo:before", write=True)
 
 
 QUEUES = {"buildkite": ("small", "large"), "vllm": ("h200_18gb", "h200_35gb")}
@@ -87,7 +87,7 @@ def define(write, dialect, folder):
     write(f"{folder}/.buildkite/{'jobs/a.yaml' if dialect == 'vllm' else 'pipeline.yml'}", steps)
 
 
-def fill(ci, write, queue):
+def fill(filled_once, write, queue):
     """Two of the steps have test timings."""
     draw = random.Random(1)
     tests = {name: [draw.randint(5, 90) for _ in range(24)] for name in NAMES}
@@ -97,15 +97,20 @@ def fill(ci, write, queue):
         for build in (1, 2, 3)
         for name, times in tests.items()
     ]
-    ci.add(write("jobs.csv", jobs), pipeline="ci")
-    for name in NAMES[:2]:
-        times = {f"tests/{name}/test_{n % 5}.py::test_{n}": s for n, s in enumerate(tests[name])}
-        ci.add(write(f"{name}/.test_durations", times), pipeline="ci", step=name)
+    timings = [
+        {"step": name, "test": f"tests/{name}/test_{n % 5}.py::test_{n}", "seconds": seconds}
+        for name in NAMES[:2]
+        for n, seconds in enumerate(tests[name])
+    ]
+    files = write("jobs.csv", jobs), write("tests.csv", timings)
+    return filled_once(f"apply-{queue}", lambda empty: empty.add(*files, pipeline="ci"))
 
 
 @pytest.mark.parametrize("dialect", QUEUES)
-def test_diff_of_the_patched_definition_gives_the_figures_of_whatif(ci, write, tmp_path, dialect):
-    fill(ci, write, QUEUES[dialect][0])
+def test_diff_of_the_patched_definition_gives_the_figures_of_whatif(
+    filled_once, write, tmp_path, dialect
+):
+    ci = fill(filled_once, write, QUEUES[dialect][0])
     define(write, dialect, "old")
     for seed in range(8):
         draw, lines = random.Random(seed), []
@@ -134,8 +139,8 @@ def test_diff_of_the_patched_definition_gives_the_figures_of_whatif(ci, write, t
         assert found == pytest.approx(expected), scenario
 
 
-def test_the_plan_that_whatif_priced_comes_with_the_patch(ci, write, tmp_path, git_apply):
-    fill(ci, write, "h200_18gb")
+def test_the_plan_that_whatif_priced_comes_with_the_patch(filled_once, write, tmp_path, git_apply):
+    ci = fill(filled_once, write, "h200_18gb")
     define(write, "vllm", ".")
     git_apply(ci.apply(Scenario().shard("unit", 3), tmp_path).patch)
     assert (
@@ -147,8 +152,8 @@ def test_the_plan_that_whatif_priced_comes_with_the_patch(ci, write, tmp_path, g
     assert [shard["tests"] for shard in written] == [shard["tests"] for shard in planned]
 
 
-def test_a_tool_that_whatif_did_not_assume_is_warned_of(ci, write):
-    fill(ci, write, "default")
+def test_a_tool_that_whatif_did_not_assume_is_warned_of(filled_once, write):
+    ci = fill(filled_once, write, "default")
     flags = "--shard-id=$$BUILDKITE_PARALLEL_JOB --num-shards=2"
     path = write(
         "pipeline.yml", f"steps:\n- label: unit\n  parallelism: 2\n  command: pytest {flags}"
@@ -170,14 +175,16 @@ def test_among_steps_that_look_alike_the_patch_shows_only_the_lines_that_change(
 def test_the_shards_of_a_patched_command_run_each_test_once(ci, write, tmp_path):
     pytest.importorskip("pytest_shard"), pytest.importorskip("pytest_split")
     write("test_a.py", "".join(f"def test_{n}(): pass\n" for n in range(12)))
-    for splitter in ("hash", "chunks"):
+    plugins = {"hash": "pytest_shard.pytest_shard", "chunks": "pytest_split.plugin"}
+    for splitter, plugin in plugins.items():
         path = write("pipeline.yml", "steps:\n- key: t\n  command: python -m pytest -q\n")
         ci.apply(Scenario().shard("t", 2, splitter=splitter), path, write=True)
         command = path.read_text().partition("python")[2].strip().replace("$$", "$")
         ran = []
         for job in "01":
             env = {"BUILDKITE_PARALLEL_JOB": job, "BUILDKITE_PARALLEL_JOB_COUNT": "2"}
-            line = f"{sys.executable} {command} -rp"
+            env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+            line = f"{sys.executable} {command} -rp -p {plugin} --assert=plain"
             out = subprocess.run(line, shell=True, cwd=tmp_path, env=env, capture_output=True)
             ran.append(re.findall(rb"PASSED \S+test_(\d+)", out.stdout))
         assert all(ran) and sorted(map(int, ran[0] + ran[1])) == list(range(12))

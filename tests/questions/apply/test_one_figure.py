@@ -36,10 +36,10 @@ def test_each_lever_is_written_as_the_scenario_that_it_is(demo, tmp_path, keys):
         assert vars(found.difference) == pytest.approx(vars(asked.difference), rel=0.01, abs=1e-6)
 
 
-def test_bitcoins_advice_keeps_its_figure_through_apply_and_diff(shared, tmp_path):
+def test_bitcoins_advice_keeps_its_figure_through_apply_and_diff(shared, filled_once, tmp_path):
     folder = shared / "bitcoin-workflows"
-    ci = explorer.open(tmp_path / "store.duckdb", prices=folder / "prices.toml")
-    ci.add(folder / "jobs.csv.gz")
+    filled_once("bitcoin-workflows", lambda empty: empty.add(folder / "jobs.csv.gz"))
+    ci = explorer.open(prices=folder / "prices.toml")
     old = folder / "2025-09-23/.github/workflows/ci.yml"
     new = shutil.copyfile(old, tmp_path / "ci.yml")
     scenario = Scenario.from_toml(ci.advise(definition=old).to_dict()["rows"][0]["scenario"])

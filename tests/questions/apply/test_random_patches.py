@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 import yaml
@@ -75,10 +76,9 @@ def generated_workflow(draw):
     on = draw.choice(
         [["push", "pull_request"], {"pull_request": None, "push": {"branches": ["main"]}}]
     )
-    text = yaml.safe_dump(
-        {"jobs": jobs}, sort_keys=False, default_flow_style=draw.choice([False, None]), width=999
-    )
-    return f"on: {yaml.safe_dump(on, default_flow_style=True)}{text}", jobs
+    dump = partial(yaml.dump, Dumper=yaml.CSafeDumper, width=999)
+    text = dump({"jobs": jobs}, sort_keys=False, default_flow_style=draw.choice([False, None]))
+    return f"on: {dump(on, default_flow_style=True)}{text}", jobs
 
 
 def generated_change(draw, jobs):
