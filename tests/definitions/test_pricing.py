@@ -1,9 +1,22 @@
 import pytest
 from pytest import approx
 
+import explorer
 from explorer.synthetic.truth import truth
 
 RATE = 1.3232 / 3600  # of gpu_1_queue
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    """For tests that only read: three builds in which A took 1,000 s, with a setup of 100."""
+    folder = tmp_path_factory.mktemp("pricing")
+    lines = [f"{build},A,gpu_1_queue,1000,100" for build in (1, 2, 3)]
+    jobs = folder / "jobs.csv"
+    jobs.write_text("\n".join(["build,step,queue,duration_seconds,setup_seconds", *lines]))
+    ci = explorer.open(folder / "store.duckdb")
+    ci.add(jobs, pipeline="ci")
+    return ci
 
 
 def test_a_build_takes_its_longest_chain_and_all_its_machine_time(ci, record, write):
@@ -14,9 +27,8 @@ def test_a_build_takes_its_longest_chain_and_all_its_machine_time(ci, record, wr
     assert found["cost_usd"] == approx(1100 * RATE)
 
 
-def test_a_store_of_other_steps_gives_no_figures(ci, record, define, step):
-    record(Other=600)
-    assert ci.steps(define(step("A")), nightly=True).to_dict()["machine_seconds"] is None
+def test_a_store_of_other_steps_gives_no_figures(ran, define, step):
+    assert ran.steps(define(step("Other")), nightly=True).to_dict()["machine_seconds"] is None
 
 
 def machine(result):
@@ -24,13 +36,12 @@ def machine(result):
     return approx((found["before"]["machine_seconds"], found["after"]["machine_seconds"]))
 
 
-def test_a_step_that_never_ran_saves_nothing_and_a_new_one_is_not_free(ci, record, define, step):
-    record(A=600)
-    assert machine(ci.diff(define(step("A"), step("D", device="a100")), define(step("A")))) == (
-        600,
-        600,
+def test_a_step_that_never_ran_saves_nothing_and_a_new_one_is_not_free(ran, define, step):
+    assert machine(ran.diff(define(step("A"), step("D", device="a100")), define(step("A")))) == (
+        1000,
+        1000,
     )
-    assert machine(ci.diff(define(step("A")), define(step("A"), step("New")))) == (600, 1200)
+    assert machine(ran.diff(define(step("A")), define(step("A"), step("New")))) == (1000, 2000)
 
 
 def test_a_renamed_step_keeps_its_history(ci, record, define, step):
@@ -40,18 +51,16 @@ def test_a_renamed_step_keeps_its_history(ci, record, define, step):
     assert result.rows[0].after.machine_seconds == 600
 
 
-def test_without_timings_each_command_counts_the_same(ci, record, define, step):
-    record(A=1000)
+def test_without_timings_each_command_counts_the_same(ran, define, step):
     commands = ["export X=1", "pytest x", "pytest y", "pytest z"]
-    result = ci.diff(define(step("A", *commands)), define(step("A", *commands[:3])))
+    result = ran.diff(define(step("A", *commands)), define(step("A", *commands[:3])))
     assert machine(result) == (1000, 700)
     assert result.to_dict()["rows"][0]["after"]["basis"] == "assumed"
 
 
-def test_splitting_a_step_in_two_costs_one_more_setup(ci, record, define, step):
-    record(A=1000)
+def test_splitting_a_step_in_two_costs_one_more_setup(ran, define, step):
     new = define(step("A", "pytest x"), step("B", "pytest y"))
-    assert machine(ci.diff(define(step("A", "pytest x", "pytest y")), new)) == (1000, 1100)
+    assert machine(ran.diff(define(step("A", "pytest x", "pytest y")), new)) == (1000, 1100)
 
 
 def test_with_timings_a_command_saves_its_tests_and_their_set_up(ci, record, define, step, write):
@@ -163,15 +172,13 @@ def test_jobs_meet_a_step_that_is_spelled_another_way(ci, record, write):
 
 
 @pytest.mark.parametrize("edit", [{"commands": ["pytest other"]}, {"env": {"SLOW": "1"}}])
-def test_an_edited_step_is_not_called_measured(ci, record, define, step, edit):
-    record(A=600)
-    [row] = ci.diff(define(step("A")), define(step("A") | edit)).to_dict()["rows"]
+def test_an_edited_step_is_not_called_measured(ran, define, step, edit):
+    [row] = ran.diff(define(step("A")), define(step("A") | edit)).to_dict()["rows"]
     assert (row["before"]["basis"], row["after"]["basis"]) == ("measured", "estimated")
 
 
-def test_a_timeout_does_not_change_what_was_measured(ci, record, define, step):
-    record(A=600)
-    [row] = ci.diff(define(step("A")), define(step("A", timeout_in_minutes=30))).to_dict()["rows"]
+def test_a_timeout_does_not_change_what_was_measured(ran, define, step):
+    [row] = ran.diff(define(step("A")), define(step("A", timeout_in_minutes=30))).to_dict()["rows"]
     assert row["after"] == row["before"]
 
 

@@ -70,17 +70,12 @@ class Patched:
             self._apply_together(list(alike))
 
     def leave(self, edit: Edit, reason: str, snippet: str = "", *, patched: bool = False) -> None:
-        names, step = ", ".join(edit.names), edit.steps[0]
-        left = ByHand(names, edit.words, reason, snippet, step.file, step.line, patched)
+        names, words, step = ", ".join(edit.names), edit.words, edit.steps[0]
         for index, each in enumerate(self.by_hand):
-            if patched and (each.change, each.reason, each.snippet) == (
-                edit.words,
-                reason,
-                snippet,
-            ):
+            if patched and (each.change, each.reason, each.snippet) == (words, reason, snippet):
                 self.by_hand[index] = replace(each, step=f"{each.step}, {names}")  # it is done once
                 return
-        self.by_hand.append(left)
+        self.by_hand.append(ByHand(names, words, reason, snippet, step.file, step.line, patched))
 
     def _apply_together(self, edits: Sequence[Edit]) -> None:
         ways = self.definition.dialect.patcher.ways(edits[0])

@@ -120,11 +120,11 @@ class _Writer:
         position = (first.key or _span(first)).start
         indent = self._text[self._line_start(position) : position]
         comma = ", " if indent.strip() else f",{self._newline}{indent}"
-        is_first, is_after_first = True, False
+        is_leading, has_met_old = True, False  # no comma belongs before a leading part
         for part in parts:
             old, name = part.old, "" if part.name is None else f"{self._scalar(part.name, True)}:"
             start, end = ((old.key or _span(old)).start, _span(old).end) if old else (position,) * 2
-            if old and is_first and is_after_first:  # the comma after those that went
+            if old and is_leading and has_met_old:  # the comma after those that went
                 yield Splice(position, start, "")
             if not part.stays:
                 yield Splice(position, end, "")
@@ -133,13 +133,13 @@ class _Writer:
             else:
                 words = name, self._anew(part), self._inline(part.new, True)
                 text = " ".join(filter(None, words))
-                if not old and not is_first:
+                if not old and not is_leading:
                     text = comma + text
-                elif not old and not is_after_first:
+                elif not old and not has_met_old:
                     text += comma
                 yield Splice(start, end, text)
-            is_first &= not (part.stays and (old or is_after_first))
-            is_after_first |= old is not None
+            is_leading &= not (part.stays and (old or has_met_old))
+            has_met_old |= old is not None
             position = end
 
     def _scalar_edits(self, node: Node, new: Any, in_flow: bool) -> list[Splice]:

@@ -194,13 +194,7 @@ def _charts(data: Diff, priced: Priced, builds: Sequence[Forecast]) -> list[Char
         walls = [(row.shown_as, [_wall(row.before), _wall(row.after)]) for row in differing]
         beside = paired(pairs, "What it costs", "Machine time", named=False)
         return paired(walls, "How long each step takes", "Wall time") + beside
-    months = [
-        (step, [_bar(_monthly(side, step)) for side in (each.before, each.after)])
-        for each in priced.forecasts.values()
-        for step in {**each.before.steps, **each.after.steps}
-    ]
-    if months := [(step, sides) for step, sides in months if sides[0] != sides[1]]:
-        months.sort(key=lambda each: -abs(each[1][0][0] - each[1][1][0]))
+    if months := _months(priced):
         return paired(months, "What the steps take a month", "Machine time")
     if builds and data.rows:
         return [forecast_charts.last_steps(builds[0].before, builds[0].after)]
@@ -210,8 +204,16 @@ def _charts(data: Diff, priced: Priced, builds: Sequence[Forecast]) -> list[Char
     )
 
 
-def _monthly(side: Outcome, step: str) -> Bill | None:
-    return side.steps[step].monthly if step in side.steps else None
+def _months(priced: Priced) -> list[tuple[str, list[Bar]]]:
+    """Of each step whose month differs, the largest difference first."""
+    found = []
+    for each in priced.forecasts.values():
+        sides = each.before.steps, each.after.steps
+        for step in {**sides[0], **sides[1]}:
+            old, new = (_bar(side[step].monthly if step in side else None) for side in sides)
+            if old != new:
+                found.append((-abs(new[0] - old[0]), step, [old, new]))
+    return [(step, bars) for _, step, bars in sorted(found)]
 
 
 def _bar(spent: StepFigures | Bill | None) -> Bar:

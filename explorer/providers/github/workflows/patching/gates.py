@@ -21,7 +21,7 @@ from explorer.providers.github.workflows.patching import written
 from explorer.providers.github.workflows.patching.events import ON_OTHER_BRANCH, Events, negated
 from explorer.providers.github.workflows.patching.jobs import set_apart
 from explorer.providers.github.workflows.patching.matrix import Matrix
-from explorer.providers.github.workflows.patching.written import amend_if, embedded, quoted
+from explorer.providers.github.workflows.patching.written import WrittenJob, embedded, quoted
 from explorer.providers.github.workflows.rules import job_condition
 from explorer.providers.github.workflows.workflow import concurrency_of
 
@@ -175,7 +175,7 @@ def _filter_jobs(draft: Draft, on: Sequence[Trigger]) -> None:
     jobs = asked[0].jobs
     filtering = [name for name, job in jobs.items() if "/paths-filter@" in str(job)]
     for each, name in product(asked, filtering):
-        amend_if(each.fields, lifted=re.escape(f"needs.{name}.outputs"))
+        written.amend_if(each.fields, lifted=re.escape(f"needs.{name}.outputs"))
     if not draft.edit.paths:
         return
     name = next((n for n in filtering if not {"if", "needs", "strategy"} & jobs[n].keys()), "")
@@ -230,10 +230,7 @@ def _skip(draft: Draft, conditions: Sequence[str], on: Sequence[Trigger]) -> Non
 
 
 def _skip_jobs(
-    draft: Draft,
-    jobs: Sequence[written.WrittenJob],
-    conditions: Sequence[str],
-    on: Sequence[Trigger],
+    draft: Draft, jobs: Sequence[WrittenJob], conditions: Sequence[str], on: Sequence[Trigger]
 ) -> None:
     """The jobs that need them run as before."""
     kinds = {(each.kind, occasion_of(each)) for each in on}
@@ -241,7 +238,8 @@ def _skip_jobs(
     triggers = [each for each in triggers if (each.kind, occasion_of(each)) in kinds]
     running = [s for s in draft.definition.jobs.values() if any(_runs([s], t) for t in triggers)]
     for job in sorted(jobs, key=lambda job: len(ancestors(job.jobs, job.id))):
-        amend_if(job.fields, [each for each in conditions if each not in guards(job.jobs, job.id)])
+        held_by = guards(job.jobs, job.id)
+        written.amend_if(job.fields, [each for each in conditions if each not in held_by])
         staying = {name for step in running for name in written.path_of(step)[1:]}
         staying -= {each.id for each in jobs if each.jobs is job.jobs}
         reads_result = re.compile(rf"needs\.({re.escape(job.id)}|\*)\.result|(?i:toJSON\(needs\))")
@@ -252,13 +250,13 @@ def _skip_jobs(
                 draft.leave(f"let {name} take a skipped {job.id} for a pass")
             if not STATUS.search(str(fields.get("if"))):
                 with written.keeping_guards(job.jobs, but=conditions):
-                    amend_if(fields, ["!failure()", "!cancelled()"])
+                    written.amend_if(fields, ["!failure()", "!cancelled()"])
                 draft.notes.append(f"{name} needs it, and now also runs where it is skipped")
 
 
 def _lift(draft: Draft, pattern: str) -> None:
     for job in written.whole_jobs(draft):
-        amend_if(job.fields, lifted=pattern)
+        written.amend_if(job.fields, lifted=pattern)
 
 
 def _runs(steps: Sequence[DefinedStep], trigger: Trigger) -> bool:
