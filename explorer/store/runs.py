@@ -81,7 +81,7 @@ def _runs(con: Connection, builds: str, pipeline: str, step: str | None) -> list
         first=WINDOW,
         on_trunk=RECENT_TRUNK_BUILDS,
     )
-    rows = con.sql(query, params={"pipeline": pipeline, "step": step}).fetchall()
+    rows = con.execute(query, {"pipeline": pipeline, "step": step}).fetchall()
     return [
         Run(*row[:6], tuple(row[6]), *row[7:12], _mean_phases(row[12]), *row[13:])  # type: ignore[call-arg]
         for row in rows

@@ -1,7 +1,7 @@
 """The prediction itself: one step on one queue, as any number of shards."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
@@ -55,30 +55,41 @@ class ShardCurve:
             most = book.most_workers(self.queue)
             self.workers = Workers(asked, min(asked, most or asked), most)
 
+        self._cached = {
+            name: caches.cached(self.anchor, name, self._priors)
+            for name in map(self._phase, change.cache)
+        }
+        self._given_times = {name: each.time.expected for name, each in self._cached.items()}
+        self._given_times |= {self._phase(name): seconds for name, seconds in change.phase_times}
+        self.phases = self._new_phases()
+        self._imbalance = imbalance.of_step(
+            self.anchor, there.anchor.repeated_seconds, self._model.imbalance, change, self._priors
+        )
+        self._hidden_share = self._find_hidden_share()
+        self._expected = Inputs(self._imbalance.lumpiness.expected, self._hidden_share.expected)
+
     def at(self, shards: int) -> Prediction:
         if not 1 <= shards <= MAX_SHARDS:
             raise ExplorerError(f"Shards must be from 1 to {MAX_SHARDS:,}; got {shards}.")
-        loads, extremes = self.loads(shards), list(self._extremes(shards))
-        # With no tests to divide, each shard does it all.
-        is_doubtful = shards > 1 and self.may_split and not self.can_split
-        worst = self.loads(shards, hidden_share=1.0) if is_doubtful else loads
-
-        def estimate(total: Callable[[Iterable[float]], float]) -> Estimate:
-            def of(jobs: Loads) -> float:
-                return total(job.seconds for job in jobs)
-
-            expected = of(loads)
-            spread = sum((Spread.between(expected, *map(of, e)) for e in extremes), self._noise)
-            up = max(spread.up, log_ratio(of(worst), expected))
-            return Spread(spread.down, up).around(expected)
-
+        loads = self.loads(shards)
+        wall, machine = _totals(loads)
+        wall_spread = machine_spread = self._noise
+        for ends in self._extremes(shards):
+            walls, machines = zip(*map(_totals, ends), strict=True)
+            wall_spread += Spread.between(wall, *walls)
+            machine_spread += Spread.between(machine, *machines)
+        if shards > 1 and self.may_split and not self.can_split:
+            # With no tests to divide, each shard does it all.
+            most_wall, most_machine = _totals(self.loads(shards, hidden_share=1.0))
+            wall_spread = _reaching(wall_spread, wall, most_wall)
+            machine_spread = _reaching(machine_spread, machine, most_machine)
         return Prediction(
             self.today.step,
             self.today.queue,
             self.queue,
             loads,
-            estimate(max),
-            estimate(sum),
+            wall_spread.around(wall),
+            machine_spread.around(machine),
             weakest(self._basis(shards), *(each.basis for each in self._cached.values())),
             self._assumptions(shards),
             self.phases,
@@ -97,8 +108,7 @@ class ShardCurve:
         # With no timings, a splitter that ignores them is taken for the one that runs today.
         return shards == 1 or self.change.splitter in (None, *imbalance.UNTIMED_SPLITTERS)
 
-    @cached_property
-    def phases(self) -> tuple[Phase, ...]:
+    def _new_phases(self) -> tuple[Phase, ...]:
         """The anchor's phases on this queue, with the times that the change gives them."""
         given, phases = self._given_times, []
         for phase, factor in zip(self._old_phases, self.there.factors, strict=True):
@@ -107,16 +117,6 @@ class ShardCurve:
             if not (phase.in_setup and SETUP in given):
                 phases.append(replace(phase, seconds=given.get(phase.name, phase.seconds * factor)))
         return tuple(phases)
-
-    @cached_property
-    def _given_times(self) -> dict[str, float]:
-        cached = {name: each.time.expected for name, each in self._cached.items()}
-        return cached | {self._phase(name): seconds for name, seconds in self.change.phase_times}
-
-    @cached_property
-    def _cached(self) -> Mapping[str, caches.Cached]:
-        names = map(self._phase, self.change.cache)
-        return {name: caches.cached(self.anchor, name, self._priors) for name in names}
 
     def _phase(self, name: str) -> str:
         return SETUP if name.casefold() == SETUP else named(name, self._old_phases, self.today.step)
@@ -135,13 +135,7 @@ class ShardCurve:
         steadied = replace(anchor, recent_walls=walls, shard_seconds=(median(walls),))
         return self._model.spread(steadied)
 
-    @cached_property
-    def _imbalance(self) -> imbalance.Imbalance:
-        repeated, usual = self.there.anchor.repeated_seconds, self._model.imbalance
-        return imbalance.of_step(self.anchor, repeated, usual, self.change, self._priors)
-
-    @cached_property
-    def _hidden_share(self) -> Estimate:
+    def _find_hidden_share(self) -> Estimate:
         """Of the unsharded tests, what each shard pays again: start-up, compiling, fixtures."""
         if self.planner or self.change.splitter in ("even", NO_SPLITTER) or not self.may_split:
             return Estimate(0.0, 0.0, 0.0)
@@ -157,8 +151,7 @@ class ShardCurve:
 
     def loads(self, shards: int, **varied: float) -> Loads:
         """The shards' jobs, with any `Inputs` that are not to be as expected."""
-        expected = Inputs(self._imbalance.lumpiness.expected, self._hidden_share.expected)
-        inputs, there, anchor = expected._replace(**varied), self.there, self.anchor
+        inputs, there, anchor = self._expected._replace(**varied), self.there, self.anchor
         old_repeats, old_splits, repeats, splits = self._sums
         in_setup = old_repeats.in_setup + old_splits.in_setup
         after_setup = old_repeats.after_setup + old_splits.after_setup
@@ -242,7 +235,7 @@ class ShardCurve:
             shares = [self._untimed_workers(workers).expected] * len(loads)
         by = inputs.workers if workers.used > 1 else 1.0
         return tuple(
-            replace(load, test_seconds=load.test_seconds * share * by)
+            load._replace(test_seconds=load.test_seconds * share * by)
             for load, share in zip(loads, shares, strict=True)
         )
 
@@ -331,5 +324,14 @@ def _with_untimed(planner: Planner, shards: int, work: float, lumpiness: float) 
 def _down_to_longest_test(loads: Loads, longest_seconds: float) -> Loads:
     """More cores do not shorten one test."""
     at = max(range(len(loads)), key=lambda index: loads[index].test_seconds)
-    floored = replace(loads[at], test_seconds=max(loads[at].test_seconds, longest_seconds))
+    floored = loads[at]._replace(test_seconds=max(loads[at].test_seconds, longest_seconds))
     return (*loads[:at], floored, *loads[at + 1 :])
+
+
+def _reaching(spread: Spread, expected: float, most: float) -> Spread:
+    return Spread(spread.down, max(spread.up, log_ratio(most, expected)))
+
+
+def _totals(loads: Loads) -> tuple[float, float]:
+    seconds = [load.seconds for load in loads]
+    return max(seconds), sum(seconds)

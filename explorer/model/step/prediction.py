@@ -14,8 +14,7 @@ from explorer.model.step.setups import Setup
 from explorer.model.step.speeds import Speed
 
 
-@dataclass(frozen=True, slots=True)
-class Load:
+class Load(NamedTuple):
     """One shard's job."""
 
     setup_seconds: float
@@ -37,8 +36,7 @@ class Load:
         return self.setup_seconds + self.work_seconds
 
 
-@dataclass(frozen=True)
-class Workers:
+class Workers(NamedTuple):
     """How many tests each job runs at once."""
 
     asked: int
