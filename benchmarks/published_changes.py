@@ -92,8 +92,14 @@ def _row(cells: dict[str, str]) -> Row:
     )
 
 
-@cache
 def predicted(row: Row, priors: Priors) -> Estimate:
+    if row.setup_seconds is not None:  # then one prediction serves for every prior of the setup
+        priors = replace(priors, setup_share=START.setup_share, most_setup_seconds=0)
+    return _predicted(row, priors)
+
+
+@cache
+def _predicted(row: Row, priors: Priors) -> Estimate:
     (old, new), step = row.counts, "step"
     run = Run(step, "old", "1", 1, None, True, row.jobs_before, row.setup_seconds)
     if row.lever == "cache":  # no row names its phases, so the whole job stands for the cached one
@@ -170,17 +176,22 @@ def descend(
     """Turn one knob at a time until none helps. A project's rows are not independent."""
     counts = Counter(row.project for row in rows)
 
-    def total(priors: Priors) -> float:
-        return sum(
-            loss(predicted(row, priors), row.seconds_after) / math.sqrt(counts[row.project])
-            for row in rows
-        )
+    def total(priors: Priors, to_beat: float) -> float:
+        so_far = 0.0
+        for row in rows:
+            case = loss(predicted(row, priors), row.seconds_after)
+            so_far += case / math.sqrt(counts[row.project])
+            if so_far >= to_beat:
+                break
+        return so_far
 
-    before = None
+    before, least = None, total(priors, math.inf)
     while priors != before:
         before = priors
         for knob in knobs:
-            priors = min([priors, *knob.settings(priors)], key=total)
+            for setting in knob.settings(priors):
+                if (score := total(setting, least)) < least:
+                    priors, least = setting, score
     return priors
 
 

@@ -138,6 +138,32 @@ def filled_once(ci, built_once, tmp_path):
     return copy
 
 
+@pytest.fixture(scope="session")
+def read_only(built_once, tmp_path_factory):
+    """read_only(name, *tables) opens a store that has imported each list of dicts in turn.
+
+    Tests that only read share it, and what it has learned. `name` is unique in the suite.
+    """
+
+    def opened(name, *tables):
+        def fill(store):
+            for rows in tables:
+                path = tmp_path_factory.mktemp("table") / "table.csv"
+                _write_csv(path, rows)
+                explorer.open(store).add(path)
+
+        return explorer.open(built_once(name, fill))
+
+    return opened
+
+
+def _write_csv(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.DictWriter(file, list({key: 0 for row in rows for key in row}))
+        table.writeheader()
+        table.writerows(rows)
+
+
 @pytest.fixture
 def write(tmp_path):
     """write(name, content) saves text, bytes, JSON, or a list of dicts as CSV; gives the path."""
@@ -148,10 +174,7 @@ def write(tmp_path):
         if isinstance(content, str | bytes):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         elif path.suffix == ".csv":
-            with path.open("w", newline="", encoding="utf-8") as file:
-                table = csv.DictWriter(file, list({key: 0 for row in content for key in row}))
-                table.writeheader()
-                table.writerows(content)
+            _write_csv(path, content)
         else:
             path.write_text(json.dumps(content))
         return path

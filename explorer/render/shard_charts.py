@@ -1,7 +1,7 @@
 """The two pictures of one step: its options, and the jobs of one of them.
 
 They are written as Vega-Lite itself. The app draws them first and at each move of its slider, and
-Altair's classes would double the time of both.
+Altair would take over ten times as long to make them, which more than doubles a move.
 """
 
 import math
@@ -21,15 +21,30 @@ from explorer.render.words import listed, money, plural, span
 WIDTH, HEIGHT = 390, 300  # of the options' plot on the card; the app has more room
 MAX_BARS = 24
 FAR_OFF = 1.5  # times the wall or the machine time of both today and the chosen option
-MOST_NAMED_PHASES = 2  # of those that repeat, and of those that split
 
 _TEXT_SIZE, _LINE_HEIGHT = 11, 12
 _SHAPES = ("circle", "square", "triangle-up", "cross", "triangle-down")
-_REPEATING_COLOURS = (style.ORANGE, style.YELLOW)
-_SPLITTING_COLOURS = (style.GREEN, style.SKY)
+_PHASE_COLOURS = {"repeats": (style.ORANGE, style.YELLOW), "splits": (style.GREEN, style.SKY)}
 _SETUP, _SHARED, _TESTS, _REPEATS = "Setup", "Shared fixtures", "Tests", "Other repeats"
 _COLOURS = {_SETUP: style.GREY, _REPEATS: "#B9A58A", _SHARED: style.PINK, _TESTS: style.BLUE}
 
+_BAND = {"type": "rule", "strokeWidth": 7, "strokeCap": "round", "opacity": 0.25}
+_LEADER = {"type": "rule", "strokeWidth": 0.7, "opacity": 0.7}
+_LINE, _DASHES = {"type": "line"}, {"domain": [True, False], "range": [[1, 0], [4, 3]]}
+_DOT = {"type": "point", "filled": True, "size": 55, "opacity": 1}
+_RING = {"type": "point", "size": 200, "strokeWidth": 1.5, "color": style.INK, "opacity": 1}
+_LABEL = {
+    "type": "text",
+    "dx": {"expr": "datum.dx"},
+    "dy": {"expr": "datum.dy"},
+    "fontWeight": {"expr": "datum.is_marked ? 'bold' : 'normal'"},
+    "fontSize": _TEXT_SIZE,
+    "lineHeight": _LINE_HEIGHT,
+    "lineBreak": "\n",
+    "color": style.INK,
+}
+
+Named = tuple[str, Prediction]
 Point = dict[str, Any]
 Span = tuple[float, float]  # of an axis, in seconds
 
@@ -39,76 +54,57 @@ def options(
     telling: Sequence[Prediction],
     chosen: Prediction,
     named: list[str],
-    others: Sequence[tuple[str, Prediction]],
+    others: Sequence[Named],
 ) -> style.Spec:
     """Wall time against machine time, a line a queue. `others` are on no line.
 
     `named` are the queues that the user asked about.
     """
     drawn = [option for option in telling if _is_in_frame(sweep, option, chosen, named)]
-    # A line that would lie on the chosen one gives way to its best point, with its queue's name.
-    twins = dict.fromkeys(o.queue for o in drawn if _is_hidden_by(o, chosen))
-    lined = [option for option in drawn if option.queue not in twins]
-    best = ((f"{o.shards} on {style.label(o.queue, 18)}", o) for o in map(sweep.best_on, twins))
-    apart = [(name, option) for name, option in others if option.queue not in twins]
-    points = [_point(sweep, option, name) for name, option in (*best, *apart)]
-    if not any(map(sweep.is_today, lined)):
-        points.append(_point(sweep, sweep.today, "today"))
-    shown_at = len(points) + lined.index(chosen)
-    points += [_point(sweep, option, _name(sweep, option, chosen), line=True) for option in lined]
-    shown = points[shown_at]
+    points, shown = _points(sweep, drawn, chosen, others)
     budget = sweep.goal.budget_seconds
     walls = [shown["low"], shown["high"], *(point["wall"] for point in points)]
-    across, up = (
-        _span([*walls, budget or walls[0]], 0.16),
-        _span([p["machine"] for p in points], 0.1),
-    )
+    across = _span([*walls, budget or walls[0]], 0.16)
+    up = _span([point["machine"] for point in points], 0.1)
     _place_labels(points, shown, across, up)
 
-    queues = list(
-        dict.fromkeys(style.label(q, 30) for q in (sweep.today.queue, *(o.queue for o in drawn)))
-    )
+    queues = list(dict.fromkeys(style.label(each.queue, 30) for each in (sweep.today, *drawn)))
     is_named = queues != [UNKNOWN_QUEUE]
     legend = {"orient": "top", "title": None, "symbolOpacity": 1} if is_named else None
-    x = _durations("wall", "Wall time", across)
-    y = _durations("machine", "Machine time", up)
     colour = _field("queue", scale={"domain": queues, "range": style.PALETTE}, legend=legend)
     shape = _field("queue", scale={"domain": queues, "range": _SHAPES}, legend=legend)
-    tooltip = list(map(_field, ("queue", "shards", "Wall time", "Machine time", "Cost")))
-    text = {
-        "type": "text",
-        "dx": {"expr": "datum.dx"},
-        "dy": {"expr": "datum.dy"},
-        "fontWeight": {"expr": "datum.is_marked ? 'bold' : 'normal'"},
-        "fontSize": _TEXT_SIZE,
-        "lineHeight": _LINE_HEIGHT,
-        "lineBreak": "\n",
-        "color": style.INK,
-    }
-    band = {"type": "rule", "strokeWidth": 7, "strokeCap": "round", "opacity": 0.25}
-    dot = {"type": "point", "filled": True, "size": 55, "opacity": 1}
-    ring = {"type": "point", "size": 200, "strokeWidth": 1.5, "color": style.INK, "opacity": 1}
-    leader = {"type": "rule", "strokeWidth": 0.7, "opacity": 0.7}
-    dashes = {"domain": [True, False], "range": [[1, 0], [4, 3]]}
-    dash = _field("is_advised", scale=dashes, legend=None)
-    is_priced = any(sweep.book.is_priced(option.queue) for option in drawn)
-    title = "Each option's shards" + (" and cost a run" if is_priced else "")
-    on_lines = [point for point in points if point["line"]]
-    leaders = [point for point in points if "to_wall" in point]
-    ends = {"x2": {"field": "to_wall"}, "y2": {"field": "to_machine"}}
+    dash = _field("is_advised", scale=_DASHES, legend=None)
     order = _field("shards", "quantitative")
+    tooltip = list(map(_field, ("queue", "shards", "Wall time", "Machine time", "Cost")))
+    ends = {"x2": {"field": "to_wall"}, "y2": {"field": "to_machine"}}
+    x, y = _durations("wall", "Wall time", across), _durations("machine", "Machine time", up)
     at = partial(_layer, x=x, y=y)
     layers = [
         *_budget(budget, across[0], x),
-        at([{**shown, "wall": shown["low"]}], band, x2={"field": "high"}, color=colour),
-        at(leaders, leader, color=colour, **ends),
-        at(on_lines, {"type": "line"}, color=colour, strokeDash=dash, order=order),
-        at(points, dot, color=colour, shape=shape, tooltip=tooltip),
-        at([point for point in points if point["is_marked"]], ring),
-        at([point for point in points if "dx" in point], text, text=_field("text")),
+        at([{**shown, "wall": shown["low"]}], _BAND, x2={"field": "high"}, color=colour),
+        at([p for p in points if "to_wall" in p], _LEADER, color=colour, **ends),
+        at([p for p in points if p["line"]], _LINE, color=colour, strokeDash=dash, order=order),
+        at(points, _DOT, color=colour, shape=shape, tooltip=tooltip),
+        at([p for p in points if p["is_marked"]], _RING),
+        at([p for p in points if "dx" in p], _LABEL, text=_field("text")),
     ]
-    heading = {"text": title, "subtitle": _key(sweep, drawn)}
-    return {"layer": layers, "title": heading, "height": HEIGHT}
+    return {"layer": layers, "title": _title(sweep, drawn), "height": HEIGHT}
+
+
+def _points(
+    sweep: Sweep, drawn: list[Prediction], chosen: Prediction, others: Sequence[Named]
+) -> tuple[list[Point], Point]:
+    """All of them, and the chosen one's."""
+    # A line that would lie on the chosen one gives way to its best point, with its queue's name.
+    twins = dict.fromkeys(o.queue for o in drawn if _is_hidden_by(o, chosen))
+    lined = [option for option in drawn if option.queue not in twins]
+    apart = [(f"{o.shards} on {style.label(o.queue, 18)}", o) for o in map(sweep.best_on, twins)]
+    apart += [(name, option) for name, option in others if option.queue not in twins]
+    if not any(map(sweep.is_today, lined)):
+        apart.append(("today", sweep.today))
+    on_lines = [_point(sweep, option, _name(sweep, option, chosen), line=True) for option in lined]
+    points = [_point(sweep, option, name) for name, option in apart] + on_lines
+    return points, on_lines[lined.index(chosen)]
 
 
 def _is_in_frame(sweep: Sweep, option: Prediction, chosen: Prediction, named: list[str]) -> bool:
@@ -126,13 +122,14 @@ def _is_hidden_by(option: Prediction, chosen: Prediction) -> bool:
     return is_beside and math.isclose(option.wall.expected, chosen.wall.expected, rel_tol=0.01)
 
 
-def _key(sweep: Sweep, drawn: Sequence[Prediction]) -> str:
-    queues, text = {option.queue for option in drawn}, "Band: 80% range."
+def _title(sweep: Sweep, drawn: Sequence[Prediction]) -> style.Spec:
+    queues, key = {option.queue for option in drawn}, "Band: 80% range."
     if queues & sweep.objections.keys():
-        text += " Dashed: untried or not advised."
+        key += " Dashed: untried or not advised."
     if left_out := [style.label(queue, 20) for queue in sweep.curves if queue not in queues]:
-        text += f" Far off: {listed(left_out, 1)}."
-    return text
+        key += f" Far off: {listed(left_out, 1)}."
+    cost = " and cost a run" if any(map(sweep.book.is_priced, queues)) else ""
+    return {"text": f"Each option's shards{cost}", "subtitle": key}
 
 
 def _name(sweep: Sweep, option: Prediction, chosen: Prediction) -> str:
@@ -194,9 +191,8 @@ def _place_labels(points: list[Point], shown: Point, across: Span, up: Span) -> 
 
 
 def _durations(field: str, title: str, span: Span, most: int = 7) -> style.Spec:
-    ticks = [
-        tick for tick in style.duration_ticks(span[1], span[0], most) if span[0] <= tick <= span[1]
-    ]
+    low, high = span
+    ticks = [tick for tick in style.duration_ticks(high, low, most) if low <= tick <= high]
     scale = {"domain": span, "nice": False, "zero": False}
     axis = {"values": ticks, **style.DURATION_LABELS}
     return _field(field, "quantitative", title=title, scale=scale, axis=axis)
@@ -216,13 +212,9 @@ def _budget(seconds: float | None, start: float, x: style.Spec) -> list[style.Sp
         return []
     rows = [{"wall": seconds, "start": start, "text": f"budget {format_duration(seconds)}"}]
     label = {"type": "text", "baseline": "bottom", "dy": -3, "fontSize": _TEXT_SIZE}
+    shade = {"type": "rect", "color": style.GREEN, "opacity": 0.1}
     return [
-        _layer(
-            rows,
-            {"type": "rect", "color": style.GREEN, "opacity": 0.1},
-            x=x,
-            x2={"field": "start"},
-        ),
+        _layer(rows, shade, x=x, x2={"field": "start"}),
         _layer(rows, {**label, "color": style.GREEN}, x=x, y={"value": 0}, text=_field("text")),
     ]
 
@@ -249,7 +241,7 @@ def jobs(
         for job, (load, _) in bars.items()
     ]
     colours = {**_COLOURS, **{_label(name): colour for name, colour in named.items()}}
-    if not any(colour in _SPLITTING_COLOURS for colour in named.values()):
+    if style.GREEN not in named.values():
         colours[_TESTS] = style.GREEN
     parts = list(dict.fromkeys(str(piece["part"]) for piece in pieces))
     longest = max(load.seconds for load, _ in bars.values())
@@ -285,8 +277,8 @@ def _named_phases(today: Prediction) -> dict[str, str]:
     recorded = [phase for phase in today.phases if phase.is_recorded and phase.seconds >= least]
     recorded.sort(key=lambda phase: -phase.seconds)
     named: dict[str, str] = {}
-    for role, colours in (("repeats", _REPEATING_COLOURS), ("splits", _SPLITTING_COLOURS)):
-        names = [phase.name for phase in recorded if phase.role == role][:MOST_NAMED_PHASES]
+    for role, colours in _PHASE_COLOURS.items():
+        names = [phase.name for phase in recorded if phase.role == role]
         named.update(zip(names, colours, strict=False))
     return named
 

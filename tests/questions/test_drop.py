@@ -12,16 +12,15 @@ TESTS = [
 ]
 
 
-@pytest.fixture
-def ci(filled_once, write):
+@pytest.fixture(scope="module")
+def unit(read_only):
     """Two jobs with 60 s of setup: one of 60 + 730, one of 60 + 100."""
     where = {"build": 1, "step": "Unit", "queue": "gpu_1_queue"}
     names = ("command", "test", "seconds", "shared", "shard")
     jobs = [{**where, "shard": n, "duration_seconds": s} for n, s in ((1, 790), (2, 160))]
     tests = [{**where, **dict(zip(names, row, strict=True))} for row in TESTS]
     other = {**where, "step": "Nightly", "test": TESTS[1][1], "seconds": 50}
-    files = write("jobs.csv", jobs), write("tests.csv", [*tests, other])
-    return filled_once("two shards with tests", lambda ci: ci.add(*files))
+    return read_only("two shards with tests", jobs, [*tests, other])
 
 
 @pytest.mark.parametrize(
@@ -38,26 +37,26 @@ def ci(filled_once, write):
         ("pytest -v tests/big", 630, 630),
     ],
 )
-def test_a_drop_saves_its_tests_and_the_setups_only_they_need(ci, pattern, wall, machine):
-    saved = ci.drop("unit", pattern).to_dict()["saved"]
+def test_a_drop_saves_its_tests_and_the_setups_only_they_need(unit, pattern, wall, machine):
+    saved = unit.drop("unit", pattern).to_dict()["saved"]
     cost = machine / 3600 * 1.3232
     assert saved == approx({"wall_seconds": wall, "machine_seconds": machine, "cost_usd": cost})
 
 
-def test_a_test_that_another_step_runs_is_not_lost(cli, ci):
-    answer = cli("drop", "unit", "test_x", "test_b", "--json").json
+def test_a_test_that_another_step_runs_is_not_lost(cli, unit):
+    answer = cli("drop", "unit", "test_x", "test_b", f"--store={unit._space.name}", "--json").json
     assert answer["lost_tests"] == [TESTS[3][1], TESTS[0][1]]
     assert [row["still_run_by"] for row in answer["rows"]] == [[], [], ["Nightly"]]
     assert answer["freed_setups"] == ["large"]
 
 
-def test_on_top_of_a_new_split_the_words_are_about_that_split(ci):
+def test_on_top_of_a_new_split_the_words_are_about_that_split(unit):
     """As one job, test_x takes 150 s off. As today's two, it takes 100 s off the slower."""
-    result = ci._space.answer(drop.of_shown, ci.shards("unit", shards=1), ["test_x"])
+    result = unit._space.answer(drop.of_shown, unit.shards("unit", shards=1), ["test_x"])
     assert result.saved.wall_seconds == approx(150)
     assert '"Unit" as 1 shard saves 2 min 30 s' in result.headline
     assert "stay on their shards" not in result.markdown()
-    assert "stay on their shards" in ci.drop("unit", "test_x").markdown()
+    assert "stay on their shards" in unit.drop("unit", "test_x").markdown()
 
 
 def test_the_month_is_the_forecasts(demo):
@@ -67,8 +66,8 @@ def test_the_month_is_the_forecasts(demo):
     assert result.runs_a_month > 0
 
 
-def test_dropping_everything_leaves_the_setup(ci):
-    result = ci.drop("unit", "tests")
+def test_dropping_everything_leaves_the_setup(unit):
+    result = unit.drop("unit", "tests")
     assert result.to_dict()["after"]["machine_seconds"] == approx(120)
     assert "No test is left" in result.markdown() and result.png().startswith(b"\x89PNG")
 
@@ -82,6 +81,6 @@ def test_dropping_everything_leaves_the_setup(ci):
         ([], "at least one"),
     ],
 )
-def test_a_name_that_matches_nothing_is_refused(ci, patterns, said):
+def test_a_name_that_matches_nothing_is_refused(unit, patterns, said):
     with pytest.raises(ExplorerError, match=said):
-        ci.drop("unit", patterns)
+        unit.drop("unit", patterns)

@@ -5,13 +5,16 @@ import random
 import re
 import subprocess
 import sys
+from functools import cache
 from statistics import median
 
 import pytest
 from pytest import approx
 
+import explorer
 from explorer import ExplorerError
 
+PYTEST = sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "ci_explorer"
 POOLING = (400, 290, 360, 330, 450, 240)
 
 
@@ -39,6 +42,45 @@ def load(ci, write):
     return load
 
 
+PIPELINES = {}
+
+
+def pipeline_of(tests, jobs=()):
+    """The name of a pipeline whose step Unit has these. All of them are imported in one go."""
+    name = f"case-{len(PIPELINES)}"
+    PIPELINES[name] = {"jobs": list(jobs), "tests": [{"step": "Unit", **row} for row in tests]}
+    return name
+
+
+def given(tests, jobs=()):
+    return pytest.mark.parametrize("pipeline", [pipeline_of(tests, jobs)])
+
+
+@pytest.fixture(scope="module")
+def cases(read_only):
+    def every(kind):
+        return [{"pipeline": name, **row} for name, case in PIPELINES.items() for row in case[kind]]
+
+    return read_only("plan cases", every("jobs"), every("tests"))
+
+
+@pytest.fixture
+def plan(cases, pipeline):
+    return lambda **asked: cases.plan("unit", pipeline=pipeline, **asked).to_dict()
+
+
+@pytest.fixture
+def shards(cases, pipeline):
+    return lambda **asked: cases.shards("unit", pipeline=pipeline, **asked).to_dict()
+
+
+@pytest.fixture
+def ask(cli, cases, pipeline):
+    """ask("plan", *flags) runs the command on the step Unit, for its JSON."""
+    where = f"--store={cases._space.name}", f"--pipeline={pipeline}"
+    return lambda command, *flags: cli(command, "unit", *where, *flags, "--json")
+
+
 def walls(answer):
     return [option["wall_seconds"] for option in answer["options"]]
 
@@ -51,46 +93,47 @@ def listed(plan):
     return sorted(test for shard in plan["shards"] for test in shard["tests"])
 
 
-def test_more_shards_can_be_slower_by_hash(cli, load):
-    times = {"a": 60, "b": 10, "c": 10, "d": 50}
-    load({"test": f"test_k.py::test_{name}", "seconds": s} for name, s in times.items())
-    answer = cli("shards", "unit", "--shards", "2-4", "--splitter", "hash", "--json").json
+@given(
+    {"test": f"test_k.py::test_{name}", "seconds": time}
+    for name, time in {"a": 60, "b": 10, "c": 10, "d": 50}.items()
+)
+def test_more_shards_can_be_slower_by_hash(ask):
+    answer = ask("shards", "--shards", "2-4", "--splitter", "hash").json
     assert walls(answer) == [120, 70, 110]
-    plan = cli("plan", "unit", "--shards", 4, "--splitter", "hash", "--json").json
+    plan = ask("plan", "--shards", 4, "--splitter", "hash").json
     assert plan["wall_seconds"] == 110
 
 
-def test_an_empty_shard_is_warned_of(cli, load):
-    load(rows(10, 10, 10, 90))
+@given(rows(10, 10, 10, 90))
+def test_an_empty_shard_is_warned_of(ask):
     for command in ("shards", "plan"):
-        chunks = cli(command, "unit", "--shards", 2, "--splitter", "chunks", "--json")
+        chunks = ask(command, "--shards", 2, "--splitter", "chunks")
         assert "Shard 2 is empty" in chunks.err
     assert seconds(chunks.json) == [120, 0]
-    optimal = cli("plan", "unit", "--shards", 2, "--json")
+    optimal = ask("plan", "--shards", 2)
     assert sorted(seconds(optimal.json)) == [30, 90]
     assert optimal.json["proven_optimal"] and optimal.json["lower_bound_seconds"] == 90
     assert not optimal.err
 
 
-def test_each_shard_pays_a_shared_setup(cli, load):
-    load(rows(20, 20, shared="db=100"))
-    plan = cli("plan", "unit", "--shards", 2, "--json").json
+@given(rows(20, 20, shared="db=100"))
+def test_each_shard_pays_a_shared_setup(ask):
+    plan = ask("plan", "--shards", 2).json
     assert (plan["wall_seconds"], plan["machine_seconds"]) == (120, 240)
-    assert cli("shards", "unit", "--budget", 150, "--json").json["recommended_shards"] == 1
+    assert ask("shards", "--budget", 150).json["recommended_shards"] == 1
 
 
-def test_tests_that_share_a_setup_stay_together(ci, load):
-    needs = {"A": (100, 95, 60, 55), "B": (90, 85, 70, 65)}
-    load(
-        {"test": f"t.py::test_{time}", "seconds": time, "shared": f"{model}=300"}
-        for model, times in needs.items()
-        for time in times
-    )
-    assert ci.plan("unit", shards=2, splitter="longest-first").to_dict()["wall_seconds"] == 910
-    plan = ci.plan("unit", shards=2).to_dict()
-    assert plan["wall_seconds"] == 610
-    assert sorted(shard["shared"] for shard in plan["shards"]) == [["A"], ["B"]]
-    compared = {row["splitter"]: row["wall_seconds"] for row in plan["splitters"]}
+@given(
+    {"test": f"t.py::test_{time}", "seconds": time, "shared": f"{model}=300"}
+    for model, times in {"A": (100, 95, 60, 55), "B": (90, 85, 70, 65)}.items()
+    for time in times
+)
+def test_tests_that_share_a_setup_stay_together(plan):
+    assert plan(shards=2, splitter="longest-first")["wall_seconds"] == 910
+    answer = plan(shards=2)
+    assert answer["wall_seconds"] == 610
+    assert sorted(shard["shared"] for shard in answer["shards"]) == [["A"], ["B"]]
+    compared = {row["splitter"]: row["wall_seconds"] for row in answer["splitters"]}
     assert (compared["optimal"], compared["longest-first"]) == (610, 910)
 
 
@@ -117,9 +160,9 @@ def test_extended_pooling_takes_three_shards(cli, load, jobs, told, flags):
     assert "cover only" not in plan.err
 
 
-def test_one_long_evaluation_stays_whole(cli, load):
-    load([{"test": "e.py::test_gsm8k", "seconds": 1100}, {"test": "e.py::test_b", "seconds": 5}])
-    ran = cli("shards", "unit", "--setup", 180, "--budget", 1140, "--json")
+@given([{"test": "e.py::test_gsm8k", "seconds": 1100}, {"test": "e.py::test_b", "seconds": 5}])
+def test_one_long_evaluation_stays_whole(ask):
+    ran = ask("shards", "--setup", 180, "--budget", 1140)
     one, two = ran.json["options"][:2]
     assert ran.json["recommended_shards"] == 1
     assert one["wall_seconds"] - two["wall_seconds"] == 5
@@ -153,58 +196,71 @@ def test_a_dropped_test_runs_on_no_shard_and_a_new_one_beside_it_does(
     write("a.py", "".join(f"def test_{name}(): pass\n" for name in ("one", "two", "slow", "new")))
     ran = ""
     for shard in (1, 2):
-        command = [sys.executable, "-m", "pytest", "-v", "a.py", "--ci-plan=plan.json"]
+        command = [*PYTEST, "-v", "a.py", "--ci-plan=plan.json"]
         ran += subprocess.check_output([*command, f"--ci-shard={shard}"], cwd=tmp_path, text=True)
     assert sorted(re.findall(r"test_(\w+) PASSED", ran)) == ["new", "one", "two"]
     assert "the plan drops 1 of the 4 tests" in ran
 
 
-def test_earlier_runs_steady_times_under_any_root(ci, load):
-    runs = [("tests/a.py::t", 10), ("tests/a.py::t", 12), ("a.py::t", 90)]
-    load({"test": test, "seconds": s, "build": n} for n, (test, s) in enumerate(runs, 1))
-    plan = ci.plan("unit", shards=1).to_dict()
-    assert (listed(plan), plan["wall_seconds"]) == (["a.py::t"], 12)
+REROOTED = [("tests/a.py::t", 10), ("tests/a.py::t", 12), ("a.py::t", 90)]
 
 
-def test_a_lasting_change_in_a_tests_time_is_followed(ci, load):
-    load(rows(time, build=n)[0] for n, time in enumerate((10, 10, 10, 10, 10, 50, 52), 1))
-    assert ci.plan("unit", shards=1).to_dict()["wall_seconds"] == 50
+@given({"test": test, "seconds": s, "build": n} for n, (test, s) in enumerate(REROOTED, 1))
+def test_earlier_runs_steady_times_under_any_root(plan):
+    answer = plan(shards=1)
+    assert (listed(answer), answer["wall_seconds"]) == (["a.py::t"], 12)
 
 
-def test_the_latest_run_says_which_tests_there_are(ci, load):
-    runs = {
-        1: [("gone", 70, "passed"), ("off", 80, "passed"), ("on", 0, "skipped")],
-        2: [("new", 5, "passed"), ("off", 0.5, "skipped"), ("on", 30, "passed")],
-    }
-    load(
-        {"build": build, "test": f"a.py::{name}", "seconds": time, "outcome": outcome}
-        for build, tests in runs.items()
-        for name, time, outcome in tests
+@given(rows(time, build=n)[0] for n, time in enumerate((10, 10, 10, 10, 10, 50, 52), 1))
+def test_a_lasting_change_in_a_tests_time_is_followed(plan):
+    assert plan(shards=1)["wall_seconds"] == 50
+
+
+TWO_RUNS = {
+    1: [("gone", 70, "passed"), ("off", 80, "passed"), ("on", 0, "skipped")],
+    2: [("new", 5, "passed"), ("off", 0.5, "skipped"), ("on", 30, "passed")],
+}
+
+
+@given(
+    {"build": build, "test": f"a.py::{name}", "seconds": time, "outcome": outcome}
+    for build, tests in TWO_RUNS.items()
+    for name, time, outcome in tests
+)
+def test_the_latest_run_says_which_tests_there_are(plan):
+    answer = plan(shards=1)
+    assert listed(answer) == ["a.py::new", "a.py::off", "a.py::on"]
+    assert answer["wall_seconds"] == 35.5
+
+
+def with_untimed(test):
+    timed = {"a.py::f[1]": 10, "a.py::f[2]": 20, "a.py::g": 40, "b.py::j": 100}
+    return pipeline_of(
+        [{"build": 1, "test": "moved.py::old", "seconds": 77, "outcome": "passed"}]
+        + [{"build": 2, "test": t, "seconds": s} for t, s in {**timed, test: None}.items()]
     )
-    plan = ci.plan("unit", shards=1).to_dict()
-    assert (listed(plan), plan["wall_seconds"]) == (["a.py::new", "a.py::off", "a.py::on"], 35.5)
 
 
 @pytest.mark.parametrize(
-    ("untimed", "guess"),
-    [("b.py::old", 77), ("a.py::f[3]", 15), ("a.py::h", 20), ("c.py::i", 30)],
+    ("pipeline", "guess"),
+    [
+        (with_untimed("b.py::old"), 77),
+        (with_untimed("a.py::f[3]"), 15),
+        (with_untimed("a.py::h"), 20),
+        (with_untimed("c.py::i"), 30),
+    ],
 )
-def test_a_test_with_no_time_is_guessed_from_its_nearest_relatives(ci, load, untimed, guess):
-    timed = {"a.py::f[1]": 10, "a.py::f[2]": 20, "a.py::g": 40, "b.py::j": 100}
-    load(
-        [{"build": 1, "test": "moved.py::old", "seconds": 77, "outcome": "passed"}]
-        + [{"build": 2, "test": t, "seconds": s} for t, s in {**timed, untimed: ""}.items()]
-    )
-    assert ci.plan("unit", shards=1).to_dict()["wall_seconds"] == 170 + guess
+def test_a_test_with_no_time_is_guessed_from_its_nearest_relatives(plan, guess):
+    assert plan(shards=1)["wall_seconds"] == 170 + guess
 
 
-def test_a_run_that_stopped_at_a_failure_or_is_of_a_branch_is_passed_over(ci, load):
-    load(
-        rows(10, 20, 30, build=1, outcome="passed", branch="main")
-        + rows(1, build=2, outcome="failed", branch="main")
-        + rows(5, 5, 5, 5, build=3, outcome="passed", branch="feature")
-    )
-    assert ci.plan("unit", shards=1).to_dict()["wall_seconds"] == 60
+@given(
+    rows(10, 20, 30, build=1, outcome="passed", branch="main")
+    + rows(1, build=2, outcome="failed", branch="main")
+    + rows(5, 5, 5, 5, build=3, outcome="passed", branch="feature")
+)
+def test_a_run_that_stopped_at_a_failure_or_is_of_a_branch_is_passed_over(plan):
+    assert plan(shards=1)["wall_seconds"] == 60
 
 
 def test_a_list_of_failures_is_no_list_of_tests(ci, load):
@@ -232,52 +288,55 @@ SHARDED = [job(1100, job=f"Unit {n}", shard=n, shards=2) for n in (1, 2)]
 
 
 @pytest.mark.parametrize(
-    ("jobs", "told", "sign"),
+    ("pipeline", "sign"),
     [
-        (SHARDED, {"build": 1, "shard": 1}, "1 of 2 shards"),
-        (SHARDED, {"step": "Unit 2"}, "1 of 2 shards"),
-        (SHARDED, {}, "cover only"),
-        ([job(2200)], {"build": 1}, "cover only"),
+        (pipeline_of(rows(500, 450, build=1, shard=1), SHARDED), "1 of 2 shards"),
+        (pipeline_of(rows(500, 450, step="Unit 2"), SHARDED), "1 of 2 shards"),
+        (pipeline_of(rows(500, 450), SHARDED), "cover only"),
+        (pipeline_of(rows(500, 450, build=1), [job(2200)]), "cover only"),
     ],
 )
-def test_a_part_does_not_pass_for_the_whole_step(ci, load, jobs, told, sign):
-    load(rows(500, 450, **told), jobs)
-    for result in (ci.shards("unit", shards=1), ci.plan("unit", shards=1)):
-        answer = result.to_dict()
+def test_a_part_does_not_pass_for_the_whole_step(plan, shards, sign):
+    for answer in (shards(shards=1), plan(shards=1)):
         assert answer.get("options", [answer])[0]["machine_seconds"] > 2200 - 300  # one setup less
         assert sign in " ".join(answer["warnings"])
 
 
-def test_work_that_no_report_times_is_kept_and_split_too(ci, load):
-    load(rows(400, 400), [job(1300, setup_seconds=100)])
-    plan = ci.plan("unit", shards=2).to_dict()
-    assert (plan["machine_seconds"], plan["untimed_seconds"]) == approx((1400, 400))
-    assert 700 < plan["wall_seconds"] < 900 and not plan["proven_optimal"]
+@given(rows(400, 400), [job(1300, setup_seconds=100)])
+def test_work_that_no_report_times_is_kept_and_split_too(plan):
+    answer = plan(shards=2)
+    assert (answer["machine_seconds"], answer["untimed_seconds"]) == approx((1400, 400))
+    assert 700 < answer["wall_seconds"] < 900 and not answer["proven_optimal"]
 
 
-def test_a_large_gap_taken_as_setup_is_said(ci, load):
-    load(rows(300, 300), [job(1000)])
-    plan = ci.plan("unit", shards=2).to_dict()
-    assert plan["wall_seconds"] == 700 and "taken as setup" in plan["warnings"][0]
+@given(rows(300, 300), [job(1000)])
+def test_a_large_gap_taken_as_setup_is_said(plan):
+    answer = plan(shards=2)
+    assert answer["wall_seconds"] == 700 and "taken as setup" in answer["warnings"][0]
 
 
-def test_a_setup_that_leaves_no_room_for_the_tests_is_said(ci, load):
-    load(rows(300, 300), [job(700)])
-    assert "do not fit" in ci.plan("unit", shards=2, setup=400).to_dict()["warnings"][0]
+@given(rows(300, 300), [job(700)])
+def test_a_setup_that_leaves_no_room_for_the_tests_is_said(plan):
+    assert "do not fit" in plan(shards=2, setup=400)["warnings"][0]
 
 
-def test_tests_that_were_removed_are_gone_at_once(ci, load):
-    jobs = [job(time, build=n) for n, time in enumerate((1100, 1100, 1100, 600), 1)]
-    load(rows(500, 500, build=3) + rows(500, build=4), jobs)
-    plan = ci.plan("unit", shards=1).to_dict()
-    assert (plan["wall_seconds"], plan["warnings"]) == (600, [])
+@given(
+    rows(500, 500, build=3) + rows(500, build=4),
+    [job(time, build=n) for n, time in enumerate((1100, 1100, 1100, 600), 1)],
+)
+def test_tests_that_were_removed_are_gone_at_once(plan):
+    answer = plan(shards=1)
+    assert (answer["wall_seconds"], answer["warnings"]) == (600, [])
 
 
-def test_an_earlier_whole_run_beats_a_later_part(ci, load):
-    whole = [{**row, "shard": n} for n, row in enumerate(rows(1000, 1000, build=1), 1)]
-    load(whole + rows(1000, build=2, shard=1), SHARDED + [{**j, "build": 2} for j in SHARDED])
-    plan = ci.plan("unit", shards=1).to_dict()
-    assert (plan["wall_seconds"], plan["warnings"]) == (2100, [])
+@given(
+    [{**row, "shard": n} for n, row in enumerate(rows(1000, 1000, build=1), 1)]
+    + rows(1000, build=2, shard=1),
+    SHARDED + [{**j, "build": 2} for j in SHARDED],
+)
+def test_an_earlier_whole_run_beats_a_later_part(plan):
+    answer = plan(shards=1)
+    assert (answer["wall_seconds"], answer["warnings"]) == (2100, [])
 
 
 def test_reports_are_one_run_only_if_imported_in_one_go(ci, write):
@@ -289,22 +348,24 @@ def test_reports_are_one_run_only_if_imported_in_one_go(ci, write):
     assert "import them in one go" in ci.plan("apart", shards=1).to_dict()["warnings"][0]
 
 
-def test_tests_that_ran_side_by_side_are_fitted_to_the_job_but_keep_their_length(ci, load):
-    load(rows(500, *[50] * 70), [job(1100, setup_seconds=100)])
-    assert walls(ci.shards("unit", shards=[1, 8]).to_dict()) == approx([1100, 600])
+@given(rows(500, *[50] * 70), [job(1100, setup_seconds=100)])
+def test_tests_that_ran_side_by_side_are_fitted_to_the_job_but_keep_their_length(shards):
+    assert walls(shards(shards=[1, 8])) == approx([1100, 600])
 
 
-def test_timings_from_the_queue_that_a_step_left_are_brought_to_todays(ci, load):
-    jobs = [job(1100, setup_seconds=100), job(600, setup_seconds=100, build=2, queue="h200_18gb")]
-    load(rows(600, 400, build=1), jobs)
-    assert sorted(seconds(ci.plan("unit", shards=2).to_dict())) == approx([300, 400])
+@given(
+    rows(600, 400, build=1),
+    [job(1100, setup_seconds=100), job(600, setup_seconds=100, build=2, queue="h200_18gb")],
+)
+def test_timings_from_the_queue_that_a_step_left_are_brought_to_todays(plan):
+    assert sorted(seconds(plan(shards=2))) == approx([300, 400])
 
 
-def test_a_shard_near_its_timeout_is_warned_of(ci, load):
-    load(rows(500, 500), [job(1100, timeout_seconds=1150)])
-    assert "near the 19 min timeout" in ci.plan("unit", shards=1).to_dict()["warnings"][0]
-    assert not ci.plan("unit", shards=2).to_dict()["warnings"]
-    assert "would pass" in ci.shards("unit", shards=2, timeout="5m").to_dict()["warnings"][0]
+@given(rows(500, 500), [job(1100, timeout_seconds=1150)])
+def test_a_shard_near_its_timeout_is_warned_of(plan, shards):
+    assert "near the 19 min timeout" in plan(shards=1)["warnings"][0]
+    assert not plan(shards=2)["warnings"]
+    assert "would pass" in shards(shards=2, timeout="5m")["warnings"][0]
 
 
 def test_an_even_plan_needs_no_timings_and_is_no_plan_file(cli, load, tmp_path):
@@ -326,9 +387,9 @@ def test_an_even_plan_needs_no_timings_and_is_no_plan_file(cli, load, tmp_path):
         (["unit", "--from-queue", "other"], 'no passed run on "other"'),
     ],
 )
-def test_a_mistake_gets_one_message(cli, filled_once, write, asked, said):
-    filled_once("two tests", lambda ci: ci.add(write("tests.csv", rows(1, 2)), step="Unit"))
-    ran = cli("plan", *asked)
+@given(rows(1, 2))
+def test_a_mistake_gets_one_message(cli, cases, pipeline, asked, said):
+    ran = cli("plan", *asked, f"--store={cases._space.name}", f"--pipeline={pipeline}")
     assert ran.code == 2 and said in ran.err
 
 
@@ -365,6 +426,19 @@ def test_a_plan_adds_up_whatever_the_suite(ci, load):
             assert plan["lower_bound_seconds"] <= plan["wall_seconds"] == max(seconds(plan))
 
 
+@pytest.fixture(scope="module")
+def durations(shared, tmp_path_factory):
+    @cache
+    def imported(suite):
+        path = shared / f"durations/{suite}.test_durations"
+        ci = explorer.open(tmp_path_factory.mktemp(suite) / "store.duckdb")
+        times = json.loads(path.read_text()).values()
+        assert ci.add(path).to_dict()["tests"] == len(times)
+        return ci, times
+
+    return imported
+
+
 @pytest.mark.parametrize(
     ("suite", "total", "count", "ratios"),
     [
@@ -374,10 +448,8 @@ def test_a_plan_adds_up_whatever_the_suite(ci, load):
         ("mlcg", 1125.3, 12, (2.445, 1.972, 1.014, 3.486)),
     ],
 )
-def test_real_durations_split_as_the_originals_do(ci, shared, suite, total, count, ratios):
-    path = shared / f"durations/{suite}.test_durations"
-    times = json.loads(path.read_text()).values()
-    assert ci.add(path).to_dict()["tests"] == len(times)
+def test_real_durations_split_as_the_originals_do(durations, suite, total, count, ratios):
+    ci, times = durations(suite)
     bound = max(sum(times) / count, *times)
     ways = [("hash", "test"), ("chunks", "test"), *(("longest-first", u) for u in ("test", "file"))]
     for (splitter, unit), ratio in zip(ways, ratios, strict=True):
@@ -407,10 +479,13 @@ def test_a_plan_has_a_table_a_chart_and_a_card(demo):
     assert plan.png().startswith(b"\x89PNG") and "longest-first" in plan.markdown()
 
 
+def beside(other):
+    return pipeline_of([{"test": "a.py::t", "seconds": 600}, {"test": other, "seconds": 60}])
+
+
 @pytest.mark.parametrize(
-    ("other", "named"), [("b.py::t", "; a.py::t takes"), ("b.py::u", "; t takes")]
+    ("pipeline", "named"),
+    [(beside("b.py::t"), "; a.py::t takes"), (beside("b.py::u"), "; t takes")],
 )
-def test_the_longest_test_is_named_with_its_file_if_it_has_a_namesake(ci, write, other, named):
-    tests = [{"test": "a.py::t", "seconds": 600}, {"test": other, "seconds": 60}]
-    ci.add(write("tests.csv", tests), step="P")
-    assert named in ci.plan("P", shards=2).headline
+def test_the_longest_test_is_named_with_its_file_if_it_has_a_namesake(plan, named):
+    assert named in plan(shards=2)["headline"]

@@ -17,26 +17,27 @@ def jobs(count=3, first=1, **fields):
     return [{"build": build, **row} for build in range(first, first + count)]
 
 
-@pytest.fixture
-def compiles(filled_once, write):
-    rows = jobs(duration_seconds=1500, phase_compile=600, phase_tests=800)
-    return filled_once("compiles", lambda ci: ci.add(write("jobs.csv", rows)))
+@pytest.fixture(scope="module")
+def compiles(read_only):
+    return read_only("compiles", jobs(duration_seconds=1500, phase_compile=600, phase_tests=800))
 
 
-@pytest.fixture
-def timed(filled_once, write):
+@pytest.fixture(scope="module")
+def timed(read_only):
     """Tests of 400, 200, 100 and 100 s, one after another."""
     times = {"a": 400, "b": 200, "c": 100, "d": 100}
-    tests = [{"test": f"t.py::{name}", "seconds": seconds} for name, seconds in times.items()]
-
-    def fill(ci):
-        ci.add(write("jobs.csv", jobs(duration_seconds=900)))
-        ci.add(write("tests.csv", tests), step="unit", build=3)
-
-    return filled_once("timed", fill)
+    tests = [{"step": "unit", "build": 3, "test": f"t.py::{n}", "seconds": times[n]} for n in times]
+    return read_only("timed", jobs(duration_seconds=900), tests)
 
 
-def test_phases_come_from_a_table_with_their_roles(compiles, cli):
+@pytest.fixture
+def compiles_by_default(compiles, monkeypatch):
+    """For the command line, and for `explorer.open()`."""
+    monkeypatch.setenv("CI_EXPLORER_STORE", compiles._space.name)
+    return compiles
+
+
+def test_phases_come_from_a_table_with_their_roles(compiles_by_default, cli):
     ran = cli(
         "shards", "unit", "--shards", 4, "--splitter", "even", "--queue", "ubuntu-latest", "--json"
     )
@@ -50,7 +51,7 @@ def test_phases_come_from_a_table_with_their_roles(compiles, cli):
     assert (option["wall_seconds"], option["machine_seconds"]) == (900, 3600)
 
 
-def test_a_cache_is_asked_about_alone(compiles, cli):
+def test_a_cache_is_asked_about_alone(compiles_by_default, cli):
     answer = cli("shards", "unit", "--takes", "compile=1m", "--json").json
     assert [option["wall_seconds"] for option in answer["options"]] == [960]
     assert "if compile takes 1 min" in answer["headline"]
@@ -74,7 +75,9 @@ def test_an_untried_larger_machine_is_recommended_only_where_nothing_surer_will_
     assert any("Try ubuntu-latest-4-cores once" in each for each in answer["warnings"])
 
 
-def test_a_public_repositorys_standard_runners_are_free_and_twice_the_size(compiles, write):
+def test_a_public_repositorys_standard_runners_are_free_and_twice_the_size(
+    compiles_by_default, write
+):
     public = explorer.open(prices=write("prices.toml", "public_repository = true"))
     answer = public.shards("unit").to_dict()
     assert answer["today"]["cost_usd"] == 0
@@ -269,9 +272,10 @@ def test_a_name_that_speaks_of_no_tests_closes_no_option(ci, write):
 
 
 def test_the_next_command_writes_a_scenario_with_the_same_figures(
-    compiles, cli, tmp_path, monkeypatch
+    compiles_by_default, cli, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
+    compiles = compiles_by_default
     result = compiles.shards("unit", setup=120, workers=2, takes={"compile": 60}, budget="10m")
     again = cli(*shlex.split(result.next_command)[1:], "--json").json
     assert again["shown"]["wall_seconds"] == approx(result.shown.wall_seconds)

@@ -71,6 +71,8 @@ def test_a_real_pytest_run_selects_the_same_tests(tmp_path, splitter):
     flags = ["--num-shards=3", "--shard-id=1"]
     if splitter in ALGORITHMS:
         flags = ["--splits=3", "--group=2", f"--splitting-algorithm={ALGORITHMS[splitter]}"]
+    plugin = "pytest_split.plugin" if splitter in ALGORITHMS else "pytest_shard.pytest_shard"
+    flags += ["--disable-plugin-autoload", "-p", plugin]
     command = [sys.executable, "-m", "pytest", "--collect-only", "-q", *flags]
     listed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     theirs = [line for line in listed.stdout.splitlines() if line in ids]
