@@ -88,20 +88,19 @@ def test_wall_time_is_shown_with_and_without_what_people_started(ci, write):
     assert (total["wall_seconds"], total["wall_with_manual_seconds"]) == (100, 8100)
 
 
-def test_a_later_state_wins_in_any_order(tmp_path, write):
+def test_a_later_state_wins_in_any_order(ci, write):
     failed = job("a", 10, 100, "failed")
     states = [
         build(job("a", 10, None, "running"), state="running"),
         build(failed, state="failed", finished=100),
         build(failed, job("a", 900, None, "running", retries_count=1), state="running"),
     ]
-    files = [write(f"{n}.json", state) for n, state in enumerate(states)]
-    for n, order in enumerate(permutations(files)):
-        ci = explorer.open(tmp_path / f"{n}.duckdb")
-        for file in order:
-            ci.add(file)
-        assert rows(ci, "attempt, state") == [(1, "failed"), (2, "running")]
-        assert select(ci, "SELECT state, finished_at FROM builds").rows() == [("running", None)]
+    orders = list(permutations(states))  # each is a build of its own
+    for turn in zip(*orders, strict=True):
+        ci.add(write("b.json", [state | {"number": n} for n, state in enumerate(turn)]))
+    expected = [(1, "failed"), (2, "running")]
+    assert rows(ci, "build, attempt, state") == [(str(n), *e) for n in range(6) for e in expected]
+    assert select(ci, "SELECT state, finished_at FROM builds").rows() == [("running", None)] * 6
 
 
 def test_a_step_survives_the_arrival_of_its_key_and_then_a_rename(ci, write):

@@ -1,6 +1,7 @@
 import copy
 import json
 import random
+from itertools import product
 
 import pytest
 
@@ -50,14 +51,17 @@ def test_jobs_copied_into_a_rerun_count_once(ci, write):
     assert rows(ci, "step, attempt, manual") == [("A", 1, False), ("B", 1, False), ("B", 2, True)]
 
 
-@pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize("copied_at", [0, 1_990])
-def test_copies_count_once_across_imports(ci, write, order, copied_at):
-    first, second = rerun()
-    second[0]["created_at"] = at(copied_at)
-    for attempt in [first, second][::order]:
-        ci.add(write("jobs.json", reply(*attempt)))
-    assert rows(ci, "step, attempt, wait_seconds") == [("A", 1, 10), ("B", 1, 10), ("B", 2, 10)]
+def test_copies_count_once_across_imports(ci, write):
+    imports = [], []
+    for run, (order, copied_at) in enumerate(product([1, -1], [0, 1_990]), start=1):
+        first, second = rerun()
+        second[0]["created_at"] = at(copied_at)
+        for replies, attempt in zip(imports, [first, second][::order], strict=True):
+            replies.append(reply(*(job | {"run_id": run} for job in attempt)))
+    for replies in imports:
+        ci.add(write("jobs.json", replies))
+    expected = [(run, *job) for run in "1234" for job in [("A", 1, 10), ("B", 1, 10), ("B", 2, 10)]]
+    assert rows(ci, "build, step, attempt, wait_seconds") == expected
 
 
 def test_jobs_that_never_had_a_machine_are_no_machine_time(ci, write):

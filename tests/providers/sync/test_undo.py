@@ -47,12 +47,12 @@ def test_what_an_interrupted_sync_stored_is_undone(github, sync, ci, write, monk
     assert contents(ci) == before
 
 
-@pytest.mark.parametrize("whole", [True, False])
-def test_what_was_forgotten_is_fetched_again(server, sync, ci, stored, whole):
+def test_what_was_forgotten_is_fetched_again(server, sync, ci, stored):
     server.put(1, HOUR)
     sync(server)
     before = stored()
     [(pipeline, build)] = select(ci, "SELECT pipeline, build FROM builds").rows()
-    ci.forget(pipeline=pipeline, build=None if whole else build, yes=True)
-    sync(server)
-    assert stored() == before
+    for one_build in (build, None):
+        ci.forget(pipeline=pipeline, build=one_build, yes=True)
+        assert sync(server)["builds"] == 1
+        assert stored() == before
