@@ -175,18 +175,19 @@ def table_of(
     row_type: type[Row], rows: Sequence[Row], title: str = "", *, detail: bool = False
 ) -> Table:
     """A column that is blank in every row is left out."""
-    columns = [
-        (column, key, [_cell(row, key, column) for row in rows])
-        for key in keys_of(row_type)
-        for column in key.marked(Column)
-    ]
-    columns = [(column, key, cells) for column, key, cells in columns if any(cells) or not rows]
+    shown, columns = [], []
+    for key in keys_of(row_type):
+        for column in key.marked(Column):
+            cells = [_cell(row, key, column) for row in rows]
+            if any(cells) or not rows:
+                shown.append((key, column))
+                columns.append(cells)
     return Table(
-        header=[column.title for column, _, _ in columns],
-        rows=list(zip(*(cells for _, _, cells in columns), strict=True)),
-        text_columns=tuple(i for i, each in enumerate(columns) if each[1].kind not in (int, float)),
+        header=[column.title for _, column in shown],
+        rows=list(zip(*columns, strict=True)),
+        text_columns=tuple(i for i, (key, _) in enumerate(shown) if key.kind not in (int, float)),
         title=title,
-        detail_columns=tuple(i for i, each in enumerate(columns) if each[0].detail),
+        detail_columns=tuple(i for i, (_, column) in enumerate(shown) if column.detail),
         detail=detail,
     )
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from explorer.render.view import MAX_NOTES, Table, View
+from explorer.render.view import MAX_NOTES, Figure, Table, View
 from explorer.render.words import SYNTHETIC, listed, one_line, plural
 
 WIDTH = 100
@@ -91,7 +91,8 @@ def _blocks(view: View, width: int, left_out: str) -> Iterator[Block]:
     yield Block("headline", wrapped(view.headline))
     if view.synthetic:
         yield Block("note", SYNTHETIC)
-    for lines in (_figure_lines(view), _change_lines(view)):
+    changes = [_line(each.name, each.what, each.effect) for each in view.changes]
+    for lines in (list(map(_figure_line, view.figures)), changes):
         if lines:
             yield Block("body", "\n" + "\n".join(wrapped(line, "  ") for line in lines))
     for table in view.tables:
@@ -109,20 +110,13 @@ def _blocks(view: View, width: int, left_out: str) -> Iterator[Block]:
         yield Block("body", f"Next: {one_line(view.next_command)}")
 
 
-def _figure_lines(view: View) -> list[str]:
-    lines = []
-    for figure in view.figures:
-        value = f"{figure.before} -> {figure.value}" if figure.before else figure.value
-        extra = "; ".join(filter(None, (figure.change, figure.detail)))
-        lines.append(f"{figure.label}: {value}" + (f" ({extra})" if extra else ""))
-    return lines
+def _figure_line(figure: Figure) -> str:
+    value = f"{figure.before} -> {figure.value}" if figure.before else figure.value
+    return _line(figure.label, value, "; ".join(filter(None, (figure.change, figure.detail))))
 
 
-def _change_lines(view: View) -> list[str]:
-    return [
-        f"{line.name}: {line.what}" + (f" ({line.effect})" if line.effect else "")
-        for line in view.changes
-    ]
+def _line(name: str, said: str, aside: str) -> str:
+    return f"{name}: {said} ({aside})" if aside else f"{name}: {said}"
 
 
 def _drawn(table: Table, width: int) -> str:

@@ -48,12 +48,7 @@ def decode(query: Mapping[str, Sequence[str]], page: str) -> tuple[ViewState, li
         if key.upper() in SLOTS:
             view.scenarios[key.upper()] = texts[-1]
             continue
-        path, at, step = key.partition("@")
-        owner, _, name = path.rpartition(".")
-        name = "from_queue" if name == "from" else name
-        part: object = view if key in ("pipeline", "demo") else vars(view.pages).get(owner or page)
-        if at or (page == "shards" and not owner and hasattr(StepOptions, name)):
-            part = view.options.setdefault(step or query.get("step", [""])[-1], StepOptions())
+        part, name = _place(view, key, page, open_step=query.get("step", [""])[-1])
         if part and name in vars(part) and any(texts):
             try:
                 setattr(part, name, _value(type(part).__annotations__[name], texts))
@@ -64,6 +59,18 @@ def decode(query: Mapping[str, Sequence[str]], page: str) -> tuple[ViewState, li
     if view.pages.scenario.show not in SLOTS:
         view.pages.scenario.show = SLOTS[0]
     return view, problems
+
+
+def _place(view: ViewState, key: str, page: str, open_step: str) -> tuple[object, str]:
+    """The part of the state that a name in the URL is for, if any, and its field there."""
+    if key in ("pipeline", "demo"):
+        return view, key
+    path, at, step = key.partition("@")
+    owner, _, name = path.rpartition(".")
+    name = "from_queue" if name == "from" else name
+    if at or (page == "shards" and not owner and hasattr(StepOptions, name)):
+        return view.options.setdefault(step if at else open_step, StepOptions()), name
+    return vars(view.pages).get(owner or page), name
 
 
 def _value(kind: Any, texts: Sequence[str]) -> object:

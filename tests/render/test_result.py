@@ -2,7 +2,6 @@ import io
 import re
 from xml.etree import ElementTree
 
-import altair as alt
 import pytest
 import vl_convert
 from markdown_it import MarkdownIt
@@ -98,11 +97,12 @@ def test_saving_names_what_is_wrong(demo, tmp_path):
 def test_charts_of_two_answers_compose_and_each_keeps_its_own_data(demo):
     first, second = demo.shards("LoRA").chart(), demo.shards("Entrypoints").chart()
 
-    def texts(chart):
-        return set(ElementTree.fromstring(vl_convert.vegalite_to_svg(chart.to_dict())).itertext())
+    def texts(spec):
+        return set(ElementTree.fromstring(vl_convert.vegalite_to_svg(spec)).itertext())
 
-    assert texts(first) != texts(second)
-    assert texts(first) == texts(alt.Chart.from_dict(specs_of(demo.shards("LoRA"))[0]))
+    of_first, of_second = texts(first.to_dict()), texts(second.to_dict())
+    assert of_first != of_second
+    assert of_first == texts(specs_of(demo.shards("LoRA"))[0])
     for both in (first & second, first | second):
-        assert texts(both) == texts(first) | texts(second)
-    assert texts(first | demo.summary().chart()) >= texts(first)
+        assert texts(both.to_dict()) == of_first | of_second
+    assert texts((first | demo.summary().chart()).to_dict()) >= of_first

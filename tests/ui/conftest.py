@@ -3,6 +3,7 @@ import logging
 import pytest
 
 import explorer
+from explorer.ui.stores import _workspace
 
 
 @pytest.fixture(autouse=True)
@@ -13,9 +14,23 @@ def _no_fault_is_logged(caplog):
     assert not faults, logging.Formatter().format(faults[0])
 
 
+def _as_the_app_has_it(store):
+    """On the workspace that headless pages use, so that the history is learned once."""
+    return explorer.Explorer(_workspace(store, store, None))
+
+
 @pytest.fixture(scope="session")
 def demo(demo_store):
-    """On the workspace that headless pages use, so that neither learns the history again."""
-    from explorer.ui.stores import _workspace
+    return _as_the_app_has_it(demo_store)
 
-    return explorer.Explorer(_workspace(demo_store, demo_store, None))
+
+@pytest.fixture
+def reading(built_once, write, monkeypatch):
+    """reading(name, jobs) points the app at a store that all tests share, and none may change."""
+
+    def point_at(name, jobs):
+        store = built_once(name, lambda path: explorer.open(path).add(write("jobs.csv", jobs)))
+        monkeypatch.setenv("CI_EXPLORER_STORE", str(store))
+        return _as_the_app_has_it(store)
+
+    return point_at

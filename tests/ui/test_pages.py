@@ -29,9 +29,9 @@ def test_every_page_opens_on_an_answer_and_says_that_the_demo_is_synthetic(app, 
 
 
 @pytest.mark.parametrize("name", TITLES)
-def test_every_page_holds_on_an_empty_store_and_on_one_job(app, filled_once, write, name):
+def test_every_page_holds_on_an_empty_store_and_on_one_job(app, reading, name):
     leads_with_a_sentence(app(name))
-    filled_once("one-job", lambda ci: ci.add(write("jobs.csv", ONE_JOB)))
+    reading("one-job", ONE_JOB)
     leads_with_a_sentence(app(name))
 
 
@@ -43,8 +43,8 @@ def test_an_import_shows_without_a_restart(app, ci, write):
     assert "20 min" in page.run().subheader[0].value
 
 
-def test_setup_and_speed_can_be_overridden(app, ci, write):
-    ci.add(write("jobs.csv", ONE_JOB))
+def test_setup_and_speed_can_be_overridden(app, reading):
+    reading("one-job", ONE_JOB)
     page = app("shards", queue="h200_18gb", shards="1", setup="2m", speed="0.5")
     assert plain(page.metric[0].value) == "10 min → 6 min"
 
@@ -136,8 +136,8 @@ print({"altair", "pandas"} & set(sys.modules))
     assert subprocess.check_output([*command, f"--store={demo_store}"], text=True) == "set()\n"
 
 
-def test_a_budget_of_nothing_is_refused_and_can_be_mended(app, ci, write):
-    ci.add(write("jobs.csv", ONE_JOB))
+def test_a_budget_of_nothing_is_refused_and_can_be_mended(app, reading):
+    reading("one-job", ONE_JOB)
     page = app("shards", budget="0")
     assert plain(page.error[0].value) == "The budget must be longer than 0."
     fill(page, "Wall-time budget (min)", "20")

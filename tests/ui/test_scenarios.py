@@ -158,17 +158,20 @@ def test_a_scenario_offers_its_patch(app, demo, demo_store):
     assert page.code[0].value == demo.apply(own, "demo:before").patch.rstrip("\n")
 
 
-@pytest.fixture
-def levers(filled_once, write):
+def lever_jobs():
     """Pull requests of three steps, with what each lever needs."""
     job = {"pipeline": "ci", "queue": "gpu_1_queue", "duration_seconds": 600, "phase_compile": 200}
     job |= {"event": "pull_request", "draft": False, "changed_files": "web/a.js"}
-    rows = [
+    return [
         {**job, "build": n, "pull_request": n, "created_at": f"2026-03-0{n}", "step": step}
         for n in (1, 2, 3)
         for step in ("lint", "format", "test")
     ]
-    return filled_once("lever-controls", lambda ci: ci.add(write("jobs.csv", rows)))
+
+
+@pytest.fixture
+def levers(reading):
+    return reading("lever-controls", lever_jobs())
 
 
 def test_every_lever_has_a_control(app, levers):
@@ -221,13 +224,14 @@ def test_the_step_form_shows_how_each_step_runs_today(app, levers):
     assert "test · 1 shard on gpu_1_queue" in control(app("scenario"), "Step").options
 
 
-def test_a_scenario_is_recorded_and_a_used_name_is_refused(app, levers):
+def test_a_scenario_is_recorded_and_a_used_name_is_refused(app, ci, write):
+    ci.add(write("jobs.csv", lever_jobs()))
     page = app("scenario", a=Scenario().shard("test", 2).toml())
     for _ in range(2):
         open_popover(page, "Record")
         page.session_state["Record"] = True
         submit(page, "Record it", Name="two")
-    assert "two" in page.error[0].value and "waiting" in levers.verify("two").markdown().lower()
+    assert "two" in page.error[0].value and "waiting" in ci.verify("two").markdown().lower()
 
 
 def test_the_optimiser_keeps_the_scenarios_prices_and_limits(app, levers):
