@@ -160,7 +160,7 @@ def latest_runs(con: Connection, pipeline: str, tests: _Tests) -> dict[str, list
 
 def _around(con: Connection, pipeline: str, build: str) -> dict[int, NearbyBuild]:
     con.execute(_AROUND, {"pipeline": pipeline, "build": build})
-    return {build_id: NearbyBuild(*row) for build_id, *row in con.sql("FROM around").fetchall()}
+    return {build_id: NearbyBuild(*row) for build_id, *row in con.execute("FROM around").fetchall()}
 
 
 def _runs(

@@ -84,5 +84,5 @@ class Push(NamedTuple):
 
 def pushes(con: Connection, chosen: Selection) -> list[Push]:
     """Those that have one of the chosen builds, each with the builds of all its pipelines."""
-    rows = con.sql(f"WITH chosen AS {chosen.sql} FROM ({_PUSHES})").fetchall()
+    rows = con.execute(f"WITH chosen AS {chosen.sql} FROM ({_PUSHES})").fetchall()
     return [Push(*row) for row in rows]

@@ -95,7 +95,7 @@ class Reported(NamedTuple):
 
 def by_step(con: Connection) -> dict[tuple[str, str], Reported]:
     """What recent builds reported, by pipeline and step."""
-    rows = con.sql(_BY_STEP).fetchall()
+    rows = con.execute(_BY_STEP).fetchall()
     return {(pipeline, step): Reported(tuple(ids), timed) for pipeline, step, ids, timed in rows}
 
 

@@ -259,8 +259,8 @@ def judged(
     con.execute(_JOBS, {"pipeline": pipeline})
     con.execute(_INCIDENTS)
     con.execute(_JUDGED)
-    groups = [Group(*row) for row in con.sql(_GROUPS).fetchall()]
-    found = Judged(groups, frame(con.sql(_EACH_JOB)), *con.sql(_TOTALS).fetchall()[0])
+    groups = [Group(*row) for row in con.execute(_GROUPS).fetchall()]
+    found = Judged(groups, frame(con.sql(_EACH_JOB)), *con.execute(_TOTALS).fetchall()[0])
     for table in ("known_setups", "scope", "spent", "incidents", "parts"):
         con.execute(f"DROP TABLE {table}")
     return found

@@ -26,10 +26,14 @@ FAN_OUT = [
 ]
 
 
-def test_a_job_needs_the_one_that_ended_as_it_became_runnable(ci, write):
-    ci.add(write("jobs.csv", FAN_OUT))
-    assert path_of(ci.build()) == ["image", "e2e"]
-    assert ci.whatif(Scenario().remove("image")).to_dict()["after"]["wall_seconds"] == 1200
+@pytest.fixture
+def fan_out(filled_once, write):
+    return filled_once("fan out", lambda ci: ci.add(write("jobs.csv", FAN_OUT)))
+
+
+def test_a_job_needs_the_one_that_ended_as_it_became_runnable(fan_out):
+    assert path_of(fan_out.build()) == ["image", "e2e"]
+    assert fan_out.whatif(Scenario().remove("image")).to_dict()["after"]["wall_seconds"] == 1200
 
 
 def test_a_last_step_after_many_needs_them_all(ci, write):
@@ -37,9 +41,8 @@ def test_a_last_step_after_many_needs_them_all(ci, write):
     assert ci.whatif(Scenario().remove("e2e")).to_dict()["after"]["wall_seconds"] == 910
 
 
-def test_a_replay_gives_each_job_its_own_times(ci, write):
-    ci.add(write("jobs.csv", FAN_OUT))
-    shown = ci.build(1).frame().select("step", "runnable_seconds", "start_seconds", "end_seconds")
+def test_a_replay_gives_each_job_its_own_times(fan_out):
+    shown = fan_out.build(1).frame()["step", "runnable_seconds", "start_seconds", "end_seconds"]
     assert sorted(shown.rows()) == [
         ("e2e", 301, 400, 1500),
         ("image", 0, 5, 300),
@@ -107,8 +110,7 @@ def test_a_real_build_with_and_without_its_manual_retries(vllm):
     assert path_of(result) == ["bootstrap", ":docker: Build image", "Transformers Nightly Models"]
 
 
-def test_the_command_limits_agents_and_draws(cli, ci, write, tmp_path):
-    ci.add(write("jobs.csv", FAN_OUT))
+def test_the_command_limits_agents_and_draws(cli, fan_out, tmp_path):
     found = cli("build", "--agents", "q=1", "--json", "--png", tmp_path / "b.png").json
     assert found["wall_seconds"] == 5 + 295 + 55 + 580 + 1100
     assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")

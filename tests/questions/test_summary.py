@@ -17,13 +17,14 @@ JOBS = """build,branch,event,created_at,step,queue,duration_seconds
 BOOK = PriceBook({"cheap": Price(1.0), "gpu": Price(600.0, round_up_seconds=60)})
 
 
-@pytest.fixture
-def spent(filled_once, write):
-    def fill(ci):
-        ci.add(write("jobs.csv", JOBS))
-        ci._space.edit_prices(lambda _: BOOK)
-
-    return filled_once("spend to filter", fill)
+@pytest.fixture(scope="module")
+def spent(tmp_path_factory):
+    """To read only."""
+    (jobs := tmp_path_factory.mktemp("spent") / "jobs.csv").write_text(JOBS)
+    ci = explorer.open(jobs.with_suffix(".duckdb"))
+    ci.add(jobs)
+    ci._space.edit_prices(lambda _: BOOK)
+    return ci
 
 
 @pytest.mark.parametrize(

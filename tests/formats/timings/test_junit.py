@@ -5,6 +5,7 @@ from pytest import approx
 
 from explorer import ExplorerError
 from explorer.formats.timings.junit import elements
+from tests.stores import select
 
 
 def report(*cases, suite='name="pytest"'):
@@ -34,7 +35,7 @@ def case(name="t", time="1", inside="", more='classname="a"'):
 )
 def test_real_reports_keep_every_case_and_second(ci, shared, name, cases, seconds):
     assert ci.add(shared / f"junit/{name}.xml", step="Unit").to_dict()["tests"] == cases
-    assert ci.sql("SELECT count(*) FROM tests").frame().item() == cases
+    assert select(ci, "SELECT count(*) FROM tests").item() == cases
     plan = ci.plan("Unit", shards=1).to_dict()
     assert plan["machine_seconds"] == approx(seconds, abs=0.0005)
 
@@ -43,7 +44,7 @@ def test_odd_times_are_read_and_a_missing_one_is_unknown(ci, write):
     times = ("1,803.25", "0,75", "250ms", "1.803,25", "1e-3", "2 s", "-1.0", "NaN")
     cases = [case(f"t{n}", time) for n, time in enumerate(times)]
     ci.add(write("r.xml", report(*cases, '<testcase classname="a" name="u"/>')))
-    stored = ci.sql("SELECT seconds FROM tests ORDER BY position").frame()["seconds"]
+    stored = select(ci, "SELECT seconds FROM tests ORDER BY position")["seconds"]
     assert stored.to_list() == [1803.25, 0.75, 0.25, 1803.25, 0.001, 2, None, None, None]
 
 
@@ -68,7 +69,7 @@ FAILS = '<failure message="boom&#10;more"/>'
 )
 def test_reruns_inside_a_report_are_one_flaky_test(ci, write, cases):
     ci.add(write("r.xml", report(*cases)))
-    stored = ci.sql("SELECT outcome, seconds + rerun_seconds, message FROM tests").frame()
+    stored = select(ci, "SELECT outcome, seconds + rerun_seconds, message FROM tests")
     assert stored.rows() == [("flaky", 13, "boom")]
     assert ci.plan("tests", shards=1).to_dict()["machine_seconds"] == 13
 
@@ -206,7 +207,7 @@ def test_cypress_specs_with_the_same_titles_are_different_tests(ci, write):
         return suites(suite(name="Root Suite", file=path), suite(logs_in, name="home", time=5))
 
     ci.add(write("1.xml", spec("e2e/a.cy.js", FAILS)), write("2.xml", spec("e2e/b.cy.js", "")))
-    assert ci.sql("SELECT file, outcome, attempt FROM tests ORDER BY 1").frame().rows() == [
+    assert select(ci, "SELECT file, outcome, attempt FROM tests ORDER BY 1").rows() == [
         ("e2e/a.cy.js", "failed", 1),
         ("e2e/b.cy.js", "passed", 1),
     ]

@@ -8,6 +8,7 @@ from explorer import ExplorerError
 from explorer.formats import timings
 from explorer.formats.files import open_file
 from explorer.formats.timings.phase_names import phase_name
+from tests.stores import select
 
 START = 1_770_000_000
 
@@ -209,18 +210,18 @@ def test_an_imported_log_gives_its_phases_to_the_job_that_took_as_long(ci, write
         ci.add(paths.pop(0))
     ci.add(*paths, pipeline="ci", build=7, step="Unit")
     query = "SELECT shard, duration_seconds, setup_seconds, len(phases) FROM jobs ORDER BY shard"
-    assert ci.sql(query).frame().rows() == [(1, 900, None, None), (2, 1503, 100, 5)]
+    assert select(ci, query).rows() == [(1, 900, None, None), (2, 1503, 100, 5)]
 
 
 def test_a_log_of_no_stored_job_adds_none_and_says_so(ci, write):
     ci.add(shard_jobs(write))
     added = ci.add(write("job.log", BUILDKITE), pipeline="ci", build=8, step="Unit")
     assert 'No job of "Unit" in build 8 of ci' in added.to_dict()["warnings"][0]
-    assert ci.sql("SELECT count(*) FROM jobs").frame().item() == 2
+    assert select(ci, "SELECT count(*) FROM jobs").item() == 2
 
 
 def test_undo_takes_a_logs_phases_back(ci, write):
     ci.add(shard_jobs(write))
     ci.add(write("job.log", BUILDKITE), pipeline="ci", build=7, step="Unit")
     ci.undo(yes=True)
-    assert ci.sql("SELECT count(*), count(phases) FROM jobs").frame().row(0) == (2, 0)
+    assert select(ci, "SELECT count(*), count(phases) FROM jobs").row(0) == (2, 0)

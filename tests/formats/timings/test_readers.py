@@ -9,6 +9,7 @@ from pytest import approx
 from explorer import ExplorerError
 from explorer.formats import timings
 from explorer.formats.files import open_file
+from tests.stores import select
 
 TABLE = "test,seconds,outcome,shared\na.py::t,1.5,passed,m[x=1]=2.5|db=3\nb.py::u,2,XFAIL,\n"
 DURATIONS = json.dumps({"a.py::t": 1.5, "b.py::u": 2})
@@ -119,7 +120,7 @@ def test_a_test_that_a_table_repeats_is_not_counted_twice(ci, write):
 def test_importing_again_changes_nothing(ci, write):
     for _ in range(2):
         ci.add(write("t.csv", TABLE))
-    assert ci.sql("SELECT count(*), count(DISTINCT build) FROM tests").frame().row(0) == (2, 1)
+    assert select(ci, "SELECT count(*), count(DISTINCT build) FROM tests").row(0) == (2, 1)
 
 
 @pytest.mark.parametrize("content", [DURATIONS, json.dumps([["a.py::t", 1.5], ["b.py::u", 2]])])
@@ -176,7 +177,7 @@ def test_a_log_alone_is_enough_to_plan_and_to_price_a_command(ci, write):
 def test_a_log_that_stops_early_is_known_to_be_a_part(ci, write):
     ci.add(write("job.log", log(*LINES[:8])), step="Unit")
     assert "2 of 3 commands" in ci.plan("unit", shards=1).to_dict()["warnings"][0]
-    assert ci.sql("SELECT outcome FROM tests WHERE kind = 'test'").frame().item() == "failed"
+    assert select(ci, "SELECT outcome FROM tests WHERE kind = 'test'").item() == "failed"
 
 
 def test_workers_and_printed_durations_time_tests_too(read):
@@ -207,7 +208,7 @@ def test_a_known_jobs_log_fills_in_its_setup_and_nothing_else(ci, write, tmp_pat
     ci._space.add([timings.of_job(files, where | {"attempt": 1})])
     jobs = ci.sql("SELECT shards, state, duration_seconds, setup_seconds FROM jobs")
     assert jobs.frame().rows() == [(3, "passed", 310, 154)]
-    assert ci.sql("SELECT DISTINCT shard FROM tests").frame().item() == 2
+    assert select(ci, "SELECT DISTINCT shard FROM tests").item() == 2
 
 
 @pytest.mark.parametrize(
@@ -261,4 +262,11 @@ def test_knapsacks_report_times_files_and_single_examples(read):
     assert rows.select("test", "file", "kind", "seconds").rows() == [
         ("spec/a_spec.rb", "spec/a_spec.rb", "file", 9),
         ("spec/b_spec.rb[1:2]", "spec/b_spec.rb", "test", 0.5),
+    ]
+
+
+def test_a_rerun_in_a_table_needs_the_fixtures_of_its_first_try(read):
+    rows = read("t.csv", "test,seconds,outcome,shared\nt,4,failed,db=9\nt,5,passed,\n")
+    assert rows.select("outcome", "seconds", "rerun_seconds", "shared").rows() == [
+        ("flaky", 5, 4, [{"name": "db", "seconds": 9}])
     ]

@@ -1,6 +1,7 @@
 import pytest
 
 from explorer.model.triage.causes import message_fault, same_message
+from tests.questions.failures.histories import History, given
 
 # Main's runs, the pull request's run, and its verdict.
 STORIES = [
@@ -29,88 +30,124 @@ STORIES = [
 ]
 
 
-@pytest.mark.parametrize("dated", [True, False])
-def test_job_states_alone_give_a_verdict(history, dated):
-    history.dated = dated
+def stories(dated):
+    history = History(dated)
     for main, own, _ in STORIES:
         history.main(main.rjust(20), step=f"[{main}] {own}")
         history.run(21, own, "fix", step=f"[{main}] {own}")
+    return history
+
+
+@pytest.mark.parametrize("history", [stories(dated=True), stories(dated=False)], indirect=True)
+def test_job_states_alone_give_a_verdict(history):
     found = {row["step"]: row["verdict"] for row in history.failures(21)}
     assert found == {f"[{main}] {own}": verdict for main, own, verdict in STORIES}
 
 
+@given(History().main("F..F?F").run(7, "F", "fix").run(8, "."))
 def test_a_breakage_names_its_first_bad_and_last_good_build(history):
-    [row] = history.main("F..F?F").run(7, "F", "fix").run(8, ".").failures(7)
+    [row] = history.failures(7)
     assert (row["first_bad_build"], row["last_good_build"]) == ("4", "3")
     assert "First bad: build 4" in row["evidence"]
     assert "Main passes again in build 8: rebase" in row["evidence"]
 
 
+@given(History().main("... FF").run(4, "F", "fix"))
 def test_what_main_did_later_does_not_excuse_a_pull_request(history):
-    [row] = history.main("... FF").run(4, "F", "fix").failures(4)
+    [row] = history.failures(4)
     assert row["verdict"] == "new"
     assert "build 5, failed too" in row["evidence"]
 
 
+@given(History().main("...  F").run(4, "F", "fix").run(5, "F", "other"))
 def test_main_broke_between_its_runs_if_another_change_hit_it_too(history):
-    history.main("...  F").run(4, "F", "fix").run(5, "F", "other")
     [row] = history.failures(4)
     assert (row["verdict"], row["first_bad_build"]) == ("broken_on_main", "6")
     assert row["other_changes"] == ["other"]
 
 
-@pytest.mark.parametrize(("others", "verdict"), [("FF", "unknown"), ("F.", "new")])
-def test_two_other_changes_failing_since_mains_last_run_put_main_in_doubt(history, others, verdict):
-    history.main("...").run(4, others[0], "a").run(5, others[1], "b").run(6, "F", "fix")
+@pytest.mark.parametrize(
+    ("history", "verdict"),
+    [
+        (History().main("...").run(4, "F", "a").run(5, second, "b").run(6, "F", "fix"), verdict)
+        for second, verdict in (("F", "unknown"), (".", "new"))
+    ],
+    indirect=["history"],
+)
+def test_two_other_changes_failing_since_mains_last_run_put_main_in_doubt(history, verdict):
     assert history.verdicts(6) == {None: verdict}
 
 
+@given(History().main("...").run(4, "F", "fix").run(5, "F", "fix").run(6, "F", "fix"))
 def test_a_branchs_own_earlier_failures_are_no_excuse(history):
-    history.main("...").run(4, "F", "fix").run(5, "F", "fix").run(6, "F", "fix")
     [row] = history.failures(6)
     assert (row["verdict"], row["other_changes"]) == ("new", [])
 
 
+@given(
+    History()
+    .run(1, ".", commit="c1")
+    .run(2, "F", commit="c2")
+    .run(3, ".", commit="c3")
+    .run(4, ".", commit="c4")
+    .run(30, "F", "blank", commit="c2")
+)
 def test_mains_build_of_the_same_commit_is_the_one_that_counts(history):
-    for build, letter in enumerate(".F..", 1):
-        history.run(build, letter, commit=f"c{build}")
-    assert history.run(30, "F", "blank", commit="c2").verdicts(30) == {None: "broken_on_main"}
+    assert history.verdicts(30) == {None: "broken_on_main"}
 
 
+@given(History().main("...").run(4, "F", "fix", commit="abc").run(5, ".", "fix", commit="abc"))
 def test_a_pass_of_the_same_branch_and_commit_makes_it_flaky(history):
-    history.main("...").run(4, "F", "fix", commit="abc").run(5, ".", "fix", commit="abc")
     assert history.verdicts(4) == {None: "flaky"}
 
 
+@given(History().main("...FF"))
 def test_on_main_the_first_failure_is_new_and_the_next_is_not(history):
-    history.main("...FF")
     assert (history.verdicts(4), history.verdicts(5)) == ({None: "new"}, {None: "broken_on_main"})
 
 
+@given(
+    History()
+    .main("..", duration_seconds=3600)
+    .run(40, "F", "fix", depends_on="Image")
+    .run(40, ".", "fix", step="Image", queue="gpu_4_queue", duration_seconds=900)
+    .run(40, ".", "fix", step="Unrelated")
+)
 def test_a_stale_record_gives_the_cheapest_run_that_settles_it(history):
-    history.main("..", duration_seconds=3600).run(40, "F", "fix", depends_on="Image")
-    history.run(40, ".", "fix", step="Image", queue="gpu_4_queue", duration_seconds=900)
-    history.run(40, ".", "fix", step="Unrelated")
     [row] = history.failures(40)
     assert (row["verdict"], row["settle_seconds"]) == ("unknown", 3600 + 900)
     assert row["settle_cost_usd"] == pytest.approx(1.3232 + 4.602 / 4)
     assert "after Image: 1 h 15 min, $2.47" in row["evidence"]
 
 
-@pytest.mark.parametrize(("letter", "verdict"), [(".", "new"), ("F", "broken_on_main")])
-def test_that_run_does_settle_it(history, letter, verdict):
-    assert history.run(40, "F", "fix").run(41, letter).verdicts(40) == {None: verdict}
+@pytest.mark.parametrize(
+    ("history", "verdict"),
+    [
+        (History().run(40, "F", "fix").run(41, "."), "new"),
+        (History().run(40, "F", "fix").run(41, "F"), "broken_on_main"),
+    ],
+    indirect=["history"],
+)
+def test_that_run_does_settle_it(history, verdict):
+    assert history.verdicts(40) == {None: verdict}
 
 
+@given(History().run(1, "F", "fix", queue="own"))
 def test_an_unpriced_run_is_not_free(history):
-    [row] = history.run(1, "F", "fix", queue="own").failures(1)
+    [row] = history.failures(1)
     assert (row["settle_seconds"], row["settle_cost_usd"]) == (1800, None)
 
 
+@given(
+    History()
+    .main(".FF", queue="a")
+    .main("...", queue="b")
+    .main(".FF", step="Moved", queue="a")
+    .run(4, "F", "fix", queue="a")
+    .run(4, "F", "fix", queue="b")
+    .run(4, "F", "fix", step="Moved", queue="b")
+)
 def test_a_step_on_two_queues_is_judged_on_each_and_a_moved_one_is_followed(history):
-    history.main(".FF", queue="a").main("...", queue="b").main(".FF", step="Moved", queue="a")
-    history.run(4, "F", "fix", queue="a").run(4, "F", "fix", queue="b")
-    history.run(4, "F", "fix", step="Moved", queue="b")
     assert {(row["step"], row["queue"]): row["verdict"] for row in history.failures(4)} == {
         ("Unit", "a"): "broken_on_main",
         ("Unit", "b"): "new",
@@ -118,24 +155,35 @@ def test_a_step_on_two_queues_is_judged_on_each_and_a_moved_one_is_followed(hist
     }
 
 
+@given(
+    History()
+    .main(".FF", shard=1, shards=2)
+    .main("...", shard=2, shards=2)
+    .run(4, "F", "fix", shard=1, shards=2)
+    .run(4, "F", "fix", shard=2, shards=2)
+)
 def test_one_broken_shard_does_not_excuse_another(history):
-    history.main(".FF", shard=1, shards=2).main("...", shard=2, shards=2)
-    history.run(4, "F", "fix", shard=1, shards=2).run(4, "F", "fix", shard=2, shards=2)
     found = {row["shard"]: row["verdict"] for row in history.failures(4)}
     assert found == {1: "broken_on_main", 2: "new"}
 
 
+@given(History().main("..?"))
 def test_an_unfinished_job_is_a_warning_and_no_failure(history):
-    said = history.main("..?").load().triage(3).to_dict()
+    said = history.triage(3).to_dict()
     assert said["failures"] == []
     assert said["warnings"] == ["1 job of this build had not finished when it was stored."]
 
 
-def test_a_pull_request_with_no_number_or_time_comes_after_main(history):
-    history.dated = False
+def named_builds():
+    history = History(dated=False)
     for number, letter in enumerate("........FF", 1):
         history.run(f"main-{number}", letter, day=0)
-    [row] = history.run("a-fix", "F", "fix", day=0).failures("a-fix")
+    return history
+
+
+@given(named_builds().run("a-fix", "F", "fix", day=0))
+def test_a_pull_request_with_no_number_or_time_comes_after_main(history):
+    [row] = history.failures("a-fix")
     assert row["first_bad_build"] == "main-9"
 
 

@@ -2,10 +2,11 @@ import csv
 from collections import Counter, defaultdict
 
 import explorer
+from tests.questions.failures.histories import History, given
 
 
+@given(History().main("..FF").run(5, "F", "fix").test([3, 4, 5], "old").test([5], "mine"))
 def test_a_new_test_failure_shows_through_a_job_that_is_broken_on_main(history):
-    history.main("..FF").run(5, "F", "fix").test([3, 4, 5], "old").test([5], "mine")
     rows = history.by_test(5)
     assert {test: row["verdict"] for test, row in rows.items()} == {
         None: "new",
@@ -15,87 +16,132 @@ def test_a_new_test_failure_shows_through_a_job_that_is_broken_on_main(history):
     assert (rows["old"]["first_bad_build"], rows["old"]["last_good_build"]) == ("3", "2")
 
 
+@given(History().main(".FFF FT").run(8, "F", "fix").test([3, 6, 8], "t").test([7], "other"))
 def test_absence_is_no_pass_where_the_jobs_failures_went_unreported(history):
-    history.main(".FFF FT").run(8, "F", "fix").test([3, 6, 8], "t").test([7], "other")
     row = history.by_test(8)["t"]
     assert (row["first_bad_build"], row["last_good_build"]) == ("3", "1")
     assert "may have begun with build 2" in row["evidence"]
 
 
+@given(
+    History()
+    .main(".F")
+    .run(3, "F", tests_failed=2)
+    .run(4, "F", "fix")
+    .test([2, 4], "t")
+    .test([3], "other")
+)
 def test_absence_is_no_pass_where_fewer_failures_were_listed_than_counted(history):
-    history.main(".F").run(3, "F", tests_failed=2).run(4, "F", "fix")
-    history.test([2, 4], "t").test([3], "other")
     assert history.verdicts(4)["t"] == "broken_on_main"
 
 
+@given(History().main("..FF").run(5, "F", "fix").test([5], "t"))
 def test_without_mains_test_results_a_test_goes_by_its_job(history):
-    row = history.main("..FF").run(5, "F", "fix").test([5], "t").by_test(5)["t"]
+    row = history.by_test(5)["t"]
     assert (row["verdict"], row["first_bad_build"]) == ("broken_on_main", "3")
     assert "were not reported" in row["evidence"]
 
 
+@given(
+    History()
+    .main(".F")
+    .run(3, "F", "fix")
+    .test([2, 3], "same", message="KeyError")
+    .test([2], "t", message="KeyError")
+    .test([3], "t", message="TypeError")
+)
 def test_a_different_message_is_pointed_out(history):
-    history.main(".F").run(3, "F", "fix").test([2, 3], "same", message="KeyError")
-    history.test([2], "t", message="KeyError").test([3], "t", message="TypeError")
-    said = history.load().triage(3).to_dict()
+    said = history.triage(3).to_dict()
     matches = {row["test"]: row["message_matches"] for row in said["failures"] if row["test"]}
     assert matches == {"same": True, "t": False}
     assert said["warnings"] == ["Main fails 1 test with another message than this build does."]
 
 
+@given(
+    History()
+    .main(".F")
+    .run(3, "F", "fix")
+    .test([1, 2], "fine", "passed")
+    .test([2], "other")
+    .test([1, 2], "skipped", "skipped")
+    .test([3], "skipped")
+    .test([3], "added")
+)
 def test_a_test_that_main_lacks_or_skips_is_new(history):
-    history.main(".F").run(3, "F", "fix").test([1, 2], "fine", "passed").test([2], "other")
-    history.test([1, 2], "skipped", "skipped").test([3], "skipped").test([3], "added")
     rows = history.by_test(3)
     assert {row["verdict"] for row in rows.values()} == {"new"}
     assert "without this test" in rows["added"]["evidence"]
 
 
+@given(
+    History()
+    .main("..")
+    .run(3, "2", "fix")
+    .test([3], "rerun", "flaky", attempt=2)
+    .test([3], "retried", attempt=1)
+    .test([3], "retried", "passed", attempt=2)
+    .test([3], "real", attempt=1)
+    .test([3], "real", attempt=2)
+)
 def test_a_test_that_passes_on_any_kind_of_retry_is_flaky(history):
-    history.main("..").run(3, "2", "fix").test([3], "rerun", "flaky", attempt=2)
-    history.test([3], "retried", attempt=1).test([3], "retried", "passed", attempt=2)
-    history.test([3], "real", attempt=1).test([3], "real", attempt=2)
     assert history.verdicts(3) == {None: "new", "real": "new", "rerun": "flaky", "retried": "flaky"}
 
 
+@given(History().main("..").run(3, "F", "fix").test([3], "t", "flaky"))
 def test_a_rerun_that_passed_does_not_excuse_its_failed_job(history):
-    history.main("..").run(3, "F", "fix").test([3], "t", "flaky")
     assert history.verdicts(3) == {None: "new", "t": "flaky"}
 
 
+@given(
+    History()
+    .main(".r.......")
+    .test([2], "t", message="Timeout")
+    .run(10, "F", "a")
+    .test([10], "t", message="Timeout")
+    .run(11, "F", "b")
+    .test([11], "t", message="KeyError")
+)
 def test_a_known_flake_is_flaky_only_with_its_usual_message(history):
-    history.main(".r.......").test([2], "t", message="Timeout")
-    history.run(10, "F", "a").test([10], "t", message="Timeout")
-    history.run(11, "F", "b").test([11], "t", message="KeyError")
     assert (history.verdicts(10)["t"], history.verdicts(11)["t"]) == ("flaky", "new")
 
 
+@given(History().main("..").run(3, "F", "fix").test([3], "t", message="No space left on device"))
 def test_a_full_disk_is_infrastructure(history):
-    history.main("..").run(3, "F", "fix").test([3], "t", message="No space left on device")
     assert history.verdicts(3) == {None: "infrastructure", "t": "infrastructure"}
 
 
+@given(
+    History()
+    .main(".F.", job="Unit 1", shard=1, shards=2)
+    .main("..F", job="Unit 2", shard=2, shards=2)
+    .test([2], "t", step="Unit 1")
+    .test([3], "t", step="Unit 2")
+)
 def test_a_report_that_names_a_job_belongs_to_that_shard(history):
-    for shard, letters in ((1, ".F."), (2, "..F")):
-        history.main(letters, job=f"Unit {shard}", shard=shard, shards=2)
-    history.test([2], "t", step="Unit 1").test([3], "t", step="Unit 2")
     found = [(row["job"], row["test"], row["verdict"]) for row in history.failures(3)]
     assert found == [("Unit 2", None, "broken_on_main"), ("Unit 2", "t", "broken_on_main")]
 
 
+@given(
+    History()
+    .test([1], "a", "passed")
+    .test([2, 3], "a", shard=2)
+    .test([1, 2], "b", "passed")
+    .test([3], "b", shard=3)
+)
 def test_test_results_with_no_jobs_are_enough(history):
-    history.test([1], "a", "passed").test([2, 3], "a", shard=2)
-    history.test([1, 2], "b", "passed").test([3], "b", shard=3)
     assert history.verdicts(3) == {None: "new", "a": "broken_on_main", "b": "new"}
 
 
+@given(History().main("..").run(3, "F", "fix").test([3, "local"], "t"))
 def test_a_loose_report_is_not_taken_for_main(history):
-    history.main("..").run(3, "F", "fix").test([3, "local"], "t")
     assert history.verdicts(3)["t"] == "new"
 
 
+@given(
+    History().run(1, "F", "fix", setup_seconds=200).test([1], "t", seconds=30, shared="model=70")
+)
 def test_a_timed_test_can_be_settled_alone(history):
-    history.run(1, "F", "fix", setup_seconds=200).test([1], "t", seconds=30, shared="model=70")
     assert history.by_test(1)["t"]["settle_seconds"] == 300
 
 
