@@ -1,13 +1,12 @@
 """Test results and timings. One reader takes them all, since one import is one run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
 import polars as pl
 
-from explorer.core.shapes import Batch, Defaults
+from explorer.core.shapes import Batch, Defaults, conform
 from explorer.formats.batches import Row
 from explorer.formats.files import File
 from explorer.formats.timings import buildkite_log, durations, gitlab_log, run, table
@@ -34,15 +33,14 @@ def recognises(file: File) -> bool:
 
 def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
     reports = _reports(files)
-    rows = run.joined(reports)
-    if rows.head(1).collect().is_empty():
+    if all(report.head(1).collect().is_empty() for report in reports):
         raise files[0].error("it holds no test.")
-    yield replace(run.batch(rows, defaults, files), logs=run.logged_jobs(reports, defaults))
+    yield run.batch(reports, defaults, files)
 
 
 def from_rows(file: File, rows: pl.LazyFrame, defaults: Defaults) -> Batch:
     """The batch of a table that has been parsed with CELLS."""
-    return run.batch(run.joined([table.checked(file, rows)]), defaults, [file])
+    return run.batch([table.checked(file, rows)], defaults, [file])
 
 
 def of_job(files: Sequence[File], job: Row) -> Batch:
@@ -50,14 +48,13 @@ def of_job(files: Sequence[File], job: Row) -> Batch:
 
     A log also gives the job's setup and phases, in a record that fills blanks of the service's own.
     """
-    reports = _reports(files)
+    told = {name: pl.lit(job.get(name), run.ROWS[name]) for name in _JOB_KEY}
+    reports = [conform(report, run.ROWS).with_columns(**told) for report in _reports(files)]
     if not reports:
         return Batch()
-    told = {name: pl.lit(job.get(name), run.ROWS[name]) for name in _JOB_KEY}
-    rows = run.joined(reports).with_columns(**told).collect()
-    logged = rows.filter(kind=run.JOB).tail(1)
+    logged = pl.concat(reports).filter(kind=run.JOB).tail(1).collect()
     jobs = None if logged.is_empty() else logged.select(*told, "phases", "setup_seconds")
-    return Batch(jobs=jobs, tests=run.batch(rows.lazy(), Defaults(), files).tests)
+    return Batch(jobs=jobs, tests=run.batch(reports, Defaults(), files).tests)
 
 
 def _reader(file: File) -> ModuleType | None:

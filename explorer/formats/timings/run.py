@@ -38,27 +38,24 @@ def first_line(message: str) -> str | None:
     return message.strip().partition("\n")[0].strip()[:MAX_MESSAGE_LENGTH] or None
 
 
-def joined(reports: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+def batch(reports: Sequence[pl.LazyFrame], defaults: Defaults, files: Sequence[File]) -> Batch:
+    """Its `logs` are those whose build is told: no other job can be found in the store."""
     numbered = [conform(r, ROWS).with_columns(report=pl.lit(n)) for n, r in enumerate(reports)]
-    return pl.concat(numbered).drop("position").with_row_index("position")
-
-
-def batch(rows: pl.LazyFrame, defaults: Defaults, files: Sequence[File]) -> Batch:
-    rows = _placed(rows, defaults).with_columns(
+    rows = _placed(pl.concat(numbered).drop("position").with_row_index("position"), defaults)
+    logs = pl.DataFrame()
+    # A table has no phases, and may be too large to read once more for nothing.
+    if any("phases" in report.collect_schema() for report in reports):
+        logs = rows.drop_nulls(["build", "phases"]).collect()
+    rows = rows.with_columns(
         pl.col("kind").fill_null("test"),
         pl.col("build").fill_null(pl.lit(defaults.build or _name_of_run(files))),
         pl.col("file").fill_null(pl.col("test").str.extract(r"^(.+?)::")),
     )
-    builds = rows.group_by("pipeline", "build").agg(pl.col(_OF_BUILD).max())
-    return Batch(builds=builds, tests=_each_once(rows.filter(pl.col("kind") != JOB)))
-
-
-def logged_jobs(reports: Sequence[pl.LazyFrame], defaults: Defaults) -> pl.DataFrame | None:
-    """The jobs with phases, of those whose build is told: no other can be found in the store."""
-    if not (reports := [each for each in reports if "phases" in each.collect_schema()]):
-        return None
-    found = _placed(joined(reports).drop_nulls("phases"), defaults).drop_nulls("build").collect()
-    return None if found.is_empty() else found
+    return Batch(
+        builds=rows.group_by("pipeline", "build").agg(pl.col(_OF_BUILD).max()),
+        tests=_each_once(rows.filter(pl.col("kind") != JOB)),
+        logs=None if logs.is_empty() else logs,
+    )
 
 
 def _placed(rows: pl.LazyFrame, defaults: Defaults) -> pl.LazyFrame:
