@@ -67,5 +67,5 @@ def _opened(file: File) -> io.TextIOBase:
     # Imported here, so that files of other formats do not wait for pydantic to load.
     from explorer.formats.json_fields import Text, parsed
 
-    content = next(file.documents()).get("content") or ""
-    return io.StringIO(parsed(Text, content, f"{file.name}, content"), newline=None)
+    reply = {"content": next(file.documents()).get("content") or ""}
+    return io.StringIO(parsed(dict[str, Text], reply, file.name)["content"], newline=None)
