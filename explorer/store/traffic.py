@@ -50,7 +50,7 @@ near AS (
 ran AS (
     SELECT build_id, bool_or(state IN ('waiting', 'running')) AS is_open,
         bool_or(state = 'canceled' AND attempt = last_attempt) AS is_cut_short,
-        bool_or(started_at IS NOT NULL OR len(depends_on) > 0) AS is_linked
+        count(depends_on[1]) > 0 AS has_needs, count(started_at) > 0 AS has_starts
     FROM (
         SELECT *, max(attempt) OVER (PARTITION BY build_id, step, queue, shard) AS last_attempt
         FROM job_records WHERE build_id IN (SELECT build_id FROM near)
@@ -58,7 +58,7 @@ ran AS (
     GROUP BY ALL HAVING count(duration_seconds) > 0
 )
 SELECT build_id AS ids, is_wanted, in_month AND is_wanted AS in_month,
-    coalesce(is_linked, false) AS is_linked, build AS name, trigger, trunk,
+    has_needs, has_starts, build AS name, trigger, trunk,
     coalesce(epoch(created_at), 'nan') AS created, coalesce(draft::DOUBLE, 'nan') AS draft,
     coalesce('#' || pull_request, branch, '') AS ref, coalesce("commit", '') AS "commit",
     NOT coalesce(state = 'running', is_open, false) AS finished,
@@ -100,10 +100,7 @@ WITH own AS (
     FROM job_records j JOIN builds b USING (build_id)
     JOIN {chosen} USING (build_id)
     JOIN steps s ON s.pipeline = b.pipeline AND s.label = j.step
-    WHERE build_id IN (
-        SELECT build_id FROM job_records
-        WHERE build_id BETWEEN {first} AND {last} AND len(depends_on) > 0
-    )
+    WHERE build_id BETWEEN {first} AND {last}
     QUALIFY position = max(position) OVER (PARTITION BY s.step, trunk)
 )
 SELECT step, list_distinct(flatten(list(names))), list_distinct(flatten(list(depends_on)))
@@ -118,7 +115,8 @@ class Listing(NamedTuple):
     ids: Indexes
     is_wanted: Mask  # of the branch
     in_month: Mask  # of those
-    is_linked: Mask  # whether it has start times or dependencies
+    has_needs: Mask  # whether its jobs say what they depend on
+    has_starts: Mask
 
 
 def listing(con: Connection, choice: Choice) -> Listing:
@@ -133,13 +131,13 @@ def listing(con: Connection, choice: Choice) -> Listing:
 def recorded(con: Connection, pipeline: str, listed: Listing, chosen: Mask) -> Recorded:
     """The `chosen` ones of the listed builds, and a few near them that show dependencies."""
     distance = np.abs(np.arange(len(chosen)) - np.flatnonzero(chosen)[-1])
-    linked = np.flatnonzero(listed.is_linked)
+    linked = np.flatnonzero(listed.has_needs | listed.has_starts)
     wanted = chosen.copy()
     wanted[linked[np.argsort(distance[linked], kind="stable")[:_LINKED_BUILDS]]] = True
     columns = con.execute(_of(_JOBS, listed.ids[wanted])).fetchnumpy().values()
-    given, unknown = _needs(con, pipeline, listed.ids[chosen])
-    if not given and not listed.is_linked[chosen].any():
-        given, _ = _needs(con, pipeline, listed.ids[wanted])
+    given, unknown = _needs(con, pipeline, listed.ids[chosen & listed.has_needs])
+    if not chosen[linked].any():
+        given, _ = _needs(con, pipeline, listed.ids[wanted & listed.has_needs])
     jobs = JobColumns(*map(np.asarray, columns))
     return Recorded(pipeline, listed.builds.take(wanted), jobs, chosen[wanted], given, unknown)
 
@@ -152,7 +150,7 @@ def _of(query: str, ids: Indexes) -> str:
 
 def _needs(con: Connection, pipeline: str, ids: Indexes) -> tuple[Needs, tuple[str, ...]]:
     """By step, with each name as its step's label; and the names that are no step's."""
-    rows = con.execute(_of(_NEEDS, ids)).fetchall()
+    rows = con.execute(_of(_NEEDS, ids)).fetchall() if len(ids) else []
     index = StepIndex.of({step: names for step, names, _ in rows}, pipeline)
     wanted = sorted({name for _, _, needs in rows for name in needs or ()})
     steps = {name: index.dependency(name, pipeline) for name in wanted}
