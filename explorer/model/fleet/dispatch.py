@@ -81,13 +81,24 @@ class Dispatcher:
         return start
 
 
+class Simulator:
+    """Some jobs, laid out once to meet any agents. `startups` pass before a job needs one."""
+
+    def __init__(self, demand: Demand, startups: Floats | float = 0.0) -> None:
+        ready = demand.runnable + startups
+        self._demand, self._order = demand, np.argsort(ready, kind="stable")
+        columns = (demand.queue, ready, demand.seconds, demand.cancelled)
+        self._columns = [column[self._order].tolist() for column in columns]
+
+    def waits(self, agents: Iterable[Agent]) -> Floats:
+        """Each job's wait: NaN if it is cancelled first."""
+        demand, starts = self._demand, np.empty(len(self._demand))
+        starts[self._order] = list(map(Dispatcher(agents).start, *self._columns))
+        return np.where(starts < demand.cancelled, starts - demand.runnable, np.nan)
+
+
 def simulate(demand: Demand, agents: Iterable[Agent], startups: Floats | float = 0.0) -> Floats:
-    """Each job's wait: NaN if it is cancelled first. `startups` pass before it needs an agent."""
-    ready, starts = demand.runnable + startups, np.empty(len(demand))
-    order = np.argsort(ready, kind="stable")
-    columns = demand.queue, ready, demand.seconds, demand.cancelled
-    starts[order] = list(map(Dispatcher(agents).start, *(each[order].tolist() for each in columns)))
-    return np.where(starts < demand.cancelled, starts - demand.runnable, np.nan)
+    return Simulator(demand, startups).waits(agents)
 
 
 def requeued(queued: Floats, was: Floats, now: Floats, totals: Floats | None = None) -> Floats:
@@ -97,7 +108,7 @@ def requeued(queued: Floats, was: Floats, now: Floats, totals: Floats | None = N
     gains as the others do, if it explains half of the queueing; else something else holds them.
     `totals` are the whole pool's sums of the three, if these jobs are only some.
     """
-    real, before, after = np.sum([queued, was, now], axis=1) if totals is None else totals
+    real, before, after = (queued.sum(), was.sum(), now.sum()) if totals is None else totals
     overall = np.full(was.shape, after / before if 2 * before >= real > 0 else 1.0)
     left = np.divide(now, was, out=overall, where=was > 0)
     return np.asarray(queued * left.clip(max=1) + (now - was).clip(min=0))

@@ -13,7 +13,7 @@ import numpy as np
 from explorer.model.arrays import Floats
 from explorer.model.fleet.clock import by_hour_of_week
 from explorer.model.fleet.demand import Demand
-from explorer.model.fleet.dispatch import Agent, requeued, simulate
+from explorer.model.fleet.dispatch import Agent, Simulator, requeued, simulate
 from explorer.model.fleet.pools import MOST_AGENTS, Fleet, Pool
 from explorer.model.prices.prices import PriceBook
 
@@ -178,7 +178,11 @@ class Sizing:
         return self._queued(real), self._queued(simulated)
 
     def _simulate(self, agents: int) -> Floats:
-        return simulate(self._jobs, self.resized(agents).agents, self._startups[self._copied])
+        return self._simulator.waits(self.resized(agents).agents)
+
+    @cached_property
+    def _simulator(self) -> Simulator:
+        return Simulator(self._jobs, self._startups[self._copied])
 
     def _fewest(self, is_enough: Callable[[Floats], bool]) -> int | None:
         def enough(agents: int) -> bool:
