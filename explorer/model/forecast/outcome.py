@@ -114,15 +114,18 @@ class Outcome:
         """How often each build comes in a month."""
         return self.month.builds.weight * (self.scale or 0.0) * self.month.traffic
 
-    def _by_queue(self, weights: Floats) -> dict[str, Bill]:
-        book = self.month.book
-        bills = grouped((t.runs.queue, t.bill(book, weights)) for t in self.schedule.every())
-        return {queue: _total(each) for queue, each in sorted(bills.items())}
+    @cached_property
+    def _mean_bills(self) -> dict[Times, Bill]:
+        """A search asks for many, and most of its steps are those of the paired side."""
+        month, old = self.month, self.paired
+        is_alike = old and old.month.book is month.book and old.month.builds is month.builds
+        known = old._mean_bills if old and is_alike else {}
+        return {t: known.get(t) or t.bill(month.book, self._mean) for t in self.schedule.every()}
 
     @cached_property
     def bills(self) -> Mapping[str, Bill]:
         """The mean build's, by queue."""
-        return self._by_queue(self._mean)
+        return _by_queue(self._mean_bills)
 
     @cached_property
     def bill(self) -> Bill:
@@ -130,7 +133,8 @@ class Outcome:
 
     @cached_property
     def monthly_bills(self) -> Mapping[str, Bill]:
-        return self._by_queue(self._monthly) if self.scale is not None else {}
+        every = () if self.scale is None else self.schedule.every()
+        return _by_queue({times: times.bill(self.month.book, self._monthly) for times in every})
 
     @cached_property
     def monthly(self) -> Bill | None:
@@ -277,6 +281,11 @@ class Outcome:
         """The schedule if no person steps in."""
         runs = {step: [each.automatic for each in own] for step, own in self.month.runs.items()}
         return self.month.with_runs(runs).schedule
+
+
+def _by_queue(bills: Mapping[Times, Bill]) -> dict[str, Bill]:
+    alike = grouped((times.runs.queue, bill) for times, bill in bills.items())
+    return {queue: _total(alike[queue]) for queue in sorted(alike)}
 
 
 def _total(bills: Iterable[Bill]) -> Bill:
