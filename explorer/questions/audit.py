@@ -21,7 +21,7 @@ from explorer.providers.vllm.eligibility import obstacle
 from explorer.questions import options
 from explorer.questions.definitions import with_history
 from explorer.questions.findings import Finding
-from explorer.questions.options import File, Option, question
+from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
 from explorer.render import definition_words
 from explorer.render.definition_charts import counted
@@ -83,7 +83,7 @@ class Audit(Row):
 @question("find")
 def audit(
     space: Workspace,
-    definition: Annotated[File, Option("A repository, its CI folder, a file or a git revision.")],
+    definition: options.DefinitionArgument,
     *,
     pipeline: options.Pipeline = None,
     devices: options.Devices = None,
@@ -144,7 +144,7 @@ def _idle_queues(space: Workspace, found: Definition) -> dict[str, list[str]]:
 
 def _timeouts(space: Workspace, found: Definition, records: Records) -> Iterator[Timeout]:
     """The cells of a matrix share a timeout, so the slowest of them speaks for all."""
-    known = (step for step in found.jobs.values() if records.names[step])
+    known = (step for step in found.jobs.values() if step.timeout_seconds and records.names[step])
     sharing = grouped(((step.matrix_key or step.key, step.timeout_seconds), step) for step in known)
     for (_, limit), steps in sharing.items():
         passes = {each: step for step in steps for each in _passes(space, records, step)}

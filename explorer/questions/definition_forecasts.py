@@ -96,6 +96,8 @@ class Priced:
 
     def bills_on(self, trigger: Trigger, before: Steps, after: Steps) -> tuple[Bill, Bill]:
         """Of the trigger's mean build. Where history has no such builds, of one run of each."""
+        if not self.forecasts:
+            return Bill(), Bill()
         homes = {self.edits.pipelines[step] for step in (*before, *after)}
         own = [whole for pipeline, whole in self.forecasts.items() if pipeline in homes]
         is_told_apart = trigger.branch in (None, OTHER_BRANCH) and not trigger.activity

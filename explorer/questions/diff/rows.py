@@ -11,9 +11,8 @@ from explorer.definitions.coverage import targets_of
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.records import Records
 from explorer.questions.definition_forecasts import Priced, Steps
-from explorer.render import definition_words
 from explorer.render.definition_rows import Spend, StepFigures
-from explorer.render.definition_words import short
+from explorer.render.definition_words import names, sentence, short, step_name, trigger_name
 from explorer.render.forecasts import Difference, NotPricedRow, Side
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Unit
 from explorer.render.view import ChangeLine
@@ -84,7 +83,7 @@ class LossRow(Row):
 
 
 class TriggerRow(Row):
-    trigger: Annotated[str, Unit(definition_words.sentence), Column("Trigger")]
+    trigger: Annotated[str, Unit(sentence), Column("Trigger")]
     started: Annotated[list[str], Column("Starts")]
     stopped: Annotated[list[str], Column("Stops")]
     before: Spend
@@ -171,7 +170,7 @@ def change_row(comparison: DefinitionDiff, change: StepDiff, priced: Priced) -> 
         what += f"; split by {tool}" if tool else f"; {unsplit}"
     side = comparison.new if change.new else comparison.old
     return ChangeRow(
-        shown_as=definition_words.step_name(side, step.key),
+        shown_as=step_name(side, step.key),
         key=step.key,
         label=step.label,
         step=step.name,
@@ -196,7 +195,7 @@ def running(comparison: DefinitionDiff, each: TriggerDiff) -> tuple[Steps, Steps
 def trigger_row(comparison: DefinitionDiff, each: TriggerDiff, priced: Priced) -> TriggerRow:
     before, after = priced.bills_on(each.trigger, *running(comparison, each))
     return TriggerRow(
-        trigger=definition_words.trigger_name(each.trigger),
+        trigger=trigger_name(each.trigger),
         started=each.started,
         stopped=each.stopped,
         before=priced.spend(before),
@@ -216,11 +215,9 @@ def overruns(comparison: DefinitionDiff, priced: Priced) -> list[Overrun]:
             continue
         # The range of a step that is a mere guess would pass most timeouts.
         if wall > limit or (after.wall.high > limit and after.basis != "assumed"):
-            words = (
-                f"{definition_words.names(comparison.new, [new.key])} "
-                f"{'would' if wall > limit else 'may'} pass its timeout of "
-                f"{format_duration(limit)}: a job takes {format_duration(wall)}"
-            )
+            name, verb = names(comparison.new, [new.key]), "would" if wall > limit else "may"
+            taken = f"a job takes {format_duration(wall)}"
+            words = f"{name} {verb} pass its timeout of {format_duration(limit)}: {taken}"
             figures = {"wall_seconds": wall, "timeout_seconds": limit}
             found.append(Overrun(key=new.key, **figures, is_expected=wall > limit, words=words))
     return sorted(found, key=lambda each: -each.wall_seconds)
@@ -242,7 +239,7 @@ def _what(comparison: DefinitionDiff, change: StepDiff) -> str:
     if not change.old or not change.new:
         selection, where = comparison.selection_of(change), f"on {change.step.queue}"
         if selection is not comparison.selections[0]:
-            where += f", for {definition_words.trigger_name(selection.trigger)}"
+            where += f", for {trigger_name(selection.trigger)}"
         return f"{change.kind}, {where}"
     # A cell's key and name hold its runner, and a condition is told best by what it does.
     implied = {"key", "label"} if change.new.runner_axes and "queue" in change.fields else set()
@@ -260,9 +257,9 @@ def _when(comparison: DefinitionDiff, change: StepDiff) -> str:
     for each in comparison.selections:
         ran, runs = each.has(change)
         if each.trigger.event and not each.trigger.changed and ran != runs:
-            (starts if runs else stops).append(definition_words.trigger_name(each.trigger))
+            (starts if runs else stops).append(trigger_name(each.trigger))
     told = (("starts to run", starts), ("stops running", stops))
-    return "; ".join(f"{verb} on {listed(names, 2)}" for verb, names in told if names)
+    return "; ".join(f"{verb} on {listed(on, 2)}" for verb, on in told if on)
 
 
 def described(fields: Mapping[str, tuple[Any, Any]]) -> str:

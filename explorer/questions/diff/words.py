@@ -18,6 +18,8 @@ from explorer.render.words import listed, money, more_or_less, plural, quoted
 
 MOST_TIMEOUTS = 3
 
+_PLACEMENT = {"queue", "shards"}  # the fields of a step that its runs show
+
 
 def headline(comparison: DefinitionDiff, diff: Diff, builds: Sequence[Forecast]) -> str:
     noun = "job" if comparison.new.pipelines else "step"
@@ -72,9 +74,7 @@ def warnings(comparison: DefinitionDiff, priced: Priced, diff: Diff) -> Iterator
     for each in priced.forecasts.values():
         yield from forecast_notes.warnings(each)
     if records := priced.records:
-        placed = (
-            c for c in comparison.changes if not c.old or c.fields.keys() & {"queue", "shards"}
-        )
+        placed = (c for c in comparison.changes if not c.old or c.fields.keys() & _PLACEMENT)
         done = [change.step.key for change in placed if records.runs_as_defined(change.step)]
         text = "Recent builds have this change already, so it saves nothing for"
         yield from about(text, new, done, 3)
