@@ -1,11 +1,9 @@
 """DuckDB itself: its connections, its literals, and its reader of JSON."""
 
 import json
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,11 +57,5 @@ def read_json(paths: Iterable[Path], columns: Mapping[str, str], max_bytes: int)
             compression = 'uncompressed', hive_partitioning = false)"""
     # DuckDB reads a path as a pattern.
     patterns = [re.sub(r"([\[*?])", r"[\1]", str(path.absolute())) for path in paths]
-    with closing(without_progress_bar(_json_reader(os.getpid()).cursor())) as con:
+    with closing(connect()) as con:
         return con.sql(query, params=[patterns, columns, max_bytes]).pl()
-
-
-@cache
-def _json_reader(process: int) -> duckdb.DuckDBPyConnection:
-    """Connecting takes longer than reading a sync's page. A fork needs its own."""
-    return connect(enable_external_file_cache=False)
