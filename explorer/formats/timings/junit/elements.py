@@ -33,9 +33,10 @@ class Case:
     classname: str
     name: str
     path: str
-    times: list[str]  # as written: its own, and then its reruns'
+    time: str
     outcome: str
     message: str = ""
+    rerun_times: list[str] = field(default_factory=list)
     # These take the rest of the report to tell.
     test: str = ""
     file: str | None = None  # its path, or else its class or its suite
@@ -90,7 +91,7 @@ class _Builder:
         if tag in _FAILURES:
             case.outcome = "failed"
         elif tag in _RERUNS:
-            case.times.append(attributes.get("time", ""))
+            case.rerun_times.append(attributes.get("time", ""))
             case.outcome = "flaky" if case.outcome == "passed" else case.outcome
         elif tag == "skipped" and case.outcome != "failed":
             case.outcome = "skipped"
@@ -115,7 +116,7 @@ def _case(told: dict[str, str]) -> Case:
     outcome = "skipped" if status & _NOT_RUN else "passed"
     outcome = "failed" if status & {"fail", "failed"} else outcome
     classname, name = told.get("classname", "").strip(), told.get("name", "").strip()
-    return Case(classname, name, told.get("file", ""), [told.get("time", "")], outcome)
+    return Case(classname, name, told.get("file", ""), told.get("time", ""), outcome)
 
 
 def parse(file: File) -> Suite:

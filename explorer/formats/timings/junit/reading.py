@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
+from sys import intern
 
 import polars as pl
 
@@ -20,6 +21,7 @@ MAX_SUBTEST_DEPTH = 100
 # Maven leaves its summary, which lists no test, among the reports.
 _ELEMENT = re.compile(r"<(\w+:)?(test(suites?|case)|failsafe-summary)[\s>/]")
 _GO_SUBTEST = re.compile(r"::(Test|Benchmark|Fuzz)\w*/")
+_NUMBERED = re.compile(r"::\[\d+\] ")
 _GO_STATUS = re.compile(r"(?m)^ *(=== [A-Z]+|--- (PASS|FAIL|SKIP):) .*")
 # A runner may drop a colour code's ESC, or spell it out, and keep the rest.
 _COLOUR = re.compile(r"(#x1B)?\[\d[\d;]{0,40}m(?!s\])")
@@ -47,6 +49,8 @@ class _Reading:
     def read(self) -> tuple[pl.LazyFrame, float]:
         """The report's rows, and the seconds of its shared fixtures."""
         cases, _ = self._cases(self._report, "")
+        if any(_NUMBERED.search(case.test) for case in cases):
+            _mark_namesakes(cases)
         return self._frame(cases), sum(self._fixtures.values())
 
     def _cases(self, suite: Suite, path: str) -> tuple[list[Case], float]:
@@ -55,15 +59,16 @@ class _Reading:
         for case in suite.cases:
             case.path = case.path or path
             case.test, case.file = name_of(case, suite, runner)
-            case.suite = f"{suite.get('name')} of {case.file}"
-            case.seconds, *reruns = (self._seconds(time, case) for time in case.times)
-            case.rerun_seconds = sum(filter(None, reruns))
+            case.suite = intern(f"{suite.get('name')} of {case.file}")  # most share it
+            case.seconds = self._seconds(case.time, case)
+            case.rerun_seconds = sum(self._seconds(time, case) or 0 for time in case.rerun_times)
             case.may_be_rerun = runner in (Runner.PYTEST, Runner.OTHER)
             if case.message:
                 message = _GO_STATUS.sub("", _COLOUR.sub("", case.message[:4_096]))
                 case.message = run.first_line(message) or ""
         cases = _pytest_tries(suite) if runner is Runner.PYTEST else list(suite.cases)
-        _subtract_subtests(cases)
+        if any(_GO_SUBTEST.search(case.test) for case in cases):
+            _subtract_subtests(cases)
         seconds = sum((case.seconds or 0.0) + case.rerun_seconds for case in cases)
         for child in suite.suites:
             # Cypress names the spec file only on an empty suite before the others.
@@ -113,28 +118,26 @@ class _Reading:
     def _frame(self, cases: Sequence[Case]) -> pl.LazyFrame:
         """Built by column, and each list of fixtures once, which is far quicker than by row."""
         names = ("test", "file", "path", "suite", "outcome", "message", "may_be_rerun")
-        schema = {name: run.ROWS[name] for name in (*names, "seconds", "rerun_seconds")}
-        frame = pl.DataFrame({name: list(map(attrgetter(name), cases)) for name in schema}, schema)
+        frame = pl.DataFrame(
+            pl.Series(name, list(map(attrgetter(name), cases)), run.ROWS[name])
+            for name in (*names, "seconds", "rerun_seconds")
+        )
         numbers: dict[tuple[str, ...], int] = {}
         needs = [numbers.setdefault(case.fixtures, len(numbers)) for case in cases]
         lists = [
             [{"name": name, "seconds": self._fixtures[name]} for name in fixtures] or None
             for fixtures in numbers
         ]
-        # Gradle names a parameterized test `[1] x`, without its method. Its retries come last.
-        is_early = pl.col("test").is_first_distinct().cum_max(reverse=True)
-        is_namesake = is_early & pl.col("test").str.contains(r"::\[\d+\] ")
-        return frame.with_columns(
+        return frame.lazy().with_columns(
             pl.Series("shared", lists, run.ROWS["shared"]).gather(needs),
             pl.col("rerun_seconds").replace(0.0, None),
             pl.col("message", "path").replace("", None),
-            pl.col("may_be_rerun") & ~is_namesake,
-        ).lazy()
+        )
 
 
 def _times(suite: Suite) -> Iterator[str]:
     yield suite.get("time")
-    yield from {case.times[0] for case in suite.cases}
+    yield from {case.time for case in suite.cases}
     for child in suite.suites:
         yield from _times(child)
 
@@ -162,6 +165,14 @@ def _pytest_tries(session: Suite) -> list[Case]:
         elif case is not latest[case.test] and case.outcome == "passed":
             case.outcome = "failed"  # pytest-rerunfailures reports only the last try's failure
     return tries
+
+
+def _mark_namesakes(cases: Sequence[Case]) -> None:
+    """Gradle names a parameterized test `[1] x`, without its method. Its retries come last."""
+    names = [case.test for case in cases]
+    last_to_appear = list(dict.fromkeys(names))[-1]
+    for case in cases[: names.index(last_to_appear)]:
+        case.may_be_rerun &= not _NUMBERED.search(case.test)
 
 
 def _subtract_subtests(cases: Sequence[Case]) -> None:
