@@ -79,9 +79,10 @@ class Sweep:
         shards: Sequence[int],
         goal: Goal,
         has_default_counts: bool = False,
+        named: Sequence[str] = (),  # the queues that the user asked about
     ) -> None:
         self.predictor, self.book = predictor, predictor.book
-        self.goal, self.has_default_counts = goal, has_default_counts
+        self.goal, self.has_default_counts, self.named = goal, has_default_counts, named
         self.curves: dict[str, ShardCurve] = {}  # by queue
         self.options: list[Prediction] = []  # by queue, then by shards
         for change in changes:
@@ -159,7 +160,15 @@ class Sweep:
     def _best_of(self, options: list[Prediction]) -> Prediction:
         return self.goal.best_queue(options, self.today.queue, self.book)
 
-    def worker_options(self) -> list[Prediction]:
+    @cached_property
+    def others(self) -> list[Prediction]:
+        """Workers and caches, for someone who has asked about nothing in particular."""
+        asked = self.options[0].change
+        if self.named or not self.has_default_counts or asked.workers or asked.phase_times:
+            return []
+        return [*self._worker_options(), *self.cache_options()]
+
+    def _worker_options(self) -> list[Prediction]:
         """A worker for each core of each queue, where timings show tests running one at a time."""
         fit, book = self.baseline.fit, self.book
         if fit is None or fit.overlapping or not fit.stands_for_step:
@@ -179,13 +188,13 @@ class Sweep:
             return {name: rate for name, rate in rates.items() if rate is not None}
         return rates
 
-    def cache_options(self) -> Iterator[tuple[str, Prediction]]:
+    def cache_options(self) -> Iterator[Prediction]:
         """Today's jobs with each long phase taken from a cache."""
         change = replace(self.curves[self.today.queue].change, shards=None, splitter=None)
         for phase in self.cache_hit_rates:
             option = self.predictor.predict(replace(change, cache=(phase,)))
             if option.wall.expected < (1 - WORTH_CACHING) * self.today.wall.expected:
-                yield phase, option
+                yield option
 
 
 def objection(curve: ShardCurve, book: PriceBook) -> str | None:

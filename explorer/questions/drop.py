@@ -1,6 +1,5 @@
 """What does dropping these tests save, and what is then not tested?"""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Annotated
 
@@ -72,22 +71,6 @@ def of_shown(space: Workspace, shown: Result[Shards], tests: list[str]) -> Resul
     """On top of the option that an answer of `shards` is about."""
     change = replace(shown.scenario_change, drop_tests=tuple(tests))
     return _dropping(space, shown.sweep.predictor, change)
-
-
-def costliest_tests(
-    space: Workspace, step: str, pipeline: str | None, from_queue: str | None, most: int
-) -> list[str]:
-    """The step's commands, files and tests, those that take longest first."""
-    predictor, change = one_step.asked(space, step, pipeline, from_queue, None)
-    fit = predictor.baseline_for(change).fit
-
-    def rank() -> list[str]:
-        seconds: Counter[str] = Counter()
-        for case in fit.suite.cases if fit else ():
-            seconds.update(dict.fromkeys({case.command, case.file, case.id} - {""}, case.seconds))
-        return sorted(seconds, key=lambda name: (-seconds[name], name))
-
-    return space.remember(("costliest tests", fit), rank)[:most]
 
 
 def _dropping(space: Workspace, predictor: Predictor, change: StepChange) -> Result[Drop]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
 from explorer.core.arguments import flattened
-from explorer.core.changes import StepChange
+from explorer.core.changes import AUTOMATIC_SPLITTER, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Basis
 from explorer.core.names import display
@@ -24,12 +24,11 @@ from explorer.questions.options import File, Many, Option, question
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.render import forecasts
-from explorer.render.before_after import totals
 from explorer.render.definition_charts import paired
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, StepName, Usd, time_keys
 from explorer.render.style import Chart
-from explorer.render.totals import Totals, compared_figures, price_phrase
+from explorer.render.totals import Times, Totals, compared_figures, price_phrase
 from explorer.render.words import arrow, billing, command, money, plural, quoted, span
 from explorer.store.step_index import Found
 
@@ -47,13 +46,8 @@ class Pair(NamedTuple):
         return self.after.wall.expected <= (1 - WORTHWHILE) * self.before.wall.expected
 
 
-class Side(Row):
+class Side(Times):
     wall_seconds: Annotated[Seconds, About("The slowest job.")]
-    wall_low_seconds: Seconds
-    wall_high_seconds: Seconds
-    machine_seconds: Seconds
-    machine_low_seconds: Seconds
-    machine_high_seconds: Seconds
     cost_usd: Usd | None
     unpriced_seconds: Seconds
 
@@ -190,7 +184,7 @@ def _enrolled(
 
     def pair(name: str) -> Pair:
         before = predictor.today(name, setup=setup)
-        change = StepChange(name, splitter=vllm.NAME, setup=setup)
+        change = StepChange(name, splitter=AUTOMATIC_SPLITTER, setup=setup)
         if barred or predictor.splitters_count(change) == before.shards == 1:
             return Pair(before, before)
         return Pair(before, predictor.predict(change))
@@ -217,7 +211,8 @@ def _enrolled(
 
 
 def _totals(pairs: Sequence[Pair], book: PriceBook) -> tuple[Totals, Totals]:
-    return totals([p.before for p in pairs], book), totals([p.after for p in pairs], book)
+    before, after = [pair.before for pair in pairs], [pair.after for pair in pairs]
+    return Totals.of_steps(before, book), Totals.of_steps(after, book)
 
 
 def _side(totals: Totals) -> Side:

@@ -89,6 +89,7 @@ def swept(
     shards: Counts,
     budget: Duration | None,
     *,
+    named: Sequence[str] = (),
     also: int | None = None,
     with_wait: bool = False,
 ) -> Sweep:
@@ -97,16 +98,17 @@ def swept(
     counts, budget_seconds = _counts(shards, today.shards, also), seconds(budget, "The budget")
     if budget_seconds == 0:
         raise ExplorerError("The budget must be longer than 0.")
+    is_default = shards is None
 
     def compute() -> Sweep:
         queues = {today.queue, *(change.queue for change in changes if change.queue)}
         pools = StepPools(space, predictor.model.pipeline, today.step, queues)
         can_fill = frozenset(queue for queue in queues if with_wait or pools.fleet.agents_of(queue))
         goal = Goal(budget_seconds, cache(pools.waits), can_fill)
-        return Sweep(predictor, changes, counts, goal, has_default_counts=shards is None)
+        return Sweep(predictor, changes, counts, goal, is_default, named)
 
     # The app's slider changes only which option is shown.
-    key = "sweep", predictor, *changes, counts, shards is None, budget_seconds, with_wait
+    key = "sweep", predictor, *changes, counts, is_default, *named, budget_seconds, with_wait
     return space.remember(key, compute)
 
 

@@ -159,20 +159,25 @@ def shards(
         return today.queue if queue.casefold() == today.queue.casefold() else space.queue(queue)
 
     named = [spelled(queue) for queue in texts(queues)]
-    is_open = not named and shards is None
     # A cache is a question of its own, which other machines and counts would only cloud.
-    if is_open and takes and budget is None:
+    if takes and not named and shards is None and budget is None:
         named, shards = [today.queue], today.shards
     shown_queue = spelled(show_queue) if show_queue else None
     tried = [*(named or suggested_queues(baseline, predictor.book)), *filter(None, [shown_queue])]
     changes = _on_queues(space, change, tried, today.queue, speed)
     found = one_step.swept(
-        space, predictor, changes, shards, budget, also=show_shards, with_wait=with_wait
+        space,
+        predictor,
+        changes,
+        shards,
+        budget,
+        named=named,
+        also=show_shards,
+        with_wait=with_wait,
     )
     chosen = found.best_on(shown_queue or found.recommended.queue)
     chosen = next((each for each in found.on(chosen.queue) if each.shards == show_shards), chosen)
-    offers = is_open and workers is None and not takes
-    result = _result(found, chosen, named, timeout, offers_more=offers, compare=compare)
+    result = _result(found, chosen, timeout, compare)
     result = dataclasses.replace(result, next_command=_next_command(result.data, pipeline, out))
     if record is None:
         return result
@@ -228,20 +233,12 @@ def _on_queues(
 
 
 def _result(
-    found: Sweep,
-    chosen: Prediction,
-    named: list[str],
-    timeout: Duration | None,
-    *,
-    offers_more: bool,
-    compare: bool,
+    found: Sweep, chosen: Prediction, timeout: Duration | None, compare: bool
 ) -> Result[Shards]:
     today, planner = found.today, chosen.planner
     pipeline, change = found.baseline.model.pipeline, found.change_of(chosen)
-    workers = [(sweep_words.workers(o), o) for o in (found.worker_options() if offers_more else ())]
-    caches = found.cache_options() if offers_more else ()
-    cached = [(sweep_words.cached(found, phase), option) for phase, option in caches]
     rows = [_row(found, option, sweep_words.remark(found, option)) for option in found.options]
+    others = [_row(found, option, sweep_words.other(found, option)) for option in found.others]
     data = Shards(
         pipeline=pipeline,
         step=today.step,
@@ -252,8 +249,8 @@ def _result(
         today=_row(found, today, "today"),
         shown=next(row for row in rows if row.option is chosen),
         scenario=Scenario(pipeline=pipeline, changes=(change,) if change.alters_jobs else ()),
-        worker_options=[_row(found, option, remark) for remark, option in workers],
-        cache_options=[_row(found, option, remark) for remark, option in cached],
+        worker_options=[row for row in others if row.workers],
+        cache_options=[row for row in others if not row.workers],
         phases=[
             PhaseRow(name=each.name, seconds=each.seconds, role=each.role, reason=each.reason)
             for each in step_notes.job_phases(today)
@@ -265,9 +262,9 @@ def _result(
         sweep=found,
         scenario_change=change,
     )
-    telling, others = _telling(data), [*workers, *cached]
+    telling = _telling(data)
     result = before_after.result(
-        sweep_words.headline(found, chosen, named, others),
+        sweep_words.headline(found, chosen),
         data,
         today,
         chosen,
@@ -276,14 +273,14 @@ def _result(
         subject=f"Pipeline {pipeline} · shards and queues",
         tables=_tables(data, telling),
         warnings=sweep_words.warnings(found, chosen, one_step.timeout_seconds(found, timeout)),
-        notes=sweep_words.notes(found, chosen, has_workers=bool(workers)),
+        notes=sweep_words.notes(found, chosen),
         files={".toml": data.scenario.toml},
     )
     drawn = [row.option for row in telling]
     return dataclasses.replace(
         result,
         figures=[dataclasses.replace(figure, in_headline=True) for figure in result.figures],
-        draw=lambda: [shard_charts.options(found, drawn, chosen, named, others), *result.draw()],
+        draw=lambda: [shard_charts.options(found, drawn, chosen), *result.draw()],
     )
 
 

@@ -9,19 +9,13 @@ from explorer.core.estimate import Basis, Estimate
 from explorer.model.forecast.outcome import Outcome
 from explorer.render.forecasts import Side, side
 from explorer.render.rows import About, Row, Seconds, Unit, Usd
-from explorer.render.totals import Totals
+from explorer.render.totals import Times, Totals
 
 Time = Annotated[Seconds | None, Unit(lambda time: "" if time is None else format_duration(time))]
 
 
-class StepFigures(Row):
+class StepFigures(Times):
     shards: int
-    wall_seconds: Seconds
-    wall_low_seconds: Seconds
-    wall_high_seconds: Seconds
-    machine_seconds: Seconds
-    machine_low_seconds: Seconds
-    machine_high_seconds: Seconds
     cost_usd: Annotated[Usd | None, About("Of its mean run, retries included.")]
     basis: Basis
 

@@ -10,7 +10,14 @@ from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.outcome import Outcome
 from explorer.model.prices.billing import Bill
 from explorer.render.rows import About, Row, Seconds, Usd
-from explorer.render.totals import CostChange, Totals, compared_figures, cost_figure, price_phrase
+from explorer.render.totals import (
+    CostChange,
+    Times,
+    Totals,
+    compared_figures,
+    cost_figure,
+    price_phrase,
+)
 from explorer.render.view import Figure
 from explorer.render.words import money, more_or_less, plural, signed
 
@@ -36,15 +43,9 @@ class Side(Row):
     unpriced_seconds: Seconds
 
 
-class Difference(Row):
+class Difference(Times):
     """After less before, with the 80% range of that difference."""
 
-    wall_seconds: Seconds
-    wall_low_seconds: Seconds
-    wall_high_seconds: Seconds
-    machine_seconds: Seconds
-    machine_low_seconds: Seconds
-    machine_high_seconds: Seconds
     cost_usd: Annotated[Usd | None, About("On priced queues, as is the month's.")]
     cost_low_usd: Usd | None
     cost_high_usd: Usd | None

@@ -13,7 +13,7 @@ from explorer.core.durations import format_duration
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.model.step.prediction import Load, Prediction
 from explorer.model.sweep import Sweep
-from explorer.render import style
+from explorer.render import style, sweep_words
 from explorer.render.point_labels import Box, Plot, Spot
 from explorer.render.text_fitting import text_width
 from explorer.render.words import listed, money, plural, span
@@ -44,24 +44,14 @@ _LABEL = {
     "color": style.INK,
 }
 
-Named = tuple[str, Prediction]
 Point = dict[str, Any]
 Span = tuple[float, float]  # of an axis, in seconds
 
 
-def options(
-    sweep: Sweep,
-    telling: Sequence[Prediction],
-    chosen: Prediction,
-    named: list[str],
-    others: Sequence[Named],
-) -> style.Spec:
-    """Wall time against machine time, a line a queue. `others` are on no line.
-
-    `named` are the queues that the user asked about.
-    """
-    drawn = [option for option in telling if _is_in_frame(sweep, option, chosen, named)]
-    points, shown = _points(sweep, drawn, chosen, others)
+def options(sweep: Sweep, telling: Sequence[Prediction], chosen: Prediction) -> style.Spec:
+    """Wall time against machine time, a line a queue."""
+    drawn = [option for option in telling if _is_in_frame(sweep, option, chosen)]
+    points, shown = _points(sweep, drawn, chosen)
     budget = sweep.goal.budget_seconds
     walls = [shown["low"], shown["high"], *(point["wall"] for point in points)]
     across = _span([*walls, budget or walls[0]], 0.16)
@@ -91,15 +81,13 @@ def options(
     return {"layer": layers, "title": _title(sweep, drawn), "height": HEIGHT}
 
 
-def _points(
-    sweep: Sweep, drawn: list[Prediction], chosen: Prediction, others: Sequence[Named]
-) -> tuple[list[Point], Point]:
+def _points(sweep: Sweep, drawn: list[Prediction], chosen: Prediction) -> tuple[list[Point], Point]:
     """All of them, and the chosen one's."""
     # A line that would lie on the chosen one gives way to its best point, with its queue's name.
     twins = dict.fromkeys(o.queue for o in drawn if _is_hidden_by(o, chosen))
     lined = [option for option in drawn if option.queue not in twins]
     apart = [(f"{o.shards} on {style.label(o.queue, 18)}", o) for o in map(sweep.best_on, twins)]
-    apart += [(name, option) for name, option in others if option.queue not in twins]
+    apart += [(sweep_words.other(sweep, o), o) for o in sweep.others if o.queue not in twins]
     if not any(map(sweep.is_today, lined)):
         apart.append(("today", sweep.today))
     on_lines = [_point(sweep, option, _name(sweep, option, chosen), line=True) for option in lined]
@@ -107,11 +95,11 @@ def _points(
     return points, on_lines[lined.index(chosen)]
 
 
-def _is_in_frame(sweep: Sweep, option: Prediction, chosen: Prediction, named: list[str]) -> bool:
+def _is_in_frame(sweep: Sweep, option: Prediction, chosen: Prediction) -> bool:
     """A poor queue or count that nobody asked about must not squash the answer into a corner."""
     wall = FAR_OFF * max(sweep.today.wall.expected, chosen.wall.expected)
     machine = FAR_OFF * max(sweep.today.machine.expected, chosen.machine.expected)
-    if option.queue not in (chosen.queue, sweep.today.queue, *named):
+    if option.queue not in (chosen.queue, sweep.today.queue, *sweep.named):
         return option.wall.expected <= wall and option.machine.expected <= machine
     is_wasteful = sweep.has_default_counts and option.machine.expected > 2 * machine
     return not is_wasteful or option is sweep.best_on(option.queue)

@@ -1,7 +1,7 @@
 """One option of a sweep in words: the answer, what could change it, and what it rests on."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from explorer.core.durations import format_duration
@@ -19,9 +19,8 @@ from explorer.model.sweep import (
     least_wall_seconds,
 )
 from explorer.render import step_notes
-from explorer.render.before_after import totals
 from explorer.render.step_notes import on
-from explorer.render.totals import price_phrase
+from explorer.render.totals import Totals, price_phrase
 from explorer.render.words import billing, change, money, percent, plural, quoted, shortened
 
 NOTABLY_SLOWER = 1.02
@@ -30,7 +29,7 @@ NOTABLE_WAIT = 0.1  # of the wall time, or of the wait before
 WAIT_EATS = 0.5  # of the gain in wall time
 
 
-def workers(option: Prediction) -> str:
+def _workers(option: Prediction) -> str:
     used = option.assumptions.workers.used if option.assumptions.workers else 1
     return f"{used} workers" if used > 1 else ""
 
@@ -47,18 +46,16 @@ def remark(sweep: Sweep, option: Prediction) -> str:
     return ", ".join(words for words, holds in remarks.items() if holds)
 
 
-def cached(sweep: Sweep, phase: str) -> str:
+def other(sweep: Sweep, option: Prediction) -> str:
+    """The name of one of the sweep's `others`."""
+    if not option.change.cache:
+        return _workers(option)
+    [phase] = option.change.cache
     has_cache = sweep.cache_hit_rates[phase] is not None
     return f"{shortened(phase, 20)} {'always cached' if has_cache else 'cached'}"
 
 
-def headline(
-    sweep: Sweep,
-    chosen: Prediction,
-    named: Collection[str],
-    others: Iterable[tuple[str, Prediction]],
-) -> str:
-    """`named` are the queues that the user asked about, and `others` workers and caches."""
+def headline(sweep: Sweep, chosen: Prediction) -> str:
     today, step = sweep.today, quoted([display(chosen.step)])
     was, now = format_duration(today.wall.expected), format_duration(chosen.wall.expected)
     how = f"{_how(sweep, chosen)}{_against_budget(sweep, chosen)}"
@@ -67,22 +64,22 @@ def headline(
         is_settled = sweep.is_advice(chosen) and curve.can_split == curve.may_split
         verb = "is best left as it is" if is_settled else "runs today"
         answer = f"{step} {verb}: {now} as {how}"
-        here = [(o.wall.expected, name) for name, o in others if o.queue == today.queue]
+        here = [(o.wall.expected, other(sweep, o)) for o in sweep.others if o.queue == today.queue]
         seconds, name = min(here, default=(today.wall.expected, ""))
         if seconds * NOTABLY_SLOWER < today.wall.expected:
             answer += f"; with {name} it could take {format_duration(seconds)}"
     else:
         verb = "slows" if chosen.wall.expected > today.wall.expected * NOTABLY_SLOWER else "goes"
         move = f"stays at {now}" if was == now else f"{verb} from {was} to {now}"
-        price = price_phrase(totals([today], sweep.book), totals([chosen], sweep.book), "run")
-        answer = f"{step} {move} as {how}, {price}"
-    return "; ".join([answer, *_caveats(sweep, chosen), *_ruled_out(sweep, chosen, named)]) + "."
+        old, new = (Totals.of_steps([each], sweep.book) for each in (today, chosen))
+        answer = f"{step} {move} as {how}, {price_phrase(old, new, 'run')}"
+    return "; ".join([answer, *_caveats(sweep, chosen), *_ruled_out(sweep, chosen)]) + "."
 
 
 def _how(sweep: Sweep, chosen: Prediction) -> str:
     planner, text = chosen.planner, f"{plural(chosen.shards, 'shard')}{on(chosen.queue)}"
-    if workers(chosen):
-        text += f" with {workers(chosen)}"
+    if _workers(chosen):
+        text += f" with {_workers(chosen)}"
     if planner and planner.dropped.cases:
         text += f", without {plural(len(planner.dropped.cases), 'test')}"
     for phase, seconds in chosen.change.phase_times:
@@ -124,13 +121,13 @@ def _caveats(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
         yield reached
 
 
-def _ruled_out(sweep: Sweep, chosen: Prediction, named: Collection[str]) -> list[str]:
+def _ruled_out(sweep: Sweep, chosen: Prediction) -> list[str]:
     """The first queue that the user asked about, and that an assumption keeps from winning."""
     if chosen is not sweep.recommended:
         return []
     for queue, curve in sweep.curves.items():
         why, speed = sweep.objections.get(queue), curve.change.speed
-        if queue == chosen.queue or not (speed or (queue in named and why)):
+        if queue == chosen.queue or not (speed or (queue in sweep.named and why)):
             continue
         if sweep.would_win(queue):
             return [f"{queue} would do better, but {why}"]
@@ -256,7 +253,7 @@ def _triggers(sweep: Sweep) -> Iterator[str]:
         yield f"These times are of {builds[used]}. On {builds[not used]} it takes {other} today."
 
 
-def notes(sweep: Sweep, chosen: Prediction, *, has_workers: bool) -> list[str]:
+def notes(sweep: Sweep, chosen: Prediction) -> list[str]:
     """The first three are for the card: the runs, the machine, and the shards."""
     today, book, fit = sweep.today, sweep.book, sweep.baseline.fit
     has_jobs = not fit or fit.has_jobs
@@ -275,7 +272,7 @@ def notes(sweep: Sweep, chosen: Prediction, *, has_workers: bool) -> list[str]:
         if rate is not None
     ]
     found += others.values()
-    if has_workers:
+    if any(map(_workers, sweep.others)):
         found.append("Workers help only if its tests can run side by side, as with pytest-xdist.")
     queues = list(dict.fromkeys([today.queue, *sweep.curves]))
     return [*found, _prices(queues, book), *billing(queues, book)]

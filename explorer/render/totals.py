@@ -1,18 +1,32 @@
 """Before and after, for a step or a build: the three headline figures and the price in words."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
 from explorer.core.number import Number
 from explorer.model.prices.billing import Bill
+from explorer.model.prices.prices import PriceBook
+from explorer.model.step.prediction import Prediction
+from explorer.render.rows import Row, Seconds
 from explorer.render.view import Figure
 from explorer.render.words import change, money, more_or_less, signed
 
 _UNNAMED = ""  # for unpriced time whose queue is not given
 _DEAREST_USD_PER_HOUR = 100  # that a CI machine is likely to cost
 _NEGLIGIBLE = 0.1  # of the change in dollars
+
+
+class Times(Row):
+    """The keys that `time_keys` fills, with which a row may start."""
+
+    wall_seconds: Seconds
+    wall_low_seconds: Seconds
+    wall_high_seconds: Seconds
+    machine_seconds: Seconds
+    machine_low_seconds: Seconds
+    machine_high_seconds: Seconds
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,16 @@ class Totals:
             rate = usd / machine.expected if machine.expected else 0.0
             cost = Estimate(usd, rate * machine.low, rate * machine.high)
         return cls(wall, machine, cost, bill.unpriced_seconds, {queue: bill.unpriced_seconds})
+
+    @classmethod
+    def of_steps(cls, steps: Sequence[Prediction], book: PriceBook) -> "Totals":
+        """Side by side. They share their assumptions, so their errors are taken to add up."""
+        ends = ("expected", "low", "high")
+        wall = (max((getattr(each.wall, end) for each in steps), default=0.0) for end in ends)
+        machine = (sum(getattr(each.machine, end) for each in steps) for end in ends)
+        bill = Bill.total(book.bill(each.queue, each.job_seconds) for each in steps)
+        queue = steps[0].queue if len(steps) == 1 else _UNNAMED
+        return cls.of(Estimate(*wall), Estimate(*machine), bill, queue)
 
 
 @dataclass(frozen=True)

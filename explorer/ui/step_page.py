@@ -1,5 +1,6 @@
 """The shards page. A slider reruns it, and Streamlit reads a page's own file again on each run."""
 
+from collections import Counter
 from functools import partial
 
 import streamlit as st
@@ -7,7 +8,7 @@ import streamlit as st
 from explorer import Scenario
 from explorer.core.changes import StepChange
 from explorer.core.names import UNKNOWN_QUEUE
-from explorer.questions import drop, plan
+from explorer.questions import drop, one_step, plan
 from explorer.questions.predictors import timed_steps
 from explorer.render.result import Result
 from explorer.ui import (
@@ -125,8 +126,18 @@ def _plan(result: Result, options: StepOptions) -> None:
 
 
 def _costliest(step: str, options: StepOptions) -> list[str]:
+    """The step's commands, files and tests, those that take longest first."""
     space, pipeline = stores.space(), visit.view().pipeline
-    return drop.costliest_tests(space, step, pipeline, options.from_queue, MOST_CHOICES)
+    predictor, change = one_step.asked(space, step, pipeline, options.from_queue, None)
+    fit = predictor.baseline_for(change).fit
+
+    def rank() -> list[str]:
+        seconds: Counter[str] = Counter()
+        for case in fit.suite.cases if fit else ():
+            seconds.update(dict.fromkeys({case.command, case.file, case.id} - {""}, case.seconds))
+        return sorted(seconds, key=lambda name: (-seconds[name], name))[:MOST_CHOICES]
+
+    return space.remember(("costliest tests", fit), rank)
 
 
 def _tests_to_drop(step: str, options: StepOptions) -> list[str]:

@@ -9,7 +9,6 @@ from explorer.model.splitting.problem import Placement, indexes_of, spread
 from explorer.model.splitting.suite import Suite
 from explorer.model.splitting.units import Units
 
-NAME = "vllm"
 BUDGET_SECONDS = 1_140
 MAX_SETUP_SECONDS = 180
 MAX_SHARDS = 10

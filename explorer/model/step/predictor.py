@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from statistics import median
 
-from explorer.core.changes import NO_SPLITTER, StepChange
+from explorer.core.changes import AUTOMATIC_SPLITTER, NO_SPLITTER, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Spread, weakest
@@ -95,7 +95,7 @@ class Predictor:
 
     def splitters_count(self, change: StepChange) -> int | None:
         """The count of shards that the change's splitter picks, if it is one that does."""
-        if change.splitter != vllm.NAME:
+        if change.splitter != AUTOMATIC_SPLITTER:
             return None
         baseline = self.baseline_for(change)
         if planner := self.planner(change, baseline):

@@ -75,7 +75,8 @@ def test_a_prediction_has_the_range_of_an_assumed_cache():
 def test_a_cache_that_mostly_misses_is_offered_at_the_time_of_its_hits():
     predictor = Predictor(model([100, 900, 900] * 4, [1, 0, 0] * 4))
     found = Sweep(predictor, [StepChange("a")], [1], Goal())
-    [(phase, option)] = found.cache_options()
+    [option] = found.cache_options()
+    [phase] = option.change.cache
     assert found.cache_hit_rates == {"compile": approx(1 / 3)}
     assert (phase, option.wall.expected, option.basis) == ("compile", 600, "estimated")
     # The step's own range spans hits and misses, which a cache that always hits no longer has.
