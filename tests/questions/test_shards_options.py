@@ -292,9 +292,10 @@ def test_counts_that_only_burn_machine_time_stay_off_the_chart_unless_asked_for(
     assert (counts(show_shards=1), counts(shards="1-8")) == (5, 8)
 
 
-@pytest.mark.parametrize("seconds", [40, 430, 1500, 12_000])
-def test_a_range_is_in_one_unit_so_that_its_row_fits_a_line(ci, write, seconds):
-    ci.add(write("jobs.csv", jobs(duration_seconds=seconds, setup_seconds=10, queue="q")))
-    table = ci.shards("unit").view.tables[0]
-    ranges = [row[table.header.index("80% range")] for row in table.rows]
-    assert ranges and all(re.fullmatch(r"[\d.]+ to [\d.]+ (s|min|h)", each) for each in ranges)
+def test_a_range_is_in_one_unit_so_that_its_row_fits_a_line(ci, write):
+    steps = {"seconds": 40, "few minutes": 430, "minutes": 1500, "hours": 12_000}
+    rows = [jobs(step=step, duration_seconds=steps[step], setup_seconds=10) for step in steps]
+    ci.add(write("jobs.csv", [row for each in rows for row in each]))
+    for table in (ci.shards(step).view.tables[0] for step in steps):
+        ranges = [row[table.header.index("80% range")] for row in table.rows]
+        assert ranges and all(re.fullmatch(r"[\d.]+ to [\d.]+ (s|min|h)", each) for each in ranges)
