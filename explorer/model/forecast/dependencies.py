@@ -7,7 +7,7 @@ import numpy as np
 
 from explorer.core.groups import grouped
 from explorer.model.arrays import Floats
-from explorer.model.forecast.month import Cap
+from explorer.model.forecast.month import Cap, in_order
 from explorer.model.forecast.runs import Needs
 from explorer.model.step import siblings
 
@@ -109,6 +109,16 @@ def borrowed(queues: Mapping[str, str], known: Needs) -> Needs:
     }
 
 
+def as_defined(seen: Needs, defined: Needs) -> Needs:
+    """What comes before all that the definition knows stays, such as the job that uploads it."""
+    outside: set[str] = set()
+    for step, needs in in_order({**seen, **dict.fromkeys(defined, ())}).items():
+        if step not in defined and outside.issuperset(needs):
+            outside.add(step)
+    kept = {step: [need for need in seen.get(step, ()) if need in outside] for step in defined}
+    return {**seen, **{step: (*kept[step], *defined[step]) for step in defined}}
+
+
 def slots_free(starts: Floats, ends: Floats, most: int) -> Floats:
     """When a cap let each job go, or 0 for the first ones. A row holds one build's jobs."""
     turns = starts.argsort(axis=1, kind="stable").argsort(axis=1)
@@ -116,14 +126,14 @@ def slots_free(starts: Floats, ends: Floats, most: int) -> Floats:
     return np.where((turns >= most) & (free <= starts + CLOCK_SECONDS), free, 0.0)
 
 
-def cap_of(steps: tuple[str, ...], starts: Floats, ends: Floats) -> Cap | None:
-    """The cap that a matrix's jobs show: the same few go first, and each other follows an end."""
+def caps_of(steps: tuple[str, ...], starts: Floats, ends: Floats) -> list[Cap]:
+    """One, if a matrix's jobs show it: the same few go first, and each other follows an end."""
     latest = np.flatnonzero((~np.isnan(starts)).sum(axis=1) > 1)[-_FEWEST_SIGNS:]
     starts, ends = starts[latest], ends[latest]
     first = (starts < np.fmin.reduce(ends, axis=1, keepdims=True) - CLOCK_SECONDS).sum(axis=1)
     if len(set(first)) != 1 or not (most := int(first[0])):
-        return None
+        return []
     gaps = np.sort(starts, axis=1)[:, most:] - np.sort(ends, axis=1)[:, :-most]
     gaps = gaps[~np.isnan(gaps)]
     follows = (gaps >= -CLOCK_SECONDS) & (gaps <= STARTS_SECONDS)
-    return Cap(steps, most) if len(gaps) >= _FEWEST_SIGNS and follows.all() else None
+    return [Cap(steps, most)] if len(gaps) >= _FEWEST_SIGNS and follows.all() else []

@@ -108,8 +108,8 @@ def _blocks(recorded: Recorded, fleet: Fleet) -> Iterator[_Block]:
         seconds[place] = rows.seconds[own]
         jobs["state"][place], jobs["manual"][place] = rows.state[own], rows.manual[own]
         jobs["seconds"], last = np.fmax(seconds, 0.0), own[-1]
-        # On a pool that fills, a wait that is not on record was for an agent, however long.
-        unknown = np.inf if fleet.pool_of(rows.queue[last]).full else 0.0
+        # On a pool that was seen to fill, a wait that is not on record was all for an agent.
+        unknown = np.inf if fleet.pool_of(rows.queue[last]).is_learned else 0.0
         jobs["queued"][place] = np.where(np.isnan(queued[own]), unknown, queued[own])
         runs = Runs(rows.step[last], rows.queue[last], builds, jobs, int(rows.priority[last]))
         yield _Block(runs, start, wait, np.isnan(seconds) & (jobs["state"] == CANCELED))
@@ -131,13 +131,7 @@ def _needs(recorded: Recorded, blocks: _Blocks, defined: Defined) -> tuple[Needs
         needs = {**needs, **dependencies.borrowed(queues, needs)}
     told = dict(defined.needs)
     if told.keys() & needs.keys():
-        # What the definition does not know stays, such as the job that uploads it.
-        outside: set[str] = set()
-        for step, its in in_order({**needs, **dict.fromkeys(told, ())}).items():
-            if step not in told and outside.issuperset(its):
-                outside.add(step)
-        kept = {step: [n for n in needs.get(step, ()) if n in outside] for step in told}
-        needs = {**needs, **{step: (*kept[step], *told[step]) for step in told}}
+        needs = dependencies.as_defined(needs, told)
         links = "given" if recorded.given else "defined"
     return in_order(needs), links
 
@@ -159,13 +153,14 @@ def _spans(blocks: _Blocks, count: int) -> tuple[Floats, Floats]:
 
 def _side_by_side(blocks: Sequence[_Block], count: int) -> tuple[Floats, Floats]:
     """The start and the end of each shard of the blocks, with a row for each build."""
-    starts, ends = np.full((2, count, sum(block.runs.shards for block in blocks)), np.nan)
-    column = 0
+    starts, ends = [], []
     for block in blocks:
-        own = block.runs.builds, slice(column, column := column + block.runs.shards)
-        starts[own] = np.where(block.never_started, np.nan, block.start)[:, :, 0]
-        ends[own] = np.fmax.reduce(np.where(block.runs.jobs["manual"], np.nan, block.end), axis=2)
-    return starts, np.where(np.isnan(starts), np.nan, ends)
+        runs, (start, end) = block.runs, np.full((2, count, block.runs.shards), np.nan)
+        start[runs.builds] = np.where(block.never_started, np.nan, block.start)[:, :, 0]
+        end[runs.builds] = np.fmax.reduce(np.where(runs.jobs["manual"], np.nan, block.end), axis=2)
+        starts.append(start)
+        ends.append(np.where(np.isnan(start), np.nan, end))
+    return np.hstack(starts), np.hstack(ends)
 
 
 def _caps(blocks: _Blocks, count: int, known: Collection[str]) -> Iterator[Cap]:
@@ -175,17 +170,18 @@ def _caps(blocks: _Blocks, count: int, known: Collection[str]) -> Iterator[Cap]:
         own = [block for step in steps for block in blocks[step]]
         has_queued = any(block.runs.jobs["queued"].any() for block in own)
         if sum(block.runs.shards for block in own) > 1 and not has_queued:
-            yield from filter(None, [dependencies.cap_of(tuple(steps), *_side_by_side(own, count))])
+            yield from dependencies.caps_of(tuple(steps), *_side_by_side(own, count))
 
 
 def _slots(blocks: _Blocks, caps: Sequence[Cap], count: int) -> dict[Runs, Floats]:
     """When a cap let each shard go."""
     found = {}
     for cap in caps:
-        own = [block for step in cap.steps for block in blocks.get(step, ())]
-        free, column = dependencies.slots_free(*_side_by_side(own, count), cap.most), 0
-        for runs, *_ in own:
-            found[runs] = free[runs.builds, column : (column := column + runs.shards)]
+        if own := [block for step in cap.steps for block in blocks.get(step, ())]:
+            free = dependencies.slots_free(*_side_by_side(own, count), cap.most)
+            edges = np.cumsum([block.runs.shards for block in own[:-1]], dtype=int)
+            for block, its in zip(own, np.hsplit(free, edges), strict=True):
+                found[block.runs] = its[block.runs.builds]
     return found
 
 
