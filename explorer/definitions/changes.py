@@ -10,7 +10,6 @@ from explorer.core.groups import grouped
 from explorer.definitions import coverage
 from explorer.definitions.definition import DefinedStep, Definition, clean
 from explorer.definitions.renames import successors
-from explorer.definitions.selection import running
 from explorer.definitions.trigger import PULL_REQUEST, Trigger
 
 MAX_PATH_TRIGGERS = 100
@@ -44,11 +43,11 @@ class StepDiff:
 
 @dataclass(frozen=True)
 class TriggerDiff:
-    """The keys that one trigger runs on each side."""
+    """The steps that one trigger runs on each side, by key."""
 
     trigger: Trigger
-    before: set[str]
-    after: set[str]
+    before: Mapping[str, DefinedStep]
+    after: Mapping[str, DefinedStep]
     started: list[str]
     stopped: list[str]  # by old key
 
@@ -133,7 +132,7 @@ class DefinitionDiff:
         gated = [pair for pair in kept if all(step.example_paths() for step in pair)]
         if not gated:
             return
-        ran, runs = running(self.old, trigger), running(self.new, trigger)
+        ran, runs = self.old.running(trigger), self.new.running(trigger)
         for before, after in gated:
             if before.key in ran and after.key in runs:
                 was = self.old.rules.gating(before.key, trigger).paths
@@ -159,7 +158,7 @@ class DefinitionDiff:
         was, became = self._was, self.became
         renamed = [names[key] for key in trigger.only for names in (was, became) if key in names]
         by_either_key = replace(trigger, only=(*trigger.only, *renamed))
-        before, after = running(self.old, by_either_key), running(self.new, by_either_key)
+        before, after = self.old.running(by_either_key), self.new.running(by_either_key)
         started = [key for key in self.new.jobs if key in after and was.get(key) not in before]
         stopped = [key for key in self.old.jobs if key in before and became.get(key) not in after]
         return TriggerDiff(trigger, before, after, started, stopped)

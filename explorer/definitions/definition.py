@@ -1,4 +1,4 @@
-"""One model for every dialect of pipeline definition."""
+"""One model for every dialect of pipeline definition, and which of its steps a trigger runs."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -10,7 +10,13 @@ from typing import Any, Literal
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.groups import grouped
-from explorer.definitions.dialect import Condition, DefinitionSource, Dialect, SelectionRules
+from explorer.definitions.dialect import (
+    Condition,
+    DefinitionSource,
+    Dialect,
+    SelectionRules,
+    Verdict,
+)
 from explorer.definitions.sharding import Sharding, sharding_of
 from explorer.definitions.shell import WorkingDir
 from explorer.definitions.trees import Tree
@@ -111,6 +117,19 @@ class DefinedStep:
             return self.event_queues[event]
         return self.trunk_queue if trunk and self.trunk_queue else self.queue
 
+    def by_conditions(self, trigger: Trigger) -> Verdict:
+        reason, is_certain = "always runs", True
+        for condition in self.conditions:
+            holds = condition.holds(trigger)
+            if holds is False:
+                return Verdict(False, f"skipped by {condition}")
+            if holds is None:
+                reason, is_certain = f"taken to run; cannot tell from {condition}", False
+            elif reason == "always runs":
+                reason = f"allowed by {condition}"
+        blocks = self.kind == "block" and is_certain
+        return Verdict(not blocks, reason, blocks, is_certain)
+
     def error(self, cause: str, line: int = 0) -> ExplorerError:
         return error_at(self.file, line or self.line, cause)
 
@@ -203,6 +222,51 @@ class Definition:
             for step in jobs
             if any(fnmatchcase(each.casefold(), pattern) for each in (step.key, step.label))
         ]
+
+    def running(self, trigger: Trigger) -> dict[str, DefinedStep]:
+        return {key: self.jobs[key] for key, each in self.select(trigger).items() if each.runs}
+
+    def select(self, trigger: Trigger) -> dict[str, Verdict]:
+        """A verdict for each job, in the order written: by the rules, and then by its needs."""
+        own = self._asked_for(trigger) if trigger.only else self.rules.verdicts(trigger)
+        holding = {key for key, verdict in own.items() if verdict.holds_others}
+        for key, holder in self._behind(holding):
+            if own[key].runs and holder.kind == "block":
+                own[key] = Verdict(False, f'behind the manual block "{holder.label}"')
+            elif own[key].runs:
+                own[key] = Verdict(False, f"waits for {holder.key}, which is blocked")
+        unsure = {k for k, s in self.steps.items() if s.kind == "block" and not own[k].is_certain}
+        for key, block in self._behind(unsure):
+            if own[key].runs:
+                reason = f'taken to run; cannot tell if the block "{block.label}" applies'
+                own[key] = Verdict(True, reason, is_certain=False)
+        return {key: own[key] for key in self.jobs}
+
+    def _behind(self, keys: set[str]) -> Iterator[tuple[str, DefinedStep]]:
+        """Each other step that waits for one of `keys`, however indirectly, with that one."""
+        found = {key: self.steps[key] for key in keys}
+        for key in self.order if keys else ():
+            holders = [found[need] for need in self.steps[key].needs if need in found]
+            if holders and key not in keys:
+                found[key] = holders[0]
+                yield key, holders[0]
+
+    def _asked_for(self, trigger: Trigger) -> dict[str, Verdict]:
+        """The steps of its `only`, and those that they need."""
+        reasons = {key: "asked for" for key in trigger.only if key in self.steps}
+        pending = list(reasons)
+        while pending:
+            step = self.steps[pending.pop()]
+            reason = f"needed by {step.key}" if step.kind == "job" else reasons[step.key]
+            for key in step.needs:
+                if key not in reasons:
+                    reasons[key] = reason
+                    pending.append(key)
+        verdicts = dict.fromkeys(self.steps, Verdict(False, "not among the keys asked for"))
+        for key, reason in reasons.items():
+            own = self.steps[key].by_conditions(trigger)
+            verdicts[key] = Verdict(True, reason) if own.runs else own
+        return verdicts
 
 
 def clean(path: str) -> str:

@@ -11,9 +11,8 @@ from explorer.core import globs
 from explorer.core.changes import OCCASIONS, Gate, StepChange
 from explorer.core.groups import grouped
 from explorer.definitions.changes import ANY_OTHER_FILE, DefinitionDiff, Unpriced
-from explorer.definitions.definition import DefinedStep
+from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import Gating, Patterns
-from explorer.definitions.selection import running
 from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, TAGS, USUAL, Trigger
 from explorer.model.step.history import Run
 
@@ -82,7 +81,7 @@ class Gates:
         """Of several workflows, only the `edited` ones are tried."""
         self.old, self.new = comparison.old.part(edited), comparison.new.part(edited)
         self._branch, self._traffic, self._unpriced = comparison.default_branch, traffic, unpriced
-        self._running = cache(running)
+        self._running = cache(Definition.running)
         self._examples = cache(self._examples_of)
 
     def changes(self, pairs: Sequence[Pair], *, is_whole: bool) -> Iterator[Gate | StepChange]:

@@ -17,7 +17,7 @@ from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.records import Records
 from explorer.model import timeouts
 from explorer.providers.reading import read
-from explorer.providers.vllm.eligibility import obstacle
+from explorer.providers.vllm.rules import obstacle
 from explorer.questions import options
 from explorer.questions.definitions import with_history
 from explorer.questions.findings import Finding

@@ -17,7 +17,7 @@ from explorer.model.step.history import current_from
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
 from explorer.providers.reading import read
-from explorer.providers.vllm import eligibility
+from explorer.providers.vllm import rules
 from explorer.questions import one_step, options
 from explorer.questions.definitions import pipeline_of
 from explorer.questions.options import File, Many, Option, question
@@ -112,7 +112,7 @@ def enroll(
     def enrolled(name: str) -> Enrolled:
         if step := defined.get(name):
             mirrors = (stored[each] or each.name for each in jobs if each.mirror_of == step.key)
-            mirror, barred = next(mirrors, None), eligibility.obstacle(step)
+            mirror, barred = next(mirrors, None), rules.obstacle(step)
         else:
             mirror, barred = _mirror(space, pipeline, name), None
         return _enrolled(predictor, name, mirror, barred, setup_seconds)
@@ -131,7 +131,7 @@ def enroll(
     month = one_step.in_builds(space, pipeline, (pair.after.change for pair in changed))
     notes = [forecasts.sentence(month)] if month else []
     if not jobs:
-        notes.append(f"{eligibility.RULE} Check that with --definition.")
+        notes.append(f"{rules.ELIGIBILITY} Check that with --definition.")
     before, after = _totals(pairs, book)
     return Result(
         _headline(rows, changed, book),
@@ -156,7 +156,7 @@ def _shared_pipeline(space: Workspace, steps: Sequence[str], pipeline: str | Non
 
 def _mirror(space: Workspace, pipeline: str, step: str) -> str | None:
     index = space.step_index()
-    for name in eligibility.mirror_names(step, index.keys(pipeline, step)):
+    for name in rules.mirror_names(step, index.keys(pipeline, step)):
         if isinstance(found := index.find(name, pipeline), Found) and found.step != step:
             return found.step
     return None
@@ -172,7 +172,7 @@ def _unsharded(
         if defined is None:
             is_open = not siblings.mirrored_by(each.step) and each.runs[-1].position >= lately
         else:
-            is_open = each.step in defined and eligibility.is_open(defined[each.step])
+            is_open = each.step in defined and rules.is_open(defined[each.step])
         if is_open and each.shards == 1 and each.wall_seconds > least_seconds:
             yield each.step
 
@@ -266,7 +266,7 @@ def _notes(rows: list[Enrolled]) -> Iterator[str]:
         ],
     }
     yield from (f"{why}: {quoted(map(display, its), 1)}." for why, its in steps.items() if its)
-    yield f"{eligibility.AIM} A row's figures leave out its mirror."
+    yield f"{rules.PLANNER_AIM} A row's figures leave out its mirror."
 
 
 def _chart(pairs: list[Pair]) -> list[Chart]:

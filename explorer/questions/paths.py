@@ -7,7 +7,6 @@ from typing import Annotated, NamedTuple
 
 from explorer.core import globs
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.selection import NO_STEPS_FILE, running
 from explorer.definitions.trigger import Trigger
 from explorer.model.forecast.history import History
 from explorer.model.prices.billing import Bill
@@ -26,6 +25,8 @@ from explorer.render.style import Chart
 from explorer.render.words import command, cost, listed, money, plural, quoted
 
 MAX_PATHS = 1_000
+
+_NO_STEPS_FILE = "\0"  # a changed file that no step names
 
 
 def _cost(row: "PathRow") -> str:
@@ -83,7 +84,7 @@ def paths(
         name: with_changed_files(space, each.history, repository)
         for name, each in priced.forecasts.items()
     }
-    always = running(found, replace(trigger, changed=(NO_STEPS_FILE,)))
+    always = set(found.running(replace(trigger, changed=(_NO_STEPS_FILE,))))
     named = list(_named(found, trigger))
     rows = [
         _row(path, [found.jobs[key] for key in path.steps - always], priced, histories)
@@ -121,8 +122,8 @@ def _named(definition: Definition, trigger: Trigger) -> Iterator[_Path]:
         if (name := patterns.get(path) or path.rstrip("/")) not in seen:
             seen.add(name)
             runs_all = rules.runs_all(path) or rules.runs_all(f"{path}/")
-            keys = running(definition, replace(trigger, changed=(path,), run_all=runs_all))
-            yield _Path(name, patterns.get(path) or globs.at_or_below(name), runs_all, keys)
+            keys = definition.running(replace(trigger, changed=(path,), run_all=runs_all))
+            yield _Path(name, patterns.get(path) or globs.at_or_below(name), runs_all, set(keys))
 
 
 def _row(

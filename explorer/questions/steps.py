@@ -7,7 +7,6 @@ from typing import Annotated
 from explorer.core.durations import format_duration
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import Verdict
-from explorer.definitions.selection import select
 from explorer.definitions.split_problems import problem_of
 from explorer.definitions.trigger import Trigger
 from explorer.providers.reading import read
@@ -78,7 +77,7 @@ def steps(
     trigger = definitions.trigger_of(
         [found], records, changed, nightly, only, run_all, branch, event
     )
-    verdicts = select(found, trigger)
+    verdicts = found.select(trigger)
     running = {key: found.jobs[key] for key, verdict in verdicts.items() if verdict.runs}
     priced = as_defined(space, found, records, trigger, running)
     known = [step for step in running.values() if priced.outcome(step, "after")]

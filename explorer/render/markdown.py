@@ -1,13 +1,18 @@
 """A view as Markdown for a pull request."""
 
+import math
 import re
 
-from explorer.render import mermaid
-from explorer.render.view import MAX_NOTES, Figure, Table, View
-from explorer.render.words import SYNTHETIC, one_line, plural
+from explorer.core.durations import format_duration
+from explorer.core.names import display
+from explorer.render.view import MAX_NOTES, BarChart, Figure, Table, View
+from explorer.render.words import SYNTHETIC, money, one_line, plural, shortened
 
 MAX_ROWS = 60  # GitHub refuses a comment over 65,536 characters
 OPEN_ROWS = 10  # a longer table is folded, unless it is the whole answer
+MAX_BARS = 12
+MAX_LABEL = 36
+BAR_COLOUR = "#4c78a8"  # it stands out on a light page and on a dark one
 
 _SPECIAL = re.compile(
     r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])|^[#+=/-]|(?<=^\d)[.)](?= )|:(?=//)|(?<=www)\."
@@ -25,6 +30,8 @@ _LIVE = re.compile(
     """,
     re.VERBOSE,
 )
+# Mermaid has no escape for a quote, and reads `#...;`, `%%` and HTML inside one.
+_NOT_A_LABEL = re.compile(r"[^\w .,()/+=*'’…→×−-]")
 
 
 def escape(text: str) -> str:
@@ -42,7 +49,7 @@ def render(view: View) -> str:
     blocks += [f"> **Warning:** {escape(warning)}" for warning in view.warnings[:MAX_NOTES]]
     shown, folded = _tables(view)
     blocks += map(_titled, shown)
-    if view.bar_chart and (chart := mermaid.bar_chart(view.bar_chart)):
+    if view.bar_chart and (chart := _mermaid(view.bar_chart)):
         blocks.append(chart)
     if view.diff:
         fence = "`" * max(3, 1 + max(map(len, re.findall("`+", view.diff)), default=0))
@@ -100,3 +107,49 @@ def _figures(figures: list[Figure]) -> Table:
         rows = [(f.label, f.before, f.value, f.change, f.detail) for f in figures]
         return Table(("", "Before", "After", "Change", ""), rows, (0, 4))
     return Table(("", "", ""), [(f.label, f.value, f.detail) for f in figures], (0, 2))
+
+
+def _mermaid(chart: BarChart) -> str:
+    """A block that GitHub and GitLab draw inside a comment; nothing, if there is no bar."""
+    bars = [(label, value) for label, value in chart.bars if math.isfinite(value)][:MAX_BARS]
+    if not any(value for _, value in bars):
+        return ""
+    unit, size = _unit(chart, max(abs(value) for _, value in bars))
+    lengths = [value / size for _, value in bars]
+    show = money if chart.unit == "usd" else format_duration
+    labels: list[str] = []
+    for name, value in bars:
+        label = f"{shortened(_label(name), MAX_LABEL, tail=12)}: {show(value)}"
+        while label in labels:  # bars with one label would be drawn on each other
+            label += "\u2060"
+        labels.append(label)
+    categories = ", ".join(f'"{label}"' for label in labels)
+    lines = [
+        "---",
+        "config:",
+        f"  xyChart: {{width: 700, height: {145 + 36 * len(bars)}, titleFontSize: 16}}",
+        f'  themeVariables: {{xyChart: {{plotColorPalette: "{BAR_COLOUR}"}}}}',
+        "---",
+        "xychart-beta horizontal",
+        f'  title "{shortened(_label(chart.title), 80)}"',
+        f"  x-axis [{categories}]",
+        f'  y-axis "{unit}" {_number(min(0, *lengths))} --> {_number(max(0, *lengths) * 1.05)}',
+        f"  bar [{', '.join(map(_number, lengths))}]",
+    ]
+    return "\n".join(["```mermaid", *lines, "```"])
+
+
+def _unit(chart: BarChart, largest: float) -> tuple[str, float]:
+    if chart.unit == "usd":
+        return "dollars", 1
+    if largest >= 3 * 3_600:
+        return "hours", 3_600
+    return ("minutes", 60) if largest >= 120 else ("seconds", 1)
+
+
+def _label(text: str) -> str:
+    return " ".join(_NOT_A_LABEL.sub(" ", display(one_line(text))).split()) or "…"
+
+
+def _number(value: float) -> str:
+    return f"{value:.4f}".rstrip("0").rstrip(".")

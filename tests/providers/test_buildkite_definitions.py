@@ -5,7 +5,6 @@ import yaml
 
 from explorer import ExplorerError
 from explorer.definitions.changes import DefinitionDiff
-from explorer.definitions.selection import select
 from explorer.definitions.trigger import Trigger
 from explorer.providers.reading import read
 
@@ -173,15 +172,15 @@ def test_a_condition_is_true_false_or_unknown(pipeline, expression, runs):
 
 def test_a_block_that_may_not_apply_does_not_stop_the_steps_after_it(pipeline):
     definition = pipeline("steps: [{block: Go, if: build.message =~ /hold/}, {key: t}]")
-    verdict = select(definition, Trigger())["t"]
+    verdict = definition.select(Trigger())["t"]
     assert verdict.runs and "cannot tell" in verdict.reason
 
 
 def test_if_changed_holds_at_night_too(pipeline):
     definition = pipeline(one_step(if_changed="src/**"))
-    assert not select(definition, Trigger(("docs/a.md",), nightly=True))["t"].runs
-    assert select(definition, Trigger(("src/a.py",), nightly=True))["t"].runs
-    assert "cannot tell" in select(definition, Trigger(nightly=True))["t"].reason
+    assert not definition.select(Trigger(("docs/a.md",), nightly=True))["t"].runs
+    assert definition.select(Trigger(("src/a.py",), nightly=True))["t"].runs
+    assert "cannot tell" in definition.select(Trigger(nightly=True))["t"].reason
 
 
 def test_vllms_generator_knows_its_documentation_build_and_its_amd_script(write):
@@ -195,7 +194,7 @@ def test_vllms_generator_knows_its_documentation_build_and_its_amd_script(write)
     write(".buildkite/jobs/a.yaml", yaml.safe_dump({"steps": steps}))
     definition = read(write(".buildkite/ci_config.yaml", "job_dirs: [.buildkite/jobs]"))
     assert definition.jobs["docs"].queue == "small_cpu_queue_premerge"
-    verdicts = select(definition, Trigger((".buildkite/scripts/hardware_ci/run-amd-test.sh",)))
+    verdicts = definition.select(Trigger((".buildkite/scripts/hardware_ci/run-amd-test.sh",)))
     assert {key for key, verdict in verdicts.items() if verdict.runs} == {"amd-a", "c"}
 
 

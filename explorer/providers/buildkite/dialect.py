@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from explorer.core.names import step_label
 from explorer.definitions.definition import DefinedStep, Definition, linked
 from explorer.definitions.dialect import DefinitionSource, Dialect, Gating, SelectionRules, Verdict
-from explorer.definitions.selection import by_conditions
 from explorer.definitions.trigger import Trigger
 from explorer.providers.buildkite.conditions import StepCondition
 from explorer.providers.buildkite.patch import PATCHER
@@ -50,7 +49,7 @@ class _Rules(SelectionRules):
     definition: Definition
 
     def verdicts(self, trigger: Trigger) -> dict[str, Verdict]:
-        return {key: by_conditions(step, trigger) for key, step in self.definition.steps.items()}
+        return {key: step.by_conditions(trigger) for key, step in self.definition.steps.items()}
 
     def gating(self, key: str, trigger: Trigger) -> Gating:
         conditions = self.definition.steps[key].conditions

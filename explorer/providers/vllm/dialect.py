@@ -16,9 +16,8 @@ from explorer.providers.buildkite.dialect import named
 from explorer.providers.buildkite.fields import CommandFields, set_fields
 from explorer.providers.buildkite.reader import HOME, SHARD_VARIABLE
 from explorer.providers.vllm.devices import Devices, is_amd_gpu
-from explorer.providers.vllm.eligibility import obstacle
 from explorer.providers.vllm.patch import NOT_INHERITED, PATCHER
-from explorer.providers.vllm.rules import RUN_ALL, RUN_ALL_EXCEPT, VllmRules
+from explorer.providers.vllm.rules import RUN_ALL, RUN_ALL_EXCEPT, VllmRules, obstacle
 
 IMAGE, AMD_IMAGE = "image-build", "image-build-amd"
 MAX_FILES = 1_000

@@ -16,8 +16,7 @@ from explorer.definitions.patching.yaml_data import put
 from explorer.providers.buildkite import patch as buildkite
 from explorer.providers.buildkite.patch import NAME_FIELDS
 from explorer.providers.vllm.devices import Devices, is_amd_gpu
-from explorer.providers.vllm.eligibility import obstacle
-from explorer.providers.vllm.rules import ROCM_BASE
+from explorer.providers.vllm.rules import ROCM_BASE, obstacle
 
 NOT_INHERITED = ("no_plugin", "dind", "agent_tags", "retry")  # by a mirror from its step
 

@@ -1,19 +1,29 @@
-"""Which steps vLLM's generator runs for a trigger. The first rule that applies decides."""
+"""vLLM's rules: which steps its generator runs, and which its planner can shard by itself."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from explorer.core import globs
 from explorer.core.groups import grouped
+from explorer.core.names import MIRROR_PREFIX
 from explorer.definitions.definition import DefinedStep, Definition, clean
 from explorer.definitions.dialect import Gating, SelectionRules, Verdict
+from explorer.definitions.shell import first_word
 from explorer.definitions.trigger import Trigger
+from explorer.model.splitting.vllm import BUDGET_SECONDS
 from explorer.providers.vllm.devices import is_amd_gpu
 
 ROCM_BASE = "docker/Dockerfile.rocm_base"
 AMD_RUNNER = ".buildkite/scripts/hardware_ci/run-amd-test.sh"
 RUN_ALL, RUN_ALL_EXCEPT = "run_all_patterns", "run_all_exclude_patterns"
+ELIGIBILITY = "Only plain pytest steps can be enrolled."
+PLANNER_AIM = (
+    f"vLLM's planner aims at {BUDGET_SECONDS // 60} min a job, and does not see shared fixtures "
+    "such as model loads."
+)
 
+_SHELL_SYNTAX = re.compile(r"&&|\|\||[;|<>`$\n]")
+_SHARD_FLAG = re.compile(r"--(?:num-shards|shard-id)\b")
 _ALWAYS = ("ensure-ci-base-amd", "refresh-rocm-base-amd")
 _UNTOUCHED = Verdict(False, "blocked: none of its source files changed", True)
 _OWN_FILES = Verdict(
@@ -37,6 +47,7 @@ class VllmRules(SelectionRules):
         self._excluding = grouped((clean(path[1:]), key) for path, key in paths if path[0] == "!")
 
     def verdicts(self, trigger: Trigger) -> dict[str, Verdict]:
+        """The first rule that applies decides."""
         changed, run_all_reason = trigger.changed, self._run_all_reason(trigger)
         if changed and not (trigger.nightly or run_all_reason) and all(map(_is_docs, changed)):
             return dict.fromkeys(self._steps, Verdict(False, "only docs changed, so CI is skipped"))
@@ -103,6 +114,39 @@ class VllmRules(SelectionRules):
                     if key not in excluded:
                         matched.setdefault(key, file)
         return matched
+
+
+def is_open(step: DefinedStep) -> bool:
+    """Whether it is yet to be enrolled. A mirror is enrolled along with its step."""
+    return not (step.mirror_of or step.automatic_shard)
+
+
+def obstacle(step: DefinedStep) -> str | None:
+    """Why the step cannot be enrolled. Commands before the first pytest are setup, and may stay."""
+    programs = [first_word(command) for command in step.commands]
+    if any(map(_SHARD_FLAG.search, step.commands)):
+        return "it has shard flags of its own"
+    if step.shards > 1:
+        return "it sets parallelism itself"
+    if (step.nodes or 1) > 1:
+        return "it runs on several nodes"
+    if "torchrun" in programs:
+        return "it uses torchrun"
+    if "pytest" not in programs:
+        is_hidden = any("pytest" in command for command in step.commands)
+        return "it runs pytest through a shell or script" if is_hidden else "it runs no pytest"
+    first = programs.index("pytest")
+    for program, command in zip(programs[first:], step.commands[first:], strict=True):
+        if syntax := _SHELL_SYNTAX.search(command):
+            return f"it uses shell syntax: {syntax[0].strip() or 'several lines'}"
+        if program != "pytest":
+            return f"it runs {program or 'another command'} after pytest"
+    return None
+
+
+def mirror_names(label: str, keys: Iterable[str]) -> list[str]:
+    """What a step's AMD mirror may be called. One with a label of its own is known by its key."""
+    return [MIRROR_PREFIX + label, *(f"amd-{key}" for key in keys)]
 
 
 def _always_runs(key: str) -> bool:

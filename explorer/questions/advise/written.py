@@ -8,7 +8,6 @@ from pathlib import Path
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.selection import select
 from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, Trigger
 from explorer.model.optimize.candidates import Placed
 from explorer.providers.reading import read
@@ -79,11 +78,11 @@ class Written:
         return [each for step in steps for each in self.steps.get(step, ())]
 
     def _running(self, trigger: Trigger) -> set[str]:
-        verdicts = select(self.definition, replace(trigger, default_branch=self.default_branch))
+        verdicts = self.definition.select(replace(trigger, default_branch=self.default_branch))
         return {name for name, own in self.steps.items() if any(verdicts[s.key].runs for s in own)}
 
     def _cancels(self) -> set[str]:
-        verdicts, rules = select(self.definition, _ANY_PULL_REQUEST), self.definition.rules
+        verdicts, rules = self.definition.select(_ANY_PULL_REQUEST), self.definition.rules
         keys = (step.key for step in self._defined(self.steps) if verdicts[step.key].runs)
         return {rules.gating(key, _ANY_PULL_REQUEST).cancels for key in keys}
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from explorer.core.changes import Change, Gate
 from explorer.core.durations import format_duration
 from explorer.definitions.changes import DefinitionDiff
-from explorer.definitions.selection import select
 from explorer.definitions.trigger import PULL_REQUEST
 from explorer.model.forecast.forecast import Forecast
 from explorer.questions.definition_forecasts import Priced
@@ -82,7 +81,7 @@ def warnings(comparison: DefinitionDiff, priced: Priced, diff: Diff) -> Iterator
     elif any(map(_filters_pull_requests, priced.edits.scenarios[""].changes)):
         yield forecast_notes.REQUIRED_CHECK
     if diff.added:
-        verdicts = select(new, comparison.selections[0].trigger)
+        verdicts = new.select(comparison.selections[0].trigger)
         yield from definition_words.uncertain(new, {key: verdicts[key] for key in diff.added})
     alone = [new.jobs[key] for key in comparison.standalone]
     for path in comparison.old.rules.mirror_paths:

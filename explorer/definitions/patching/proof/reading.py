@@ -12,7 +12,6 @@ from explorer.core.groups import grouped
 from explorer.definitions.behaviour import Behaviour
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.patching.edits import Edit, UnsafeEditError, occasion_of
-from explorer.definitions.selection import select
 from explorer.definitions.trigger import PULL_REQUEST, TRUNKS, USUAL, Trigger
 
 NOT_DONE = "the edited file would not do it"
@@ -29,7 +28,7 @@ class Side:
     def __init__(self, definition: Definition, triggers: Sequence[Trigger]) -> None:
         self.definition, self.jobs = definition, definition.jobs.values()
         self.behaviour = cache(lambda step: definition.dialect.patcher.behaviour(step, definition))
-        self.verdicts = {trigger: select(definition, trigger) for trigger in triggers}
+        self.verdicts = {trigger: definition.select(trigger) for trigger in triggers}
         self.waits = waited_for(definition)
 
     def runs(self, step: DefinedStep, trigger: Trigger) -> bool:
