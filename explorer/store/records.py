@@ -98,11 +98,6 @@ def is_later(con: Connection, pipeline: str, build: str, cutoff: Cutoff) -> bool
     return bool(con.execute(query, cutoff.params(pipeline=pipeline, build=build)).fetchall())
 
 
-def has_branch(con: Connection, pipeline: str, branch: str) -> bool:
-    query = "FROM builds WHERE pipeline = ? AND branch = ? LIMIT 1"
-    return bool(con.execute(query, [pipeline, branch]).fetchall())
-
-
 _CHOSEN = f"""
 chosen AS (
     FROM (

@@ -91,12 +91,11 @@ def advise(
     known = [only] if only else list(written) or space.main_pipelines()
     studies, left_out = _studies(space, known, goal, written)
     ranked = ranking.best(studies, top)
-    own = [row for row in ranked if row.study is ranked[0].study]
-    scenario = (
-        ranking.together(own).scenario if own else Scenario("Advice", pipeline=studies[0].pipeline)
-    )
+    first = ranked[0].study if ranked else studies[0]
+    own = [row for row in ranked if row.study is first]
+    scenario = ranking.together(own).scenario(first.pipeline)
     data = Advised(
-        goal=studies[0].goal,
+        goal=first.goal,
         pipelines=[study.pipeline for study in studies],
         monthly_cost_usd=_monthly_cost_usd(studies),
         rows=[_row(each, is_one_of_several=len(studies) > 1) for each in ranked],
@@ -239,7 +238,8 @@ def _figures(own: Sequence[Priced]) -> list[Figure]:
     """Of one pipeline's rows together."""
     if len(own) < 2:
         return []
-    study, priced = own[0].study, ranking.together(own)
+    study = own[0].study
+    priced = Priced(study, ranking.together(own))
     old, new = priced.before.wall_seconds, priced.after.wall_seconds
     detail = f"{len(own)} changes to {study.pipeline} together"
     if lossy := sum(row.proposal.loses_coverage for row in own):

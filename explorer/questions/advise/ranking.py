@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import replace
 
 from explorer.core.changes import Gate
-from explorer.core.scenario import Scenario
 from explorer.questions.advise import how, when, where
 from explorer.questions.advise.study import WAIT_WORTH, Proposal, Study
 from explorer.questions.forecasts import forecast_of
@@ -38,12 +36,7 @@ class Priced:
 
     def __init__(self, study: Study, proposal: Proposal, *, is_rough: bool = False) -> None:
         self.study, self.proposal, self.is_rough = study, proposal, is_rough
-        self.scenario = Scenario(
-            proposal.title,
-            pipeline=study.pipeline,
-            changes=tuple(proposal.changes),
-            agent_limits=proposal.agents,
-        )
+        self.scenario = proposal.scenario(study.pipeline)
         if is_rough:
             old, new, self._is_whole = study.today, study.quick.trial(proposal.changes), True
         else:
@@ -126,13 +119,12 @@ def _look(study: Study, find: Finder) -> list[Priced]:
     return [Priced(study, each, is_rough=may_be_rough(each)) for each in find(study)]
 
 
-def together(rows: Sequence[Priced]) -> Priced:
-    """Of one pipeline. No minute is saved twice."""
+def together(rows: Sequence[Priced]) -> Proposal:
+    """Of one pipeline. Priced as one, they save no minute twice."""
     parts = [row.proposal for row in rows]
     changes = [change for part in parts for change in part.changes]
     agents = {queue: count for part in reversed(parts) for queue, count in part.agents.items()}
-    whole = replace(parts[0], kind="", title="Advice", changes=changes, agents=agents)
-    return Priced(rows[0].study, whole)
+    return Proposal("", "Advice", changes, agents=agents, evidence="", gives_up="")
 
 
 def _adds_to(chosen: Sequence[Priced], row: Priced) -> bool:
@@ -141,8 +133,8 @@ def _adds_to(chosen: Sequence[Priced], row: Priced) -> bool:
     above = [each for each in chosen if each.study is row.study]
     if row.study.goal == "cost" or not (above and row.saves_time):
         return True
-    gain = together(above).wall_change_seconds - together([*above, row]).wall_change_seconds
-    return gain >= row.least_seconds
+    without, with_it = (Priced(row.study, together(rows)) for rows in (above, [*above, row]))
+    return without.wall_change_seconds - with_it.wall_change_seconds >= row.least_seconds
 
 
 def _can_be_written(row: Priced) -> bool:

@@ -47,6 +47,10 @@ class Proposal:
         """Those whose jobs it shapes, which no other proposal may. Some only say when jobs run."""
         return set() if self.kind in ("needs", "default_branch_only") else set(self.steps)
 
+    def scenario(self, pipeline: str) -> Scenario:
+        changes = tuple(self.changes)
+        return Scenario(self.title, pipeline=pipeline, changes=changes, agent_limits=self.agents)
+
 
 class Study:
     def __init__(

@@ -11,7 +11,7 @@ from explorer.questions.afterwards.comparison import Comparison
 from explorer.render import style
 
 if TYPE_CHECKING:
-    from explorer.questions.afterwards.trials import Trial
+    from explorer.questions.afterwards.backtest import Trial
     from explorer.questions.afterwards.verdicts import Verdict
 
 MOST_STEPS = 12

@@ -4,69 +4,30 @@ As for a step, the predicted figures play no part in finding those builds.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from datetime import UTC, timedelta
 from functools import partial
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from explorer.core.durations import DAYS_A_MONTH, format_duration
+from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
-from explorer.core.estimate import Estimate
 from explorer.core.scenario import Scenario
 from explorer.model import series
 from explorer.model.arrays import Floats
 from explorer.model.forecast.forecast import forecast
 from explorer.model.forecast.history import DAY
-from explorer.questions.afterwards.comparison import figure
 from explorer.questions.afterwards.past import Past, builds_between
 from explorer.questions.afterwards.record import Record, RecordedTotals, Total
-from explorer.questions.afterwards.steps import Landed, Status, StepOutcome, status_of
+from explorer.questions.afterwards.steps import Landed, StepOutcome
 from explorer.questions.forecasts import ready_for
 from explorer.questions.workspace import Workspace
-from explorer.render.rows import About, Column, Row
-from explorer.render.view import Figure
 
 SEARCHED_DAYS = 90
 MOST_WEEKS = 4  # only the first count, so that what happens months later changes no verdict
-SAME = 0.01  # figures that are this near are the same
 _LAG_SECONDS = 120  # from a newer commit or a timeout until the job has ended
 _TELL = "if it is made, name its first build with --since"
-
-LABELS: Mapping[Total, str] = {
-    "wall_seconds": "Wall time of a build",
-    "machine_seconds_per_day": "Machine time a day",
-    "builds_per_day": "Builds a day",
-}
-
-
-class TotalRow(Row):
-    """One figure of the whole pipeline."""
-
-    name: Annotated[str, Column("Name", detail=True)]
-    figure: Annotated[
-        Total,
-        Column("Figure", lambda row: LABELS[row.figure]),
-        About("wall_seconds, machine_seconds_per_day or builds_per_day."),
-    ]
-    status: Annotated[Status, Column("Status")]
-    before: Annotated[float, Column("Before", lambda row: row.show(row.before))]
-    predicted: Annotated[float, Column("Predicted", lambda row: row.show(row.predicted))]
-    low: float
-    high: Annotated[float, Column("80% range", lambda row: row.show(row.low, row.high))]
-    actual: Annotated[float | None, Column("Measured", lambda row: row.show(row.actual))]
-
-    def show(self, *values: float | None) -> str:
-        known = [value for value in values if value is not None]
-        if self.figure == "builds_per_day":
-            return " to ".join(f"{round(count, 1):,g}" for count in known)
-        return " to ".join(map(format_duration, known))
-
-    def as_figure(self) -> Figure:
-        sides = self.before, self.predicted, self.actual
-        return replace(figure(LABELS[self.figure], self.show, sides), in_headline=True)
 
 
 class Measured(NamedTuple):
@@ -74,21 +35,6 @@ class Measured(NamedTuple):
     values: Mapping[Total, float] = {}
     builds: Sequence[str] = ()
     on_trunk: bool = False
-
-
-def rows_of(name: str, totals: RecordedTotals, measured: Measured) -> Iterator[TotalRow]:
-    for key, said in totals.figures.items():
-        after, actual = Estimate(*said.after), measured.values.get(key)
-        yield TotalRow(
-            name=name,
-            figure=key,
-            status=status_of(actual, after, SAME * after.expected),
-            before=said.before,
-            predicted=after.expected,
-            low=after.low,
-            high=after.high,
-            actual=actual,
-        )
 
 
 def measure(

@@ -1,6 +1,7 @@
-"""The verdict on each recorded change."""
+"""The verdict on each recorded change, and on each figure of the whole pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -8,14 +9,49 @@ from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
 from explorer.core.names import display
 from explorer.model.prices.prices import PriceBook
-from explorer.questions.afterwards.comparison import middle, moved
+from explorer.questions.afterwards.comparison import figure, middle, moved
 from explorer.questions.afterwards.record import Record, RecordedChange, RecordedTotals, Total
 from explorer.questions.afterwards.steps import Status, StepOutcome, status_of
-from explorer.questions.afterwards.totals import SAME, Measured, TotalRow
+from explorer.questions.afterwards.totals import Measured
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Unit, Usd
+from explorer.render.view import Figure
 from explorer.render.words import listed, more_or_less, plural, span
 
 _OR_BLANK = Unit(lambda seconds: "" if seconds is None else format_duration(seconds))
+SAME = 0.01  # figures that are this near are the same
+
+LABELS: Mapping[Total, str] = {
+    "wall_seconds": "Wall time of a build",
+    "machine_seconds_per_day": "Machine time a day",
+    "builds_per_day": "Builds a day",
+}
+
+
+class TotalRow(Row):
+    """One figure of the whole pipeline."""
+
+    name: Annotated[str, Column("Name", detail=True)]
+    figure: Annotated[
+        Total,
+        Column("Figure", lambda row: LABELS[row.figure]),
+        About("wall_seconds, machine_seconds_per_day or builds_per_day."),
+    ]
+    status: Annotated[Status, Column("Status")]
+    before: Annotated[float, Column("Before", lambda row: row.show(row.before))]
+    predicted: Annotated[float, Column("Predicted", lambda row: row.show(row.predicted))]
+    low: float
+    high: Annotated[float, Column("80% range", lambda row: row.show(row.low, row.high))]
+    actual: Annotated[float | None, Column("Measured", lambda row: row.show(row.actual))]
+
+    def show(self, *values: float | None) -> str:
+        known = [value for value in values if value is not None]
+        if self.figure == "builds_per_day":
+            return " to ".join(f"{round(count, 1):,g}" for count in known)
+        return " to ".join(map(format_duration, known))
+
+    def as_figure(self) -> Figure:
+        sides = self.before, self.predicted, self.actual
+        return replace(figure(LABELS[self.figure], self.show, sides), in_headline=True)
 
 
 class Verdict(Row):
@@ -106,10 +142,24 @@ def of_step(record: Record, outcome: StepOutcome, book: PriceBook) -> Verdict:
     )
 
 
-def of_levers(
-    record: Record, said: RecordedTotals, totals: Sequence[TotalRow], measured: Measured
-) -> Verdict:
+def of_totals(record: Record, said: RecordedTotals, measured: Measured) -> Iterator[TotalRow]:
+    for key, recorded in said.figures.items():
+        after, actual = Estimate(*recorded.after), measured.values.get(key)
+        yield TotalRow(
+            name=record.name,
+            figure=key,
+            status=status_of(actual, after, SAME * after.expected),
+            before=recorded.before,
+            predicted=after.expected,
+            low=after.low,
+            high=after.high,
+            actual=actual,
+        )
+
+
+def of_levers(record: Record, said: RecordedTotals, measured: Measured) -> Verdict:
     """The time that they were to move the most gives the verdict."""
+    totals = list(of_totals(record, said, measured))
     times = [row for row in totals if row.figure != "builds_per_day"]
     main = max(times, key=lambda row: abs(row.predicted - row.before) / (row.before or 1))
     count = next((row for row in totals if row not in times), None)

@@ -8,11 +8,10 @@ from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.names import display
 from explorer.model.series import SHIFT_RUNS
-from explorer.questions.afterwards import comparison, steps, totals
+from explorer.questions.afterwards import comparison, steps, totals, verdicts
 from explorer.questions.afterwards.record import Record, read, readable
 from explorer.questions.afterwards.steps import Landed, Status, StepOutcome
-from explorer.questions.afterwards.totals import LABELS, TotalRow
-from explorer.questions.afterwards.verdicts import Verdict, of_levers, of_step
+from explorer.questions.afterwards.verdicts import LABELS, TotalRow, Verdict
 from explorer.questions.options import Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -21,6 +20,7 @@ from explorer.render.style import Chart
 from explorer.render.view import BarChart, ChangeLine, Figure
 from explorer.render.words import command, listed, plural, quoted, span
 from explorer.store import records
+from explorer.store.spend import values_of
 
 _SIDES = {"before": "Before", "predicted": "Predicted", "actual": "Measured"}
 
@@ -52,7 +52,7 @@ def verify(
     record = read(wanted)
     if only not in (None, record.pipeline):
         raise ExplorerError(f'"{name}" is about pipeline {record.pipeline}, not {only}.')
-    if branch is not None and not space.ask(records.has_branch, record.pipeline, branch):
+    if branch is not None and branch not in space.ask(values_of, "branch", record.pipeline):
         raise ExplorerError(f'The store has no build of branch "{branch}" in {record.pipeline}.')
     landed = Landed(branch, None if since is None else _just_before(space, record, since))
     return _answer(space, [record], [], landed)
@@ -81,10 +81,9 @@ def _answer(
         own = sorted(steps.of_record(space, record, landed), key=_worst_first)
         if (said := record.totals) and said.figures:
             seen = totals.measure(space, record, said, own, landed)
-            figures = list(totals.rows_of(record.name, said, seen))
-            rows += [of_levers(record, said, figures, seen)] if said.levers else []
-            wholes += figures
-        rows += [of_step(record, each, space.prices()) for each in own]
+            wholes += verdicts.of_totals(record, said, seen)
+            rows += [verdicts.of_levers(record, said, seen)] if said.levers else []
+        rows += [verdicts.of_step(record, each, space.prices()) for each in own]
         outcomes += own
     pipelines = list(dict.fromkeys(record.pipeline for record in found))
     is_measured = len(found) == 1 and any(row.actual is not None for row in wholes)
