@@ -162,6 +162,8 @@ class StepIndex:
     def require_all(self, name: str, pipeline: str) -> list[str]:
         """As `matching`, but a name that is missing, or that unrelated steps go by, is an error."""
         steps = self.matching(name, pipeline)
+        if steps == [name]:  # which spares a search of every step
+            return steps
         is_matrix_key = all(name in self.keys(pipeline, step) for step in steps)
         if steps and (is_matrix_key or set(steps) <= set(self._family(name, pipeline))):
             return steps
