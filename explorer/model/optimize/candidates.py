@@ -8,6 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from explorer.core.changes import StepChange
+from explorer.core.groups import grouped
 from explorer.model import sweep
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.runs import Runs
@@ -162,9 +163,5 @@ class Placed:
 def candidates(base: Forecast, rules: Rules) -> list[Placed]:
     """Each step after those that it needs. Of several shard counts, the commonest stands for it."""
     month = base.changed
-    commonest: dict[tuple[str, str], Runs] = {}
-    for step in month.needs:
-        for runs in month.runs.get(step, ()):
-            if len(runs) >= len(commonest.get((step, runs.queue), runs)):
-                commonest[step, runs.queue] = runs
-    return [Placed(runs, base, rules) for runs in commonest.values()]
+    forms = grouped(((runs.step, runs.queue), runs) for runs in month.every(month.needs))
+    return [Placed(max(reversed(own), key=len), base, rules) for own in forms.values()]

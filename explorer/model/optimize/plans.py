@@ -1,6 +1,6 @@
 """A plan picks one choice for each step. The forecast says what it takes and what it costs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -49,13 +49,7 @@ class Plans:
         self.work = 0.0  # so far, in steps timed
         self._frontier = cache(self._solve)
         month, today = base.changed, base.after
-        self.needs: list[set[int]] = []
-        rows: dict[str, set[int]] = {}
-        for step, needs in month.needs.items():
-            before = {row for need in needs for row in rows[need]}
-            own = {row for row, placed in enumerate(self.placed) if placed.step == step}
-            self.needs += [before] * len(own)
-            rows[step] = own or before  # a step with no runs passes its needs on
+        self.needs = _rows_needed(self.placed, month.needs)
         self._limited = {p.queue for p in self.placed if month.fleet.agents_of(p.queue)}
         queued = sum(r.present.sum() for r in month.every() if r.queue in self._limited)
         self._work_a_simulation = queued / _JOBS_A_STEP
@@ -193,6 +187,16 @@ class Plans:
             for need in self.needs[row]:
                 tails[need] = max(tails[need], seconds[row] + tails[row])
         return list(map(sum, zip(self._ready_times(seconds), seconds, tails, strict=True)))
+
+
+def _rows_needed(placed: Sequence[Placed], needs: Mapping[str, Sequence[str]]) -> list[set[int]]:
+    """For each row. A step with no runs passes its needs on."""
+    before: dict[str, set[int]] = {}
+    rows: dict[str, set[int]] = {}
+    for step, its in needs.items():
+        before[step] = {row for need in its for row in rows[need]}
+        rows[step] = {row for row, each in enumerate(placed) if each.step == step} or before[step]
+    return [before[each.step] for each in placed]
 
 
 def with_pick(picks: Picks, row: int, pick: int) -> Picks:

@@ -9,6 +9,7 @@ import polars as pl
 
 from explorer.core import globs
 from explorer.core.changes import OCCASIONS, Gate
+from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.model.forecast.history import SAMPLE
 from explorer.model.optimize.candidates import Placed
@@ -108,8 +109,7 @@ def paths(study: Study) -> Iterator[Proposal]:
         return
     patterns = tuple(each for each in DOCS if any(globs.matches([each], file) for file in docs))
     gives_up = f"Nothing checks a change to only {quoted(patterns)}"
-    failed = month.failures(steps)
-    if missed := int((failed & only_docs).sum()):
+    if missed := int((month.failures(steps) & only_docs).sum()):
         gives_up += f", and {plural(missed, 'such build')} failed"
     if not staying:
         gives_up += ". A required check of a skipped workflow stays pending"
@@ -189,12 +189,10 @@ def _cells(study: Study, movable: Sequence[Placed], ran: Builds, failed: Builds)
     for cells in matrices.values():
         repeats = _on_dearer_runners(study, cells) | _between_versions(cells)
         caught = _in_any(failed, {cell.step for cell in cells} - repeats)
-        by_queue = defaultdict(list)
-        for each in cells:
-            is_known = each in movable and len(ran[each.step]) >= LEAST_CELL_RUNS
-            if is_known and each.step in repeats and failed.get(each.step, set()) <= caught:
-                by_queue[each.queue].append(each)
-        yield from ((own, "a cell that stays") for own in by_queue.values())
+        known = [c for c in cells if c in movable and len(ran[c.step]) >= LEAST_CELL_RUNS]
+        spare = [c for c in known if c.step in repeats and failed.get(c.step, set()) <= caught]
+        for own in grouped((cell.queue, cell) for cell in spare).values():
+            yield own, "a cell that stays"
 
 
 def _on_dearer_runners(study: Study, cells: Sequence[Placed]) -> set[str]:

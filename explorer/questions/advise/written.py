@@ -40,9 +40,7 @@ class Written:
         return step is not None and (bool(step.automatic_splitter) or step.shards == placed.shards)
 
     def on_pull_requests(self, *, draft: bool = False, changed: Sequence[str] = ()) -> set[str]:
-        trigger = replace(_ANY_PULL_REQUEST, draft=draft)
-        if changed:
-            trigger = replace(trigger, changed=tuple(changed), run_all=False)
+        trigger = Trigger(tuple(changed), run_all=not changed, event=PULL_REQUEST, draft=draft)
         return self._running(trigger)
 
     def builds_branches(self) -> bool:

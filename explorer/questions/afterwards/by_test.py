@@ -137,10 +137,11 @@ def answer(
         )
 
     gaps = [f"Build {r.build} is incomplete: {gap}." for r in (before, after) if (gap := r.gap())]
+    differs = bool(missing or added or repeated or changed)
     data = Check(
         pipeline=pipeline,
         step=step,
-        same=False if missing or added or repeated or changed else None if gaps else True,
+        same=None if gaps and not differs else not differs,
         before=_side(before, old, before.finished_jobs or baseline.profile.shard_seconds),
         after=_side(after, new, actual),
         predicted=Times.of(predicted),

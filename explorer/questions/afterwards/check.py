@@ -45,18 +45,18 @@ def check(
     """
     is_named = pipeline is not None
     pipeline, step = space.step(step, pipeline)
-    named = [None if b is None else _number(space, pipeline, b) for b in (build, against)]
-    if named[0] is not None and named[0] == named[1]:
+    build, against = (None if b is None else _number(space, pipeline, b) for b in (build, against))
+    if build is not None and build == against:
         raise ExplorerError("--build and --against are the same build. Name two.")
-    reports = []
+    named, reports = set(filter(None, (build, against))), []
     if where := space.ask(stored.by_step).get((pipeline, step)):
-        older = [n for b in named if b for n in space.ask(catalog.builds_named, b)["build_id"]]
+        older = [n for b in named for n in space.ask(catalog.builds_named, b)["build_id"]]
         found = space.ask(stored.reports, pipeline, step, (*where.builds, *older))
         reports = [report for report in found if report.lists_tests]
     listing = {report.build for report in reports}
-    can_pair = len(listing) > 1 and listing >= set(filter(None, named))
+    can_pair = len(listing) > 1 and listing >= named
     if where and (can_pair or plan or setup or not space.step_index().has_jobs(pipeline, step)):
-        pair = by_test.pair(reports, step, *named)
+        pair = by_test.pair(reports, step, build, against)
         with space.store.read() as con:
             tests = stored.results(con, pipeline, step, list(pair))
         seconds = one_step.seconds(setup, "The setup")
@@ -64,7 +64,8 @@ def check(
     elif plan or setup:
         raise no_timings(step, "so a plan or a setup has nothing to apply to")
     else:
-        result = _by_job(pipeline, *_paired(*_runs(space, pipeline, step, *named)), space.prices())
+        run, usual = _paired(*_runs(space, pipeline, step, build, against))
+        result = _by_job(pipeline, run, usual, space.prices())
     then = command("shards", step, *(["--pipeline", pipeline] if is_named else []))
     then = command("verify") if space.ask(records.saved) else then
     return replace(result, exit_code=int(strict and not result.same), next_command=then)

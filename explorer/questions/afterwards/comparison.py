@@ -6,9 +6,9 @@ from statistics import median
 from typing import Any
 
 from explorer.core.durations import format_duration
+from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.model.step import setups, too_fast
-from explorer.model.step.history import Run
 from explorer.render.view import Figure
 from explorer.render.words import change, listed, money, plural
 from explorer.store.records import FinishedRun, Way
@@ -43,9 +43,8 @@ class Comparison:
 
     def _is_too_fast(self, setup_seconds: float) -> bool:
         """Whether most of the runs seem to have stopped testing, by the model's own rule."""
-        by_queue: dict[str, list[Run]] = {}
-        for position, run in enumerate((*self.earlier, *self.runs)):
-            by_queue.setdefault(run.queue, []).append(replace(run, position=position))
+        in_order = enumerate((*self.earlier, *self.runs))
+        by_queue = grouped((run.queue, replace(run, position=n)) for n, run in in_order)
         found = too_fast.find(by_queue, dict.fromkeys(by_queue, setups.given(setup_seconds)))
         return sum(run.position >= len(self.earlier) for run in found) > len(self.runs) / 2
 
@@ -65,9 +64,7 @@ def moved(before: Way, after: Way) -> str:
 
 def warnings(troubles: Iterable[Trouble]) -> list[str]:
     """One for each kind of trouble, however many steps have it."""
-    steps: dict[str, list[str]] = {}
-    for trouble, step, shown_by in troubles:
-        steps.setdefault(trouble, []).append(f'"{display(step)}" ({shown_by})')
+    steps = grouped((trouble, f'"{display(step)}" ({sign})') for trouble, step, sign in troubles)
     return [f"{trouble}: {listed(names)}." for trouble, names in steps.items()]
 
 

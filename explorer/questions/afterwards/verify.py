@@ -87,7 +87,7 @@ def _answer(
         outcomes += own
     pipelines = list(dict.fromkeys(record.pipeline for record in found))
     is_measured = len(found) == 1 and any(row.actual is not None for row in wholes)
-    then = "backtest" if any(row.runs for row in rows) else "sync" if rows else "advise"
+    then = "backtest" if any(row.runs for row in rows) else "sync"
     return Result(
         _headline(rows),
         Verification(rows=rows, totals=wholes),
@@ -100,7 +100,7 @@ def _answer(
         changes=[_line(row, is_named=len(found) > 1) for row in rows],
         bar_chart=_bars(rows[0]) if len(rows) == 1 else None,
         draw=lambda: _charts(rows, outcomes),
-        next_command=command(then),
+        next_command=command(then if rows else "advise"),
     )
 
 
