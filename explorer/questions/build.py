@@ -1,10 +1,10 @@
 """Where did one build's time go?"""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated
 
 from explorer.core.durations import format_duration
+from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import Forecast
@@ -19,7 +19,7 @@ from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, bil
 from explorer.render.style import Chart
 from explorer.render.view import Figure, Table
 from explorer.render.words import billing, command, left_out, money, plural
-from explorer.store import catalog, traffic
+from explorer.store import traffic
 
 
 class JobRow(Row):
@@ -115,14 +115,10 @@ def build(
     )
 
 
-def build_names(space: Workspace, pipeline: str, wanted: str | None = None) -> list[str]:
-    """Recent builds that have a finished job, led by the latest whole one; and `wanted` if old."""
+def build_names(space: Workspace, pipeline: str) -> list[str]:
+    """Recent builds that have a finished job, led by the latest whole one."""
     builds = space.ask(traffic.listing, traffic.Choice(pipeline)).builds
     names = [*builds.name[builds.complete][-1:], *builds.name[::-1][: traffic.LISTED_BUILDS]]
-    if wanted and wanted not in names:
-        named = space.ask(catalog.builds_named, wanted)
-        if (pipeline, wanted) in named.select("pipeline", "build").rows():
-            names.append(wanted)
     return list(dict.fromkeys(names))
 
 
@@ -175,9 +171,7 @@ def _figures(data: BuildTimes) -> list[Figure]:
 
 
 def _queues(found: Forecast, bars: Sequence[Bar]) -> Table:
-    by_queue = defaultdict(list)
-    for bar in bars:
-        by_queue[bar.queue].append(bar)
+    by_queue = grouped((bar.queue, bar) for bar in bars)
     rows, bills = [], found.after.bills
     for queue in sorted(by_queue, key=lambda queue: -bills[queue].machine_seconds):
         longest = max(by_queue[queue], key=lambda bar: bar.wait_seconds)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from explorer.core.changes import Change, Gate, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
+from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.core.scenario import Scenario
 from explorer.model.prices.billing import Bill
@@ -89,7 +90,7 @@ def waste(
     space.require_data()
     names = sorted(space.pipeline_names()) if pipeline is None else [space.pipeline(pipeline)]
     found = {name: judged(space, name, days) for name in names}
-    rows = [row for name, each in found.items() for row in wasted(name, each)]
+    rows = [row for name, each in found.items() for row in _wasted(name, each)]
     rows.sort(key=lambda r: (-r.machine_seconds, r.pipeline, r.step, r.kind, r.last_build))
     sums = _sums(rows)
     spent = sum(each.machine_seconds for each in found.values())
@@ -126,7 +127,7 @@ def judged(space: Workspace, pipeline: str, days: int) -> Judged:
     return space.remember(("waste", pipeline, days), compute)
 
 
-def wasted(pipeline: str, found: Judged) -> list[Wasted]:
+def _wasted(pipeline: str, found: Judged) -> list[Wasted]:
     off_trunk = (step for each in found.groups if each.kind == "superseded" for step in each.steps)
     may_cancel = not deploys(pipeline, off_trunk)
     return [_row(pipeline, group, may_cancel) for group in found.groups]
@@ -189,8 +190,8 @@ def _remedy(group: Group, may_cancel: bool) -> tuple[str, Change | None]:
 
 
 def _by_kind(rows: Sequence[Wasted]) -> list[KindTotal]:
-    kinds = {row.kind for row in rows}
-    totals = (KindTotal(kind=k, **_sums([row for row in rows if row.kind == k])) for k in kinds)
+    kinds = grouped((row.kind, row) for row in rows)
+    totals = (KindTotal(kind=kind, **_sums(own)) for kind, own in kinds.items())
     return sorted(totals, key=lambda total: (-total.machine_seconds, total.kind))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import altair as alt
 
 from explorer.core.durations import format_duration
+from explorer.core.groups import grouped
 from explorer.model.forecast.timeline import Bar, Timeline
 from explorer.render import style
 
@@ -74,16 +75,13 @@ def _laid_out(
     shown: Timeline, critical: set[tuple[str, str, int, int]], full_seconds: float
 ) -> tuple[list[Row], list[Row], list[Row]]:
     """The bars, their labels and the queues' bands, in seconds across and pixels down."""
-    shards: dict[tuple[str, str, int], list[Bar]] = {}
-    for bar in shown.bars:
-        shards.setdefault(bar.name[:3], []).append(bar)
+    shards = grouped((bar.name[:3], bar) for bar in shown.bars)
     ranked = sorted(
         shards.values(), key=lambda row: (not any(b.name in critical for b in row), -row[-1].end)
     )[:MOST_ROWS]
     named = {row[0].name for row in (ranked if len(ranked) <= ALL_NAMED else ranked[:MOST_NAMED])}
-    queues: dict[str, list[list[Bar]]] = {}
-    for row in sorted(ranked, key=lambda row: (row[0].runnable, row[-1].end)):
-        queues.setdefault(row[0].queue, []).append(row)
+    in_order = sorted(ranked, key=lambda row: (row[0].runnable, row[-1].end))
+    queues = grouped((row[0].queue, row) for row in in_order)
     bars, labels, bands, top = [], [], [], 0.0
     for queue, rows in queues.items():
         heights = [NAMED_PIXELS if row[0].name in named else THIN_PIXELS for row in rows]

@@ -6,6 +6,7 @@ known. Otherwise the sign is a round length that repeats, with nothing else to e
 
 from typing import NamedTuple
 
+from explorer.core.groups import grouped
 from explorer.model.timeouts import Passes
 from explorer.store import journal
 from explorer.store.database import Connection
@@ -89,10 +90,8 @@ def passes(con: Connection, pipeline: str) -> dict[str, list[Passes]]:
         SELECT step, queue, shards, count(DISTINCT build_id), max(duration_seconds) FROM jobs
         WHERE pipeline = ? AND state = 'passed' AND duration_seconds IS NOT NULL
         GROUP BY ALL ORDER BY ALL"""
-    found: dict[str, list[Passes]] = {}
-    for step, *rest in con.execute(query, [pipeline]).fetchall():
-        found.setdefault(step, []).append(Passes(step, *rest))
-    return found
+    rows = con.execute(query, [pipeline]).fetchall()
+    return grouped((row[0], Passes(*row)) for row in rows)
 
 
 class Endings(NamedTuple):

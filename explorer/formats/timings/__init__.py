@@ -11,9 +11,6 @@ from explorer.formats.batches import Row
 from explorer.formats.files import File
 from explorer.formats.timings import buildkite_log, durations, gitlab_log, run, table
 from explorer.formats.timings.junit import reading as junit
-from explorer.formats.timings.table import CELLS
-
-__all__ = ["CELLS", "NAME", "from_rows", "of_job", "read", "recognises"]
 
 NAME = (
     "tests as CSV, Parquet or JSON Lines (columns test, and seconds or outcome); JUnit XML; "
@@ -36,11 +33,6 @@ def read(files: Sequence[File], defaults: Defaults) -> Iterator[Batch]:
     if all(report.head(1).collect().is_empty() for report in reports):
         raise files[0].error("it holds no test.")
     yield run.batch(reports, defaults, files)
-
-
-def from_rows(file: File, rows: pl.LazyFrame, defaults: Defaults) -> Batch:
-    """The batch of a table that has been parsed with CELLS."""
-    return run.batch([table.checked(file, rows)], defaults, [file])
 
 
 def of_job(files: Sequence[File], job: Row) -> Batch:
@@ -67,5 +59,5 @@ def _reader(file: File) -> ModuleType | None:
 def _reports(files: Sequence[File]) -> list[pl.LazyFrame]:
     """The rows of each file that has a reader, in order. JUnit's are read together."""
     of_junit = iter(junit.rows([file for file in files if junit.recognises(file)]))
-    readers = ((_reader(file), file) for file in files)
-    return [next(of_junit) if r is junit else r.rows(file) for r, file in readers if r]
+    known = [(reader, file) for file in files if (reader := _reader(file))]
+    return [next(of_junit) if reader is junit else reader.rows(file) for reader, file in known]

@@ -39,7 +39,7 @@ def epoch_seconds(file: File, moment: str) -> float:
 
 
 def rows(
-    file: File, sections: Sequence[Section], end: float, *, failed: bool, gap: str | None = None
+    file: File, sections: Sequence[Section], end: float, *, failed: bool, gap: str | None
 ) -> pl.LazyFrame:
     if not sections:
         return run.frame([])

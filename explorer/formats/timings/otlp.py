@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import Field
 
 from explorer.core.durations import MAX_SECONDS
+from explorer.core.groups import grouped
 from explorer.core.validation import must_be
 from explorer.formats.batches import Row
 from explorer.formats.files import File
@@ -100,12 +101,11 @@ class _Span:
 
 
 def rows(file: File) -> pl.LazyFrame:
-    jobs: dict[tuple[str | None, ...], list[_Span]] = {}
     # An exporter that tries again delivers a span twice.
     spans = {(s.id or n, s.name, s.start): s for n, s in enumerate(_spans(file))}
     by_id = {span.id: span for span in spans.values() if span.id}
-    for span in sorted(spans.values(), key=lambda span: span.start):
-        jobs.setdefault(_job_key(span, by_id), []).append(span)
+    in_order = sorted(spans.values(), key=lambda span: span.start)
+    jobs = grouped((_job_key(span, by_id), span) for span in in_order)
     return run.frame(row for job in jobs.values() for row in _job(job))
 
 

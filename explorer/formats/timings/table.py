@@ -62,10 +62,7 @@ def recognises(file: File) -> bool:
 
 
 def rows(file: File) -> pl.LazyFrame:
-    return checked(file, tables.read(file, CELLS))
-
-
-def checked(file: File, table: pl.LazyFrame) -> pl.LazyFrame:
+    table = tables.read(file, CELLS)
     has = set(table.collect_schema())
     if "test" not in has:
         raise file.error("no column test. Add one, with each test's id.")

@@ -1,11 +1,11 @@
 """The rules that give each failed job and test its verdict."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from math import inf
 
+from explorer.core.groups import grouped
 from explorer.model.flaky import FLAKY_BUILDS, is_flaky
 from explorer.model.triage.causes import message_fault, same_message
 from explorer.model.triage.records import CaseResult, Evidence, ShardRun, StepRun
@@ -101,12 +101,9 @@ def _of_step(own: StepRun, around: Sequence[StepRun]) -> Iterator[Failure]:
 
 def _failed_tests(job: ShardRun, own: StepRun) -> Iterator[tuple[str, list[CaseResult]]]:
     """Each with its result in every attempt."""
-    results = defaultdict(list)
-    for report in own.reports_of[job]:
-        for test, result in report.results.items():
-            if result.outcome != "skipped":
-                results[test].append(result)
-    for test, tries in results.items():
+    results = (each for report in own.reports_of[job] for each in report.results.items())
+    ran = grouped((test, result) for test, result in results if result.outcome != "skipped")
+    for test, tries in ran.items():
         # A report that names no queue is not blamed on a queue where the step passed.
         spared = not job.failures and any(other.failures for other in own.jobs_with(test))
         is_its_own = own.owner_of(test, job.queue) is job and not spared

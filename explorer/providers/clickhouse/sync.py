@@ -18,8 +18,10 @@ import polars as pl
 from explorer.core.errors import ExplorerError
 from explorer.core.moments import now
 from explorer.core.shapes import Batch, Defaults
-from explorer.formats import cells, job_table, tables, timings
+from explorer.formats import cells, job_table, tables
 from explorer.formats.files import File, open_file
+from explorer.formats.timings import table as test_table
+from explorer.formats.timings.run import batch
 from explorer.providers.access import checked_url
 from explorer.providers.clickhouse import SERVICE
 from explorer.providers.clickhouse import queries as sql
@@ -133,7 +135,7 @@ def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
     ]
     jobs, tests = server.table(run.target, "jobs", job_table.CELLS, *needed), None
     if run.tests is not None:
-        known = {**timings.CELLS, "position": cells.COUNT}
+        known = {**test_table.CELLS, "position": cells.COUNT}
         tests = server.table(run.tests, "tests", known, ("test",), ("seconds", "outcome"))
     name = _setting(server.host, run)
     newest = run.settings(name).get(name)
@@ -154,7 +156,7 @@ def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
     if tests:
         run.say("Asking ClickHouse for the tests.")
         if file := server.fetch(sql.tests_query(tests, jobs, low), "tests"):
-            yield timings.from_rows(file, tables.read(file, timings.CELLS), defaults)
+            yield batch([test_table.rows(file)], defaults, [file])
             yield Batch(warnings=file.warnings)
 
 
