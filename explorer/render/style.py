@@ -76,9 +76,12 @@ def label(name: str, most: int = 44) -> str:
 
 
 def rows(values: Sequence[dict[str, Any]]) -> "alt.InlineData":
+    """Altair would check each row that it is given at first, and copy a list at each step."""
     import altair as alt
 
-    return alt.InlineData(values=list(values))
+    data = alt.InlineData(values=[])
+    data.values = tuple(values)
+    return data
 
 
 def layered(spec: Spec) -> "alt.LayerChart":

@@ -59,9 +59,13 @@ def _row(queue: str) -> list[str]:
         "built in": space.prices(),
     }
     source = next((name for name, book in books.items() if book.is_priced(queue)), "")
-    values = [getattr(space.prices().of(queue), name) for name in _LABELS]
-    rate, *others = (Number(typed.as_text(value), value) for value in values)
+    price = space.prices().of(queue)
+    rate, *others = (_cell(getattr(price, name)) for name in _LABELS)
     return [queue, rate or Number("unpriced"), *others, source]
+
+
+def _cell(value: float | str | None) -> str:
+    return value if isinstance(value, str) else Number(typed.as_text(value), value)
 
 
 def _editor(listed: list[str]) -> None:
