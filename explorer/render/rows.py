@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 from types import NoneType, UnionType
 from typing import (
     TYPE_CHECKING,
@@ -97,11 +96,15 @@ def is_row(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Row)
 
 
-@cache
-def keys_of(row_type: Any) -> list[Key]:
-    hints = get_type_hints(row_type, include_extras=True)
-    keys = [Key(field, *_unwrapped(hint)) for field, hint in hints.items()]
-    return [key for key in keys if Internal not in key.marks]
+_KEYS: dict[type[Row], list[Key]] = {}  # mypy does not take a class for `cache`'s key
+
+
+def keys_of(row_type: type[Row]) -> list[Key]:
+    if row_type not in _KEYS:
+        hints = get_type_hints(row_type, include_extras=True)
+        keys = [Key(field, *_unwrapped(hint)) for field, hint in hints.items()]
+        _KEYS[row_type] = [key for key in keys if Internal not in key.marks]
+    return _KEYS[row_type]
 
 
 def _unwrapped(hint: Any) -> tuple[Any, tuple[Any, ...]]:
