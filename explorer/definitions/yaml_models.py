@@ -39,6 +39,15 @@ def as_list(value: Any) -> list[Any]:
     return [each for each in values if each is not None]
 
 
+def mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    """A copy with `function` applied to each scalar in it, at any depth."""
+    if isinstance(value, dict):
+        return {name: mapped(function, each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [mapped(function, each) for each in value]
+    return function(value)
+
+
 def whole_number(least: int, most: int = MAX_COUNT) -> WrapValidator:
     """For `Annotated[int, ...]`."""
 

@@ -79,6 +79,11 @@ class Draft:
         return self.edit.steps[0]
 
     @property
+    def top(self) -> Any:
+        """Of the file that has its entry."""
+        return self.documents.top(self.step.file)
+
+    @property
     def entry(self) -> Entry:
         return self.documents.entry(self.step.node)
 

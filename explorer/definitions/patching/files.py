@@ -65,12 +65,16 @@ def _diff(change: FileChange) -> Iterator[str]:
         yield "deleted file mode 100644\n"
         new = "/dev/null"
     before, after = (_LINE.findall(text or "") for text in (change.old, change.new))
-    once = [{line for line, count in Counter(e).items() if count == 1} for e in (before, after)]
-    sides = (_by_section(lines, once[0] & once[1]) for lines in (before, after))
-    for line in difflib.unified_diff(next(sides), next(sides), old, new):
+    landmarks = _unique(before) & _unique(after)
+    before, after = _by_section(before, landmarks), _by_section(after, landmarks)
+    for line in difflib.unified_diff(before, after, old, new):
         yield re.sub(r"\0\d+\0", "", line, count=1)
         if not line.endswith("\n"):
             yield "\n\\ No newline at end of file\n"
+
+
+def _unique(lines: Sequence[str]) -> set[str]:
+    return {line for line, count in Counter(lines).items() if count == 1}
 
 
 def _by_section(lines: Sequence[str], landmarks: set[str]) -> list[str]:

@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from explorer.core.changes import AUTOMATIC_SPLITTER
 from explorer.core.errors import ExplorerError
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import DefinitionSource
 from explorer.definitions.patching.draft import Documents, Draft, Way, entry_of
 from explorer.definitions.patching.edits import SECOND_STEP, Edit, UnsafeEditError
-from explorer.definitions.patching.proof.prove import prove
+from explorer.definitions.patching.proof import prove
 from explorer.definitions.patching.yaml_data import is_edited
 from explorer.definitions.trees import Tree
 
@@ -118,6 +119,8 @@ class Patched:
         """With its steps as the earlier edits have left them."""
         if edit.takes_second_step:
             raise UnsafeEditError(SECOND_STEP)
+        if edit.splitter == AUTOMATIC_SPLITTER and not self.original.dialect.has_automatic_sharding:
+            raise UnsafeEditError(f"this kind of pipeline has no {AUTOMATIC_SPLITTER} splitter")
         steps = self._now(edit.steps)
         if not steps:
             raise UnsafeEditError("another change has removed it")

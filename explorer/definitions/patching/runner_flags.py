@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from explorer.core.changes import AUTOMATIC_SPLITTER, NO_SPLITTER
+from explorer.core.changes import NO_SPLITTER
 from explorer.core.names import slug
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import UnsafeEditError
@@ -48,13 +48,6 @@ class Slot(NamedTuple):
     holder: Any
     key: str | int
     folder: WorkingDir
-
-
-def fixed_shards(draft: Draft) -> int:
-    """For a service that has no planner of its own."""
-    if draft.edit.splitter == AUTOMATIC_SPLITTER:
-        raise UnsafeEditError(f"this kind of pipeline has no {AUTOMATIC_SPLITTER} splitter")
-    return draft.edit.shards
 
 
 class Commands:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
+from explorer.definitions.yaml_models import mapped
 from explorer.definitions.yaml_nodes import Node
 
 
@@ -48,11 +49,7 @@ def is_edited(node: Node, data: Any) -> bool:
 
 def as_read(value: Any) -> Any:
     """As a node's data would have it: with numbers and flags as text."""
-    if isinstance(value, dict):
-        return {name: as_read(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [as_read(each) for each in value]
-    return value if isinstance(value, str | None) else json.dumps(value)
+    return mapped(lambda each: each if isinstance(each, str | None) else json.dumps(each), value)
 
 
 def in_quotes(text: str, style: str = "single") -> Scalar:
@@ -69,9 +66,12 @@ def styled(text: str, like: object) -> str:
 
 
 def put(mapping: dict[str, Any], name: str, value: Any, after: Sequence[str] = ()) -> None:
-    """A new field follows the first of `after` that the mapping has, or else its last."""
+    """A new field follows the first of `after` that the mapping has, or else its last. None takes
+    the field away."""
     previous = next((each for each in after if each in mapping), None)
-    if name in mapping or not previous:
+    if value is None:
+        mapping.pop(name, None)
+    elif name in mapping or not previous:
         mapping[name] = value
     else:
         insert(mapping, list(mapping).index(previous) + 1, name, value)

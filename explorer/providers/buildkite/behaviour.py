@@ -8,7 +8,7 @@ from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.patching.conditions import conjuncts
 from explorer.definitions.runner_calls import scripts_of
 from explorer.definitions.shell import calls
-from explorer.providers.buildkite.plugins import plugins_of
+from explorer.providers.buildkite.fields import plugins_of
 from explorer.providers.buildkite.reader import SHARD_VARIABLE
 
 COUNT_VARIABLE = f"{SHARD_VARIABLE}_COUNT"

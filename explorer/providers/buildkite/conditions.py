@@ -115,7 +115,9 @@ def _evaluate(tree: Any, trigger: Trigger) -> bool | None:
     if tree.data == "negate":
         return None if parts[0] is None else not parts[0]
     decisive = tree.data == "or"
-    return decisive if decisive in parts else None if None in parts else not decisive
+    if decisive in parts:
+        return decisive
+    return None if None in parts else not decisive
 
 
 def _compare(trigger: Trigger, left: Any, operator: Any = "==", right: Any = "true") -> bool | None:

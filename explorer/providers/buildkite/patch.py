@@ -11,20 +11,34 @@ from explorer.definitions.patching.cells import cell_named, new_values, values_o
 from explorer.definitions.patching.conditions import amended, conjuncts
 from explorer.definitions.patching.draft import Draft, Patcher
 from explorer.definitions.patching.edits import SECOND_STEP, SHARED, Key, UnsafeEditError
-from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot, fixed_shards
-from explorer.definitions.patching.yaml_data import in_quotes, mappings, put, shared_start, styled
+from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot
+from explorer.definitions.patching.yaml_data import (
+    Entry,
+    in_quotes,
+    mappings,
+    put,
+    shared_start,
+    styled,
+)
 from explorer.definitions.shell import calls
 from explorer.definitions.yaml_models import as_list
 from explorer.model.prices.hardware import of_queue
 from explorer.providers.buildkite import behaviour
 from explorer.providers.buildkite.behaviour import COUNT_VARIABLE
-from explorer.providers.buildkite.fields import AGENT_FIELDS, COMMAND_FIELDS, TIMEOUT_FIELDS, is_set
-from explorer.providers.buildkite.plugins import CONTAINER_PLUGINS, plugins_of
+from explorer.providers.buildkite.fields import (
+    AGENT_FIELDS,
+    COMMAND_FIELDS,
+    CONTAINER_PLUGINS,
+    KEY_FIELDS,
+    LABEL_FIELDS,
+    TIMEOUT_FIELDS,
+    is_set,
+    plugins_of,
+)
 from explorer.providers.buildkite.reader import SHARD_VARIABLE
 
 NAME_FIELDS = ("key", "label", "name")  # a new field follows one of these
 
-_KEY_FIELDS = ("key", "identifier", "id")
 # Buildkite counts from 0, and $$ keeps the upload from substituting what only a job knows.
 _NUMBERING = Numbering(
     lambda first: f"$$(({SHARD_VARIABLE} + 1))" if first else f"$${SHARD_VARIABLE}",
@@ -128,7 +142,7 @@ def _commands(draft: Draft, entry: dict[str, Any]) -> Commands:
 
 
 def _set_shards(draft: Draft, entry: dict[str, Any]) -> None:
-    step, commands, count = draft.step, _commands(draft, entry), fixed_shards(draft)
+    step, commands, count = draft.step, _commands(draft, entry), draft.edit.shards
     if count == 1:
         _unsplit(step, entry, commands)
         return
@@ -158,10 +172,8 @@ def _unsplit(step: DefinedStep, entry: dict[str, Any], commands: Commands) -> No
     commands.unsplit()
     own = step.node.fields.get("parallelism")
     may_read = re.search(rf"{SHARD_VARIABLE}|%[Nnt]", str(entry)) or step.sharding.kind == "unknown"
-    if may_read or not own or own.via or step.mirror_of:
-        put(entry, "parallelism", 1, NAME_FIELDS)
-    else:
-        del entry["parallelism"]
+    stays = may_read or not own or own.via or step.mirror_of
+    put(entry, "parallelism", 1 if stays else None, NAME_FIELDS)
 
 
 def _set_queue(entry: dict[str, Any], queue: str) -> None:
@@ -178,15 +190,12 @@ def _set_queue(entry: dict[str, Any], queue: str) -> None:
 
 
 def _set_cap(draft: Draft, entry: dict[str, Any], count: int) -> None:
-    if entry.get("concurrency_group") and "BUILDKITE_BUILD_" not in entry["concurrency_group"]:
+    group = entry.get("concurrency_group")
+    if group and "BUILDKITE_BUILD_" not in group:
         raise UnsafeEditError("its concurrency group also holds back other builds")
-    if count:
-        group = f"{slug(draft.step.matrix_key or draft.step.key)}/${{BUILDKITE_BUILD_ID}}"
-        put(entry, "concurrency", count, ("parallelism", *NAME_FIELDS))
-        put(entry, "concurrency_group", entry.get("concurrency_group", group), ["concurrency"])
-    else:
-        entry.pop("concurrency", None)
-        entry.pop("concurrency_group", None)
+    own = f"{slug(draft.step.matrix_key or draft.step.key)}/${{BUILDKITE_BUILD_ID}}"
+    put(entry, "concurrency", count or None, ("parallelism", *NAME_FIELDS))
+    put(entry, "concurrency_group", (group or own) if count else None, ["concurrency"])
 
 
 def _set_condition(entry: dict[str, Any], condition: str, lifted: str = "") -> None:
@@ -195,46 +204,44 @@ def _set_condition(entry: dict[str, Any], condition: str, lifted: str = "") -> N
         raise UnsafeEditError("it has `branches`, which Buildkite does not allow beside an `if`")
     if re.search(r"(^|\s)//", entry.get("if") or ""):
         raise UnsafeEditError("its `if` has comments, among which this must be added")
-    if text := amended(entry.get("if"), conjuncts(condition), lifted):
-        put(entry, "if", text, NAME_FIELDS)
-    else:
-        entry.pop("if", None)
+    put(entry, "if", amended(entry.get("if"), conjuncts(condition), lifted) or None, NAME_FIELDS)
 
 
 def _set_paths(entry: dict[str, Any], patterns: Sequence[str]) -> None:
     wanted = [in_quotes(each, "double") for each in patterns if each[0] != "!"]
     unwanted = [in_quotes(each[1:], "double") for each in patterns if each[0] == "!"]
-    if patterns:
-        value = {"include": wanted, "exclude": unwanted} if unwanted else wanted
-        put(entry, "if_changed", value, NAME_FIELDS)
-    else:
-        entry.pop("if_changed", None)
+    value = {"include": wanted, "exclude": unwanted} if unwanted else wanted
+    put(entry, "if_changed", value or None, NAME_FIELDS)
 
 
 def _key_of(draft: Draft, step: DefinedStep) -> str:
     """One that has none is given the one that it goes by here."""
     entry = draft.documents.entry(step.node)
-    name = _field(entry, _KEY_FIELDS)
+    name = _field(entry, KEY_FIELDS)
     put(entry, name, entry.get(name) or step.matrix_key or step.key, NAME_FIELDS)
     return str(entry[name])
 
 
-def list_with(draft: Draft, entry: dict[str, Any]) -> tuple[list[Any], int]:
+def _list_with(draft: Draft, entry: Entry) -> tuple[list[Any], int]:
     """The list of steps that has the entry, and where."""
-    for file in draft.definition.texts:
-        top = draft.documents.top(file)
-        lists = (top, *(each.get("steps") for each in mappings(top)))
-        for steps in (each for each in lists if isinstance(each, list)):
-            for index, step in enumerate(steps):
-                if step is entry:
-                    return steps, index
+    top = draft.documents.top(entry.node.location.file)
+    lists = (top, *(each.get("steps") for each in mappings(top)))
+    for steps in (each for each in lists if isinstance(each, list)):
+        for index, step in enumerate(steps):
+            if step is entry:
+                return steps, index
     raise UnsafeEditError("it is not written in a list of steps")
+
+
+def delete(draft: Draft, entry: Entry) -> None:
+    steps, index = _list_with(draft, entry)
+    del steps[index]
 
 
 def _remove(draft: Draft) -> None:
     """The steps that depend on it come to depend on what it did."""
     step, entry = draft.step, draft.entry
-    steps, index = list_with(draft, entry)
+    steps, index = _list_with(draft, entry)
     dependents = _dependents(draft, step.matrix_key or step.key)
     # Buildkite refuses an empty list of steps, and a wait cannot be handed on through depends_on.
     if len(steps) == 1 or (dependents and step.waits):
@@ -276,8 +283,8 @@ def _merge(draft: Draft) -> None:
     for key in (step.key for step in draft.steps):
         for dependent in _dependents(draft, key):
             _redirect(dependent, key, [] if any(dependent is e for e in entries) else [slug(name)])
-    first[_field(first, ("label", "name"))] = name
-    put(first, _field(first, _KEY_FIELDS), slug(name), NAME_FIELDS)
+    first[_field(first, LABEL_FIELDS)] = name
+    put(first, _field(first, KEY_FIELDS), slug(name), NAME_FIELDS)
     for field in ("depends_on", "artifact_paths"):
         if values := [each for entry in entries for each in as_list(entry.get(field))]:
             first[field] = list({repr(each): each for each in values}.values())
@@ -286,18 +293,17 @@ def _merge(draft: Draft) -> None:
     if all(limits := [step.timeout_seconds or 0 for step in draft.steps]):
         put(first, TIMEOUT_FIELDS[0], round(sum(limits) / 60), NAME_FIELDS)
     for entry in entries[1:]:
-        steps, index = list_with(draft, entry)
-        del steps[index]
+        delete(draft, entry)
     draft.notes.append("they share one checkout, and the first to fail stops the rest")
 
 
-def add_copies(draft: Draft, entry: dict[str, Any]) -> None:
-    steps, index = list_with(draft, entry)
+def add_copies(draft: Draft, entry: Entry) -> None:
+    steps, index = _list_with(draft, entry)
     for name in reversed(draft.edit.add):
         copy = deepcopy(entry)
         copy.pop("mirror", None)
-        copy[_field(copy, ("label", "name"))] = name
-        copy.update({field: slug(name) for field in _KEY_FIELDS if field in copy})
+        copy[_field(copy, LABEL_FIELDS)] = name
+        copy.update({field: slug(name) for field in KEY_FIELDS if field in copy})
         steps.insert(index + 1, copy)
 
 

@@ -1,5 +1,6 @@
 """From a Buildkite pipeline file, and those that it uploads, to steps."""
 
+import math
 import posixpath
 import re
 from collections import Counter
@@ -7,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
 from explorer.core.errors import ExplorerError
@@ -15,42 +16,38 @@ from explorer.core.names import display, key_from_label
 from explorer.definitions.definition import MAX_STEPS, DefinedStep
 from explorer.definitions.dialect import DefinitionSource
 from explorer.definitions.shell import calls
-from explorer.definitions.yaml_models import as_list, parse
+from explorer.definitions.yaml_models import Entries, YamlModel, as_list, mapped, parse
 from explorer.definitions.yaml_nodes import Node
-from explorer.providers.buildkite import matrix
 from explorer.providers.buildkite.conditions import conditions_of, may_upload
 from explorer.providers.buildkite.fields import (
-    AGENT_FIELDS,
-    COMMAND_FIELDS,
     TIMEOUT_FIELDS,
-    AgentFields,
     CommandFields,
     PipelineFields,
-    ShortFormFields,
     StepFields,
+    agents_of,
+    dependency_rules,
+    depends_on,
     is_set,
+    other_fields,
+    plugin_commands,
     set_fields,
 )
 from explorer.providers.buildkite.interpolation import UNSUBSTITUTED, Interpolation
-from explorer.providers.buildkite.plugins import plugin_commands, with_caches_apart
 
 HOME = ".buildkite"
 DEFAULT_QUEUE = "default"
 SHARD_VARIABLE = "BUILDKITE_PARALLEL_JOB"
 MAX_UPLOADS = 100
+MAX_MATRIX_JOBS = 50  # Buildkite's own limit
+MAX_SKIPPED = 12  # it allows no more adjustments
 
 _WAITS = ("wait", "waiter")
 _BLOCKS = ("block", "manual")
 _WITHOUT_MACHINE = (*_WAITS, *_BLOCKS, "input", "trigger")
-# The fields of a command step that the model has, and those that bear on nothing that runs.
-_KNOWN_FIELDS = frozenset((
-    *COMMAND_FIELDS, *AGENT_FIELDS, *TIMEOUT_FIELDS, "type", "key", "identifier", "id", "label",
-    "name", "skip", "branches", "branch_configuration", "if", "if_changed", "depends_on", "env",
-    "parallelism", "matrix", "concurrency", "concurrency_group", "soft_fail", "notify", "signature",
-))  # fmt: skip
 # At the top of a file, these stand for each of its steps.
 _STEP_DEFAULTS = ("image", "cache", "secrets", "priority", "checkout")
 _BRANCHES = re.compile(r"(?:^|[;\s])(?:if|case|for|while|exit)\s|\|\||[\]]\s*&&|\btest .*&&")
+_PLACEHOLDER = re.compile(r"\{\{ *matrix(?:\.([\w-]+))? *\}\}")
 
 
 def pipeline_at(source: DefinitionSource, path: str) -> Node | None:
@@ -79,7 +76,7 @@ class PipelineReader:
         top = Interpolation(top, scope.env).applied(top)
         self.taken.update(_given_keys(top))
         env = {**scope.env, **parse(PipelineFields, top).env}
-        defaults = set_fields(top, _STEP_DEFAULTS) | {"agents": _agents(top)}
+        defaults = set_fields(top, _STEP_DEFAULTS) | {"agents": agents_of(top)}
         return self._sequence(top, replace(scope, env=env, other_fields=defaults))
 
     def without_outside_needs(self) -> list[DefinedStep]:
@@ -131,8 +128,8 @@ class PipelineReader:
             is_barrier = kind in (*_WAITS, *_BLOCKS)
             before = barrier + since if is_barrier else barrier
             implied = [] if is_free else before
-            written = _depends_on(node)
-            own = _dependency_rules(node)
+            written = depends_on(node)
+            own = dependency_rules(node)
             step = replace(
                 scope,
                 node=node,
@@ -169,17 +166,11 @@ class PipelineReader:
         """Gives its key, and those of the steps that it uploads."""
         node, handed_down = step.node, dict(step.other_fields)
         job = parse(CommandFields, self._with_known_numbers(node))
-        agents = handed_down.pop("agents") | _agents(node)
+        agents = handed_down.pop("agents") | agents_of(node)
         queue = agents.pop("queue", "") or DEFAULT_QUEUE
-        unread = (name for name in node.fields if name not in _KNOWN_FIELDS)
-        others = with_caches_apart(handed_down | set_fields(node, unread))
-        if agents:
-            others["agents"] = agents
-        if isinstance(node.data.get("soft_fail"), list):
-            others["soft_fail statuses"] = node.data["soft_fail"]
         first_line = job.commands[0].split("\n")[0] if job.commands else ""
         label = fields.label or first_line or fields.key or "command"
-        default_key = key_from_label(display(matrix.PLACEHOLDER.sub("", label)) or "matrix")
+        default_key = key_from_label(display(_PLACEHOLDER.sub("", label)) or "matrix")
         step = replace(
             step,
             key=fields.key or self._new_key(default_key),
@@ -193,10 +184,10 @@ class PipelineReader:
             timeout_seconds=job.timeout_seconds,
             concurrency=job.concurrency,
             concurrency_group=job.concurrency_group,
-            other_fields=others,
+            other_fields=other_fields(node, handed_down, agents),
         )
         self._check_variables(step)
-        self.steps += matrix.expanded(step)
+        self.steps += _combinations(step)
         if len(self.steps) > MAX_STEPS:
             raise node.error(f"more than {MAX_STEPS:,} steps, which is the limit.")
         return [step.key, *self._uploads(step)]
@@ -295,24 +286,6 @@ def _given_keys(parent: Node) -> Iterator[str]:
             yield from _given_keys(entry)
 
 
-def _depends_on(node: Node) -> tuple[str, ...]:
-    entries = as_list(node.data.get("depends_on"))
-    keys = [entry.get("step") if isinstance(entry, dict) else entry for entry in entries]
-    if not all(key and isinstance(key, str) for key in keys):
-        raise node.wrong("depends_on", "keys, or mappings with a step")
-    return tuple(map(str, keys))
-
-
-def _dependency_rules(node: Node) -> dict[str, Any]:
-    """What lets a step, or the steps of a group, run although a dependency failed."""
-    entries = [entry for entry in as_list(node.data.get("depends_on")) if isinstance(entry, dict)]
-    may_fail = sorted(entry["step"] for entry in entries if is_set(entry.get("allow_failure")))
-    rules: dict[str, Any] = {"allow_failure": may_fail} if may_fail else {}
-    if is_set(node.data.get("allow_dependency_failure")):
-        rules["allow_dependency_failure"] = "true"
-    return rules
-
-
 def _barrier_rules(step: DefinedStep, kind: str, earlier: Mapping[str, Any]) -> dict[str, Any]:
     """What a wait or a block means for the steps after it, apart from their order."""
     rules = {name: value for name, value in earlier.items() if name != "continue_on_failure"}
@@ -323,18 +296,76 @@ def _barrier_rules(step: DefinedStep, kind: str, earlier: Mapping[str, Any]) -> 
     return rules
 
 
-def _agents(node: Node) -> dict[str, str]:
-    """The tags that an agent must have, its queue among them."""
-    if not (name := next(filter(node.get, AGENT_FIELDS), None)):
-        return {}
-    agents = node.fields[name]
-    if agents.is_mapping:
-        tags = {tag: str(value) for tag, value in agents.data.items() if value is not None}
-        if "queue" in tags:
-            tags["queue"] = parse(AgentFields, agents).queue
-        return tags
-    written = parse(ShortFormFields, node.with_fields({name: agents})).agents
-    rules = [rule.partition("=") for rule in written]
-    if not all(equals for _, equals, _ in rules):
-        raise node.wrong(name, "a mapping, or a list such as [queue=gpu]")
-    return {tag.strip(): value.strip() for tag, _, value in rules}
+def _combinations(step: DefinedStep) -> list[DefinedStep]:
+    """A step for each combination of its matrix, or itself if it has none."""
+    matrix = step.node.get("matrix")
+    if matrix is None:
+        return [step]
+    if step.shards > 1:
+        cause = "Buildkite allows no parallelism with a matrix. Make the shards a dimension of it."
+        raise step.node.error(cause, "parallelism")
+    if not matrix.is_mapping:
+        matrix = matrix.with_fields({"setup": matrix})
+    setup = _dimensions(matrix, "setup")
+    cells = _cells(matrix, setup).items()
+    return [_filled(step, dict(zip(setup, values, strict=True)), given) for values, given in cells]
+
+
+class _MatrixFields(YamlModel):
+    adjustments: Entries
+
+
+def _cells(matrix: Node, setup: dict[str, list[str]]) -> dict[tuple[str, ...], dict[str, Any]]:
+    """The combinations that are not skipped, each with its adjustment."""
+    limit = f"a matrix must have from 1 to {MAX_MATRIX_JOBS} jobs, Buildkite's limit."
+    if not 1 <= math.prod(map(len, setup.values())) <= MAX_MATRIX_JOBS + MAX_SKIPPED:
+        raise matrix.error(limit)
+    parse(_MatrixFields, matrix)
+    cells: dict[tuple[str, ...], dict[str, Any]] = {each: {} for each in product(*setup.values())}
+    for adjustment in matrix.entries("adjustments"):
+        given = _dimensions(adjustment, "with") if adjustment.is_mapping else {}
+        if given.keys() != setup.keys() or any(len(values) != 1 for values in given.values()):
+            raise matrix.wrong("adjustments", "entries whose `with` has a value a dimension")
+        combination = tuple(given[name][0] for name in setup)
+        cells[combination] = adjustment.data
+        if is_set(parse(StepFields, adjustment).skip):
+            del cells[combination]
+    if not cells:
+        raise matrix.error("every combination of the matrix is skipped. Skip the step instead.")
+    if len(cells) > MAX_MATRIX_JOBS:
+        raise matrix.error(limit)
+    return cells
+
+
+def _dimensions(node: Node, name: str) -> dict[str, list[str]]:
+    """A matrix of one dimension gives it no name."""
+    given = node.data.get(name)
+    named = given if isinstance(given, dict) else {"": given}
+    dimensions = {dimension: as_list(values) for dimension, values in named.items()}
+    if not all(isinstance(value, str) for values in dimensions.values() for value in values):
+        raise node.wrong(name, "a list of values, or a list for each dimension")
+    return dimensions
+
+
+def _filled(step: DefinedStep, cell: dict[str, str], adjustment: dict[str, Any]) -> DefinedStep:
+    def fill(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        try:
+            return _PLACEHOLDER.sub(lambda found: cell[found[1] or ""], value)
+        except KeyError as missing:
+            raise step.node.error(f"the matrix has no dimension {missing}.", "matrix") from None
+
+    soft_fail = adjustment.get("soft_fail")
+    return replace(
+        step,
+        key=f"{step.key}[{','.join(cell.values())}]",
+        matrix_key=step.key,
+        cell=cell,
+        label=fill(step.label),
+        queue=fill(step.queue),
+        commands=tuple(map(fill, step.commands)),
+        env=mapped(fill, step.env),
+        soft_fail=step.soft_fail if soft_fail is None else is_set(soft_fail),
+        other_fields=mapped(fill, step.other_fields),
+    )

@@ -98,8 +98,7 @@ class _Entry:
         elif self.mirror and self.mirror not in draft.steps:
             self._leave_only_mirror(self.mirror)
         else:
-            steps, index = buildkite.list_with(draft, self.own)
-            del steps[index]
+            buildkite.delete(draft, self.own)
 
     def _leave_only_mirror(self, mirror: DefinedStep) -> None:
         """The mirror becomes a step of its own, under the same key."""

@@ -2,8 +2,7 @@ import pytest
 
 from explorer.core import globs
 from explorer.core.durations import DAYS_A_MONTH
-from explorer.providers.github.workflows import cron
-from explorer.providers.github.workflows.events import glob_of
+from explorer.providers.github.workflows.events import glob_of, runs_a_month
 from explorer.providers.github.workflows.expressions import filled
 from explorer.providers.github.workflows.values import Partial, Unknown, truth
 
@@ -102,4 +101,4 @@ def test_filter_patterns_follow_githubs_rules(given, inside, outside):
     [("0 3 * * *", 1), ("*/15 0-5 * * *", 24), ("0 0 * * MON-fri", 5 / 7), ("* 0 * * 7", 12 / 7)],
 )
 def test_a_schedule_is_counted(line, a_day):
-    assert cron.runs_a_month(line) == pytest.approx(a_day * DAYS_A_MONTH)
+    assert runs_a_month(line) == pytest.approx(a_day * DAYS_A_MONTH)

@@ -10,9 +10,13 @@ from dataclasses import replace
 from explorer.core.groups import grouped
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.definitions.definition import DefinedStep
-from explorer.providers.github.workflows.expressions import NONE_FAILS, filled, filled_text
-from explorer.providers.github.workflows.grammar import EMBEDDED
-from explorer.providers.github.workflows.job_steps import context_of, with_content
+from explorer.providers.github.workflows.behaviour import context_of, with_content
+from explorer.providers.github.workflows.expressions import (
+    EMBEDDED,
+    NONE_FAILS,
+    filled,
+    filled_text,
+)
 from explorer.providers.github.workflows.rules import JobCondition
 from explorer.providers.github.workflows.runs import JobRun, Level, WorkflowRuns
 from explorer.providers.github.workflows.strategy import cut, listed, numbered, with_values

@@ -1,4 +1,4 @@
-"""GitHub Actions: one workflow file, or all of a repository's."""
+"""GitHub Actions: one workflow file, or all of a repository's, and the ways to edit them."""
 
 import posixpath
 from collections import Counter
@@ -7,14 +7,42 @@ from collections.abc import Sequence
 from explorer.core.errors import ExplorerError
 from explorer.definitions.definition import DefinedPipeline, DefinedStep, Definition, linked
 from explorer.definitions.dialect import DefinitionSource, Dialect
+from explorer.definitions.patching.draft import Patcher, Way
+from explorer.definitions.patching.edits import Key
 from explorer.definitions.trigger import TRUNKS
+from explorer.providers.github.workflows import behaviour
 from explorer.providers.github.workflows.defined_steps import steps_of
-from explorer.providers.github.workflows.patching.patcher import PATCHER
+from explorer.providers.github.workflows.patching import gates, jobs, shards
 from explorer.providers.github.workflows.rules import WorkflowRules
 from explorer.providers.github.workflows.runs import WorkflowRuns
 from explorer.providers.github.workflows.workflow import HOME, Workflow, WorkflowReader
 
 MAX_JOBS = 50_000  # of all workflows together
+
+_WAYS: dict[Key | None, list[Way]] = {
+    "shards": [shards.set_shards],
+    "workers": [shards.set_workers],
+    "queue": [jobs.relabel_job, jobs.relabel_cells, jobs.set_runs_on],
+    "timeout": [jobs.set_timeout],
+    "max_parallel": [jobs.set_max_parallel],
+    "needs": [jobs.set_needs],
+    "remove": [jobs.remove],
+    "add": [jobs.add],
+    "merge": [jobs.merge],
+    "build_once": [jobs.build_once],
+    "remove_on": [gates.remove_on],
+    "cancel_superseded": [gates.cancel_on_any_branch, gates.cancel_on_pull_requests],
+    "skip_duplicates": [gates.skip_duplicates],
+    "skip_drafts": [gates.skip_drafts],
+    "paths": [gates.set_paths],
+    "only_on": [gates.only_on],
+}
+
+_PATCHER = Patcher(
+    lambda edit: _WAYS[edit.key],
+    lambda step, _: behaviour.of_step(step),
+    behaviour.outside_downloads,
+)
 
 
 def _recognises(source: DefinitionSource) -> bool:
@@ -42,7 +70,7 @@ def _read(source: DefinitionSource) -> Definition:
     steps: list[DefinedStep] = []
     pipelines: dict[str, DefinedPipeline] = {}
     for workflow in workflows:
-        if workflow.path in called and set(workflow.events.by_name) == {"workflow_call"}:
+        if workflow.path in called and set(workflow.events) == {"workflow_call"}:
             continue
         runs = WorkflowRuns(workflow, default_branch)
         file = posixpath.basename(workflow.path)
@@ -88,12 +116,13 @@ def _default_branch(workflows: Sequence[Workflow]) -> str:
     named = Counter(
         branch
         for workflow in workflows
-        for event in workflow.events.by_name.values()
+        for event in workflow.events.values()
         for branch in event.filters.get("branches", ())
         if not set(branch) & set("*?+[!")
     )
     likely = [branch for branch, _ in named.most_common()]
-    return next((branch for branch in likely if branch in TRUNKS), [*likely, TRUNKS[0]][0])
+    trunks = [branch for branch in likely if branch in TRUNKS]
+    return (trunks or likely or TRUNKS)[0]
 
 
-DIALECT = Dialect(HOME, [f"{HOME}/"], "`jobs`", _recognises, _read, WorkflowRules, PATCHER)
+DIALECT = Dialect(HOME, [f"{HOME}/"], "`jobs`", _recognises, _read, WorkflowRules, _PATCHER)

@@ -1,18 +1,19 @@
-"""A workflow's `on`: which triggers start it, and what its expressions then know."""
+"""A workflow's `on`: which triggers start it, how often, and what its expressions then know."""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from functools import lru_cache
 from typing import Any
 
 from explorer.core import globs
+from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
 from explorer.definitions.dialect import Patterns
 from explorer.definitions.trigger import MERGE_QUEUE, OTHER_BRANCH, PULL_REQUEST, TAGS, Trigger
 from explorer.definitions.yaml_models import as_list
 from explorer.definitions.yaml_nodes import Node
-from explorer.providers.github.workflows import cron
 from explorer.providers.github.workflows.values import UNKNOWN, Partial, mapping_at, to_text, typed
 
 MAX_BRANCHES = 8  # of those that a filter names, to list the jobs for
@@ -23,6 +24,17 @@ _PATTERN_FILTERS = ("branches", "branches-ignore", "tags", "tags-ignore", "paths
 _FIRST_EVENTS = (*_PULL_REQUESTS, "push", "schedule")
 _REPEATED = re.compile(r"(\\.|\[[\w-]+\]|[^*])([?+]?)", re.DOTALL)
 _EMPTY_INPUTS = {"boolean": False, "number": 0.0}
+
+_CRON_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+_CRON_NAMES = {
+    **{name: number for number, name in enumerate(_MONTHS, 1)},
+    **{name: number for number, name in enumerate(_WEEKDAYS)},
+}
+_CRON_PART = re.compile(r"(?:\*|(\d\d?)(?:-(\d\d?))?)(?:/([1-9]\d?))?")
+_MOST_AN_HOUR = 12  # GitHub starts a schedule at most every five minutes
+_DAYS = 52 * 7
 
 
 @dataclass(frozen=True)
@@ -137,15 +149,14 @@ class Event:
         return [globs.example_of(each) for each in wanted[:MAX_BRANCHES]]
 
 
-@dataclass(frozen=True, eq=False)
-class Events:
-    by_name: Mapping[str, Event]
+class Events(dict[str, Event]):
+    """By name."""
 
     def started_by(self, trigger: Trigger, default_branch: str) -> Event | str:
         """The event that starts the workflow, or why none does."""
         names = _PULL_REQUESTS if trigger.kind == PULL_REQUEST else (trigger.kind,)
-        reason = f"only on {', '.join(self.by_name)}"
-        for event in filter(None, map(self.by_name.get, names)):
+        reason = f"only on {', '.join(self)}"
+        for event in filter(None, map(self.get, names)):
             if not (refusal := event.refusal(trigger, default_branch)):
                 return event
             reason = refusal
@@ -153,18 +164,18 @@ class Events:
 
     def triggers(self, default_branch: str) -> list[Trigger]:
         """An example of each kind that starts the workflow, the most usual first."""
-        names = [*(name for name in _FIRST_EVENTS if name in self.by_name), *self.by_name]
+        names = [*(name for name in _FIRST_EVENTS if name in self), *self]
         found = (
             trigger
-            for event in map(self.by_name.__getitem__, dict.fromkeys(names))
-            for trigger in event.triggers()
-            if trigger.branch != default_branch and not event.refusal(trigger, default_branch)
+            for name in dict.fromkeys(names)
+            for trigger in self[name].triggers()
+            if trigger.branch != default_branch and not self[name].refusal(trigger, default_branch)
         )
         return list(dict.fromkeys(found))
 
     def scheduled_a_month(self) -> float | None:
-        lines = self.by_name["schedule"].filters["cron"] if "schedule" in self.by_name else ()
-        counts = [cron.runs_a_month(line) for line in lines]
+        lines = self["schedule"].filters["cron"] if "schedule" in self else ()
+        counts = [runs_a_month(line) for line in lines]
         return None if None in counts else sum(filter(None, counts))
 
 
@@ -222,3 +233,34 @@ def _default(declared: dict[str, Any]) -> Any:
     if declared.get("required") is True or declared.get("type") == "choice":
         return UNKNOWN
     return _EMPTY_INPUTS.get(to_text(declared.get("type")), "")
+
+
+@lru_cache(maxsize=1024)
+def runs_a_month(cron: str) -> float | None:
+    """None for what is no cron line."""
+    fields = re.sub("[a-z]+", lambda name: str(_CRON_NAMES.get(name[0], "?")), cron.lower()).split()
+    sets = [_cron_numbers(text, *ends) for text, ends in zip(fields, _CRON_RANGES, strict=False)]
+    if len(fields) != len(_CRON_RANGES) or not all(sets):
+        return None
+    minutes, hours, days, months, weekdays = sets
+    # Where both kinds of day are given, either will do.
+    combine = all if "*" in (fields[2][0], fields[4][0]) else any
+    weekdays = {number % 7 for number in weekdays}
+    year = (date(2025, 1, 1) + timedelta(offset) for offset in range(_DAYS))
+    count = sum(
+        day.month in months and combine((day.day in days, day.isoweekday() % 7 in weekdays))
+        for day in year
+    )
+    return min(len(minutes), _MOST_AN_HOUR) * len(hours) * count / _DAYS * DAYS_A_MONTH
+
+
+def _cron_numbers(text: str, least: int, most: int) -> set[int]:
+    found: set[int] = set()
+    for part in text.split(","):
+        if not (match := _CRON_PART.fullmatch(part)):
+            return set()
+        first, last, step = match.groups()
+        if first and not last and not step:
+            last = first
+        found.update(range(int(first or least), int(last or most) + 1, int(step or 1)))
+    return {number for number in found if least <= number <= most}

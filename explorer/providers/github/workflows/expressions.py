@@ -1,22 +1,50 @@
-"""What GitHub's expressions come to. Whatever rests on an unknown value is unknown."""
+"""GitHub's `${{ }}` expressions. Whatever rests on an unknown value is unknown."""
 
 import json
 import operator
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from explorer.definitions.grammars import parsed
+from explorer.definitions.yaml_models import mapped
 from explorer.definitions.yaml_nodes import MAX_DEPTH
 from explorer.providers.github.workflows import values
-from explorer.providers.github.workflows.grammar import EMBEDDED, Term, parse
 from explorer.providers.github.workflows.values import UNKNOWN, Partial, Unknown, to_text, truth
 
+MAX_LENGTH, MAX_NESTING = 21_000, 50  # GitHub's own
 MAX_TEXT = 200_000  # characters: a text can double at each level of calls
 MAX_WAYS = 32
 
-T = TypeVar("T")
-Way = frozenset[tuple[Term, bool]]  # how each thing went that only a run can tell
+# An expression ends at the first `}}` outside its strings.
+EMBEDDED = re.compile(r"\$\{\{((?:[^'}$]|'[^']*+'|\}(?!\})|\$(?!\{\{))*+)\}\}")
+
+_GRAMMAR = r"""
+?or: and ("||" and)*
+?and: equality ("&&" equality)*
+?equality: order | equality EQUALITY order -> compare
+?order: unary | order ORDER unary -> compare
+?unary: access | "!" unary -> not
+?access: atom
+    | access ("." field | "[" or "]") -> item
+    | access ("." "*" | "[" "*" "]") -> each
+?atom: NUMBER -> number
+    | STRING -> string
+    | NAME -> context
+    | NAME "(" (or ("," or)*)? ")" -> call
+    | "(" or ")"
+field: NAME
+EQUALITY: "==" | "!="
+ORDER: "<=" | ">=" | "<" | ">"
+NAME: /[A-Za-z_][\w-]*/
+NUMBER: /0x[0-9a-fA-F]{1,16}|[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?/
+STRING: /'(?:[^']|'')*'/
+%ignore /\s+/
+"""
+_KEYWORDS = {"true": True, "false": False, "null": None}
+
 
 STATUS_FUNCTIONS = frozenset(("success", "failure", "cancelled", "always"))
 NONE_FAILS = {"success()": True, "always()": True, "failure()": False, "cancelled()": False}
@@ -32,27 +60,65 @@ _OPERATORS = {
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\d{1,3})\}")
 
 
+class Term(NamedTuple):
+    kind: str  # "literal", or the name of a rule
+    value: Any = None  # a literal's; or the name of a context, a function or an operator
+    operands: tuple["Term", ...] = ()
+
+    def mentions(self, kind: str) -> set[str]:
+        """The names of the contexts, or of the calls, in it."""
+        own = {self.value} if self.kind == kind else set()
+        return own.union(*(operand.mentions(kind) for operand in self.operands))
+
+
+T = TypeVar("T")
+Way = frozenset[tuple[Term, bool]]  # how each thing went that only a run can tell
+
+
+@lru_cache(maxsize=16_384)
+def _parse(source: str) -> Term | None:
+    """None for what is no expression, or is past GitHub's limits."""
+    if len(source) <= MAX_LENGTH and (tree := parsed(source, _GRAMMAR)):
+        with suppress(RecursionError):
+            return _term(tree, 1)
+    return None
+
+
+def _term(tree: Any, depth: int) -> Term:
+    """Two ways to spell one thing, such as `Vars.a` and `vars['a']`, give equal terms."""
+    if depth > MAX_NESTING:
+        raise RecursionError
+    kind, word = str(tree.data), "".join(each for each in tree.children if isinstance(each, str))
+    if kind == "number":
+        return Term("literal", values.to_number(word))
+    if kind == "string":
+        return Term("literal", word[1:-1].replace("''", "'"))
+    if kind == "field":
+        return Term("literal", word)
+    if kind == "context" and word in _KEYWORDS:
+        return Term("literal", _KEYWORDS[word])
+    operands = (_term(each, depth + 1) for each in tree.children if not isinstance(each, str))
+    return Term(kind, word.lower(), tuple(operands))
+
+
 class _Filtered(list[Any]):
     """What `.*` gives: a field of it is that field of each entry."""
 
 
 def filled(value: Any, context: Partial) -> Any:
     """A YAML value with its expressions evaluated. A lone expression keeps its type."""
-    if isinstance(value, dict):
-        return {name: filled(each, context) for name, each in value.items()}
-    if isinstance(value, list):
-        return [filled(each, context) for each in value]
+    if isinstance(value, dict | list):
+        return mapped(lambda each: filled(each, context), value)
     if not isinstance(value, str) or "${{" not in value:
         return value
-    pieces = _pieces(value)
+    pieces = EMBEDDED.split(value)  # plain text and expressions by turns
     results = [_embedded(source, context) for source in pieces[1::2]]
     if len(results) == 1 and not (pieces[0] + pieces[2]).strip():
         return results[0]
-    texts = list(pieces)
-    texts[1::2] = map(to_text, results)
-    if sum(map(len, texts)) > MAX_TEXT:
+    pieces[1::2] = map(to_text, results)
+    if sum(map(len, pieces)) > MAX_TEXT:
         return Unknown(value, True)
-    text = "".join(texts)
+    text = "".join(pieces)
     return Unknown(text, True) if any(isinstance(each, Unknown) for each in results) else text
 
 
@@ -64,11 +130,11 @@ def filled_text(value: Any, context: Partial) -> str:
 def condition(written: Any) -> Term | None:
     """An `if`, whose `${{ }}` is optional. None if it cannot be read."""
     text = to_text(written).strip()
-    pieces = _pieces(text)
+    pieces = EMBEDDED.split(text)
     if len(pieces) == 1:
-        return parse(text)
+        return _parse(text)
     if len(pieces) == 3 and not pieces[0] and not pieces[2]:
-        return parse(pieces[1])
+        return _parse(pieces[1])
     return Term("literal", True)  # text around an expression makes a string, which is truthy
 
 
@@ -77,13 +143,13 @@ def holds(written: Any, context: Partial) -> bool | None:
     if written is None:
         return True
     term = condition(written)
-    return truth(evaluate(term, context)) if term else None
+    return truth(_evaluate(term, context)) if term else None
 
 
 def contexts_in(value: Any) -> set[str]:
     """The contexts that the expressions in a YAML value read."""
     texts = (leaf for leaf in values.leaves(value) if isinstance(leaf, str) and "${{" in leaf)
-    terms = (parse(source) for text in texts for source in _pieces(text)[1::2])
+    terms = (_parse(source) for text in texts for source in EMBEDDED.findall(text))
     return {name for term in terms if term for name in term.mentions("context")}
 
 
@@ -105,13 +171,13 @@ def ways(result: Callable[[Partial], T], context: Partial) -> dict[Way, T]:
 
 def decided(term: Term, context: Partial) -> Any:
     """Its value as a test. Within `ways`, an unknown one goes the way taken, at first the true."""
-    value = evaluate(term, context)
+    value = _evaluate(term, context)
     if truth(value) is not None or "taken()" not in context:
         return value
     return Unknown(truth=True) if context["taken()"].setdefault(term, True) else False
 
 
-def evaluate(term: Term, context: Partial) -> Any:
+def _evaluate(term: Term, context: Partial) -> Any:
     """A status function's result is in `context`, under `success()` and the like."""
     if term.kind == "literal":
         return term.value
@@ -124,7 +190,7 @@ def evaluate(term: Term, context: Partial) -> Any:
         return UNKNOWN if is_true is None else not is_true
     if (term.kind, term.value) == ("call", "case"):
         return _case(term.operands, context)
-    operands = [evaluate(each, context) for each in term.operands]
+    operands = [_evaluate(each, context) for each in term.operands]
     if term.kind == "item":
         return _item(*operands)
     if term.kind == "each":
@@ -138,15 +204,9 @@ def evaluate(term: Term, context: Partial) -> Any:
     return _call(term.value, operands)
 
 
-@lru_cache(maxsize=16_384)
-def _pieces(text: str) -> tuple[str, ...]:
-    """Plain text and expressions by turns."""
-    return tuple(EMBEDDED.split(text))
-
-
 def _embedded(source: str, context: Partial) -> Any:
-    term = parse(source)
-    result = evaluate(term, context) if term else UNKNOWN
+    term = _parse(source)
+    result = _evaluate(term, context) if term else UNKNOWN
     if isinstance(result, Unknown) and result.text == UNKNOWN.text:
         return Unknown("${{ " + " ".join(source.split()) + " }}", result.truth)
     return result
@@ -202,8 +262,8 @@ def _call(name: str, arguments: list[Any]) -> Any:
 def _case(arguments: Sequence[Term], context: Partial) -> Any:
     for test, value in zip(arguments[::2], arguments[1::2], strict=False):
         if (is_true := truth(decided(test, context))) is not False:
-            return evaluate(value, context) if is_true else UNKNOWN
-    return evaluate(arguments[-1], context) if len(arguments) % 2 else UNKNOWN
+            return _evaluate(value, context) if is_true else UNKNOWN
+    return _evaluate(arguments[-1], context) if len(arguments) % 2 else UNKNOWN
 
 
 def _contains(whole: Any, part: Any) -> bool:

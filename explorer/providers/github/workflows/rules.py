@@ -29,7 +29,7 @@ class JobCondition:
     queues: dict[str, str] = field(default_factory=dict)  # by event
 
     def __str__(self) -> str:
-        on = map(str, self.runs.workflow.events.by_name.values())
+        on = map(str, self.runs.workflow.events.values())
         own = (level.job.condition_text for level in self.shards[0].levels)
         return "\n".join([*on, *filter(None, own)])
 
@@ -53,6 +53,11 @@ def job_condition(step: DefinedStep) -> JobCondition:
     [own] = step.conditions
     assert isinstance(own, JobCondition)
     return own
+
+
+def levels_of(step: DefinedStep) -> tuple[Level, ...]:
+    """The jobs that call it and then its own, as its first shard has them."""
+    return job_condition(step).shards[0].levels
 
 
 class WorkflowRules(SelectionRules):

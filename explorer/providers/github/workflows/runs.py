@@ -129,7 +129,7 @@ class WorkflowRuns:
 
 def inputs_of(job: Job, context: Partial) -> dict[str, Any]:
     """What a calling job gives to its workflow."""
-    event = job.called.events.by_name.get("workflow_call") if job.called else None
+    event = job.called.events.get("workflow_call") if job.called else None
     defaults = filled(dict(event.inputs), context) if event else {}
     given = values.mapping_at(filled(job.fields.get("with"), context))
     return {name.lower(): value for name, value in (defaults | given).items()}

@@ -33,12 +33,15 @@ def typed(node: Node) -> Any:
         return {name: typed(child) for name, child in node.fields.items()}
     if isinstance(node.data, list):
         return [typed(item) for item in node.items]
-    if node.data is None or node.style != "plain":
-        return node.data
-    if node.data in _BOOLEANS:
-        return node.data.lower() == "true"
-    number = to_number(node.data)
-    return node.data if math.isnan(number) else number
+    return node.data if node.data is None or node.style != "plain" else unquoted(node.data)
+
+
+def unquoted(text: str) -> bool | float | str:
+    """What a scalar that has no quotes stands for."""
+    if text in _BOOLEANS:
+        return text.lower() == "true"
+    number = to_number(text)
+    return text if math.isnan(number) else number
 
 
 def truth(value: Any) -> bool | None:

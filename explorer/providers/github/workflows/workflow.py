@@ -15,8 +15,7 @@ from explorer.definitions.dialect import DefinitionSource, Patterns
 from explorer.definitions.yaml_models import as_list
 from explorer.definitions.yaml_nodes import Node
 from explorer.providers.github.workflows.events import Events, events_of
-from explorer.providers.github.workflows.expressions import condition, contexts_in, filled
-from explorer.providers.github.workflows.grammar import Term
+from explorer.providers.github.workflows.expressions import Term, condition, contexts_in, filled
 from explorer.providers.github.workflows.path_actions import Output, is_filter, outputs_of
 from explorer.providers.github.workflows.values import Partial, mapping_at, to_text, typed
 
@@ -86,7 +85,7 @@ class Workflow:
     @cached_property
     def path_patterns(self) -> dict[str, str]:
         """Each pattern of its `on` and of its jobs' filters, by a path that it fits."""
-        filters = [*(event.paths for event in self.events.by_name.values()), *self.filters]
+        filters = [*(event.paths for event in self.events.values()), *self.filters]
         named = (each.removeprefix("!") for patterns in filters for each in patterns)
         return {globs.example_of(each): each for each in named if each != "**"}
 

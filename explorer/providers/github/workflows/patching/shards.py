@@ -6,31 +6,29 @@ from typing import Any
 
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import UnsafeEditError
-from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot, fixed_shards
+from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot
 from explorer.definitions.patching.yaml_data import append, edit_texts, mappings, put, styled
 from explorer.definitions.runner_calls import runner_calls
 from explorer.definitions.sharding import runs_tests
 from explorer.definitions.shell import WorkingDir, calls
+from explorer.providers.github.workflows.behaviour import run_defaults
 from explorer.providers.github.workflows.expressions import contexts_in
-from explorer.providers.github.workflows.job_steps import run_defaults
 from explorer.providers.github.workflows.patching import written
-from explorer.providers.github.workflows.patching.jobs import set_apart
-from explorer.providers.github.workflows.patching.matrix import Matrix
-from explorer.providers.github.workflows.patching.written import HEAD, WrittenJob, embedded
+from explorer.providers.github.workflows.patching.written import HEAD, Matrix, WrittenJob, embedded
 
 AXIS = "shard"
 
 
 def set_workers(draft: Draft) -> None:
-    Commands(draft, _slots(draft, set_apart(draft, written.job_with_steps(draft)))).set_workers()
+    Commands(draft, _slots(written.job_with_steps(draft).set_apart())).set_workers()
 
 
 def set_shards(draft: Draft) -> None:
-    step, count = draft.step, fixed_shards(draft)
+    step, count = draft.step, draft.edit.shards
     if count == step.shards == 1:
         return
-    job = set_apart(draft, written.job_with_steps(draft))
-    commands = Commands(draft, _slots(draft, job))
+    job = written.job_with_steps(draft).set_apart()
+    commands = Commands(draft, _slots(job))
     tool = commands.new_tool()
     if len(step.shard_axes) > 1:
         raise UnsafeEditError("its shards differ in more than their number")
@@ -47,8 +45,8 @@ def set_shards(draft: Draft) -> None:
     commands.split(tool, Numbering(lambda _: embedded(f"matrix.{axis or AXIS}"), str(count)))
 
 
-def _slots(draft: Draft, job: WrittenJob) -> list[Slot]:
-    defaults = run_defaults(draft.documents.top(draft.step.file)) | run_defaults(job.fields)
+def _slots(job: WrittenJob) -> list[Slot]:
+    defaults = run_defaults(job.draft.top, job.fields)
     return [
         Slot(step, "run", WorkingDir().enter(str((defaults | step).get("working-directory") or "")))
         for step in job.actions
@@ -60,7 +58,7 @@ def _axis_of_one_shard(job: WrittenJob) -> str:
     """What is left of an earlier split, if anything."""
     if f"matrix.{AXIS}" not in str(job.fields):
         return ""
-    if len(Matrix(job).listed(AXIS)) != 1:
+    if len(job.matrix.listed(AXIS)) != 1:
         raise UnsafeEditError(f"its matrix has a value called {AXIS} already")
     return AXIS
 
@@ -73,7 +71,7 @@ def _add_axis(job: WrittenJob, numbers: list[int]) -> None:
     elif isinstance(strategy, dict) and "matrix" not in strategy:
         strategy["matrix"] = {AXIS: numbers}
     else:
-        matrix = Matrix(job)
+        matrix = job.matrix
         own = [entry for step in job.steps for entry in matrix.entries_of(step)]
         if matrix.axes:
             put(matrix.data, AXIS, numbers, matrix.axes[-1:])
@@ -90,7 +88,7 @@ def _repeat(matrix: Matrix, entries: list[Any], axis: str, numbers: list[Any]) -
 
 
 def _renumber(draft: Draft, job: WrittenJob, axis: str, first: int | None) -> None:
-    matrix, before, count = Matrix(job), draft.step.shards, draft.edit.shards
+    matrix, before, count = job.matrix, draft.step.shards, draft.edit.shards
     given = [str(cell.get(axis)) for cell in matrix.cells_of(draft.step)]
     old_first = 0 if any(re.match(r"0(\.0)?($|/)", each) for each in given) else 1
     first = old_first if first is None else first
@@ -106,7 +104,7 @@ def _renumber(draft: Draft, job: WrittenJob, axis: str, first: int | None) -> No
     totals = re.findall(
         r"(?:/|--num-shards|--splits)[ =\"]*\$[{ ]*(?:\w+\.)?([\w-]+)", str(job.fields)
     )
-    scopes = [job.fields, draft.documents.top(draft.step.file).get("env")]
+    scopes = [job.fields, draft.top.get("env")]
     for scope in (*mappings(scopes), *matrix.listed("include")):
         for name in scope.keys() & totals:
             if scope[name] in (str(before), [str(before)]):
@@ -131,7 +129,7 @@ def _tell_shards_apart(draft: Draft, job: WrittenJob, first: int) -> None:
     elif group:
         append(fields, "concurrency", f"-{value}")
     job.rename_uploads(value)
-    for step, _, folder in _slots(draft, job):
+    for step, _, folder in _slots(job):
         others = any(map(runs_tests, calls((step["run"],), folder)[0]))
         if others and not runner_calls(step["run"], folder, draft.definition.tree):
             written.amend_if(step, [f"matrix.{AXIS} == {first}"])

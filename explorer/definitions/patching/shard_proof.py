@@ -1,4 +1,4 @@
-"""That a step's new shards run each of its tests once, and repeat nothing that must not be."""
+"""The proof that new shards run each test once, and repeat nothing that must not be repeated."""
 
 import posixpath
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from explorer.core.changes import AUTOMATIC_SPLITTER, NO_SPLITTER
 from explorer.core.groups import grouped
 from explorer.definitions.behaviour import Act, Behaviour
-from explorer.definitions.patching.proof.reading import NOT_DONE, Pair
+from explorer.definitions.patching.reading import NOT_DONE, Pair
 from explorer.definitions.runner_calls import RunnerCall, scripts_of, text_of
 from explorer.definitions.sharding import MAY_TEST, choosing, runs_tests
 from explorer.definitions.shell import Call
@@ -34,7 +34,7 @@ _TOO_EARLY = f"after a part of the tests. {_APART}"
 _MEASURES = re.compile(r"--cov|coverage (run|report)|collectCoverage\W+true|enabled: true")
 
 
-def flaws(pair: Pair, tree: Tree) -> Iterator[str]:
+def shard_flaws(pair: Pair, tree: Tree) -> Iterator[str]:
     edit, old, new, count = pair.edit, pair.before, pair.after, len(pair.after.jobs)
     if edit.splitter == AUTOMATIC_SPLITTER:
         if not new.splits_itself:
