@@ -50,36 +50,34 @@ def alternatives(kind: Any) -> list[Any]:
 
 def checked(function: Callable[P, T]) -> Callable[P, T]:
     """Refuse an argument that its annotation does not allow, with an ExplorerError."""
-    signature = inspect.signature(function)
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> T:
-        bound = signature.bind(*args, **kwargs)
-        for name, given in bound.arguments.items():
+        from pydantic import ValidationError  # the pytest plugin imports this package too
+
+        bound = inspect.signature(function).bind(*args, **kwargs)
+        for name, value in bound.arguments.items():
             if name in function.__annotations__:
-                bound.arguments[name] = _argument(function, signature.parameters[name], given)
+                bound.arguments[name] = _plain(value, f"{function.__name__}(): {name}")
+        try:
+            _validator(function)(*bound.args, **bound.kwargs)
+        except ValidationError as error:
+            raise _refusal(function, bound, error.errors()[0]["loc"][0]) from None
         return function(*bound.args, **bound.kwargs)
 
     return call
 
 
-def _argument(function: Callable[..., Any], parameter: inspect.Parameter, given: Any) -> Any:
-    name = f"{function.__name__}(): {parameter.name}"
-    value = _plain(given, name)
-    for each in value if parameter.kind is parameter.VAR_POSITIONAL else [value]:
-        if not _validator(parameter.annotation).isinstance_python([each]):
-            got = f"a {type(each).__name__}" if hasattr(each, "columns") else reprlib.repr(each)
-            raise ExplorerError(f"{name} must be {_allowed(parameter.annotation)}; got {got}.")
-    return value
-
-
 @cache
-def _validator(kind: Any) -> Any:
-    """Of a list of `kind`, since pydantic takes no settings for a dataclass on its own."""
-    from pydantic import TypeAdapter  # the pytest plugin imports this package too
+def _validator(function: Callable[..., Any]) -> Callable[..., None]:
+    """It only checks, so that an error within the function is not taken for the caller's."""
+    from pydantic import ConfigDict, validate_call
 
-    strict: Any = {"strict": True, "arbitrary_types_allowed": True}
-    return TypeAdapter(list[kind], config=strict).validator
+    def check(*args: Any, **kwargs: Any) -> None: ...
+
+    vars(check)["__signature__"] = inspect.signature(function)
+    check.__annotations__ = {**function.__annotations__, "return": None}
+    return validate_call(config=ConfigDict(strict=True, arbitrary_types_allowed=True))(check)
 
 
 def _plain(value: Any, name: str, depth: int = 3) -> Any:
@@ -97,6 +95,21 @@ def _plain(value: Any, name: str, depth: int = 3) -> Any:
     if len(items) > MAX_ITEMS:
         raise ExplorerError(f"{name} is too large (a list may have {MAX_ITEMS:,} items).")
     return [_plain(each, name, depth - 1) for each in items]
+
+
+def _refusal(
+    function: Callable[..., Any], bound: inspect.BoundArguments, place: str | int
+) -> ExplorerError:
+    """`place` is a keyword, or a position."""
+    parameters = bound.signature.parameters.values()
+    positional = [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY]
+    if isinstance(place, int):
+        name, value = positional[min(place, len(positional) - 1)], bound.args[place]
+    else:
+        name, value = place, bound.kwargs[place]
+    allowed = _allowed(function.__annotations__[name])
+    got = f"a {type(value).__name__}" if hasattr(value, "columns") else reprlib.repr(value)
+    return ExplorerError(f"{function.__name__}(): {name} must be {allowed}; got {got}.")
 
 
 def _allowed(annotation: Any) -> str:
