@@ -15,7 +15,7 @@ from statistics import median
 import yaml
 
 import explorer
-from explorer.definitions import filters, shell, targets
+from explorer.definitions import reach, shell, targets
 
 ROUNDS = 7
 STEPS_A_FILE = 10
@@ -63,7 +63,7 @@ def seconds(run: Callable[[], object]) -> float:
         shell.calls.cache_clear()
         targets.targets.cache_clear()
         targets.parts_of.cache_clear()
-        filters.share_kept.cache_clear()
+        reach.share_kept.cache_clear()
         began = time.process_time()
         run()
         times.append(time.process_time() - began)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from explorer.questions.build import build
     from explorer.questions.comment import comment
     from explorer.questions.data import add, export, forget, sql, undo
-    from explorer.questions.diff.ask import diff
+    from explorer.questions.diff import diff
     from explorer.questions.drop import drop
     from explorer.questions.enroll import enroll
     from explorer.questions.fleet.ask import fleet

@@ -1,22 +1,23 @@
-"""Two definitions, compared key by key under one trigger or the standard set."""
+"""Two definitions, compared step by step under one trigger or the standard set."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from explorer.core.errors import ExplorerError
 from explorer.core.groups import grouped
-from explorer.definitions import coverage
 from explorer.definitions.definition import DefinedStep, Definition, clean
-from explorer.definitions.renames import successors
 from explorer.definitions.trigger import PULL_REQUEST, Trigger
 
 MAX_PATH_TRIGGERS = 100
 MAX_EVENT_TRIGGERS = 30
+ALIKE_LABELS = 0.75
 ANY_OTHER_FILE = "any other file"
 
 Differences = dict[str, tuple[Any, Any]]  # by field: its value before and after
+_Traits = Callable[[DefinedStep], Iterable[Hashable]]
 
 
 class Unpriced(NamedTuple):
@@ -75,7 +76,7 @@ class DefinitionDiff:
         _refuse_newly_broken(old, new)
         self.old, self.new, self.default_branch = old, new, default_branch
         self.settings = _unequal(old.settings, new.settings, absent=[])
-        self.became = successors(old.jobs, new.jobs)
+        self.became = _successors(old.jobs, new.jobs)
         self._was = {after: before for before, after in self.became.items()}
         self.kept = [(old.jobs[before], new.jobs[after]) for before, after in self.became.items()]
         self._generated: dict[str, Differences] = {}  # by new key, as is the next
@@ -83,7 +84,9 @@ class DefinitionDiff:
         self._note_refiltered()
         self.selections = [self._under(trigger)] if trigger else self._under_each()
         # A path that sets off every step or mirror moves many at once, and is reported once.
-        self._note_runs(each for each in self.selections if trigger or not each.trigger.changed)
+        for each in self.selections:
+            if trigger or not each.trigger.changed:
+                self._note_runs(each)
         self.changes, self.elsewhere = list[StepDiff](), list[StepDiff]()
         for change in self._step_diffs():
             is_elsewhere = trigger and not any(self.selections[0].has(change))
@@ -98,13 +101,10 @@ class DefinitionDiff:
         unchanged = (key for key in self.new.jobs if not self._differing.get(key))
         return {key: self._generated[key] for key in unchanged if key in self._generated}
 
-    @cached_property
-    def losses(self) -> list[coverage.Loss]:
-        ran = set().union(*(each.before for each in self.selections))
-        runs = set().union(*(each.after for each in self.selections))
-        old = [step for key, step in self.old.jobs.items() if key in ran]
-        new = [step for key, step in self.new.jobs.items() if key in runs]
-        return coverage.losses(old, new, dict(self.kept), (self.old, self.new))
+    @property
+    def placed(self) -> list[DefinedStep]:
+        """The steps that are new, moved or resharded: the edits that a history can show."""
+        return [c.step for c in self.changes if not c.old or c.fields.keys() & {"queue", "shards"}]
 
     def selection_of(self, change: StepDiff) -> TriggerDiff:
         """The one to price a step under: the first, unless only another event shows its change."""
@@ -140,12 +140,11 @@ class DefinitionDiff:
                 if was != now:
                     self._differing[after.key]["paths"] = list(was or ()), list(now or ())
 
-    def _note_runs(self, selections: Iterable[TriggerDiff]) -> None:
-        for each in selections:
-            for key in self._was.keys() & each.started:
-                self._differing[key].setdefault("runs", (False, True))
-            for key in self.became.keys() & each.stopped:
-                self._differing[self.became[key]].setdefault("runs", (True, False))
+    def _note_runs(self, selection: TriggerDiff) -> None:
+        for key in self._was.keys() & selection.started:
+            self._differing[key].setdefault("runs", (False, True))
+        for key in self.became.keys() & selection.stopped:
+            self._differing[self.became[key]].setdefault("runs", (True, False))
 
     def _step_diffs(self) -> Iterator[StepDiff]:
         old, new, was = self.old.jobs, self.new.jobs, self._was
@@ -159,8 +158,8 @@ class DefinitionDiff:
         renamed = [names[key] for key in trigger.only for names in (was, became) if key in names]
         by_either_key = replace(trigger, only=(*trigger.only, *renamed))
         before, after = self.old.running(by_either_key), self.new.running(by_either_key)
-        started = [key for key in self.new.jobs if key in after and was.get(key) not in before]
-        stopped = [key for key in self.old.jobs if key in before and became.get(key) not in after]
+        started = [key for key in after if was.get(key) not in before]
+        stopped = [key for key in before if became.get(key) not in after]
         return TriggerDiff(trigger, before, after, started, stopped)
 
     def _under_each(self) -> list[TriggerDiff]:
@@ -238,3 +237,72 @@ def _fields(step: DefinedStep) -> dict[str, Any]:
         "concurrency": step.concurrency,
         "concurrency_group": step.concurrency_group or None,
     }
+
+
+def _successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) -> dict[str, str]:
+    """New keys by old key: the same key, else the same label, else the same work.
+
+    Only what tells one step from all others counts: ten steps may all run `make test`.
+    """
+    became = {key: key for key in old if key in new}
+
+    def take(pairs: Iterable[tuple[str, str]]) -> None:
+        if len(became) == min(len(old), len(new)):
+            return
+        taken = set(became.values())
+        for before, after in pairs:
+            if before not in became and after not in taken:
+                became[before] = after
+                taken.add(after)
+
+    def sharing(traits: _Traits, *, if_alike: bool = False) -> Iterator[tuple[str, str]]:
+        before, after = _by_own_trait(old, traits), _by_own_trait(new, traits)
+        for trait, step in before.items():
+            if trait in after and (not if_alike or _alike(step, after[trait])):
+                yield step.key, after[trait].key
+
+    take(sharing(lambda step: [(step.workflow, step.name)]))
+    take(sharing(lambda step: [step.name]))
+    take(_by_runner(old, new, became))
+    take(sharing(lambda step: [(step.queue, step.commands)] if step.commands else []))
+    take(sharing(lambda step: [] if step.mirror_of else [step.commands], if_alike=True))
+    take(sharing(lambda step: [(step.queue, each) for each in step.commands], if_alike=True))
+    mirrors = {step.mirror_of: key for key, step in new.items() if step.mirror_of}
+    mirrored = ((key, became.get(step.mirror_of)) for key, step in old.items())
+    take((key, mirrors[step]) for key, step in mirrored if step in mirrors)
+    return became
+
+
+def _by_runner(
+    old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep], became: Mapping[str, str]
+) -> list[tuple[str, str]]:
+    """A cell of a matrix whose runner value changes is the same step on another queue."""
+
+    def rest(step: DefinedStep) -> Hashable:
+        return step.matrix_key, *(e for e in step.cell.items() if e[0] not in step.runner_axes)
+
+    taken = set(became.values())
+    free = grouped((rest(s), s) for key, s in new.items() if s.runner_axes and key not in taken)
+    scores = {
+        (key, other.key): likeness(step.queue, other.queue)
+        for key, step in old.items()
+        if step.runner_axes and key not in became
+        for other in free.get(rest(step), ())
+    }
+    return sorted(scores, key=lambda pair: -scores[pair])
+
+
+def _by_own_trait(steps: Mapping[str, DefinedStep], traits: _Traits) -> dict[Hashable, DefinedStep]:
+    having = grouped((trait, s) for s in steps.values() for trait in dict.fromkeys(traits(s)))
+    return {trait: step for trait, (step, *others) in having.items() if not others}
+
+
+def _alike(old: DefinedStep, new: DefinedStep) -> bool:
+    shared = len(set(old.commands) & set(new.commands))
+    if 2 * shared <= max(len(old.commands), len(new.commands)) or old.make != new.make:
+        return False
+    return likeness(old.name, new.name, 200) >= ALIKE_LABELS
+
+
+def likeness(one: str, other: str, most_characters: int = 100) -> float:
+    return SequenceMatcher(None, one[:most_characters], other[:most_characters]).ratio()

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
 from operator import attrgetter
-from typing import Literal
+from typing import Literal, get_args
 
 from explorer.core.groups import grouped
+from explorer.definitions.changes import DefinitionDiff
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.reach import Gap, Reach
 from explorer.definitions.targets import Target, targets
@@ -17,19 +18,22 @@ from explorer.model.prices.hardware import of_queue
 
 _MAY_BE_SHARDED = re.compile("shard|split|partition|pytest|jest|vitest|playwright|nextest")
 _WHAT_RUNS = attrgetter("commands", "working_dir", "test_actions", "queue")
-_ORDER = ("lost", "cannot_tell", "lost_hardware", "deleted")
+
+_Verdict = Literal["lost", "cannot_tell", "lost_hardware", "deleted"]  # the gravest first
+_Steps = Sequence[DefinedStep]
+_Heirs = Mapping[DefinedStep, DefinedStep]  # what old steps became
 
 
 @dataclass(frozen=True)
 class Loss:
-    verdict: Literal["lost", "cannot_tell", "lost_hardware", "deleted"]
+    verdict: _Verdict
     target: str
     detail: str = ""
     hardware: str = ""
     steps: tuple[str, ...] = ()  # the keys that ran it
 
 
-def hardware(queue: str) -> str:
+def _hardware(queue: str) -> str:
     """The chip that a queue's name gives away, or else the queue."""
     return of_queue(queue).chip or queue
 
@@ -39,53 +43,55 @@ def targets_of(step: DefinedStep) -> list[Target]:
     return found + [Target("opaque", action) for action in step.test_actions]
 
 
-def losses(
-    old: Sequence[DefinedStep],
-    new: Sequence[DefinedStep],
-    heirs: Mapping[DefinedStep, DefinedStep],
-    definitions: tuple[Definition, Definition],
-) -> list[Loss]:
-    """From the steps that run before and after. `heirs` gives what an old step became."""
-    running = set(new)
-    kept = (step for step in old if heirs.get(step) in running)
-    same = {step: heirs[step] for step in kept if _WHAT_RUNS(step) == _WHAT_RUNS(heirs[step])}
-    tree = definitions[1].tree
-    on_kind = grouped((hardware(step.queue), target) for step in new for target in targets_of(step))
-    kinds = {kind: Reach(found, tree) for kind, found in on_kind.items()}
-    gaps = cache(Reach(chain(*on_kind.values()), tree).gaps)
-    unread = _unread(old, new, heirs)
-    found: list[tuple[Loss, str]] = []
+def losses(diff: DefinitionDiff) -> list[Loss]:
+    """From the steps that any of its triggers runs, before and after."""
+    ran = set().union(*(each.before for each in diff.selections))
+    runs = set().union(*(each.after for each in diff.selections))
+    old = [step for key, step in diff.old.jobs.items() if key in ran]
+    new = [step for key, step in diff.new.jobs.items() if key in runs]
+    kept = ((step, heir) for step, heir in diff.kept if step.key in ran and heir.key in runs)
+    same = {step: heir for step, heir in kept if _WHAT_RUNS(step) == _WHAT_RUNS(heir)}
+    found = grouped([*_of_targets(diff, old, new, same), *_of_shards(diff, old, new, same)])
+    told = (replace(loss, steps=tuple(dict.fromkeys(keys))) for loss, keys in found.items())
+    return sorted(told, key=lambda loss: (get_args(_Verdict).index(loss.verdict), loss.target))
+
+
+def _of_targets(
+    diff: DefinitionDiff, old: _Steps, new: _Steps, same: _Heirs
+) -> Iterator[tuple[Loss, str]]:
+    on_kind = grouped((_hardware(s.queue), target) for s in new for target in targets_of(s))
+    kinds = {kind: Reach(found, diff.new.tree) for kind, found in on_kind.items()}
+    gaps = cache(Reach(chain(*on_kind.values()), diff.new.tree).gaps)
+    unread = _unread(old, new, dict(diff.kept))
     for step in (step for step in old if step not in same):
         for target in targets_of(step):
-            lost = [_judged(gap, unread[step], definitions) for gap in gaps(target)]
+            lost = [_judged(gap, unread[step], diff) for gap in gaps(target)]
             if not lost and target.kind != "opaque":
-                lost = list(_hardware_losses(target, hardware(step.queue), kinds))
-            found += [(loss, step.key) for loss in lost]
-    was = {after: before for before, after in heirs.items()}
-    sides = _beside_an_edit(old, new, same)
-    before, after = map(_missing_shards, sides, definitions)
-    for run, (missing, steps) in after.items():
-        if run not in before or before[run][0] != missing:
-            found += [(Loss("lost", f"{missing} of {run[0]}"), was.get(s, s).key) for s in steps]
-    told = (replace(loss, steps=(*dict.fromkeys(keys),)) for loss, keys in grouped(found).items())
-    return sorted(told, key=lambda loss: (_ORDER.index(loss.verdict), loss.target))
+                lost = list(_hardware_losses(target, _hardware(step.queue), kinds))
+            yield from ((loss, step.key) for loss in lost)
 
 
-def _beside_an_edit(
-    old: Sequence[DefinedStep], new: Sequence[DefinedStep], same: Mapping[DefinedStep, DefinedStep]
-) -> Iterator[list[DefinedStep]]:
-    """Each side's steps that differ, and those that test the same and may hold other shards."""
+def _of_shards(
+    diff: DefinitionDiff, old: _Steps, new: _Steps, same: _Heirs
+) -> Iterator[tuple[Loss, str]]:
+    """Among the steps that differ, and those that test the same and may hold other shards."""
     untouched = set()
     for step, heir in same.items():
         if (heir.node.data, heir.env) == (step.node.data, step.env):
             untouched |= {step, heir}
     tested = {target for s in (*old, *new) if s not in untouched for target in targets_of(s)}
-    for side in (old, new):
-        yield [s for s in side if s not in untouched or tested.intersection(targets_of(s))]
+
+    def near(steps: _Steps) -> _Steps:
+        return [s for s in steps if s not in untouched or tested.intersection(targets_of(s))]
+
+    before, was = _missing_shards(near(old), diff.old), {heir: step for step, heir in diff.kept}
+    for run, (missing, steps) in _missing_shards(near(new), diff.new).items():
+        if run not in before or before[run][0] != missing:
+            yield from ((Loss("lost", f"{missing} of {run[0]}"), was.get(s, s).key) for s in steps)
 
 
 def _missing_shards(
-    steps: Sequence[DefinedStep], definition: Definition
+    steps: _Steps, definition: Definition
 ) -> dict[tuple[str, ...], tuple[str, list[DefinedStep]]]:
     """Each command whose shards do not cover their total, with what is missing and its steps."""
     found = {}
@@ -118,9 +124,7 @@ def _parts(
         yield from (((step.name,), (index + 1, total)) for index in range(step.shards))
 
 
-def _unread(
-    old: Sequence[DefinedStep], new: Sequence[DefinedStep], heirs: Mapping[DefinedStep, DefinedStep]
-) -> dict[DefinedStep, Target | None]:
+def _unread(old: _Steps, new: _Steps, heirs: _Heirs) -> dict[DefinedStep, Target | None]:
     """For each old step, a new command that is not understood and may have taken its tests."""
     known = {target for step in old for target in targets_of(step)}
     fresh = {
@@ -137,10 +141,10 @@ def _unread(
     return {step: fresh.get(heirs[step]) if step in heirs else heir for step in old}
 
 
-def _judged(gap: Gap, unread: Target | None, definitions: tuple[Definition, Definition]) -> Loss:
+def _judged(gap: Gap, unread: Target | None, diff: DefinitionDiff) -> Loss:
     target = gap.target
     name, file = str(target), target.path.partition("::")[0]
-    if target.kind in ("pytest", "script") and file and _is_deleted(file, *definitions):
+    if target.kind in ("pytest", "script") and file and _is_deleted(file, diff.old, diff.new):
         return Loss("deleted", name, "it is gone from the repository too")
     if gap.uncertainty or unread:
         return Loss("cannot_tell", name, gap.uncertainty or f"the new {unread} may run it")

@@ -86,22 +86,24 @@ class Gates:
 
     def changes(self, pairs: Sequence[Pair], *, is_whole: bool) -> Iterator[Gate | StepChange]:
         """What holds for all the steps of a whole pipeline is said of the pipeline."""
-        of_steps: dict[Pair, dict[str, Settings]] = {}
+        of_steps: dict[Pair, dict[str, Settings]] = {pair: {} for pair in pairs}
         of_pipeline: dict[str, Settings] = {}
         moves = []
         for pair in pairs:
             moves.append(list(self._moved(pair)))
-            of_steps[pair] = {}
             for occasion, trigger in self.occasions(pair).items():
-                if self._traffic.has(occasion):
-                    step, pipeline = self._within(pair, trigger)
-                    of_steps[pair][occasion] = step
-                    (of_pipeline.setdefault(occasion, {}) if is_whole else step).update(pipeline)
+                if not self._traffic.has(occasion):
+                    continue
+                step, pipeline = self._within(pair, trigger)
+                of_steps[pair][occasion] = step if is_whole else step | pipeline
+                if is_whole:
+                    of_pipeline.setdefault(occasion, {}).update(pipeline)
         _lift_shared(of_steps, of_pipeline)
-        alike = {tuple(replace(each, step="") for each in own) for own in moves}
-        shared = [replace(e, step=None) for own in alike for e in own if isinstance(e, Gate)]
-        is_shared = is_whole and [len(own) for own in alike] == [len(shared)]
-        yield from shared if is_shared else chain(*moves)
+        unnamed = {tuple(replace(each, step="") for each in own) for own in moves}
+        if is_whole and len(unnamed) == 1 and all(isinstance(each, Gate) for each in moves[0]):
+            yield from (replace(each, step=None) for each in moves[0] if isinstance(each, Gate))
+        else:
+            yield from chain(*moves)
         yield from _gates(None, of_pipeline)
         for pair, settings in of_steps.items():
             yield from _gates(pair.name, settings)

@@ -1,21 +1,28 @@
 """What a store knows of a definition's steps."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
+from typing import TYPE_CHECKING, Literal
 
 from explorer.core.groups import grouped
 from explorer.definitions.definition import DefinedStep
-from explorer.model.prices.prices import PriceBook
+from explorer.definitions.sharding import Sharding
 from explorer.model.step.baseline import Baseline
 from explorer.model.step.history import Run
 from explorer.model.step.predictor import Predictor
 from explorer.model.step.profile import Profile
 from explorer.store.step_index import Found, StepIndex
 
+if TYPE_CHECKING:
+    from explorer.model.forecast.history import History
+
 CLEARLY_SHORTER = 0.8  # of another job's time: more than jobs that do the same differ by
 ENOUGH_RUNS = 3
+
+# With `partly_split` only some commands split, and with `wrong_total` they name another count.
+SplitProblem = Literal["not_split", "cannot_tell", "partly_split", "wrong_total"]
 
 
 def stored_name(index: StepIndex, pipeline: str, step: DefinedStep) -> str | None:
@@ -34,9 +41,8 @@ class Records:
     pipelines: Mapping[str, str]  # the store's, by workflow; the one that fits best is first
     predictors: Callable[[str], Predictor]  # of a pipeline
     runs: Callable[[str], Sequence[Run]]  # likewise
-    current: Callable[[str], Collection[str]]  # the steps that a pipeline runs today
+    histories: Callable[[str], "History"]  # likewise, with the oldest definition's needs and caps
     index: StepIndex
-    book: PriceBook
     default_branch: str | None = None
 
     @property
@@ -74,8 +80,15 @@ class Records:
 
     def current_name(self, step: DefinedStep) -> str | None:
         """Its name in the store, if today's pipeline runs it."""
-        name = self.names[step]
-        return name if name and name in self.current(self.pipeline_of(step)) else None
+        name, pipeline = self.names[step], self.pipeline_of(step)
+        if not name or pipeline not in self._with_jobs:
+            return None
+        return name if self.histories(pipeline).today.runs.get(name) else None
+
+    @cached_property
+    def _with_jobs(self) -> set[str]:
+        """The pipelines that have more than test timings."""
+        return {name for name in self.pipelines.values() if self.index.steps(name, with_jobs=True)}
 
     def baseline(self, step: DefinedStep) -> Baseline | None:
         profile = self.profile(step) if self.current_name(step) else None
@@ -91,20 +104,19 @@ class Records:
 
     def is_unsplit(self, step: DefinedStep) -> bool:
         """Whether it ran as several jobs that each ran all the tests."""
-        profile = self.profile(step)
-        as_run = self._as_run.get((self.pipeline_of(step), profile.step)) if profile else None
-        return bool(
-            profile and as_run and as_run.sharding.kind == "none" and not _shows_split(profile)
-        )
+        if not (profile := self.profile(step)):
+            return False
+        as_run = self._as_run.get((self.pipeline_of(step), profile.step))
+        return as_run is not None and as_run.kind == "none" and not _shows_split(profile)
 
     @cached_property
-    def _as_run(self) -> dict[tuple[str, str], DefinedStep]:
-        """For each of the store's steps, the first definition of it with the shards that ran."""
-        found: dict[tuple[str, str], DefinedStep] = {}
+    def _as_run(self) -> dict[tuple[str, str], Sharding]:
+        """For each of the store's steps, that of its first definition with the shards that ran."""
+        found: dict[tuple[str, str], Sharding] = {}
         for step in self.steps:
             profile = self.profile(step) if step.shards > 1 else None
             if profile and profile.shards == step.shards:
-                found.setdefault((self.pipeline_of(step), profile.step), step)
+                found.setdefault((self.pipeline_of(step), profile.step), step.sharding)
         return found
 
     def has_split(self, step: DefinedStep) -> bool:
@@ -114,9 +126,19 @@ class Records:
             return False
         # The runs must be of this very script: earlier ones may have had shard flags.
         as_run = self._as_run.get((self.pipeline_of(step), profile.step))
-        if not as_run or as_run.sharding != step.sharding:
-            return False
-        return profile.shards > 1 and _shows_split(profile)
+        return as_run == step.sharding and profile.shards > 1 and _shows_split(profile)
+
+
+def split_problem(step: DefinedStep, records: Records | None) -> SplitProblem | None:
+    """Why its jobs do not share the tests as their number suggests, or may not."""
+    if step.shards == 1 or (records and records.has_split(step)):
+        return None
+    sharding = step.sharding
+    if sharding.kind != "split":
+        return "not_split" if sharding.kind == "none" else "cannot_tell"
+    if sharding.total not in (None, step.shards):
+        return "wrong_total"
+    return "partly_split" if sharding.command else None
 
 
 def _shows_split(profile: Profile) -> bool:

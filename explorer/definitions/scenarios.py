@@ -1,4 +1,4 @@
-"""Two definitions as a scenario for each pipeline, and the edits that no scenario can say."""
+"""A scenario for each pipeline: from one definition to another, or from today's runs to one."""
 
 from collections import ChainMap, Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -17,7 +17,9 @@ from explorer.definitions.changes import DefinitionDiff, StepDiff, Unpriced
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.gates import Gates, Pair, Traffic
 from explorer.definitions.records import Records
-from explorer.definitions.work import ARTIFACTS, Works, timed_phases
+from explorer.definitions.trigger import Trigger
+from explorer.definitions.work import ARTIFACTS, Works, timed_phases, with_split
+from explorer.model.forecast.month import Month
 
 NO_RUN = "it has not run in the history's last month"
 
@@ -26,11 +28,11 @@ Moved = dict[DefinedStep, Collection[str]]  # the commands that go to or from a 
 
 
 class Edits(NamedTuple):
-    scenarios: Mapping[str, Scenario]  # by pipeline, which is blank without a history
-    unpriced: Sequence[Unpriced]
-    names: Mapping[DefinedStep, str]  # in its scenario, of each step that has one
-    pipelines: Mapping[DefinedStep, str]  # the one whose builds each step runs in
-    bases: Mapping[DefinedStep, Basis]  # the best that a new step's prediction can have
+    scenarios: Mapping[str, Scenario] = {}  # by pipeline, which is blank without a history
+    names: Mapping[DefinedStep, str] = {}  # in its scenario, of each step that has one
+    pipelines: Mapping[DefinedStep, str] = {}  # the one whose builds each step runs in
+    unpriced: Sequence[Unpriced] = ()  # what no scenario can say
+    bases: Mapping[DefinedStep, Basis] = {}  # the best that a new step's prediction can have
     nights: float = DAYS_A_MONTH  # the builds a month of a schedule that the edit brings in
 
     def toml(self, pipeline: str) -> str:
@@ -45,7 +47,51 @@ def edits_of(comparison: DefinitionDiff, records: Records | None) -> Edits:
     reader = _Reader(comparison, records)
     scenarios = {pipeline: reader.scenario(pipeline) for pipeline in reader.pipelines}
     unpriced, nights = list(dict.fromkeys(reader.unpriced)), reader.nights or DAYS_A_MONTH
-    return Edits(scenarios, unpriced, reader.names, reader.homes, reader.works.bases, nights)
+    return Edits(scenarios, reader.names, reader.homes, unpriced, reader.works.bases, nights)
+
+
+def edits_to(records: Records, trigger: Trigger, running: Collection[str]) -> Edits:
+    """A diff with one side: from each pipeline as it runs today, to the records' definition."""
+    names = {step: name for step in records.steps if (name := records.current_name(step))}
+    pipelines = {step: records.pipeline_of(step) for step in records.steps}
+    scenarios = {}
+    for pipeline, steps in grouped((pipelines[step], step) for step in names).items():
+        today, own = records.histories(pipeline).today, {step: names[step] for step in steps}
+        changes: list[Change] = [*_as_written(today, own, records, trigger)]
+        changes += _as_selected(today, {own[s] for s in steps if s.key in running}, trigger)
+        scenarios[pipeline] = Scenario(
+            pipeline=pipeline, changes=tuple(changes), most_changes=len(changes)
+        )
+    return Edits(scenarios, names, pipelines)
+
+
+def _as_written(
+    today: Month, names: Mapping[DefinedStep, str], records: Records, trigger: Trigger
+) -> Iterator[StepChange]:
+    """For the steps that run on another queue, or as other shards, than the definition says."""
+    for step, name in names.items():
+        blocks, edit = today.runs[name], StepChange(name)
+        queue = step.queue_on(trigger.on_trunk, trigger.kind)
+        queues, counts = {runs.queue for runs in blocks}, {runs.shards for runs in blocks}
+        if len(queues) == 1 and queue not in (*queues, UNKNOWN_QUEUE):
+            edit = replace(edit, queue=queue)
+        is_resharded = counts == {1} if step.automatic_splitter else step.shards not in counts
+        if is_resharded:
+            edit = with_split(edit, step, records)
+        if edit.settings():
+            yield edit
+
+
+def _as_selected(today: Month, running: Collection[str], trigger: Trigger) -> list[Change]:
+    """For the steps that the trigger's builds have and should not, or lack and should have."""
+    on = trigger.occasion
+    scope = today.builds.on(on)
+    if not (running and scope.any()):
+        return []
+    ran = [name for name in today.runs if (today.has(name) & scope).any()]
+    gone = [StepChange(name, remove=True, on=on) for name in ran if name not in running]
+    new = [StepChange(name, add=True, like=name, on=on) for name in running if name not in ran]
+    return [*sorted(new, key=lambda change: change.step), *gone]
 
 
 class _Reader:
@@ -187,8 +233,9 @@ class _Reader:
 
     def _merges(self, changes: list[StepDiff], moved: Moved) -> Iterator[Together]:
         """Steps that go, and whose last command another now runs. They leave `changes`."""
-        heirs = [change for change in changes if change.new and change.new.shards == 1]
-        for heir in heirs if any(change.kind == "removed" for change in changes) else ():
+        if not any(change.kind == "removed" for change in changes):
+            return
+        for heir in [change for change in changes if change.new and change.new.shards == 1]:
             gained = set(_doings(heir.step)) - set(_doings(heir.old) if heir.old else ())
             gone = [
                 change
@@ -259,7 +306,9 @@ class _Reader:
 
     def _schedule(self, pairs: Sequence[Pair], traffic: Traffic) -> float | None:
         """The traffic of a pipeline that only a schedule starts, if that is edited."""
-        for _, old, new in pairs if self.old.pipelines and self.new.pipelines else ():
+        if not (self.old.pipelines and self.new.pipelines):
+            return None
+        for _, old, new in pairs:
             was = self.old.pipelines[(old or new).workflow].scheduled_a_month
             now = self.new.pipelines[new.workflow].scheduled_a_month
             if now and not was:

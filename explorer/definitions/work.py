@@ -4,18 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
 from explorer.core.changes import NO_SPLITTER, StepChange
 from explorer.core.estimate import Basis
-from explorer.definitions.changes import DefinitionDiff, Unpriced
+from explorer.definitions.changes import DefinitionDiff, Unpriced, likeness
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.reach import Reach
-from explorer.definitions.records import Records
+from explorer.definitions.records import Records, split_problem
 from explorer.definitions.runner_calls import SHARD_FLAGS, workers_of
-from explorer.definitions.split_problems import problem_of
 from explorer.definitions.targets import Parts, Target, parts_of, targets
 from explorer.model.splitting.suite import Case, Suite
 from explorer.model.step import caches, work_kinds
@@ -101,8 +99,8 @@ class Works:
         if lost or gained:
             unread.append("commands")
         self.unpriced += [Unpriced(new, name, UNTIMED) for name in unread]
-        problem = problem_of(new, self.records) if edit.shards else None
-        if is_guess or edit.cache or (problem and problem.kind != "not_split"):
+        is_unsure = edit.shards and split_problem(new, self.records) not in (None, "not_split")
+        if is_guess or is_unsure or edit.cache:
             self.bases[new] = "assumed"
         elif unread or edit != blank:
             self.bases[new] = "estimated"
@@ -144,7 +142,7 @@ class Works:
 
     def _workers(self, step: DefinedStep) -> int | None:
         if self.records and any(map(_ALL_CORES.search, step.commands)):
-            return self.records.book.most_workers(step.queue)
+            return self.records.predictor_of(step).book.most_workers(step.queue)
         return workers_of(step.commands)
 
     def _own_share(self, old: DefinedStep, new: DefinedStep) -> float:
@@ -167,11 +165,10 @@ class Works:
         ]
         cells = list(filter(self.baseline, alike))
 
-        def likeness(cell: DefinedStep) -> tuple[float, int]:
-            queues = SequenceMatcher(None, cell.queue[:100], step.queue[:100]).ratio()
-            return queues, len(cell.cell.items() & step.cell.items())
+        def nearness(cell: DefinedStep) -> tuple[float, int]:
+            return likeness(cell.queue, step.queue), len(cell.cell.items() & step.cell.items())
 
-        return max(reversed(cells), key=likeness, default=None)
+        return max(reversed(cells), key=nearness, default=None)
 
     @cached_property
     def _donors(self) -> dict[tuple[str, Command], DefinedStep]:
@@ -184,9 +181,7 @@ class Works:
     def _has_landed(self) -> bool:
         """Whether main's latest runs are of the new definition, going by what it adds and moves."""
         assert self.records is not None
-        changes = self.comparison.changes
-        steps = (c.new for c in changes if not c.old or c.fields.keys() & {"queue", "shards"})
-        votes = [self.records.runs_as_defined(step) for step in steps if step]
+        votes = [self.records.runs_as_defined(step) for step in self.comparison.placed]
         return 2 * sum(votes) > len(votes)
 
     def _of(self, old: DefinedStep | None, new: DefinedStep) -> _Share | None:
@@ -226,11 +221,10 @@ def with_split(edit: StepChange, step: DefinedStep, records: Records | None) -> 
         return replace(edit, splitter=step.automatic_splitter)
     if step.shards == 1:
         return replace(edit, shards=1)
-    sharding = step.sharding
-    if sharding.kind == "none" and not (records and records.has_split(step)):
+    if split_problem(step, records) == "not_split":
         return replace(edit, shards=step.shards, splitter=NO_SPLITTER)
-    splitter = sharding.splitter or SCRIPT_SPLITTER
-    return replace(edit, shards=step.shards, splitter=splitter, unit=sharding.unit)
+    splitter = step.sharding.splitter or SCRIPT_SPLITTER
+    return replace(edit, shards=step.shards, splitter=splitter, unit=step.sharding.unit)
 
 
 def timed_phases(

@@ -22,7 +22,7 @@ from explorer.providers.reading import read
 from explorer.questions import options
 from explorer.questions.definition_forecasts import of_edit
 from explorer.questions.definitions import with_history
-from explorer.questions.diff.rows import overruns
+from explorer.questions.diff_rows import overruns
 from explorer.questions.forecasts import defined_by, forecast_of
 from explorer.questions.options import File, Option, question
 from explorer.questions.wanted_edits import Wanted

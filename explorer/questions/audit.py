@@ -1,8 +1,9 @@
 """What in a definition has gone stale, set against what the store has seen run."""
 
+import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 from itertools import chain
 from pathlib import PurePath
 from typing import Annotated
@@ -12,7 +13,6 @@ import polars as pl
 from explorer.core.changes import StepChange
 from explorer.core.groups import grouped
 from explorer.core.scenario import Scenario
-from explorer.definitions.commented_out import disabled
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.records import Records
 from explorer.model import timeouts
@@ -32,6 +32,17 @@ from explorer.render.style import Chart
 from explorer.render.view import Figure, Table
 from explorer.render.words import command, listed, percent, plural, quoted
 from explorer.store import timeouts as stored
+
+NEARBY_LINES = 6
+
+_COMMENT = re.compile(r"\s*(?:-\s+)?#+\s*(.*)")
+_STEP = re.compile(r"-\s+(?:label|name|key):\s*(.*)")
+_COMMAND = re.compile(
+    r"""(?:-\s+|(?:-\s+)?(?:commands?|run):\s+)?["']?(?:[A-Za-z_]\w*=\S*\s+)*"""
+    r"(?:(?:pytest|torchrun)\s+(?:-|\S*[/.]|\w+(?:\s+-|$))|(?:python3?|bash|sh)\s+(?:-|\S*[/.])"
+    r"|cd\s+\S+\s+&&|find\s.*pytest|(?:npm|yarn|go|cargo|make)\s+(?:run\s+)?test|\./\S+\.sh)"
+)
+_TODO = re.compile(r"\b(?:TODO|FIXME|FIXIT|XXX)\b", re.IGNORECASE)
 
 
 class CommentedOut(Row):
@@ -94,7 +105,7 @@ def audit(
     data = Audit(
         pipeline=records.pipeline if records else None,
         timeouts=list(_timeouts(space, found, records)) if records else None,
-        commented_out=[CommentedOut(**asdict(each)) for each in disabled(found)],
+        commented_out=list(_commented_out(found)),
         never_run=_never_run(space, found, records) if records else None,
         idle_queues=_idle_queues(space, found) if records else None,
         enrollment=_enrollment(found),
@@ -180,6 +191,50 @@ def _passes(space: Workspace, records: Records, step: DefinedStep) -> list[timeo
         if (step.automatic_shard or each.shards == step.shards)
         and (step.queue_choices or not step.is_queue_known or each.queue in _queues(step))
     ]
+
+
+def _commented_out(definition: Definition) -> Iterator[CommentedOut]:
+    written = (step for step in definition.jobs.values() if not step.mirror_of)
+    starts = grouped((step.file, (step.line, step.key)) for step in written)
+    for file, text in definition.texts.items():
+        steps = sorted(starts.get(file, ()))
+        comments = [m[1].strip() if m else None for m in map(_COMMENT.match, text.split("\n"))]
+        in_step = False
+        for index, comment in enumerate(comments):
+            if comment is None:
+                in_step = False
+                continue
+            body, _, remark = (part.strip() for part in comment.partition(" #"))
+            if whole := _STEP.match(body):
+                in_step, owner, body = True, "", whole[1].strip("\"'")
+            elif not in_step and _COMMAND.match(body):
+                above = bisect_right(steps, (index + 1, ""))
+                owner = steps[above - 1][1] if above else ""
+                body, _, aside = body.removeprefix("-").strip().partition(" - ")
+                remark = remark or aside
+            else:
+                continue
+            todo = _todo(comments, index, remark)
+            yield CommentedOut(text=body, step=owner, file=file, line=index + 1, todo=todo)
+
+
+def _todo(comments: Sequence[str | None], index: int, remark: str) -> str:
+    """The TODO on the line, in the comment above it or just below; else any remark on the line."""
+    if _TODO.search(remark):
+        return remark
+    words: list[str] = []
+    for comment in reversed(comments[max(0, index - NEARBY_LINES) : index]):
+        if comment is None:
+            break
+        if not _COMMAND.match(comment):
+            words.insert(0, comment)
+            if _TODO.search(comment):
+                return " ".join(words)
+        elif words:
+            break
+    below, after = [*comments[index + 1 : index + 3], None, None][:2]
+    is_for_next = _COMMAND.match(after or "") or _COMMAND.match(below or "")
+    return below if below and _TODO.search(below) and not is_for_next else remark
 
 
 def _enrollment(found: Definition) -> Enrollment:

@@ -1,35 +1,46 @@
-"""The forecast for definitions: of an edit to one, or of one as it stands."""
+"""The forecast for definitions, and its figures: of an edit to one, or of one as it stands."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from explorer.core.changes import Change, Gate, Merge, StepChange
-from explorer.core.estimate import weakest
-from explorer.core.names import UNKNOWN_QUEUE
-from explorer.core.scenario import Scenario
-from explorer.definitions.changes import DefinitionDiff, Unpriced
+from explorer.core.changes import Gate, Merge, StepChange
+from explorer.core.durations import format_duration
+from explorer.core.estimate import Basis, Estimate, weakest
+from explorer.definitions.changes import DefinitionDiff
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.records import Records
-from explorer.definitions.scenarios import Edits, edits_of
+from explorer.definitions.scenarios import Edits, edits_of, edits_to
 from explorer.definitions.trigger import OTHER_BRANCH, Trigger
-from explorer.definitions.work import with_split
 from explorer.model.forecast.forecast import Forecast, forecast
-from explorer.model.forecast.history import History
 from explorer.model.forecast.month import NotPriced
 from explorer.model.forecast.outcome import Outcome
 from explorer.model.prices.billing import Bill
 from explorer.model.step.prediction import Prediction
-from explorer.questions.definitions import history_under
 from explorer.questions.forecasts import ready_for
 from explorer.questions.workspace import Workspace
-from explorer.render.definition_rows import Spend, StepFigures
-from explorer.render.rows import bill_keys, time_keys
+from explorer.render import forecasts
+from explorer.render.forecasts import Side
+from explorer.render.rows import About, Row, Seconds, Unit, Usd, bill_keys, time_keys
+from explorer.render.totals import Times, Totals
 
 When = Literal["before", "after"]
 Steps = Collection[DefinedStep]
+Time = Annotated[Seconds | None, Unit(lambda time: "" if time is None else format_duration(time))]
+
+
+class StepFigures(Times):
+    shards: int
+    cost_usd: Annotated[Usd | None, About("Of its mean run, retries included.")]
+    basis: Basis
+
+
+class Spend(Row):
+    machine_seconds: Seconds | None = None
+    cost_usd: Usd | None = None
+    unpriced_seconds: Seconds | None = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class Priced:
         return self.records.pipelines.get(step.workflow) if self.records else None
 
     def outcome(self, step: DefinedStep, when: When) -> Outcome | None:
-        found = self.forecasts.get(self.edits.pipelines[step])
+        found = self.forecasts.get(self.edits.pipelines.get(step, ""))
         side: Outcome | None = getattr(found, when, None)
         return side if side and self._name(step, when) in side.steps else None
 
@@ -96,8 +107,6 @@ class Priced:
 
     def bills_on(self, trigger: Trigger, before: Steps, after: Steps) -> tuple[Bill, Bill]:
         """Of the trigger's mean build. Where history has no such builds, of one run of each."""
-        if not self.forecasts:
-            return Bill(), Bill()
         homes = {self.edits.pipelines[step] for step in (*before, *after)}
         own = [whole for pipeline, whole in self.forecasts.items() if pipeline in homes]
         is_told_apart = trigger.branch in (None, OTHER_BRANCH) and not trigger.activity
@@ -153,15 +162,28 @@ def of_edit(
     comparison = DefinitionDiff(old, new, trigger, records.default_branch if records else None)
     if not (records and records.has_current):
         return comparison, Priced(None, edits_of(comparison, None), {})
-    edits, forecasts = edits_of(comparison, records), {}
+    edits = edits_of(comparison, records)
+    found = sorted(_forecasts(space, records, edits, clone), key=lambda each: -_size(each[1]))
+    return comparison, Priced(records, edits, dict(found))
+
+
+def as_defined(
+    space: Workspace, records: Records | None, trigger: Trigger, running: Collection[str] = ()
+) -> Priced:
+    """From each pipeline as it runs today, to the one definition that `records` are about."""
+    if not (records and records.has_current):
+        return Priced(None, Edits(), {})
+    edits = edits_to(records, trigger, running)
+    return Priced(records, edits, dict(_forecasts(space, records, edits)))
+
+
+def _forecasts(
+    space: Workspace, records: Records, edits: Edits, clone: str | Path = "."
+) -> Iterator[tuple[str, Forecast]]:
     for pipeline, scenario in edits.scenarios.items():
-        history = history_under(space, old, records.pipelines, pipeline)
-        found = forecast(ready_for(space, history, scenario, clone), scenario, nights=edits.nights)
-        own = [each for each in edits.unpriced if edits.pipelines[each.step] == pipeline]
-        unpriced = [*found.not_priced, *_not_priced(own, found.after, edits.names)]
-        forecasts[pipeline] = replace(found, not_priced=unpriced)
-    ranked = sorted(forecasts.items(), key=lambda each: -_size(each[1]))
-    return comparison, Priced(records, edits, dict(ranked))
+        history = ready_for(space, records.histories(pipeline), scenario, clone)
+        found = forecast(history, scenario, nights=edits.nights)
+        yield pipeline, replace(found, not_priced=[*found.not_priced, *_not_priced(edits, found)])
 
 
 def _size(found: Forecast) -> float:
@@ -169,19 +191,19 @@ def _size(found: Forecast) -> float:
     return abs((after - before).machine_seconds)
 
 
-def _not_priced(
-    unpriced: Sequence[Unpriced], after: Outcome, names: Mapping[DefinedStep, str]
-) -> Iterator[NotPriced]:
+def _not_priced(edits: Edits, found: Forecast) -> Iterator[NotPriced]:
     """An edit to every step is said once, of the pipeline."""
     alike: dict[tuple[str, str], dict[str, float | None]] = {}
-    for each in unpriced:
-        name = names.get(each.step, each.step.name)
-        most = _most_saved(after, name, each.on) if each.may_save else 0.0
+    for each in edits.unpriced:
+        if edits.pipelines[each.step] != found.scenario.pipeline:
+            continue
+        name = edits.names.get(each.step, each.step.name)
+        most = _most_saved(found.after, name, each.on) if each.may_save else 0.0
         own = alike.setdefault((each.edit, each.why), {})
         own[name] = None if most is None else most + (own.get(name) or 0.0)
     for (edit, why), own in alike.items():
         bounds = [most for most in own.values() if most is not None]
-        if len(own) > 1 and own.keys() >= after.steps.keys():
+        if len(own) > 1 and own.keys() >= found.after.steps.keys():
             yield NotPriced(None, edit, why, sum(bounds) if len(bounds) == len(own) else None)
         else:
             yield from (NotPriced(name, edit, why, most) for name, most in own.items())
@@ -196,50 +218,21 @@ def _most_saved(after: Outcome, name: str, on: str | None) -> float | None:
     return monthly.priced_usd * float((runs & after.month.builds.on(on)).sum() / runs.sum())
 
 
-def as_defined(
-    space: Workspace,
-    definition: Definition,
-    records: Records | None,
-    trigger: Trigger,
-    running: Collection[str],
-) -> Priced:
-    """A diff with one side: from each pipeline as it runs today, to the definition."""
-    if not (records and records.has_current):
-        return Priced(None, Edits({}, [], {}, dict.fromkeys(definition.jobs.values(), ""), {}), {})
-    names = {s: name for s in definition.jobs.values() if (name := records.current_name(s))}
-    pipelines = {step: records.pipeline_of(step) for step in definition.jobs.values()}
-    forecasts = {}
-    for pipeline in dict.fromkeys(pipelines[step] for step in names):
-        history = history_under(space, definition, records.pipelines, pipeline)
-        own = {step: name for step, name in names.items() if pipelines[step] == pipeline}
-        changes: list[Change] = [*_as_written(history, own, records, trigger)]
-        changes += _as_selected(history, {n for s, n in own.items() if s.key in running}, trigger)
-        forecasts[pipeline] = forecast(history, Scenario(pipeline=pipeline, changes=(*changes,)))
-    return Priced(records, Edits({}, [], names, pipelines, {}), forecasts)
+def together(outcomes: Sequence[Outcome]) -> Side:
+    """Of pipelines that run side by side: the longest wall time, and the sum of all else. With no
+    pipeline, every figure is unknown."""
+    sides, figures = list(map(forecasts.side, outcomes)), {}
+    for field in fields(Side):
+        known = [value for each in sides if (value := getattr(each, field.name)) is not None]
+        combine = max if field.name.startswith("wall") else sum
+        figures[field.name] = combine(known) if known else None
+    return Side(**figures)  # type: ignore[arg-type]
 
 
-def _as_written(
-    history: History, names: Mapping[DefinedStep, str], records: Records, trigger: Trigger
-) -> Iterator[StepChange]:
-    """For the steps that run on another queue, or as other shards, than the definition says."""
-    for step, name in names.items():
-        blocks, edit = history.today.runs[name], StepChange(name)
-        queue = step.queue_on(trigger.on_trunk, trigger.kind)
-        if queue != UNKNOWN_QUEUE and len(own := {runs.queue for runs in blocks}) == 1:
-            edit = edit if queue in own else replace(edit, queue=queue)
-        counts = {runs.shards for runs in blocks}
-        if counts == {1} if step.automatic_splitter else step.shards not in counts:
-            edit = with_split(edit, step, records)
-        if edit.settings():
-            yield edit
-
-
-def _as_selected(history: History, running: Collection[str], trigger: Trigger) -> list[Change]:
-    """For the steps that the trigger's builds have and should not, or lack and should have."""
-    month, on = history.today, trigger.occasion
-    if not (scope := month.builds.on(on)).any():
-        return []
-    ran = [name for name in month.runs if (month.has(name) & scope).any()]
-    gone = [StepChange(name, remove=True, on=on) for name in ran if name not in running]
-    new = [StepChange(name, add=True, like=name, on=on) for name in running if name not in ran]
-    return [*sorted(new, key=lambda change: change.step), *gone] if running else []
+def totals_of(build: Side) -> Totals:
+    wall = Estimate(build.wall_seconds, build.wall_low_seconds, build.wall_high_seconds)
+    machine = Estimate(build.machine_seconds, build.machine_low_seconds, build.machine_high_seconds)
+    cost = None
+    if build.cost_usd is not None:
+        cost = Estimate(build.cost_usd, build.cost_low_usd or 0.0, build.cost_high_usd or 0.0)
+    return Totals(wall, machine, cost, build.unpriced_seconds)

@@ -183,21 +183,13 @@ def with_history(
     if not pipelines:
         return found, None
 
-    @cache
-    def current(pipeline: str) -> set[str]:
-        if not space.step_index().steps(pipeline, with_jobs=True):
-            return set()
-        today = history_under(space, found[0], pipelines, pipeline).today
-        return {step for step, runs in today.runs.items() if runs}
-
     return found, Records(
         _jobs(found),
         pipelines,
         predictors=cache(partial(predictor_of, space)),
         runs=lambda pipeline: space.history(pipeline).runs,
-        current=current,
+        histories=cache(partial(_history_under, space, found[0], pipelines)),
         index=space.step_index(),
-        book=space.prices(),
         default_branch=default_branch,
     )
 
@@ -206,7 +198,7 @@ def _jobs(definitions: Sequence[Definition]) -> list[DefinedStep]:
     return [step for definition in definitions for step in definition.jobs.values()]
 
 
-def history_under(
+def _history_under(
     space: Workspace, definition: Definition, pipelines: Mapping[str, str], pipeline: str
 ) -> "History":
     """A pipeline's, with the dependencies and the caps that the definition gives its steps."""

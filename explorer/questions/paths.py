@@ -12,12 +12,11 @@ from explorer.model.forecast.history import History
 from explorer.model.prices.billing import Bill
 from explorer.providers.reading import read
 from explorer.questions import definitions, options
-from explorer.questions.definition_forecasts import Priced, as_defined
+from explorer.questions.definition_forecasts import Priced, Time, as_defined
 from explorer.questions.forecasts import with_changed_files
 from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
 from explorer.render.definition_charts import counted, ranked
-from explorer.render.definition_rows import Time
 from explorer.render.definition_words import NO_STORE, spent
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Usd, table_of
@@ -79,7 +78,7 @@ def paths(
     written = read(definition, devices, repository)
     [found], records = definitions.with_history(space, [written], pipeline)
     trigger = definitions.trigger_of([found], records)
-    priced = as_defined(space, found, records, trigger, ())
+    priced = as_defined(space, records, trigger)
     histories = {
         name: with_changed_files(space, each.history, repository)
         for name, each in priced.forecasts.items()

@@ -7,16 +7,15 @@ from typing import Annotated
 from explorer.core.durations import format_duration
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import Verdict
-from explorer.definitions.split_problems import problem_of
+from explorer.definitions.records import split_problem
 from explorer.definitions.trigger import Trigger
 from explorer.providers.reading import read
 from explorer.questions import definitions, options
-from explorer.questions.definition_forecasts import Priced, as_defined
+from explorer.questions.definition_forecasts import Priced, Time, as_defined, together, totals_of
 from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
 from explorer.render import definition_words, forecast_notes
 from explorer.render.definition_charts import counted, ranked
-from explorer.render.definition_rows import Time, together, totals_of
 from explorer.render.definition_words import NO_STORE
 from explorer.render.forecasts import Side
 from explorer.render.result import Result
@@ -79,7 +78,7 @@ def steps(
     )
     verdicts = found.select(trigger)
     running = {key: found.jobs[key] for key, verdict in verdicts.items() if verdict.runs}
-    priced = as_defined(space, found, records, trigger, running)
+    priced = as_defined(space, records, trigger, running)
     known = [step for step in running.values() if priced.outcome(step, "after")]
     builds = priced.of_builds(trigger, known, known)
     build = together([each.after for each in builds])
@@ -150,10 +149,10 @@ def _figures(build: Side) -> list[Figure]:
 def _warnings(found: Definition, verdicts: Mapping[str, Verdict], priced: Priced) -> Iterator[str]:
     running = {key: found.jobs[key] for key, verdict in verdicts.items() if verdict.runs}
     yield from found.warnings
-    problems = (problem_of(step, priced.records) for step in running.values())
-    # Only what is certain: most scripts that run as several jobs do split.
-    certain = (each for each in problems if each and each.kind in ("not_split", "wrong_total"))
-    yield from map(definition_words.split_warning, certain)
+    for step in running.values():
+        # Only what is certain: most scripts that run as several jobs do split.
+        if (problem := split_problem(step, priced.records)) in ("not_split", "wrong_total"):
+            yield definition_words.split_warning(step, problem)
     if priced.records:
         missing = [key for key, step in running.items() if not priced.outcome(step, "after")]
         text = f"The figures leave out {plural(len(missing), 'step')} with no recent run"

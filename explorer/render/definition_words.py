@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
-from explorer.definitions.definition import Definition
+from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import Verdict
-from explorer.definitions.records import Records
-from explorer.definitions.split_problems import SplitProblem
+from explorer.definitions.records import Records, SplitProblem
 from explorer.definitions.trigger import USUAL, Trigger
 from explorer.render.words import listed, money, plural, quoted, shortened
 
@@ -79,18 +78,18 @@ def from_history(definition: Definition, keys: Iterable[str]) -> list[str]:
     return [f"{text} {names(definition, told)}."] if told else []
 
 
-def split_warning(problem: SplitProblem) -> str:
-    step, sharding = problem.step, problem.step.sharding
+def split_warning(step: DefinedStep, problem: SplitProblem) -> str:
+    sharding = step.sharding
     name, jobs = quoted([display(step.name)]), plural(step.shards, "job")
     command = f'"{short(sharding.command, 60)}"' if sharding.command else "its plugin"
-    if problem.kind == "not_split":
+    if problem == "not_split":
         return (
             f"{name} runs as {jobs}, but nothing splits its tests: each job runs all of {command}. "
             "Add the test runner's shard flags."
         )
-    if problem.kind == "wrong_total":
+    if problem == "wrong_total":
         return f"{name} runs as {jobs}, but its command splits the tests {sharding.total} ways."
-    if problem.kind == "partly_split":
+    if problem == "partly_split":
         return (
             f"Each of the {jobs} of {name} repeats {command}, which has no shard flags. It is "
             "counted as if it were split too, so the step may take longer."

@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from explorer.definitions.filters import share_kept
-from explorer.definitions.reach import Reach
+from explorer.definitions.reach import Reach, share_kept
 from explorer.definitions.shell import WorkingDir
 from explorer.definitions.targets import targets
 from explorer.definitions.trees import Folder

@@ -191,3 +191,10 @@ def test_a_new_step_that_no_stored_build_would_run_is_not_priced(ci, define, ste
     assert [(each.step, each.edit) for each in found.not_priced] == [("B", "a new step")]
     assert found.after.machine_seconds == found.before.machine_seconds
     assert "[[change]]" not in found.scenario
+
+
+def test_a_trigger_may_leave_out_more_steps_than_a_scenario_file_can(ci, write):
+    labels = [f"s{number}x" for number in range(1_002)]
+    ci.add(write("jobs.csv", [{"step": label, "duration_seconds": 60} for label in labels]))
+    text = "\n".join(["steps:", *(f"- {{label: {label}}}" for label in labels)])
+    assert ci.steps(write("pipeline.yml", text), only="s0x").data.machine_seconds == approx(60)

@@ -5,6 +5,7 @@ import yaml
 
 from explorer import ExplorerError
 from explorer.definitions.changes import DefinitionDiff
+from explorer.definitions.coverage import losses
 from explorer.definitions.trigger import Trigger
 from explorer.providers.reading import read
 
@@ -79,7 +80,7 @@ def test_a_wait_that_lets_failures_pass_changes_the_steps_after_it(pipeline):
 def test_a_test_that_a_plugin_stops_running_is_lost(pipeline, plugin):
     text = "steps:\n- key: t\n  plugins:\n  - " + plugin
     old, new = pipeline(text % "tests/api", "a.yml"), pipeline(text % "tests/unit", "b.yml")
-    assert [(loss.verdict, loss.target) for loss in DefinitionDiff(old, new).losses] == [
+    assert [(loss.verdict, loss.target) for loss in losses(DefinitionDiff(old, new))] == [
         ("lost", "tests/api")
     ]
 

@@ -3,9 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Annotated, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Annotated
 
+from explorer.core.changes import AUTOMATIC_SPLITTER
 from explorer.core.names import MIRROR_PREFIX, key_from_label
 from explorer.definitions.definition import DefinedStep, Definition, linked
 from explorer.definitions.dialect import DefinitionSource, Dialect
@@ -85,16 +86,19 @@ def _read(source: DefinitionSource) -> Definition:
         cause = "a job file of vLLM's dialect. Name the repository or its .buildkite folder."
         raise top.error(cause, "group")
     config = parse(_ConfigFields, top)
-    reader = _JobFileReader(Devices.load(source.devices), config.automatic_shard_default)
+    devices, warnings = Devices.load(source.devices), dict[str, str]()
     steps: list[DefinedStep] = []
-    for file, in_repository in _job_files(source, path, top, reader.warnings).items():
-        if group := source.document(file):
-            steps += reader.group(group, in_repository)
+    for file, in_repository in _job_files(source, path, top, warnings).items():
+        if not (node := source.document(file)):
+            continue
+        if not node.is_mapping:
+            raise node.error("a job file must be a mapping with group and steps.")
+        group, by_default = parse(_GroupFields, node), config.automatic_shard_default
+        steps += _JobFile(node, group, in_repository, devices, by_default, warnings).steps()
     if any(step.key == AMD_IMAGE for step in steps):
         steps = [_on_amd_image(step) if step.make == "amd" else step for step in steps]
     settings = {name: _patterns(top, config, name) for name in (RUN_ALL, RUN_ALL_EXCEPT)}
-    warnings = list(reader.warnings.values())
-    return Definition(source, DIALECT, linked(map(named, steps)), warnings, settings)
+    return Definition(source, DIALECT, linked(map(named, steps)), list(warnings.values()), settings)
 
 
 def _job_files(
@@ -139,32 +143,26 @@ def _on_amd_image(step: DefinedStep) -> DefinedStep:
     return step if step.key == AMD_IMAGE else replace(step, needs=needs, depends_on=needs)
 
 
-class _JobFile(NamedTuple):
-    node: Node
-    fields: _GroupFields
-    path: str  # in the repository
-
-
 @dataclass
-class _JobFileReader:
+class _JobFile:
+    top: Node
+    group: _GroupFields
+    path: str  # in the repository
     devices: Devices
     shard_by_default: bool
-    warnings: dict[str, str] = field(default_factory=dict)
+    warnings: dict[str, str]  # which it adds to
 
-    def group(self, top: Node, path: str) -> Iterator[DefinedStep]:
-        if not top.is_mapping:
-            raise top.error("a job file must be a mapping with group and steps.")
-        file = _JobFile(top, parse(_GroupFields, top), path)
-        for node in top.entries("steps"):
+    def steps(self) -> Iterator[DefinedStep]:
+        for node in self.top.entries("steps"):
             if not node.is_mapping:
-                raise top.wrong("steps", "a list of mappings, each with a label")
-            step = self._step(node, parse(_JobFields, node), file)
+                raise self.top.wrong("steps", "a list of mappings, each with a label")
+            step = self._step(node, parse(_JobFields, node))
             yield step
             mirrors = node.get("mirror")
             if mirrors and parse(_MirrorsFields, mirrors).amd and (amd := mirrors.get("amd")):
-                yield self._mirror(step, amd, file)
+                yield self._mirror(step, amd)
 
-    def _mirror(self, step: DefinedStep, amd: Node, file: _JobFile) -> DefinedStep:
+    def _mirror(self, step: DefinedStep, amd: Node) -> DefinedStep:
         own = parse(_JobFields, amd)
         if not own.device:
             raise amd.error(f'the AMD mirror of "{step.label}" needs a device.')
@@ -178,12 +176,12 @@ class _JobFileReader:
             "env": {**step.env, **own.env},
             "timeout_in_minutes": own.timeout_in_minutes,  # its own or none, never the step's
         }
-        mirror = self._step(node, parse(_JobFields, node).model_copy(update=fixed), file)
+        mirror = self._step(node, parse(_JobFields, node).model_copy(update=fixed))
         return replace(
             mirror, label=label, mirror_of=step.key, generated_fields=_GENERATED_FOR_MIRROR
         )
 
-    def _step(self, node: Node, fields: _JobFields, file: _JobFile) -> DefinedStep:
+    def _step(self, node: Node, fields: _JobFields) -> DefinedStep:
         label, device = fields.label, fields.device
         if not label:
             raise node.error("a step needs a label.")
@@ -191,7 +189,7 @@ class _JobFileReader:
         queue, trunk_queue = self._queues(node, fields)
         if is_amd_gpu(device) and not label.startswith((MIRROR_PREFIX, ":amd:")):
             label = f"{MIRROR_PREFIX}{label} ({device})"
-        depends_on = fields.depends_on or file.fields.depends_on
+        depends_on = fields.depends_on or self.group.depends_on
         says_itself = "automatic_shard" in fields.model_fields_set
         others = set_fields(node, _OTHER_FIELDS)
         if not fields.dind:
@@ -200,7 +198,7 @@ class _JobFileReader:
             key,
             label,
             node,
-            group=file.fields.group,
+            group=self.group.group,
             queue=queue,
             trunk_queue=trunk_queue,
             make="amd" if is_amd_gpu(device) else "",
@@ -213,10 +211,10 @@ class _JobFileReader:
             working_dir=_TOP.enter(fields.working_dir) if fields.working_dir else _DEFAULT_DIR,
             env=fields.env,
             depends_on=depends_on,
-            depends_line=(node if fields.depends_on else file.node).line_of("depends_on"),
+            depends_line=(node if fields.depends_on else self.top).line_of("depends_on"),
             needs=depends_on,
             paths=fields.source_file_dependencies,
-            own_file=posixpath.normpath(file.path) if file.fields.depends_on else "",
+            own_file=posixpath.normpath(self.path) if self.group.depends_on else "",
             optional=fields.optional,
             soft_fail=fields.soft_fail,
             timeout_seconds=fields.timeout_seconds,
@@ -225,7 +223,7 @@ class _JobFileReader:
             other_fields=others,
         )
         if step.automatic_shard and not obstacle(step):
-            return replace(step, automatic_splitter="vllm")
+            return replace(step, automatic_splitter=AUTOMATIC_SPLITTER)
         return step
 
     def _queues(self, node: Node, fields: _JobFields) -> tuple[str, str]:

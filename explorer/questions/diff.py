@@ -1,39 +1,44 @@
-"""From two definitions, through a scenario and the forecast, to the answer."""
+"""What a change to a pipeline's definition adds, removes, stops testing and costs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace as replaced
 from typing import TYPE_CHECKING, Annotated
 
+from explorer.core.changes import Change, Gate
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.definitions.changes import DefinitionDiff
-from explorer.definitions.split_problems import new_problems
-from explorer.definitions.trigger import Trigger
+from explorer.definitions.trigger import PULL_REQUEST, Trigger
 from explorer.model.forecast.forecast import Forecast
-from explorer.model.forecast.outcome import Outcome
 from explorer.model.prices.billing import Bill
 from explorer.providers.reading import read
 from explorer.questions import definitions, options
-from explorer.questions.definition_forecasts import Priced, of_edit
-from explorer.questions.diff import rows, words
-from explorer.questions.diff.rows import ChangeRow, Diff, DiffSide, TriggerRow
+from explorer.questions.definition_forecasts import Priced, StepFigures, of_edit, totals_of
+from explorer.questions.diff_rows import (
+    ChangeRow,
+    Diff,
+    TriggerRow,
+    change_lines,
+    data_of,
+    described,
+)
 from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
-from explorer.render import definition_words, forecasts
+from explorer.render import definition_words, forecast_notes, forecasts
 from explorer.render.definition_charts import Bar, counted, paired
-from explorer.render.definition_rows import StepFigures, together, totals_of
-from explorer.render.definition_words import split_warning
+from explorer.render.definition_words import about
 from explorer.render.result import Result
 from explorer.render.rows import table_of
 from explorer.render.style import Chart
-from explorer.render.totals import compared_figures
+from explorer.render.totals import compared_figures, price_phrase
 from explorer.render.view import BarChart, Figure
-from explorer.render.words import command, money
+from explorer.render.words import command, listed, money, more_or_less, plural, quoted
 
 if TYPE_CHECKING:
     import polars as pl
 
 MOST_TRIGGERS = 10
+MOST_TIMEOUTS = 3
 
 
 @question("ship")
@@ -68,20 +73,20 @@ def diff(
         )
     comparison, priced = of_edit(space, sides, records, trigger, repository)
     builds = _builds(comparison, priced, trigger)
-    data = _data(comparison, priced, builds, trigger)
+    data = data_of(comparison, priced, builds, trigger)
     moving = [row for row in data.triggers if row.started or row.stopped][:MOST_TRIGGERS]
     fails = (fail_on_lost_tests or fail_on_doubt) and data.lost_tests
     is_doubted = fail_on_doubt and (data.cannot_tell or data.split_problems)
     result = Result(
-        words.headline(comparison, data, builds),
+        _headline(comparison, data, builds),
         data,
         subject=f"{comparison.old.name} → {comparison.new.name}",
         figures=_figures(data, builds),
         tables=[table_of(TriggerRow, moving, "Triggers", detail=True)],
-        warnings=list(dict.fromkeys(words.warnings(comparison, priced, data))),
-        notes=list(words.notes(comparison, priced, data)),
+        warnings=list(dict.fromkeys(_warnings(comparison, priced, data))),
+        notes=list(_notes(comparison, priced, data)),
         pipelines=list(priced.forecasts),
-        changes=rows.change_lines(data.rows),
+        changes=change_lines(data.rows),
         bar_chart=_bar_chart(data) if builds and data.rows else None,
         draw=lambda: _charts(data, priced, builds),
         own_frame=lambda: _frame(data.rows),
@@ -103,68 +108,109 @@ def _builds(comparison: DefinitionDiff, priced: Priced, trigger: Trigger | None)
         alike = (each for each in others if each.history.today.builds.on(main.trigger).any())
         return [main, *(each.on(main.trigger) for each in alike)]
     first = comparison.selections[0]
-    return priced.of_builds(trigger or first.trigger, *rows.running(comparison, first))
+    return priced.of_builds(trigger or first.trigger, first.before.values(), first.after.values())
 
 
-def _data(
-    comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecast], trigger: Trigger | None
-) -> Diff:
-    changes, edits, months = comparison.changes, priced.edits, priced.forecasts.values()
-    before = _side([each.before for each in builds], [each.before for each in months])
-    after = _side([each.after for each in builds], [each.after for each in months])
-    name = definition_words.trigger_name(trigger or comparison.selections[0].trigger)
-    if builds and not trigger:
-        name = definition_words.build_of(builds[0].trigger, comparison.default_branch)
-    pipelines = list(priced.forecasts or edits.scenarios)
-    changed_rows = [rows.change_row(comparison, change, priced) for change in changes]
-
-    def keys(kind: str) -> list[str]:
-        return [change.step.key for change in changes if change.kind == kind]
-
-    def targets(verdict: str) -> list[str]:
-        return list(dict.fromkeys(x.target for x in comparison.losses if x.verdict == verdict))
-
-    return Diff(
-        pipeline=priced.pipeline,
-        trigger=name,
-        before=before,
-        after=after,
-        difference=forecasts.difference(builds[0]) if len(builds) == len(months) == 1 else None,
-        not_priced=[row for each in months for row in forecasts.not_priced(each)],
-        scenario=edits.toml(pipelines[0]),
-        scenarios={each: edits.toml(each) for each in pipelines if each},
-        rows=sorted(changed_rows, key=lambda row: -row.difference_seconds),
-        added=keys("added"),
-        removed=keys("removed"),
-        changed=keys("changed"),
-        renamed=[
-            rows.Rename(from_=change.old.key, to=change.step.key)
-            for change in changes
-            if change.old and change.fields.keys() & {"key", "label"}
-        ],
-        now_standalone=list(comparison.standalone),
-        not_triggered=[change.step.key for change in comparison.elsewhere],
-        lost_tests=targets("lost"),
-        cannot_tell=targets("cannot_tell"),
-        lost_hardware=targets("lost_hardware"),
-        coverage=[rows.LossRow(**vars(loss)) for loss in comparison.losses],
-        split_problems=[
-            rows.SplitProblemRow(key=each.step.key, problem=each.kind, words=split_warning(each))
-            for each in new_problems(comparison, priced.records)
-        ],
-        timeouts=rows.overruns(comparison, priced),
-        triggers=[rows.trigger_row(comparison, each, priced) for each in comparison.selections],
-        settings=rows.fields_of(comparison.settings),
-    )
+def _headline(comparison: DefinitionDiff, data: Diff, builds: Sequence[Forecast]) -> str:
+    noun = "job" if comparison.new.pipelines else "step"
+    kinds = {"adds": data.added, "removes": data.removed, "changes": data.changed}
+    counts = [(verb, len(keys)) for verb, keys in kinds.items() if keys]
+    if not counts and not comparison.settings:
+        return f"No {noun} changes{f' for {data.trigger}' if comparison.elsewhere else ''}."
+    done = [f"{verb} {plural(count, noun)}" for verb, count in counts[:1]]
+    done += [f"{verb} {count:,}" for verb, count in counts[1:]]
+    moves = [change.step.queue for change in comparison.changes if "queue" in change.fields]
+    if len(set(moves)) == 1:
+        done[-1] += f" ({len(moves):,} moved to {moves[0]})"
+    done = done or ["changes the run-all patterns"]
+    if data.lost_tests:
+        done.append(f"loses {plural(len(data.lost_tests), 'test target')}")
+    # What a build that cannot pass would cost is no answer.
+    if overruns := [each for each in data.timeouts if each.is_expected]:
+        return f"This {listed(done)}, but {overruns[0].words}."
+    if not builds:
+        return f"This {listed(done)}."
+    effect = forecasts.effect(builds[0]) if len(builds) == 1 else _effect_of_several(data)
+    return f"This {listed(done)}: {data.trigger} {effect}."
 
 
-def _side(builds: Sequence[Outcome], months: Sequence[Outcome]) -> DiffSide:
-    """The month covers all triggers, whichever one the build is of."""
-    bills = [each.monthly for each in months if each.monthly]
-    return DiffSide(
-        **vars(replaced(together(builds), cost_per_month_usd=together(months).cost_per_month_usd)),
-        unpriced_seconds_per_month=sum(bill.unpriced_seconds for bill in bills) if bills else None,
-    )
+def _effect_of_several(data: Diff) -> str:
+    before, after = data.before, data.after
+    was, now = (format_duration(side.wall_seconds) for side in (before, after))
+    parts = [f"stays at {now}" if was == now else f"goes from {was} to {now}"]
+    prices = [price_phrase(totals_of(before), totals_of(after), "build")]
+    if before.cost_per_month_usd is not None and after.cost_per_month_usd is not None:
+        extra = after.cost_per_month_usd - before.cost_per_month_usd
+        if money(abs(extra)) != money(0):
+            month = f"{more_or_less(extra, money)} a month"
+            prices = [f"for {month}" if "same" in prices[0] else f"{prices[0]} and {month}"]
+    if not data.not_priced:
+        return ", ".join(parts + prices)
+    parts += [each for each in prices if "same" not in each]
+    count = len({each.edit for each in data.not_priced})
+    return f"{', '.join(parts)}; {plural(count, 'edit')} {'is' if count == 1 else 'are'} not priced"
+
+
+def _warnings(comparison: DefinitionDiff, priced: Priced, data: Diff) -> Iterator[str]:
+    new = comparison.new
+    if lost := data.lost_tests:
+        yield f"No job runs {quoted(map(definition_words.short, lost), 3)} any more."
+    yield from (f"{each.words}." for each in data.timeouts[:MOST_TIMEOUTS])
+    rest = [each.key for each in data.timeouts[MOST_TIMEOUTS:]]
+    yield from about("Also near or past their timeouts", new, rest)
+    yield from (each.words for each in data.split_problems)
+    if unsure := data.cannot_tell:
+        yield f"Cannot tell if {plural(len(unsure), 'test target')} will still run in full."
+    for each in priced.forecasts.values():
+        yield from forecast_notes.warnings(each)
+    if records := priced.records:
+        done = [step.key for step in comparison.placed if records.runs_as_defined(step)]
+        text = "Recent builds have this change already, so it saves nothing for"
+        yield from about(text, new, done, 3)
+        yield from definition_words.too_fast(new, records, data.added + data.changed)
+    elif any(map(_filters_pull_requests, priced.edits.scenarios[""].changes)):
+        yield forecast_notes.REQUIRED_CHECK
+    if data.added:
+        verdicts = new.select(comparison.selections[0].trigger)
+        yield from definition_words.uncertain(new, {key: verdicts[key] for key in data.added})
+    alone = [new.jobs[key] for key in comparison.standalone]
+    for path in comparison.old.rules.mirror_paths:
+        if keys := [step.key for step in alone if step.optional or path not in step.paths]:
+            yield f"{path} sets off every mirror, but no longer {quoted(keys, 3)}."
+    yield from new.warnings
+
+
+def _filters_pull_requests(change: Change) -> bool:
+    if not isinstance(change, Gate) or change.step or change.on not in (None, PULL_REQUEST):
+        return False
+    return bool(change.paths or change.paths_ignore)
+
+
+def _notes(comparison: DefinitionDiff, priced: Priced, data: Diff) -> Iterator[str]:
+    new = comparison.new
+    if comparison.settings:
+        yield f"Settings: {described(comparison.settings)}."
+    if alone := comparison.standalone:
+        told = [f"{key} ({described(fields)})" if fields else key for key, fields in alone.items()]
+        yield f"Standalone now, and otherwise the same: {listed(told)}."
+    if data.not_triggered:
+        yield f"Also different, but not run by this trigger: {quoted(data.not_triggered)}."
+    if not priced.pipeline:
+        yield definition_words.NO_STORE
+        return
+    if len(priced.forecasts) > 1:
+        for name, found in priced.forecasts.items():
+            yield f'In "{name}", {forecasts.subject(found)} {forecasts.effect(found)}.'
+    guessed = [row.key for row in data.rows if row.after and row.after.basis == "assumed"]
+    yield from about("No run shows what these will take, so it is assumed", new, guessed)
+    split_anew = (new.jobs[row.key].sharding for row in data.rows if row.split_by and row.after)
+    for each in dict.fromkeys(sharding for sharding in split_anew if not sharding.is_exact):
+        yield (
+            f"The shards of {each.tool} are predicted with the nearest splitter, "
+            f"{each.splitter} by {each.unit}, which may give a job other tests."
+        )
+    yield from definition_words.from_history(new, data.added + data.changed)
+    yield from forecast_notes.notes(priced.forecasts[priced.pipeline])
 
 
 def _figures(data: Diff, builds: Sequence[Forecast]) -> list[Figure]:

@@ -1,18 +1,30 @@
-"""The rows of a comparison of two definitions."""
+"""The data of a comparison of two definitions: a row for each step, trigger and lost test."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from explorer.core.durations import format_duration
 from explorer.core.groups import grouped
 from explorer.definitions.changes import DefinitionDiff, StepDiff, TriggerDiff
-from explorer.definitions.coverage import targets_of
+from explorer.definitions.coverage import losses, targets_of
 from explorer.definitions.definition import DefinedStep
-from explorer.definitions.records import Records
-from explorer.questions.definition_forecasts import Priced, Steps
-from explorer.render.definition_rows import Spend, StepFigures
-from explorer.render.definition_words import names, sentence, short, step_name, trigger_name
+from explorer.definitions.records import Records, split_problem
+from explorer.definitions.trigger import Trigger
+from explorer.model.forecast.forecast import Forecast
+from explorer.model.forecast.outcome import Outcome
+from explorer.questions.definition_forecasts import Priced, Spend, StepFigures, together
+from explorer.render import forecasts
+from explorer.render.definition_words import (
+    build_of,
+    names,
+    sentence,
+    short,
+    split_warning,
+    step_name,
+    trigger_name,
+)
 from explorer.render.forecasts import Difference, NotPricedRow, Side
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Unit
 from explorer.render.view import ChangeLine
@@ -144,6 +156,78 @@ class Diff(Row):
     settings: Annotated[Fields, About("Those of the whole pipeline that differ.")]
 
 
+def data_of(
+    comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecast], trigger: Trigger | None
+) -> Diff:
+    changes, edits, months = comparison.changes, priced.edits, priced.forecasts.values()
+    before = _side([each.before for each in builds], [each.before for each in months])
+    after = _side([each.after for each in builds], [each.after for each in months])
+    name = trigger_name(trigger or comparison.selections[0].trigger)
+    if builds and not trigger:
+        name = build_of(builds[0].trigger, comparison.default_branch)
+    pipelines = list(priced.forecasts or edits.scenarios)
+    coverage = losses(comparison)
+    changed_rows = [_change_row(comparison, change, priced) for change in changes]
+
+    def keys(kind: str) -> list[str]:
+        return [change.step.key for change in changes if change.kind == kind]
+
+    def targets(verdict: str) -> list[str]:
+        return list(dict.fromkeys(x.target for x in coverage if x.verdict == verdict))
+
+    return Diff(
+        pipeline=priced.pipeline,
+        trigger=name,
+        before=before,
+        after=after,
+        difference=forecasts.difference(builds[0]) if len(builds) == len(months) == 1 else None,
+        not_priced=[row for each in months for row in forecasts.not_priced(each)],
+        scenario=edits.toml(pipelines[0]),
+        scenarios={each: edits.toml(each) for each in pipelines if each},
+        rows=sorted(changed_rows, key=lambda row: -row.difference_seconds),
+        added=keys("added"),
+        removed=keys("removed"),
+        changed=keys("changed"),
+        renamed=[
+            Rename(from_=change.old.key, to=change.step.key)
+            for change in changes
+            if change.old and change.fields.keys() & {"key", "label"}
+        ],
+        now_standalone=list(comparison.standalone),
+        not_triggered=[change.step.key for change in comparison.elsewhere],
+        lost_tests=targets("lost"),
+        cannot_tell=targets("cannot_tell"),
+        lost_hardware=targets("lost_hardware"),
+        coverage=[LossRow(**vars(loss)) for loss in coverage],
+        split_problems=list(_split_problems(changes, priced.records)),
+        timeouts=overruns(comparison, priced),
+        triggers=[_trigger_row(each, priced) for each in comparison.selections],
+        settings=_fields_of(comparison.settings),
+    )
+
+
+def _side(builds: Sequence[Outcome], months: Sequence[Outcome]) -> DiffSide:
+    """The month covers all triggers, whichever one the build is of."""
+    bills = [each.monthly for each in months if each.monthly]
+    return DiffSide(
+        **vars(replace(together(builds), cost_per_month_usd=together(months).cost_per_month_usd)),
+        unpriced_seconds_per_month=sum(bill.unpriced_seconds for bill in bills) if bills else None,
+    )
+
+
+def _split_problems(
+    changes: Sequence[StepDiff], records: Records | None
+) -> Iterator[SplitProblemRow]:
+    """Those that the change brings about, or that it changes the number of jobs of."""
+    for change in changes:
+        old, new = change.old, change.new
+        if not new or not (problem := split_problem(new, records)):
+            continue
+        if not old or "shards" in change.fields or split_problem(old, records) != problem:
+            words = split_warning(new, problem)
+            yield SplitProblemRow(key=new.key, problem=problem, words=words)
+
+
 def change_lines(rows: Sequence[ChangeRow]) -> list[ChangeLine]:
     """One edit that leaves the runs of several steps as they are is said once."""
     alike = grouped(((row.what, row.key if row.runs_otherwise else ""), row) for row in rows)
@@ -153,11 +237,11 @@ def change_lines(rows: Sequence[ChangeRow]) -> list[ChangeLine]:
     ]
 
 
-def fields_of(fields: Mapping[str, tuple[Any, Any]]) -> Fields:
+def _fields_of(fields: Mapping[str, tuple[Any, Any]]) -> Fields:
     return {name: {"before": old, "after": new} for name, (old, new) in fields.items()}
 
 
-def change_row(comparison: DefinitionDiff, change: StepDiff, priced: Priced) -> ChangeRow:
+def _change_row(comparison: DefinitionDiff, change: StepDiff, priced: Priced) -> ChangeRow:
     step, (ran, runs) = change.step, comparison.selection_of(change).has(change)
     before = priced.figures(change.old, "before") if ran and change.old else None
     after = priced.figures(step, "after") if runs else None
@@ -177,7 +261,7 @@ def change_row(comparison: DefinitionDiff, change: StepDiff, priced: Priced) -> 
         pipeline=priced.pipeline_of(step),
         change=change.kind,
         what=what,
-        fields=fields_of(change.fields),
+        fields=_fields_of(change.fields),
         splitter=splitter,
         unit=unit,
         split_by=tool,
@@ -186,14 +270,8 @@ def change_row(comparison: DefinitionDiff, change: StepDiff, priced: Priced) -> 
     )
 
 
-def running(comparison: DefinitionDiff, each: TriggerDiff) -> tuple[Steps, Steps]:
-    """The steps that a trigger runs, before and after."""
-    old, new = comparison.old.jobs, comparison.new.jobs
-    return [old[key] for key in each.before], [new[key] for key in each.after]
-
-
-def trigger_row(comparison: DefinitionDiff, each: TriggerDiff, priced: Priced) -> TriggerRow:
-    before, after = priced.bills_on(each.trigger, *running(comparison, each))
+def _trigger_row(each: TriggerDiff, priced: Priced) -> TriggerRow:
+    before, after = priced.bills_on(each.trigger, each.before.values(), each.after.values())
     return TriggerRow(
         trigger=trigger_name(each.trigger),
         started=each.started,

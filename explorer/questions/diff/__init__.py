@@ -1,1 +1,0 @@
-"""What a change to a pipeline's definition adds, removes, stops testing and costs."""
