@@ -6,19 +6,26 @@ next use. It holds no file, and only one thread has it at a time.
 
 import atexit
 import os
+import re
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from explorer.store import duck
 
+if TYPE_CHECKING:
+    import polars as pl
+
 Connection = duckdb.DuckDBPyConnection
 
 MEMORY_LIMIT = "768MB"  # DuckDB spills to disk past it
+SMALL_JSON_BYTES = 10**6
 MAX_IDLE = 2
 IDLE_SECONDS = 0.25
 
@@ -116,3 +123,17 @@ class SharedReader:
     def _stop_timer(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
+
+
+def read_json(paths: Sequence[Path], columns: Mapping[str, str], max_bytes: int) -> "pl.DataFrame":
+    """A row for each object of at most `max_bytes`: its `columns`, and the index of its `file`."""
+    query = """
+        SELECT *, file_index::INTEGER AS file
+        FROM read_json($1, columns = $2, maximum_object_size = $3,
+            compression = 'uncompressed', hive_partitioning = false)"""
+    # DuckDB reads a path as a pattern.
+    patterns = [re.sub(r"([\[*?])", r"[\1]", str(path.absolute())) for path in paths]
+    # Starting DuckDB takes longer than a small page of a sync. More could pass MEMORY_LIMIT.
+    is_small = len(paths) == 1 and paths[0].stat().st_size < SMALL_JSON_BYTES
+    with connection() if is_small else closing(duck.connect()) as con:
+        return con.sql(query, params=[patterns, columns, max_bytes]).pl()

@@ -1,9 +1,7 @@
-"""DuckDB itself: its connections, its literals, and its reader of JSON."""
+"""DuckDB itself: its connections, its literals and its frames."""
 
 import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,15 +45,3 @@ def frame(rows: duckdb.DuckDBPyRelation) -> "pl.DataFrame":
         return pl.DataFrame(rows)
     except pl.exceptions.ComputeError as error:  # the query failed while its rows were streamed
         raise duckdb.OperationalError(str(error)) from None
-
-
-def read_json(paths: Iterable[Path], columns: Mapping[str, str], max_bytes: int) -> "pl.DataFrame":
-    """A row for each object of at most `max_bytes`: its `columns`, and the index of its `file`."""
-    query = """
-        SELECT *, file_index::INTEGER AS file
-        FROM read_json($1, columns = $2, maximum_object_size = $3,
-            compression = 'uncompressed', hive_partitioning = false)"""
-    # DuckDB reads a path as a pattern.
-    patterns = [re.sub(r"([\[*?])", r"[\1]", str(path.absolute())) for path in paths]
-    with closing(connect()) as con:
-        return con.sql(query, params=[patterns, columns, max_bytes]).pl()

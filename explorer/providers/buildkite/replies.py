@@ -11,7 +11,7 @@ from explorer.core.shapes import Batch, Defaults, seconds_between
 from explorer.formats.files import File
 from explorer.formats.job_table import MAX_SKEW_SECONDS
 from explorer.formats.steps import with_step
-from explorer.store import duck
+from explorer.store.connections import read_json
 
 NAME = "Buildkite builds (JSON)"
 
@@ -104,7 +104,7 @@ def frames(files: Sequence[File], defaults: Defaults) -> tuple[pl.DataFrame, pl.
 
 def _parse(files: Sequence[File]) -> pl.DataFrame:
     try:
-        return duck.read_json((file.path for file in files), _COLUMNS, MAX_BUILD_BYTES)
+        return read_json([file.path for file in files], _COLUMNS, MAX_BUILD_BYTES)
     except duckdb.Error as error:
         cause = " ".join(str(error).split("\n")[0].split("Try ")[0].split())
         file = next((f for f in files if str(f.path.absolute()) in cause), files[0])
