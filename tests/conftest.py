@@ -11,9 +11,9 @@ import pytest
 from filelock import FileLock
 
 import explorer
-import explorer.synthetic
+import explorer.synthetic.builds
 from explorer.cli import main
-from explorer.synthetic import write_demo
+from explorer.synthetic.builds import write_demo
 
 ROOT = Path(__file__).parent.parent
 
@@ -105,7 +105,7 @@ def _demo_is_generated_once(built_once):
     """`explorer.demo()` and `--demo` get a copy of one generated store."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            explorer.synthetic,
+            explorer.synthetic.builds,
             "write_demo",
             lambda path: shutil.copy(built_once("demo", write_demo), path),
         )

@@ -29,7 +29,7 @@ from explorer.providers.rate_limiter import RateLimiter, ShareSpentError
 from explorer.providers.sampling import CountingSource
 from explorer.providers.source import SECOND, Bookmark, BuildSource, ListedBuild, Pages
 from explorer.providers.sync_run import BEGINNING, MONTH, SyncRun, first_since
-from explorer.store import sampled
+from explorer.store import synced
 
 MAX_WAIT_SECONDS = 15 * 60  # for a rate limit
 MAX_PENDING = 200  # builds being fetched, or fetched and not yet in a batch
@@ -87,7 +87,7 @@ class _IncrementalSync:
         self._to_fetch_again: dict[str, datetime] = {}
         self._has_listed = False
         self._names = PipelineNames(run.store)
-        self._counts_setting = sampled.COUNTS + access.target.lower()
+        self._counts_setting = synced.COUNTS + access.target.lower()
         # The next batch.
         self._builds: list[BuildRows] = []
         self._settings: dict[str, str] = {}

@@ -12,7 +12,7 @@ from explorer.core.groups import grouped
 from explorer.core.names import DEFAULT_PIPELINE, slug
 from explorer.core.shapes import Batch
 from explorer.formats.batches import BuildRows, Row, batch_of
-from explorer.store import catalog, sampled, synced
+from explorer.store import catalog, synced
 from explorer.store.database import Store
 
 
@@ -31,7 +31,7 @@ class PipelineNames:
             self._assign(runs)
         settings = self._claim(rows, origin) if origin else {}
         settings |= {synced.PIPELINE_OF + ":".join(f): name for f, name in self._chosen.items()}
-        settings |= {sampled.PUBLIC + r: json.dumps(told) for r, told in self._public.items()}
+        settings |= {synced.PUBLIC + r: json.dumps(told) for r, told in self._public.items()}
         return replace(batch_of(builds) if builds else Batch(), settings=settings)
 
     def _assign(self, runs: list[Row]) -> None:

@@ -12,7 +12,7 @@ from datetime import date, datetime, time, timedelta
 
 from explorer.providers.client import PER_PAGE
 from explorer.providers.source import BuildSource, ListedBuild
-from explorer.store.sampled import DayCount
+from explorer.store.synced import DayCount
 
 LISTS_PER_BUILD = 0.4  # the requests for lists, for each build that is wanted
 GOLDEN = (math.sqrt(5) - 1) / 2  # any run of its multiples is spread evenly between 0 and 1

@@ -21,7 +21,7 @@ from explorer.model.forecast.observed import Defined
 from explorer.questions import pools, scenario_names
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
-from explorer.store import demand, sampled, traffic
+from explorer.store import demand, synced, traffic
 
 if TYPE_CHECKING:
     from explorer.definitions.definition import Definition
@@ -103,7 +103,7 @@ def _load(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> 
     if rate:
         last = np.nanmax(month)
         first = last - DAYS_A_MONTH * DAY if has_older else np.nanmin(month)
-        share = space.ask(sampled.stored_share, pipeline, _date(first), _date(last))
+        share = space.ask(synced.stored_share, pipeline, _date(first), _date(last))
     builds = listed.builds.take(chosen)
     latest, jobs = np.fmax.reduce(builds.created), pools.demand_of(space, until)
     if len(jobs) and latest < jobs.span[0]:

@@ -23,7 +23,7 @@ from explorer.render.rows import About, Column, Row, Seconds, Share, Usd, frame_
 from explorer.render.style import Chart
 from explorer.render.view import Figure
 from explorer.render.words import money, plural
-from explorer.store import pushes, spend
+from explorer.store import spend
 from explorer.store.spend import Selection
 
 RANKS = {"machine": "machine_seconds", "cost": "cost_usd"}
@@ -183,7 +183,7 @@ def _answer(space: Workspace, by: str, rank: str, chosen: Selection) -> Result[S
         spent = spend.spend(con, book, by, chosen)
     spent = spent.with_columns(name=_names(spent, by, has_several=len(pipelines) > 1))
     extras = invoices.extras(space, chosen, spent)
-    pushed = space.ask(pushes.pushes, chosen)
+    pushed = space.ask(spend.pushes, chosen)
 
     totals = spent.select(_SUMS).row(0, named=True)
     rows = []
@@ -272,7 +272,7 @@ def _invoice(spent: pl.DataFrame) -> list[InvoiceLine]:
     return [InvoiceLine(**line) for line in lines.iter_rows(named=True)]
 
 
-def _time_to_green(pushed: Sequence[pushes.Push]) -> TimeToGreen:
+def _time_to_green(pushed: Sequence[spend.Push]) -> TimeToGreen:
     green = [push for push in pushed if push.green_seconds is not None]
     seconds = pl.Series([push.green_seconds for push in green], dtype=pl.Float64)
     delayed = [push for push in green if push.flaky_seconds > 0]

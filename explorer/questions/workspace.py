@@ -55,7 +55,7 @@ class Workspace:
     @classmethod
     def demo(cls, prices_file: str | Path | None = None) -> Workspace:
         """The synthetic pipeline, in a store that lasts as long as the workspace."""
-        from explorer.synthetic import write_demo
+        from explorer.synthetic.builds import write_demo
 
         folder = tempfile.TemporaryDirectory(prefix="ci-explorer-demo-")
         space = cls(Path(folder.name) / "demo.duckdb", prices_file)

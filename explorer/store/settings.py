@@ -5,7 +5,7 @@ from datetime import datetime
 
 from explorer.model.prices import price_book
 from explorer.model.prices.prices import Price, PriceBook
-from explorer.store import catalog, journal, sampled
+from explorer.store import catalog, journal, synced
 from explorer.store.database import Connection
 from explorer.store.duck import relation
 
@@ -38,7 +38,7 @@ def implied_prices(con: Connection, monthly_queues: Sequence[str]) -> PriceBook:
         queues = {queue: Price(0.0) for (queue,) in rows}
     if con.execute(_UNTAGGED_ARE_HOSTED).fetchall()[0][0]:
         queues["untagged"] = price_book.built_in().queues["saas-linux-small-amd64"]
-    return PriceBook(queues, public_repository=sampled.is_public(con))
+    return PriceBook(queues, public_repository=synced.is_public(con))
 
 
 def save_prices(con: Connection, book: PriceBook) -> None:

@@ -9,10 +9,9 @@ import polars as pl
 
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.names import UNKNOWN_QUEUE
-from explorer.model.flaky import FLAKY_BUILDS
 from explorer.model.prices.billing import JOB_COST_SQL, Bill
 from explorer.model.prices.prices import PriceBook
-from explorer.model.triage.causes import FAULT_REASONS, FAULT_STATUSES
+from explorer.model.triage.causes import FAULT_REASONS, FAULT_STATUSES, FLAKY_BUILDS
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.duck import frame, relation

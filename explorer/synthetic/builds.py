@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,8 @@ import polars as pl
 from explorer.core import shapes
 from explorer.core.names import MIRROR_PREFIX, key_from_label
 from explorer.model.splitting.suite import Case
+from explorer.store import merge
+from explorer.store.database import Store
 from explorer.synthetic.github import github_rows
 from explorer.synthetic.truth import DemoStep, Truth, truth
 
@@ -26,17 +29,18 @@ UNLUCKY_STEP = "Basic Correctness"  # loses its agent in the unlucky build, and 
 Row = dict[str, Any]
 
 
-def generate() -> shapes.Batch:
-    builds = [_GeneratedBuild(truth(), scheduled) for scheduled in schedule(truth())]
+def write_demo(path: Path) -> None:
+    """Create the demo's store."""
+    builds = [_GeneratedBuild(truth(), scheduled) for scheduled in _schedule(truth())]
     for build in builds:
         build.play()
     github_builds, github_jobs = github_rows()
-
-    return shapes.Batch(
+    batch = shapes.Batch(
         builds=_frame([build.row() for build in builds] + github_builds, shapes.BUILDS),
         jobs=_frame([job for build in builds for job in build.jobs] + github_jobs, shapes.JOBS),
         tests=_frame([test for build in builds for test in build.tests], shapes.TESTS),
     )
+    merge.add(Store(path), [batch])
 
 
 def _frame(rows: list[Row], shape: shapes.Shape) -> pl.DataFrame:
@@ -62,7 +66,7 @@ class ScheduledBuild:
     unlucky: bool = False
 
 
-def schedule(demo: Truth) -> Iterator[ScheduledBuild]:
+def _schedule(demo: Truth) -> Iterator[ScheduledBuild]:
     """Which builds the demo has, and what is to go wrong in each."""
     rng, numbers = random.Random(demo.seed), count(1001)
     tested = [s.label for s in demo.steps if s.tests > 1 and not s.nightly_only and not s.optional]
@@ -99,9 +103,9 @@ class _GeneratedBuild:
     def play(self) -> None:
         done: dict[str, float] = {}
         for step in self.demo.steps:
-            if (step.nightly_only and not self.nightly) or (
-                step.optional and not self.scheduled.unlucky
-            ):
+            if step.nightly_only and not self.nightly:
+                continue
+            if step.optional and not self.scheduled.unlucky:
                 continue
             ready = max((done[name] for name in step.depends_on), default=1.0)
             queue = step.moves_to if self._since(step.moves_on) else step.queue
@@ -168,11 +172,8 @@ class _GeneratedBuild:
         doomed = self.scheduled.unlucky and step.label == UNLUCKY_STEP
         if doomed or (job["attempt"] == 1 and self.rng.random() < LOST_AGENT):
             seconds *= self.rng.random()
-            return (
-                {"state": "failed", "exit_status": -1, "duration_seconds": seconds},
-                [],
-                not doomed,
-            )
+            lost = {"state": "failed", "exit_status": -1, "duration_seconds": seconds}
+            return lost, [], not doomed
         if self.rng.random() < step.hangs and not self.scheduled.unlucky:
             return {"state": "timed_out", "duration_seconds": step.timeout}, [], False
         failures = self._failures(step, cases, job["attempt"])

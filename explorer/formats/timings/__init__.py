@@ -9,8 +9,7 @@ import polars as pl
 from explorer.core.shapes import Batch, Defaults, conform
 from explorer.formats.batches import Row
 from explorer.formats.files import File
-from explorer.formats.timings import buildkite_log, durations, gitlab_log, run, table
-from explorer.formats.timings.junit import reading as junit
+from explorer.formats.timings import buildkite_log, durations, gitlab_log, junit, run, table
 
 NAME = (
     "tests as CSV, Parquet or JSON Lines (columns test, and seconds or outcome); JUnit XML; "

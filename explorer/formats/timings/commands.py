@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from explorer.core.names import display
 from explorer.formats.batches import Row
 from explorer.formats.timings import run
-from explorer.formats.timings.phase_names import phase_name
 
 MAX_PHASES = 100
+MAX_NAME_LENGTH = 120
 
 # Every shard would repeat these.
 _PREPARES = re.compile(
@@ -19,6 +20,27 @@ _PREPARES = re.compile(
     r"|:docker: (?:Pulling|Logging in|Cleaning up))"
 )
 _RUNS_TESTS = re.compile(r"(?:&&|;) *(?:\w+=\S* +)*(?:pytest|python3?|bash|torchrun)\b")
+
+# These leave a phase's name altogether, since a step that is not sharded does not have them.
+_OF_SHARD = re.compile(
+    r"""
+    \ --?(?:shard|shard[-_]?(?:id|index|count)|(?:num|total)[-_]shards|splits|group|partition
+        |ci[-_](?:shard|node[-_](?:index|total)))[=\ ]["']?(?:\w+:)?[\d$%][^\s"']*["']?
+    | [\ ,:-]{0,3}[(\[]?\b(?:shard|node|part|partition|chunk)\ \#?\d+(?:\ ?(?:/|of)\ ?\d+)?[)\]]?
+    | \ [(\[]?\d+\ ?(?:/|of)\ ?\d+[)\]]?(?!\S)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_OF_RUN = re.compile(
+    r"""(?<![^\W_])(?:
+        [0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}  # a job's id
+        | \d{4}-\d\d-\d\d(?:[T\ ][\d:.]{5,18}Z?)? | \d\d:\d\d:\d\d
+        | (?=[a-f]{0,63}\d)[0-9a-f]{7,64}  # a commit or a digest
+        | \d{1,6}(?:\.\d+)?m?s
+        | (?<!\d\.)\d+(?!\.\d)  # a count or a serial number, but no version
+    )(?![^\W_])""",
+    re.VERBOSE,
+)
 
 
 @dataclass
@@ -112,3 +134,9 @@ def _phases(commands: Sequence[Command], *, knows_setup: bool) -> list[Row] | No
         for (name, in_setup), seconds in phases.items()
         if (name, in_setup) in longest
     ] or None
+
+
+def phase_name(heading: str) -> str:
+    """The same in every run: without its shard, and with * for each id, date and count."""
+    name = _OF_SHARD.sub("", display(heading[: 10 * MAX_NAME_LENGTH]))
+    return _OF_RUN.sub("*", name).strip()[:MAX_NAME_LENGTH] or heading[:MAX_NAME_LENGTH]

@@ -1,7 +1,10 @@
-"""What exit statuses, failure reasons and messages give away."""
+"""What a failure may be put down to: the machine, a flake, or the same cause as another."""
 
 import re
 from functools import lru_cache
+
+FLAKY_BUILDS = 2  # one flake may be chance
+CLEAN_RUNS = 5  # so many passes in a row show that it was mended
 
 FAULT_STATUSES = {
     -1: "its agent was lost (exit status -1)",
@@ -31,6 +34,15 @@ _FAULT_MESSAGES = {
 _VARYING = re.compile(r"0x[0-9a-f]+|/tmp/\S+|\b[0-9a-f-]{12,}\b|\d+(?:\.\d+)?(?:e[+-]?\d+)?")
 _COMPARED = 500
 _CUT_OFF = 80  # a message this long may be the start of a longer one
+
+
+def is_flaky(flakes: int, clean_runs: int) -> bool:
+    """From the number of builds in which it flaked, and of its runs since that passed at once.
+
+    A flake is a failure that the same code did not repeat: it passed on a retry, or on the default
+    branch just before and after. A lost machine or an outage is no flake.
+    """
+    return flakes >= FLAKY_BUILDS and clean_runs < CLEAN_RUNS
 
 
 def machine_fault(exit_status: int | None, failure_reason: str | None) -> str | None:

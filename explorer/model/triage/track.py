@@ -154,11 +154,12 @@ class Track:
     @cached_property
     def flakes(self) -> list[Observation]:
         """Main's recent runs that passed on a retry, or failed alone between two passes."""
-        runs = self.recent
-        inner = range(1, len(runs) - 1)
-        alone = [i for i in inner if not (runs[i - 1].failed or runs[i + 1].failed)]
-        flaked = (seen for i, seen in enumerate(runs) if seen.outcome == "flaky" or i in alone)
-        return list(filter(self.is_alike, flaked))
+        runs, flakes = self.recent, []
+        for at, seen in enumerate(runs):
+            is_alone = 0 < at < len(runs) - 1 and not (runs[at - 1].failed or runs[at + 1].failed)
+            if self.is_alike(seen) and (seen.outcome == "flaky" or is_alone):
+                flakes.append(seen)
+        return flakes
 
     @cached_property
     def others(self) -> list[Observation]:

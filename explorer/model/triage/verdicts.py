@@ -1,20 +1,26 @@
-"""The rules that give each failed job and test its verdict."""
+"""The rules that give each job and test its verdict, and what would settle an unknown one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from math import inf
+from statistics import median
 
 from explorer.core.groups import grouped
-from explorer.model.flaky import FLAKY_BUILDS, is_flaky
-from explorer.model.triage.causes import message_fault, same_message
-from explorer.model.triage.records import CaseResult, Evidence, ShardRun, StepRun
+from explorer.model.prices.billing import Bill
+from explorer.model.prices.prices import PriceBook
+from explorer.model.series import WINDOW
+from explorer.model.triage.causes import FLAKY_BUILDS, is_flaky, message_fault, same_message
+from explorer.model.triage.records import CaseResult, Evidence, NearbyBuild, ShardRun, StepRun
 from explorer.model.triage.track import Counterpart, Observation, Track, counterparts, outcome_of
 
 # In the order in which they need the author's attention.
 VERDICTS = ("new", "unknown", "broken_on_main", "flaky", "infrastructure")
+MAIN_VERDICTS = ("broken_on_main", "flaky", "unknown", "passes_on_main")  # of a test on its own
 
 UNLIKELY = 0.02  # the chance below which several failed attempts are not put down to a flake
+
+Jobs = Mapping[ShardRun, float | None]  # with the seconds that each takes
 
 
 class Rule(Enum):
@@ -176,3 +182,105 @@ def _could_be_chance(job: ShardRun, track: Track) -> bool:
     tries = sum(not attempt.fault for attempt in job.failures)
     rate = max(len(track.flakes), 1) / max(len(track.recent), 1)
     return tries <= 1 or rate**tries >= UNLIKELY
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """The cheapest run on main that would settle an unknown verdict."""
+
+    tests: list[str]  # to run alone; none means the whole job
+    jobs: Jobs  # those that must run first, and then the failed one
+    bill: Bill | None
+
+
+def settle(failure: Failure, evidence: Evidence, book: PriceBook) -> Settlement:
+    """The one job, or only its undecided tests where their times are known, and what it needs."""
+    job = failure.job
+    passes = [
+        seconds
+        for seen in failure.track.observations
+        if seen.job.passed and (seen.job.queue, seen.job.shards) == (job.queue, job.shards)
+        if (seconds := seen.job.attempts[-1].seconds) is not None
+    ]
+    seconds = median(passes[-WINDOW:]) if passes else job.seconds
+    undecided = {str(t.test): t.result for t in failure.tests if t.verdict == "unknown"}
+    times = [r.seconds for r in undecided.values() if r and r.seconds is not None]
+    tests = []
+    if undecided and len(times) == len(undecided) and job.setup_seconds is not None:
+        alone = job.setup_seconds + sum(times)
+        if seconds is None or alone < seconds:
+            seconds, tests = alone, list(undecided)
+    jobs = {each: each.seconds for each in _needed(job, evidence)} | {job: seconds}
+    return Settlement(tests, jobs, bill_of(jobs, book))
+
+
+def bill_of(jobs: Jobs, book: PriceBook) -> Bill | None:
+    """None where no job has a time."""
+    bills = [book.bill(job.queue, [time]) for job, time in jobs.items() if time is not None]
+    return Bill.total(bills) if bills else None
+
+
+def _needed(job: ShardRun, evidence: Evidence) -> list[ShardRun]:
+    needed: list[ShardRun] = []
+    seen, waiting = {job.step}, list(job.depends_on or ())
+    while waiting:
+        for step in evidence.steps_named[waiting.pop()]:
+            if step not in seen:
+                seen.add(step)
+                jobs = evidence.steps[step].jobs
+                needed += jobs
+                waiting += [name for each in jobs for name in each.depends_on or ()]
+    return needed[::-1]
+
+
+@dataclass(frozen=True)
+class MainRecord:
+    """How a test has fared on the default branch, with no build in question."""
+
+    test: str
+    step: str
+    track: Track  # as seen from just after the latest build
+    unreported: int  # main's later failures of its job that name no tests
+
+    @property
+    def verdict(self) -> str:
+        track = self.track
+        if not track.before or not track.before[-1].ran:
+            return "unknown"
+        # That this very test has passed on a retry is proof enough.
+        retried = any(seen.outcome == "flaky" for seen in track.flakes)
+        flakes = is_flaky(FLAKY_BUILDS if retried else len(track.flakes), track.passes)
+        if track.streak:
+            return "flaky" if flakes and len(track.streak) == 1 else "broken_on_main"
+        if self.unreported:
+            return "unknown"
+        return "flaky" if flakes else "passes_on_main"
+
+    @property
+    def failures(self) -> list[Observation]:
+        return [seen for seen in self.track.before if seen.failed]
+
+
+def main_record(test: str, runs: Sequence[StepRun]) -> MainRecord | None:
+    """From the runs of the test's step, oldest first. None if none of them lists it."""
+    listing = [run for run in runs if any(test in report.results for report in run.reports)]
+    if not listing:
+        return None
+    own = ([run for run in listing if run.build.trunk] or listing)[-1]
+    observations, unreported = [], 0
+    for other in counterparts(own.owner_of(test, ""), own, runs):
+        if seen := other.observe(test):
+            observations.append(seen)
+        if other.run.build.trunk:
+            unreported = 0 if seen else unreported + other.observation.failed
+    times = [run.build.created_at for run in runs if run.build.created_at]
+    now = NearbyBuild("", 0, trunk=True, created_at=max(times, default=None))
+    return MainRecord(test, own.step, Track(now, observations), unreported)
+
+
+def best_matches(tests: set[str], wanted: str) -> set[str]:
+    """The test of that very id, else those of that function, else all that contain the text."""
+    if wanted in tests:
+        return {wanted}
+    cases = {test for test in tests if f"::{test.partition('[')[0]}".endswith(f"::{wanted}")}
+    return cases or {test for test in tests if wanted.lower() in test.lower()}

@@ -9,7 +9,7 @@ from itertools import pairwise
 from explorer.core.moments import seconds_between
 from explorer.formats.batches import Row
 from explorer.formats.json_fields import JsonObject
-from explorer.formats.timings.phase_names import phase_name
+from explorer.formats.timings.commands import phase_name
 from explorer.providers.replies import Keyword, Text, Time
 
 _PREPARES = re.compile(

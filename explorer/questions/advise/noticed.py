@@ -7,8 +7,8 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.core.names import display
-from explorer.model.flaky import FLAKY_BUILDS, is_flaky
 from explorer.model.prices.billing import Bill
+from explorer.model.triage.causes import FLAKY_BUILDS, is_flaky
 from explorer.questions import regressions
 from explorer.questions.advise.study import Study
 from explorer.questions.findings import Finding

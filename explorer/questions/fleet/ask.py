@@ -21,7 +21,7 @@ from explorer.render.result import Result
 from explorer.render.rows import table_of
 from explorer.render.view import BarChart, Figure
 from explorer.render.words import change, command, listed, money, percent, plural, quoted
-from explorer.store import sampled
+from explorer.store import synced
 
 if TYPE_CHECKING:
     from explorer.render.style import Chart
@@ -126,7 +126,7 @@ class Sized:
     def _lacks(self, space: Workspace) -> str | None:
         """What the store would need for a size."""
         pipelines = set(self.sizing.history.pipeline)
-        share = min(space.ask(sampled.stored_share, name, *self.dates) for name in pipelines)
+        share = min(space.ask(synced.stored_share, name, *self.dates) for name in pipelines)
         if share < _WHOLE_ENOUGH:
             return f"the store has only {percent(share)} of the builds. {_IMPORT_ALL}."
         if self.sizing.is_reproduced:

@@ -9,11 +9,18 @@ from explorer.core.errors import ExplorerError
 from explorer.core.names import display
 from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
-from explorer.model.triage.on_main import best_matches
 from explorer.model.triage.records import Evidence, ShardRun
-from explorer.model.triage.settle import Settlement, bill_of, settle
 from explorer.model.triage.track import Observation
-from explorer.model.triage.verdicts import VERDICTS, Failure, Rule, judge
+from explorer.model.triage.verdicts import (
+    VERDICTS,
+    Failure,
+    Rule,
+    Settlement,
+    best_matches,
+    bill_of,
+    judge,
+    settle,
+)
 from explorer.questions.options import Option, Pipeline, question
 from explorer.questions.triage import sentences
 from explorer.questions.triage.on_main import OnMain, on_main

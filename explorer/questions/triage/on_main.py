@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from explorer.core.errors import ExplorerError
-from explorer.model.triage.on_main import VERDICTS, MainRecord, best_matches, main_record
+from explorer.model.triage.verdicts import MAIN_VERDICTS, MainRecord, best_matches, main_record
 from explorer.questions.triage.sentences import build_of, compared_with, short_name, title
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -22,7 +22,7 @@ class CaseOnMain(Row):
     test: Annotated[str, Unit(short_name), Column("Test")]
     step: Annotated[StepName, Column("Step", detail=True)]
     verdict: Annotated[
-        str, Unit(title), Column("Verdict"), About(f"One of `{'`, `'.join(VERDICTS)}`.")
+        str, Unit(title), Column("Verdict"), About(f"One of `{'`, `'.join(MAIN_VERDICTS)}`.")
     ]
     evidence: Annotated[str, Column("Evidence")]
     message: str | None
@@ -69,7 +69,9 @@ def _records(space: Workspace, pipeline: str, wanted: str) -> list[MainRecord]:
     tests = tuple(pair for pair in found if pair[1] in names)
     runs = space.ask(stored.latest_runs, pipeline, tests) if tests else {}
     records = [each for step, test in tests if (each := main_record(test, runs.get(step, ())))]
-    return sorted(records, key=lambda each: (VERDICTS.index(each.verdict), -len(each.track.streak)))
+    return sorted(
+        records, key=lambda each: (MAIN_VERDICTS.index(each.verdict), -len(each.track.streak))
+    )
 
 
 def _headline(records: Sequence[MainRecord], wanted: str, pipeline: str) -> str:
@@ -79,8 +81,10 @@ def _headline(records: Sequence[MainRecord], wanted: str, pipeline: str) -> str:
     name = first.test if len(first.test) <= HEADLINE_NAME_LENGTH else _without_path(first.test)
     text = f"{short_name(name)} {_answer(first)}."
     counts = Counter(record.verdict for record in others)
-    words = dict(zip(VERDICTS, ("broken", "flaky", "unknown", "passing"), strict=True))
-    parts = [f"{counts[verdict]:,} {words[verdict]}" for verdict in VERDICTS if counts[verdict]]
+    words = dict(zip(MAIN_VERDICTS, ("broken", "flaky", "unknown", "passing"), strict=True))
+    parts = [
+        f"{counts[verdict]:,} {words[verdict]}" for verdict in MAIN_VERDICTS if counts[verdict]
+    ]
     return f"{text} Others of that name: {listed(parts)}." if others else text
 
 

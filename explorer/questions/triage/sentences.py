@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from explorer.core.durations import format_duration
 from explorer.core.names import UNKNOWN_QUEUE, display
 from explorer.model.prices.billing import Bill
-from explorer.model.triage.settle import Settlement
 from explorer.model.triage.track import Observation, Track
-from explorer.model.triage.verdicts import Failure, Rule
+from explorer.model.triage.verdicts import Failure, Rule, Settlement
 from explorer.render.words import cost, day, days, listed, plural, shortened
 
 COMMIT_LENGTH = 7

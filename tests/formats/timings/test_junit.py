@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from explorer import ExplorerError
-from explorer.formats.timings.junit import elements
+from explorer.formats.timings import junit_xml
 from tests.stores import select
 
 
@@ -151,7 +151,7 @@ def test_what_xml_forbids_in_a_tests_output_is_left_out(read, code):
 def test_a_colour_code_may_lie_across_two_blocks(read, monkeypatch):
     content = report(case(inside=f"<failure>{'a&#27;[31m' * 30}</failure>"))
     for length in range(70, 80):
-        monkeypatch.setattr(elements, "_BLOCK_LENGTH", length)
+        monkeypatch.setattr(junit_xml, "_BLOCK_LENGTH", length)
         assert read("r.xml", content)["message"].to_list() == ["a" * 30]
 
 

@@ -7,7 +7,7 @@ import pytest
 from explorer import ExplorerError
 from explorer.formats import timings
 from explorer.formats.files import open_file
-from explorer.formats.timings.phase_names import phase_name
+from explorer.formats.timings.commands import phase_name
 from tests.stores import select
 
 START = 1_770_000_000

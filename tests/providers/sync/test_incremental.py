@@ -10,7 +10,7 @@ from explorer import ExplorerError
 from explorer.core.moments import now
 from explorer.providers import incremental
 from explorer.providers.incremental import BOOKMARK_JSON
-from explorer.store import sampled
+from explorer.store import synced
 from tests.providers.examples import START, at, github_job
 from tests.providers.sync import servers
 from tests.stores import select
@@ -415,7 +415,7 @@ def test_what_github_says_of_a_repositorys_visibility_is_kept(github, sync, ci, 
     github.builds[1]["repository"]["private"] = private
     sync(github)
     with ci._space.store.read() as con:
-        assert sampled.is_public(con) is not private
+        assert synced.is_public(con) is not private
 
 
 def test_a_proxy_that_cannot_be_used_is_explained(github, sync, monkeypatch):

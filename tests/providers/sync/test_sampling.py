@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from explorer.store import sampled
+from explorer.store import synced
 from tests.providers.examples import START, at
 from tests.providers.sync.busy_server import DAY, HOURLY_LIMIT, BusyGitHub
 from tests.stores import select
@@ -12,7 +12,7 @@ from tests.stores import select
 
 def share(ci, pipeline, days=30):
     with ci._space.store.read() as con:
-        return sampled.stored_share(con, pipeline, START, START + timedelta(days - 1))
+        return synced.stored_share(con, pipeline, START, START + timedelta(days - 1))
 
 
 def test_a_sample_scaled_by_the_services_count_gives_the_month(start, sync, ci):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from sys import intern
 
@@ -10,9 +10,8 @@ import polars as pl
 
 from explorer.formats.files import File
 from explorer.formats.timings import run
-from explorer.formats.timings.junit import elements, times
-from explorer.formats.timings.junit.elements import Case, Suite
-from explorer.formats.timings.junit.naming import Runner, name_of, runner_of
+from explorer.formats.timings.junit_names import Runner, name_of, runner_of
+from explorer.formats.timings.junit_xml import Case, Suite, parse, seconds_of
 
 # Suites that exceed their cases by less than this in a whole run only show the runner's overhead.
 MIN_FIXTURES_SECONDS = 1.0
@@ -42,8 +41,8 @@ def rows(files: Sequence[File]) -> list[pl.LazyFrame]:
 class _Reading:
     def __init__(self, file: File) -> None:
         self._file = file
-        self._report = elements.parse(file)
-        self._decimal_marks = set(map(times.decimal_mark, _times(self._report))) - {None}
+        self._report = parse(file)
+        self._decimal_marks = self._report.decimal_marks()
         self._fixtures: defaultdict[str, float] = defaultdict(float)
 
     def read(self) -> tuple[pl.LazyFrame, float]:
@@ -84,7 +83,7 @@ class _Reading:
 
     def _seconds(self, text: str, case: Case) -> float | None:
         try:
-            return times.seconds(text, self._decimal_marks)
+            return seconds_of(text, self._decimal_marks)
         except ValueError as error:
             raise self._file.error(f'the time "{text[:40]}" {error}', case.test[:200]) from None
 
@@ -92,7 +91,7 @@ class _Reading:
         """What a suite takes beyond its cases, any shard pays that runs one of them."""
         name, time = suite.get("name"), suite.get("time")
         try:
-            seconds = round((times.seconds(time, self._decimal_marks) or 0.0) - accounted, 3)
+            seconds = round((seconds_of(time, self._decimal_marks) or 0.0) - accounted, 3)
         except ValueError as error:
             cause = f"""the time "{time[:40]}" {error} The suite's own time is left out."""
             self._file.warn(cause, f'suite "{name[:200]}"')
@@ -133,13 +132,6 @@ class _Reading:
             pl.col("rerun_seconds").replace(0.0, None),
             pl.col("message", "path").replace("", None),
         )
-
-
-def _times(suite: Suite) -> Iterator[str]:
-    yield suite.get("time")
-    yield from {case.time for case in suite.cases}
-    for child in suite.suites:
-        yield from _times(child)
 
 
 def _pytest_tries(session: Suite) -> list[Case]:

@@ -1,4 +1,4 @@
-"""A report's suites and cases, as they are written."""
+"""A JUnit report's suites, cases and times, as they are written."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
+from explorer.core.durations import MAX_SECONDS
 from explorer.formats.files import File
 from explorer.formats.timings import run
 
@@ -24,6 +25,10 @@ _NOT_RUN = {"skipped", "notrun", "disabled", "ignored", "suppressed"}
 # XML allows no control character, raw or as a reference, but runners copy in what a test printed.
 _RAW_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff](?:(?<=\x1b)\[[0-9;]{0,40}m)?")
 _REFERENCE = re.compile(r"&#(x[0-9a-fA-F]{1,8}|[0-9]{1,8});(\[[0-9;]{0,40}m)?")
+
+_PLAIN = re.compile(r"[0-9]{1,6}(\.[0-9]+)?")
+_TIME = re.compile(r"([-+]?[\d.,]+(?:e[-+]?\d{1,3})?)(ms|s|sec)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(slots=True)
@@ -57,6 +62,12 @@ class Suite:
 
     def get(self, attribute: str) -> str:
         return self.attributes.get(attribute, "")
+
+    def decimal_marks(self) -> set[str]:
+        """Those that the times within it show beyond doubt."""
+        times = {self.get("time"), *(case.time for case in self.cases)}
+        marks = set(filter(None, map(_decimal_mark, times)))
+        return marks.union(*(child.decimal_marks() for child in self.suites))
 
 
 class _Builder:
@@ -155,3 +166,33 @@ def _if_allowed(reference: re.Match[str]) -> str:
     if code in (9, 10, 13) or 0x20 <= code < 0xD800 or 0xE000 <= code < 0xFFFE or code > 0xFFFF:
         return reference[0]
     return "" if code == 0x1B else reference[2] or ""
+
+
+def _decimal_mark(text: str) -> str | None:
+    """The mark that a time uses, if it shows one beyond doubt."""
+    mark = max(".,", key=text.rfind)
+    return mark if text.count(mark) == 1 and not _GROUPED.fullmatch(text.strip()) else None
+
+
+def seconds_of(text: str, decimal_marks: set[str]) -> float | None:
+    """A `time` attribute, which a runner writes in its machine's locale."""
+    if _PLAIN.fullmatch(text):
+        return float(text)
+    text = re.sub(r"\s", "", text[:60].lower())
+    if text in ("", "nan", "null", "none", "undefined", "n/a"):
+        return None
+    if not (match := _TIME.fullmatch(text)):
+        raise ValueError("is not a number of seconds.")
+    number, mark = match[1], _decimal_mark(match[1])
+    if _GROUPED.fullmatch(number):
+        if len(decimal_marks) != 1:
+            raise ValueError("can be read in two ways. Write it without a thousands separator.")
+        [mark] = decimal_marks
+    number = number.replace(".", "").replace(",", ".") if mark == "," else number.replace(",", "")
+    try:
+        value = float(number) / (1000 if match[2] == "ms" else 1)
+    except ValueError:
+        raise ValueError("is not a number of seconds.") from None
+    if value > MAX_SECONDS:
+        raise ValueError("is more than a year.")
+    return value if value >= 0 else None  # gotestsum writes -1 for a test that never ended

@@ -1,10 +1,10 @@
-"""Which runner wrote a report, and from that a test's id and file, the same in every run."""
+"""Which runner wrote a JUnit report, and so each test's id and file, the same in every run."""
 
 import re
 from enum import Enum, auto
 from functools import lru_cache
 
-from explorer.formats.timings.junit.elements import Case, Suite
+from explorer.formats.timings.junit_xml import Case, Suite
 
 _BROWSER = re.compile(r"(?i)chromium|firefox|webkit|\b(chrome|edge|msedge|safari)\b")
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")

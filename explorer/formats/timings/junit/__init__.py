@@ -1,1 +1,0 @@
-"""JUnit XML, which each runner writes in its own way."""
