@@ -6,7 +6,7 @@ from functools import cached_property
 from math import isclose
 
 from explorer.core.changes import StepChange
-from explorer.model.fleet.resharding import StepWaits
+from explorer.model.fleet.dispatch import StepWaits
 from explorer.model.prices.prices import PriceBook
 from explorer.model.step import caches
 from explorer.model.step.baseline import Baseline

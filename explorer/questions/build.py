@@ -9,7 +9,7 @@ from explorer.core.names import display
 from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.observed import Links
-from explorer.model.forecast.timeline import Bar, Timeline
+from explorer.model.forecast.schedule import Bar, Timeline
 from explorer.questions import forecasts, scenario_names
 from explorer.questions.options import Agents, Definition, Option, Pipeline, question
 from explorer.questions.workspace import Workspace

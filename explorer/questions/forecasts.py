@@ -12,8 +12,7 @@ from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario, with_settings
 from explorer.model.arrays import Mask
-from explorer.model.fleet.demand import NO_DEMAND, Demand
-from explorer.model.fleet.traffic import builds_per_day
+from explorer.model.fleet.demand import NO_DEMAND, Demand, builds_per_day
 from explorer.model.forecast.forecast import Forecast, forecast
 from explorer.model.forecast.history import DAY, History, learn
 from explorer.model.forecast.month import Builds, Cap
@@ -142,7 +141,7 @@ def _others(space: Workspace, pipeline: str, builds: Builds, until: datetime | N
     if not len(dates):
         return NO_DEMAND
     first, last = float(dates.min() - _LONGEST_BUILD), float(dates.max() + _LONGEST_BUILD)
-    jobs = pools.demand_of(space, until) + space.ask(demand.untimed, first, last)
+    jobs = pools.demand_of(space, until).followed_by(space.ask(demand.untimed, first, last))
     is_own = (jobs.pipeline == pipeline) & np.isin(jobs.created, dates)
     return jobs.take(~is_own & (first <= jobs.created) & (jobs.created <= last))
 

@@ -14,7 +14,7 @@ from explorer.core.names import display
 from explorer.core.scenario import MAX_CHANGES, Scenario
 from explorer.model.forecast.forecast import Forecast, forecast
 from explorer.model.forecast.outcome import Outcome
-from explorer.model.forecast.timeline import Bar
+from explorer.model.forecast.schedule import Bar
 from explorer.model.optimize.candidates import QUICK_SPLITTER, Rules
 from explorer.model.optimize.search import WALL_WORTH, Optimum, optimum
 from explorer.questions import forecasts, options, whatif

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
-from explorer.model.fleet import resharding
+from explorer.model.fleet import dispatch
 from explorer.model.fleet.demand import Demand
 from explorer.model.fleet.learning import learn
 from explorer.model.fleet.pools import Fleet
@@ -51,12 +51,12 @@ class StepPools:
         self._own = np.flatnonzero((self._jobs.step == step) & (self._jobs.pipeline == pipeline))
         self._usual_waits = space.ask(demand.usual_waits)
 
-    def waits(self, prediction: Prediction) -> resharding.StepWaits | None:
+    def waits(self, prediction: Prediction) -> dispatch.StepWaits | None:
         """With the step as predicted. None if its queue has neither waits nor a limit."""
         queue, seconds = prediction.queue, prediction.job_seconds
         usual = self._usual_waits.get(queue)
         if usual is None and not self.fleet.agents_of(queue):
             return None
         if len(self._own):
-            return resharding.among_others(self.fleet, self._jobs, self._own, queue, seconds)
-        return resharding.alone(self.fleet, queue, seconds, usual or 0.0)
+            return dispatch.among_others(self.fleet, self._jobs, self._own, queue, seconds)
+        return dispatch.alone(self.fleet, queue, seconds, usual or 0.0)

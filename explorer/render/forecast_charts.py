@@ -9,7 +9,7 @@ import numpy as np
 from explorer.core.durations import format_duration
 from explorer.core.groups import grouped
 from explorer.model.forecast.outcome import Outcome
-from explorer.model.forecast.timeline import Timeline
+from explorer.model.forecast.schedule import Timeline
 from explorer.render import style
 
 MOST_STEPS = 8

@@ -9,7 +9,7 @@ import altair as alt
 
 from explorer.core.durations import format_duration
 from explorer.core.groups import grouped
-from explorer.model.forecast.timeline import Bar, Timeline
+from explorer.model.forecast.schedule import Bar, Timeline
 from explorer.render import style
 
 MOST_ROWS = 600

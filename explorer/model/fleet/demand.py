@@ -1,19 +1,22 @@
-"""The jobs that asked for an agent, as columns."""
+"""The jobs that asked for an agent: how many were there at once, and more of them or fewer."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from explorer.core.durations import DAYS_A_MONTH
-from explorer.model.arrays import Floats, Indexes, Mask, Names, rows_by_name
-from explorer.model.fleet import traffic
-from explorer.model.fleet.clock import at_once
+from explorer.core.errors import ExplorerError
+from explorer.model.arrays import Columns, Floats, Indexes, Names, rows_by_name
+
+_MOST_ROWS = 1_000_000
+_HOUR, _DAY, _WEEK = 3600, 86_400, 604_800
 
 
 @dataclass(frozen=True, eq=False)
-class Demand:
+class Demand(Columns):
     """A row a job, in any order. Moments are seconds since the epoch, and NaN where unknown."""
 
     pipeline: Names
@@ -25,9 +28,6 @@ class Demand:
     start: Floats
     seconds: Floats  # how long it takes if nothing cuts it short
     cancelled: Floats  # infinite unless it was
-
-    def __len__(self) -> int:
-        return len(self.queue)
 
     @cached_property
     def waits(self) -> Floats:
@@ -46,7 +46,7 @@ class Demand:
     def months(self) -> float:
         """How long the history is. One of less than a day stands for a day."""
         builds = np.unique(self.created)
-        rate = traffic.builds_per_day(builds, has_older=False) or len(builds)
+        rate = builds_per_day(builds, has_older=False) or len(builds)
         return len(builds) / rate / DAYS_A_MONTH
 
     @cached_property
@@ -56,16 +56,6 @@ class Demand:
     @cached_property
     def by_agent(self) -> dict[str, Indexes]:
         return rows_by_name(self.agent)
-
-    def take(self, rows: Mask | Indexes) -> "Demand":
-        rows = np.arange(len(self))[rows]
-        if np.array_equal(rows, np.arange(len(self))):
-            return self  # with all that it has worked out
-        return Demand(*(getattr(self, column.name)[rows] for column in fields(self)))
-
-    def __add__(self, more: "Demand") -> "Demand":
-        names = [column.name for column in fields(self)]
-        return Demand(*(np.concatenate([getattr(self, n), getattr(more, n)]) for n in names))
 
     def rows_on(self, queues: Iterable[str]) -> Indexes:
         found = [self.by_queue[queue] for queue in queues if queue in self.by_queue]
@@ -91,7 +81,7 @@ class Demand:
 
         These jobs come first. With less traffic some take no time, and only learn their wait.
         """
-        rows, shifts = traffic.scaled(self.created, factor)
+        rows, shifts = scaled_traffic(self.created, factor)
         if factor == 1:
             return rows, self
         if factor < 1:
@@ -103,3 +93,79 @@ class Demand:
 
 
 NO_DEMAND = Demand(*[np.empty(0, object)] * 4, *[np.empty(0)] * 5)
+
+
+def builds_per_day(created: Floats, *, has_older: bool) -> float | None:
+    """From the dates of a month's builds. None if they span less than a day."""
+    days = np.sort(created[~np.isnan(created)]) / _DAY
+    span = float(np.ptp(days)) if len(days) else 0.0
+    if span < 0.99:
+        return len(days) / DAYS_A_MONTH if has_older and len(days) else None
+    covered = span * len(days) / (len(days) - 1)
+    # Where no build comes at night, the last day is a whole one too.
+    if 2 * (np.diff(days) >= 0.9 * (math.ceil(span) - span)).sum() >= span:
+        covered = max(covered, math.ceil(span))
+    return len(days) / max(covered, DAYS_A_MONTH if has_older else 0)
+
+
+def scaled_traffic(created: Floats, factor: float) -> tuple[Indexes, Floats]:
+    """The rows of `factor` times the traffic, and the seconds by which to move each.
+
+    Rows that were created at one moment stay together, as the jobs of one push do. A copy comes
+    at about the same hour of another week, or else of another day, so the busy hours stay.
+    """
+    if factor > 1 and factor * len(created) > _MOST_ROWS:
+        raise ExplorerError(
+            f"{factor:g} times the traffic is too much to simulate. "
+            f"For this history the limit is {max(1, _MOST_ROWS // len(created))} times."
+        )
+    if factor == 1 or not len(created):
+        return np.arange(len(created)), np.zeros(len(created))
+    moments, moment_of = np.unique(created, return_inverse=True)
+    random = np.random.default_rng(0)
+    rows, shifts = [], []
+    for copy in range(math.ceil(factor)):
+        kept = random.permutation(len(moments)) < max(1, round((factor - copy) * len(moments)))
+        moved = _elsewhere(moments, copy, random) if copy else moments
+        rows.append(np.flatnonzero(kept[moment_of]))
+        shifts.append((moved - moments)[moment_of[rows[-1]]])
+    return np.concatenate(rows), np.concatenate(shifts)
+
+
+def _elsewhere(moments: Floats, copy: int, random: np.random.Generator) -> Floats:
+    first, span = moments[0], moments[-1] - moments[0]
+    if span < 2 * _DAY:
+        return first + random.uniform(0, span, len(moments))
+    period = _WEEK if span >= 2 * _WEEK else _DAY
+    # Each moment goes round the periods in which the history holds its hour.
+    passed, within = np.divmod(moments - first, period)
+    periods = (span - within) // period + 1
+    target = (passed + 1 + (copy - 1) % (periods - 1)) % periods
+    jitter = random.uniform(-_HOUR, _HOUR, len(moments))
+    return np.asarray(first + target * period + within + jitter)
+
+
+def at_once(starts: Floats, ends: Floats) -> Indexes:
+    """How many spells are open at each start, in the order of the starts."""
+    return np.arange(1, len(starts) + 1) - np.searchsorted(np.sort(ends), np.sort(starts), "right")
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    _moments: Floats
+    _readings: Floats
+
+    @classmethod
+    def of(cls, starts: Floats, ends: Floats, at_least: int | None = None) -> "Clock":
+        """It runs while `at_least` so many of these spells overlap, or else once for each."""
+        moments = np.concatenate([[0.0], starts, ends])
+        steps = np.concatenate([[0], np.ones(len(starts)), -np.ones(len(ends))])
+        order = np.argsort(moments, kind="stable")
+        count = np.cumsum(steps[order])[:-1]
+        pace = count if at_least is None else count >= at_least
+        return cls(moments[order], np.append(0.0, np.cumsum(np.diff(moments[order]) * pace)))
+
+    def between(self, starts: Floats, ends: Floats) -> Floats:
+        """The seconds that it ran within each of these spells."""
+        later, earlier = (np.interp(at, self._moments, self._readings) for at in (ends, starts))
+        return np.asarray(later - earlier)

@@ -2,26 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import heapreplace
 
 import numpy as np
 
 from explorer.core.groups import grouped
-from explorer.model.arrays import Floats
+from explorer.model.arrays import Floats, Indexes
 from explorer.model.fleet.demand import Demand
-
-Spell = tuple[float, float]  # from, until
-
-
-@dataclass(frozen=True)
-class Agent:
-    """One machine, or one of the jobs that a machine can run at once."""
-
-    queues: frozenset[str]
-    names: tuple[str, ...] = ()  # that it has had, the latest last
-    handover_seconds: float = 0.0  # from one job's end until it can start the next
-    away: tuple[Spell, ...] = ()  # when it took no job, in order
+from explorer.model.fleet.pools import Agent, Fleet
 
 
 class _Kind:
@@ -112,3 +101,53 @@ def requeued(queued: Floats, was: Floats, now: Floats, totals: Floats | None = N
     overall = np.full(was.shape, after / before if 2 * before >= real > 0 else 1.0)
     left = np.divide(now, was, out=overall, where=was > 0)
     return np.asarray(queued * left.clip(max=1) + (now - was).clip(min=0))
+
+
+@dataclass(frozen=True)
+class StepWaits:
+    """What a step's jobs would wait for in another shape, and what that does to other jobs."""
+
+    own_seconds: float  # how much later than its wall time the step ends, in the median build
+    others_seconds: float | None = None  # the mean wait of the other jobs, on a pool that can fill
+
+
+def among_others(
+    fleet: Fleet, demand: Demand, own: Indexes, queue: str, job_seconds: Sequence[float]
+) -> StepWaits:
+    """With these jobs on `queue`, in each build that ran the step. `own` are its rows now."""
+    pool, seconds = fleet.pool_of(queue), sorted(job_seconds, reverse=True)
+    own = own[np.lexsort((demand.runnable[own], demand.created[own]))]
+    _, firsts, counts = np.unique(demand.created[own], return_index=True, return_counts=True)
+    # Each new shard takes the place, and the start-up time, of one of the build's real ones.
+    shards = np.arange(len(seconds))
+    like = own[firsts[:, None] + shards % counts[:, None]].ravel()
+    places = np.repeat(own[firsts], len(seconds))
+    new = replace(
+        demand.take(places),
+        queue=np.full(len(like), queue, object),
+        seconds=np.tile(np.array(seconds, float), len(firsts)),
+    )
+    waits = np.where(demand.queue[like] == queue, demand.waits[like], np.nan)
+    startups = fleet.startups(new.queue, demand.runnable[like], waits)
+
+    rest = np.setdiff1d(demand.rows_on(() if pool.is_elastic else pool.queues), own)
+    others = demand.take(rest)
+    startups = np.append(startups, fleet.startups(others.queue, others.runnable, others.waits))
+    order = np.argsort(np.append(places, rest), kind="stable")
+    waits = np.empty(len(order))
+    waits[order] = simulate(new.followed_by(others).take(order), pool.agents, startups[order])
+
+    ends = (waits[: len(new)] + new.seconds).reshape(len(firsts), -1).max(axis=1)
+    theirs = waits[len(new) :][~np.isnan(others.start)]
+    if np.isnan(ends).all():
+        return alone(fleet, queue, job_seconds, pool.startup_seconds)
+    late = round(float(np.nanmedian(ends)) - seconds[0], 3)
+    return StepWaits(late, float(np.nanmean(theirs)) if len(theirs) else None)
+
+
+def alone(fleet: Fleet, queue: str, job_seconds: Sequence[float], startup: float) -> StepWaits:
+    """Where the history does not say when the step ran: its jobs wait only for each other."""
+    dispatcher = Dispatcher(replace(agent, away=()) for agent in fleet.pool_of(queue).agents)
+    seconds = sorted(job_seconds, reverse=True)
+    ends = [dispatcher.start(queue, startup, each) + each for each in seconds]
+    return StepWaits(round(max(ends) - seconds[0], 3))

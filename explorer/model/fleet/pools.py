@@ -10,13 +10,23 @@ import numpy as np
 
 from explorer.core.errors import ExplorerError
 from explorer.model.arrays import Floats, rows_by_name
-from explorer.model.fleet.clock import Clock
-from explorer.model.fleet.dispatch import Agent
+from explorer.model.fleet.demand import Clock
 from explorer.model.prices.prices import PriceBook
 
 MOST_AGENTS = 10_000
 
 Basis = Literal["names", "waits", "price book", "plan", "elastic"]
+Spell = tuple[float, float]  # from, until
+
+
+@dataclass(frozen=True)
+class Agent:
+    """One machine, or one of the jobs that a machine can run at once."""
+
+    queues: frozenset[str]
+    names: tuple[str, ...] = ()  # that it has had, the latest last
+    handover_seconds: float = 0.0  # from one job's end until it can start the next
+    away: tuple[Spell, ...] = ()  # when it took no job, in order
 
 
 @dataclass(frozen=True)

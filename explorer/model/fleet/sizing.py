@@ -11,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.model.arrays import Floats
-from explorer.model.fleet.clock import by_hour_of_week
-from explorer.model.fleet.demand import Demand
-from explorer.model.fleet.dispatch import Agent, Simulator, requeued, simulate
-from explorer.model.fleet.pools import MOST_AGENTS, Fleet, Pool
+from explorer.model.fleet.demand import Clock, Demand
+from explorer.model.fleet.dispatch import Simulator, requeued, simulate
+from explorer.model.fleet.pools import MOST_AGENTS, Agent, Fleet, Pool
 from explorer.model.prices.prices import PriceBook
 
 _OPTIONS_TO_DOUBLE = 6
 _NOISE_SECONDS = 30
+_HOUR, _HOURS_A_WEEK = 3600, 168
+_FIRST_MONDAY = 4 * 24  # in hours since the epoch
 
 
 class Waits(NamedTuple):
@@ -126,11 +127,23 @@ class Sizing:
             return None
         return self._fewest(lambda waits: waits.mean() <= half)
 
-    def by_hour_of_week(self) -> tuple[list[float | None], list[float | None]]:
-        """The mean numbers of running and of waiting jobs, from Monday 00:00 UTC."""
+    def running_by_hour(self) -> list[float | None]:
+        return self._by_hour_of_week(self.history.start, self.history.end)
+
+    def waiting_by_hour(self) -> list[float | None]:
         jobs = self.history
-        waiting = by_hour_of_week(jobs.runnable, np.fmin(jobs.start, jobs.cancelled), self.span)
-        return by_hour_of_week(jobs.start, jobs.end, self.span), waiting
+        return self._by_hour_of_week(jobs.runnable, np.fmin(jobs.start, jobs.cancelled))
+
+    def _by_hour_of_week(self, starts: Floats, ends: Floats) -> list[float | None]:
+        """How many spells overlap on average, from Monday 00:00 UTC. None outside the history."""
+        known = np.isfinite(ends - starts)
+        hours = np.arange(self.span[0] // _HOUR, self.span[1] // _HOUR + 2)
+        edges = (hours * _HOUR).clip(*self.span)
+        slots = ((hours[:-1] - _FIRST_MONDAY) % _HOURS_A_WEEK).astype(int)
+        elapsed = Clock.of(starts[known], ends[known]).between(edges[:-1], edges[1:])
+        seconds = np.bincount(slots, elapsed, _HOURS_A_WEEK).clip(min=0)
+        covered = np.bincount(slots, np.diff(edges), _HOURS_A_WEEK)
+        return [round(s / c, 2) if c else None for s, c in zip(seconds, covered, strict=True)]
 
     def sizes(self, wanted: int | None = None) -> list[int]:
         """The sizes to compare: from fewer than today's to twice as many, and on to `wanted`."""
@@ -239,5 +252,9 @@ class Sizing:
     @cached_property
     def _least(self) -> int:
         """The fewest of today's agents that leave no queue without one."""
-        firsts = {q: n for n, a in reversed(list(enumerate(self._keep_first, 1))) for q in a.queues}
-        return max(firsts.values())
+        unserved = {queue for agent in self.pool.agents for queue in agent.queues}
+        count = 0
+        while unserved:
+            unserved -= self._keep_first[count].queues
+            count += 1
+        return count

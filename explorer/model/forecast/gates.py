@@ -200,10 +200,10 @@ class _Keeper:
             return month.unpriced(self.gate.step, "running in a merge queue", why)
         names = [f"{occasion} {number}" for number in range(1, len(created) + 1)]
         event, weight, trunk = EVENT_OF[occasion], count / len(created), occasion == "nightly"
-        builds += Builds.made_up(names, event, created=created, weight=weight, trunk=trunk)
+        new = Builds.made_up(names, event, created=created, weight=weight, trunk=trunk)
         cancels = {step: np.pad(mask, (0, len(names))) for step, mask in month.cancels.items()}
         remark = Remark("new_builds", None, round(count * (scale or 1)), detail=occasion)
-        return replace(month, builds=builds, cancels=cancels).remarking(remark)
+        return replace(month, builds=builds.followed_by(new), cancels=cancels).remarking(remark)
 
     def cancelling(self, month: Month) -> Month:
         builds, step = month.builds, self.gate.step

@@ -61,8 +61,8 @@ class History:
     @cached_property
     def peaks(self) -> dict[str, int]:
         """The most jobs seen at once on each of today's queues, with those of other builds."""
-        today = self.today
-        return (queueing.demand_of(today, today.queues) + today.others.on(today.queues)).peaks()
+        today, queues = self.today, self.today.queues
+        return queueing.demand_of(today, queues).followed_by(today.others.on(queues)).peaks()
 
     def scale(self, builds_per_day: float | None = None) -> float | None:
         """What makes a month of the builds; None if nothing tells how often they come."""

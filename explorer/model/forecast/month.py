@@ -1,7 +1,7 @@
 """A month of one pipeline: its traffic, and what each build runs."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.core.errors import ExplorerError
 from explorer.core.groups import grouped
-from explorer.model.arrays import Floats, Indexes, Mask, Names
+from explorer.model.arrays import Columns, Floats, Mask, Names
 from explorer.model.fleet.demand import NO_DEMAND, Demand
 from explorer.model.fleet.pools import Fleet
 from explorer.model.forecast.runs import Jobs, Needs, Runs, RunsByStep, presence, within
@@ -23,7 +23,7 @@ _FAR_APART = 1e7  # seconds between builds that have no date, so that they never
 
 
 @dataclass(frozen=True, eq=False)
-class Builds:
+class Builds(Columns):
     """The traffic: a row a build, the oldest first."""
 
     name: Names
@@ -48,16 +48,6 @@ class Builds:
         return cls(
             **{n: np.full(len(names), v, object if n in texts else None) for n, v in values.items()}
         )
-
-    def __len__(self) -> int:
-        return len(self.name)
-
-    def take(self, rows: Mask | Indexes) -> "Builds":
-        return Builds(*(getattr(self, column.name)[rows] for column in fields(self)))
-
-    def __add__(self, more: "Builds") -> "Builds":
-        pairs = ((getattr(self, each.name), getattr(more, each.name)) for each in fields(self))
-        return Builds(*map(np.concatenate, pairs))
 
     def on(self, trigger: str | None) -> Mask:
         """The builds of an event, or the pushes to the "default_branch" or an "other_branch"."""

@@ -16,8 +16,7 @@ from explorer.model.forecast import ranges
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month
 from explorer.model.forecast.queueing import demand_of
-from explorer.model.forecast.schedule import Schedule, Spans, Times, factors
-from explorer.model.forecast.timeline import Timeline, timeline
+from explorer.model.forecast.schedule import Schedule, Spans, Timeline, Times, factors, timeline
 from explorer.model.prices.billing import Bill
 
 
@@ -266,15 +265,16 @@ class Outcome:
         return +Counter(held)
 
     @cached_property
-    def typical_row(self) -> int:
+    def _typical_row(self) -> int:
         """Of the latest build whose wall time is nearest to the median."""
         distance = np.abs(np.median(self.walls, axis=0) - self.wall_seconds)
         return int(self.rows[::-1][distance[::-1].argmin()])
 
     def timeline(self, row: int | None = None, *, manual: bool = False) -> Timeline:
         """One build, or the typical one, job by job. `manual` adds what people started."""
+        row = self._typical_row if row is None else row
         schedule = self.schedule if manual else self.unaided
-        return timeline(self.month, schedule, self.typical_row if row is None else row)
+        return timeline(self.month.builds.name[row], row, schedule, self.month.needs)
 
     @cached_property
     def unaided(self) -> Schedule:

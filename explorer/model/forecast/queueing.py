@@ -16,8 +16,7 @@ from cachetools import LRUCache, cached
 
 from explorer.core.groups import grouped
 from explorer.model.arrays import Floats
-from explorer.model.fleet import traffic
-from explorer.model.fleet.demand import Demand
+from explorer.model.fleet.demand import NO_DEMAND, Demand, scaled_traffic
 from explorer.model.fleet.dispatch import Dispatcher, requeued
 from explorer.model.fleet.pools import Fleet, Pool
 from explorer.model.forecast.month import Month
@@ -231,9 +230,9 @@ class _Simulation:
         pools = map(month.fleet.pool_of, {runs.queue for runs in self.blocks})
         queues = month.fleet.limited & {queue for pool in pools for queue in pool.queues}
         own = demand_of(month, () if factor == 1 else queues)
-        demand = own + month.others.on(queues)
+        demand = own.followed_by(month.others.on(queues))
         is_there = np.ones(len(self._step), bool)
-        rows, shifts = traffic.scaled(demand.created, factor)
+        rows, shifts = scaled_traffic(demand.created, factor)
         if factor < 1:
             is_there = np.isin(self._created[self._build], demand.created[rows])
         is_other = (rows >= len(own)) | (np.arange(len(rows)) >= len(demand))
@@ -249,12 +248,12 @@ class _Simulation:
 
 def demand_of(month: Month, queues: Collection[str]) -> Demand:
     """The month's jobs on these queues."""
-    columns = [[np.empty(0, object)] * 4 + [np.empty(0)] * 5]
+    parts = []
     for times in month.schedule.every():
         if (runs := times.runs).queue in queues:
             created = month.builds.moments[runs.builds[times.ran.nonzero()[0]]]
             names = [np.full(len(created), n, object) for n in ("", runs.step, runs.queue, "")]
             runnable, start = (created + each[times.ran] for each in (times.runnable, times.start))
             never = np.full(len(created), np.inf)
-            columns.append([*names, created, runnable, start, times.seconds[times.ran], never])
-    return Demand(*map(np.concatenate, zip(*columns, strict=True)))
+            parts.append(Demand(*names, created, runnable, start, times.seconds[times.ran], never))
+    return NO_DEMAND.followed_by(*parts)

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from explorer.core.durations import format_duration, parse_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario_schema import MAX_TRAFFIC
-from explorer.model.fleet.dispatch import Agent
-from explorer.model.fleet.pools import MOST_AGENTS
+from explorer.model.fleet.pools import MOST_AGENTS, Agent
 from explorer.model.fleet.sizing import Sizing, Waits
 from explorer.questions import pools
 from explorer.questions.fleet.rows import PoolRow, Pools, PoolWaits, Size
@@ -144,7 +143,6 @@ class Sized:
 
     def _row(self) -> PoolRow:
         sizing = self.sizing
-        running, waiting = sizing.by_hour_of_week()
         first = sizing.added(sizing.today + 1)[0][0] if self.has_sizes else None
         return PoolRow(
             queues=[queue for queue in self.pool.queues if queue in sizing.history.by_queue],
@@ -160,8 +158,8 @@ class Sized:
             no_size=self._no_size(),
             add_first=self.pool.queues_of(first) if first else None,
             options=list(self.sizes.values()),
-            running_by_hour=running,
-            waiting_by_hour=waiting,
+            running_by_hour=sizing.running_by_hour(),
+            waiting_by_hour=sizing.waiting_by_hour(),
         )
 
     def _no_size(self) -> str | None:

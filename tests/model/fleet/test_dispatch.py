@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from explorer.core.errors import ExplorerError
-from explorer.model.fleet import traffic
-from explorer.model.fleet.dispatch import Agent, requeued, simulate
+from explorer.model.fleet.demand import scaled_traffic
+from explorer.model.fleet.dispatch import requeued, simulate
+from explorer.model.fleet.pools import Agent
 from tests.model.fleet.loads import MONDAY, demand, erlang_c, poisson, served
 
 Q = Agent(frozenset("q"))
@@ -59,14 +60,14 @@ def test_scaled_traffic_waits_as_erlang_c_says(factor):
 
 def test_more_traffic_keeps_the_busy_hours_and_each_builds_jobs_together():
     noons = np.repeat([MONDAY + (7 * week + 0.5) * 86_400 for week in range(4)], 2)
-    rows, shifts = traffic.scaled(noons, 3)
+    rows, shifts = scaled_traffic(noons, 3)
     assert np.abs((noons[rows] + shifts - MONDAY) % 604_800 - 43_200).max() <= 3600
     assert (shifts[::2] == shifts[1::2]).all()
 
 
 def test_too_much_traffic_is_refused():
     with pytest.raises(ExplorerError, match="the limit is 10 times"):
-        traffic.scaled(np.arange(100_000.0), 11)
+        scaled_traffic(np.arange(100_000.0), 11)
 
 
 def test_real_waits_change_as_the_simulated_ones_do():
