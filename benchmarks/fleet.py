@@ -40,7 +40,7 @@ def fill(store: str, jobs: int, kinds: int) -> None:
 
 def size(store: str) -> None:
     ci = explorer.open(store)
-    import explorer.questions.fleet.ask as _  # noqa: F401  (start-up is not part of the time)
+    import explorer.questions.fleet as _  # noqa: F401  (start-up is not part of the time)
 
     began = time.process_time()
     [pool] = ci.fleet(target_wait="30s").pools

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from explorer.questions.diff import diff
     from explorer.questions.drop import drop
     from explorer.questions.enroll import enroll
-    from explorer.questions.fleet.ask import fleet
+    from explorer.questions.fleet import fleet
     from explorer.questions.optimize import optimize
     from explorer.questions.paths import paths
     from explorer.questions.plan import plan

@@ -13,7 +13,7 @@ from explorer.questions import one_step, options
 from explorer.questions.options import Many, Option, question
 from explorer.questions.shards import Shards
 from explorer.questions.workspace import Workspace
-from explorer.render import before_after, forecasts, step_notes
+from explorer.render import forecasts, step_notes
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Usd
 from explorer.render.words import billing, listed, money, plural, quoted
@@ -110,7 +110,7 @@ def _dropping(space: Workspace, predictor: Predictor, change: StepChange) -> Res
     warnings = step_notes.coverage_warnings(planner.fit)
     if not planner.suite.cases and not planner.fit.untimed_seconds:
         warnings.append("No test is left: remove the step to save its setup too.")
-    return before_after.result(
+    return one_step.before_and_after(
         _headline(data, planner, after.shards if change.shards else None),
         data,
         before,

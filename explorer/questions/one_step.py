@@ -1,4 +1,4 @@
-"""What the questions about one step share: its name, its options, and its month."""
+"""What the questions about one step share: its name, its options, its month, and the answer."""
 
 import math
 import re
@@ -21,8 +21,11 @@ from explorer.questions.options import Duration
 from explorer.questions.pools import StepPools
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
+from explorer.render import shard_charts, track_record
+from explorer.render.result import Result
 from explorer.render.rows import Column, Row, Seconds, Usd, table_of
-from explorer.render.view import Table
+from explorer.render.totals import Totals, compared_figures
+from explorer.render.view import BarChart, Table
 from explorer.render.words import command, flags
 
 if TYPE_CHECKING:
@@ -189,4 +192,28 @@ def flags_of(change: StepChange) -> list[str]:
         splitter=change.splitter,
         unit=change.unit,
         drop=change.drop_tests,
+    )
+
+
+def before_and_after(
+    headline: str,
+    data: Row,
+    before: Prediction,
+    after: Prediction,
+    book: PriceBook,
+    budget_seconds: float | None = None,
+    **said: Any,
+) -> Result[Any]:
+    """Two ways to run a step, side by side. `said` has the question's own words."""
+    name = "Before" if before.change.alters_jobs else "Today"
+    walls = [(name, before.wall.expected), ("After", after.wall.expected)]
+    old, new = Totals.of_steps([before], book), Totals.of_steps([after], book)
+    return Result(
+        headline,
+        data,
+        figures=compared_figures(old, new, "run"),
+        track_record=track_record.of_step(after, book),
+        bar_chart=BarChart("Wall time", walls),
+        draw=lambda: [shard_charts.jobs(before, after, budget_seconds, name)],
+        **said,
     )

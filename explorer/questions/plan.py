@@ -18,7 +18,7 @@ from explorer.questions.one_step import SplitterRow
 from explorer.questions.options import File, Many, Option, question
 from explorer.questions.shards import Shards
 from explorer.questions.workspace import Workspace
-from explorer.render import before_after, step_notes
+from explorer.render import step_notes
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Usd
 from explorer.render.words import billing, listed, plural, quoted
@@ -168,7 +168,7 @@ def _planned(found: Sweep, option: Prediction, timeout_seconds: float | None) ->
     warnings = list(step_notes.shard_warnings(option, timeout_seconds))
     if budget_seconds is not None and not found.goal.is_met(option):
         warnings.append(f"It misses the {format_duration(budget_seconds)} budget.")
-    return before_after.result(
+    return one_step.before_and_after(
         _headline(data, option),
         data,
         found.today,

@@ -18,7 +18,7 @@ from explorer.questions.one_step import SplitterRow, texts
 from explorer.questions.options import Duration, File, Many, Option, question
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
-from explorer.render import before_after, shard_charts, step_notes, sweep_words
+from explorer.render import shard_charts, step_notes, sweep_words
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, table_of, time_keys
 from explorer.render.view import Table
@@ -263,7 +263,7 @@ def _result(
         scenario_change=change,
     )
     telling = _telling(data)
-    result = before_after.result(
+    result = one_step.before_and_after(
         sweep_words.headline(found, chosen),
         data,
         today,

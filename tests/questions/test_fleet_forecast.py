@@ -4,7 +4,7 @@ import pytest
 
 from explorer import Scenario
 from explorer.questions.forecasts import forecast_of
-from explorer.render.fleet_notes import fleet_notes
+from explorer.render.forecast_notes import fleet_notes
 from tests.model.fleet.loads import MONDAY, alike, demand, served
 from tests.questions.test_fleet import ARRIVALS, JOBS, SECONDS, table
 from tests.stores import holding

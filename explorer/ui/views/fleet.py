@@ -1,6 +1,6 @@
 """How many machines each pool needs, for what wait, at what price."""
 
-from explorer.questions.fleet.rows import pool_name
+from explorer.render.pools import pool_name
 from explorer.ui import navigation, pickers, stores, typed, visit, widgets
 
 ci, head = stores.ci(), widgets.Head()

@@ -1,10 +1,10 @@
-"""Sizes each pool, and answers for the one that waits the most."""
+"""How many machines, for what wait, at what price? It answers for the pool that waits the most."""
 
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from explorer.core.durations import format_duration, parse_duration
 from explorer.core.errors import ExplorerError
@@ -12,18 +12,16 @@ from explorer.core.scenario_schema import MAX_TRAFFIC
 from explorer.model.fleet.pools import MOST_AGENTS, Agent
 from explorer.model.fleet.sizing import Sizing, Waits
 from explorer.questions import pools
-from explorer.questions.fleet.rows import PoolRow, Pools, PoolWaits, Size
 from explorer.questions.options import Duration, Many, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render import words
+from explorer.render.pools import PoolRow, Pools, PoolWaits, Size, overload, sizes_chart, week_chart
 from explorer.render.result import Result
 from explorer.render.rows import table_of
+from explorer.render.style import Chart
 from explorer.render.view import BarChart, Figure
 from explorer.render.words import change, command, listed, money, percent, plural, quoted
 from explorer.store import synced
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
 
 _WHOLE_ENOUGH = 0.9
 _IMPORT_ALL = "Sync every pipeline and branch that uses these agents"
@@ -51,10 +49,10 @@ def fleet(
         )
     space.require_data()
     target = None if target_wait is None else parse_duration(target_wait, "--target-wait")
-    goal = Goal(target, percentile, traffic)
+    goal = _Goal(target, percentile, traffic)
     wanted = [space.queue(name) for name in ([queue] if isinstance(queue, str) else queue or ())]
     found = [
-        Sized(space, sizing, goal)
+        _Sized(space, sizing, goal)
         for sizing in pools.sizings(space, traffic)
         if not wanted or not set(wanted).isdisjoint(sizing.pool.queues)
     ]
@@ -85,7 +83,7 @@ def fleet(
     return _with_sizes(result, main) if main.has_sizes else result
 
 
-def _with_sizes(result: Result[Pools], main: "Sized") -> Result[Pools]:
+def _with_sizes(result: Result[Pools], main: "_Sized") -> Result[Pools]:
     row = main.row
     bars = [(plural(size.agents, "agent"), size.wait_mean_seconds) for size in row.options]
     return replace(
@@ -100,7 +98,7 @@ def _with_sizes(result: Result[Pools], main: "Sized") -> Result[Pools]:
 
 
 @dataclass(frozen=True)
-class Goal:
+class _Goal:
     target_seconds: float | None
     percentile: float
     traffic: float
@@ -109,10 +107,10 @@ class Goal:
         return f"start {self.percentile:g}% of jobs within {format_duration(self.target_seconds)}"
 
 
-class Sized:
+class _Sized:
     """One pool, and what is said of it."""
 
-    def __init__(self, space: Workspace, sizing: Sizing, goal: Goal) -> None:
+    def __init__(self, space: Workspace, sizing: Sizing, goal: _Goal) -> None:
         self.sizing, self.pool, self.goal, self.book = sizing, sizing.pool, goal, space.prices()
         self.dates = [datetime.fromtimestamp(at, UTC).replace(tzinfo=None) for at in sizing.span]
         self.lacks = self._lacks(space)
@@ -238,10 +236,7 @@ class Sized:
 
     def warnings(self) -> Iterator[str]:
         if self.sizing.load >= 1:
-            yield (
-                f"The work is {percent(self.sizing.load)} of what today's agents could do around "
-                "the clock, so their backlog would grow without end."
-            )
+            yield overload(self.row.queues, self.sizing.load)
         observed, simulated = self.sizing.observed.mean_seconds, self.sizing.simulated.mean_seconds
         if abs(simulated - observed) > 0.25 * observed + 30 and self.pool.basis != "plan":
             yield (
@@ -272,11 +267,9 @@ class Sized:
             yield f"{jobs} cancelled while waiting count as load: with more agents, they run."
         yield f"Rests on {plural(row.jobs, 'job')}{words.days(*self.dates)}."
 
-    def charts(self) -> list["Chart"]:
-        from explorer.questions.fleet import charts
-
-        sizes = [charts.sizes(self.row, self.chosen)] if self.has_sizes else []
-        return [*sizes, charts.week(self.row)]
+    def charts(self) -> list[Chart]:
+        sizes = [sizes_chart(self.row, self.chosen)] if self.has_sizes else []
+        return [*sizes, week_chart(self.row)]
 
     def next_command(self) -> str:
         if self.chosen and self.goal.target_seconds is None:

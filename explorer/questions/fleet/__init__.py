@@ -1,1 +1,0 @@
-"""How many machines, for what wait, at what price."""
