@@ -96,16 +96,10 @@ def _load(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> 
     chosen = _chosen(listed, choice)
     with space.store.read() as con:
         recorded = traffic.recorded(con, pipeline, listed, chosen)
-    month = listed.builds.created[listed.in_month]
-    has_older = len(month) < listed.is_wanted.sum()
-    rate, share = builds_per_day(month, has_older=has_older), 1.0
-    if rate:
-        last = np.nanmax(month)
-        first = last - DAYS_A_MONTH * DAY if has_older else np.nanmin(month)
-        share = space.ask(synced.stored_share, pipeline, _date(first), _date(last))
+    rate, share = _rate(space, pipeline, listed)
     builds = listed.builds.take(chosen)
     latest, jobs = np.fmax.reduce(builds.created), pools.demand_of(space, until)
-    if len(jobs) and latest < jobs.span[0]:
+    if len(jobs) and latest < jobs.span[0]:  # older builds met the pools of their own time
         until = _date(latest + _LONGEST_BUILD)
     return learn(
         recorded,
@@ -117,6 +111,17 @@ def _load(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> 
         builds_per_day=rate,
         stored_share=share,
     )
+
+
+def _rate(space: Workspace, pipeline: str, listed: traffic.Listing) -> tuple[float | None, float]:
+    """The builds a day in the store, and their share of those that ran."""
+    month = listed.builds.created[listed.in_month]
+    has_older = len(month) < listed.is_wanted.sum()
+    if not (rate := builds_per_day(month, has_older=has_older)):
+        return None, 1.0
+    last = np.nanmax(month)
+    first = last - DAYS_A_MONTH * DAY if has_older else np.nanmin(month)
+    return rate, space.ask(synced.stored_share, pipeline, _date(first), _date(last))
 
 
 def _chosen(listed: traffic.Listing, choice: traffic.Choice) -> Mask:

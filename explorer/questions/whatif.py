@@ -1,7 +1,7 @@
 """What would these changes do to a build, and to the month?"""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from explorer.core.durations import format_duration
 from explorer.core.scenario import Scenario
@@ -26,11 +26,9 @@ from explorer.render import forecasts as told
 from explorer.render.effects import EffectRow
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Usd
+from explorer.render.style import Chart
 from explorer.render.view import BarChart, Table
 from explorer.render.words import arrow, command, cost, plural, trigger_builds
-
-if TYPE_CHECKING:
-    from explorer.render.style import Chart
 
 
 class WhatIf(Row):
@@ -86,7 +84,6 @@ def whatif(
 
 def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
     history, rows = found.history, effects.rows(found)
-    cost_change = told.build_change(found.before, found.after)
     data = WhatIf(
         title=found.scenario.title,
         pipeline=history.pipeline,
@@ -96,14 +93,16 @@ def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
         before=told.side(found.before),
         after=told.side(found.after),
         difference=told.difference(found),
-        break_even_usd_per_hour=cost_change.break_even_usd_per_hour,
+        break_even_usd_per_hour=told.build_change(
+            found.before, found.after
+        ).break_even_usd_per_hour,
         rows=rows,
         not_priced=told.not_priced(found),
         suggested_agents=history.peaks,
         forecast=found,
     )
 
-    def draw() -> list["Chart"]:
+    def draw() -> list[Chart]:
         from explorer.render import forecast_charts
 
         return [forecast_charts.last_steps(found.before, found.after)]
@@ -163,7 +162,6 @@ def _track_record(found: Forecast) -> str:
     """How predictions like that of the largest change have fared."""
     predicted = (effect for effect in found.effects if effect.prediction)
     largest = max(predicted, key=lambda effect: abs(effect.wall_change_seconds), default=None)
-    runs, predictor = largest and largest.new, found.history.predictor
-    if not (runs and runs.change and runs.prediction):
+    if not (largest and largest.new and largest.new.prediction):
         return ""
-    return track_record.of_step(runs.prediction, predictor.book)
+    return track_record.of_step(largest.new.prediction, found.history.predictor.book)

@@ -89,7 +89,8 @@ def _row(effect: Effect) -> EffectRow:
     if len(new.month.not_priced) > len(old.month.not_priced):
         monthly = "not priced"
     elif change := month_change(old, new):
-        monthly_usd, monthly = change.priced_usd if effect.is_priced else None, change.cell()
+        monthly_usd = change.priced_usd if effect.is_priced else None
+        monthly = change.cell()
     splitter = effect.prediction.assumptions.splitter if effect.prediction else None
     if isinstance(entry, StepChange) and entry.shards:
         was = effect.old.shards if effect.old else None
@@ -127,9 +128,9 @@ def name_of(entry: Entry) -> str:
         return display(entry.step) + (f" ({entry.from_queue})" if entry.from_queue else "")
     if isinstance(entry, Merge):
         return display(entry.into)
-    if isinstance(entry, Gate | Traffic):
-        return display(entry.step) if isinstance(entry, Gate) and entry.step else "The pipeline"
-    return entry.queue
+    if isinstance(entry, Gate) and entry.step:
+        return display(entry.step)
+    return "The pipeline" if isinstance(entry, Gate | Traffic) else entry.queue
 
 
 def said(entry: Entry, had: int | None = None) -> str:

@@ -31,7 +31,7 @@ from explorer.render.words import (
     trigger_builds,
 )
 
-SHIFTED_BUILDS, SHIFT = 4, 1.25  # so many in a row, this far to one side of the median
+_SHIFTED_BUILDS, _SHIFT = 4, 1.25  # so many in a row, this far to one side of the median
 
 REQUIRED_CHECK = (
     "If this pipeline is a required check, a pull request that skips it cannot be merged. Filter "
@@ -140,13 +140,18 @@ def _names(steps: Iterable[str]) -> str:
     return quoted(dict.fromkeys(map(display, steps)), 3)
 
 
+def _for_steps(edit: str, steps: Iterable[str | None]) -> str:
+    names = _names(step for step in steps if step)
+    return f"{edit} for {names}" if names else edit
+
+
 def _not_priced(found: Forecast) -> Iterator[str]:
     alike = grouped(((edit.edit, edit.why), edit) for edit in found.not_priced)
     for (edit_words, why), edits in alike.items():
-        steps = _names([edit.step for edit in edits if edit.step])
+        what = _for_steps(edit_words, (edit.step for edit in edits))
         most = sum(edit.at_most_usd_per_month or 0.0 for edit in edits)
         bound = f" It could save {money(most)} a month at the most." if most else ""
-        yield f"Not priced: {edit_words}{steps and f' for {steps}'}, since {why}.{bound}"
+        yield f"Not priced: {what}, since {why}.{bound}"
 
 
 def _lost(found: Forecast) -> Iterator[str]:
@@ -183,7 +188,7 @@ def _remark(alike: list[Remark]) -> str:
         rule = "Skipping drafts" if detail == "skip_drafts" else "The path filter"
         return f"{rule} would have left out {skipped}, of which {total or 'none'} failed."
     if kind == "already_so":
-        return f"The latest builds already go by {detail}{steps and f' for {steps}'}."
+        return f"The latest builds already go by {_for_steps(detail, (r.step for r in alike))}."
     if kind == "new_builds":
         builds = plural(cases, f"{detail.replace('_', ' ')} build")
         return f"This adds {builds} a month, which are counted."
@@ -208,9 +213,9 @@ def _shifted(found: Forecast) -> Iterator[str]:
     if not found.history.is_chosen:
         return
     usual, walls = found.before.wall_seconds, np.median(found.before.walls, axis=0)[::-1]
-    slower = list(takewhile(lambda wall: wall > usual * SHIFT, walls))
-    latest = slower or list(takewhile(lambda wall: wall < usual / SHIFT, walls))
-    if len(latest) >= SHIFTED_BUILDS:
+    slower = list(takewhile(lambda wall: wall > usual * _SHIFT, walls))
+    latest = slower or list(takewhile(lambda wall: wall < usual / _SHIFT, walls))
+    if len(latest) >= _SHIFTED_BUILDS:
         took = format_duration(float(np.median(latest)))
         yield (
             f"The latest {len(latest)} builds took about {took}, far from the median of "
@@ -226,7 +231,7 @@ def _crowded(found: Forecast) -> Iterator[str]:
     crowded = [
         f"{peak} at once on {queue} (seen: {seen.get(queue, 0)})"
         for queue, peak in found.after.peaks.items()
-        if peak > SHIFT * seen.get(queue, 1)
+        if peak > _SHIFT * seen.get(queue, 1)
         and not (month.fleet.agents_of(queue) or month.book.of(queue).service)
     ]
     if crowded:

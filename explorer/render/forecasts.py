@@ -189,7 +189,7 @@ def figures(found: Forecast) -> list[Figure]:
         detail = f"at {round(rate, 2 if rate < 1 else 1):,g} builds a day"
         shown.append(replace(figure, detail=figure.detail or detail))
     shows = format_duration, format_duration, money, money
-    shown = list(map(_with_range, shown, found.difference, shows))
+    shown = [_with_range(*each) for each in zip(shown, found.difference, shows, strict=False)]
     if found.not_priced:
         return [replace(f, change="not priced") if f.change == "no change" else f for f in shown]
     return shown

@@ -198,22 +198,24 @@ class Forecast:
         def drawn(values: Floats) -> Floats:
             return values[:, (picks[:, : values.shape[1]] * values.shape[1]).astype(int)]
 
-        def mean_change(which: int) -> Floats:
-            was, now = (drawn(side.spend[which][:, side.rows]).mean(axis=2) for side in (old, new))
-            return np.asarray(now - was)
+        def mean_change(was: Floats, now: Floats) -> Floats:
+            was, now = drawn(was[:, old.rows]), drawn(now[:, new.rows])
+            return np.asarray(now.mean(axis=2) - was.mean(axis=2))
 
         walls = np.median(drawn(new.walls), axis=2) - np.median(drawn(old.walls), axis=2)
+        machine = mean_change(old.spend.machine_seconds, new.spend.machine_seconds)
         bill, cost, monthly = new.bill - old.bill, None, None
         if old.cost or new.cost:
-            cost = _change(bill.priced_usd, mean_change(1))
+            cost = _change(bill.priced_usd, mean_change(old.spend.priced_usd, new.spend.priced_usd))
         if old.monthly and new.monthly and (old.monthly.has_priced or new.monthly.has_priced):
             added, fixed = new.monthly_draws.copy(), new.fixed_usd - old.fixed_usd
             added[:, : len(old.month.builds)] -= old.monthly_draws
             usage = new.monthly.priced_usd - old.monthly.priced_usd
+            # The share of that which a plan's included minutes do not make up for.
             paid = 1 - (new.included_usd - old.included_usd) / usage if usage else 1.0
             monthly = _change(usage * paid + fixed, drawn(added).sum(axis=2) * paid + fixed)
         wall = _change(new.wall_seconds - old.wall_seconds, walls)
-        return Difference(wall, _change(bill.machine_seconds, mean_change(0)), cost, monthly)
+        return Difference(wall, _change(bill.machine_seconds, machine), cost, monthly)
 
     @cached_property
     def lost_steps(self) -> Mapping[str, list[str]]:

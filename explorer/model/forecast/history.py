@@ -69,7 +69,7 @@ class History:
         builds = self.today.builds
         if builds_per_day is not None:
             return builds_per_day * DAYS_A_MONTH / (float(builds.weight @ self.today.started) or 1)
-        return self.builds_per_day and self.builds_per_day * DAYS_A_MONTH / len(builds)
+        return self.builds_per_day * DAYS_A_MONTH / len(builds) if self.builds_per_day else None
 
     def having(self, steps: Collection[str], trigger: str | None = None) -> "History":
         """With exactly these steps in the trigger's builds, or in all if it has none."""
@@ -133,4 +133,4 @@ def _as_it_ran(month: Month) -> Month:
         jobs[(jobs["state"] == CANCELED) & (jobs["seconds"] == 0)] = no_jobs(())
         return replace(runs, jobs=jobs).take((jobs["state"] != ABSENT).any(axis=(1, 2)))
 
-    return month.with_runs({s: list(filter(None, map(ran, rs))) for s, rs in month.runs.items()})
+    return replace(month, runs=dict.fromkeys(month.runs, ())).adding(map(ran, month.every()))

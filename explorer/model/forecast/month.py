@@ -43,10 +43,11 @@ class Builds(Columns):
     def made_up(cls, names: Sequence[str], trigger: str, **columns: object) -> "Builds":
         """Complete builds of the default branch, of which nothing else is known."""
         usual = {"created": np.nan, "trunk": True, "draft": np.nan, "stop": np.inf, "weight": 1.0}
+        figures = {"finished": True, "complete": True, **usual, **columns}
         texts = {"name": names, "trigger": trigger, "ref": "", "commit": "", "files": None}
-        values = {"finished": True, "complete": True, **usual, **texts, **columns}
         return cls(
-            **{n: np.full(len(names), v, object if n in texts else None) for n, v in values.items()}
+            **{column: np.full(len(names), value) for column, value in figures.items()},
+            **{column: np.full(len(names), value, object) for column, value in texts.items()},
         )
 
     def on(self, trigger: str | None) -> Mask:
@@ -232,7 +233,7 @@ class Month:
         return cache(self._median_jobs)
 
     def _median_jobs(self, queue: str) -> Jobs | None:
-        """By its wait there: that of each build, and last that of the month."""
+        """The job with the median wait on the queue: of each build, and last of the month."""
         if not (blocks := self.on(queue)):
             return None
         builds = np.concatenate([runs.builds[runs.present.nonzero()[0]] for runs in blocks])

@@ -190,8 +190,9 @@ def _with_leads(
 ) -> dict[str, tuple[Runs, ...]]:
     """Each job's delay and wait, from the time between the end of what it follows and its start."""
     is_all_blocked = np.ones(count, bool)
-    for runs, *_ in (block for step in blocks.values() for block in step):
-        is_all_blocked[runs.builds[(runs.present & ~runs.jobs["manual"])[:, :, 0].any(axis=1)]] = 0
+    for runs in (block.runs for step in blocks.values() for block in step):
+        starts_unaided = (runs.present & ~runs.jobs["manual"])[:, :, 0].any(axis=1)
+        is_all_blocked[runs.builds[starts_unaided]] = False
     # By step and build: its end, its end if no person steps in, and 1 if a person unblocked it.
     ends: dict[str, Floats] = {}
     barriers: dict[tuple[str, ...], Floats] = {(): np.zeros((3, count))}
@@ -212,6 +213,10 @@ def _with_leads(
 
 
 def _lead(block: _Block, ready: Floats, slot: Floats | float, let_go: Mask) -> tuple[Runs, Floats]:
+    """The block's runs, and their rows of `ends`. `ready` has those of the steps that they need.
+
+    `slot` is when a cap let each shard go, and `let_go` the builds that were all behind a block.
+    """
     jobs, present = block.runs.jobs.copy(), block.runs.present
     after, unaided, is_blocked = ready[:, :, None]
     went_ahead = block.start[:, :, 0] < after - dependencies.CLOCK_SECONDS

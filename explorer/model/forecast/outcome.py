@@ -33,6 +33,13 @@ class StepOutcome(NamedTuple):
     monthly: Bill | None
 
 
+class Spend(NamedTuple):
+    """By round and build."""
+
+    machine_seconds: Floats
+    priced_usd: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """One side of a forecast.
@@ -171,8 +178,7 @@ class Outcome:
         return self.monthly.machine_seconds / DAYS_A_MONTH if self.monthly else None
 
     @cached_property
-    def spend(self) -> tuple[Floats, Floats]:
-        """The machine time and the priced dollars of every build, by round and build."""
+    def spend(self) -> Spend:
         book, fixed = self.month.book, np.zeros((2, len(self.month.builds)))
         drawn = np.zeros((2, self.rounds, len(self.month.builds)))
         for times in self.schedule.every():
@@ -184,24 +190,23 @@ class Outcome:
             else:
                 luck = factors(runs.step, runs.machine_spread, self.rounds)
                 drawn[:, :, runs.builds] += own[:, None] * luck[:, None]
-        machine, usd = fixed[:, None] + drawn
-        return machine, usd
+        return Spend(*(fixed[:, None] + drawn))
 
     @property
     def monthly_draws(self) -> Floats:
         """What each build adds to the month's priced dollars, by round and build."""
-        return self.spend[1] * self._monthly
+        return self.spend.priced_usd * self._monthly
 
     @cached_property
     def machine(self) -> Estimate:
-        return self._ranged(self.bill.machine_seconds, self.spend[0][:, self.rows])
+        return self._ranged(self.bill.machine_seconds, self.spend.machine_seconds[:, self.rows])
 
     @cached_property
     def cost(self) -> Estimate | None:
         """Dollars on priced queues; None if all machine time is unpriced."""
         if self.bill.cost_usd is None:
             return None
-        return self._ranged(self.bill.cost_usd, self.spend[1][:, self.rows])
+        return self._ranged(self.bill.cost_usd, self.spend.priced_usd[:, self.rows])
 
     @property
     def unpriced_seconds(self) -> float:

@@ -81,11 +81,11 @@ def _simulate(month: Month) -> Iterator[tuple[Runs, Floats, Floats]]:
     if not (bound := _bound(month)):
         return
     # Only the steps that are held back, or lie between two that are, go job by job.
-    upstream, steps = month.upstream(bound), dict[str, None]()
+    upstream, steps = month.upstream(bound), set(bound)
     for step, needs in month.needs.items():
-        if step in bound or (step in upstream and not steps.keys().isdisjoint(needs)):
-            steps[step] = None
-    simulation = _Simulation(month, list(steps))
+        if step in upstream and not steps.isdisjoint(needs):
+            steps.add(step)
+    simulation = _Simulation(month, [step for step in month.needs if step in steps])
     simulation.run()
     waits, last = np.round([simulation.held, simulation.queued], 3), 0
     for runs in simulation.blocks:

@@ -123,8 +123,9 @@ class Runs:
     @cached_property
     def usual(self) -> Floats:
         """The median time of its slowest shard, its next slowest, and so on."""
-        ended = self.passed if self.passed.any() else self.failed if self.failed.any() else ...
-        return np.asarray(np.median(-np.sort(-self.last["seconds"][ended], axis=1), axis=0))
+        ended = self.passed if self.passed.any() else self.failed
+        seconds = self.last["seconds"][ended] if ended.any() else self.last["seconds"]
+        return np.asarray(np.median(np.sort(seconds, axis=1)[:, ::-1], axis=0))
 
     @cached_property
     def whole(self) -> Floats:

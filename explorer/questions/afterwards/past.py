@@ -40,4 +40,4 @@ def builds_between(
     history = history_of(space, pipeline, branch=branch, since=since, until=until)
     outcome = forecast(history, Scenario()).before
     walls = outcome.month.draws().walls[0]
-    return Past(outcome, outcome.month.builds, walls, outcome.spend[0][0])
+    return Past(outcome, outcome.month.builds, walls, outcome.spend.machine_seconds[0])

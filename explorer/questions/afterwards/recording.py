@@ -157,7 +157,7 @@ def _totals(found: Forecast, steps: Sequence[RecordedChange]) -> RecordedTotals:
         days = len(history.today.builds) / (history.builds_per_day * history.stored_share)
         created, weight = after.month.builds.created, after.month.builds.weight
         daily: dict[Total, np.ndarray] = {
-            "machine_seconds_per_day": after.spend[0],
+            "machine_seconds_per_day": after.spend.machine_seconds,
             "builds_per_day": after.month.started[None],
         }
         for name, drawn in daily.items():
