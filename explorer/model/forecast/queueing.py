@@ -247,13 +247,22 @@ class _Simulation:
 
 
 def demand_of(month: Month, queues: Collection[str]) -> Demand:
-    """The month's jobs on these queues."""
+    """The month's jobs on these queues, with no names."""
     parts = []
     for times in month.schedule.every():
         if (runs := times.runs).queue in queues:
             created = month.builds.moments[runs.builds[times.ran.nonzero()[0]]]
-            names = [np.full(len(created), n, object) for n in ("", runs.step, runs.queue, "")]
-            runnable, start = (created + each[times.ran] for each in (times.runnable, times.start))
-            never = np.full(len(created), np.inf)
-            parts.append(Demand(*names, created, runnable, start, times.seconds[times.ran], never))
+            blank = np.full(len(created), "", object)
+            jobs = Demand(
+                pipeline=blank,
+                step=blank,
+                queue=np.full(len(created), runs.queue, object),
+                agent=blank,
+                created=created,
+                runnable=created + times.runnable[times.ran],
+                start=created + times.start[times.ran],
+                seconds=times.seconds[times.ran],
+                cancelled=np.full(len(created), np.inf),
+            )
+            parts.append(jobs)
     return NO_DEMAND.followed_by(*parts)
