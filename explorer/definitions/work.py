@@ -16,7 +16,7 @@ from explorer.definitions.records import Records, split_problem
 from explorer.definitions.runner_calls import SHARD_FLAGS, workers_of
 from explorer.definitions.targets import Parts, Target, parts_of, targets
 from explorer.model.splitting.suite import Case, Suite
-from explorer.model.step import caches, work_kinds
+from explorer.model.step import caches, naming
 from explorer.model.step.baseline import Baseline
 from explorer.model.step.phases import SETUP
 
@@ -301,7 +301,7 @@ def _cached(step: DefinedStep, baseline: Baseline) -> tuple[str, ...]:
         recorded = (phase.name for phase in baseline.phases if phase.is_recorded)
         names += filter(_COMPILES_FIRST.search, recorded)
     else:
-        names = [name for name in names if work_kinds.of_phase(name) != "compile"]
+        names = [name for name in names if naming.kind_of_phase(name) != "compile"]
     return tuple(dict.fromkeys(names))
 
 

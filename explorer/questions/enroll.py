@@ -12,7 +12,7 @@ from explorer.definitions.definition import DefinedStep
 from explorer.definitions.records import stored_name
 from explorer.model.prices.prices import PriceBook
 from explorer.model.splitting import vllm
-from explorer.model.step import siblings
+from explorer.model.step import naming
 from explorer.model.step.history import current_from
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
@@ -170,7 +170,7 @@ def _unsharded(
     lately = current_from(run for run in space.history(pipeline).runs if run.trunk)
     for each in map(model.today, model.profiles):
         if defined is None:
-            is_open = not siblings.mirrored_by(each.step) and each.runs[-1].position >= lately
+            is_open = not naming.mirrored_by(each.step) and each.runs[-1].position >= lately
         else:
             is_open = each.step in defined and rules.is_open(defined[each.step])
         if is_open and each.shards == 1 and each.wall_seconds > least_seconds:

@@ -1,7 +1,7 @@
 """The steps that got slower and stayed so, and what that costs a month."""
 
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
 
 from explorer.core.durations import DAYS_A_MONTH, format_duration
 from explorer.core.names import display
@@ -15,11 +15,13 @@ from explorer.questions.findings import Finding
 from explorer.questions.forecasts import forecast_of
 from explorer.questions.options import Pipeline, question
 from explorer.questions.workspace import Workspace
-from explorer.render import shifts
+from explorer.render import style
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, StepName, Usd
-from explorer.render.words import billing, change, command, money, plural, quoted
+from explorer.render.words import billing, change, command, day, money, plural, quoted
 from explorer.store import records
+
+MOST_LINES = 5
 
 
 class Rise(Finding):
@@ -63,7 +65,7 @@ def regressions(space: Workspace, *, pipeline: Pipeline = None) -> Result[Rises]
         data,
         subject=f"Pipeline {name} · what got slower",
         notes=[*_notes(data), *billing((row.queue for row in rows), space.prices())],
-        draw=lambda: [shifts.chart([row.move for row in rows])] if rows else [],
+        draw=lambda: [_chart([row.move for row in rows])] if rows else [],
         next_command=command(*then, "--pipeline", name),
     )
 
@@ -111,14 +113,14 @@ def _row(space: Workspace, pipeline: str, move: Move, record: str | None, forese
     rate = today.runs_a_month if today else None
     was = old if now.queue == first.queue else now  # a later move is no part of the rise
     extra = (bill(now, after) - bill(was, before)) * rate if rate else Bill()
-    along_with = shifts.along_with(move)
+    along_with = _along_with(move)
     if record and not foreseen:
         along_with = f'{along_with or "a change"}, by more than "{record}" predicted'
     return Rise(
         kind="slower",
         pipeline=pipeline,
         steps=[now.step],
-        evidence=shifts.went(move),
+        evidence=went(move),
         bill=extra,
         step=now.step,
         queue=now.queue,
@@ -156,3 +158,51 @@ def _notes(data: Rises) -> Iterator[str]:
         f"A rise is {SHIFT_FACTOR - 1:.0%} and a minute of machine time, beyond the step's own "
         f"noise. A month is {DAYS_A_MONTH} days at the rate of the store's builds."
     )
+
+
+def went(move: Move) -> str:
+    """`"Unit" went from 20 min to 31 min at build 512 (3 Apr 2026).`"""
+    first = move.after[0]
+    when = f" ({day(first.created_at)})" if first.created_at else ""
+    return (
+        f"{quoted([display(first.step)])} went from {format_duration(move.before_seconds)} to "
+        f"{format_duration(move.after_seconds)} at build {first.build}{when}."
+    )
+
+
+def _along_with(move: Move) -> str | None:
+    old, new = move.before[-1], move.after[0]
+    if old.queue != new.queue:
+        return f"a move from {old.queue}"
+    if old.shards != new.shards:
+        return f"{old.shards} to {plural(new.shards, 'shard')}"
+    if old.tests_passed and new.tests_passed and new.tests_passed > old.tests_passed:
+        return f"{old.tests_passed:,} to {new.tests_passed:,} tests"
+    return None
+
+
+def _chart(moves: Sequence[Move]) -> style.Chart:
+    """The first few steps' machine times, lined up on their first slow runs."""
+    import altair as alt
+
+    points: list[dict[str, Any]] = []
+    for number, move in enumerate(moves[:MOST_LINES], 1):
+        before, name = move.before[-12:], f"{number}. {style.label(move.after[0].step, 34)}"
+        for position, run in enumerate(before + move.after[:20], -len(before)):
+            seconds = run.machine_seconds
+            point = {"step": name, "position": position, "build": run.build, "seconds": seconds}
+            points.append(point | {"Machine time": format_duration(seconds)})
+    axis = alt.Axis(tickMinStep=1, grid=False)
+    x = alt.X("position:Q", title="Runs since the first slow one", axis=axis)
+    scale = style.duration_scale(max(point["seconds"] for point in points))
+    legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=260)
+    lines = alt.Chart(style.rows(points)).mark_line(point=True)
+    lines = lines.encode(
+        x,
+        alt.Y("seconds:Q", title="Machine time", **scale),
+        alt.Color("step:N", scale=alt.Scale(range=style.PALETTE), legend=legend),
+        tooltip=["step:N", "build:N", "Machine time:N"],
+    )
+    rule = alt.Chart(style.rows([{"position": -0.5}]))
+    rule = rule.mark_rule(color=style.GREY, strokeDash=[4, 4]).encode(x)
+    return alt.layer(rule, lines).properties(height=260)

@@ -9,7 +9,7 @@ from explorer.core.contradictions import refuse_contradictions
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario
 from explorer.model.forecast.month import EVENT_OF, Month
-from explorer.model.step import siblings
+from explorer.model.step import naming
 from explorer.questions.workspace import Workspace
 from explorer.store import catalog, traffic
 from explorer.store.step_index import StepIndex
@@ -147,7 +147,7 @@ class _Speller:
             return change.like
         if change.like:
             return self._index.require(change.like, self._pipeline).step
-        if cells := siblings.nearest(change.step, running):
+        if cells := naming.nearest_cells(change.step, running):
             return cells[-1]
         if change.queue:
             return None

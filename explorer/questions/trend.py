@@ -8,11 +8,11 @@ from explorer.core.durations import format_duration
 from explorer.core.names import display
 from explorer.model.step import rises
 from explorer.model.step.history import Run
+from explorer.questions.regressions import went
 from explorer.questions.workspace import Workspace
 from explorer.render import style
 from explorer.render.result import Result
 from explorer.render.rows import Row
-from explorer.render.shifts import went
 from explorer.render.words import days, plural, quoted, trigger_builds
 
 

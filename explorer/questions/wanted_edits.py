@@ -20,7 +20,7 @@ from explorer.definitions.patching.draft import entry_of
 from explorer.definitions.patching.edits import Edit
 from explorer.definitions.patching.patched import ByHand, Patched
 from explorer.definitions.records import Records
-from explorer.model.step import siblings
+from explorer.model.step import naming
 from explorer.model.step.predictor import DEFAULT_SPLITTER
 from explorer.questions import plan
 from explorer.questions.forecasts import history_of
@@ -97,7 +97,7 @@ class Wanted:
             left = ByHand(change.step, f"added on {change.on}", "add it, then give it only_on")
             self.patched.by_hand.append(left)
             return
-        nearest = [change.like] if change.like else siblings.nearest(change.step, names)
+        nearest = [change.like] if change.like else naming.nearest_cells(change.step, names)
         if not nearest:
             raise ExplorerError(f'Nothing tells what "{change.step}" runs. Name a step with like.')
         likes = self._steps_named(nearest[-1])

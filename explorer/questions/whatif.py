@@ -21,7 +21,7 @@ from explorer.questions.options import (
     question,
 )
 from explorer.questions.workspace import Workspace
-from explorer.render import effects, forecast_notes, track_record
+from explorer.render import effects, forecast_notes, step_notes
 from explorer.render import forecasts as told
 from explorer.render.effects import EffectRow
 from explorer.render.result import Result
@@ -164,4 +164,4 @@ def _track_record(found: Forecast) -> str:
     largest = max(predicted, key=lambda effect: abs(effect.wall_change_seconds), default=None)
     if not (largest and largest.new and largest.new.prediction):
         return ""
-    return track_record.of_step(largest.new.prediction, found.history.predictor.book)
+    return step_notes.track_record(largest.new.prediction, found.history.predictor.book)

@@ -9,8 +9,8 @@ from explorer.core.names import display
 from explorer.model.prices.prices import PriceBook
 from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Load, Prediction
+from explorer.model.step.profile import TooFast
 from explorer.model.step.queues import drift
-from explorer.model.step.too_fast import TooFast
 from explorer.model.sweep import (
     MOST_SEARCHED_SHARDS,
     SPEED_IS_ASSUMED,

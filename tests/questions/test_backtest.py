@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import explorer
-from explorer.render.track_record import ASSUMED_MOVES, LEARNED_MOVES
+from explorer.render.step_notes import ASSUMED_MOVES, LEARNED_MOVES
 from explorer.synthetic.truth import truth
 
 

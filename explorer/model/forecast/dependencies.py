@@ -9,7 +9,7 @@ from explorer.core.groups import grouped
 from explorer.model.arrays import Floats
 from explorer.model.forecast.month import Cap, in_order
 from explorer.model.forecast.runs import Needs
-from explorer.model.step import siblings
+from explorer.model.step import naming
 
 # A job that became runnable this soon after another's end waited for it. Where only its start is
 # on record, it had to find an agent too. Clocks round, so it may even seem to come just before.
@@ -19,7 +19,7 @@ _FEWEST_SIGNS = 3  # of something that older builds contradict, or that could be
 
 
 def matrix_of(step: str) -> str:
-    cell = siblings.cell_of(step)
+    cell = naming.cell_of(step)
     return cell.matrix[0] + cell.matrix[1] if cell else step
 
 

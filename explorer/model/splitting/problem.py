@@ -1,17 +1,22 @@
-"""A suite as bare numbers, in whole ticks so that sums and comparisons are exact."""
+"""A suite as the splitters see it: units of whole ticks, so that sums and comparisons are exact."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
+from explorer.core.errors import ExplorerError
 from explorer.core.groups import K, grouped
+from explorer.model.splitting.suite import Case, Suite
 
 TICKS_PER_SECOND = 10**9
 
 Needs = tuple[int, ...]
 Placement = list[int]  # each unit's shard, from 0
+
+MAX_SECONDS = 1e12
 
 
 @dataclass(frozen=True)
@@ -142,6 +147,17 @@ def indexes_of(keys: Iterable[K]) -> dict[K, list[int]]:
     return grouped(zip(keys, count()))
 
 
+def onto_lightest(order: Iterable[int], weights: Sequence[float], shards: int) -> Placement:
+    """Each unit in turn goes to the shard that has least so far."""
+    placement = [0] * len(weights)
+    heap = [(0.0, shard) for shard in range(shards)]
+    for unit in order:
+        load, shard = heap[0]
+        placement[unit] = shard
+        heapq.heapreplace(heap, (load + weights[unit], shard))
+    return placement
+
+
 def spread(groups: Sequence[Sequence[int]], placement: Placement) -> Placement:
     """Each member's shard, given each group's."""
     members = [0] * sum(map(len, groups))
@@ -149,3 +165,73 @@ def spread(groups: Sequence[Sequence[int]], placement: Placement) -> Placement:
         for member in group:
             members[member] = shard
     return members
+
+
+@dataclass(frozen=True)
+class Units:
+    """A suite cut by `unit`, for jobs that each pay `setup_seconds`."""
+
+    suite: Suite
+    unit: str
+    setup_seconds: float
+    names: Sequence[str]
+    members: Sequence[Sequence[int]]  # each unit's cases, by their index in the suite
+    by_case: Problem
+    shared_names: Sequence[str]  # by the fixture's number in the problem
+
+    @staticmethod
+    def of(suite: Suite, unit: str, setup_seconds: float) -> "Units":
+        """Cases with the same id are one unit, since a plan file cannot tell them apart."""
+        by_case, shared_names = _numbers(suite)
+        keys = map(file_of, suite.cases) if unit == "file" else (case.id for case in suite.cases)
+        groups = indexes_of(keys)
+        members = list(groups.values())
+        return Units(suite, unit, setup_seconds, list(groups), members, by_case, shared_names)
+
+    def by_file(self) -> "Units":
+        """Each file's units as one."""
+        members = [[c for unit in file for c in self.members[unit]] for file in self.files.values()]
+        return replace(self, unit="file", names=list(self.files), members=members)
+
+    @cached_property
+    def problem(self) -> Problem:
+        if len(self.members) == len(self.suite.cases):
+            return self.by_case
+        return self.by_case.merged(self.members)
+
+    @cached_property
+    def files(self) -> dict[str, list[int]]:
+        """Each file's units."""
+        return indexes_of(file_of(self.suite.cases[cases[0]]) for cases in self.members)
+
+    def sums(self, by_case: list[float]) -> list[float]:
+        """Each unit's sum of a figure that is given for each case."""
+        if len(self.members) == len(by_case):
+            return by_case
+        return [sum(map(by_case.__getitem__, cases)) for cases in self.members]
+
+
+def file_of(case: Case) -> str:
+    return case.file or case.id.partition("::")[0]
+
+
+def _numbers(suite: Suite) -> tuple[Problem, list[str]]:
+    kinds = {case.needs for case in suite.cases}
+    seconds = {name: suite.shared_seconds.get(name, 0.0) for needs in kinds for name in needs}
+    names = sorted(seconds, key=lambda name: (-seconds[name], name))
+    number = {name: index for index, name in enumerate(names)}
+    numbered = {needs: tuple(sorted({number[name] for name in needs})) for needs in kinds}
+    problem = Problem(
+        ticks=[_ticks(case.id, case.seconds) for case in suite.cases],
+        needs=[numbered[case.needs] for case in suite.cases],
+        costs=[_ticks(name, seconds[name]) for name in names],
+    )
+    return problem, names
+
+
+def _ticks(name: str, seconds: float) -> int:
+    if not 0 <= seconds <= MAX_SECONDS:
+        raise ExplorerError(
+            f'"{name}" takes {seconds} s. A time must be from 0 to {MAX_SECONDS:g} s to be planned.'
+        )
+    return round(seconds * TICKS_PER_SECOND)

@@ -4,10 +4,8 @@ import math
 import re
 from statistics import median
 
-from explorer.model.splitting.classic import onto_lightest
-from explorer.model.splitting.problem import Placement, indexes_of, spread
+from explorer.model.splitting.problem import Placement, Units, indexes_of, onto_lightest, spread
 from explorer.model.splitting.suite import Suite
-from explorer.model.splitting.units import Units
 
 BUDGET_SECONDS = 1_140
 MAX_SETUP_SECONDS = 180

@@ -1,14 +1,71 @@
-"""A step as it runs today: where every prediction starts."""
+"""A step as it runs today, with its test timings held against its jobs: where predictions start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from explorer.core.estimate import Spread
+from explorer.core.names import UNKNOWN_QUEUE
+from explorer.model.splitting.splitters import split
+from explorer.model.splitting.suite import Suite
 from explorer.model.step import setups
-from explorer.model.step.fit import Fit, to_jobs
+from explorer.model.step.history import Jobs, Run
 from explorer.model.step.model import Model
 from explorer.model.step.phases import Phase, Roles, phases_of, sums
 from explorer.model.step.profile import Profile
+from explorer.model.step.setups import Setup
 from explorer.model.step.timings import Timings
+
+NOISE = 0.1  # of the work: a difference between jobs and tests that needs no other cause
+USUAL_SETUP_SECONDS = 300
+SURE_SETUP_SHARE = 0.25  # of a job: a larger gap may hide a command that has no report
+ENOUGH = 0.5  # of the work: timings that explain less are not used unless asked for
+
+_NO_SETUP = Setup(0.0, "assumed", "none is known: give it with --setup")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A suite whose times are those of today's queue, and add up to today's jobs."""
+
+    timings: Timings
+    today: Profile  # made from the tests alone, for a step that has no passed job
+    setup: Setup
+    shards: tuple[int, ...]  # each case's shard today, from 0
+    has_jobs: bool = True
+    untimed_seconds: float = 0.0  # work that is in the jobs and in no report
+    scale: float = 1.0  # of the reported times
+    overlapping: bool = False  # several workers run the tests at once
+    borrowed_from: str | None = None  # the step whose timings these are, for its mirror
+
+    @cached_property
+    def suite(self) -> Suite:
+        return self.timings.suite.scaled(self.scale)
+
+    @property
+    def work_seconds(self) -> float:
+        return self.today.work_seconds(self.setup.seconds)
+
+    @property
+    def coverage(self) -> float:
+        return max(0.0, 1 - self.untimed_seconds / self.work_seconds) if self.work_seconds else 1.0
+
+    @property
+    def start_up_seconds(self) -> float:
+        """A job's untimed work, if it is too little to be a command with no report."""
+        seconds = self.untimed_seconds / self.today.shards
+        is_small = self.coverage >= 3 / 4 and seconds <= USUAL_SETUP_SECONDS
+        return seconds if is_small and self.gap is None else 0.0
+
+    @property
+    def gap(self) -> str | None:
+        return self.timings.reports[0].gap(self.today.shards if self.has_jobs else None)
+
+    @property
+    def stands_for_step(self) -> bool:
+        if self.borrowed_from:
+            return False
+        return not self.has_jobs or (self.gap is None and self.coverage >= ENOUGH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,9 +74,24 @@ class Baseline:
 
     model: Model
     profile: Profile
-    setup: setups.Setup  # as given, else as test timings show, else the profile's
+    setup: Setup  # as given, else as test timings show, else the profile's
     roles: Roles = Roles()  # noqa: RUF009 (frozen)
     fit: Fit | None = None  # its test timings
+
+    @staticmethod
+    def of_tests(
+        model: Model, step: str, timings: Timings, given: Setup | None, roles: Roles
+    ) -> "Baseline":
+        """A step that has no passed job."""
+        report = timings.reports[0]
+        setup = given or (_measured(timings) if timings.setups else _NO_SETUP)
+        shards = timings.shards or (0,) * len(timings.suite.cases)
+        works = sorted(_works(timings.suite, shards), reverse=True)
+        jobs = tuple(setup.seconds + work for work in works)
+        run = Run(step, report.queue, report.build, 0, report.created_at, report.trunk, jobs)
+        today = Profile(step, report.queue, (run,), jobs, setup, (run.wall_seconds,), (run,))
+        fit = Fit(timings, today, setup, shards, has_jobs=False)
+        return Baseline(model, today, setup, replace(roles, has_tests=True), fit)
 
     @property
     def has_phases(self) -> bool:
@@ -49,15 +121,106 @@ class Baseline:
     def fitted(self, timings: Timings) -> "Baseline":
         """With the tests held against the whole jobs, which may tell the setup."""
         given = self.setup if self.setup.is_given else None
-        fit = to_jobs(timings, self.model, self.profile, given)
+        fit = _to_jobs(timings, self.model, self.profile, given)
         return replace(self, fit=fit, setup=fit.setup if fit.stands_for_step else self.setup)
+
+    def borrowing(self, original: Fit) -> "Baseline":
+        """A mirror with no timings has the tests of its step, stretched to fill its own jobs."""
+        ours, theirs = self.profile.work_seconds(self.setup.seconds), original.work_seconds
+        factor = ours / theirs if theirs else 1.0
+        fit = replace(
+            original,
+            today=self.profile,
+            setup=self.setup,
+            shards=_shards_today(original.timings, self.profile),
+            untimed_seconds=original.untimed_seconds * factor,
+            scale=original.scale * factor,
+            borrowed_from=original.today.step,
+        )
+        return replace(self, fit=fit)
 
     def _fitted_to_phases(self, timings: Timings) -> "Baseline":
         """With the tests held against the phases that split."""
-        fit = to_jobs(timings, self.model, self.profile, setups.measured(self.repeated_seconds))
+        fit = _to_jobs(timings, self.model, self.profile, setups.measured(self.repeated_seconds))
         is_one_command = sum(phase.role == "splits" for phase in self.phases) == 1
         roles = self.roles
         if is_one_command and fit.start_up_seconds and not (roles.splits or roles.start_up_seconds):
             roles = replace(roles, start_up_seconds=fit.start_up_seconds)
             return replace(self, roles=roles)._fitted_to_phases(timings)
         return replace(self, fit=fit)
+
+
+def _to_jobs(timings: Timings, model: Model, today: Profile, given: Setup | None) -> Fit:
+    """What is setup, and what the tests leave unexplained."""
+    report = timings.reports[0]
+    shards = _shards_today(timings, today)
+    speed = _speed(model, today, report.queue)
+    tested = sum(_works(timings.suite, shards)) * speed
+    # The run that the report came from shows best what the report leaves out.
+    own = next((run for run in today.sound_runs if run.build == report.build), None)
+    own = own if speed == 1 and own and own.shards == today.shards else None
+    jobs = own or today
+    is_as_reported = own and (today.shards == 1 or shards is timings.shards)
+    reported = timings.reported_seconds if is_as_reported else tested
+    setup = given or _setup(timings, model, today, jobs, reported)
+    untimed = jobs.work_seconds(setup.seconds) - reported
+    overlapping = reported > jobs.machine_seconds * (1 + NOISE) and speed == 1
+    work = today.work_seconds(setup.seconds)
+    untimed = min(work, untimed) if untimed > NOISE * jobs.work_seconds(setup.seconds) else 0.0
+    scale = (work - untimed) / tested if tested else 1.0
+    # The jobs' level lags behind a change to the list of tests, which the latest run shows at once.
+    is_ahead = own is today.runs[-1] and abs(scale - 1) > NOISE and not overlapping
+    if not tested:
+        untimed = work
+    elif is_ahead or abs(scale - 1) < 1e-9 or not scale:
+        scale = 1.0
+    return Fit(timings, today, setup, shards, True, untimed, scale * speed, overlapping)
+
+
+def _works(suite: Suite, shards: Sequence[int]) -> list[float]:
+    return [sum(suite.part(cases)) for cases in suite.dealt(shards, max(shards) + 1)]
+
+
+def _shards_today(timings: Timings, today: Profile) -> tuple[int, ...]:
+    """As reported, else as pytest-shard would have them."""
+    if timings.shards and max(timings.shards) + 1 == today.shards:
+        return timings.shards
+    if today.shards == 1:
+        return (0,) * len(timings.suite.cases)
+    by_hash = split(timings.suite, today.shards, "hash").shards
+    indexes = {test: index for index, shard in enumerate(by_hash) for test in shard.tests}
+    return tuple(indexes[case.id] for case in timings.suite.cases)
+
+
+def _speed(model: Model, today: Profile, queue: str) -> float:
+    """Test time on today's queue, as a multiple of that on `queue`."""
+    if queue in (today.queue, UNKNOWN_QUEUE):
+        return 1.0
+    there = model.profiles.get(today.step, {}).get(queue)
+    if there and not today.is_too_fast and there.own_work_seconds:
+        return today.own_work_seconds / there.own_work_seconds
+    return model.speed(queue, today.queue).factor
+
+
+def _measured(timings: Timings) -> Setup:
+    return setups.measured(sum(timings.setups.values()))
+
+
+def _setup(timings: Timings, model: Model, today: Profile, jobs: Jobs, reported: float) -> Setup:
+    """What was measured; else the gap between the jobs and their tests, if it can be all setup."""
+    report, shortest = timings.reports[0], today.shard_seconds[-1]
+    if "" in timings.setups and report.queue in (today.queue, UNKNOWN_QUEUE):
+        return _measured(timings).at_most(shortest)
+    job = jobs.machine_seconds / jobs.shards
+    gap, known = job - reported / jobs.shards, model.queue_setups.get(today.queue)
+    if known:
+        is_credible = setups.is_near(gap, known.seconds)
+    else:
+        is_one_shard = jobs.shards > 1 and not timings.shards and reported <= jobs.wall_seconds
+        is_whole = not (is_one_shard or report.gap(today.shards))
+        is_credible = is_whole and gap <= max(job / 2, USUAL_SETUP_SECONDS)
+    if today.setup.basis == "measured" or gap < -1e-6 or not is_credible:
+        return today.setup
+    setup = setups.from_gap(max(0.0, gap)).at_most(shortest)
+    is_sure = known or gap <= job * SURE_SETUP_SHARE
+    return setup if is_sure else replace(setup, basis="estimated", spread=Spread(1.0, 0.05))

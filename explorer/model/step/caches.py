@@ -11,7 +11,7 @@ from explorer.core.estimate import Basis, Estimate
 from explorer.model.evidence import Priors
 from explorer.model.priors import PRIORS
 from explorer.model.series import LONGEST_WINDOW, SHIFT_RUNS
-from explorer.model.step import work_kinds
+from explorer.model.step import naming
 from explorer.model.step.history import Run
 from explorer.model.step.phases import SETUP, Phase, typical_phases
 from explorer.model.step.profile import Profile
@@ -94,5 +94,5 @@ def _seconds(run: Run, phase: str) -> float | None:
 
 
 def _is_cacheable(phase: Phase) -> bool:
-    is_made = work_kinds.of_phase(phase.name) == "compile" or _INSTALLS.search(phase.name)
+    is_made = naming.kind_of_phase(phase.name) == "compile" or _INSTALLS.search(phase.name)
     return bool(is_made) and not _IS_NO_INPUT.search(phase.name)

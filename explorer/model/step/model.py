@@ -1,18 +1,34 @@
 """Everything that is learned from a pipeline's history. Each part is learned when first needed."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import combinations, pairwise
+from statistics import median
 
 from explorer.core.errors import ExplorerError, suggest
-from explorer.core.estimate import Spread
+from explorer.core.estimate import Basis, Spread
 from explorer.model import series
-from explorer.model.evidence import Priors
+from explorer.model.evidence import Priors, shrink_spread
 from explorer.model.priors import PRIORS
-from explorer.model.step import imbalance, setups, siblings, speeds, too_fast
-from explorer.model.step.history import History, Run
-from explorer.model.step.profile import Profile, profile_of
+from explorer.model.step import imbalance, naming, setups
+from explorer.model.step.history import History, Run, side_by_side
+from explorer.model.step.profile import Profile, profile_of, too_fast_runs
 
 ByQueue = Mapping[str, Profile]
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Test time on one queue as a multiple of that on another: 0.5 is twice as fast."""
+
+    factor: float
+    basis: Basis
+    source: str  # in words, for the reader
+    spread: Spread
+    is_unknown: bool = False  # nothing tells it, so it is taken to be 1
+    by_phase: tuple[float, ...] = ()  # each one's own factor, on a machine of another size
 
 
 class Model:
@@ -27,7 +43,7 @@ class Model:
         self.profiles: Mapping[str, ByQueue] = _OnDemand(self._series, self._profiles_of)
 
     def _profiles_of(self, step: str) -> ByQueue:
-        flags = too_fast.find(self._series[step], self.queue_setups)
+        flags = too_fast_runs(self._series[step], self.queue_setups)
         return {
             queue: profile_of(runs, self.queue_setups.get(queue), self.priors, flags, self.trunk)
             for queue, runs in self._series[step].items()
@@ -45,7 +61,8 @@ class Model:
             raise ExplorerError(
                 f'"{step}" has no complete, passed run in pipeline {self.pipeline} to predict from.'
             )
-        return on_queue(queues, step, queue)
+        check_queue(step, queue, queues)
+        return max(queues.values(), key=_currency) if queue is None else queues[queue]
 
     def profile_of_jobs(
         self, step: str, queue: str, job_seconds: Sequence[float], build: str = ""
@@ -63,7 +80,7 @@ class Model:
 
     @cached_property
     def _other_runners(self) -> dict[str, list[str]]:
-        groups = siblings.on_other_runners(self._series)
+        groups = naming.on_other_runners(self._series)
         return {step: group for group in groups for step in group}
 
     @cached_property
@@ -77,11 +94,47 @@ class Model:
         ]
 
     @cached_property
-    def links(self) -> speeds.Links:
-        return speeds.links(self.on_several_queues, self.queue_setups)
+    def links(self) -> Mapping[str, Mapping[str, list[float]]]:
+        """For each pair of queues, the log ratio of work of each step that ran on both.
 
-    def speed(self, source: str, target: str) -> speeds.Speed:
-        return speeds.speed(self.links, source, target, self.priors)
+        It takes out each queue's setup, not the step's own, since that is all that a step which has
+        yet to move will have on the other side.
+        """
+        found: dict[str, dict[str, list[float]]] = {}
+        for profiles in self.on_several_queues:
+            for one, other in combinations(profiles.values(), 2):
+                if not (near := side_by_side(one.sound_runs, other.sound_runs)):
+                    continue
+                here = _work(near[0], self.queue_setups.get(one.queue, one.setup))
+                there = _work(near[1], self.queue_setups.get(other.queue, other.setup))
+                if here and there:
+                    ratio = math.log(there / here)
+                    found.setdefault(one.queue, {}).setdefault(other.queue, []).append(ratio)
+                    found.setdefault(other.queue, {}).setdefault(one.queue, []).append(-ratio)
+        return found
+
+    def speed(self, source: str, target: str) -> Speed:
+        """By the steps that ran on both queues, or else through the fewest queues between them."""
+        routes = {source: [source]}
+        frontier = [source]
+        for queue in frontier:
+            neighbours = self.links.get(queue, {})
+            for other in sorted(neighbours, key=lambda name: (-len(neighbours[name]), name)):
+                if other not in routes:
+                    routes[other] = [*routes[queue], other]
+                    frontier.append(other)
+        if target not in routes:
+            words = "assumed the same speed"
+            return Speed(1.0, "assumed", words, self.priors.other_hardware, is_unknown=True)
+        route = routes[target]
+        hops = [self.links[a][b] for a, b in pairwise(route)]
+        if len(hops) == 1:
+            count = "1 step" if len(hops[0]) == 1 else f"{len(hops[0])} steps"
+            words = f"from {count} that ran on both"
+        else:
+            words = f"by way of {' and '.join(route[1:-1])}"
+        spread = sum((_scatter(hop, self.priors) for hop in hops), Spread())
+        return Speed(math.exp(sum(map(median, hops))), "estimated", words, spread)
 
     @cached_property
     def imbalance(self) -> imbalance.Imbalance:
@@ -104,12 +157,9 @@ class Model:
         return series.pooled_spread(walls, self.priors.run_noise)
 
 
-def on_queue(queues: ByQueue, step: str, queue: str | None) -> Profile:
-    if queue is None:
-        return max(queues.values(), key=_currency)
-    if queue not in queues:
-        raise ExplorerError(f'"{step}" has no passed run on "{queue}". {suggest(queue, queues)}')
-    return queues[queue]
+def check_queue(step: str, queue: str | None, ran_on: Collection[str]) -> None:
+    if queue is not None and queue not in ran_on:
+        raise ExplorerError(f'"{step}" has no passed run on "{queue}". {suggest(queue, ran_on)}')
 
 
 def _currency(profile: Profile) -> tuple[bool, int, int, str]:
@@ -134,3 +184,17 @@ class _OnDemand(Mapping[str, ByQueue]):
 
     def __len__(self) -> int:
         return len(self._steps)
+
+
+def _work(runs: list[Run], setup: setups.Setup) -> float | None:
+    """None for a step that is nearly all setup: its ratio would be the setup's noise."""
+    work = median(run.work_seconds(setup.seconds) for run in runs)
+    return work if work > setup.seconds / 4 else None
+
+
+def _scatter(ratios: list[float], priors: Priors) -> Spread:
+    """How far one more step may be from the median: the others' scatter, or the prior if few."""
+    middle = median(ratios)
+    seen = Spread.of_errors([ratio - middle for ratio in ratios])
+    scatter = shrink_spread(seen, len(ratios) - 1, priors.step_scatter)
+    return scatter + scatter * math.sqrt(math.pi / 2 / len(ratios))  # the median's own error

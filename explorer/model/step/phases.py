@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.groups import grouped
 from explorer.model.series import WINDOW
-from explorer.model.step import work_kinds
+from explorer.model.step import naming
 from explorer.model.step.history import Run
 from explorer.model.step.profile import Profile
 
@@ -93,7 +93,7 @@ def typical_phases(runs: Sequence[Run]) -> list[Phase]:
 
 
 def _whole(step: str, seconds: float, has_tests: bool) -> Phase:
-    if has_tests or work_kinds.of_step(step) in ("tests", "unknown"):
+    if has_tests or naming.kind_of_step(step) in ("tests", "unknown"):
         return Phase(TESTS, seconds, "splits", "no phases are known", is_recorded=False)
     return Phase(JOB, seconds, "splits", _NO_TESTS, is_recorded=False, is_doubtful=True)
 
@@ -116,17 +116,17 @@ def _with_roles(
             phase = replace(phase, role=role, reason="by its times at other shard counts")
         elif phase is holds_tests:
             phase = replace(phase, role="splits", reason="the timed tests lie in it")
-        elif work_kinds.of_phase(phase.name) == "tests":
+        elif naming.kind_of_phase(phase.name) == "tests":
             phase = replace(phase, role="splits")
-        elif work_kinds.of_phase(phase.name) == "unknown":
+        elif naming.kind_of_phase(phase.name) == "unknown":
             untelling.append(phase)
         found.append(phase)
     if not untelling or any(phase.role == "splits" for phase in found):
         return found
 
     # A script's name may not say that it tests.
-    longest, kind = max(untelling, key=lambda each: each.seconds), work_kinds.of_step(profile.step)
-    is_whole_job = work_kinds.is_whole_script(longest.name) and kind == "unknown"
+    longest, kind = max(untelling, key=lambda each: each.seconds), naming.kind_of_step(profile.step)
+    is_whole_job = naming.is_whole_script(longest.name) and kind == "unknown"
     is_doubtful = not (has_tests or kind == "tests" or is_whole_job)
     reason = _NO_TESTS if is_doubtful else "the longest that may be the tests"
     guess = replace(longest, role="splits", reason=reason, is_doubtful=is_doubtful)
@@ -150,7 +150,7 @@ def _holding_tests(
     """The phase that is about as long as the timed tests, unless those named as tests are."""
     if test_seconds is None:
         test_seconds = median([run.test_seconds for run in profile.runs if run.test_seconds] or [0])
-    if not test_seconds or any(work_kinds.of_phase(phase.name) == "tests" for phase in phases):
+    if not test_seconds or any(naming.kind_of_phase(phase.name) == "tests" for phase in phases):
         return None
     per_job = test_seconds / profile.shards
     alike = [phase for phase in phases if 0.9 * per_job <= phase.seconds <= 1.5 * per_job]

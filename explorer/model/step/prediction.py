@@ -8,10 +8,10 @@ from explorer.core.estimate import Basis, Estimate
 from explorer.model.prices.prices import PriceBook
 from explorer.model.splitting.suite import Split
 from explorer.model.step.imbalance import Imbalance
+from explorer.model.step.model import Speed
 from explorer.model.step.phases import Phase
 from explorer.model.step.planner import Planner
 from explorer.model.step.setups import Setup
-from explorer.model.step.speeds import Speed
 
 
 class Load(NamedTuple):

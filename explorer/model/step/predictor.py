@@ -13,11 +13,10 @@ from explorer.core.estimate import Spread, weakest
 from explorer.model.prices.prices import PriceBook
 from explorer.model.splitting import vllm
 from explorer.model.splitting.suite import Case
-from explorer.model.step import fit as fitting
-from explorer.model.step import setups, siblings
+from explorer.model.step import naming, setups
 from explorer.model.step.baseline import Baseline
 from explorer.model.step.curve import ShardCurve
-from explorer.model.step.model import Model, on_queue
+from explorer.model.step.model import Model, check_queue
 from explorer.model.step.phases import Roles
 from explorer.model.step.planner import FixedPlanner, Planner
 from explorer.model.step.prediction import Prediction
@@ -73,7 +72,7 @@ class Predictor:
         """A step that has never run: as the nearest cells of its matrix, else as its queue's
         median step."""
         model, change = self.model, StepChange(step, shards=shards, queue=queue, splitter=splitter)
-        if cells := siblings.nearest(step, model.profiles):
+        if cells := naming.nearest_cells(step, model.profiles):
             there = [name for name in cells if queue in model.on_any_runner(name)]
             guesses = [self.predict(replace(change, step=name)) for name in there or cells]
             return _between_siblings(step, guesses)
@@ -131,8 +130,7 @@ class Predictor:
         """A step as it ran in the one build that `timings` are from."""
         report, given, roles = timings.reports[0], _given(setup), Roles(has_tests=True)
         if not report.finished_jobs:
-            fit = fitting.without_jobs(timings, step, given)
-            return Baseline(self.model, fit.today, fit.setup, roles, fit)
+            return Baseline.of_tests(self.model, step, timings, given, roles)
         own = self.model.profile_of_jobs(step, report.queue, report.finished_jobs, report.build)
         return Baseline(self.model, own, given or own.setup, roles).fitted(timings)
 
@@ -156,9 +154,8 @@ class Predictor:
     ) -> Baseline:
         model = self.model if step in self.model.profiles else self._older_model(step)
         if step not in model.profiles and (timings := self._timings(step, queue, None)):
-            fit = fitting.without_jobs(timings, step, given)
-            profile = on_queue({fit.today.queue: fit.today}, step, queue)
-            return Baseline(model, profile, fit.setup, replace(roles, has_tests=True), fit)
+            check_queue(step, queue, [timings.reports[0].queue])
+            return Baseline.of_tests(model, step, timings, given, roles)
         return self._with_timings(model, model.today(step, queue), given, roles)
 
     def _with_timings(
@@ -174,11 +171,11 @@ class Predictor:
         baseline = Baseline(model, profile, given or profile.setup, roles)
         if timings := self._timings(profile.step, profile.queue, profile.shards):
             return baseline.with_timings(timings)
-        original = siblings.mirrored_by(profile.step)
+        original = naming.mirrored_by(profile.step)
         if original and original in self.model.profiles:
             theirs = self.baseline(original).fit
             if theirs and theirs.stands_for_step:
-                return replace(baseline, fit=fitting.borrowed(theirs, profile, baseline.setup))
+                return baseline.borrowing(theirs)
         return baseline
 
 

@@ -15,7 +15,7 @@ from explorer.model.forecast.dependencies import matrix_of
 from explorer.model.forecast.runs import TIMED_OUT
 from explorer.model.optimize.candidates import Placed
 from explorer.model.prices.billing import billed_seconds
-from explorer.model.step import caches, siblings
+from explorer.model.step import caches, naming
 from explorer.model.step.phases import SETUP
 from explorer.questions.advise.study import MOST_STEPS, Proposal, Study, examples
 from explorer.render.words import plural
@@ -95,7 +95,7 @@ def merge_jobs(study: Study) -> Iterator[Proposal]:
 def _is_tiny(study: Study, placed: Placed) -> bool:
     profile, step = placed.profile, placed.step
     # The cells of a matrix, and the jobs of a called workflow, are not written one by one.
-    is_own = not (siblings.cell_of(step) or " / " in step or is_deploy(step))
+    is_own = not (naming.cell_of(step) or " / " in step or is_deploy(step))
     is_plain = len(study.month.runs[step]) == 1 and step not in study.needed
     if not (profile and profile.shards == 1 and is_own and is_plain):
         return False

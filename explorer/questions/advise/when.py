@@ -13,7 +13,7 @@ from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.model.forecast.history import SAMPLE
 from explorer.model.optimize.candidates import Placed
-from explorer.model.step import siblings
+from explorer.model.step import naming
 from explorer.questions import forecasts
 from explorer.questions.advise.study import Proposal, Study
 from explorer.questions.findings import deploys
@@ -138,7 +138,7 @@ def default_branch_only(study: Study) -> Iterator[Proposal]:
     for own, stand_in in found:
         steps = [placed.step for placed in own]
         subject, it = study.named(*steps), "it" if len(steps) == 1 else "they"
-        if len(steps) > 1 and (cell := siblings.cell_of(steps[0])):
+        if len(steps) > 1 and (cell := naming.cell_of(steps[0])):
             subject = f"{len(steps)} cells of {study.named(cell.matrix[0])} on {own[0].queue}"
         share = sum(study.share(placed) for placed in study.steps if placed.step in steps)
         record = f"{it} never failed"
@@ -175,7 +175,7 @@ def _other_occasions(study: Study, step: str) -> tuple[str, ...]:
 
 def _can_move(study: Study, step: str) -> bool:
     # What needs a matrix, such as a job that sums up its results, does with fewer cells.
-    is_needed = step in study.needed and not siblings.cell_of(step)
+    is_needed = step in study.needed and not naming.cell_of(step)
     trunk = study.month.builds.on("default_branch")
     passes_there = any(trunk[runs.builds[runs.passed]].any() for runs in study.month.runs[step])
     return _runs_on(study, step, "pull_request") and passes_there and not is_needed
@@ -184,7 +184,7 @@ def _can_move(study: Study, step: str) -> bool:
 def _cells(study: Study, movable: Sequence[Placed], ran: Builds, failed: Builds) -> Movable:
     matrices = defaultdict(list)
     for placed in study.steps:
-        if placed.step in ran and (cell := siblings.cell_of(placed.step)):
+        if placed.step in ran and (cell := naming.cell_of(placed.step)):
             matrices[cell.matrix].append(placed)
     for cells in matrices.values():
         repeats = _on_dearer_runners(study, cells) | _between_versions(cells)
@@ -198,7 +198,7 @@ def _cells(study: Study, movable: Sequence[Placed], ran: Builds, failed: Builds)
 def _on_dearer_runners(study: Study, cells: Sequence[Placed]) -> set[str]:
     """Those that another cell repeats on a cheaper runner."""
     queues, dearer = {cell.step: cell.queue for cell in cells}, set[str]()
-    for twins in siblings.on_other_runners({step: [queue] for step, queue in queues.items()}):
+    for twins in naming.on_other_runners({step: [queue] for step, queue in queues.items()}):
         rates = {step: study.book.ranking_rate(queues[step]) for step in twins}
         # A project's main platform is x64, even where ARM costs a little less.
         usual = [rates[step] for step in twins if study.book.of(queues[step]).arch == "x64"]
@@ -210,7 +210,7 @@ def _between_versions(cells: Sequence[Placed]) -> set[str]:
     """Those that other cells repeat with both an older and a newer version of something."""
     lines = defaultdict(list)
     for placed in cells:
-        values = cell.values if (cell := siblings.cell_of(placed.step)) else ()
+        values = cell.values if (cell := naming.cell_of(placed.step)) else ()
         for axis, value in enumerate(values):
             if _VERSION.fullmatch(value):
                 others = (*values[:axis], re.sub(r"[\d.]+", "", value), *values[axis + 1 :])
@@ -221,7 +221,7 @@ def _between_versions(cells: Sequence[Placed]) -> set[str]:
 
 def _other_steps(study: Study, movable: Sequence[Placed], ran: Builds, failed: Builds) -> Movable:
     """The costliest first, each judged as if those before it were gone."""
-    staying = {each for each in study.steps if not siblings.cell_of(each.step)}
+    staying = {each for each in study.steps if not naming.cell_of(each.step)}
     to_catch: dict[str, set[int]] = {}  # by queue
     failed_builds = _in_any(failed, failed.keys())
     for placed in sorted(movable, key=study.share, reverse=True):

@@ -10,7 +10,7 @@ from explorer.core.durations import format_duration
 from explorer.core.estimate import weakest
 from explorer.model.optimize.candidates import Option, Placed
 from explorer.model.prices.billing import billed_seconds
-from explorer.model.step import work_kinds
+from explorer.model.step import naming
 from explorer.model.sweep import Goal
 from explorer.model.timeouts import TIGHT_SHARE
 from explorer.questions import pools
@@ -195,7 +195,7 @@ def _runs_tests(study: Study, placed: Placed) -> bool:
     names = placed.step, *(name for name, _, _ in profile.runs[-1].phases)
     has_counts = any(run.tests_passed or run.test_seconds for run in profile.runs)
     defined = study.written and study.written.of(placed)
-    kinds = map(work_kinds.of_step, (*names, *(defined.commands if defined else ())))
+    kinds = map(naming.kind_of_step, (*names, *(defined.commands if defined else ())))
     shows_tests = has_counts or profile.shards > 1 or "tests" in kinds
     return shows_tests or not _COMPILER.search(placed.step)
 

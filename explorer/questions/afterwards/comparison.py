@@ -8,7 +8,8 @@ from typing import Any
 from explorer.core.durations import format_duration
 from explorer.core.groups import grouped
 from explorer.core.names import display
-from explorer.model.step import setups, too_fast
+from explorer.model.step import setups
+from explorer.model.step.profile import too_fast_runs
 from explorer.render.view import Figure
 from explorer.render.words import change, listed, money, plural
 from explorer.store.records import FinishedRun, Way
@@ -45,7 +46,7 @@ class Comparison:
         """Whether most of the runs seem to have stopped testing, by the model's own rule."""
         in_order = enumerate((*self.earlier, *self.runs))
         by_queue = grouped((run.queue, replace(run, position=n)) for n, run in in_order)
-        found = too_fast.find(by_queue, dict.fromkeys(by_queue, setups.given(setup_seconds)))
+        found = too_fast_runs(by_queue, dict.fromkeys(by_queue, setups.given(setup_seconds)))
         return sum(run.position >= len(self.earlier) for run in found) > len(self.runs) / 2
 
 

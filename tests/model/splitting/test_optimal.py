@@ -7,10 +7,10 @@ from random import Random
 import pytest
 
 from explorer.core.changes import SPLITTERS, UNITS
-from explorer.model.splitting.bound import lower_bound
+from explorer.model.splitting.problem import Units
+from explorer.model.splitting.proofs import lower_bound
 from explorer.model.splitting.splitters import split
 from explorer.model.splitting.suite import Case, Suite
-from explorer.model.splitting.units import Units
 
 PLACING = [name for name in SPLITTERS if name != "even"]
 

@@ -9,7 +9,7 @@ from explorer import ExplorerError
 from explorer.core.changes import StepChange
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.model.priors import PRIORS
-from explorer.model.step import siblings, work_kinds
+from explorer.model.step import naming
 from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
@@ -140,7 +140,7 @@ def test_renaming_a_step_keeps_it_within_the_other_names_range(setup, phase, cha
     ],
 )
 def test_a_phases_name_tells_its_kind(name, kind):
-    assert work_kinds.of_phase(name) == kind
+    assert naming.kind_of_phase(name) == kind
 
 
 def test_each_shard_may_repeat_a_share_of_tests_that_have_no_timings():
@@ -246,9 +246,9 @@ def test_a_new_cell_is_like_its_nearest_siblings():
 
 
 def test_a_name_with_one_value_is_no_matrix_of_runners():
-    assert siblings.on_other_runners({"Kernels (A100)": ["a"], "Kernels (H100)": ["h"]}) == []
+    assert naming.on_other_runners({"Kernels (A100)": ["a"], "Kernels (H100)": ["h"]}) == []
     cells = {"t (linux, 1)": ["u"], "t (linux, 2)": ["u"], "t (mac, 1)": ["m"]}
-    assert siblings.on_other_runners(cells) == [["t (linux, 1)", "t (mac, 1)"]]
+    assert naming.on_other_runners(cells) == [["t (linux, 1)", "t (mac, 1)"]]
 
 
 @pytest.mark.parametrize("seed", range(20))

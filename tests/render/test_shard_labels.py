@@ -1,7 +1,7 @@
 import random
 from itertools import combinations
 
-from explorer.render.point_labels import Box, Plot
+from explorer.render.shard_charts import Box, Plot
 
 
 def test_labels_stay_inside_the_plot_and_off_the_points_and_each_other():
