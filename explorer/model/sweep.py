@@ -65,7 +65,7 @@ class Goal:
 
     def _quick_enough(self, options: Sequence[Prediction]) -> list[Prediction]:
         """Those in budget; if there are none, those about as quick as the quickest."""
-        near_best = Goal(min(map(self.seconds, options)) * NEAR_BEST, self.waits, self.waits_on)
+        near_best = replace(self, budget_seconds=min(map(self.seconds, options)) * NEAR_BEST)
         return list(filter(self.is_met, options)) or list(filter(near_best.is_met, options))
 
 
@@ -101,10 +101,10 @@ class Sweep:
 
     def is_today(self, option: Prediction) -> bool:
         """Today's count on today's queue is not today if it has workers, a cache or a new split."""
-        today, change, workers = self.today, option.change, option.assumptions.workers
+        today, change = self.today, option.change
         if (option.queue, option.shards) != (today.queue, today.shards):
             return False
-        if change.drop_tests or change.phase_times or (workers and workers.used > 1):
+        if change.drop_tests or change.phase_times or option.assumptions.workers_used > 1:
             return False
         return isclose(option.wall.expected, today.wall.expected, rel_tol=0.005)
 
@@ -132,19 +132,16 @@ class Sweep:
         found = {q: objection(curve, self.book) for q, curve in self.curves.items()}
         return {queue: why for queue, why in found.items() if why}
 
-    def _is_worth_a_try(self, queue: str) -> bool:
-        """A machine of another size, against which nothing speaks but that it is untried."""
-        is_untried = self.objections.get(queue) == SPEED_IS_ASSUMED
-        return is_untried and self.curves[queue].there.is_resized
-
     @cached_property
     def recommended(self) -> Prediction:
         # If only queues that are not advised were asked for, the best of those is the answer.
         advised = [queue for queue in self.curves if queue not in self.objections]
         best = [self.best_on(queue) for queue in advised or self.curves]
         if not any(map(self.goal.is_met, best)):
-            untried = map(self.best_on, filter(self._is_worth_a_try, self.curves))
-            best += filter(self.goal.is_met, untried)
+            # A machine of another size may be worth a try, if all against it is that it is untried.
+            untried = [queue for queue, why in self.objections.items() if why == SPEED_IS_ASSUMED]
+            sizes = [self.best_on(q) for q in untried if self.curves[q].there.is_resized]
+            best += filter(self.goal.is_met, sizes)
         return self._best_of(best)
 
     def is_advice(self, option: Prediction) -> bool:

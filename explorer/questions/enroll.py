@@ -1,6 +1,7 @@
 """What would vLLM's automatic sharding make of these steps?"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 from explorer.core.arguments import flattened
@@ -16,6 +17,7 @@ from explorer.model.step import naming
 from explorer.model.step.history import current_from
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
+from explorer.model.sweep import Goal, Sweep
 from explorer.providers.reading import read
 from explorer.providers.vllm import rules
 from explorer.questions import one_step, options
@@ -128,7 +130,8 @@ def enroll(
 
     pairs, book = [pair for row in rows for pair in row.pairs], predictor.book
     changed = [pair for pair in pairs if pair.after is not pair.before]
-    month = one_step.in_builds(space, pipeline, (pair.after.change for pair in changed))
+    automatic = [replace(pair.after.change, shards=None) for pair in changed]
+    month = one_step.in_builds(space, pipeline, automatic)
     notes = [forecasts.sentence(month)] if month else []
     if not jobs:
         notes.append(f"{rules.ELIGIBILITY} Check that with --definition.")
@@ -183,11 +186,12 @@ def _enrolled(
     """`mirror` is the name of the step's mirror, which need not have run."""
 
     def pair(name: str) -> Pair:
-        before = predictor.today(name, setup=setup)
+        """What `shards --splitter vllm` answers for the count that the planner picks."""
         change = StepChange(name, splitter=AUTOMATIC_SPLITTER, setup=setup)
-        if barred or predictor.splitters_count(change) == before.shards == 1:
-            return Pair(before, before)
-        return Pair(before, predictor.predict(change))
+        count = predictor.splitters_count(change) or 1
+        found = Sweep(predictor, [change], [count], Goal())
+        stays = barred or count == found.today.shards == 1
+        return Pair(found.today, found.today if stays else found.recommended)
 
     def described(each: Pair) -> Mirror:
         before, after = map(_side, _totals([each], predictor.book))

@@ -21,7 +21,7 @@ from explorer.questions.options import Duration
 from explorer.questions.pools import StepPools
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
-from explorer.render import shard_charts, track_record
+from explorer.render import shard_charts, step_notes
 from explorer.render.result import Result
 from explorer.render.rows import Column, Row, Seconds, Usd, table_of
 from explorer.render.totals import Totals, compared_figures
@@ -212,7 +212,7 @@ def before_and_after(
         headline,
         data,
         figures=compared_figures(old, new, "run"),
-        track_record=track_record.of_step(after, book),
+        track_record=step_notes.track_record(after, book),
         bar_chart=BarChart("Wall time", walls),
         draw=lambda: [shard_charts.jobs(before, after, budget_seconds, name)],
         **said,

@@ -262,7 +262,7 @@ def _result(
         sweep=found,
         scenario_change=change,
     )
-    telling = _telling(data)
+    drawn = [row for row in rows if _is_drawn(data, row)]
     result = one_step.before_and_after(
         sweep_words.headline(found, chosen),
         data,
@@ -271,16 +271,16 @@ def _result(
         found.book,
         found.goal.budget_seconds,
         subject=f"Pipeline {pipeline} · shards and queues",
-        tables=_tables(data, telling),
+        tables=_tables(data, drawn),
         warnings=sweep_words.warnings(found, chosen, one_step.timeout_seconds(found, timeout)),
         notes=sweep_words.notes(found, chosen),
         files={".toml": data.scenario.toml},
     )
-    drawn = [row.option for row in telling]
+    points = [row.option for row in drawn]
     return dataclasses.replace(
         result,
         figures=[dataclasses.replace(figure, in_headline=True) for figure in result.figures],
-        draw=lambda: [shard_charts.options(found, drawn, chosen), *result.draw()],
+        draw=lambda: [shard_charts.options(found, points, chosen), *result.draw()],
     )
 
 
@@ -302,15 +302,11 @@ def _row(found: Sweep, option: Prediction, remark: str) -> OptionRow:
     )
 
 
-def _telling(data: Shards) -> list[OptionRow]:
-    """For the table and the chart. Counts that were not asked for are thinned out."""
+def _is_drawn(data: Shards, row: OptionRow) -> bool:
+    """Counts that were not asked for are thinned out."""
     found, shown = data.sweep, data.shown
-
-    def is_telling(row: OptionRow) -> bool:
-        is_near = row.queue == shown.queue or abs(row.shards - shown.shards) <= NEAR_COUNTS
-        return row is shown or _stays(found, row) or (is_near and found.curves[row.queue].may_split)
-
-    return list(filter(is_telling, data.options))
+    is_near = row.queue == shown.queue or abs(row.shards - shown.shards) <= NEAR_COUNTS
+    return row is shown or _stays(found, row) or (is_near and found.curves[row.queue].may_split)
 
 
 def _stays(found: Sweep, row: OptionRow) -> bool:
@@ -319,14 +315,14 @@ def _stays(found: Sweep, row: OptionRow) -> bool:
     return not found.has_default_counts or is_best or found.is_today(row.option)
 
 
-def _tables(data: Shards, telling: list[OptionRow]) -> list[Table]:
+def _tables(data: Shards, drawn: list[OptionRow]) -> list[Table]:
     """Today, the chosen option with its neighbours and each queue's best; then all the others."""
     found, shown = data.sweep, data.shown
 
     def is_near(row: OptionRow) -> bool:
         return row.queue == shown.queue and abs(row.shards - shown.shards) <= NEAR_COUNTS
 
-    main = [row for row in telling if is_near(row) or _stays(found, row)]
+    main = [row for row in drawn if is_near(row) or _stays(found, row)]
     today = [] if any("today" in row.remark for row in main) else [data.today]
     others = [row for row in data.options if row not in main]
     tables = [table_of(OptionRow, [*today, *main, *data.worker_options, *data.cache_options])]

@@ -45,7 +45,7 @@ def notes(option: Prediction) -> list[str]:
     if planner:
         floor = floor_of(option).note
         return list(filter(None, [*found, floor, timings(planner.fit)]))
-    if told.workers and told.workers.used > 1:
+    if told.workers_used > 1:
         serial = "It assumes that tests run one at a time today, and gain as published suites did."
         return [serial, f"{text}."]
     return found
@@ -233,21 +233,14 @@ class TrackRecord(NamedTuple):
         return text if self.in_range is None else f"{text}, {self.in_range} inside the 80% range"
 
 
-_CHANGES = {
-    "shards": "shard changes",
-    "cores": "changes of cores",
-    "workers": "changes of workers",
-    "arm": "moves to ARM",
-    "hardware": "moves to other machines",
-    "cache": "caches",
-}
-PUBLISHED = {
-    lever: TrackRecord(cases, f"published {_CHANGES[lever]}", median_error, in_range)
-    for lever, (cases, median_error, in_range) in SCORES.items()
-}
 TIMED_SHARDS = TrackRecord(6, "sharded runs of real suites planned from timings", 0.05, None)
 LEARNED_MOVES = TrackRecord(30, "of vLLM's moves to a queue that other steps had tried", 0.21, 23)
 ASSUMED_MOVES = TrackRecord(30, "of vLLM's moves, most to an untried queue", 0.30, 24)
+
+
+def _published(lever: str, what: str) -> TrackRecord:
+    cases, median_error, in_range = SCORES[lever]
+    return TrackRecord(cases, f"published {what}", median_error, in_range)
 
 
 def track_record(after: Prediction, book: PriceBook) -> str:
@@ -256,18 +249,22 @@ def track_record(after: Prediction, book: PriceBook) -> str:
     if told.unit and after.shards > 1:
         records.append(TIMED_SHARDS)
     elif told.imbalance:
-        records.append(PUBLISHED["shards"])
-    if told.workers and told.workers.used > 1:
-        records.append(PUBLISHED["workers"])
+        records.append(_published("shards", "shard changes"))
+    if told.workers_used > 1:
+        records.append(_published("workers", "changes of workers"))
     if told.speed and told.speed.by_phase:
-        records.append(PUBLISHED["cores"])
+        records.append(_published("cores", "changes of cores"))
     elif told.speed and told.speed.basis != "assumed":
         records.append(LEARNED_MOVES)
     elif told.speed and told.speed.is_unknown:  # a speed that the user gave has no record
-        lever = "arm" if book.is_other_architecture(after.from_queue, after.queue) else "hardware"
-        records.append(ASSUMED_MOVES if book.of(after.queue).devices else PUBLISHED[lever])
+        if book.of(after.queue).devices:
+            records.append(ASSUMED_MOVES)
+        elif book.is_other_architecture(after.from_queue, after.queue):
+            records.append(_published("arm", "moves to ARM"))
+        else:
+            records.append(_published("hardware", "moves to other machines"))
     if after.change.cache and after.basis == "assumed":
-        records.append(PUBLISHED["cache"])
+        records.append(_published("cache", "caches"))
     if records:
         return f"Track record: {'; '.join(map(str, records))}."
     if after.basis == "measured":

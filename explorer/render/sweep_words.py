@@ -30,7 +30,7 @@ WAIT_EATS = 0.5  # of the gain in wall time
 
 
 def _workers(option: Prediction) -> str:
-    used = option.assumptions.workers.used if option.assumptions.workers else 1
+    used = option.assumptions.workers_used
     return f"{used} workers" if used > 1 else ""
 
 
@@ -39,7 +39,7 @@ def remark(sweep: Sweep, option: Prediction) -> str:
     remarks = {
         "today": sweep.is_today(option),
         "recommended": sweep.is_advice(option),
-        "untried": option.assumptions.speed and option.assumptions.speed.basis == "assumed",
+        "untried": option.assumptions.is_speed_assumed,
         "less memory": option.assumptions.less_memory,
         f"{len(empty)} empty": empty,
     }
@@ -105,7 +105,7 @@ def _caveats(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
     unhindered = Goal(sweep.goal.budget_seconds).best_count(sweep.on(chosen.queue))
     if told.less_memory:
         yield f"but {told.less_memory}"
-    elif told.speed and told.speed.basis == "assumed":
+    elif told.is_speed_assumed:
         yield "its speed there is only assumed"
     if not curve.may_split and chosen.phases[0].seconds:
         yield f"shards cannot help, since {step_notes.why_not_split(chosen)}"

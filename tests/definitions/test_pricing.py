@@ -109,6 +109,9 @@ def test_enrolling_extended_pooling_gives_three_shards(ci, record, write, cli):
     [row] = cli("enroll", "pooling", "--json").json["rows"]
     assert (row["step"], row["shards"], row["mirror_shards"]) == ("Pooling", 3, 2)
     assert (row["after"]["wall_seconds"], row["after"]["machine_seconds"]) == approx((1110, 3330))
+    asked = ci.shards("pooling", shards=3, splitter="vllm").to_dict()
+    for side, option in ((row["before"], asked["today"]), (row["after"], asked["shown"])):
+        assert side == {"unpriced_seconds": 0} | {k: v for k, v in option.items() if k in side}
 
 
 def test_one_long_evaluation_stays_whole_even_if_known_only_by_its_tests(ci, write):

@@ -69,6 +69,14 @@ class Assumptions:
     unit: str | None = None  # None unless the splitter placed timed tests
     imbalance: Imbalance | None = None  # for tests that are split anew with no timings
 
+    @property
+    def workers_used(self) -> int:
+        return self.workers.used if self.workers else 1
+
+    @property
+    def is_speed_assumed(self) -> bool:
+        return self.speed is not None and self.speed.basis == "assumed"
+
 
 @dataclass(frozen=True)
 class Prediction:

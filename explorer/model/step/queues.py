@@ -211,7 +211,8 @@ def _measured_shares(queues: ByQueue, book: PriceBook, near_cores: int) -> dict[
         if few == many or not book.is_same_kind(small, large):
             continue
         if near := side_by_side(queues[small].sound_runs, queues[large].sound_runs):
-            slow, fast = _phase_times(near[0], queues[small]), _phase_times(near[1], queues[large])
+            slow = _phase_times(near[0], queues[small])
+            fast = _phase_times(near[1], queues[large])
             return {
                 name: _Measured(
                     _parallel_share(fast[name] / seconds, few, many), min(map(len, near))
