@@ -152,6 +152,41 @@ def test_a_cell_that_is_sharded_alone_becomes_a_job_under_the_same_name(applied)
     applied(FILE, marked, '{step = "test (b)", shards = 2}')
 
 
+COMPUTED = "${{ fromJSON(vars.X) }}"
+
+
+@pytest.mark.parametrize(
+    ("adjustment", "why"),
+    [
+        ({"exclude": [{"py": "${{ vars.SKIP }}"}]}, "held back by its matrix's exclude"),
+        ({"exclude": [COMPUTED]}, "held back by its matrix's exclude"),
+        ({"include": [COMPUTED]}, "computed when the workflow runs"),
+    ],
+)
+def test_a_cell_stays_in_a_matrix_that_a_run_adjusts(ci, write, adjustment, why):
+    job = f"    strategy: {json.dumps({'matrix': {'py': ['a', 'b'], **adjustment}})}\n"
+    path = write(FILE, workflow("[{run: jest}]", job))
+    result = ci.apply(Scenario().shard("test (b)", 2), path)
+    assert not result.patch and why in result.by_hand[0]["reason"]
+
+
+def test_jobs_with_outputs_of_one_name_are_not_merged(ci, write):
+    text = """on: push\njobs:
+      a: {runs-on: x, outputs: {version: one}, steps: [run: make a]}
+      b: {runs-on: x, outputs: {version: two}, steps: [run: make b]}
+      c: {runs-on: x, needs: a, steps: [run: "echo ${{ needs.a.outputs.version }}"]}"""
+    result = ci.apply(Scenario().merge("a", "b", into="a"), write(FILE, text))
+    assert not result.patch and "an output called version" in result.by_hand[0]["reason"]
+
+
+def test_fields_of_the_wrong_kind_leave_an_edit_or_do_not_bear_on_it(ci, write):
+    jobs = "jobs: {1: {runs-on: x, outputs: a}, b: {runs-on: x, needs: 1}}"
+    path = write(FILE, f"on: {{pull_request: main}}\n{jobs}")
+    assert "no mapping" in ci.apply(Scenario().skip_drafts(), path).by_hand[0]["reason"]
+    assert "timeout-minutes: 1" in ci.apply(Scenario().timeout("b", 60), path).patch
+    assert "both" in ci.apply(Scenario().merge("1", "b", into="both"), path).patch
+
+
 def test_an_anchor_that_changes_is_handed_to_its_next_user(applied):
     marked = """
         |on: push

@@ -184,6 +184,10 @@ def of_step(step: DefinedStep) -> Behaviour:
         ran = [jobs[run.id].levels[-1] for run in own.shards if run.id in jobs]
         return frozenset(q for each in ran for q in each.queue_choices.values() or [each.queue])
 
+    held_by = {"its matrix's exclude" for level in levels if not level.cell.is_certain}
+    for level in levels:
+        jobs = {name: job.fields for name, job in level.workflow.jobs.items()}
+        held_by.update(guards(jobs, level.job.id))
     once_only = ""
     if "outputs" in fields:
         once_only = "its outputs would be those of whichever shard ends last"
@@ -192,11 +196,7 @@ def of_step(step: DefinedStep) -> Behaviour:
     return Behaviour(
         jobs=[_job(each[-1], context) for each, context in zip(shards, contexts, strict=True)],
         settings=repr([filled(fields.get(name), contexts[0]) for name in _SETTINGS]),
-        guards=frozenset(
-            guard
-            for level in levels
-            for guard in guards({n: j.fields for n, j in level.workflow.jobs.items()}, level.job.id)
-        ),
+        guards=frozenset(held_by),
         queues=queues,
         unmet_reads=tuple(read for level in levels for read in _unmet_reads(level)),
         once_only=once_only,
@@ -207,7 +207,8 @@ def of_step(step: DefinedStep) -> Behaviour:
 def needs_of(jobs: Mapping[str, Any], job: str) -> list[str]:
     """As their own ids are spelled."""
     ids = {name.lower(): name for name in jobs}
-    return [ids[need.lower()] for need in as_list(jobs[job].get("needs")) if need.lower() in ids]
+    needs = (to_text(need).lower() for need in as_list(jobs[job].get("needs")))
+    return [ids[need] for need in needs if need in ids]
 
 
 def ancestors(jobs: Mapping[str, Any], job: str) -> list[str]:

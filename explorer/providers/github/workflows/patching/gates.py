@@ -21,6 +21,7 @@ from explorer.providers.github.workflows.events import glob_of
 from explorer.providers.github.workflows.patching import written
 from explorer.providers.github.workflows.patching.written import WrittenJob, embedded, quoted
 from explorer.providers.github.workflows.rules import job_condition, levels_of
+from explorer.providers.github.workflows.values import mapping_at
 from explorer.providers.github.workflows.workflow import concurrency_of
 
 _ON_DEFAULT = "github.ref_name == github.event.repository.default_branch"
@@ -80,6 +81,8 @@ class WrittenEvents:
         old = self.top["on"]
         written = old if isinstance(old, dict) else dict.fromkeys(as_list(old))
         on = {name: filters or {} for name, filters in written.items()}
+        if not all(isinstance(on[name], dict) for name in on.keys() - {"schedule"}):
+            raise UnsafeEditError("an event of its `on` has filters that are no mapping")
         yield on
         if not on:
             raise UnsafeEditError("nothing would start the workflow")
@@ -286,9 +289,10 @@ def _filter_jobs(draft: Draft, on: Sequence[Trigger]) -> None:
         asked[0].insert_before(name, job)
         draft.notes.append(f"a new job, {name}, runs {_FILTER_ACTION} in each build")
     steps = jobs[name]["steps"]
-    output = written.new_id([step.get("id", "") for step in steps], f"{asked[0].id}-files")
+    output = written.new_id([str(step.get("id")) for step in steps], f"{asked[0].id}-files")
     steps.append({"id": output, "uses": _FILTER_ACTION, "with": _filter_inputs(draft.edit.paths)})
-    jobs[name].setdefault("outputs", {})[output] = embedded(f"steps.{output}.outputs.changed")
+    outputs = jobs[name]["outputs"] = mapping_at(jobs[name], "outputs")
+    outputs[output] = embedded(f"steps.{output}.outputs.changed")
     for each in asked:
         each.add_need(name)
     is_changed = f"needs.{name}.outputs.{output} == 'true'"

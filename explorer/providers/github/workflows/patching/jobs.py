@@ -109,8 +109,12 @@ def merge(draft: Draft) -> None:
     if len(set(step_ids)) < len(step_ids):
         raise UnsafeEditError("two of their steps have the same id")
     merged["steps"] = steps
-    if outputs := {n: v for job in members for n, v in (job.fields.get("outputs") or {}).items()}:
-        put(merged, "outputs", outputs, written.HEAD)
+    outputs: dict[str, Any] = {}
+    for job in members:
+        for name, value in mapping_at(job.fields, "outputs").items():
+            if outputs.setdefault(name, value) != value:
+                raise UnsafeEditError(f"two of them have an output called {name}")
+    put(merged, "outputs", outputs or None, written.HEAD)
     limits = [str(job.fields.get("timeout-minutes")) for job in members]
     total = sum(map(int, limits)) if all(map(str.isdecimal, limits)) else None
     put(merged, "timeout-minutes", total)

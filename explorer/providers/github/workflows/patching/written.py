@@ -1,7 +1,7 @@
 """A job and its matrix as they are written in a workflow, to be edited."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -169,7 +169,8 @@ class Matrix:
             axis, values = only
             cells = [{axis: value} for value in values]
             entries = (entry for name in _ADJUSTMENTS for entry in self.listed(name))
-            if others and not where and not any(entry.get(axis) in values for entry in entries):
+            may_be_named = any(not isinstance(e, dict) or e.get(axis) in values for e in entries)
+            if others and not where and not may_be_named:
                 self.drop(axis, values.__contains__)
                 cells = []
         self.drop("include", lambda entry: any(entry is each for each in included))
@@ -213,8 +214,10 @@ class Matrix:
         shards = [{name: to_text(value) for name, value in c.items()} for c in self.cells_of(step)]
         return self.entries_of(step) or [shard | values for shard in shards]
 
-    def _extends(self, entry: Mapping[str, Any], steps: Sequence[DefinedStep]) -> bool:
+    def _extends(self, entry: Any, steps: Sequence[DefinedStep]) -> bool:
         """Whether an entry of `include` adds its values to any of these cells."""
+        if not isinstance(entry, dict):
+            raise UnsafeEditError(_COMPUTED)
         wanted = {axis: _value_of(entry[axis]) for axis in entry.keys() & self.axes}
         cells = (self.cells_of(step)[0] for step in steps)
         return any(all(cell.get(axis) == wanted[axis] for axis in wanted) for cell in cells)
