@@ -4,8 +4,8 @@ import re
 
 from explorer.core.names import is_deploy
 from explorer.definitions.behaviour import Act, Behaviour, Job
+from explorer.definitions.conditions import conjuncts
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.patching.conditions import conjuncts
 from explorer.definitions.runner_calls import scripts_of
 from explorer.definitions.shell import calls
 from explorer.providers.buildkite.fields import plugins_of

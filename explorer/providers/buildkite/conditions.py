@@ -8,8 +8,8 @@ from typing import Any
 
 from explorer.core import globs
 from explorer.core.errors import ExplorerError
+from explorer.definitions.conditions import parsed
 from explorer.definitions.dialect import Patterns
-from explorer.definitions.grammars import parsed
 from explorer.definitions.trigger import MERGE_QUEUE, OTHER_BRANCH, PULL_REQUEST, TRUNKS, Trigger
 from explorer.definitions.yaml_models import parse
 from explorer.definitions.yaml_nodes import Node

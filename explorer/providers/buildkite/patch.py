@@ -6,9 +6,9 @@ from copy import deepcopy
 from typing import Any
 
 from explorer.core.names import slug
+from explorer.definitions.conditions import amended, conjuncts
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.patching.cells import cell_named, new_values, values_of_only
-from explorer.definitions.patching.conditions import amended, conjuncts
 from explorer.definitions.patching.draft import Draft, Patcher
 from explorer.definitions.patching.edits import SECOND_STEP, SHARED, Key, UnsafeEditError
 from explorer.definitions.patching.runner_flags import Commands, Numbering, Slot

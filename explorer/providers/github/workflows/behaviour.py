@@ -11,8 +11,8 @@ from typing import Any
 from explorer.core.errors import ExplorerError
 from explorer.core.names import is_deploy
 from explorer.definitions.behaviour import Act, Behaviour, Job
+from explorer.definitions.conditions import conjuncts
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.patching.conditions import conjuncts
 from explorer.definitions.shell import WorkingDir
 from explorer.definitions.trigger import Trigger
 from explorer.definitions.yaml_models import as_list

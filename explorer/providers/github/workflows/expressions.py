@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from explorer.definitions.grammars import parsed
+from explorer.definitions.conditions import parsed
 from explorer.definitions.yaml_models import mapped
 from explorer.definitions.yaml_nodes import MAX_DEPTH
 from explorer.providers.github.workflows import values

@@ -7,9 +7,9 @@ from itertools import product
 from typing import Any
 
 from explorer.core import globs
+from explorer.definitions.conditions import all_of, bracketed
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.patching import reading
-from explorer.definitions.patching.conditions import all_of, bracketed
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import UnsafeEditError, is_on, occasion_of
 from explorer.definitions.patching.yaml_data import in_quotes, put

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
+from explorer.definitions.conditions import all_of, bracketed
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.patching.cells import values_of_only
-from explorer.definitions.patching.conditions import all_of, bracketed
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import Edit, UnsafeEditError
 from explorer.definitions.patching.yaml_data import edit_texts, put, shared_start
@@ -105,7 +105,7 @@ def merge(draft: Draft) -> None:
     for job in members:
         own = job.fields.get("steps") or []
         steps += own[shared_start(map(_unnamed, steps), map(_unnamed, own)) :]
-    step_ids = [step["id"] for step in steps if "id" in step]
+    step_ids = [str(step["id"]) for step in steps if "id" in step]
     if len(set(step_ids)) < len(step_ids):
         raise UnsafeEditError("two of their steps have the same id")
     merged["steps"] = steps

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from explorer.core.names import slug
+from explorer.definitions.conditions import amended, conjuncts
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.patching.cells import cell_named, is_product, new_values, values_of_only
-from explorer.definitions.patching.conditions import amended, conjuncts
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import SHARED, UnsafeEditError
 from explorer.definitions.patching.yaml_data import Scalar, append, insert, put, styled

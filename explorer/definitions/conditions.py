@@ -1,12 +1,33 @@
-"""An `if` as the conditions that must all hold, in any service's spelling."""
+"""Conditions in any service's spelling: parsed by a grammar, or taken apart and joined as text."""
 
 import re
 from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import Any
 
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|&&|\|\||[()]""")
 
 
+@lru_cache(maxsize=256)
+def parsed(text: str, grammar: str) -> Any:
+    """Lark's tree, from the rule `or`. None if the text does not fit."""
+    from lark import LarkError  # slow to import, and many files have no expression
+
+    try:
+        return _parser(grammar).parse(text)
+    except LarkError:
+        return None
+
+
+@cache
+def _parser(grammar: str) -> Any:
+    from lark import Lark
+
+    return Lark(grammar, start="or", parser="lalr")
+
+
 def conjuncts(written: object) -> list[str]:
+    """An `if` as the conditions that must all hold, each spelled as it is there."""
     text = " ".join(str(written or "").split())
     if text.startswith("${{") and text.endswith("}}") and text.count("${{") == 1:
         text = text[3:-2].strip()
