@@ -231,8 +231,6 @@ def _bar_chart(data: Diff) -> BarChart:
 
 def _charts(data: Diff, priced: Priced, builds: Sequence[Forecast]) -> list[Chart]:
     """Of what the edit changes: steps' runs, how often they run, or else when."""
-    from explorer.render import forecast_charts  # Altair is slow to import
-
     if differing := [row for row in data.rows if row.runs_otherwise]:
         pairs = [(row.shown_as, [_bar(row.before), _bar(row.after)]) for row in differing]
         if not any(row.is_resharded for row in differing):
@@ -243,7 +241,7 @@ def _charts(data: Diff, priced: Priced, builds: Sequence[Forecast]) -> list[Char
     if months := _months(priced):
         return paired(months, "What the steps take a month", "Machine time")
     if builds and data.rows:
-        return [forecast_charts.last_steps(builds[0].before, builds[0].after)]
+        return [forecasts.chart(builds[0])]
     counts = {"Added": data.added, "Removed": data.removed, "Changed": data.changed}
     return (
         counted(((name, len(keys)) for name, keys in counts.items()), "Steps") if data.rows else []

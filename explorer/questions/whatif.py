@@ -26,7 +26,6 @@ from explorer.render import forecasts as told
 from explorer.render.effects import EffectRow
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Usd
-from explorer.render.style import Chart
 from explorer.render.view import BarChart, Table
 from explorer.render.words import arrow, command, cost, plural, trigger_builds
 
@@ -102,11 +101,6 @@ def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
         forecast=found,
     )
 
-    def draw() -> list[Chart]:
-        from explorer.render import forecast_charts
-
-        return [forecast_charts.last_steps(found.before, found.after)]
-
     walls = [("Before", found.before.wall_seconds), ("After", found.after.wall_seconds)]
     return Result(
         _headline(found),
@@ -119,7 +113,7 @@ def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
         changes=effects.change_lines(found, rows),
         track_record=_track_record(found),
         bar_chart=BarChart("Wall time of a build", walls),
-        draw=draw,
+        draw=lambda: [told.chart(found)],
         next_command=next_command if rows else "",
     )
 

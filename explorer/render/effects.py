@@ -26,13 +26,6 @@ _KINDS = {
     Repricing: "price",
     Traffic: "traffic",
 }
-_OCCASIONS = {
-    "pull_request": "pull requests",
-    "default_branch": "the default branch",
-    "other_branch": "other branches",
-    "merge_queue": "the merge queue",
-    "nightly": "nightly builds",
-}
 _SWITCHES = {
     "skip_drafts": ("skipped on drafts", "run on drafts"),
     "skip_duplicates": ("skipped on duplicate pushes", "run on duplicate pushes"),
@@ -162,7 +155,7 @@ def said(entry: Entry, had: int | None = None) -> str:
 
 
 def _on(trigger: str | None) -> str:
-    return f" on {_OCCASIONS.get(trigger) or trigger_builds(trigger)}" if trigger else ""
+    return f" on {trigger_builds(trigger)}" if trigger else ""
 
 
 def _step(entry: StepChange) -> Iterator[str]:
@@ -188,7 +181,7 @@ def _step(entry: StepChange) -> Iterator[str]:
 
 def _gate(gate: Gate) -> Iterator[str]:
     if gate.only_on is not None:
-        yield f"only on {listed([_OCCASIONS[each] for each in gate.only_on])}"
+        yield f"only on {listed([trigger_builds(each) for each in gate.only_on])}"
     if gate.paths:
         yield f"only for changes to {listed(gate.paths, 2)}"
     if gate.paths_ignore:

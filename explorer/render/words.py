@@ -61,7 +61,14 @@ def plural(count: float, noun: str) -> str:
 
 def trigger_builds(trigger: str) -> str:
     """`pull requests`, `pushes`: the builds of one trigger."""
-    usual = {"pull_request": "pull requests", "push": "pushes", "schedule": "scheduled builds"}
+    usual = {
+        "pull_request": "pull requests",
+        "push": "pushes",
+        "schedule": "scheduled builds",
+        "default_branch": "the default branch",
+        "other_branch": "other branches",
+        **dict.fromkeys(("merge_queue", "merge_group"), "the merge queue"),
+    }
     return usual.get(trigger, f"{trigger} builds")
 
 

@@ -20,7 +20,6 @@ from explorer.model.forecast.month import Month, NotPriced, Remark
 from explorer.model.forecast.outcome import Outcome
 from explorer.model.forecast.queueing import settled
 from explorer.model.forecast.runs import PASSED, Runs, within
-from explorer.model.forecast.schedule import rounds_for
 from explorer.model.step.prediction import Prediction
 
 _RESAMPLES, _PICKS = 40, 10_000  # many builds leave little to chance, and need fewer
@@ -153,7 +152,7 @@ class Forecast:
         rows = _rows(history, today, self.trigger)
         rows = rows if len(rows) else _rows(history, today, _commonest(history, today))
         scale = history.scale(self.scenario.builds_per_day)
-        return Outcome(history, today, history.settled, rows, rounds_for(len(rows)), scale)
+        return Outcome(history, today, history.settled, rows, ranges.rounds_for(len(rows)), scale)
 
     @cached_property
     def after(self) -> Outcome:

@@ -16,7 +16,7 @@ from explorer.model.forecast import ranges
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month
 from explorer.model.forecast.queueing import demand_of
-from explorer.model.forecast.schedule import Schedule, Spans, Timeline, Times, factors, timeline
+from explorer.model.forecast.schedule import Schedule, Spans, Timeline, Times, timeline
 from explorer.model.prices.billing import Bill
 
 
@@ -188,7 +188,7 @@ class Outcome:
             if runs.machine_spread == Spread():
                 fixed[:, runs.builds] += own
             else:
-                luck = factors(runs.step, runs.machine_spread, self.rounds)
+                luck = ranges.factors(runs.step, runs.machine_spread, self.rounds)
                 drawn[:, :, runs.builds] += own[:, None] * luck[:, None]
         return Spend(*(fixed[:, None] + drawn))
 

@@ -1,17 +1,48 @@
-"""The 80% range of one build's figure, from its values by round and build."""
+"""How wrong a figure may be: predictions' errors are drawn in rounds, which give an 80% range."""
 
 import math
+import random
+from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 
 from explorer.core.estimate import Estimate, Spread
 from explorer.model.arrays import Floats
 
-ENOUGH_BUILDS = 5  # with this many, the builds themselves show how builds vary
+_DRAWS, _FEWEST_ROUNDS = 200, 11
+_SHARED_LUCK = 0.5  # predictions share their assumptions, so they err together in part
+_ENOUGH_BUILDS = 5  # with this many, the builds themselves show how builds vary
 _FEW_BUILDS = Spread(0.15, 0.5)  # what one build leaves open: it ends with its unluckiest job
 _WEEKS, _DAY = 4, 86_400
 _ENDS = 0.1, 0.9
 _TO_80_PERCENT = 1.28  # of a standard deviation
+
+
+def rounds_for(builds: int) -> int:
+    """An odd number, so that one round has each step's expected time."""
+    return max(_FEWEST_ROUNDS, math.ceil(_DRAWS / max(builds, 1))) | 1
+
+
+def factors(step: str, spread: Spread, rounds: int) -> Floats:
+    """What the step's time is multiplied by in each round."""
+    if spread == Spread():
+        return np.ones(rounds)
+    luck = _luck(step, rounds)
+    return np.exp(luck * np.where(luck > 0, spread.up, spread.down))
+
+
+@lru_cache(maxsize=4096)
+def _luck(step: str, rounds: int) -> Floats:
+    """Evenly spaced normal quantiles, four in five of them within 1, in the step's own order.
+
+    They are the same before and after a change, and in every build, as a prediction's error is.
+    """
+    normal = NormalDist()
+    quantiles = [normal.inv_cdf((turn + 0.5) / rounds) for turn in range(rounds)]
+    own = np.array(random.Random(f"luck {step}").sample(quantiles, rounds))
+    mixed = _SHARED_LUCK * np.array(quantiles) + math.sqrt(1 - _SHARED_LUCK**2) * own
+    return np.array(quantiles)[mixed.argsort().argsort()] / normal.inv_cdf(0.9)
 
 
 def of_draws(expected: float, drawn: Floats) -> Estimate:
@@ -20,7 +51,10 @@ def of_draws(expected: float, drawn: Floats) -> Estimate:
 
 
 def of_next_build(expected: float, drawn: Floats, *, is_wall: bool = False) -> Estimate:
-    """How the builds varied, how their level drifted, and how wrong the predictions may be."""
+    """How the builds varied, how their level drifted, and how wrong the predictions may be.
+
+    `drawn` has the figure by round and build.
+    """
     builds, rounds = np.median(drawn, axis=0), drawn.mean(axis=1)
     low, middle, high = np.quantile(builds, (_ENDS[0], 0.5, _ENDS[1]), method="weibull")
     if middle <= 0:
@@ -32,7 +66,7 @@ def of_next_build(expected: float, drawn: Floats, *, is_wall: bool = False) -> E
     spread = Spread(min(spread.down, seen.down), min(spread.up, seen.up))  # drift has its limits
     spread += Spread.between(1.0, *predicted)
     if is_wall:
-        spread += _FEW_BUILDS * (max(0, ENOUGH_BUILDS - len(builds)) / (ENOUGH_BUILDS - 1))
+        spread += _FEW_BUILDS * (max(0, _ENOUGH_BUILDS - len(builds)) / (_ENOUGH_BUILDS - 1))
     ends = spread.around(expected if is_wall else float(middle))
     return _estimate(expected, ends.low if low > 0 else 0.0, ends.high)
 

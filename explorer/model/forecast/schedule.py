@@ -4,12 +4,9 @@ A step is worked out once for the same runs and the same start, so a change cost
 that it reaches.
 """
 
-import math
-import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +15,11 @@ from explorer.core.estimate import Spread
 from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.model.arrays import Floats, Mask
+from explorer.model.forecast.ranges import factors
 from explorer.model.forecast.runs import STATES, Needs, Runs, RunsByStep
 from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
 
-_DRAWS, _FEWEST_ROUNDS = 200, 11
-_SHARED_LUCK = 0.5  # predictions share their assumptions, so they err together in part
 _KEPT_STEPS, _KEPT_MOMENTS = 4_096, 4_000_000
 _INSTANT = 1e-6
 
@@ -178,32 +174,6 @@ def _timed(
         found.append(Times(runs, start - jobs["wait"], start, end, ran))
         ends[runs.builds] = np.maximum(ends[runs.builds], end.max(axis=(1, 2)))
     return tuple(found), Moments(ends)
-
-
-def rounds_for(builds: int) -> int:
-    """An odd number, so that one round has each step's expected time."""
-    return max(_FEWEST_ROUNDS, math.ceil(_DRAWS / max(builds, 1))) | 1
-
-
-def factors(step: str, spread: Spread, rounds: int) -> Floats:
-    """What the step's time is multiplied by in each round."""
-    if spread == Spread():
-        return np.ones(rounds)
-    luck = _luck(step, rounds)
-    return np.exp(luck * np.where(luck > 0, spread.up, spread.down))
-
-
-@lru_cache(maxsize=4096)
-def _luck(step: str, rounds: int) -> Floats:
-    """Evenly spaced normal quantiles, four in five of them within 1, in the step's own order.
-
-    They are the same before and after a change, and in every build, as a prediction's error is.
-    """
-    normal = NormalDist()
-    quantiles = [normal.inv_cdf((turn + 0.5) / rounds) for turn in range(rounds)]
-    own = np.array(random.Random(f"luck {step}").sample(quantiles, rounds))
-    mixed = _SHARED_LUCK * np.array(quantiles) + math.sqrt(1 - _SHARED_LUCK**2) * own
-    return np.array(quantiles)[mixed.argsort().argsort()] / normal.inv_cdf(0.9)
 
 
 class Bar(NamedTuple):
