@@ -16,9 +16,9 @@ FAN_OUT = [job("image", 600, "cpu"), *(job(name, 600, needs="image") for name in
 
 @pytest.fixture
 def load(ci, write):
-    def load(rows, prices=None):
+    def load(rows):
         ci.add(write("jobs.csv", rows))
-        return explorer.open(prices=write("prices.toml", prices)) if prices else ci
+        return ci
 
     return load
 
@@ -26,6 +26,12 @@ def load(ci, write):
 @pytest.fixture(scope="module")
 def fan_out(tmp_path_factory):
     return holding(tmp_path_factory, FAN_OUT)
+
+
+@pytest.fixture(scope="module")
+def one_job(tmp_path_factory):
+    only = job("a", 1100, setup_seconds=100, created_at="2026-01-01T00:00:00Z")
+    return holding(tmp_path_factory, [only])
 
 
 def after(ci, scenario, **options):
@@ -55,8 +61,9 @@ def test_each_build_keeps_its_own_times_and_the_median_is_reported(load):
     assert after(ci, Scenario(), last=2)["wall_seconds"] == 1200
 
 
-def test_a_limit_in_the_price_book_holds_before_and_after(load):
-    found = load(FAN_OUT, "[queues.gpu]\nagents = 2").whatif(Scenario().agents("gpu", 1)).to_dict()
+def test_a_limit_in_the_price_book_holds_before_and_after(fan_out, write):
+    ci = explorer.open(fan_out._space.store.path, prices=write("p.toml", "queues.gpu.agents = 2"))
+    found = ci.whatif(Scenario().agents("gpu", 1)).to_dict()
     assert (found["before"]["wall_seconds"], found["after"]["wall_seconds"]) == (1800, 3000)
     assert found["after"]["wait_seconds"] == 600 + 1200 + 1800
 
@@ -74,9 +81,8 @@ def test_overlapping_builds_of_any_pipeline_take_agents(load):
     assert ci.build(8).to_dict()["suggested_agents"] == {"gpu": 2}
 
 
-def test_a_stores_only_job_does_not_compete_with_itself(load):
-    ci = load([job("a", 100, created_at="2026-01-01T00:00:00Z")])
-    assert ci.whatif(Scenario()).suggested_agents == {"gpu": 1}
+def test_a_stores_only_job_does_not_compete_with_itself(one_job):
+    assert one_job.whatif(Scenario()).suggested_agents == {"gpu": 1}
 
 
 def test_an_unpriced_queue_is_not_free(load):
@@ -87,9 +93,8 @@ def test_an_unpriced_queue_is_not_free(load):
     assert after(ci, Scenario().price("gpu", 2))["cost_usd"] == pytest.approx(2.3232)
 
 
-def test_a_priced_queue_may_be_new(load):
-    ci = load([job("a", 1100, setup_seconds=100)])
-    found = after(ci, Scenario().price("next", 3.6).move("a", "next", speed=0.5))
+def test_a_priced_queue_may_be_new(one_job):
+    found = after(one_job, Scenario().price("next", 3.6).move("a", "next", speed=0.5))
     assert (found["wall_seconds"], found["cost_usd"]) == pytest.approx((600, 0.6))
 
 

@@ -7,6 +7,7 @@ from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import forecast
 from explorer.model.forecast.month import Cap
 from explorer.model.forecast.observed import Defined
+from explorer.render.forecast_notes import warnings
 from tests.model.forecast.months import Job, build, daily, history, saving, tried, walls
 
 JOBS = [Job("lint", 120), Job("test", 600)]  # $12 a build
@@ -155,6 +156,13 @@ def test_a_step_that_moves_to_the_night_pays_for_the_new_builds_and_what_it_need
 def test_a_step_joins_the_nightly_builds_that_there_are():
     known = history(daily(JOBS) + daily(JOBS[:1], "schedule", range(0, 30, 3), at=0.1), CHAIN)
     assert saving(tried(known, {"step": "test", "only_on": ["nightly"]})) == (30 - 10) * 10
+
+
+def test_a_merge_queues_builds_are_not_called_by_their_event():
+    jobs = [Job("lint", 60), Job("test", 600)]
+    known = history([*daily(jobs), *daily(jobs, "merge_group", at=0.7)])
+    found = tried(known, {"step": "test", "only_on": ["pull_request"]})
+    assert warnings(found)[0].startswith("1 step stops running on the merge queue")
 
 
 def test_a_merge_queue_builds_once_for_each_merge():
