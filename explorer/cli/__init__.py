@@ -8,9 +8,8 @@ import sys
 import typer
 
 from explorer import ExplorerError
-from explorer.cli import serve
-from explorer.cli.commands import Commands
-from explorer.cli.where import Demo, Prices, Store
+from explorer.cli.commands import Commands, say, serve
+from explorer.cli.parameters import Demo, Prices, Store
 
 app = typer.Typer(
     cls=Commands,
@@ -20,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(serve.app)
+app.command("app")(serve)
 
 
 @app.callback()
@@ -44,7 +43,6 @@ def main() -> None:
     try:
         app(prog_name="ci-explorer")
     except ExplorerError as error:
-        from explorer.render.words import one_line
-
-        typer.echo("Error: " + "\n".join(map(one_line, str(error).splitlines())), err=True)
+        for line in f"Error: {error}".splitlines():
+            say(line)
         sys.exit(2)

@@ -1,6 +1,8 @@
-"""A command for each question, made from its signature."""
+"""The commands: `app`, and one for each question, which is made from its signature."""
 
 import inspect
+import os
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -14,8 +16,7 @@ import typer
 from typer.core import TyperGroup
 
 from explorer import ExplorerError
-from explorer.cli.parameters import typed_parameters
-from explorer.cli.where import Demo, Prices, Store, Where
+from explorer.cli.parameters import Demo, Prices, Store, Where, typed_parameters
 from explorer.questions import registry
 from explorer.questions.options import Progress
 
@@ -63,6 +64,36 @@ def _outlines() -> dict[str, Any]:
     return {each.command.name or each.__name__: each for each in outlines if each.command.task}
 
 
+def serve(
+    context: typer.Context,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Default: 8501, or the next free.")
+    ] = None,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="For a team: no upload, sync or price edits.")
+    ] = False,
+    writable: Annotated[
+        bool, typer.Option("--writable", help="Allow those although it listens beyond loopback.")
+    ] = False,
+    definition: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The pipeline's definition, for the pages that need one."),
+    ] = None,
+    store: Store = None,
+    prices: Prices = None,
+    demo: Demo = False,
+) -> None:
+    """Open the app in a browser."""
+    where = Where.of(context, store, prices, demo)
+    given = {"store": where.store, "prices": where.prices, "definition": definition}
+    switches = {"demo": where.demo, "read-only": read_only, "writable": writable}
+    flags = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    flags += [f"--{name}" for name, is_on in switches.items() if is_on]
+    server = [f"--server.port={port}"] if port else []
+    # Without -P, Python would import from the current folder first.
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "explorer.ui", *server, "--", *flags])
+
+
 def _shared(
     context: typer.Context,
     *,
@@ -81,8 +112,6 @@ def _command(name: str, outline: Any) -> Any:
     typed = typed_parameters(inspect.signature(outline))
 
     def run(context: typer.Context, **given: Any) -> None:
-        from explorer.cli.printing import give
-
         where = Where.of(context, given["store"], given["prices"], given["demo"])
         if given["json"] and given["markdown"]:
             raise ExplorerError("Give --json or --markdown, not both.")
@@ -90,7 +119,7 @@ def _command(name: str, outline: Any) -> Any:
         with _cleaning_up_on_sigterm():
             result = _ask(where.open(writes=outline.command.writes), outline, values)
         result = replace(result, next_command=where.for_same_store(result.next_command))
-        give(result, given["json"], given["markdown"], given["explain"], given.get("png"))
+        _give(result, given["json"], given["markdown"], given["explain"], given.get("png"))
         raise typer.Exit(result.exit_code)
 
     context, *shared = inspect.signature(_shared).parameters.values()
@@ -125,11 +154,16 @@ def _cleaning_up_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _confirmed(announced: "Result") -> "Result":
+def say(line: str) -> None:
+    """On standard error, with no character that a terminal would obey."""
     from explorer.render.words import one_line
 
+    typer.echo(one_line(line), err=True)
+
+
+def _confirmed(announced: "Result") -> "Result":
     for line in (announced.headline, *announced.notes):
-        typer.echo(one_line(line), err=True)
+        say(line)
     typer.echo("Go ahead? [y/N] ", err=True, nl=False)  # `input` would prompt into the JSON
     reply = sys.stdin.readline()
     if not reply:
@@ -152,3 +186,36 @@ def _progress_bar(is_wanted: bool) -> Iterator[dict[str, Callable[[float], None]
     with Bar(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Working", total=1)
         yield {"progress": lambda share: bar.update(task, completed=share)}
+
+
+def _give(
+    result: "Result", as_json: bool, as_markdown: bool, explain: bool, png: Path | None
+) -> None:
+    """The answer goes to standard output, and all else to standard error."""
+    from explorer.core.files import write_file
+
+    if png:
+        write_file(png, result.png())
+        typer.echo(f"Wrote {png}.", err=True)
+    if as_markdown:
+        typer.echo(result.markdown(), nl=False)
+    elif as_json:
+        typer.echo(result.json())
+        for warning in result.warnings:
+            say(f"Warning: {warning}")
+    else:
+        _print(result, explain or result.unabridged)
+
+
+def _print(result: "Result", is_whole: bool) -> None:
+    from explorer.render import terminal  # JSON and Markdown need no Rich, which is slow to import
+
+    if result.output is not None:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(result.output.encode())  # as bytes, which keeps each line's ending
+        sys.stdout.buffer.flush()
+    width = shutil.get_terminal_size((terminal.WIDTH, 0)).columns
+    for block in terminal.blocks(result.view, width, is_whole=is_whole):
+        is_aside = block.kind == "warning" or result.output is not None
+        style = {"headline": {"bold": True}, "warning": {"fg": "yellow"}, "note": {"dim": True}}
+        typer.secho(block.text, err=is_aside, **style.get(block.kind, {}))  # type: ignore[arg-type]

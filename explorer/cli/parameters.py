@@ -1,15 +1,28 @@
-"""A question's parameters as arguments and flags."""
+"""Arguments and flags: a question's own parameters, and the store and prices to use."""
 
 import inspect
+import shlex
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
+import explorer
 from explorer import ExplorerError
 from explorer.core.arguments import alternatives
 from explorer.questions.options import Option
+
+Store = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="Default: $CI_EXPLORER_STORE, else ./ci-explorer.duckdb."),
+]
+Prices = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="TOML that overrides the price book.")
+]
+Demo = Annotated[bool, typer.Option("--demo", help="Use the synthetic demo, not a store.")]
 
 
 def typed_parameters(signature: inspect.Signature) -> list["Typed"]:
@@ -81,3 +94,39 @@ class Typed:
             form = self._option.metavar
             raise ExplorerError(f'{self._flags[0]} must be like {form}; got "{" ".join(given)}".')
         return pairs
+
+
+@dataclass(frozen=True)
+class Where:
+    """The store and prices that the user chose, before the command's name or after it."""
+
+    store: Path | None
+    prices: Path | None
+    demo: bool
+
+    @classmethod
+    def of(
+        cls, context: typer.Context, store: Path | None, prices: Path | None, demo: bool
+    ) -> "Where":
+        before = context.find_root().params
+        where = cls(store or before["store"], prices or before["prices"], demo or before["demo"])
+        if where.demo and where.store:
+            raise ExplorerError("Give --demo or --store, not both.")
+        return where
+
+    def for_same_store(self, command: str) -> str:
+        """One of our commands, asking this store unless it names another."""
+        if not command.startswith("ci-explorer ") or "--store" in shlex.split(command):
+            return command
+        flags = ["--demo"] if self.demo else []
+        for flag, path in (("--store", self.store), ("--prices", self.prices)):
+            if path:
+                flags += [flag, str(path)]
+        return f"{command} {shlex.join(flags)}".strip()
+
+    def open(self, *, writes: bool) -> "explorer.Explorer":
+        if writes and self.demo:
+            raise ExplorerError("The demo keeps nothing. Leave out --demo to write to a store.")
+        if self.demo:
+            return explorer.demo(prices=self.prices)
+        return explorer.open(self.store, prices=self.prices)

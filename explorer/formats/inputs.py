@@ -1,22 +1,29 @@
 """The files in the folders, archives and workbooks that a user gives."""
 
-from collections.abc import Iterator
+import csv
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 import polars as pl
 
 from explorer.core.errors import ExplorerError, one_of
-from explorer.formats import files
+from explorer.formats import files, job_table
 from explorer.formats.cells import DATE_ORDERS
 from explorer.formats.files import EmptyFileError, File, new_file, open_file
+from explorer.formats.tables import MAX_COLUMNS
 
 # In a folder or an archive, any other file is passed over.
 DATA_SUFFIXES = (
     *(".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet"),
     *(".xml", ".log", ".test_durations"),
 )
+
+MAX_WORKBOOK_BYTES = 200 * 10**6  # unpacked
+MAX_SHEET_ROWS = 1_048_576  # Excel's own
 
 
 class Inputs:
@@ -114,9 +121,7 @@ class Inputs:
         with archive.as_zip() as packed:
             members = [member for member in packed.infolist() if not member.is_dir()]
             if "xl/workbook.xml" in packed.namelist():
-                from explorer.formats import workbook  # openpyxl is slow to import
-
-                yield from workbook.sheets(archive, sum(member.file_size for member in members))
+                yield from _sheets(archive, sum(member.file_size for member in members))
                 return
             wanted = []
             for member in sorted(members, key=lambda member: member.filename):
@@ -137,3 +142,51 @@ def _is_hidden(path: PurePath) -> bool:
     """In a hidden folder, or left by macOS or Excel beside a real file."""
     in_hidden_folder = any(part.startswith(".") and part != ".." for part in path.parts[:-1])
     return in_hidden_folder or path.name.startswith(("._", "~$", ".DS_Store"))
+
+
+def _sheets(book: File, unpacked_bytes: int) -> list[File]:
+    """The visible sheets that are not empty, each as a CSV file with the same row numbers."""
+    import openpyxl  # it is slow to import
+
+    if unpacked_bytes > (limit := min(MAX_WORKBOOK_BYTES, files.unpacked_limit(book.path))):
+        raise book.error(f"it unpacks to more than {limit // 10**6} MB. Save the table as CSV.")
+    saved = {}
+    try:
+        # openpyxl warns of each style and extension that it passes over.
+        with book.path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
+            for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+                if sheet.sheet_state == "visible":
+                    sheet.reset_dimensions()  # some programs write a wrong size
+                    saved[sheet.title] = path = new_file(book.scratch, ".csv")
+                    with path.open("w", encoding="utf-8", newline="") as text:
+                        csv.writer(text).writerows(_cells(sheet.iter_rows(values_only=True)))
+    except Exception as error:  # openpyxl has no error class of its own for a bad file
+        raise book.error(f"cannot read the workbook: {error}.") from None
+    opened = []
+    for title, path in saved.items():
+        name = book.name if len(saved) == 1 else f"{book.name}, sheet {title}"
+        is_found = book.is_found or len(saved) > 1
+        try:
+            opened.append(open_file(path, book.scratch, name, is_found=is_found))
+        except EmptyFileError:
+            continue
+    for file in [file for file in opened if job_table.recognises(file)][1:]:
+        file.warn("it was imported too. If it only sums up another sheet, undo this and hide it.")
+    return opened
+
+
+def _cells(rows: Iterable[tuple[object, ...]]) -> Iterable[list[object]]:
+    """A workbook leaves out a row's last cells if they are empty, which a CSV file must not."""
+    width = 0
+    for number, row in enumerate(rows):
+        if number >= MAX_SHEET_ROWS:
+            raise ValueError(f"a sheet has over {MAX_SHEET_ROWS:,} rows")
+        cells = [_value(cell) for cell in row[:MAX_COLUMNS]]
+        while cells and cells[-1] is None:
+            cells.pop()
+        width = max(width, len(cells))
+        yield cells + [None] * (width - len(cells)) if cells else []
+
+
+def _value(cell: object) -> object:
+    return f"{cell.total_seconds()}s" if isinstance(cell, timedelta) else cell

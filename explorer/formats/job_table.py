@@ -1,4 +1,4 @@
-"""Jobs as CSV, Parquet or JSON Lines."""
+"""Jobs as a table: their times, steps and builds, and the rows that are wrong or are no job."""
 
 import hashlib
 import re
@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from explorer.core import shapes
-from explorer.core.names import MAX_SHARDS
+from explorer.core.names import MAX_SHARDS, step_label
 from explorer.core.shapes import Batch, Defaults, Shape, conform, seconds_between
-from explorer.formats import cells, job_rows, tables
+from explorer.formats import cells, tables
 from explorer.formats.files import File
-from explorer.formats.steps import with_step
 
 NAME = "jobs as CSV, .xlsx, Parquet or JSON Lines (columns step and duration_seconds)"
 
@@ -48,6 +47,10 @@ _ROWS: Shape = {
     **shapes.JOBS,
     **{name: shapes.BUILDS[name] for name in (*_OF_BUILD, "changed_files", "created_at")},
 }
+
+_NAMING = ["step", "job", "queue", "shard", "shards"]
+
+ROUNDING_SECONDS = 1  # by which each figure of a table may be off
 
 
 def recognises(file: File) -> bool:
@@ -105,7 +108,7 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
         )
         tables.warn(file, rows, no_state, "the state is blank, so the job counts as passed.")
     if "content" in has:
-        rows = job_rows.without_repeats(file, rows, has_builds="build" in has)
+        rows = _without_repeats(file, rows, has_builds="build" in has)
     rows = rows.with_columns(
         pl.col("pipeline").fill_null(pl.lit(defaults.pipeline, pl.String)),
         pl.col("queue").fill_null(pl.lit(defaults.queue, pl.String)),
@@ -113,19 +116,19 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
         pl.col("state").fill_null("passed"),
         pl.col("cache_hit_percent").fill_null(pl.col("cache_hit") * 100.0),
     )
-    rows = _with_steps(job_rows.without_subtotals(file, _with_times(rows)), defaults)
+    rows = _with_steps(_without_subtotals(file, _with_times(rows)), defaults)
     if table.select(pl.len()).collect().item() < tables.SAMPLE_ROWS:
         rows = rows.collect().lazy()  # a small table is worked out once for all the passes below
-    job_rows.check(file, rows)
+    _check(file, rows)
     if "phases" in has:
-        rows = job_rows.without_overlong_phases(file, rows)
+        rows = _without_overlong_phases(file, rows)
     if "build" in has or defaults.build is not None:
         tables.refuse(file, rows, pl.col("build").is_null(), "the build is blank.")
     else:
         cause = f"a table of over {MAX_ROWS_WITHOUT_BUILDS:,} rows needs a column build."
         tables.refuse(file, rows.slice(MAX_ROWS_WITHOUT_BUILDS), pl.lit(True), cause)
         rows = _with_builds(rows.collect()).lazy()
-    job_rows.refuse_rivals(file, rows)
+    _refuse_rivals(file, rows)
     builds = rows.group_by("pipeline", "build", maintain_order=True).agg(
         pl.col(_OF_BUILD).max(),
         pl.col("changed_files").first(ignore_nulls=True),
@@ -171,6 +174,33 @@ def _with_steps(rows: pl.LazyFrame, defaults: Defaults) -> pl.LazyFrame:
     return with_step(rows)
 
 
+def with_step(jobs: pl.LazyFrame) -> pl.LazyFrame:
+    """`step` as the store knows it: from the job's name, where it is null.
+
+    `shard` must be null, or `shards` 1, for a job that is not a shard.
+    """
+    names = jobs.select(_NAMING).unique().collect(engine="streaming")
+    # Shards that all have one name carry no number: the 2 of "Tests (2 GPUs)" is part of it.
+    repeated = pl.col("shard").n_unique().over("job", "queue", "shards") > 1
+    numbered = pl.when(~repeated | pl.col("job").str.contains("%[Nn]")).then("shard")
+    labels = [_label(*name) for name in names.with_columns(numbered).iter_rows()]
+    names = names.with_columns(label=pl.Series(labels, dtype=pl.String))
+    joined = jobs.join(
+        names.lazy(), on=_NAMING, how="left", nulls_equal=True, maintain_order="left"
+    )
+    return joined.with_columns(step="label").drop("label")
+
+
+def _label(
+    step: str | None, job: str | None, queue: str | None, shard: int | None, shards: int | None
+) -> str | None:
+    if step is not None:
+        return step_label(step, queue or "")
+    if job is None:
+        return None
+    return step_label(job, queue or "", shard if shards != 1 else None, shards)
+
+
 def _shard_numbers(jobs: list[str]) -> dict[str, int]:
     """Names that differ only in a last number, which runs from 1 without a gap, are shards."""
     families: dict[tuple[str, str], dict[str, int]] = {}
@@ -211,3 +241,89 @@ def _with_builds(rows: pl.DataFrame) -> pl.DataFrame:
     groups = groups.drop("content").with_columns(build=pl.Series(names))
     on = ["pipeline", "created_at", "nth"]
     return rows.drop("build").join(groups, on=on, nulls_equal=True, maintain_order="left")
+
+
+def _without_repeats(file: File, rows: pl.LazyFrame, *, has_builds: bool) -> pl.LazyFrame:
+    """Leave out a row that is the same as an earlier one in every cell, if it must be the same job.
+
+    With no build and no time it is the next run. It may also be a retry that failed as the first
+    try did, or one of several shards that have no numbers.
+    """
+    has_time = pl.coalesce("started_at", "finished_at").is_not_null()
+    in_one_run = has_time | pl.col("created_at").is_not_null() | pl.lit(has_builds)
+    failed = pl.col("state").is_in(["failed", "timed_out"]).fill_null(False)
+    may_be_retry = failed & ~has_time & pl.col("attempt").is_null()
+    shards = pl.when(pl.col("shard").is_null()).then("shards").fill_null(1)
+    candidates = rows.filter(in_one_run & ~may_be_retry).select("row", "content", shards=shards)
+    repeats = (
+        candidates.filter(pl.col("content").is_duplicated())
+        .with_columns(first=pl.col("row").min().over("content"))
+        .filter(pl.int_range(pl.len()).over("content") >= pl.col("shards"))
+        .collect(engine="streaming")
+    )
+    if repeats.is_empty():
+        return rows
+    cause = "the same as row {first}, so it counts once. If they are shards, add a column shard."
+    tables.warn(file, repeats.lazy(), pl.lit(True), cause)
+    return rows.filter(~pl.col("row").is_in(repeats["row"].implode()))
+
+
+def _without_subtotals(file: File, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Leave out a job with a name such as "Total" that takes as long as its build, or the table."""
+    is_named = pl.coalesce("job", "step").str.contains(tables.TOTAL).fill_null(False)
+    if rows.filter(is_named).head(1).collect(engine="streaming").is_empty():
+        return rows
+    others = pl.when(~is_named).then("duration_seconds")
+    error = (pl.col("duration_seconds") - others.sum()).abs()
+    is_sum = error <= ROUNDING_SECONDS * others.count() / 2
+    is_total = is_named & (is_sum | is_sum.over("pipeline", "build")).fill_null(False)
+    tables.warn(file, rows, is_total, "a row of totals is no job, and was left out.")
+    return rows.filter(~is_total)
+
+
+def _without_overlong_phases(file: File, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Phases that overlap, or are in another unit, would mislead every prediction of their step."""
+    phases = pl.col("phases")
+    seconds = phases.list.eval(pl.element().struct.field("seconds"))
+    total = seconds.list.sum() + pl.col("setup_seconds").fill_null(0)
+    allowed = pl.col("duration_seconds") + ROUNDING_SECONDS * (phases.list.len() + 1)
+    is_overlong = (total > allowed).fill_null(False)
+    overlong = rows.filter(is_overlong).with_columns(
+        total=total, longest=phases.list.get(seconds.list.arg_max()).struct.field("name")
+    )
+    cause = (
+        "phase_{longest}, with the setup and any other phase, takes {total:,.0f} s, which is "
+        "longer than the job's {duration_seconds:,.0f} s. The job is stored without its phases."
+    )
+    tables.warn(file, overlong, pl.lit(True), cause)
+    return rows.with_columns(pl.when(~is_overlong).then(phases))
+
+
+def _check(file: File, rows: pl.LazyFrame) -> None:
+    seconds = pl.col("duration_seconds")
+    between = (pl.col("finished_at") - pl.col("started_at")).dt.total_seconds()
+    causes = {
+        "the step is blank": pl.col("step").is_null(),
+        "it finishes before it starts, a negative duration": seconds < 0,
+        "duration_seconds is far from finished_at less started_at, as if in another unit": (
+            (seconds - between).abs() > 120 + between / 2
+        ),
+        "its shard is higher than its number of shards": pl.col("shard") > pl.col("shards"),
+        "setup_seconds is longer than the job": pl.col("setup_seconds") > seconds,
+    }
+    cause = pl.coalesce(pl.when(wrong).then(pl.lit(text)) for text, wrong in causes.items())
+    found = rows.select("row", cause=cause)
+    tables.refuse(file, found, pl.col("cause").is_not_null(), "{cause}.")
+    untimed = seconds.is_null() & pl.col("state").is_in(["passed", "failed", "timed_out"])
+    missing = "duration_seconds is missing, so the job is stored but adds no machine time."
+    tables.warn(file, rows, untimed, missing)
+
+
+def _refuse_rivals(file: File, rows: pl.LazyFrame) -> None:
+    """Two rows for one attempt would be merged, and one's time lost."""
+    key = pl.struct("pipeline", "build", "step", "job", "queue", "shard", "attempt").hash()
+    timed = rows.filter(pl.col("attempt").is_not_null(), pl.col("duration_seconds").is_not_null())
+    timed = timed.select("row", "duration_seconds", key=key).sort("key", "row")
+    rival = (pl.col("key") == pl.col("key").shift()) & (pl.col("duration_seconds").diff() != 0)
+    cause = "the same job and attempt as row {other}, with another duration. Number them apart."
+    tables.refuse(file, timed.with_columns(other=pl.col("row").shift()), rival, cause)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from explorer.core.errors import ExplorerError
-from explorer.providers.provider import RestService
+from explorer.providers.registry import RestService
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from explorer.core.errors import ExplorerError
 from explorer.formats.json_fields import JsonObject
 from explorer.providers.access import Access
 from explorer.providers.client import Client, MissingError, UnavailableError
-from explorer.providers.provider import CommentRequest, Posted, RestService
 from explorer.providers.rate_limiter import RateLimiter
+from explorer.providers.registry import CommentRequest, Posted, RestService
 from explorer.providers.replies import RequiredText, Text
 
 MAX_WAIT_SECONDS = 120  # for a rate limit, while a pull request's check waits too

@@ -24,8 +24,8 @@ from explorer.formats.batches import JOBS_PER_BATCH, BuildRows
 from explorer.providers.access import Access
 from explorer.providers.client import Client, MissingError
 from explorer.providers.pipeline_names import PipelineNames
-from explorer.providers.provider import RestService
 from explorer.providers.rate_limiter import RateLimiter, ShareSpentError
+from explorer.providers.registry import RestService
 from explorer.providers.sampling import CountingSource
 from explorer.providers.source import SECOND, Bookmark, BuildSource, ListedBuild, Pages
 from explorer.providers.sync_run import BEGINNING, MONTH, SyncRun, first_since

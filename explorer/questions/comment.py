@@ -7,8 +7,7 @@ from typing import Annotated
 from explorer.core.errors import ExplorerError, one_of
 from explorer.core.files import read_bytes, read_text
 from explorer.providers.github.comments import summarise
-from explorer.providers.provider import CommentRequest, Posted
-from explorer.providers.registry import providers
+from explorer.providers.registry import CommentRequest, Posted, providers
 from explorer.questions.options import ApiUrl, File, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result

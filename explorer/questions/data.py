@@ -19,7 +19,7 @@ from explorer.render.result import Result
 from explorer.render.rows import About, Row, plain
 from explorer.render.view import Table
 from explorer.render.words import command, day, listed, plural, quoted
-from explorer.store import adhoc, adhoc_process, journal, removal
+from explorer.store import adhoc, journal
 from explorer.store.database import Connection
 from explorer.store.export import export as write_export
 from explorer.store.merge import Added
@@ -206,14 +206,14 @@ def undo(space: Workspace, *, yes: Yes = False) -> Result[Removed]:
                 f"{journal.IMPORTS_KEPT}; `ci-explorer forget` removes builds of any age."
             )
         latest = entries[0]
-        announced = removal.of_import(con, latest.import_id)
+        announced = journal.to_undo(con, latest.import_id)
 
-    def carry_out(con: Connection) -> removal.Removal:
+    def carry_out(con: Connection) -> journal.Removal:
         if journal.entries(con)[:1] != [latest]:
             raise ExplorerError(
                 f"The {latest.description} is no longer the latest, so nothing was undone."
             )
-        return removal.undo(con, latest.import_id)
+        return journal.undo(con, latest.import_id)
 
     notes = [f"It was made on {day(latest.imported_at)} at {latest.imported_at:%H:%M} UTC."]
     notes += [f"The one before it is the {entry.description}." for entry in entries[1:2]]
@@ -248,12 +248,12 @@ def forget(
             raise ExplorerError("The list of builds is empty. Leave it out to forget the pipeline.")
         what = f'{"build" if len(builds) == 1 else "builds"} {listed(builds)} of "{pipeline}"'
     with space.store.read() as con:
-        announced = removal.of_builds(con, pipeline, builds)
+        announced = journal.to_forget(con, pipeline, builds)
 
-    def carry_out(con: Connection) -> removal.Removal:
-        if not yes and removal.of_builds(con, pipeline, builds) != announced:
+    def carry_out(con: Connection) -> journal.Removal:
+        if not yes and journal.to_forget(con, pipeline, builds) != announced:
             raise ExplorerError("The store has changed meanwhile, so nothing was forgotten.")
-        return removal.forget(con, pipeline, builds, journal.Origin(f"removal of {what}"))
+        return journal.forget(con, pipeline, builds, journal.Origin(f"removal of {what}"))
 
     notes = ["`ci-explorer undo` takes this back."]
     result = _announce(space, f"Forgetting {what}", announced, notes, carry_out)
@@ -263,9 +263,9 @@ def forget(
 def _announce(
     space: Workspace,
     action: str,
-    announced: removal.Removal,
+    announced: journal.Removal,
     notes: list[str],
-    carry_out: Callable[[Connection], removal.Removal],
+    carry_out: Callable[[Connection], journal.Removal],
 ) -> Result[Removed]:
     def confirm() -> Result[Removed]:
         with space.write() as con:
@@ -275,7 +275,7 @@ def _announce(
     return replace(told, pending=confirm)
 
 
-def _removed(action: str, of: removal.Removal, notes: list[str], *, done: bool) -> Result[Removed]:
+def _removed(action: str, of: journal.Removal, notes: list[str], *, done: bool) -> Result[Removed]:
     removed, restored = Counts(**of.removed), Counts(**of.restored)
     effects = [
         f"{verb}d {counts}" if done else f"will {verb} {counts}"
@@ -327,7 +327,7 @@ def sql(space: Workspace, query: Annotated[str, Option("One SELECT.")]) -> Resul
 
 def visitors_sql(space: Workspace, query: str) -> Result[Selected]:
     """As `sql`, for the app, where one visitor's query must not harm the others."""
-    return _selected(space, adhoc_process.select(space.store, query, space.prices()))
+    return _selected(space, adhoc.select_in_a_process(space.store, query, space.prices()))
 
 
 def _selected(space: Workspace, rows: pl.DataFrame) -> Result[Selected]:

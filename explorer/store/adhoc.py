@@ -1,19 +1,34 @@
 """A user's own SQL, which may read the store and nothing else."""
 
+import io
+import os
+import pickle
+import resource
+import subprocess
+import sys
 import threading
+import time
+from pathlib import Path
 
 import duckdb
 import polars as pl
 
 from explorer.core.errors import ExplorerError
 from explorer.model.prices.prices import PriceBook
-from explorer.store.database import Connection
+from explorer.store.database import Connection, Store
 from explorer.store.spend import PRICED_JOBS, TIMED_BUILDS, register_prices
 
 MAX_SECONDS = 20
 MAX_ROWS = 100_000
 MAX_CHARACTERS = 100_000
 MAX_RESULT_BYTES = 200_000_000
+
+MAX_MEGABYTES = 1_200
+
+# Python imports from the folder that it starts in, which must not be the user's repository.
+_PACKAGES = Path(__file__).parents[2]
+_REFUSED, _TOO_LARGE = 2, 3
+_one_at_a_time = threading.Lock()
 
 
 def select(con: Connection, query: str, book: PriceBook) -> pl.DataFrame:
@@ -82,3 +97,53 @@ def _readable(column: str, kind: str) -> str:
         return f"{column}::VARCHAR"
     odd = ("INTERVAL", "BLOB", "BIT", "UNION", "VARIANT", "BIGNUM", "GEOMETRY", "MAP")
     return f"{column}::VARCHAR" if any(name in kind for name in odd) else column
+
+
+def select_in_a_process(store: Store, query: str, book: PriceBook) -> pl.DataFrame:
+    """For the app's visitors.
+
+    DuckDB's memory limit does not cover single values, so `repeat('x', 2e9)` would take it down.
+    """
+    request = pickle.dumps((query, book))
+    command = [sys.executable, "-m", __name__, str(store.path.absolute())]
+    try:
+        with _one_at_a_time:
+            ran = subprocess.run(
+                command,
+                input=request,
+                capture_output=True,
+                timeout=2 * MAX_SECONDS,
+                cwd=_PACKAGES,
+            )
+    except subprocess.TimeoutExpired:
+        raise ExplorerError("The query was stopped: it took too long. Narrow it.") from None
+    if ran.returncode == _REFUSED:
+        raise ExplorerError(ran.stdout.decode())
+    if ran.returncode:
+        cause = f"needs over {MAX_MEGABYTES:,} MB" if ran.returncode == _TOO_LARGE else "crashed"
+        raise ExplorerError(f"The query was stopped: it {cause}. Narrow it.")
+    return pl.read_ipc(io.BytesIO(ran.stdout))
+
+
+def _peak_megabytes() -> float:
+    if sys.platform == "linux":  # where getrusage would count the parent's memory too
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def _watch_memory() -> None:
+    while _peak_megabytes() < MAX_MEGABYTES:
+        time.sleep(0.02)
+    os._exit(_TOO_LARGE)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_watch_memory, daemon=True).start()
+    try:
+        with Store(Path(sys.argv[1])).read_isolated() as con:
+            answer = select(con, *pickle.load(sys.stdin.buffer))
+    except ExplorerError as error:
+        sys.stdout.buffer.write(str(error).encode())
+        sys.exit(_REFUSED)
+    answer.write_ipc(sys.stdout.buffer)

@@ -20,9 +20,8 @@ import duckdb
 
 from explorer.core.errors import ExplorerError
 from explorer.store import lock, schema
-from explorer.store.connections import Connection as Connection
-from explorer.store.connections import SharedReader, connection
-from explorer.store.duck import literal
+from explorer.store.duck import Connection as Connection
+from explorer.store.duck import SharedReader, connection, literal
 
 
 class _ThisThread(threading.local):

@@ -9,8 +9,7 @@ import polars as pl
 
 from explorer.core import shapes
 from explorer.core.names import DEFAULT_PIPELINE, UNPRINTABLE
-from explorer.store.connections import connection
-from explorer.store.duck import literal
+from explorer.store.duck import connection, literal
 
 ROWS_PER_CHUNK = 250_000
 

@@ -4,9 +4,7 @@ Each write works out the step of every test report's name and keeps it in `repor
 `tests` and the index both read it from there, so they cannot disagree.
 """
 
-from duckdb import DuckDBPyConnection
-
-from explorer.store.duck import literal, relation
+from explorer.store.duck import Connection, literal, relation
 from explorer.store.step_index import StepIndex, StepNames
 
 # This tells a step's latest label. Builds with no date stand long ago, in the order of their
@@ -16,7 +14,7 @@ _BUILD_TIME = """coalesce(created_at, make_timestamp(if(
 )))"""
 
 
-def step_index(con: DuckDBPyConnection) -> StepIndex:
+def step_index(con: Connection) -> StepIndex:
     """The steps that have had a job, and those that only test reports name."""
     steps = _steps_with_jobs(con)
     reports = con.execute("SELECT step_pipeline, step, name FROM report_names").fetchall()
@@ -27,7 +25,7 @@ def step_index(con: DuckDBPyConnection) -> StepIndex:
     return StepIndex(steps.values())
 
 
-def note_jobs(con: DuckDBPyConnection, jobs: str) -> None:
+def note_jobs(con: Connection, jobs: str) -> None:
     """Add the names in `jobs`, a relation of whole builds with their jobs, to `job_names`."""
     con.execute(f"""
         CREATE OR REPLACE TEMP TABLE seen AS
@@ -48,14 +46,14 @@ def note_jobs(con: DuckDBPyConnection, jobs: str) -> None:
         INSERT INTO job_names BY NAME FROM seen""")
 
 
-def note_reports(con: DuckDBPyConnection, tests: str) -> None:
+def note_reports(con: Connection, tests: str) -> None:
     """As `note_jobs`, for `report_names`. Call `assign_reports` afterwards."""
     con.execute(f"""
         INSERT INTO report_names (pipeline, name)
         SELECT pipeline, step FROM {tests} EXCEPT SELECT pipeline, name FROM report_names""")
 
 
-def rebuild(con: DuckDBPyConnection, pipelines: list[str]) -> None:
+def rebuild(con: Connection, pipelines: list[str]) -> None:
     """Work out these pipelines' names again, after rows have been taken out."""
     if not pipelines:
         return
@@ -67,7 +65,7 @@ def rebuild(con: DuckDBPyConnection, pipelines: list[str]) -> None:
     assign_reports(con)
 
 
-def assign_reports(con: DuckDBPyConnection) -> None:
+def assign_reports(con: Connection) -> None:
     """Bring `report_names` up to date. A new job may give an old report its step."""
     reports = con.execute("SELECT DISTINCT pipeline, name FROM report_names").fetchall()
     if not reports:
@@ -80,7 +78,7 @@ def assign_reports(con: DuckDBPyConnection) -> None:
     con.execute(f"DELETE FROM report_names; INSERT INTO report_names FROM {names}")
 
 
-def _steps_with_jobs(con: DuckDBPyConnection) -> dict[tuple[str, str], StepNames]:
+def _steps_with_jobs(con: Connection) -> dict[tuple[str, str], StepNames]:
     rows = con.execute("""
         SELECT pipeline, step, label, job, shard, n.step_key
         FROM job_names n JOIN steps USING (pipeline, label) ORDER BY last_seen, shard""").fetchall()

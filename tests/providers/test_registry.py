@@ -13,7 +13,7 @@ from datetime import datetime
 
 from explorer.formats.batches import BuildRows, in_batches
 from explorer.providers.source import BuildSource, ListedBuild
-from explorer.providers.provider import Provider, RestService
+from explorer.providers.registry import Provider, RestService
 from explorer.providers.incremental import sync_builds
 
 

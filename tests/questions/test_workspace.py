@@ -6,7 +6,7 @@ import pytest
 
 import explorer
 from explorer.questions import cache
-from explorer.store import catalog, connections, database, lock
+from explorer.store import catalog, database, duck, lock
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def builds(space):
 def test_a_question_opens_the_store_once_and_then_lets_go(ci, add, monkeypatch):
     add(ci, 1)
     opened, attach = [], database._attach
-    monkeypatch.setattr(connections, "IDLE_SECONDS", 600)
+    monkeypatch.setattr(duck, "IDLE_SECONDS", 600)
     monkeypatch.setattr(database, "_attach", lambda *args: opened.append(attach(*args)))
     explorer.open().shards("Unit")
     assert len(opened) == 1
@@ -44,7 +44,7 @@ def test_a_long_question_keeps_no_writer_waiting(ci, add):
 
 
 def test_a_question_sees_its_own_write_and_outlives_a_user_s_sql(ci, add, monkeypatch):
-    monkeypatch.setattr(connections, "IDLE_SECONDS", 600)
+    monkeypatch.setattr(duck, "IDLE_SECONDS", 600)
     with ci._space.store.one_connection():
         assert builds(ci._space) == []
         add(ci, 1)

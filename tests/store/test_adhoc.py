@@ -2,7 +2,7 @@ import pytest
 
 from explorer import ExplorerError
 from explorer.model.prices.prices import Price, PriceBook
-from explorer.store import adhoc, adhoc_process
+from explorer.store import adhoc
 from explorer.store.database import Store
 
 
@@ -51,10 +51,10 @@ def test_a_huge_answer_is_refused(demo):
 
 def test_a_visitors_query_runs_apart_and_is_held_to_its_memory(demo_store):
     store, book = Store(demo_store), PriceBook({"gpu_1_queue": Price(3600.0)})
-    assert adhoc_process.select(store, "SELECT 'é' AS a", book).rows() == [("é",)]
+    assert adhoc.select_in_a_process(store, "SELECT 'é' AS a", book).rows() == [("é",)]
     query = "SELECT bool_and(cost_usd = duration_seconds) FROM jobs WHERE queue = 'gpu_1_queue'"
-    assert adhoc_process.select(store, query, book).item() is True
+    assert adhoc.select_in_a_process(store, query, book).item() is True
     with pytest.raises(ExplorerError, match="exactly one SELECT"):
-        adhoc_process.select(store, "DROP TABLE job_records", book)
+        adhoc.select_in_a_process(store, "DROP TABLE job_records", book)
     with pytest.raises(ExplorerError, match="The query was stopped"):
-        adhoc_process.select(store, "SELECT repeat('x', 1500000000)", book)
+        adhoc.select_in_a_process(store, "SELECT repeat('x', 1500000000)", book)

@@ -8,7 +8,7 @@ import polars as pl
 
 from explorer.core.shapes import BUILDS, JOBS, TESTS, Batch, Defaults, Shape, conform
 from explorer.formats.files import File
-from explorer.formats.steps import with_step
+from explorer.formats.job_table import with_step
 from explorer.model.step.timings import DEFAULT_STEP, REPEAT
 
 MAX_MESSAGE_LENGTH = 300

@@ -1,6 +1,6 @@
 """Buildkite."""
 
-from explorer.providers.provider import Provider, RestService, deferred, imported
+from explorer.providers.registry import Provider, RestService, deferred, imported
 
 SERVICE = RestService(
     name="Buildkite",

@@ -9,9 +9,8 @@ import polars as pl
 from explorer.core.names import MAX_SHARDS
 from explorer.core.shapes import Batch, Defaults, seconds_between
 from explorer.formats.files import File
-from explorer.formats.job_table import MAX_SKEW_SECONDS
-from explorer.formats.steps import with_step
-from explorer.store.connections import read_json
+from explorer.formats.job_table import MAX_SKEW_SECONDS, with_step
+from explorer.store.duck import read_json
 
 NAME = "Buildkite builds (JSON)"
 

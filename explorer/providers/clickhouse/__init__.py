@@ -1,6 +1,6 @@
 """History that a project keeps in ClickHouse."""
 
-from explorer.providers.provider import Provider, Service, deferred
+from explorer.providers.registry import Provider, Service, deferred
 
 SERVICE = Service(
     name="ClickHouse",

@@ -1,6 +1,6 @@
 """GitHub Actions."""
 
-from explorer.providers.provider import Provider, RestService, SavedReplies, deferred, imported
+from explorer.providers.registry import Provider, RestService, SavedReplies, deferred, imported
 
 SERVICE = RestService(
     name="GitHub",

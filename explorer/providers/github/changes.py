@@ -10,9 +10,9 @@ from pydantic import AliasPath, Field
 from explorer.core.errors import ExplorerError
 from explorer.formats.batches import Row
 from explorer.formats.json_fields import JsonObject
-from explorer.providers.changes import Drafts, RepositorySource
 from explorer.providers.client import Client
 from explorer.providers.replies import RequiredText, RequiredTime, Text, Time
+from explorer.providers.source import Drafts, RepositorySource
 from explorer.providers.sync_run import SyncRun
 
 LISTED_PAGES = 10  # of pull requests

@@ -12,7 +12,7 @@ from explorer.formats.json_fields import JsonObject
 from explorer.providers import comments
 from explorer.providers.client import Client, RefusedError
 from explorer.providers.github import SERVICE
-from explorer.providers.provider import CommentRequest, Posted
+from explorer.providers.registry import CommentRequest, Posted
 from explorer.providers.replies import Text
 
 MAX_BYTES = 65_536  # the limit is in characters, so this is within it

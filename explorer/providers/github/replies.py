@@ -4,6 +4,10 @@ A workflow's file is a pipeline. A run is a build named by its id: a jobs reply 
 """
 
 import re
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -13,7 +17,7 @@ from explorer.core.shapes import STATE_OF
 from explorer.core.validation import must_be
 from explorer.formats.batches import Row
 from explorer.formats.json_fields import JsonObject
-from explorer.providers.github.steps import JobStep, phases, runner_failed, setup_seconds
+from explorer.formats.timings.commands import phase_name
 from explorer.providers.replies import (
     Keyword,
     Number,
@@ -28,6 +32,24 @@ _BUILD_STATES = {"passed": "passed", "failed": "failed", "timed_out": "failed"}
 _Attempt = Annotated[
     float, Field(strict=True, ge=0, lt=10_000), must_be("a number from 0 to 10,000")
 ]
+
+_PREPARES = re.compile(
+    r"^(?:run )?(?:set|init|prepar|configur|restor|download|fetch|pull|load|start|wait|free|clean"
+    r"|enable|support|use|get|log ?in|post|complete job|stop|upload|publish)"
+    r"(?:e|ing|up|iali[sz]e)?\b"
+    r"|\b(?:check ?out|set[ -]?up|install\w*|cache|dependencies|toolchain|npm ci|uv sync)\b"
+    r"|^run actions/",
+    re.IGNORECASE,
+)
+_BUILDS = re.compile(r"(?:build|compile)(?! (?:and|&|\+) )", re.IGNORECASE)
+_TESTS = re.compile(
+    r"(?<![a-z])(?:(?:py|c|nex|vi|unit|doc|go)?test(?:s|ing|sum)?|r?specs?|e2e|jest|mocha|tox|nox"
+    r"|cypress|playwright|phpunit)(?![a-z])",
+    re.IGNORECASE,
+)
+_RUNNER_STEPS = ("Set up job", "Set up runner", "Initialize containers")
+
+_phase_name = lru_cache(maxsize=4_096)(phase_name)  # each run has the same steps
 
 
 def _count(value: object) -> object:
@@ -56,6 +78,13 @@ class _Base(JsonObject):
 class _PullRequest(JsonObject):
     number: Text = None
     base: _Base = _Base()
+
+
+class _Step(JsonObject):
+    name: Text = None
+    conclusion: Keyword = None
+    started_at: Time = None
+    completed_at: Time = None
 
 
 class _RunOrJob(JsonObject):
@@ -141,7 +170,7 @@ class WorkflowJob(_RunOrJob):
     created_at: Time = None
     started_at: Time = None
     completed_at: Time = None
-    steps: tuple[JobStep, ...] = ()
+    steps: tuple[_Step, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -158,7 +187,7 @@ class WorkflowJob(_RunOrJob):
         created_at, started_at = self.created_at, self.started_at if ran else None
         finished_at = self.completed_at if ran and state != "running" else None
         seconds = seconds_between(started_at, finished_at)
-        setup = setup_seconds(self.steps, started_at)
+        setup = _setup_seconds(self.steps, started_at)
         setup = None if setup is None or seconds is None else min(setup, seconds)
         attempt_at = created_at or self.attempt_started_at
         is_copy = bool(attempt_at and finished_at and finished_at < attempt_at)
@@ -175,7 +204,7 @@ class WorkflowJob(_RunOrJob):
             "duration_seconds": seconds,
             "wait_seconds": None if is_copy else seconds_between(created_at, started_at),
             "setup_seconds": setup,
-            "phases": phases(self.steps, started_at, finished_at, setup),
+            "phases": _phases(self.steps, started_at, finished_at, setup),
             "exact": True,
             # These are for `build_of`, and are not stored.
             "id": self.id,
@@ -194,7 +223,7 @@ class WorkflowJob(_RunOrJob):
     def _outcome(self) -> tuple[str, str | None, bool]:
         """Its state, the reason for that, and whether it was on a machine."""
         state = self.state
-        reason = "runner_setup_failure" if runner_failed(self.steps) else None
+        reason = "runner_setup_failure" if _runner_failed(self.steps) else None
         if self.conclusion == "startup_failure":
             reason = "startup_failure"
         if self.runner_is_blank and not self.steps and state in ("failed", "timed_out", "canceled"):
@@ -214,3 +243,44 @@ class WorkflowJob(_RunOrJob):
             return False
         is_verdict = self.conclusion in ("success", "failure", "neutral")
         return not (self.runner_is_blank and is_verdict and not self.labels)
+
+
+def _setup_seconds(steps: Sequence[_Step], started_at: datetime | None) -> float | None:
+    """Until the first step that tests, or else the first that does more than prepare."""
+    ran = [(step.name or "", step) for step in steps if step.conclusion != "skipped"]
+    work = [(name, step) for name, step in ran if not _PREPARES.search(name)]
+    tests = [(name, step) for name, step in work if _TESTS.search(name) and not _BUILDS.match(name)]
+    for _, step in tests or work:
+        return seconds_between(started_at, step.started_at)
+    return None
+
+
+def _phases(
+    steps: Sequence[_Step],
+    started_at: datetime | None,
+    ended_at: datetime | None,
+    setup: float | None,
+) -> list[Row] | None:
+    """The steps that ran. Their times are the runner's, so they are kept within the job's."""
+    if started_at is None or ended_at is None:
+        return None
+    found: dict[tuple[str, bool], float] = {}
+    ran = [step for step in steps if step.conclusion != "skipped" and step.started_at]
+    reached = started_at
+    starts = [step.started_at for step in ran if step.started_at]
+    for step, (start, next_start) in zip(ran, pairwise([*starts, ended_at]), strict=True):
+        start = min(max(start, reached), ended_at)
+        end = step.completed_at or next_start
+        reached = min(max(end, start), ended_at)
+        in_setup = setup is not None and (start - started_at).total_seconds() < setup
+        key = (_phase_name(step.name or "") or "(unnamed)", in_setup)
+        found[key] = found.get(key, 0) + (reached - start).total_seconds()
+    return [
+        {"name": name, "seconds": seconds, "in_setup": in_setup}
+        for (name, in_setup), seconds in found.items()
+    ] or None
+
+
+def _runner_failed(steps: Sequence[_Step]) -> bool:
+    """Whether the job failed before any step of the workflow's own."""
+    return any(s.conclusion == "failure" and s.name in _RUNNER_STEPS for s in steps)

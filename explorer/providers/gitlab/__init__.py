@@ -1,6 +1,6 @@
 """GitLab CI."""
 
-from explorer.providers.provider import TARGET_PART, Provider, RestService, SavedReplies, deferred
+from explorer.providers.registry import TARGET_PART, Provider, RestService, SavedReplies, deferred
 
 SERVICE = RestService(
     name="GitLab",

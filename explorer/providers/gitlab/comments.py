@@ -6,7 +6,7 @@ from functools import cache
 from explorer.formats.json_fields import JsonObject
 from explorer.providers import comments
 from explorer.providers.gitlab import SERVICE
-from explorer.providers.provider import CommentRequest, Posted
+from explorer.providers.registry import CommentRequest, Posted
 from explorer.providers.replies import RequiredText, Text
 
 MAX_BYTES = 1_000_000

@@ -13,14 +13,13 @@ from explorer.core.moments import iso
 from explorer.formats.batches import BuildRows, Row
 from explorer.formats.files import new_file
 from explorer.formats.json_fields import JsonObject
-from explorer.providers.changes import Drafts, RepositorySource
 from explorer.providers.client import MissingError
 from explorer.providers.gitlab import SERVICE
 from explorer.providers.gitlab import replies as gitlab
 from explorer.providers.incremental import sync_builds
 from explorer.providers.replies import Number, RequiredText, RequiredTime, Text, Time
 from explorer.providers.reports import BuildReports, reports_of
-from explorer.providers.source import SECOND, Bookmark, ListedBuild, Pages
+from explorer.providers.source import SECOND, Bookmark, Drafts, ListedBuild, Pages, RepositorySource
 from explorer.providers.sync_run import BEGINNING, SyncRun
 
 SLACK = timedelta(minutes=1)  # its lists may lag its records

@@ -5,7 +5,7 @@ import pytest
 from explorer import ExplorerError
 from explorer.providers.access import Access
 from explorer.providers.gitlab import SERVICE as GITLAB
-from explorer.providers.locating import locate
+from explorer.questions.sync import locate
 
 
 @pytest.fixture
