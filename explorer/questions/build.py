@@ -19,7 +19,8 @@ from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, bil
 from explorer.render.style import Chart
 from explorer.render.view import Figure, Table
 from explorer.render.words import billing, command, left_out, money, plural
-from explorer.store import traffic
+from explorer.store import build_search, traffic
+from explorer.store.build_search import Listed
 
 
 class JobRow(Row):
@@ -120,6 +121,22 @@ def build_names(space: Workspace, pipeline: str) -> list[str]:
     builds = space.ask(traffic.listing, traffic.Choice(pipeline)).builds
     names = [*builds.name[builds.complete][-1:], *builds.name[::-1][: traffic.LISTED_BUILDS]]
     return list(dict.fromkeys(names))
+
+
+def latest_builds(space: Workspace, pipeline: str) -> list[Listed]:
+    """Newest first."""
+    return space.ask(build_search.latest, pipeline)
+
+
+def builds_named(space: Workspace, wanted: str) -> dict[str, Listed]:
+    """By pipeline, those that a number, `#number` or `<pipeline>-<number>` names."""
+    found = space.ask(build_search.named, wanted.strip().removeprefix("#"))
+    return {each.pipeline: each for each in found}
+
+
+def search(space: Workspace, pipeline: str, text: str) -> tuple[list[Listed], int]:
+    """The latest builds in which every word of `text` is found, and how many there are in all."""
+    return space.ask(build_search.matching, pipeline, text)
 
 
 def _row(bar: Bar, critical: bool) -> JobRow:

@@ -1,21 +1,47 @@
-"""What a month's invoice has besides usage: a plan's included minutes, and own machines."""
+"""A month's invoice: usage by queue, less a plan's included minutes, plus own machines."""
 
 from calendar import monthrange
+from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
+from math import fsum
+from typing import Annotated, Any, NamedTuple
 
 import polars as pl
 
 from explorer.questions.pools import fleet_of
 from explorer.questions.workspace import Workspace
+from explorer.render.rows import Column, Row, Usd
 from explorer.store import spend
 from explorer.store.spend import Selection
+
+
+class InvoiceLine(Row):
+    month: Annotated[str | None, Column("Month")]
+    queue: Annotated[str, Column("Queue")]
+    billed_minutes: Annotated[float, Column("Billed minutes")]
+    usd_per_minute: Annotated[Usd | None, Column("A minute")]
+    cost_usd: Annotated[Usd | None, Column("At list price")]
 
 
 class Extras(NamedTuple):
     month: str
     included_usd: float
     fixed_usd: float
+
+
+def lines(spent: pl.DataFrame) -> list[InvoiceLine]:
+    rate = (pl.col("cost_usd") / pl.col("billed_minutes")).fill_nan(None)
+    minutes = pl.col("billed_minutes").round(1)
+    rows = spent.select("month", "queue", minutes, "cost_usd", usd_per_minute=rate)
+    rows = rows.sort("month", "cost_usd", "billed_minutes", descending=True, nulls_last=True)
+    return [InvoiceLine(**row) for row in rows.iter_rows(named=True)]
+
+
+def invoiced(usage: float | None, extras: Sequence[Extras]) -> dict[str, Any]:
+    """The fields in which a row gives what is paid for this usage."""
+    included, fixed = fsum(e.included_usd for e in extras), fsum(e.fixed_usd for e in extras)
+    cost = max(0.0, (usage or 0.0) - included) + fixed if extras else usage
+    return {"cost_usd": cost, "included_usd": included, "fixed_usd": fixed}
 
 
 def extras(space: Workspace, chosen: Selection, spent: pl.DataFrame) -> list[Extras]:

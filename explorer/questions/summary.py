@@ -1,28 +1,29 @@
 """Where the machine time and the money went."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import date, datetime
-from math import fsum
+from datetime import date, datetime, timedelta
 from statistics import fmean
-from typing import Annotated, Any
+from typing import Annotated
 
 import polars as pl
 
 from explorer.core.durations import format_duration
-from explorer.core.errors import ExplorerError, one_of
+from explorer.core.errors import ExplorerError, one_of, suggest
+from explorer.core.moments import is_whole_day, parse_moment
 from explorer.core.names import displayed
+from explorer.core.shapes import EVENTS
 from explorer.questions import invoices, options
+from explorer.questions.invoices import InvoiceLine, invoiced
 from explorer.questions.options import Option, question
-from explorer.questions.selection import in_words, select
 from explorer.questions.workspace import Workspace
 from explorer.render import words
 from explorer.render.result import Result
-from explorer.render.rows import About, Column, Row, Seconds, Share, Usd, frame_of, table_of
+from explorer.render.rows import About, Column, Row, Seconds, Share, Unit, Usd, frame_of, table_of
 from explorer.render.style import Chart
 from explorer.render.view import Figure
-from explorer.render.words import money, plural
+from explorer.render.words import day, money, plural
 from explorer.store import spend
 from explorer.store.spend import Selection
 
@@ -34,8 +35,8 @@ _SUMS = (
 )
 
 
-def _unless_nil(title: str, field: str, show: Any, *, detail: bool = False) -> Column:
-    return Column(title, lambda row: show(value) if (value := getattr(row, field)) else "", detail)
+def _unless_nil(show: Callable[[float], str]) -> Unit:
+    return Unit(lambda value: show(value) if value else "")
 
 
 class TimeToGreen(Row):
@@ -56,9 +57,7 @@ class Spent(Row):
     share: Annotated[Share | None, Column("Share")]
     wait_seconds: Annotated[Seconds | None, Column("Wait", detail=True)]
     cost_usd: Annotated[Usd | None, Column("Cost")]
-    unpriced_seconds: Annotated[
-        Seconds, _unless_nil("Unpriced time", "unpriced_seconds", format_duration)
-    ]
+    unpriced_seconds: Annotated[Seconds, _unless_nil(format_duration), Column("Unpriced time")]
 
 
 class ByStep(Spent):
@@ -92,8 +91,8 @@ class ByBuild(Spent):
 
 class ByMonth(Spent):
     month: str | None
-    included_usd: Annotated[Usd, _unless_nil("Included", "included_usd", money)]
-    fixed_usd: Annotated[Usd, _unless_nil("Own machines", "fixed_usd", money)]
+    included_usd: Annotated[Usd, _unless_nil(money), Column("Included")]
+    fixed_usd: Annotated[Usd, _unless_nil(money), Column("Own machines")]
     time_to_green: TimeToGreen
 
 
@@ -105,14 +104,6 @@ _ROWS: dict[str, type[Spent]] = {
     "month": ByMonth,
     "branch": ByBranch,
 }
-
-
-class InvoiceLine(Row):
-    month: Annotated[str | None, Column("Month")]
-    queue: Annotated[str, Column("Queue")]
-    billed_minutes: Annotated[float, Column("Billed minutes")]
-    usd_per_minute: Annotated[Usd | None, Column("A minute")]
-    cost_usd: Annotated[Usd | None, Column("At list price")]
 
 
 class Summary(Row):
@@ -189,19 +180,26 @@ def _answer(space: Workspace, by: str, rank: str, chosen: Selection) -> Result[S
     rows = []
     for row in _grouped(spent, builds, by, rank).iter_rows(named=True):
         if by == "month":
-            row |= _invoiced(row["cost_usd"], [e for e in extras if e.month == row["month"]])
+            row |= invoiced(row["cost_usd"], [e for e in extras if e.month == row["month"]])
             row["time_to_green"] = _time_to_green([p for p in pushed if p.month == row["month"]])
         share = row["machine_seconds"] / (totals["machine_seconds"] or 1)
         rows.append(_ROWS[by](**row, share=share))
     walls = builds.select("^.*wall.*$").row(0, named=True)
     data = Summary(
-        **totals | _invoiced(totals["cost_usd"], extras),
+        **totals | invoiced(totals["cost_usd"], extras),
         **(walls if builds.height == 1 else dict.fromkeys(walls, None)),
         builds=builds.height,
         time_to_green=_time_to_green(pushed),
         rows=rows,
-        invoice=_invoice(spent) if by == "month" else [],
+        invoice=invoices.lines(spent) if by == "month" else [],
     )
+
+    def draw() -> list[Chart]:
+        from explorer.render import spend_bars  # Altair is slow to import
+
+        names, by_cost = [row.name for row in rows], rank == "cost" and bool(totals["cost_usd"])
+        return [spend_bars.chart(spent, names, by, by_cost=by_cost)] if rows else []
+
     table = table_of(_ROWS[by], rows)
     tables = [replace(table, header=[by.capitalize(), *table.header[1:]])]
     if data.invoice:
@@ -219,7 +217,7 @@ def _answer(space: Workspace, by: str, rank: str, chosen: Selection) -> Result[S
         notes=_notes(data, spent, builds, chosen) + words.billing(spent["queue"].unique(), book),
         pipelines=pipelines,
         own_frame=lambda: frame_of(_ROWS[by], rows),
-        draw=lambda: _charts(spent, rows, by, by_cost=rank == "cost" and bool(totals["cost_usd"])),
+        draw=draw,
         next_command=words.command("advise", *named),
     )
 
@@ -256,20 +254,6 @@ def _grouped(spent: pl.DataFrame, builds: pl.DataFrame, by: str, rank: str) -> p
         return rows.sort(by)
     order = (RANKS[rank], "machine_seconds")
     return rows.sort(order, descending=True, nulls_last=True, maintain_order=True)
-
-
-def _invoiced(usage: float | None, extras: Sequence[invoices.Extras]) -> dict[str, Any]:
-    included, fixed = fsum(e.included_usd for e in extras), fsum(e.fixed_usd for e in extras)
-    cost = max(0.0, (usage or 0.0) - included) + fixed if extras else usage
-    return {"cost_usd": cost, "included_usd": included, "fixed_usd": fixed}
-
-
-def _invoice(spent: pl.DataFrame) -> list[InvoiceLine]:
-    rate = (pl.col("cost_usd") / pl.col("billed_minutes")).fill_nan(None)
-    minutes = pl.col("billed_minutes").round(1)
-    lines = spent.select("month", "queue", minutes, "cost_usd", usd_per_minute=rate)
-    lines = lines.sort("month", "cost_usd", "billed_minutes", descending=True, nulls_last=True)
-    return [InvoiceLine(**line) for line in lines.iter_rows(named=True)]
 
 
 def _time_to_green(pushed: Sequence[spend.Push]) -> TimeToGreen:
@@ -342,10 +326,6 @@ def _notes(
     unpriced = spent.filter(pl.col("unpriced_seconds") > 0).group_by("queue").agg(_SUMS)
     if queues := unpriced.sort("unpriced_seconds", "queue", descending=True)["queue"].to_list():
         notes.append(f"No price is known for {words.quoted(queues, 3)}.")
-    covers = f"Covers {plural(builds.height, 'build')}{_days(builds)}."
-    if builds.height > 1 and not in_words(chosen) and builds["trunk"].all():
-        covers += " None is a pull request's, so the real spend is at least this."
-    notes.append(f"{covers} Failed and retried jobs count; unfinished ones do not.")
     if green.green_pushes and builds.height > 1:
         went = f"{green.green_pushes:,} of {green.pushes:,} pushes to pull requests went green"
         steps = f", mostly of {words.quoted(green.flaky_steps[:2])}" if green.flaky_steps else ""
@@ -353,18 +333,62 @@ def _notes(
             f"; flaky reruns{steps}, held up {green.flaky_pushes:,} and add "
             f"{format_duration(green.flaky_seconds)} to the mean"
         )
-        notes.insert(-1, f"{went}{flaky if green.flaky_pushes else ', none of them by a rerun'}.")
-    return notes
+        notes.append(f"{went}{flaky if green.flaky_pushes else ', none of them by a rerun'}.")
+    covers = f"Covers {plural(builds.height, 'build')}{_days(builds)}."
+    if builds.height > 1 and not in_words(chosen) and builds["trunk"].all():
+        covers += " None is a pull request's, so the real spend is at least this."
+    return [*notes, f"{covers} Failed and retried jobs count; unfinished ones do not."]
 
 
-def _charts(spent: pl.DataFrame, rows: Sequence[Spent], by: str, *, by_cost: bool) -> list[Chart]:
-    from explorer.render import spend_bars
+def select(
+    space: Workspace,
+    pipeline: str | None,
+    build: str | int | None,
+    since: str | date | None,
+    until: str | date | None,
+    branch: str | None,
+    pull_requests: bool,
+    event: str | None,
+) -> Selection:
+    """`until` is included: as a date, with the whole of its day."""
+    if branch is not None and pull_requests:
+        raise ExplorerError("Give --branch or --pull-requests, not both.")
+    space.require_data()
+    if build is not None:
+        pipeline, build = space.build(build, pipeline)
+    elif pipeline is not None:
+        pipeline = space.pipeline(pipeline)
+    event = event and EVENTS.get(event, event)
+    for kind, wanted in (("branch", branch), ("event", event)):
+        if wanted is not None and wanted not in (known := values_of(space, kind, pipeline)):
+            raise ExplorerError(f'No build has the {kind} "{wanted}". {suggest(wanted, known)}')
+    chosen = Selection(pipeline, build, branch, event, pull_requests)
+    if since is not None:
+        chosen = replace(chosen, since=parse_moment(since, "--since"))
+    if until is not None:
+        last = timedelta(days=1) if is_whole_day(until) else timedelta(microseconds=1)
+        chosen = replace(chosen, before=parse_moment(until, "--until") + last)
+    if chosen.since and chosen.before and chosen.since >= chosen.before:
+        raise ExplorerError(f"--since ({since}) is after --until ({until}).")
+    return chosen
 
-    names = [row.name for row in rows]
-    if not names:
-        return []
-    if by in ("week", "month", "build"):
-        title = "Week of" if by == "week" else by.capitalize()
-        in_order = names[::-1] if by == "build" else names
-        return [spend_bars.over_time(spent, in_order, title, by_cost=by_cost)]
-    return [spend_bars.ranked(spent, names, by_queue=by != "queue", by_cost=by_cost)]
+
+def values_of(space: Workspace, kind: str, pipeline: str | None) -> list[str]:
+    """Each "branch" or "event" that builds have had, the one with the most first."""
+    return space.ask(spend.values_of, kind, pipeline)
+
+
+def in_words(chosen: Selection) -> str:
+    """` on main since 1 Mar 2026`, to follow "builds"; nothing without a filter."""
+    words = ""
+    if chosen.branch is not None:
+        words += f" on {chosen.branch}"
+    if chosen.pull_requests:
+        words += " for pull requests"
+    if chosen.event is not None:
+        words += f" with the trigger {chosen.event}"
+    if chosen.since:
+        words += f" since {day(chosen.since)}"
+    if chosen.before:
+        words += f" until {day(chosen.before - timedelta(microseconds=1))}"
+    return words

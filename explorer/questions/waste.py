@@ -14,6 +14,7 @@ from explorer.questions.findings import Finding, deploys
 from explorer.questions.options import Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render import words
+from explorer.render.definition_charts import ranked
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Share, Unit, Usd, bill_keys
 from explorer.render.style import Chart
@@ -244,8 +245,6 @@ def _notes(space: Workspace, data: Waste, found: Mapping[str, Judged]) -> list[s
 
 
 def _chart(rows: Sequence[Wasted]) -> list[Chart]:
-    from explorer.render.definition_charts import ranked
-
     has_several = len({row.pipeline for row in rows}) > 1
     bars = []
     for row in rows:

@@ -15,8 +15,17 @@ MOST_QUEUES = 7
 OTHER_QUEUES = "other queues"
 
 
-def ranked(spent: pl.DataFrame, names: list[str], *, by_queue: bool, by_cost: bool) -> style.Chart:
-    """The first of `names`, with their cost. `spent` has a row for each `name` on each queue."""
+def chart(spent: pl.DataFrame, names: list[str], by: str, *, by_cost: bool) -> style.Chart:
+    """`spent` has a row for each `name` on each queue. `names` are in the table's order."""
+    if by == "build":  # the table has the latest first
+        return _over_time(spent, names[::-1], "Build", by_cost=by_cost)
+    if by in ("week", "month"):
+        return _over_time(spent, names, "Week of" if by == "week" else "Month", by_cost=by_cost)
+    return _ranked(spent, names, by_queue=by != "queue", by_cost=by_cost)
+
+
+def _ranked(spent: pl.DataFrame, names: list[str], *, by_queue: bool, by_cost: bool) -> style.Chart:
+    """The first of `names`, with their cost."""
     names = names[:MOST_RANKED]
     totals = _summed(spent, names)
     x = alt.X(**_length(totals, by_cost=by_cost, room=1.15))
@@ -27,15 +36,12 @@ def ranked(spent: pl.DataFrame, names: list[str], *, by_queue: bool, by_cost: bo
     return layers.properties(height=26 * len(names))
 
 
-def over_time(spent: pl.DataFrame, names: list[str], title: str, *, by_cost: bool) -> style.Chart:
+def _over_time(spent: pl.DataFrame, names: list[str], title: str, *, by_cost: bool) -> style.Chart:
     """A column for each of the latest of `names`, which are in order of time."""
     names = names[-MOST_IN_TIME:]
-    x = alt.X(
-        "position:O",
-        title=title,
-        scale=alt.Scale(paddingOuter=max(0.1, (5 - len(names)) / 2)),  # or one bar fills it
-        axis=style.named_axis(names, labelAngle=0, labelOverlap=True, labelSeparation=8),
-    )
+    scale = alt.Scale(paddingOuter=1 if len(names) < 4 else 0.1)  # or one bar fills the plot
+    axis = style.named_axis(names, labelAngle=0, labelOverlap=True, labelSeparation=8)
+    x = alt.X("position:O", title=title, scale=scale, axis=axis)
     y = alt.Y(**_length(_summed(spent, names), by_cost=by_cost))
     return _bars(spent, names, coloured=True).encode(x, y).properties(height=300)
 

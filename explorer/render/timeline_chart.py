@@ -113,28 +113,27 @@ def _rects(bar: Bar, top: float, height: float, critical: bool, full_seconds: fl
         "waited": format_duration(bar.wait_seconds),
         "ran": format_duration(bar.seconds),
     }
-    middle, half = top + height / 2, (height - (2 if height > THIN_PIXELS else 0.8)) / 2
-    end = max(bar.end, bar.start + full_seconds / 400)  # even the shortest job shows
+    middle = top + height / 2
+
+    def rect(kind: str, start: float, end: float, thickness: float) -> Row:
+        sides = {"top": middle - thickness / 2, "bottom": middle + thickness / 2}
+        return {**said, "kind": kind, "start": start, "end": end, **sides}
+
+    waiting = [rect("Waiting", bar.runnable, bar.start, 1)] if bar.wait_seconds > 0 else []
     kind = next(kind for kind, holds in kinds.items() if holds)
-    parts = [("Waiting", bar.runnable, bar.start, 0.5)] if bar.wait_seconds > 0 else []
-    return [
-        {**said, "kind": k, "start": a, "end": b, "top": middle - h, "bottom": middle + h}
-        for k, a, b, h in [*parts, (kind, bar.start, end, half)]
-    ]
+    end = max(bar.end, bar.start + full_seconds / 400)  # even the shortest job shows
+    return [*waiting, rect(kind, bar.start, end, height - (2 if height > THIN_PIXELS else 0.8))]
 
 
 def _label(row: Sequence[Bar], middle: float, full_seconds: float) -> Row:
-    """Inside the job where it is long, or else on the side that has more room."""
+    """Where it has the most room. Room inside the job counts for half as much again."""
     longest = max(row, key=lambda bar: bar.seconds)
-    spaces = {
-        "inside": (longest.seconds * 1.5, longest.start, longest.seconds),
-        "after": (full_seconds - row[-1].end, row[-1].end, full_seconds - row[-1].end),
-        "before": (row[0].runnable, row[0].runnable, row[0].runnable),
-    }
-    for first, second in pairwise(row):
-        if (gap := second.runnable - first.end) > spaces["after"][0]:
-            spaces["after"] = gap, first.end, gap
-    where = max(spaces, key=spaces.__getitem__)
-    _, start, room = spaces[where]
+    places = [  # each with its start and its room
+        ("inside", longest.start, longest.seconds),
+        ("after", row[-1].end, full_seconds - row[-1].end),
+        *(("after", bar.end, retry.runnable - bar.end) for bar, retry in pairwise(row)),
+        ("before", row[0].runnable, row[0].runnable),
+    ]
+    where, start, room = max(places, key=lambda at: at[2] * (1.5 if at[0] == "inside" else 1))
     text, share = style.label(longest.label, 60), room / full_seconds
     return {"text": text, "where": where, "start": start, "top": middle, "room": share}

@@ -8,6 +8,8 @@ from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 
 LISTED = 500
+MOST_MATCHES = 20
+MOST_WORDS = 8
 SHORTEST_COMMIT = 7
 
 _COLUMNS = "pipeline, build, branch, pull_request, state, created_at"
@@ -51,16 +53,13 @@ def named(con: Connection, name: str) -> list[Listed]:
     return [Listed(*row) for row in con.execute(f"{query} ORDER BY ALL", [name]).fetchall()]
 
 
-def matching(
-    con: Connection, pipeline: str, words: tuple[str, ...], most: int
-) -> tuple[list[Listed], int]:
+def matching(con: Connection, pipeline: str, text: str) -> tuple[list[Listed], int]:
+    words = text.lower().split()[:MOST_WORDS]
     has_word = f' AND (regexp_matches({_WORDS}, ?) OR starts_with("commit", ?))'
-    has_words = "".join(has_word for _ in words)
     sought = [each for word in words for each in _pattern_and_commit(word)]
     query = f"""SELECT {_COLUMNS}, count(*) OVER () FROM {_BUILDS.format(only="pipeline = ?")}
-        WHERE true{has_words}
-        ORDER BY {NEWEST_FIRST} LIMIT ?"""
-    rows = con.execute(query, [pipeline, pipeline, *sought, most]).fetchall()
+        WHERE true{has_word * len(words)} ORDER BY {NEWEST_FIRST} LIMIT {MOST_MATCHES}"""
+    rows = con.execute(query, [pipeline, pipeline, *sought]).fetchall()
     return [Listed(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from explorer.model.prices.billing import BILLED_SECONDS_SQL, JOB_COST_SQL
 from explorer.model.prices.prices import PriceBook
 from explorer.store.database import Connection, among
 from explorer.store.duck import frame, literal, relation
@@ -21,9 +20,15 @@ GROUPS = {
     "branch": ("branch",),
 }
 
+# The rule of `billing.billed_seconds`, for a query with `jobs LEFT JOIN prices USING (queue)`.
+_BILLED_SECONDS = """CASE WHEN round_up_seconds > 0
+    THEN ceil(round(duration_seconds / round_up_seconds, 9)) * round_up_seconds
+    ELSE duration_seconds END"""
+JOB_COST = f"usd_per_hour / 3600 * {_BILLED_SECONDS}"  # null on an unpriced queue
+
 # The view `jobs` with each job's cost. It needs `register_prices`.
 PRICED_JOBS = f"""
-    SELECT j.*, {JOB_COST_SQL} AS cost_usd FROM store.main.jobs j LEFT JOIN prices USING (queue)"""
+    SELECT j.*, {JOB_COST} AS cost_usd FROM store.main.jobs j LEFT JOIN prices USING (queue)"""
 
 # Where a source does not tell the trigger, a build off the default branch is taken for one.
 _IS_PULL_REQUEST = "(pull_request IS NOT NULL OR coalesce(event = 'pull_request', NOT trunk))"
@@ -83,9 +88,9 @@ def spend(con: Connection, book: PriceBook, by: str, chosen: Selection) -> "pl.D
             fsum(wait_seconds) FILTER (duration_seconds IS NOT NULL) AS wait_seconds,
             fsum(cost_usd) AS cost_usd,
             coalesce(fsum(duration_seconds) FILTER (cost_usd IS NULL), 0) AS unpriced_seconds,
-            coalesce(fsum({BILLED_SECONDS_SQL}), 0) / 60 AS billed_minutes
+            coalesce(fsum({_BILLED_SECONDS}), 0) / 60 AS billed_minutes
         FROM (
-            SELECT *, {JOB_COST_SQL} AS cost_usd, date_trunc('week', created_at)::DATE AS week,
+            SELECT *, {JOB_COST} AS cost_usd, date_trunc('week', created_at)::DATE AS week,
                 date_trunc('month', coalesce(started_at, created_at)) AS month
             FROM jobs LEFT JOIN prices USING (queue)
         )

@@ -9,13 +9,13 @@ import polars as pl
 
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.names import UNKNOWN_QUEUE
-from explorer.model.prices.billing import JOB_COST_SQL, Bill
+from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
 from explorer.model.triage.causes import FAULT_REASONS, FAULT_STATUSES, FLAKY_BUILDS
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.duck import frame, relation
-from explorer.store.spend import register_prices
+from explorer.store.spend import JOB_COST, register_prices
 
 MOST_BUILDS = 2_000  # of a pipeline; main's latest are read besides, to see how long a step is red
 LONG_DAYS = 13  # from the first to the last of two weeks of nightly runs
@@ -173,7 +173,7 @@ SELECT *, CASE WHEN whole_kind IS NOT NULL THEN whole_kind
     CASE WHEN whole_kind IS NOT NULL THEN duration_seconds
         WHEN kind = 'setup' THEN own_setup_seconds
         ELSE least(rerun_seconds, duration_seconds) END AS seconds,
-    if(whole_kind IS NULL, usd_per_hour / 3600 * seconds, {JOB_COST_SQL}) AS usd
+    if(whole_kind IS NULL, usd_per_hour / 3600 * seconds, {JOB_COST}) AS usd
 FROM judged LEFT JOIN prices USING (queue)"""
 
 # An incident is one row, whatever steps it met, and so are all the duplicate builds.

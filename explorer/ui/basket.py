@@ -6,7 +6,7 @@ from functools import lru_cache
 from explorer import ExplorerError, Scenario
 from explorer.core.scenario import parse
 from explorer.questions import forecasts
-from explorer.ui import scenario_edits, stores, visit
+from explorer.ui import stores, visit
 from explorer.ui.view_state import SLOTS, ViewState
 
 _parsed = lru_cache(maxsize=32)(parse)  # every click reads the scenarios in the URL again
@@ -30,7 +30,7 @@ def read(slot: str | None = None) -> Scenario:
 def size(slot: str | None = None) -> int | None:
     """None for TOML with a mistake in it, which the Scenario page shows."""
     try:
-        return scenario_edits.size(_as_written(slot))
+        return size_of(_as_written(slot))
     except ExplorerError:
         return None
 
@@ -97,3 +97,20 @@ def take(scenario: Scenario) -> None:
     if (slot := free_slot()) is None:
         raise ExplorerError("Scenarios A, B and C all have changes. Clear one first.")
     put(scenario, slot)
+
+
+def on_build(scenario: Scenario, build: str) -> Scenario:
+    """On one build, or with no name on recent ones."""
+    if build:
+        return scenario.replace(build=build, branch=None, last=None)
+    return scenario.replace(build=None)
+
+
+def cleared(scenario: Scenario) -> Scenario:
+    """On the same builds, with no changes."""
+    return scenario.replace(title=None, changes=(), agent_limits={}, queue_prices={}, traffic=None)
+
+
+def size_of(scenario: Scenario) -> int:
+    by_queue = len(scenario.agent_limits) + len(scenario.queue_prices)
+    return len(scenario.changes) + by_queue + (scenario.traffic is not None)

@@ -12,7 +12,7 @@ from explorer.core.names import MAX_SHARDS
 from explorer.render.markdown import escape
 from explorer.render.words import shortened
 from explorer.ui import typed, visit
-from explorer.ui.view_state import default
+from explorer.ui.view_state import Choices
 
 T = TypeVar("T")
 Options = Sequence[T] | Mapping[T, str]  # a mapping gives each its words
@@ -90,7 +90,7 @@ class Controls:
     Each method takes a field's name and its label, and gives the field's value.
     """
 
-    def __init__(self, box: DeltaGenerator, part: object = None) -> None:
+    def __init__(self, box: DeltaGenerator, part: Choices | None = None) -> None:
         self.box = box
         self._part = part or getattr(visit.view().pages, visit.current().page)
 
@@ -114,7 +114,7 @@ class Controls:
     def _by_key(self, name: str, value: object, words: str = "") -> dict[str, Any]:
         """Only a box that starts empty can be cleared, so such a box gets its value by its key."""
         bound = self._bound(name, value, words=words)
-        if bound["key"] not in st.session_state and value != default(self._part, name):
+        if bound["key"] not in st.session_state and value != self._part.default(name):
             st.session_state[bound["key"]] = value
         return bound
 
@@ -165,7 +165,7 @@ class Controls:
 
     def decimal(self, name: str, label: str, least: float, most: float, **more: Any) -> Any:
         """An empty box gives the field its default."""
-        value = self._held(name, label, lambda n: least <= n <= most, default(self._part, name))
+        value = self._held(name, label, lambda n: least <= n <= most, self._part.default(name))
         shown = typed.as_text(value)
         bound = self._bound(name, shown, lambda text: typed.decimal(text, label, least, most))
         self.box.text_input(label, shown, **bound, **more)
@@ -173,7 +173,7 @@ class Controls:
 
     def whole(self, name: str, label: str, most: int, **more: Any) -> Any:
         """A whole number from 1. It can be left empty if the field's default is None."""
-        usual = default(self._part, name)
+        usual = self._part.default(name)
         value = self._held(name, label, lambda n: 1 <= n <= most, usual)
         self.box.number_input(label, 1, most, usual, **self._by_key(name, value), **more)
         return value

@@ -7,13 +7,11 @@ import streamlit as st
 
 from explorer.api import Explorer
 from explorer.core.errors import ExplorerError
-from explorer.questions import build_search
 from explorer.questions.data import add_uploads, can_undo, upload_hint
 from explorer.questions.sync import PartlySyncedError, offered_in_app
 from explorer.render.markdown import escape
 from explorer.render.result import Result
 from explorer.ui import basket, controls, pickers, prices, stores, visit, widgets
-from explorer.ui.view_state import reset
 
 _FIELDS = ("pipeline", "step", "queue", "build", "default_branch")
 _DATE_ORDERS = {"day-first": "Day first", "month-first": "Month first"}
@@ -93,7 +91,7 @@ def forget() -> None:
         return
     row = controls.row()
     pipeline = row.selectbox("Forget from pipeline", pipelines, width=200)
-    labels = {each.name: build_search.label(each) for each in build_search.latest(space, pipeline)}
+    labels = pickers.recent_builds(pipeline)
     builds = row.multiselect(
         "Builds",
         list(labels),
@@ -155,8 +153,8 @@ def _follow_store(written: Sequence[str] = ()) -> None:
     offered = [name for name in known if name in written] or known
     if view.pipeline not in offered:
         basket.switch_pipeline(offered[0] if offered else "")
-    reset(view.pages.build)
-    reset(view.pages.failures, "build")
+    view.pages.build.reset()
+    view.pages.failures.reset("build")
 
 
 def _rerun() -> None:

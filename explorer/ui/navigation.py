@@ -10,8 +10,8 @@ from streamlit.navigation.page import StreamlitPage
 from explorer import Scenario
 from explorer.render.markdown import escape
 from explorer.render.style import label as short_name
-from explorer.ui import basket, url, visit
-from explorer.ui.view_state import BuildPage
+from explorer.ui import basket, visit
+from explorer.ui.view_state import BuildPage, encode
 
 _VIEWS = Path(__file__).parent / "views"
 
@@ -47,7 +47,7 @@ def link(
     vars(getattr(view.pages, name)).update(chosen)
     if scenario:
         basket.put(scenario, view=view)
-    query = url.encode(view, name)
+    query = encode(view, name)
     st.page_link(
         page(name), label=escape(label), icon=":material/arrow_forward:", query_params=query
     )

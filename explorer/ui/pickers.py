@@ -3,19 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
 from explorer import ExplorerError
 from explorer.model.step.history import current_from
-from explorer.questions import build_search
+from explorer.questions.build import builds_named, latest_builds, search
 from explorer.questions.predictors import timed_steps
 from explorer.render.markdown import escape
-from explorer.render.words import plural, shortened
+from explorer.render.words import day, days, one_line, plural, shortened
 from explorer.ui import basket, navigation, stores, visit
 from explorer.ui.widgets import Head, NothingToShow
 
-MOST_MATCHES = 20
+if TYPE_CHECKING:
+    from explorer.store.build_search import Listed
 
 
 def _give_way(why: str) -> None:
@@ -61,7 +63,7 @@ def likely_pipeline(step: str = "", build: str = "") -> str:
     space = stores.space()
     for name in space.main_pipelines() if step or build else ():
         with suppress(ExplorerError):
-            if _step_named(name, step) if step else build_search.named(space, name, build):
+            if _step_named(name, step) if step else name in builds_named(space, build):
                 return name
     return space.main_pipelines()[0]
 
@@ -120,33 +122,60 @@ def build(
 ) -> str:
     """The build that `wanted` names. If none, the `usual` one, or else "Recent builds"."""
     space, pipeline = stores.space(), visit.view().pipeline
-    found = build_search.named(space, pipeline, wanted) if wanted else None
-    is_search = wanted and not found and build_search.matching(space, pipeline, wanted, 1)[1]
-    if not (found or is_search):
+    found = builds_named(space, wanted).get(pipeline) if wanted else None
+    matches, count = search(space, pipeline, wanted) if wanted and not found else ([], 0)
+    if not (found or matches):
         if wanted:
-            _give_way(build_search.why_missing(space, pipeline, wanted))
-        choose(wanted := usual() if usual else "")
-        found = build_search.named(space, pipeline, wanted)
+            _give_way(_why_missing(pipeline, wanted))
+        wanted = usual() if usual else ""
+        choose(wanted)
+        found = builds_named(space, wanted).get(pipeline)
     labels = {} if usual else {"": "Recent builds"}
-    for each in [*build_search.latest(space, pipeline), *filter(None, [found])]:
-        labels[each.name] = build_search.label(each)
+    labels |= recent_builds(pipeline)
+    if found:
+        labels[found.name] = _build_label(found)
 
     def typed(text: str) -> None:
         """The box takes any text, such as the name of another pipeline's build."""
-        if elsewhere := build_search.in_another_pipeline(space, pipeline, text):
-            basket.switch_pipeline(elsewhere.pipeline)
-            text = elsewhere.name
+        named = list(builds_named(space, text).values())
+        if len(named) == 1 and named[0].pipeline != pipeline:
+            basket.switch_pipeline(named[0].pipeline)
+            text = named[0].name
         choose(text)
 
     hint = "A number, branch, pull request, state or date"
     searching = {"accept_new_options": True, "filter_mode": "contains", "placeholder": hint}
     head.pick(label, labels, found.name if found else wanted, typed, width=400, **searching)
-    if is_search:
-        matches, count = build_search.matching(space, pipeline, wanted, MOST_MATCHES)
+    if matches:
         for each in matches:
             pick = visit.action(choose, each.name)
-            st.button(escape(build_search.label(each)), type="tertiary", on_click=pick)
+            st.button(escape(_build_label(each)), type="tertiary", on_click=pick)
         latest = f" These are the latest {len(matches)}." if count > len(matches) else ""
         said = f'No build in this store is called "{shortened(wanted, 80)}". That text is found in'
         head.end(f"{said} {plural(count, 'build')}.{latest}")
     return found.name if found else ""
+
+
+def recent_builds(pipeline: str) -> dict[str, str]:
+    """Their labels, by name."""
+    return {each.name: _build_label(each) for each in latest_builds(stores.space(), pipeline)}
+
+
+def _build_label(build: "Listed") -> str:
+    """`ci-57502 · failed · 12 Mar 2026 · PR #37 · fix-lora`."""
+    when = day(build.created_at) if build.created_at else None
+    request = f"PR #{build.pull_request}" if build.pull_request else None
+    parts = (f"{build.pipeline}-{build.name}", build.state, when, request, build.branch)
+    return one_line(" · ".join(filter(None, parts)))
+
+
+def _why_missing(pipeline: str, wanted: str) -> str:
+    space, shown = stores.space(), shortened(wanted, 80)
+    if others := list(builds_named(space, wanted)):
+        return f"Build {shown} is not a build of {pipeline}, but of {others[0]}."
+    held = space.pipelines().filter(pipeline=pipeline).row(0, named=True)
+    return (
+        f"Build {shown} is not in this store: it has not been imported, or was forgotten. "
+        f"The store has {plural(held['builds'], 'build')} of {pipeline}"
+        f"{days(held['first_at'], held['last_at'])}."
+    )

@@ -13,7 +13,7 @@ from explorer.render.markdown import escape
 from explorer.render.words import listed, plural, shortened
 from explorer.ui import controls, pickers, stores, typed, visit, widgets
 from explorer.ui.controls import Controls
-from explorer.ui.view_state import StepOptions, default, reset
+from explorer.ui.view_state import StepOptions
 
 SETUP, TAKES = "Setup of each job", "It would take"
 ROLES = ("repeats", "splits")
@@ -132,11 +132,11 @@ def chips(options: StepOptions) -> None:
         "with_wait": "Wait counted",
     }
     parts = {name: options if hasattr(options, name) else page for name in words}
-    chosen = [name for name, part in parts.items() if getattr(part, name) != default(part, name)]
+    chosen = [name for name, part in parts.items() if part.is_changed(name)]
 
     def take_out(*names: str) -> None:
         for name in names:
-            reset(parts[name], name)
+            parts[name].reset(name)
         if "takes" in names:
             options.phase = None
 

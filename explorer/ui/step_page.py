@@ -6,8 +6,9 @@ from functools import partial
 import streamlit as st
 
 from explorer import Scenario
-from explorer.core.changes import StepChange
-from explorer.core.names import UNKNOWN_QUEUE
+from explorer.core.changes import Change, StepChange
+from explorer.core.errors import ExplorerError
+from explorer.core.names import UNKNOWN_QUEUE, display
 from explorer.questions import drop, one_step, plan
 from explorer.questions.predictors import timed_steps
 from explorer.render.result import Result
@@ -25,7 +26,6 @@ from explorer.ui import (
     widgets,
 )
 from explorer.ui.controls import Controls
-from explorer.ui.scenario_edits import with_option
 from explorer.ui.view_state import StepOptions
 
 MOST_SHARDS = 16
@@ -108,8 +108,8 @@ def _add_queue(head: widgets.Head, queue: str) -> None:
 def _scenario_buttons(step: str, change: StepChange) -> None:
     held = basket.read().changes if basket.size() else ()
     replaces = any(isinstance(each, StepChange) and each.step == step for each in held)
-    follow_ups.add_to_scenario(partial(with_option, change=change), replaces=replaces)
-    follow_ups.patch(lambda: with_option(Scenario(pipeline=visit.view().pipeline), change))
+    follow_ups.add_to_scenario(partial(_with_option, change=change), replaces=replaces)
+    follow_ups.patch(lambda: _with_option(Scenario(pipeline=visit.view().pipeline), change))
 
 
 def _plan(result: Result, options: StepOptions) -> None:
@@ -147,3 +147,18 @@ def _tests_to_drop(step: str, options: StepOptions) -> list[str]:
         return picked
     st.caption("Nothing is dropped yet. This is what dropping the longest test would do.")
     return [name for name in choices if "::" in name][:1] or choices[:1]
+
+
+def _with_option(scenario: Scenario, change: StepChange) -> Scenario:
+    """With a whole way to run a step, in place of what it says of the step on that queue."""
+    if not change.settings():
+        raise ExplorerError(
+            f"That is how {display(change.step)} runs today: choose a change first."
+        )
+
+    def is_kept(old: Change) -> bool:
+        if not isinstance(old, StepChange) or old.step != change.step or old.on:
+            return True
+        return bool(change.from_queue and old.from_queue and change.from_queue != old.from_queue)
+
+    return scenario.replace(changes=(*filter(is_kept, scenario.changes), change))

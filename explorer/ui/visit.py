@@ -12,8 +12,7 @@ import streamlit as st
 
 from explorer import ExplorerError
 from explorer.render.result import Result
-from explorer.ui import url
-from explorer.ui.view_state import ViewState
+from explorer.ui.view_state import Query, ViewState, decode, encode
 
 Tone = Literal["success", "info", "warning", "error"]
 
@@ -22,7 +21,7 @@ Tone = Literal["success", "info", "warning", "error"]
 class Visit:
     view: ViewState = field(default_factory=ViewState)
     page: str = ""
-    query: url.Query = field(default_factory=dict)  # as last written
+    query: Query = field(default_factory=dict)  # as last written
     has_acted: bool = False  # since the last run began
     acting: threading.Lock = field(default_factory=threading.Lock)  # the next run waits for it
     messages: list[tuple[Tone, str]] = field(default_factory=list)
@@ -56,7 +55,7 @@ def begin(page: str) -> Visit:
             save()
             visit.has_acted = False
         elif _query() not in ({}, visit.query):
-            visit.view, problems = url.decode(_query(), page)
+            visit.view, problems = decode(_query(), page)
             visit.messages += [("warning", problem) for problem in problems]
     return visit
 
@@ -64,12 +63,12 @@ def begin(page: str) -> Visit:
 def save() -> None:
     """Write the state into the URL."""
     visit = current()
-    visit.query = url.encode(visit.view, visit.page)
+    visit.query = encode(visit.view, visit.page)
     if visit.query != _query():
         st.query_params.from_dict(visit.query)
 
 
-def _query() -> url.Query:
+def _query() -> Query:
     return {key: st.query_params.get_all(key) for key in st.query_params}
 
 

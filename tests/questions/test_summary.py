@@ -174,3 +174,8 @@ def test_a_repository_that_the_service_calls_public_pays_only_for_larger_runners
     assert ci.summary().cost_usd == pytest.approx(0.77)
     assert ci._space.prices().of("ubuntu-latest").cores == 4
     assert explorer.open(prices=write("p.toml", "public_repository = false")).summary().cost_usd > 1
+
+
+@pytest.mark.parametrize("by", ["week", "month", "build"])
+def test_a_single_column_can_be_drawn(spent, by):
+    assert spent.summary(build=1, by=by).chart().to_dict()["mark"]["type"] == "bar"

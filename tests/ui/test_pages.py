@@ -90,6 +90,14 @@ def test_a_step_of_spend_opens_on_its_trend_and_what_if(app, demo, demo_store):
     assert headline(page) == demo.summary(pipeline="synthetic-demo").headline
 
 
+def test_a_trend_does_not_mix_triggers(app, ci, write):
+    rows = [{"branch": "main", "duration_seconds": 2580}] * 8
+    rows += [{"branch": f"pr-{n}", "duration_seconds": 1140} for n in range(8)]
+    ci.add(write("jobs.csv", [{"build": n, "step": "a", **row} for n, row in enumerate(rows)]))
+    said = headline(app("spend", step="a"))
+    assert said.startswith('On pushes, "a" takes 43 min of machine time a run, with no lasting')
+
+
 def test_fleet_sizes_the_chosen_pool_for_a_target(app, demo, demo_store):
     page = app("fleet", demo_store, queue="gpu_4_queue", target="5", traffic="2")
     expected = demo.fleet(queue="gpu_4_queue", target_wait="5m", traffic=2)
@@ -150,6 +158,11 @@ def test_the_accuracy_page_opens_on_a_recorded_prediction(app, ci, write):
     page = app("accuracy")
     fill(page, "Record", "halve")
     assert headline(page) == ci.verify("halve").headline
+
+
+def test_with_no_record_the_accuracy_page_names_the_control_that_makes_one(app, reading):
+    reading("one-job", ONE_JOB)
+    assert "Use “Record”" in headline(app("accuracy", show="records"))
 
 
 def test_backticks_make_code():

@@ -5,8 +5,7 @@ from datetime import date
 import pytest
 from pydantic import FiniteFloat
 
-from explorer.ui import url
-from explorer.ui.view_state import Pages, StepOptions, ViewState
+from explorer.ui.view_state import Pages, StepOptions, ViewState, decode, encode
 
 PAGES = [each.name for each in fields(Pages)]
 TEXTS = ["LoRA", "a.b@c&d=e", "test (ubuntu, 3.13)", "ü\n#", "0"]
@@ -38,21 +37,21 @@ def test_any_state_comes_back_from_its_url_on_any_page(page):
         for part in vars(view.pages).values():
             fill_at_random(part, rng)
         view.pages.scenario.show = "B"
-        assert url.decode(url.encode(view, page), page) == (view, [])
+        assert decode(encode(view, page), page) == (view, [])
 
 
 def test_two_pages_never_share_a_name():
-    view, _ = url.decode({"queue": ["gpu"], "build": ["7"]}, "build")
+    view, _ = decode({"queue": ["gpu"], "build": ["7"]}, "build")
     view.pages.accuracy.show = "backtest"
-    assert url.encode(view, "accuracy") == {
+    assert encode(view, "accuracy") == {
         "show": ["backtest"],
         "build.build": ["7"],
         "build.queue": ["gpu"],
     }
-    assert not url.decode(url.encode(view, "shards"), "shards")[0].options
+    assert not decode(encode(view, "shards"), "shards")[0].options
 
 
 def test_a_value_of_the_wrong_kind_is_named_and_left_out():
-    view, problems = url.decode({"shards": ["many"], "speed": ["nan"], "x": ["1"]}, "shards")
+    view, problems = decode({"shards": ["many"], "speed": ["nan"], "x": ["1"]}, "shards")
     assert view == ViewState()
     assert [problem.split()[3] for problem in problems] == ["shards", "speed"]

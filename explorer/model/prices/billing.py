@@ -1,4 +1,4 @@
-"""The one rule for what a job costs, in Python and in SQL, and the sum of such costs."""
+"""The rule for what a job costs, and the sum of such costs."""
 
 import math
 from collections.abc import Iterable
@@ -6,18 +6,14 @@ from dataclasses import dataclass
 
 
 def billed_seconds(job_seconds: float, round_up_seconds: float | None) -> float:
-    """A job's time, rounded up to its queue's unit of billing if the queue has one."""
+    """A job's time, rounded up to its queue's unit of billing if the queue has one.
+
+    `store/spend.py` has the same rule in SQL.
+    """
     if not round_up_seconds:
         return job_seconds
     # Without the inner rounding, an error in a float's last digit would bill a whole unit more.
     return math.ceil(round(job_seconds / round_up_seconds, 9)) * round_up_seconds
-
-
-# The same rule, for a query with `jobs LEFT JOIN prices USING (queue)`.
-BILLED_SECONDS_SQL = """CASE WHEN round_up_seconds > 0
-    THEN ceil(round(duration_seconds / round_up_seconds, 9)) * round_up_seconds
-    ELSE duration_seconds END"""
-JOB_COST_SQL = f"usd_per_hour / 3600 * {BILLED_SECONDS_SQL}"  # null on an unpriced queue
 
 
 @dataclass(frozen=True, slots=True)

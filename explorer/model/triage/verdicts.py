@@ -71,6 +71,12 @@ class Failure:
         return VERDICTS.index(self.verdict)
 
     @property
+    def record(self) -> list[Observation]:
+        """Main's results, with the job's own in its place among them."""
+        own = Observation(self.track.build, self.job.outcome, self.job)
+        return [*self.track.before, own, *self.track.after]
+
+    @property
     def bad_runs(self) -> Sequence[Observation]:
         """The failures on main that it is blamed on, oldest first."""
         if self.rule is Rule.FAILS_ON_MAIN_NEXT:

@@ -10,7 +10,6 @@ from explorer.core.names import display
 from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
 from explorer.model.triage.records import Evidence, ShardRun
-from explorer.model.triage.track import Observation
 from explorer.model.triage.verdicts import (
     VERDICTS,
     Failure,
@@ -22,27 +21,25 @@ from explorer.model.triage.verdicts import (
     settle,
 )
 from explorer.questions.options import Option, Pipeline, question
-from explorer.questions.triage import sentences
+from explorer.questions.triage.evidence import (
+    charts,
+    compared_with,
+    price,
+    said,
+    sentences,
+    short_name,
+    tally,
+    title,
+)
 from explorer.questions.triage.on_main import OnMain, on_main
-from explorer.questions.triage.sentences import price, short_name, title
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.rows import About, Internal, Row, bill_keys
-from explorer.render.style import Chart
 from explorer.render.view import Figure, Table
-from explorer.render.words import billing, command, listed, plural, quoted, shortened
+from explorer.render.words import billing, command, plural, quoted, shortened
 from explorer.store import failures as stored
 
 MESSAGE_LENGTH = 100  # keeps the Markdown within the length of a comment on GitHub
-
-_EXCUSES = {
-    "unknown": "unknown",
-    "broken_on_main": "broken on main",
-    "flaky": "flaky",
-    "infrastructure": "down to the machines",
-}
-_SAID = {verdict: f"is {words}" for verdict, words in _EXCUSES.items()}
-_SAID |= {"new": "is new", "unknown": "cannot be told from main's record"}
 
 
 class Verdict(Row):
@@ -133,6 +130,7 @@ def _of_build(evidence: Evidence, test: str | None, book: PriceBook) -> Result[T
         settle=_settling(bill) if settlements else None,
         failures=rows,
     )
+    records = [(labels[each.job], each.record) for each in failures]
     branch = f" of {build.change}" if build.branch or build.pull_request else ""
     return Result(
         _headline(evidence, failures, test, labels),
@@ -142,7 +140,7 @@ def _of_build(evidence: Evidence, test: str | None, book: PriceBook) -> Result[T
         tables=_tables(rows),
         warnings=list(_warnings(evidence, rows)),
         notes=list(_notes(evidence, failures, list(settlements), bill, book)),
-        draw=lambda: [_chart(failures, labels)] if failures else [],
+        draw=lambda: charts(records, "Builds of main, around this one"),
         next_command=command("build", build.name, "--pipeline", evidence.pipeline),
     )
 
@@ -179,7 +177,7 @@ def _row(failure: Failure, label: str, settlements: Mapping[ShardRun, Settlement
         step=job.step,
         test=failure.test,
         verdict=failure.verdict,
-        evidence=" ".join(sentences.evidence(failure, settlement)),
+        evidence=" ".join(sentences(failure, settlement)),
         job=job.name,
         queue=job.queue,
         shard=job.shard,
@@ -199,12 +197,12 @@ def _row(failure: Failure, label: str, settlements: Mapping[ShardRun, Settlement
 def _headline(
     evidence: Evidence, failures: Sequence[Failure], test: str | None, names: Mapping[ShardRun, str]
 ) -> str:
-    build, total, counts = f"build {evidence.build.name}", len(failures), _counts(failures)
+    build, total = f"build {evidence.build.name}", len(failures)
     if test is not None:
         if not failures:
             return f'No test with "{test}" in its name is known to have failed in {build}.'
         first = failures[0].tests[0]
-        return f"The failure of {short_name(str(first.test))} in {build} {_SAID[first.verdict]}."
+        return f"The failure of {short_name(str(first.test))} in {build} {_is(first)}."
     if not total and evidence.build.state == "failed":
         if any(job.seconds is not None for job in evidence.jobs):
             return f"None of the jobs that ran has failed, but {build} did: see its page."
@@ -215,20 +213,22 @@ def _headline(
         name = quoted([names[failures[0].job]])
         if failed_test := failures[0].deciding.test:
             name = f"{short_name(failed_test)} in {name}"
-        return f"The one failure in {build}, {name}, {_SAID[failures[0].verdict]}."
-    parts = [
-        f"{counts[verdict]:,} {'is' if counts[verdict] == 1 else 'are'} {words}"
-        for verdict, words in _EXCUSES.items()
-        if counts[verdict]
-    ]
-    if not counts["new"]:
-        sure = "is known to be" if counts["unknown"] else "is"
-        return f"None of the {total:,} failed jobs in {build} {sure} new: {listed(parts)}."
+        return f"The one failure in {build}, {name}, {_is(failures[0])}."
     new = [names[each.job] for each in failures if each.verdict == "new"]
+    others = [each.verdict for each in failures if each.verdict != "new"]
+    if not new:
+        sure = "is known to be" if "unknown" in others else "is"
+        return f"None of the {total:,} failed jobs in {build} {sure} new: {tally(others)}."
     verb = "is" if len(new) == 1 else "are"
     which = f" ({quoted(new)})" if len(new) <= 2 else ""
-    rest = f"; {listed(parts)}" if parts else ""
+    rest = f"; {tally(others)}" if others else ""
     return f"{len(new):,} of {total:,} failed jobs in {build} {verb} new{which}{rest}."
+
+
+def _is(failure: Failure) -> str:
+    if failure.verdict == "unknown":
+        return "cannot be told from main's record"
+    return f"is {said(failure.verdict)}"
 
 
 def _figures(data: Triage) -> Iterator[Figure]:
@@ -283,15 +283,4 @@ def _notes(
     if any(not each.tests and each.verdict == "broken_on_main" for each in failures):
         yield "Without test results, a job that is broken on main can hide a new failure."
     if failures:
-        yield sentences.compared_with(each.track for each in failures)
-
-
-def _chart(failures: Sequence[Failure], labels: Mapping[ShardRun, str]) -> Chart:
-    from explorer.questions.triage import chart  # Altair is slow to import
-
-    rows = []
-    for each in failures:
-        own = Observation(each.track.build, each.job.outcome, each.job)
-        rows.append([*each.track.before, own, *each.track.after])
-    names = [labels[each.job] for each in failures]
-    return chart.record(names, rows, "Builds of main, around this one")
+        yield compared_with(each.track for each in failures)

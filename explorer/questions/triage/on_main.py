@@ -1,12 +1,18 @@
 """Does this test fail on main too, and since when?"""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from explorer.core.errors import ExplorerError
 from explorer.model.triage.verdicts import MAIN_VERDICTS, MainRecord, best_matches, main_record
-from explorer.questions.triage.sentences import build_of, compared_with, short_name, title
+from explorer.questions.triage.evidence import (
+    build_of,
+    charts,
+    compared_with,
+    short_name,
+    tally,
+    title,
+)
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, StepName, Unit
@@ -80,12 +86,9 @@ def _headline(records: Sequence[MainRecord], wanted: str, pipeline: str) -> str:
     first, *others = records
     name = first.test if len(first.test) <= HEADLINE_NAME_LENGTH else _without_path(first.test)
     text = f"{short_name(name)} {_answer(first)}."
-    counts = Counter(record.verdict for record in others)
-    words = dict(zip(MAIN_VERDICTS, ("broken", "flaky", "unknown", "passing"), strict=True))
-    parts = [
-        f"{counts[verdict]:,} {words[verdict]}" for verdict in MAIN_VERDICTS if counts[verdict]
-    ]
-    return f"{text} Others of that name: {listed(parts)}." if others else text
+    if others:
+        text += f" Of the others of that name, {tally(each.verdict for each in others)}."
+    return text
 
 
 def _row(record: MainRecord) -> CaseOnMain:
@@ -148,10 +151,8 @@ def _without_path(test: str) -> str:
 
 
 def _charts(records: Sequence[MainRecord]) -> list[Chart]:
-    from explorer.questions.triage import chart  # Altair is slow to import
-
     names = [_without_path(each.test) for each in records]
     if len(names) > 1 and len({name.partition("[")[0] for name in names}) == 1:
         names = ["".join(name.partition("[")[1:]) or name for name in names]  # only cases differ
-    rows = [each.track.before for each in records]
-    return [chart.record(names, rows, "The latest builds of main")] if rows else []
+    rows = [(name, each.track.before) for name, each in zip(names, records, strict=True)]
+    return charts(rows, "The latest builds of main")

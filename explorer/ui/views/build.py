@@ -8,7 +8,6 @@ import streamlit as st
 from explorer import ExplorerError
 from explorer.questions.build import build_names
 from explorer.ui import basket, definitions, follow_ups, navigation, pickers, stores, visit, widgets
-from explorer.ui.scenario_edits import on_build
 from explorer.ui.view_state import FailuresPage
 
 page, head = visit.view().pages.build, widgets.Head()
@@ -32,14 +31,14 @@ result = ask(agents=agents, manual=manual) if agents or manual else observed
 with head.answer(result, f"build-{build}"):
     if queue:
         limit = queue, agents[queue]
-        follow_ups.add_to_scenario(lambda own: on_build(own.agents(*limit), build))
+        follow_ups.add_to_scenario(lambda own: basket.on_build(own.agents(*limit), build))
 
 longest = max(result.critical_path, key=lambda job: job.end_seconds - job.runnable_seconds).step
 with st.container(horizontal=True):
     if longest in pickers.steps(pipeline):
         navigation.step_link(longest)
     with suppress(ExplorerError):  # no scenario is free for this pipeline
-        trying = on_build(basket.own(), build)
+        trying = basket.on_build(basket.own(), build)
         navigation.link("scenario", "Try changes on this build", scenario=trying)
     if any(job.state in ("failed", "timed_out") for job in observed.rows):
         navigation.link("failures", "Why did it fail?", **vars(FailuresPage(build=build)))

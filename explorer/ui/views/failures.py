@@ -2,11 +2,11 @@
 
 from functools import partial
 
-import polars as pl
 import streamlit as st
 
-from explorer.questions.triage.ask import usual_build
-from explorer.questions.triage.sentences import title
+from explorer.core.groups import grouped
+from explorer.questions.triage.ask import Verdict, usual_build
+from explorer.questions.triage.evidence import title
 from explorer.render.markdown import escape
 from explorer.render.style import label
 from explorer.render.view import Table
@@ -30,22 +30,21 @@ def badge(verdict: str) -> str:
     return f":{COLOURS[verdict]}-badge[{title(verdict)}]"
 
 
-def card(rows: pl.DataFrame) -> None:
-    """A job's row, followed by its tests'. A table would cut off the evidence."""
-    job, *tests = rows.iter_rows(named=True)
+def card(job: Verdict, *tests: Verdict) -> None:
+    """A table would cut off the evidence."""
     box = st.container(border=True, gap="xsmall")
-    about = f"{job['queue']}, soft fail" if job["soft_failed"] else job["queue"]
-    name = escape(label(job["job"], most=200))
-    box.markdown(f"{badge(job['verdict'])} **{name}** &nbsp; :gray[{escape(about)}]")
-    box.markdown(escape(job["evidence"]))
+    about = f"{job.queue}, soft fail" if job.soft_failed else job.queue
+    name = escape(label(job.job, most=200))
+    box.markdown(f"{badge(job.verdict)} **{name}** &nbsp; :gray[{escape(about)}]")
+    box.markdown(escape(job.evidence))
     if len(tests) == 1:
-        box.caption("  \n".join(escape(tests[0][key] or "") for key in ("test", "message")))
+        box.caption(f"{escape(str(tests[0].test))}  \n{escape(tests[0].message or '')}")
     elif tests:
         with box.expander(f"{len(tests):,} failed tests"):
             for test in tests[:MOST_LISTED_TESTS]:
-                st.markdown(f"{badge(test['verdict'])} {escape(test['test'])}")
-                st.caption("  \n".join(escape(test[key] or "") for key in ("message", "evidence")))
-            rest = [(title(each["verdict"]), each["test"], each["evidence"]) for each in tests]
+                st.markdown(f"{badge(test.verdict)} {escape(str(test.test))}")
+                st.caption(f"{escape(test.message or '')}  \n{escape(test.evidence)}")
+            rest = [(title(each.verdict), str(each.test), each.evidence) for each in tests]
             tables.show(Table(("Verdict", "Test", "Evidence"), rest[MOST_LISTED_TESTS:], (0, 1, 2)))
 
 
@@ -58,9 +57,9 @@ if question == TRIAGE:
     triage = ci.triage(page.build, pipeline=pipeline)
     head.headline(triage)
     widgets.picture(triage, "triage")
-    rows = triage.frame().with_columns(nth=pl.col("test").is_null().cum_sum())
-    for of_job in rows.filter(pl.col("nth") <= MOST_CARDS).partition_by("nth"):
-        card(of_job)
+    by_job = grouped(((row.step, row.queue, row.shard), row) for row in triage.failures)
+    for rows in list(by_job.values())[:MOST_CARDS]:
+        card(*rows)
     jobs = triage.view.tables[0]
     tables.show(Table(jobs.header, jobs.rows[MOST_CARDS:], jobs.text_columns, "More jobs"))
     widgets.notes(triage)

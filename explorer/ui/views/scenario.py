@@ -7,13 +7,11 @@ import streamlit as st
 
 from explorer import ExplorerError, Result, Scenario
 from explorer.core.durations import format_duration
-from explorer.core.names import MAX_SHARDS
 from explorer.core.scenario import MAX_CHANGES
 from explorer.model.forecast.outcome import Outcome
 from explorer.questions.build import build_names
 from explorer.questions.whatif import WhatIf
 from explorer.render import forecasts
-from explorer.render.markdown import escape
 from explorer.render.view import Table
 from explorer.render.words import cost, money, plural
 from explorer.ui import (
@@ -29,10 +27,9 @@ from explorer.ui import (
     visit,
     widgets,
 )
-from explorer.ui.scenario_edits import cleared, entries, on_build, size
+from explorer.ui.basket import cleared, on_build, size_of
 from explorer.ui.view_state import SLOTS
 
-MOST_SUGGESTIONS = 3
 TARGET = "Wall-time target"
 USUAL_TARGET = 0.75  # of today's wall time
 
@@ -47,25 +44,6 @@ def slot_name(slot: str) -> str:
 
 def replay_on(build: str) -> None:
     basket.put(on_build(basket.own(), build))
-
-
-def suggest(today: WhatIf) -> None:
-    """Changes to start from: more shards for the steps that most hold the build up."""
-    history, offered = today.forecast.history, []
-    for step, _ in today.forecast.before.critical().most_common():
-        runs = max(history.today.runs[step], key=len)
-        if any(phase.role == "splits" for phase in history.reshaper.prediction(runs).phases):
-            is_alone = len({each.queue for each in history.today.runs[step]}) == 1
-            queue, shards = None if is_alone else runs.queue, min(runs.shards + 2, MAX_SHARDS)
-            offered.append({"step": step, "from_queue": queue, "shards": shards})
-    if not offered:
-        return
-    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-        st.caption("Try one:", width="content")
-        for entry in offered[:MOST_SUGGESTIONS]:
-            label, _ = next(entries(Scenario().change(**entry)))
-            add = visit.action(scenario_editor.add, entry)
-            st.button(escape(label), icon=":material/add:", on_click=add)
 
 
 def compare(replayed: dict[str, Result[WhatIf]]) -> None:
@@ -121,7 +99,7 @@ def optimise(own: Scenario, today: WhatIf) -> None:
     finally:
         bar.empty()
     with row.answer(best, "optimize"):
-        if size(best.scenario):
+        if size_of(best.scenario):
             offer(best.scenario)
 
 
@@ -169,10 +147,10 @@ except ExplorerError as error:
     head.end(f"Scenario {page.show} has a mistake in it.")
 
 scenario_editor.popovers(pipeline, today.suggested_agents)
-if size(scenario):
+if size_of(scenario):
     scenario_editor.chips(scenario)
 else:
-    suggest(today)
+    scenario_editor.suggest(today)
 
 replayed = {}
 for slot in SLOTS:
@@ -184,7 +162,7 @@ if page.show not in replayed:
 if len(replayed) > 1:
     compare(replayed)
 with head.answer(replayed[page.show], "scenario"):
-    if size(scenario):
+    if size_of(scenario):
         follow_ups.patch(basket.read)
         follow_ups.record(partial(ask, scenario))
 typical = today.forecast.before.timeline().build

@@ -1,17 +1,24 @@
 """Where machine time and money go, and what got slower."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import altair as alt
 import streamlit as st
 
 from explorer import Explorer, Result
 from explorer.core.durations import format_duration
 from explorer.core.names import display
-from explorer.questions import selection
-from explorer.questions.trend import trend as trend_of
-from explorer.render.words import plural, quoted
-from explorer.ui import charts, controls, navigation, pickers, stores, tables, visit, widgets
+from explorer.model.step import rises
+from explorer.model.step.history import Run
+from explorer.questions.regressions import went
+from explorer.questions.summary import in_words, select, values_of
+from explorer.questions.workspace import Workspace
+from explorer.render import style
+from explorer.render.rows import Row
+from explorer.render.words import days, plural, quoted, trigger_builds
+from explorer.ui import controls, navigation, pickers, stores, tables, visit, widgets
 
 TIMELINES = ("week", "month", "build")
 PULL_REQUESTS = "pull-requests"
@@ -27,9 +34,9 @@ def open_step(step: str) -> None:
 def pick_builds() -> dict[str, Any]:
     """The keywords of `summary`."""
     since, until = head.day("since", "Since", width=140), head.day("until", "Until", width=140)
-    branches = selection.values_of(space, "branch", pipeline)
+    branches = values_of(space, "branch", pipeline)
     branch = head.optional("branch", "Branch", branches, placeholder="All", width=170)
-    events = selection.values_of(space, "event", pipeline)
+    events = values_of(space, "event", pipeline)
     triggers = {PULL_REQUESTS: "pull requests"} | {e: e for e in events if e != "pull_request"}
     trigger = head.optional("trigger", "Trigger", triggers, placeholder="All", width=170)
     is_request = trigger == PULL_REQUESTS  # a history that names no events may still tell these
@@ -72,9 +79,9 @@ def one_step(step: str) -> None:
     if step not in part.model(pipeline, step).profiles:
         navigation.link("failures", "See what fails, and why")
         head.end(without_a_pass(step))
-    trend = among(part.answer(trend_of, step, pipeline))
+    trend = among(part.answer(trend_of, step))
     head.headline(trend)
-    charts.show(trend)
+    widgets.charts(trend)
     widgets.notes(trend)
 
     st.divider()
@@ -85,6 +92,60 @@ def one_step(step: str) -> None:
     for table in what_if.view.tables[1:-1]:  # its phases; the options are a click away
         tables.show(table)
     widgets.notes(what_if)
+
+
+def trend_of(space: Workspace, step: str) -> Result:
+    """Whether the step's level has shifted, by the rule that `regressions` follows."""
+    model = space.model(pipeline, step)
+    today, runs = model.today(step), model.runs_of(step)
+    lines = rises.lines(runs if today.is_too_fast else rises.sound_runs(model, step))
+    line = max(lines, key=lambda line: (line[-1].queue == today.queue, line[-1].position))
+    if moves := rises.moves(line, len(model.profiles)):
+        headline = went(moves[-1])
+    else:
+        headline = (
+            f"{quoted([display(step)])} takes {format_duration(rises.usual_seconds(line))} of "
+            f"machine time a run, with no lasting change in {plural(len(line), 'run')}."
+        )
+    if any(run.trigger != line[0].trigger for run in runs):
+        headline = f"On {trigger_builds(line[0].trigger)}, {headline}"
+    when = days(runs[0].created_at, runs[-1].created_at)
+    return Result(
+        headline,
+        Row(),
+        pipelines=[pipeline],
+        notes=[f"Covers {plural(len(runs), 'passed run')}{when}."],
+        draw=lambda: [trend_chart(runs)],
+    )
+
+
+def trend_chart(runs: Sequence[Run]) -> style.Chart:
+    is_dated = all(run.created_at for run in runs)
+    points = [
+        {
+            "when": run.created_at.isoformat() if run.created_at and is_dated else number,
+            "queue": style.label(run.queue, 30),
+            "trigger": trigger_builds(run.trigger),
+            "seconds": run.machine_seconds,
+            "Build": run.build,
+            "Shards": run.shards,
+            "Machine time": format_duration(run.machine_seconds),
+            "Wall time": format_duration(run.wall_seconds),
+        }
+        for number, run in enumerate(runs, start=1)
+    ]
+    scale = style.duration_scale(max(run.machine_seconds for run in runs))
+    legend = alt.Legend(orient="top", title=None, columns=4, labelLimit=200)
+    dots = alt.Chart(style.rows(points)).mark_point(filled=True, size=45, opacity=0.85)
+    return dots.encode(
+        alt.X("when:T", title=None, axis=alt.Axis(format="%-d %b", tickCount=8))
+        if is_dated
+        else alt.X("when:Q", title="Run"),
+        alt.Y("seconds:Q", title="Machine time", **scale),
+        alt.Color("queue:N", scale=alt.Scale(range=style.PALETTE), legend=legend),
+        alt.Shape("trigger:N", legend=legend),
+        tooltip=["Build:N", "queue:N", "Shards:Q", "Machine time:N", "Wall time:N"],
+    ).properties(height=240)
 
 
 def without_a_pass(step: str) -> str:
@@ -103,8 +164,8 @@ else:
         head.segments("rank", "Rank by", {"machine": "Machine time", "cost": "Cost"})
     head.box = controls.row()
 filters = pick_builds()
-chosen = selection.select(space, pipeline, None, **filters)
-words = selection.in_words(chosen)
+chosen = select(space, pipeline, None, **filters)
+words = in_words(chosen)
 part = space.within(chosen) if words else space
 if page.step:
     one_step(page.step)

@@ -4,9 +4,9 @@ import duckdb
 import polars as pl
 import pytest
 
-from explorer.model.prices.billing import JOB_COST_SQL, Bill
+from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import Price, PriceBook
-from explorer.store.spend import register_prices
+from explorer.store.spend import JOB_COST, register_prices
 
 BOOK = PriceBook(
     {"exact": Price(3.6), "minutes": Price(0.6, round_up_seconds=60), "free": Price(0.0)}, 2.0
@@ -47,8 +47,7 @@ def test_sql_bills_each_job_as_python_does():
         frame = pl.DataFrame(jobs, schema=["queue", "duration_seconds"], orient="row")
         con.register("jobs", frame.to_arrow())
         rows = con.sql(
-            f"SELECT queue, duration_seconds, {JOB_COST_SQL} "
-            "FROM jobs LEFT JOIN prices USING (queue)"
+            f"SELECT queue, duration_seconds, {JOB_COST} FROM jobs LEFT JOIN prices USING (queue)"
         ).fetchall()
     assert len(rows) == len(jobs)
     for queue, each, usd in rows:

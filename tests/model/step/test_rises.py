@@ -8,7 +8,6 @@ import pytest
 from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model
 from explorer.model.step.rises import rises
-from explorer.questions.trend import trend
 
 
 def found(*runs):
@@ -72,11 +71,3 @@ def test_shuffled_builds_flag_at_most_one_step_in_200(julia):
         model = Model(History("ci", tuple(sorted(shuffled, key=lambda run: run.position))))
         flagged, steps = flagged + len(rises(model)), steps + len(model.profiles)
     assert flagged <= steps / 200
-
-
-def test_a_trend_does_not_mix_triggers(ci, write):
-    rows = [{"branch": "main", "duration_seconds": 2580}] * 8
-    rows += [{"branch": f"pr-{n}", "duration_seconds": 1140} for n in range(8)]
-    ci.add(write("jobs.csv", [{"build": n, "step": "a", **row} for n, row in enumerate(rows)]))
-    headline = trend(ci._space, "a", "default").headline
-    assert headline.startswith('On pushes, "a" takes 43 min of machine time a run, with no lasting')

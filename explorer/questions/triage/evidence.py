@@ -1,21 +1,46 @@
-"""The evidence for a verdict, in sentences."""
+"""The evidence for a verdict: in sentences, and as a chart of main's record."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from explorer.core.durations import format_duration
 from explorer.core.names import UNKNOWN_QUEUE, display
 from explorer.model.prices.billing import Bill
+from explorer.model.triage.records import ShardRun
 from explorer.model.triage.track import Observation, Track
 from explorer.model.triage.verdicts import Failure, Rule, Settlement
+from explorer.render import style
 from explorer.render.words import cost, day, days, listed, plural, shortened
 
 COMMIT_LENGTH = 7
 NAME_LENGTH = 140
+MOST_ROWS = 14
+MOST_BUILDS, MOST_LATER_BUILDS = 25, 4
+
+# Shapes as well as colours, for readers who cannot tell those apart.
+_LOOKS = {
+    "passed": (style.SKY, "circle", 45),
+    "failed": (style.RED, "square", 130),
+    "passed on a retry": (style.ORANGE, "diamond", 130),
+    "machine failed": (style.GREY, "triangle-up", 130),
+}
+_OUTCOMES = {"flaky": "passed on a retry", None: "machine failed"}
 
 
 def title(verdict: str) -> str:
     return verdict.replace("_", " ").capitalize()
+
+
+def said(verdict: str) -> str:
+    """To follow "is"."""
+    unusual = {"infrastructure": "down to the machines", "passes_on_main": "passing on main"}
+    return unusual.get(verdict, verdict.replace("_", " "))
+
+
+def tally(verdicts: Iterable[str]) -> str:
+    """`1 is flaky and 2 are broken on main`."""
+    counts = Counter(verdicts).items()
+    return listed([f"{n:,} {'is' if n == 1 else 'are'} {said(verdict)}" for verdict, n in counts])
 
 
 def short_name(name: str) -> str:
@@ -45,14 +70,14 @@ def compared_with(tracks: Iterable[Track]) -> str:
     )
 
 
-def evidence(failure: Failure, settlement: Settlement | None) -> Iterator[str]:
+def sentences(failure: Failure, settlement: Settlement | None) -> Iterator[str]:
     deciding = failure.deciding
     if deciding is not failure:
         yield _tests(failure)
     yield from _reason(deciding)
     yield from _doubts(deciding)
     if not failure.test and failure.job.failures and not failure.job.passed:
-        yield from _attempts(failure)
+        yield from _attempts(failure.job)
     if deciding.track.others and not deciding.fault:
         yield _other_changes(deciding.track)
     if settlement:
@@ -63,9 +88,7 @@ def _tests(job: Failure) -> str:
     name = short_name(str(job.deciding.test))
     if len(job.tests) == 1:
         return f"Failed test: {name}."
-    counts = Counter(test.verdict.replace("_", " ") for test in job.tests)
-    parts = [f"{count:,} {verdict}" for verdict, count in counts.items()]
-    return f"Failed tests: {listed(parts)}; this is about {name}."
+    return f"Failed tests: {tally(test.verdict for test in job.tests)}; this is about {name}."
 
 
 def _reason(failure: Failure) -> Iterator[str]:
@@ -157,15 +180,12 @@ def _doubts(failure: Failure) -> Iterator[str]:
         yield "The message differs from main's, so look for a second cause."
 
 
-def _attempts(failure: Failure) -> Iterator[str]:
-    job = failure.job
+def _attempts(job: ShardRun) -> Iterator[str]:
     if (last := job.failures[-1]).state == "timed_out":
         after = f" after {format_duration(last.seconds)}" if last.seconds else ""
         yield f"Here it timed out{after}."
     if len(job.failures) > 1:
         yield f"Here it failed on {len(job.failures)} attempts."
-    if job.attempts[-1].state in ("waiting", "running"):
-        yield "A retry has not finished."
 
 
 def _other_changes(track: Track) -> str:
@@ -184,3 +204,49 @@ def _settlement(failure: Failure, settlement: Settlement) -> str:
     if needs := dict.fromkeys(each.step for each in settlement.jobs if each is not job):
         where += f", after {listed([display(step) for step in needs])}"
     return f"To settle it, run only {what}{queue} on {where}: {price(settlement.bill)}."
+
+
+def charts(rows: Sequence[tuple[str, Sequence[Observation]]], title: str) -> list[style.Chart]:
+    """A row for each name, with a point for each observation in the column of its build."""
+    import altair as alt  # it is slow to import
+
+    if not rows:
+        return []
+    if len(rows) > MOST_ROWS:
+        title += f" ({len(rows) - MOST_ROWS:,} more rows not drawn)"
+    names, records = zip(*rows[:MOST_ROWS], strict=True)
+    builds = {seen.build.offset: seen.build.name for record in records for seen in record}
+    too_late = sorted(offset for offset in builds if offset > 0)[MOST_LATER_BUILDS:]
+    offsets = sorted(builds.keys() - too_late)[-MOST_BUILDS:]
+    cells = [
+        {
+            "column": offsets.index(seen.build.offset),
+            "row": number,
+            "Job": style.label(seen.job.name, 90),
+            "Build": seen.build.name,
+            "Result": _OUTCOMES.get(seen.outcome, seen.outcome),
+        }
+        for number, record in enumerate(records)
+        for seen in record
+        if seen.build.offset in offsets and seen.ran
+    ]
+    columns = [builds[offset] for offset in offsets]
+    axis = style.named_axis(
+        columns, labelAngle=0, labelFlush=False, labelOverlap=True, labelSeparation=8
+    )
+    x = alt.X("column:O", title=title, scale=alt.Scale(domain=list(range(len(columns)))), axis=axis)
+    y = alt.Y("row:O", title=None, axis=style.named_axis(names, grid=True))
+    words = [word for word in _LOOKS if any(cell["Result"] == word for cell in cells)]
+    legend = alt.Legend(orient="bottom", title=None, columns=4)
+    looks = []
+    for at, channel in enumerate((alt.Color, alt.Shape, alt.Size)):
+        scale = alt.Scale(domain=words, range=[_LOOKS[word][at] for word in words])
+        looks.append(channel("Result:N", scale=scale, legend=legend))
+    points = alt.Chart(style.rows(cells)).mark_point(filled=True, opacity=1)
+    layers = [points.encode(x, y, *looks, tooltip=["Job:N", "Build:N", "Result:N"])]
+    if 0 in offsets:
+        here = alt.Chart(style.rows([{"column": offsets.index(0)}])).encode(x)
+        flag = here.mark_text(text="this build", dy=-8, color=style.INK, fontSize=12)
+        band = here.mark_rect(color=style.GREY, opacity=0.22)
+        layers = [band, *layers, flag.encode(y=alt.value(0))]
+    return [alt.layer(*layers).properties(height=26 * len(names))]
