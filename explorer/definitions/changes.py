@@ -74,7 +74,7 @@ class DefinitionDiff:
         default_branch: str | None = None,
     ) -> None:
         _refuse_newly_broken(old, new)
-        self.old, self.new, self.default_branch = old, new, default_branch
+        self.old, self.new, self.trigger, self.default_branch = old, new, trigger, default_branch
         self.settings = _unequal(old.settings, new.settings, absent=[])
         self.became = _successors(old.jobs, new.jobs)
         self._was = {after: before for before, after in self.became.items()}

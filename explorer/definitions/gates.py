@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -162,22 +162,18 @@ class Gates:
         """The occasions on which the step starts or stops running."""
         triggers, has = list(chain(*self._triggers(pair).values())), self._traffic.has
         ran = {trigger.occasion for trigger in triggers if self._ran(pair, trigger)}
-        runs = set(self.occasions(pair))
-
-        def leave(edit: str, why: str, on: str | None = None, *, may_save: bool = True) -> None:
-            self._unpriced.append(Unpriced(pair.new, edit, why, on, may_save))
-
+        runs, leave = set(self.occasions(pair)), partial(self._leave, pair)
         starts = (runs - ran) | {each for each in runs & self._newly_named(pair) if not has(each)}
         stops = set(filter(has, ran - runs))
         uncounted = {each for each in starts - set(_NAMED_IN_A_CONDITION) if not has(each)}
         for each in sorted(uncounted - {"workflow_dispatch"}):  # which starts none by itself
             leave(f"a start on {each}", "the store has no such build to count by", may_save=False)
-        starts -= uncounted
         differing = {t.occasion for t in triggers if self._ran(pair, t) != self._runs(pair, t)}
         if differing - (ran ^ runs) - {"other_branch"}:
             leave("triggers", "the store cannot tell which builds that is")
         if not self._traffic.has_events and stops != ran - runs:
             leave("triggers", "the history does not say what started its builds")
+        # For other branches, what counts is the pushes that there have really been.
         were = {push for push in self._pushes if self._ran(pair, push)}
         are = {push for push in were if self._runs(pair, push)}
         if are < were and PULL_REQUEST not in uncounted:  # which would stand in for the pushes
@@ -185,23 +181,35 @@ class Gates:
                 yield Gate(pair.name, skip_duplicates=True)
             if are:
                 why = "some of the pushes to other branches still run it"
-                leave("pushes without a pull request", why, "other_branch")
+                leave("pushes without a pull request", why, on="other_branch")
             else:
                 stops, runs = stops | {"other_branch"}, runs - {"other_branch"}
         if (are or PULL_REQUEST in uncounted) and "other_branch" in ran:
             stops, runs = stops - {"other_branch"}, runs | {"other_branch"}
+        yield from self._kept_to(pair.name, runs, starts - uncounted, stops)
+
+    def _kept_to(
+        self, name: str, runs: set[str], starts: set[str], stops: set[str]
+    ) -> Iterator[Gate | StepChange]:
+        """As one `only_on` where that can list the occasions, and else one by one."""
+        has = self._traffic.has
         is_listable = "other_branch" not in runs or not has("other_branch")
         only_on = tuple(o for o in OCCASIONS if o in runs and (has(o) or o in starts))
         listable = {*OCCASIONS, "other_branch"} if is_listable and only_on else set()
         if (starts | stops) & listable:
-            yield Gate(pair.name, only_on=only_on)
+            yield Gate(name, only_on=only_on)
         for occasion in sorted(stops - listable):
-            yield StepChange(pair.name, remove=True, on=occasion)
+            yield StepChange(name, remove=True, on=occasion)
         for occasion in sorted(starts - listable):
             if occasion in OCCASIONS:
-                yield Gate(pair.name, only_on=(occasion,), on=occasion)
+                yield Gate(name, only_on=(occasion,), on=occasion)
             else:
-                yield StepChange(pair.name, add=True, like=pair.name, on=occasion)
+                yield StepChange(name, add=True, like=name, on=occasion)
+
+    def _leave(
+        self, pair: Pair, edit: str, why: str, on: str | None = None, *, may_save: bool = True
+    ) -> None:
+        self._unpriced.append(Unpriced(pair.new, edit, why, on, may_save))
 
     def _newly_named(self, pair: Pair) -> set[str]:
         """Where no file says what starts a build, a condition may name a new kind."""
@@ -223,11 +231,8 @@ class Gates:
         ran, occasion = self._ran(pair, trigger), trigger.occasion
         before = self.old.rules.gating(pair.old.key, trigger) if pair.old and ran else Gating()
         after = self.new.rules.gating(pair.new.key, trigger)
+        leave = partial(self._leave, pair, on=occasion)
         step: Settings = {}
-
-        def leave(edit: str, why: str, *, may_save: bool = True) -> None:
-            self._unpriced.append(Unpriced(pair.new, edit, why, occasion, may_save))
-
         if before.rests_on != after.rests_on:
             leave("a condition", "only a build can tell whether it holds")
         if before.paths != after.paths and occasion == "merge_queue" and self._traffic.occasions:

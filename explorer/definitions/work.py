@@ -75,14 +75,9 @@ class Works:
         is_dealt = edit != blank or old.sharding != new.sharding
         before, after = (_plain(step, new, old, is_dealt=is_dealt) for step in (old, new))
         lost, gained = _only_in(before, after, moved), _only_in(after, before, moved)
-        unread = [
-            name
-            for name in fields
-            if name not in _READ_ELSEWHERE and _differs(name, before, after)
-            if not (moved and name in ("actions", "step settings", "env", "cache"))
-            if not (name.startswith("num_") and "queue" in fields)
-        ]
-        share, is_guess = self._own_share(old, new) if is_dealt else 1.0, False
+        unread = _unread(fields, before, after, has_moved=bool(moved))
+        share = self._own_share(old, new) if is_dealt else 1.0
+        is_guess = False
         if baseline := self.baseline(old):
             times: dict[str, float] = {}
             if self._has_landed:
@@ -277,12 +272,18 @@ def _only_in(step: DefinedStep, other: DefinedStep, moved: Collection[str]) -> l
     return [each for each in own if each not in moved and not (moved and ARTIFACTS.search(each))]
 
 
-def _differs(name: str, before: DefinedStep, after: DefinedStep) -> bool:
-    if name == "env":
-        return before.env != after.env
-    if name in (*before.other_fields, *after.other_fields, "fail-fast"):
-        return before.other_fields.get(name) != after.other_fields.get(name)
-    return True
+def _unread(
+    fields: Collection[str], before: DefinedStep, after: DefinedStep, *, has_moved: bool
+) -> list[str]:
+    """The edited fields that may bear on its time, and still differ once both sides are plain."""
+    explained = set(_READ_ELSEWHERE)
+    if has_moved:
+        explained |= {"actions", "step settings", "env", "cache"}
+    if "queue" in fields:
+        explained |= {name for name in fields if name.startswith("num_")}
+    was, now = ({"fail-fast": None, **s.other_fields, "env": s.env} for s in (before, after))
+    explained |= {name for name in (*was, *now) if was.get(name) == now.get(name)}
+    return [name for name in fields if name not in explained]
 
 
 def _is_a_chore(step: DefinedStep) -> bool:

@@ -102,11 +102,12 @@ def audit(
 ) -> Result[Audit]:
     """Steps that never run, commands switched off, bad timeouts."""
     [found], records = with_history(space, [read(definition, devices, repository)], pipeline)
+    never_run = [k for k, s in found.jobs.items() if records and not _endings(space, records, s)]
     data = Audit(
         pipeline=records.pipeline if records else None,
         timeouts=list(_timeouts(space, found, records)) if records else None,
         commented_out=list(_commented_out(found)),
-        never_run=_never_run(space, found, records) if records else None,
+        never_run=never_run if records else None,
         idle_queues=_idle_queues(space, found) if records else None,
         enrollment=_enrollment(found),
         definition=found,
@@ -136,10 +137,6 @@ def audit(
 
 def _endings(space: Workspace, records: Records, step: DefinedStep) -> stored.Endings | None:
     return space.ask(stored.endings, records.pipeline_of(step)).get(records.names[step] or "")
-
-
-def _never_run(space: Workspace, found: Definition, records: Records) -> list[str]:
-    return [key for key, step in found.jobs.items() if not _endings(space, records, step)]
 
 
 def _queues(step: DefinedStep) -> set[str]:

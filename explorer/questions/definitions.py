@@ -117,7 +117,7 @@ def pipeline_of(space: Workspace, steps: Sequence[DefinedStep], wanted: str | No
     if wanted is not None:
         return space.pipeline(wanted)
     known: dict[str, list[tuple[str, DefinedStep]]] = {}
-    for pipeline in space.pipelines()["pipeline"]:
+    for pipeline in space.pipeline_names():
         index = space.step_index()
         for step in steps:
             if name := stored_name(index, pipeline, step):

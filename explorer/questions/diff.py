@@ -8,7 +8,7 @@ from explorer.core.changes import Change, Gate
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.definitions.changes import DefinitionDiff
-from explorer.definitions.trigger import PULL_REQUEST, Trigger
+from explorer.definitions.trigger import PULL_REQUEST
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.prices.billing import Bill
 from explorer.providers.reading import read
@@ -72,8 +72,8 @@ def diff(
             sides, records, changed, nightly, only, run_all, branch, event
         )
     comparison, priced = of_edit(space, sides, records, trigger, repository)
-    builds = _builds(comparison, priced, trigger)
-    data = data_of(comparison, priced, builds, trigger)
+    builds = _builds(comparison, priced)
+    data = data_of(comparison, priced, builds)
     moving = [row for row in data.triggers if row.started or row.stopped][:MOST_TRIGGERS]
     fails = (fail_on_lost_tests or fail_on_doubt) and data.lost_tests
     is_doubted = fail_on_doubt and (data.cannot_tell or data.split_problems)
@@ -101,14 +101,14 @@ def diff(
     return recording.record(space, record, result, _only_forecast(priced), replace=replace)
 
 
-def _builds(comparison: DefinitionDiff, priced: Priced, trigger: Trigger | None) -> list[Forecast]:
+def _builds(comparison: DefinitionDiff, priced: Priced) -> list[Forecast]:
     """The forecasts that the figures of a build come from, all for one trigger."""
-    if priced.forecasts and trigger is None:
+    if priced.forecasts and not comparison.trigger:
         main, *others = priced.forecasts.values()
         alike = (each for each in others if each.history.today.builds.on(main.trigger).any())
         return [main, *(each.on(main.trigger) for each in alike)]
     first = comparison.selections[0]
-    return priced.of_builds(trigger or first.trigger, first.before.values(), first.after.values())
+    return priced.of_builds(first.trigger, first.before.values(), first.after.values())
 
 
 def _headline(comparison: DefinitionDiff, data: Diff, builds: Sequence[Forecast]) -> str:

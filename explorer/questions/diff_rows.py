@@ -11,7 +11,6 @@ from explorer.definitions.changes import DefinitionDiff, StepDiff, TriggerDiff
 from explorer.definitions.coverage import losses, targets_of
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.records import Records, split_problem
-from explorer.definitions.trigger import Trigger
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.outcome import Outcome
 from explorer.questions.definition_forecasts import Priced, Spend, StepFigures, together
@@ -156,14 +155,12 @@ class Diff(Row):
     settings: Annotated[Fields, About("Those of the whole pipeline that differ.")]
 
 
-def data_of(
-    comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecast], trigger: Trigger | None
-) -> Diff:
+def data_of(comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecast]) -> Diff:
     changes, edits, months = comparison.changes, priced.edits, priced.forecasts.values()
     before = _side([each.before for each in builds], [each.before for each in months])
     after = _side([each.after for each in builds], [each.after for each in months])
-    name = trigger_name(trigger or comparison.selections[0].trigger)
-    if builds and not trigger:
+    name = trigger_name(comparison.selections[0].trigger)
+    if builds and not comparison.trigger:
         name = build_of(builds[0].trigger, comparison.default_branch)
     pipelines = list(priced.forecasts or edits.scenarios)
     coverage = losses(comparison)
