@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace as replaced
 from typing import TYPE_CHECKING, Annotated
 
-from explorer.core.changes import Change, Gate
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.definitions.changes import DefinitionDiff
-from explorer.definitions.trigger import PULL_REQUEST
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.prices.billing import Bill
 from explorer.providers.reading import read
@@ -168,8 +166,8 @@ def _warnings(comparison: DefinitionDiff, priced: Priced, data: Diff) -> Iterato
         text = "Recent builds have this change already, so it saves nothing for"
         yield from about(text, new, done, 3)
         yield from definition_words.too_fast(new, records, data.added + data.changed)
-    elif any(map(_filters_pull_requests, priced.edits.scenarios[""].changes)):
-        yield forecast_notes.REQUIRED_CHECK
+    else:
+        yield from forecast_notes.required_check(priced.edits.scenarios[""].changes)
     if data.added:
         verdicts = new.select(comparison.selections[0].trigger)
         yield from definition_words.uncertain(new, {key: verdicts[key] for key in data.added})
@@ -178,12 +176,6 @@ def _warnings(comparison: DefinitionDiff, priced: Priced, data: Diff) -> Iterato
         if keys := [step.key for step in alone if step.optional or path not in step.paths]:
             yield f"{path} sets off every mirror, but no longer {quoted(keys, 3)}."
     yield from new.warnings
-
-
-def _filters_pull_requests(change: Change) -> bool:
-    if not isinstance(change, Gate) or change.step or change.on not in (None, PULL_REQUEST):
-        return False
-    return bool(change.paths or change.paths_ignore)
 
 
 def _notes(comparison: DefinitionDiff, priced: Priced, data: Diff) -> Iterator[str]:

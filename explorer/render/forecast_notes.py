@@ -6,7 +6,7 @@ from itertools import filterfalse, takewhile
 
 import numpy as np
 
-from explorer.core.changes import Gate, Retirement, StepChange
+from explorer.core.changes import Change, Gate, Retirement, StepChange
 from explorer.core.durations import DAYS_A_MONTH, format_duration
 from explorer.core.groups import grouped
 from explorer.core.names import display
@@ -33,11 +33,6 @@ from explorer.render.words import (
 
 _SHIFTED_BUILDS, _SHIFT = 4, 1.25  # so many in a row, this far to one side of the median
 
-REQUIRED_CHECK = (
-    "If this pipeline is a required check, a pull request that skips it cannot be merged. Filter "
-    "its steps instead."
-)
-
 _LINKS = {
     "defined": "Dependencies are those of the definition.",
     "inferred": "Dependencies are inferred from when each job became runnable.",
@@ -51,12 +46,14 @@ _MONTH_SECONDS = DAYS_A_MONTH * 86_400
 
 def warnings(found: Forecast) -> list[str]:
     """The weightiest first."""
+    today = found.history.today
+    has_requests = "pull_request" in today.builds.trigger[today.started]
     return [
         *_not_priced(found),
         *_lost(found),
         *_remarks(filter(_is_alarming, found.remarks)),
         *fleet_notes(found),
-        *_required_check(found),
+        *required_check(found.scenario.changes if has_requests else ()),
         *_shifted(found),
         *_of_changes(found),
         *_remarks(filterfalse(_is_alarming, found.remarks)),
@@ -200,12 +197,13 @@ def _remark(alike: list[Remark]) -> str:
     )
 
 
-def _required_check(found: Forecast) -> Iterator[str]:
-    filters = (c for c in found.scenario.changes if isinstance(c, Gate) and c.step is None)
-    today = found.history.today
-    has_requests = "pull_request" in today.builds.trigger[today.started]
-    if has_requests and any(gate.paths or gate.paths_ignore for gate in filters):
-        yield REQUIRED_CHECK
+def required_check(changes: Iterable[Change]) -> Iterator[str]:
+    gates = (c for c in changes if isinstance(c, Gate) and c.step is None)
+    if any(gate.paths or gate.paths_ignore for gate in gates if gate.on in (None, "pull_request")):
+        yield (
+            "If this pipeline is a required check, a pull request that skips it cannot be merged. "
+            "Filter its steps instead."
+        )
 
 
 def _shifted(found: Forecast) -> Iterator[str]:

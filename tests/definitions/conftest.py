@@ -3,6 +3,8 @@ import itertools
 import pytest
 import yaml
 
+import explorer
+
 IMAGE = {"label": ":docker: Build image", "key": "image-build", "commands": ["docker build ."]}
 
 
@@ -61,3 +63,18 @@ def record(ci, write):
         ci.add(write("jobs.csv", jobs), pipeline="ci")
 
     return record
+
+
+@pytest.fixture(scope="session")
+def recorded(tmp_path_factory):
+    """recorded(A=600) gives a store as `record` leaves one, for tests that only read."""
+
+    def recorded(**seconds):
+        jobs = tmp_path_factory.mktemp("recorded") / "jobs.csv"
+        lines = [f"{b},{name},gpu_1_queue,{s},100" for b in "123" for name, s in seconds.items()]
+        jobs.write_text("\n".join(["build,step,queue,duration_seconds,setup_seconds", *lines]))
+        ci = explorer.open(jobs.with_name("store.duckdb"))
+        ci.add(jobs, pipeline="ci")
+        return ci
+
+    return recorded

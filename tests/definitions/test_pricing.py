@@ -1,28 +1,28 @@
 import pytest
 from pytest import approx
 
-import explorer
+from explorer.definitions.scenarios import edits_to
+from explorer.definitions.trigger import Trigger
+from explorer.providers.reading import read
+from explorer.questions.definitions import with_history
 from explorer.synthetic.truth import truth
 
 RATE = 1.3232 / 3600  # of gpu_1_queue
 
 
 @pytest.fixture(scope="module")
-def ran(tmp_path_factory):
-    """For tests that only read: three builds in which A took 1,000 s, with a setup of 100."""
-    folder = tmp_path_factory.mktemp("pricing")
-    lines = [f"{build},A,gpu_1_queue,1000,100" for build in (1, 2, 3)]
-    jobs = folder / "jobs.csv"
-    jobs.write_text("\n".join(["build,step,queue,duration_seconds,setup_seconds", *lines]))
-    ci = explorer.open(folder / "store.duckdb")
-    ci.add(jobs, pipeline="ci")
-    return ci
+def ran(recorded):
+    return recorded(A=1000)
 
 
-def test_a_build_takes_its_longest_chain_and_all_its_machine_time(ci, record, write):
-    record(A=600, B=300, C=200)
+@pytest.fixture(scope="module")
+def three(recorded):
+    return recorded(A=600, B=300, C=200)
+
+
+def test_a_build_takes_its_longest_chain_and_all_its_machine_time(three, write):
     text = "agents: {queue: gpu_1_queue}\nsteps: [{label: A}, {label: B}, wait, {label: C}]"
-    found = ci.steps(write("pipeline.yml", text)).to_dict()
+    found = three.steps(write("pipeline.yml", text)).to_dict()
     assert (found["wall_seconds"], found["machine_seconds"]) == approx((800, 1100), rel=0.005)
     assert found["cost_usd"] == approx(1100 * RATE)
 
@@ -44,10 +44,9 @@ def test_a_step_that_never_ran_saves_nothing_and_a_new_one_is_not_free(ran, defi
     assert machine(ran.diff(define(step("A")), define(step("A"), step("New")))) == (1000, 2000)
 
 
-def test_a_renamed_step_keeps_its_history(ci, record, define, step):
-    record(A=600, B=200, C=200)
-    result = ci.diff(define(step("A", "pytest x")), define(step("Z", "pytest x")))
-    assert machine(result) == (1000, 1000)
+def test_a_renamed_step_keeps_its_history(three, define, step):
+    result = three.diff(define(step("A", "pytest x")), define(step("Z", "pytest x")))
+    assert machine(result) == (1100, 1100)
     assert result.rows[0].after.machine_seconds == 600
 
 
@@ -89,12 +88,11 @@ def test_a_command_of_a_sharded_step_saves_all_its_tests(ci, define, step, write
     assert machine(ci.diff(old, new)) == (1000, 600)
 
 
-def test_paths_are_ranked_by_what_they_set_off(ci, record, define, step):
-    record(A=600, B=300)
+def test_paths_are_ranked_by_what_they_set_off(three, define, step):
     top = define(
         step("A", source_file_dependencies=["src/a"]), step("B", source_file_dependencies=["src"])
     )
-    found = [(row["path"], row["machine_seconds"]) for row in ci.paths(top).to_dict()["rows"]]
+    found = [(row["path"], row["machine_seconds"]) for row in three.paths(top).to_dict()["rows"]]
     assert found == [("csrc", 900), ("src/a", 900), ("src", 300)]
 
 
@@ -198,6 +196,9 @@ def test_a_new_step_that_no_stored_build_would_run_is_not_priced(ci, define, ste
 
 def test_a_trigger_may_leave_out_more_steps_than_a_scenario_file_can(ci, write):
     labels = [f"s{number}x" for number in range(1_002)]
-    ci.add(write("jobs.csv", [{"step": label, "duration_seconds": 60} for label in labels]))
+    jobs = [{"step": label, "duration_seconds": 60, "event": "pull_request"} for label in labels]
+    ci.add(write("jobs.csv", jobs))
     text = "\n".join(["steps:", *(f"- {{label: {label}}}" for label in labels)])
-    assert ci.steps(write("pipeline.yml", text), only="s0x").data.machine_seconds == approx(60)
+    _, records = with_history(ci._space, [read(write("pipeline.yml", text))], None)
+    [scenario] = edits_to(records, Trigger(only=("s0x",)), ["s0x"]).scenarios.values()
+    assert sum(change.remove for change in scenario.changes) == 1_001

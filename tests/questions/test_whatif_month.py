@@ -60,6 +60,11 @@ def test_a_filter_says_what_it_would_have_missed_and_what_looks_like_a_typo(mont
     assert "required check" in " ".join(month.whatif(Scenario().paths("src/**")).warnings)
 
 
+def test_a_filter_on_pushes_alone_holds_up_no_pull_request(month):
+    scenario = Scenario.from_toml('[[change]]\npaths = ["src/**"]\non = "default_branch"')
+    assert "required check" not in " ".join(month.whatif(scenario).warnings)
+
+
 def test_what_cannot_be_priced_is_not_called_the_same_cost(month):
     found = month.whatif(Scenario().skip_drafts("test"))
     assert found.headline.endswith("1 edit is not priced, and could save up to $900 a month.")
