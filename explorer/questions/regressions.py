@@ -12,7 +12,6 @@ from explorer.model.step import rises as risen
 from explorer.model.step.history import Run
 from explorer.model.step.rises import Move
 from explorer.questions.findings import Finding
-from explorer.questions.forecasts import forecast_of
 from explorer.questions.options import Pipeline, question
 from explorer.questions.workspace import Workspace
 from explorer.render import style
@@ -104,6 +103,8 @@ def _records(space: Workspace, pipeline: str, moves: list[Move]) -> dict[Move, t
 
 
 def _row(space: Workspace, pipeline: str, move: Move, record: str | None, foreseen: bool) -> Rise:
+    from explorer.questions.forecasts import forecast_of  # slow to import, and `trend` needs none
+
     def bill(like: Run, machine_seconds: float) -> Bill:
         return space.prices().bill(like.queue, [machine_seconds / like.shards] * like.shards)
 

@@ -23,9 +23,6 @@ from explorer.model.splitting.vllm import vllm
 _PROOF_TICKS = TICKS_PER_SECOND // 1_000_000
 
 
-# Those in common use, each as its original decides. None knows of shared fixtures.
-
-
 def split(
     suite: Suite,
     shards: int,

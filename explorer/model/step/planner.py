@@ -13,7 +13,6 @@ from explorer.model.splitting.suite import Case, Part, Shard, Split, Suite
 from explorer.model.step.baseline import Fit
 
 _SPLITS_KEPT = 80
-
 MAX_PATTERNS = 1_000
 _MOST_SUGGESTED = 5_000
 _SHORTEST_CUT = 60  # logs cut a command's text short

@@ -21,6 +21,8 @@ FAR_FEWER_TESTS = 0.5  # of the usual passed tests
 COLLAPSED = 0.1  # of the usual work, whatever the tests
 RECOVERIES = 3  # a step that is back to normal so often has a cache
 
+Setups = Mapping[str, Setup]  # by queue
+
 
 @dataclass(frozen=True)
 class TooFast:
@@ -140,12 +142,10 @@ def _since_shift(runs: Sequence[Run]) -> Sequence[Run]:
     return recent[series.start_of_level([run.wall_seconds for run in recent]) :]
 
 
-def too_fast_runs(
-    queues: Mapping[str, Sequence[Run]], setups: Mapping[str, Setup]
-) -> dict[Run, TooFast]:
+def too_fast_runs(queues: Mapping[str, Sequence[Run]], queue_setups: Setups) -> dict[Run, TooFast]:
     """Of one step's runs on all its queues, those that are no real speed-up."""
     runs = list(chain.from_iterable(queues.values()))
-    if not _is_worth_a_look(runs, setups):
+    if not _is_worth_a_look(runs, queue_setups):
         return {}
     found: dict[Run, TooFast] = {}
     sound: dict[str, list[Run]] = {queue: [] for queue in queues}
@@ -156,7 +156,7 @@ def too_fast_runs(
             last_count[run.queue] = run.tests_passed
         # On a new queue there is only the old queue to compare with.
         usual = (sound[run.queue] or latest)[-series.WINDOW :]
-        if usual and (flag := _compare(run, last_count.get(run.queue), usual, setups)):
+        if usual and (flag := _compare(run, last_count.get(run.queue), usual, queue_setups)):
             found[run] = flag
         else:
             latest = sound[run.queue]
@@ -165,13 +165,13 @@ def too_fast_runs(
     return {run: flag for run, flag in found.items() if flag.lost_tests or run.queue not in cached}
 
 
-def _is_worth_a_look(runs: Sequence[Run], setups: Mapping[str, Setup]) -> bool:
+def _is_worth_a_look(runs: Sequence[Run], queue_setups: Setups) -> bool:
     """Most steps never lose tests or collapse, which is quick to tell."""
     counts = [run.tests_passed for run in runs if run.tests_passed is not None]
     if counts and min(counts) <= FAR_FEWER_TESTS * max(counts):
         return True
     most = COLLAPSED * max((run.machine_seconds for run in runs), default=0.0)
-    return any(run.work_seconds(_setup_of(run, setups)) <= most for run in runs)
+    return any(run.work_seconds(_setup_of(run, queue_setups)) <= most for run in runs)
 
 
 def _has_cache_hits(runs: Sequence[Run], flagged: Mapping[Run, TooFast]) -> bool:
@@ -182,15 +182,16 @@ def _has_cache_hits(runs: Sequence[Run], flagged: Mapping[Run, TooFast]) -> bool
     return recoveries >= RECOVERIES
 
 
-def _setup_of(run: Run, setups: Mapping[str, Setup]) -> float:
-    return setups[run.queue].seconds if run.queue in setups else 0.0
+def _setup_of(run: Run, queue_setups: Setups) -> float:
+    return queue_setups[run.queue].seconds if run.queue in queue_setups else 0.0
 
 
 def _compare(
-    run: Run, passed: int | None, usual: Sequence[Run], setups: Mapping[str, Setup]
+    run: Run, passed: int | None, usual: Sequence[Run], queue_setups: Setups
 ) -> TooFast | None:
     """`passed` is the latest count on the run's queue: a blank one neither accuses nor clears."""
-    work, usual_setup = run.work_seconds(_setup_of(run, setups)), _setup_of(usual[0], setups)
+    setup, usual_setup = _setup_of(run, queue_setups), _setup_of(usual[0], queue_setups)
+    work = run.work_seconds(setup)
     if work > MUCH_FASTER * usual[-1].machine_seconds:
         return None
     usual_work = median(other.work_seconds(usual_setup) for other in usual)
@@ -203,7 +204,7 @@ def _compare(
     if usual_passed and passed is not None:
         lost_tests = passed <= FAR_FEWER_TESTS * usual_passed
         kept_tests = run.tests_passed is not None and passed >= usual_passed
-    near_setup = work / run.shards <= max(120.0, _setup_of(run, setups) / 2)
+    near_setup = work / run.shards <= max(120.0, setup / 2)
     if lost_tests or (near_setup and work <= COLLAPSED * usual_work and not kept_tests):
         usual_seconds = median(other.machine_seconds for other in usual)
         return TooFast(run, usual_seconds, usual_passed, lost_tests)
