@@ -86,7 +86,9 @@ def write_file(path: str | Path, content: bytes, *, is_edit: bool = False) -> Pa
 def _form(content: bytes) -> object:
     """What all of our cards, or all of our JSON, have in common. None for anything else."""
     if content.startswith(b"\x89PNG"):
-        return content[:20]  # up to its width
+        # A screenshot may be as wide, but has other chunks or another compressor.
+        width, chunks, compressor = content[16:20], content[33:54], content[58:72]
+        return width, chunks, compressor
     with suppress(ValueError, RecursionError, AttributeError):
         if {"headline", "synthetic"} <= json.loads(content).keys():
             return "JSON"

@@ -1,8 +1,11 @@
 """What an import says, where it goes, and what an output may replace."""
 
+import io
+
 import pandas as pd
 import polars as pl
 import pytest
+from PIL import Image
 
 import explorer
 from explorer import ExplorerError, Scenario
@@ -96,6 +99,12 @@ class Count(Row):
     count: int
 
 
+def picture(width):
+    saved = io.BytesIO()
+    Image.new("RGBA", (width, 900), "white").save(saved, "PNG", dpi=(72, 72))
+    return saved.getvalue()
+
+
 OWN_FILES = {
     "README.md": "# Our project\n",
     "package.json": '{"name": "ours"}',
@@ -103,6 +112,7 @@ OWN_FILES = {
     "jobs.csv": JOBS,
     "same-header.csv": "count\n7\n",
     "logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x10",
+    "screenshot.png": picture(width=1600),
 }
 
 
