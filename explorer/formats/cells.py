@@ -192,24 +192,24 @@ def _moment(column: Column) -> pl.Expr:
     sample = column.sample.to_frame("at").select(
         _tidy_time(pl.col("at")).unique(maintain_order=True)
     )
-    fits: dict[str, pl.DataFrame] = {}
     start = DATE_ORDERS.get(column.date_order or "", "")
     ordered = (
         day
         for day in (*_DAY_OR_MONTH_FIRST, *_SHORT_YEARS)
         if day.startswith(start) or "%b" in day.lower()
     )
+    fits: list[tuple[pl.Series, list[str]]] = []  # what a day's spellings read, and which they are
     for day in (*_YEAR_FIRST, *ordered):
         tried = sample.select(_parse_time(pl.col("at"), day + c).alias(day + c) for c in _CLOCKS)
-        fits[day] = tried.select(c for c in tried if c.count())
-        if day in _YEAR_FIRST and _readings(fits[day]).count() == sample.height:
+        readings = tried.select(pl.coalesce(pl.all())).to_series()
+        fits.append((readings, [each.name for each in tried if each.count()]))
+        if day in _YEAR_FIRST and not readings.has_nulls():
             break
-    most = max(_readings(tried).count() for tried in fits.values())
-    best, *rivals = (tried for tried in fits.values() if _readings(tried).count() == most)
-    if most and any(not _readings(rival).equals(_readings(best)) for rival in rivals):
+    best, fitting = max(fits, key=lambda fit: fit[0].count())
+    if any(each.count() == best.count() and not each.equals(best) for each, _ in fits):
         fix = "Write dates year first, as 2026-03-11 06:00:00, or say which with --date-order."
         raise AmbiguousError(column.sample[0], fix)
-    spellings = dict.fromkeys([*best.columns, *(_YEAR_FIRST[0] + clock for clock in _CLOCKS[:2])])
+    spellings = dict.fromkeys([*fitting, *(_YEAR_FIRST[0] + clock for clock in _CLOCKS[:2])])
     return pl.coalesce(_parse_time(_tidy_time(column.cells), s) for s in spellings)
 
 
@@ -224,10 +224,6 @@ def _counted_moment(column: Column) -> pl.Expr:
     years_1990_to_2200 = (631_152_000, 7_258_118_400)
     seconds = pl.coalesce(pl.when(s.is_between(*years_1990_to_2200)).then(s) for s in readings)
     return (seconds * 1e6).round().cast(pl.Int64).cast(TIME)
-
-
-def _readings(tried: pl.DataFrame) -> pl.Series:
-    return tried.select(pl.coalesce(pl.all())).to_series() if tried.width else pl.Series()
 
 
 def _list(column: Column) -> pl.Expr:

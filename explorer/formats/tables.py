@@ -23,6 +23,7 @@ MAX_COLUMNS = 1_000
 TOTAL = r"(?i)^\W*((grand|sub)[ -]?)?(totals?|sum|average|gesamt|summe)( time| \(.*\))?\W*$"
 
 _SPILL = "cell past the last column"
+_PARSED = "parsed "  # and a column's name
 
 # What text in another encoding turns into, when it is read as Windows-1252.
 _NOT_WESTERN = r"""(?x)
@@ -93,21 +94,23 @@ def read(file: File, cells: Mapping[str, Cell], *, of_jobs: bool = False) -> pl.
         raw = raw.filter(pl.any_horizontal(pl.col(*cells).is_not_null()))
         if file.has_stray_bytes:
             _check_western(file, raw)
-        sample = raw.filter(~pl.col("is_total")).head(SAMPLE_ROWS).collect()
+        head = raw.head(SAMPLE_ROWS).collect()
+        sample, is_small = head.filter(~pl.col("is_total")), head.height < SAMPLE_ROWS
         if sample.is_empty():
             raise file.error("it has a header but no rows.")
-        parsed = {
-            name: _parser(file, header, sample[name], cell, found[name])
+        table = (head.lazy() if is_small else raw).with_columns(
+            _parser(file, header, sample[name], cell, found[name]).alias(_PARSED + name)
             for name, cell in cells.items()
-        }
+        )
         overlong = pl.col("spill").str.strip_chars() != ""
         problem = pl.coalesce(
             pl.when(overlong).then(pl.lit("more cells than the header has")),
-            *(_problem(sample[name], cells[name], found[name], parsed[name]) for name in cells),
+            *(_problem(sample[name], cell, found[name]) for name, cell in cells.items()),
         )
+        parsed = {name: _PARSED + name for name in cells}
+        table = table.select("row", "is_total", "content", problem=problem, **parsed)
         # Parsed once and parked, since the callers make several passes.
-        table = raw.select("row", "is_total", "content", problem=problem, **parsed)
-        if sample.height < SAMPLE_ROWS:
+        if is_small:
             table = table.collect().lazy()
         else:
             parked = new_file(file.scratch, ".parquet")
@@ -278,8 +281,8 @@ def _parser(file: File, header: Header, sample: pl.Series, cell: Cell, match: Ma
         raise file.error(f'"{value}" can be read in two ways. {fix}', location) from None
 
 
-def _problem(sample: pl.Series, cell: Cell, match: Match, parsed: pl.Expr) -> pl.Expr:
-    given = pl.col(sample.name)
+def _problem(sample: pl.Series, cell: Cell, match: Match) -> pl.Expr:
+    given, parsed = pl.col(sample.name), pl.col(_PARSED + sample.name)
     is_printable = not sample.dtype.is_nested() and sample.dtype != pl.Duration
     shown = given.cast(pl.String).str.head(60) if is_printable else pl.lit(str(sample.dtype))
     bad = pl.when(given.is_not_null() & parsed.is_null()).then(shown)

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-from dataclasses import dataclass, field
 
 import httpx
 
@@ -11,51 +10,34 @@ from explorer.core.errors import ExplorerError
 from explorer.providers.registry import RestService
 
 
-@dataclass(frozen=True)
 class Access:
     """One pipeline, repository or project, and the way in to it."""
 
-    service: RestService
-    target: str
-    roots: tuple[str, ...]  # where its API may be, the likelier first
-    variable: str | None
-    token: str = field(repr=False)
-
-    @classmethod
-    def to(cls, service: RestService, target: str, api_url: str | None) -> "Access":
-        path = target.strip().strip("/").removesuffix(".git")
-        if not re.fullmatch(service.target_pattern, path, re.ASCII):
+    def __init__(self, service: RestService, target: str, api_url: str | None) -> None:
+        self.service = service
+        self.target = target.strip().strip("/").removesuffix(".git")
+        if not re.fullmatch(service.target_pattern, self.target, re.ASCII):
             raise ExplorerError(
                 f"Name the {service.name} {service.holds} as {service.target}, "
                 "as in its web address."
             )
-        variable = service.token_variable()
-        token = os.environ[variable].strip() if variable else ""
-        if not re.fullmatch(r"[!-~]*", token):
+        self.path = service.target_path(self.target)
+        self._variable = variable = service.token_variable()
+        self._token = os.environ[variable].strip() if variable else ""
+        if not re.fullmatch(r"[!-~]*", self._token):
             raise ExplorerError(f"{variable} holds a space or another character that no token has.")
-        if not token and service.needs_token:
+        if not self._token and service.needs_token:
             raise ExplorerError(
                 f"{service.name} needs a token. Set {service.token_variables[0]} to an API access "
                 f"token with {service.permission}."
             )
-        told = (os.environ.get(name) for name in (service.url_variable, service.job_url_variable))
-        url = api_url or next(filter(None, told), service.url)
-        return cls(service, path, _roots(service, url), variable, token)
-
-    @property
-    def host(self) -> str:
-        return httpx.URL(self.roots[0]).host
-
-    @property
-    def path(self) -> str:
-        return self.service.target_path(self.target)
-
-    @property
-    def per_minute(self) -> float:
-        return self.service.per_minute if self.roots[0] == self.service.url else math.inf
+        # Where its API may be, the likelier first.
+        self.roots = _roots(service, api_url or [*service.told_urls(), service.url][0])
+        self.home = httpx.URL(self.roots[0])
+        self.per_minute = service.per_minute if self.roots[0] == service.url else math.inf
 
     def is_home(self, url: httpx.URL) -> bool:
-        home = httpx.URL(self.roots[0])
+        home = self.home
         return (url.scheme, url.host, url.port) == (home.scheme, home.host, home.port)
 
     def headers_for(self, url: httpx.URL) -> dict[str, str]:
@@ -63,24 +45,26 @@ class Access:
         if not self.is_home(url):
             return {}
         name, prefix = self.service.token_header
-        return {**self.service.headers, **({name: prefix + self.token} if self.token else {})}
+        return {**self.service.headers, **({name: prefix + self._token} if self._token else {})}
 
     def without_token(self, text: str) -> str:
-        whole_word = rf"(?<![A-Za-z0-9]){re.escape(self.token)}(?![A-Za-z0-9])"
-        return re.sub(whole_word, "***", text) if self.token else text
+        whole_word = rf"(?<![A-Za-z0-9]){re.escape(self._token)}(?![A-Za-z0-9])"
+        return re.sub(whole_word, "***", text) if self._token else text
 
     def explain(self, status: int, url: httpx.URL) -> str:
         service = self.service
         if not self.is_home(url):
-            return f"{self.host} linked to this other host, which gets no token, and it refused"
-        token = f"the token in {self.variable}"
+            return (
+                f"{self.home.host} linked to this other host, which gets no token, and it refused"
+            )
+        token = f"the token in {self._variable}"
         set_one = f"set {service.token_variables[0]}"
         if status == 404:
-            check = f"that {token} may see it" if self.token else f"if it is private, {set_one}"
+            check = f"that {token} may see it" if self._token else f"if it is private, {set_one}"
             return f"no {service.holds} {self.target} was found. Check the name, and {check}"
         if status not in (401, 403):
             return "it refused the request"
-        if not self.token:
+        if not self._token:
             return f"it needs a token: {set_one} to one with {service.permission}"
         if status == 401:
             return f"{token} is wrong or has expired"

@@ -4,15 +4,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from pydantic import AliasChoices, AliasPath, Field
+from pydantic import AliasChoices, Field
 
 from explorer.core.errors import ExplorerError
 from explorer.formats.json_fields import JsonObject
 from explorer.providers.access import Access
 from explorer.providers.client import Client, MissingError, UnavailableError
 from explorer.providers.rate_limiter import RateLimiter
-from explorer.providers.registry import CommentRequest, Posted, RestService
+from explorer.providers.registry import RestService
 from explorer.providers.replies import RequiredText, Text
 
 MAX_WAIT_SECONDS = 120  # for a rate limit, while a pull request's check waits too
@@ -24,6 +25,30 @@ _NOT_DONE = (500, 502, 503)  # unlike a timeout, after which the service may sti
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 
 
+@dataclass(frozen=True, kw_only=True)
+class CommentRequest:
+    target: str
+    body: str  # Markdown
+    key: str  # each key has one comment
+    api_url: str | None
+    pull_request: int | None  # by default, that of the CI job that this runs in
+    build: int | None
+    card: bytes | None  # a PNG
+    author: str | None  # who the token posts as, where the service will not say
+    update_only: bool
+
+
+@dataclass(frozen=True)
+class Posted:
+    action: Literal["created", "updated", "summary", "skipped"]
+    url: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class User(JsonObject):
+    login: Text = Field(None, validation_alias=AliasChoices("login", "username"))
+
+
 class Comment(JsonObject):
     """GitHub's comment, or GitLab's note."""
 
@@ -31,10 +56,7 @@ class Comment(JsonObject):
     body: Text = None
     html_url: Text = None
     system: bool = False
-    author: Text | None = Field(
-        None,
-        validation_alias=AliasChoices(AliasPath("user", "login"), AliasPath("author", "username")),
-    )
+    author: User = Field(User(), validation_alias=AliasChoices("user", "author"))
 
 
 class _WebPage(JsonObject):
@@ -63,18 +85,21 @@ class Thread:
             method, path = self.edit
             with suppress(MissingError):  # it was deleted meanwhile
                 self.client.send(method, f"{path}/{found.id}", json={"body": text})
-                return Posted("updated", self.url(found), warnings), found.author
+                return Posted("updated", self.url(found), warnings), found.author.login
         if request.update_only:
             return Posted("skipped"), None
         made = self._create_once(marker, text)
-        return Posted("created", self.url(made), warnings), made.author
+        return Posted("created", self.url(made), warnings), made.author.login
 
     def _own(self, marker: str) -> Comment | None:
         # Oldest first, a comment that arrives meanwhile moves none to another page.
         for page in self.client.pages(self.path, self.oldest_first):
             for comment in page.items(Comment):
                 is_marked = not comment.system and (comment.body or "").startswith(marker)
-                if is_marked and (comment.author or "").lower() == (self.author() or "").lower():
+                if (
+                    is_marked
+                    and (comment.author.login or "").lower() == (self.author() or "").lower()
+                ):
                     return comment
         return None
 
@@ -111,7 +136,7 @@ def writing_client(
     service: RestService, request: CommentRequest, permission: str
 ) -> Iterator[Client]:
     writing = replace(service, permission=permission, needs_token=True, verb="write")
-    access = Access.to(writing, request.target, request.api_url)
+    access = Access(writing, request.target, request.api_url)
     limiter = RateLimiter(access, 1, MAX_WAIT_SECONDS)
     with closing(Client(access, limiter)) as client:
         yield client

@@ -13,6 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from pkgutil import resolve_name
 from typing import TypeVar
 
 from pydantic import TypeAdapter
@@ -60,23 +61,23 @@ class _Fetch:
         return self.future.done() and not self.future.cancelled() and not self.future.exception()
 
 
-def sync_builds(service: RestService, source: type[BuildSource], run: SyncRun) -> None:
-    """Store the new and changed builds that `source` lists."""
-    access = Access.to(service, run.target, run.api_url)
-    run.summary.source = f"{access.target} on {service.name}"
+def sync_builds(service: RestService, run: SyncRun) -> None:
+    """Store the new and changed builds that the service lists."""
+    access = Access(service, run.target, run.api_url)
+    run.source = f"{access.target} on {service.name}"
     leaves_most = run.max_builds is not None
     limiter = RateLimiter(access, run.workers, MAX_WAIT_SECONDS, leaves_most=leaves_most)
     with closing(Client(access, limiter)) as client:
-        _IncrementalSync(source(client, run)).run()
+        _IncrementalSync(resolve_name(service.source)(client, run)).run()
 
 
 class _IncrementalSync:
     def __init__(self, source: BuildSource) -> None:
         run, access = source.run, source.client.access
         self._source, self._client, self._limiter = source, source.client, source.client.limiter
-        self._run, self._summary, self._reports = run, run.summary, run.reports
+        self._run, self._reports = run, run.reports
         self._builds_left = run.max_builds or math.inf
-        self._origin = f"{access.host}/{access.target.lower()}"
+        self._origin = f"{access.home.host}/{access.target.lower()}"
         self._bookmark_setting = f"sync {access.service.name} {self._origin}"
         self._pool = ThreadPoolExecutor(self._limiter.workers)
         self._pending: deque[_Fetch] = deque()
@@ -102,8 +103,8 @@ class _IncrementalSync:
                 self._list_builds()
             with self._within_share():
                 self._collect(0)
-            if not self._summary.has_more and self._saved(self._counts_setting):
-                self._settings[self._counts_setting], self._summary.counted = "{}", 0
+            if not self._run.has_more and self._saved(self._counts_setting):
+                self._settings[self._counts_setting], self._run.counted = "{}", 0
         finally:
             self._limiter.stop()
             self._pool.shutdown(wait=False, cancel_futures=True)
@@ -117,7 +118,7 @@ class _IncrementalSync:
         try:
             yield
         except ShareSpentError:
-            self._summary.has_more = True
+            self._run.has_more = True
 
     def _saved(self, setting: str) -> str | None:
         return self._run.settings(setting).get(setting)
@@ -128,22 +129,22 @@ class _IncrementalSync:
         elif self._run.since:
             self._list_from(Bookmark(self._run.since))
         else:
-            self._summary.is_default_since = True
+            self._run.is_default_since = True
             self._list_from(Bookmark(first_since(now())))
             if not self._has_listed:
                 page = next(self._source.created(BEGINNING, None), [])
                 newest = max((listed.created_at for listed in page), default=None)
-                self._summary.since = BEGINNING
+                self._run.reaches_back_to = BEGINNING
                 if newest:
                     self._list_from(Bookmark(first_since(newest)))
 
     def _list_from(self, bookmark: Bookmark) -> None:
         self._report_tries = dict(bookmark.report_tries)
-        low = self._summary.since = self._run.since or bookmark.since
+        low = self._run.reaches_back_to = self._run.since or bookmark.since
         if not set(self._reports) <= set(bookmark.reports):
             bookmark = Bookmark(bookmark.since)
         bookmark = replace(bookmark, since=min(low, bookmark.since), reports=self._reports)
-        self._summary.is_first = bookmark.reached is None
+        self._run.is_first = bookmark.reached is None
         self._sample(bookmark, low)
         if bookmark.reached is not None:
             # Builds before `low` are passed over, so a sync that wants them must list them again.
@@ -168,7 +169,7 @@ class _IncrementalSync:
         self._bookmark = bookmark  # for its `since`
         self._settings[self._counts_setting] = json.dumps(counts)
         days = (count for day, count in counts.items() if day >= str(low.date()))
-        self._summary.counted = sum(count["total"] for count in days)
+        self._run.counted = sum(count["total"] for count in days)
         self._fetch_changed(builds, low, bookmark)
         if not has_every_day:
             raise ShareSpentError
@@ -262,7 +263,7 @@ class _IncrementalSync:
             try:
                 self._keep(self._pending[0], self._await(self._pending[0].future))
             except MissingError:
-                self._summary.gone += 1
+                self._run.gone += 1
             self._pending.popleft()
             if len(self._builds) >= BUILDS_PER_BATCH or self._size_in_jobs >= JOBS_PER_BATCH:
                 self._save()
@@ -286,8 +287,8 @@ class _IncrementalSync:
             limit = f"{access.service.name}'s rate limit"
             self._run.say(f"Waiting {format_duration(seconds)} for {limit}.")
         else:
-            counts = f"builds stored: {self._summary.builds:,}, requests: {self._client.requests:,}"
-            self._run.say(f"{access.target}: {counts}.")
+            builds, requests = self._run.stored["builds"], self._client.requests
+            self._run.say(f"{access.target}: builds stored: {builds:,}, requests: {requests:,}.")
 
     def _keep(self, fetch: _Fetch, build: BuildRows) -> None:
         listed, version = fetch.listed, fetch.version
@@ -295,7 +296,7 @@ class _IncrementalSync:
         lacks_reports = build.unavailable_files and tries < REPORT_TRIES
         if lacks_reports:
             self._report_tries[listed.build] = tries
-            self._summary.to_fetch_again += 1
+            self._run.to_fetch_again += 1
         # The list may not show what a build is still running: a GitLab child pipeline, say.
         if lacks_reports or (build.row.get("state") == "running" and not listed.is_open):
             self._to_fetch_again[listed.build], version = listed.created_at, _NO_VERSION
@@ -314,7 +315,7 @@ class _IncrementalSync:
             return
         batch = self._names.batch_of(builds, self._origin)
         self._run.add([replace(batch, settings={**settings, **batch.settings})])
-        self._summary.queues.update(j["queue"] for b in builds for j in b.jobs if j.get("queue"))
+        self._run.queues.update(j["queue"] for b in builds for j in b.jobs if j.get("queue"))
         self._builds, self._settings, self._size_in_jobs = [], {}, 0
         self._saved_at = time.monotonic()
         self._unsaved_versions = dict(self._unsaved_versions.items() - settings.items())

@@ -78,12 +78,11 @@ def _by_file(runs: list[Row]) -> list[tuple[tuple[str, str], list[Row]]]:
     return sorted(grouped(((run["repository"], run["definition"]), run) for run in named).items())
 
 
-def _kept(run: Row, stored: list[synced.StoredRun]) -> str | None:
+def _kept(run: Row, stored: list[Row]) -> str | None:
     """The pipeline that has this run already. Another instance's run may have the same id."""
     for each in stored:
-        pairs = ((run.get("commit"), each.commit), (run.get("url"), each.url))
-        if all(ours == theirs for ours, theirs in pairs if ours and theirs):
-            return each.pipeline
+        if all(run[key] == each[key] for key in ("commit", "url") if run.get(key) and each[key]):
+            return str(each["pipeline"])
     return None
 
 

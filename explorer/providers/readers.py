@@ -58,7 +58,10 @@ def read(
         for batch in reader.read(group, defaults):
             if isinstance(batch, list):
                 batch = names.batch_of(batch) if names else batch_of(batch)
-            yield _with_default_branch(batch, defaults.default_branch)
+            if defaults.default_branch is not None and batch.builds is not None:
+                branch = pl.lit(defaults.default_branch)
+                batch = replace(batch, builds=batch.builds.with_columns(default_branch=branch))
+            yield batch
         yield Batch(warnings=[warning for file in group for warning in file.warnings])
 
 
@@ -101,9 +104,3 @@ def into(batches: Iterable[Batch], pipeline: str) -> Iterator[Batch]:
                     )
         moved = {kind: f.with_columns(pipeline=pl.lit(pipeline)) for kind, f in frames.items()}
         yield replace(batch, **moved)
-
-
-def _with_default_branch(batch: Batch, branch: str | None) -> Batch:
-    if branch is None or batch.builds is None:
-        return batch
-    return replace(batch, builds=batch.builds.with_columns(default_branch=pl.lit(branch)))

@@ -13,11 +13,10 @@ from explorer.definitions.yaml_nodes import error_at
 from explorer.providers.registry import dialects
 
 DEMOS = {
-    **{f"demo:{side}": DATA / "pipelines" / side for side in ("before", "after")},
-    **{
-        f"demo:{side}": DATA / "pipelines" / side / "ci.yml"
-        for side in ("github-before", "github-after")
-    },
+    "demo:before": DATA / "pipelines/before",
+    "demo:after": DATA / "pipelines/after",
+    "demo:github-before": DATA / "pipelines/github-before/ci.yml",
+    "demo:github-after": DATA / "pipelines/github-after/ci.yml",
 }
 
 

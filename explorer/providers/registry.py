@@ -1,7 +1,7 @@
 """Every provider. A new one is a folder beside this file, and its name in `FOLDERS`.
 
-A folder's description is read at start-up, so it imports nothing heavy. Its code is behind
-`deferred` and `imported`, which import it when they are called.
+A folder's description is read at start-up, so it imports nothing heavy. It names its code as
+`module:name`, which is imported when it is needed.
 """
 
 import math
@@ -10,27 +10,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from explorer.definitions.dialect import Dialect
     from explorer.formats.files import File, Format
-    from explorer.providers.sync_run import SyncRun
 
 FOLDERS = ["buildkite", "github", "gitlab", "clickhouse", "vllm"]
 
 # A part of a target such as OWNER/REPO. Dots alone would lead out of the API's path.
 TARGET_PART = r"\.*[\w-][\w.-]*"
-
-
-def deferred(function: str) -> Callable[..., Any]:
-    """The function that is named as `module:name`."""
-    return lambda *arguments: resolve_name(function)(*arguments)
-
-
-def imported(*names: str) -> Callable[[], list[Any]]:
-    """Gives the modules or objects that are named."""
-    return lambda: [resolve_name(name) for name in names]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +35,7 @@ class Service:
     page_pattern: str = r"[^/]+/[^/]+"  # the target, at the start of a page's path
     options: tuple[str, ...] = ()  # those options of `sync` that it takes, and not all do
     in_app: bool = True  # whether a visitor of the app may start a sync
-    sync: Callable[["SyncRun"], None]
+    sync: str  # a function that takes this service and a `SyncRun`
 
     def token_variable(self) -> str | None:
         """The variable that holds a token now."""
@@ -57,6 +46,8 @@ class Service:
 class RestService(Service):
     """A service with a REST API, which the shared HTTP client can talk to."""
 
+    sync: str = "explorer.providers.incremental:sync_builds"
+    source: str  # its `BuildSource`
     url: str
     api_path: str  # on a self-hosted instance
     job_url_variable: str = ""  # where the API is, as the service tells its own jobs
@@ -71,47 +62,35 @@ class RestService(Service):
     per_minute: float = math.inf  # a limit of the public service that no header tells of
     limit_wait_seconds: float = 0  # after a limit that names no wait; 0 is the usual back-off
 
+    def told_urls(self) -> list[str]:
+        """Where the environment says that its API is."""
+        urls = (os.environ.get(name) for name in (self.url_variable, self.job_url_variable))
+        return [url for url in urls if url]
+
 
 @dataclass(frozen=True, eq=False)
 class SavedReplies:
     """A format of JSON that is known by its keys, without importing its reader."""
 
     NAME: str
-    read: Callable[..., Any]
+    reader: str
     key_sets: Sequence[str]  # each has keys, with spaces between, that together give it away
 
     def recognises(self, file: "File") -> bool:
         return any(file.mentions(*keys.split()) for keys in self.key_sets)
 
-
-@dataclass(frozen=True, kw_only=True)
-class CommentRequest:
-    target: str
-    body: str  # Markdown
-    key: str  # each key has one comment
-    api_url: str | None
-    pull_request: int | None  # by default, that of the CI job that this runs in
-    build: int | None
-    card: bytes | None  # a PNG
-    author: str | None  # who the token posts as, where the service will not say
-    update_only: bool
-
-
-@dataclass(frozen=True)
-class Posted:
-    action: Literal["created", "updated", "summary", "skipped"]
-    url: str | None = None
-    warnings: tuple[str, ...] = ()
+    def read(self, files: Sequence["File"], defaults: object) -> Any:
+        return resolve_name(self.reader)(files, defaults)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Provider:
     name: str  # on the command line
     service: Service | None = None
-    formats: Callable[[], Sequence["Format"]] = tuple  # the files that `import` reads
-    comment: Callable[[CommentRequest], Posted] | None = None
+    format: str = ""  # the `Format` of the files that `import` reads
+    dialect: str = ""  # the `Dialect` that its pipelines are defined in
+    comment: str = ""  # a function from a `CommentRequest` to what it `Posted`
     reads_last: bool = False  # its files have few keys of their own, so others are asked first
-    dialects: Callable[[], Sequence["Dialect"]] = tuple  # its ways to define a pipeline
 
 
 def providers() -> list[Provider]:
@@ -126,12 +105,12 @@ def services() -> dict[str, Service]:
 
 def formats() -> list["Format"]:
     """The first that recognises a file reads it."""
-    return [reader for provider in _in_reading_order() for reader in provider.formats()]
+    return [resolve_name(each.format) for each in _in_reading_order() if each.format]
 
 
 def dialects() -> list["Dialect"]:
     """The first that recognises a definition reads it."""
-    return [dialect for provider in _in_reading_order() for dialect in provider.dialects()]
+    return [resolve_name(each.dialect) for each in _in_reading_order() if each.dialect]
 
 
 def _in_reading_order() -> list[Provider]:

@@ -47,10 +47,10 @@ class BuildReports:
         except HttpError as error:
             self.skip(name, error.cause, is_for_later=isinstance(error, UnavailableError))
         except ExplorerError as error:
-            self.source.run.summary.unread.append(str(error))
+            self.source.run.unread.append(str(error))
 
     def skip(self, name: str, cause: str, *, is_for_later: bool = False) -> None:
-        self.source.run.summary.unread.append(f"build {self.build.row['build']}, {name}: {cause}.")
+        self.source.run.unread.append(f"build {self.build.row['build']}, {name}: {cause}.")
         if is_for_later:
             self.build.unavailable_files.append(name)
 

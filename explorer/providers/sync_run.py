@@ -1,5 +1,6 @@
 """What a provider's sync is given, and what it fills in."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -20,18 +21,29 @@ def first_since(newest: datetime) -> datetime:
 
 
 @dataclass
-class SyncSummary:
-    """What has been stored so far. It is kept up to date, since a sync may fail half way."""
-
+class SyncRun:
+    store: Store  # to read from
+    write: Callable[[Iterable[Batch]], Added]
+    say: Callable[[str], None]  # only from the sync's own thread, since the app draws in no other
     source: str  # for messages, such as "acme/app on GitHub"
-    since: datetime = BEGINNING
+
+    # The options of `sync`.
+    target: str
+    since: datetime | None
+    api_url: str | None
+    workers: int
+    reports: tuple[str, ...]  # which of junit and logs to download for each job
+    tests: str | None
+    pipeline: str | None
+    max_builds: int | None
+
+    # What has been done so far. It is kept up to date, since a sync may fail half way.
+    reaches_back_to: datetime = BEGINNING
     is_first: bool = True
     is_default_since: bool = False
     has_more: bool = False  # it stopped at `max_builds`, or at its share of the rate limit
     counted: int = 0  # the service's count of builds, if only a sample of them is stored
-    builds: int = 0
-    jobs: int = 0
-    tests: int = 0
+    stored: Counter[str] = field(default_factory=Counter)  # builds, jobs and tests
     pipelines: set[str] = field(default_factory=set)
     queues: set[str] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)  # the store's
@@ -39,37 +51,12 @@ class SyncSummary:
     unread: list[str] = field(default_factory=list)  # each report and log, and why
     to_fetch_again: int = 0  # builds with a report that the next sync will ask for
 
-
-@dataclass(frozen=True)
-class SyncRun:
-    store: Store  # to read from
-    write: Callable[[Iterable[Batch]], Added]
-    say: Callable[[str], None]  # only from the sync's own thread, since the app draws in no other
-    summary: SyncSummary
-    # The options of `sync`.
-    target: str
-    since: datetime | None
-    api_url: str | None
-    workers: int
-    junit: bool
-    logs: bool
-    tests: str | None
-    pipeline: str | None
-    max_builds: int | None
-
-    @property
-    def reports(self) -> tuple[str, ...]:
-        """What to download for each job."""
-        return tuple(name for name in ("junit", "logs") if getattr(self, name))
-
     def add(self, batches: Iterable[Batch]) -> None:
         """Store all of them or none."""
-        added, summary = self.write(batches), self.summary
-        summary.builds += added.builds
-        summary.jobs += added.jobs
-        summary.tests += added.tests
-        summary.pipelines.update(added.pipelines)
-        summary.warnings += added.warnings
+        added = self.write(batches)
+        self.stored += added.held
+        self.pipelines.update(added.pipelines)
+        self.warnings += added.warnings
 
     def settings(self, *names: str) -> dict[str, str]:
         """What earlier batches saved under `names`."""

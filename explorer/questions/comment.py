@@ -2,12 +2,14 @@
 
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated
 
 from explorer.core.errors import ExplorerError, one_of
 from explorer.core.files import read_bytes, read_text
+from explorer.providers.comments import CommentRequest, Posted
 from explorer.providers.github.comments import summarise
-from explorer.providers.registry import CommentRequest, Posted, providers
+from explorer.providers.registry import providers
 from explorer.questions.options import ApiUrl, File, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -69,7 +71,7 @@ def comment(
         author=author,
         update_only=update_only,
     )
-    return _result(posters[name](request), target)
+    return _result(resolve_name(posters[name])(request), target)
 
 
 def summary_instead(body: str, target: str, cause: ExplorerError) -> Result[Commented]:

@@ -30,9 +30,9 @@ MOST_ROWS = 1_000
 
 
 class Counts(Row):
-    builds: int
-    jobs: int
-    tests: int
+    builds: int = 0
+    jobs: int = 0
+    tests: int = 0
 
     def __str__(self) -> str:
         """`2 builds and 9 jobs`; nothing if all are 0."""
@@ -127,56 +127,44 @@ def _add(
         names = None if into else pipeline_names.PipelineNames(space.store)
         batches = readers.read(inputs, defaults, inputs.pass_over, names)
         added = space.add(readers.into(batches, into) if into else batches)
-    held = _tally(added, "held")
     data = Imported(
-        **plain(held),
-        added=_tally(added, "new"),
-        replaced=_tally(added, "replaced"),
-        pipelines=list(added.pipelines),
+        **added.held,
+        added=Counts(**added.new),
+        replaced=Counts(**added.replaced),
+        pipelines=added.pipelines,
         ignored_columns=inputs.unread_columns(),
         ignored_files=inputs.unread_files,
     )
     noun = "pipeline" if len(data.pipelines) == 1 else "pipelines"
     where = f"{noun} {quoted(data.pipelines, 3)} of " if data.pipelines else ""
-    warnings = [*inputs.warnings, *added.warnings]
-    if not into and defaults.pipeline not in (None, *data.pipelines):
-        warnings.insert(0, _unused(str(defaults.pipeline)))
-    if retimed := str(_tally(added, "retimed")):
-        warnings.insert(0, _retimed(retimed))
     return Result(
-        f"Imported {str(held) or 'nothing'} into {where}{space.name}.",
+        f"Imported {str(data) or 'nothing'} into {where}{space.name}.",
         data,
-        warnings=_at_most(list(dict.fromkeys(warnings))),
-        notes=_import_notes(data, _tally(added, "known")),
+        warnings=_import_warnings(added, inputs.warnings, None if into else defaults.pipeline),
+        notes=_import_notes(data, known=Counts(**(added.held - added.new - added.replaced))),
         pipelines=data.pipelines,
-        own_frame=lambda: pl.DataFrame([plain(held)]),
+        own_frame=lambda: pl.DataFrame([plain(Counts(**added.held))]),
         unabridged=True,
         next_command=command("summary") if data.jobs else "",
     )
 
 
-def _tally(added: Added, field: str) -> Counts:
-    return Counts(**{kind: getattr(tally, field) for kind, tally in added.tallies.items()})
-
-
-def _unused(pipeline: str) -> str:
-    return (
-        "--pipeline was not used, since the files name their own. To overrule them, run "
-        f"`ci-explorer undo` and import them with --into {shlex.quote(pipeline)}."
-    )
-
-
-def _retimed(counted: str) -> str:
-    return (
-        f"This replaced the duration of {counted}. If it is no correction, run `ci-explorer undo`, "
-        "and import it with another --build, or --into another pipeline."
-    )
-
-
-def _at_most(warnings: list[str]) -> list[str]:
-    more = len(warnings) - MOST_WARNINGS
-    last = [f"And {plural(more, 'more warning')}."] if more > 0 else []
-    return warnings[:MOST_WARNINGS] + last
+def _import_warnings(added: Added, of_inputs: list[str], pipeline: str | None) -> list[str]:
+    warnings = []
+    if retimed := str(Counts(**added.retimed)):
+        warnings.append(
+            f"This replaced the duration of {retimed}. If it is no correction, run "
+            "`ci-explorer undo`, and import it with another --build, or --into another pipeline."
+        )
+    if pipeline is not None and pipeline not in added.pipelines:
+        warnings.append(
+            "--pipeline was not used, since the files name their own. To overrule them, run "
+            f"`ci-explorer undo` and import them with --into {shlex.quote(pipeline)}."
+        )
+    warnings += dict.fromkeys([*of_inputs, *added.warnings])
+    if more := len(warnings[MOST_WARNINGS:]):
+        warnings[MOST_WARNINGS:] = [f"And {plural(more, 'more warning')}."]
+    return warnings
 
 
 def _import_notes(data: Imported, known: Counts) -> list[str]:
@@ -217,8 +205,7 @@ def undo(space: Workspace, *, yes: Yes = False) -> Result[Removed]:
 
     notes = [f"It was made on {day(latest.imported_at)} at {latest.imported_at:%H:%M} UTC."]
     notes += [f"The one before it is the {entry.description}." for entry in entries[1:2]]
-    result = _announce(space, f"Undoing the {latest.description}", announced, notes, carry_out)
-    return result.confirm() if yes else result
+    return _announce(space, f"Undoing the {latest.description}", announced, notes, carry_out, yes)
 
 
 def can_undo(space: Workspace) -> bool:
@@ -256,8 +243,7 @@ def forget(
         return journal.forget(con, pipeline, builds, journal.Origin(f"removal of {what}"))
 
     notes = ["`ci-explorer undo` takes this back."]
-    result = _announce(space, f"Forgetting {what}", announced, notes, carry_out)
-    return result.confirm() if yes else result
+    return _announce(space, f"Forgetting {what}", announced, notes, carry_out, yes)
 
 
 def _announce(
@@ -266,13 +252,14 @@ def _announce(
     announced: journal.Removal,
     notes: list[str],
     carry_out: Callable[[Connection], journal.Removal],
+    yes: bool,
 ) -> Result[Removed]:
     def confirm() -> Result[Removed]:
         with space.write() as con:
             return _removed(action, carry_out(con), notes, done=True)
 
     told = _removed(action, announced, [*notes, "Nothing has been changed yet."], done=False)
-    return replace(told, pending=confirm)
+    return confirm() if yes else replace(told, pending=confirm)
 
 
 def _removed(action: str, of: journal.Removal, notes: list[str], *, done: bool) -> Result[Removed]:

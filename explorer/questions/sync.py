@@ -1,17 +1,17 @@
 """Fetching history from a CI service."""
 
-import os
 import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated
 
 from explorer.core.errors import ExplorerError, one_of
 from explorer.core.moments import parse_moment
 from explorer.definitions.trees import git
 from explorer.providers.registry import RestService, Service, services
-from explorer.providers.sync_run import BEGINNING, SyncRun, SyncSummary
+from explorer.providers.sync_run import BEGINNING, SyncRun
 from explorer.questions.data import Counts
 from explorer.questions.options import ApiUrl, Option, Since, question
 from explorer.questions.workspace import Workspace
@@ -73,32 +73,32 @@ def sync(
     name, target = locate(service, target, api_url)
     chosen = services()[name]
     start = None if since is None else max(BEGINNING, parse_moment(since, "--since"))
-    summary = SyncSummary(chosen.name)
-    options = (target, start, api_url, workers, junit, logs, tests, pipeline, max_builds)
-    run = SyncRun(space.store, space.add, say, summary, *options)
-    _check(name, run)
+    _check_taken(
+        name, junit=junit, logs=logs, tests=tests, pipeline=pipeline, max_builds=max_builds
+    )
+    if max_builds is not None and max_builds < 1:
+        raise ExplorerError(f"--max-builds must be at least 1; got {max_builds}.")
+    if not 1 <= workers <= MAX_WORKERS:
+        raise ExplorerError(f"--workers must be from 1 to {MAX_WORKERS}; got {workers}.")
+    reports = tuple(kind for kind, is_wanted in (("junit", junit), ("logs", logs)) if is_wanted)
+    options = (target, start, api_url, workers, reports, tests, pipeline, max_builds)
+    run = SyncRun(space.store, space.add, say, chosen.name, *options)
     try:
         with space.one_import(f"sync of {name} {words.shortened(words.one_line(target), 60)}"):
-            chosen.sync(run)
+            resolve_name(chosen.sync)(chosen, run)
     except (ExplorerError, OSError) as error:
-        kind = PartlySyncedError if summary.builds else ExplorerError
-        raise kind(f"{error}{_kept(summary)}") from None
+        kind = PartlySyncedError if run.stored["builds"] else ExplorerError
+        raise kind(f"{error}{_kept(run)}") from None
     except KeyboardInterrupt:
-        say(f"Stopped.{_kept(summary)}")
+        say(f"Stopped.{_kept(run)}")
         raise
-    synced = Synced(
-        builds=summary.builds,
-        jobs=summary.jobs,
-        tests=summary.tests,
-        has_more=summary.has_more,
-        sampled_from=summary.counted or None,
-    )
+    synced = Synced(**run.stored, has_more=run.has_more, sampled_from=run.counted or None)
     return Result(
-        _headline(summary, synced, space.name),
+        _headline(run, synced, space.name),
         synced,
-        warnings=_warnings(summary, run),
-        notes=[*_notes(summary), *words.billing(summary.queues, space.prices())],
-        next_command=words.command("advise") if summary.builds else "",
+        warnings=_warnings(run, synced),
+        notes=[*_notes(run), *words.billing(run.queues, space.prices())],
+        next_command=words.command("advise") if synced.builds else "",
     )
 
 
@@ -149,8 +149,8 @@ def _remote() -> str:
 
 
 def _serves(service: RestService, host: str) -> bool:
-    addresses = (os.environ.get(v, "") for v in (service.url_variable, service.job_url_variable))
-    hosts = {url["host"] for address in addresses if (url := _URL.fullmatch(f"{address}/."))}
+    told = (_URL.fullmatch(f"{address}/.") for address in service.told_urls())
+    hosts = {url["host"] for url in told if url}
     return host in (service.site, f"ssh.{service.site}") or bool(hosts & {host, f"api.{host}"})
 
 
@@ -159,68 +159,64 @@ def _how(name: str | None) -> str:
     return f"Name the service and its target: ci-explorer sync {name} {services()[name].target}."
 
 
-def _check(name: str, run: SyncRun) -> None:
-    for option in ("junit", "logs", "tests", "pipeline", "max_builds"):
+def _check_taken(name: str, **options: object) -> None:
+    for option, value in options.items():
         takers = [each for each, found in services().items() if option in found.options]
-        if name not in takers and getattr(run, option) not in (None, False):
+        if name not in takers and value not in (None, False):
             flag = option.replace("_", "-")
             raise ExplorerError(f"--{flag} is for {words.listed(takers)}, not {name}.")
-    if run.max_builds is not None and run.max_builds < 1:
-        raise ExplorerError(f"--max-builds must be at least 1; got {run.max_builds}.")
-    if not 1 <= run.workers <= MAX_WORKERS:
-        raise ExplorerError(f"--workers must be from 1 to {MAX_WORKERS}; got {run.workers}.")
 
 
-def _kept(summary: SyncSummary) -> str:
-    if not summary.builds:
+def _kept(run: SyncRun) -> str:
+    if not run.stored["builds"]:
         return ""
-    builds = words.plural(summary.builds, "build")
+    builds = words.plural(run.stored["builds"], "build")
     return f" The store keeps the {builds} fetched so far; sync again to go on from there."
 
 
-def _since(summary: SyncSummary) -> str:
-    return f" since {words.day(summary.since)}" if summary.since > BEGINNING else ""
+def _since(run: SyncRun) -> str:
+    return f" since {words.day(run.reaches_back_to)}" if run.reaches_back_to > BEGINNING else ""
 
 
-def _headline(summary: SyncSummary, counts: Counts, store: str) -> str:
+def _headline(run: SyncRun, counts: Counts, store: str) -> str:
     if counts.builds or counts.jobs or counts.tests:
-        return f"Synced {counts} from {summary.source} into {store}."
-    if summary.has_more:
-        return f"No build was fetched from {summary.source}."
-    if summary.is_first:
-        return f"{summary.source} has no builds{_since(summary)}, so nothing was stored."
-    return f"Nothing has changed in {summary.source} since the last sync."
+        return f"Synced {counts} from {run.source} into {store}."
+    if run.has_more:
+        return f"No build was fetched from {run.source}."
+    if run.is_first:
+        return f"{run.source} has no builds{_since(run)}, so nothing was stored."
+    return f"Nothing has changed in {run.source} since the last sync."
 
 
-def _notes(summary: SyncSummary) -> list[str]:
+def _notes(run: SyncRun) -> list[str]:
     notes = []
-    if since := _since(summary):
-        covers = "A first sync takes 30 days:" if summary.is_default_since else "It asked for"
+    if since := _since(run):
+        covers = "A first sync takes 30 days:" if run.is_default_since else "It asked for"
         notes.append(f"{covers} the builds{since}. An earlier --since goes further back.")
-    if summary.pipelines:
-        notes.append(f"Stored as {words.quoted(sorted(summary.pipelines))}.")
+    if run.pipelines:
+        notes.append(f"Stored as {words.quoted(sorted(run.pipelines))}.")
     return notes
 
 
-def _warnings(summary: SyncSummary, run: SyncRun) -> list[str]:
-    warnings = list(dict.fromkeys(summary.warnings))
-    if summary.has_more:
+def _warnings(run: SyncRun, counts: Counts) -> list[str]:
+    warnings = list(dict.fromkeys(run.warnings))
+    if run.has_more:
         cause = "--max-builds"
-        if summary.builds + summary.gone < (run.max_builds or 0):
+        if counts.builds + run.gone < (run.max_builds or 0):
             cause = "the share of the rate limit that goes with --max-builds"
         left = ", with builds left"
-        if summary.counted:
-            left = f", with an even sample of {words.plural(summary.counted, 'run')}"
+        if run.counted:
+            left = f", with an even sample of {words.plural(run.counted, 'run')}"
         warnings.append(f"It stopped at {cause}{left}. Sync again for more.")
-    if summary.gone:
-        warnings.append(f"{words.plural(summary.gone, 'listed build')} could no longer be found.")
-    if summary.unread:
-        unread = words.plural(len(summary.unread), "file")
-        warning = f"{unread} could not be read, such as {summary.unread[0]}"
-        if summary.to_fetch_again:
-            builds = words.plural(summary.to_fetch_again, "build")
+    if run.gone:
+        warnings.append(f"{words.plural(run.gone, 'listed build')} could no longer be found.")
+    if run.unread:
+        unread = words.plural(len(run.unread), "file")
+        warning = f"{unread} could not be read, such as {run.unread[0]}"
+        if run.to_fetch_again:
+            builds = words.plural(run.to_fetch_again, "build")
             warning += f" The next sync asks again for the files of {builds}."
         warnings.append(warning)
-    elif run.reports and summary.jobs and not summary.tests:
+    elif run.reports and counts.jobs and not counts.tests:
         warnings.append("No test report was found in these builds.")
     return warnings

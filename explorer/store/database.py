@@ -8,11 +8,12 @@ import filecmp
 import itertools
 import logging
 import os
+import re
 import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -38,13 +39,10 @@ class Store:
 
     def revision(self) -> tuple[tuple[int, int], ...]:
         """Changes with every write, and costs no query: the key for caches."""
-        files = (self.path, self._beside("wal"))
         stats = []
-        for file in files:
-            try:
+        for file in (self.path, self._beside("wal")):
+            with suppress(OSError):
                 stats.append(file.stat())
-            except OSError:
-                continue
         return tuple((stat.st_mtime_ns, stat.st_size) for stat in stats)
 
     @contextmanager
@@ -218,8 +216,6 @@ def _writable_copy(path: Path, _revision: object) -> tuple[Store, tempfile.Tempo
 def _advice(cause: str) -> str:
     if "lock" in cause.lower().split():
         return "Close the program that has it open."
-    if any(
-        sign in cause.lower() for sign in ("not a valid", "corrupt", "could not read", "serial")
-    ):
+    if re.search("not a valid|corrupt|could not read|serial", cause.lower()):
         return "It is damaged or no store, and was left as it is. Restore a copy or choose another."
     return "Nothing was changed."

@@ -52,9 +52,10 @@ def next_id(con: Connection, origin: Origin) -> int:
     If another writer came between two transactions of a sync, the rest of the sync is a new entry:
     entries can only be undone in the order in which they were written.
     """
-    for latest in entries(con)[:1]:
-        return latest.import_id if latest.token == origin.token else latest.import_id + 1
-    return 1
+    if not (earlier := entries(con)):
+        return 1
+    latest = earlier[0]
+    return latest.import_id if latest.token == origin.token else latest.import_id + 1
 
 
 def enter(con: Connection, import_id: int, origin: Origin, *, changed: bool = False) -> int | None:

@@ -4,15 +4,11 @@ A build or job that the store already has is merged with its new record field by
 that knows more wins, and the other fills its blanks. So imports can repeat and come in any order.
 """
 
-import errno
-import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import duckdb
-from polars.exceptions import PolarsError
 
 from explorer.core import shapes
 from explorer.core.errors import ExplorerError
@@ -48,6 +44,7 @@ _ROUNDING_SECONDS = 1
 
 @dataclass(frozen=True)
 class _Table:
+    kind: str
     name: str
     shape: shapes.Shape
     key: tuple[str, ...]  # within a build
@@ -55,42 +52,20 @@ class _Table:
     seconds: str  # the column that has a record's time
 
 
-_JOBS = _Table("job_records", shapes.JOBS, JOB_KEY, _JOB_RANK, "duration_seconds")
-_TESTS = _Table("test_records", shapes.TESTS, TEST_KEY, _TEST_RANK, "seconds")
+_JOBS = _Table("jobs", "job_records", shapes.JOBS, JOB_KEY, _JOB_RANK, "duration_seconds")
+_TESTS = _Table("tests", "test_records", shapes.TESTS, TEST_KEY, _TEST_RANK, "seconds")
 
 
-@dataclass(frozen=True)
-class Tally:
-    """What became of the records of one kind."""
-
-    held: int = 0
-    new: int = 0
-    replaced: int = 0
-    retimed: int = 0  # of the replaced: those that had another duration
-
-    @property
-    def known(self) -> int:
-        return self.held - self.new - self.replaced
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.held + other.held,
-            self.new + other.new,
-            self.replaced + other.replaced,
-            self.retimed + other.retimed,
-        )
-
-
-@dataclass(frozen=True)
+@dataclass
 class Added:
-    """How much an import held, whether or not the store already knew it."""
+    """What became of an import's records. Each count is by kind: builds, jobs and tests."""
 
-    builds: int
-    jobs: int
-    tests: int
-    warnings: tuple[str, ...]
-    tallies: dict[str, Tally]  # of builds, jobs and tests
-    pipelines: tuple[str, ...]
+    held: Counter[str] = field(default_factory=Counter)  # whether or not the store knew them
+    new: Counter[str] = field(default_factory=Counter)
+    replaced: Counter[str] = field(default_factory=Counter)
+    retimed: Counter[str] = field(default_factory=Counter)  # of those: with another duration
+    warnings: list[str] = field(default_factory=list)
+    pipelines: list[str] = field(default_factory=list)
 
 
 def add(
@@ -98,20 +73,7 @@ def add(
 ) -> Added:
     """Add all of `batches` in one transaction. With no `origin`, it cannot be undone."""
     with tempfile.TemporaryDirectory(prefix="ci-explorer-") as folder:
-        try:
-            staged = stage(batches, Path(folder))
-        except (ExplorerError, OSError, duckdb.IOException, PolarsError) as error:
-            # Each reader unpacks into the temporary folder, and would blame its own file.
-            if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
-                raise ExplorerError(
-                    f"The temporary folder {Path(folder).parent} is full, so nothing was changed. "
-                    "Make room there, or set TMPDIR to another folder."
-                ) from None
-            if isinstance(error, ExplorerError):
-                raise
-            raise ExplorerError(
-                f"Cannot prepare the import: {error}. Nothing was changed."
-            ) from None
+        staged = stage(batches, Path(folder))
         with store.write() as con:
             return _add_staged(con, staged, origin)
 
@@ -120,41 +82,40 @@ def _add_staged(con: Connection, staged: Staged, origin: journal.Origin | None) 
     import_id = journal.next_id(con, origin) if origin else None
     of_files = origin is not None and origin.of_files
     con.execute(f"CREATE TEMP TABLE incoming AS {staged.builds}")
-    warnings = [*staged.warnings, *import_checks.clear_future_dates(con)]
-    jobs = Tally(held=import_checks.drop_overlap(con, staged.job_chunks))
-    given, known = catalog.pipeline_names(con, "incoming"), catalog.pipeline_names(con)
-    warnings += import_checks.lookalikes(given, known)
+    added = Added(warnings=[*staged.warnings, *import_checks.clear_future_dates(con)])
+    added.held["jobs"] = import_checks.drop_overlap(con, staged.job_chunks)
+    added.pipelines, known = catalog.pipeline_names(con, "incoming"), catalog.pipeline_names(con)
+    added.warnings += import_checks.lookalikes(added.pipelines, known)
     if known and import_id and of_files and staged.job_chunks:
-        warnings += import_checks.corrected_copy(con, staged.job_chunks[0], import_id)
+        added.warnings += import_checks.corrected_copy(con, staged.job_chunks[0], import_id)
     if known:
         _inherit_default_branch(con)
-    builds, tests = _merge_builds(con, import_id), Tally()
-    if builds.held and origin is None:
+    _merge_builds(con, import_id, added)
+    if added.held["builds"] and origin is None:
         journal.discard(con, "true")  # its old rows no longer fit what is stored
     if staged.job_chunks:
         _note_held(con, "job_records")
     for chunk in staged.job_chunks:
-        jobs += _merge_jobs(con, chunk, import_id)
+        _merge_jobs(con, chunk, import_id, added)
         if of_files:
             _refuse_too_many_shards(con)
     if staged.logs:
         matched = staged.logs.with_name("matched.parquet")
-        warnings += logged_jobs.match(con, staged.logs, matched)
+        added.warnings += logged_jobs.match(con, staged.logs, matched)
         _note_held(con, "job_records")
-        _merge_jobs(con, matched, import_id)
+        _merge_jobs(con, matched, import_id, Added())  # logs add no job, so they are not counted
     timeouts.mark(con, import_id)
     if staged.test_chunks:
         _note_held(con, "test_records")
     for chunk in staged.test_chunks:
-        tests += _merge_tests(con, chunk, import_id)
+        _merge_tests(con, chunk, import_id, added)
     step_names.assign_reports(con)
     if origin and import_id:
         changed = _changes_what_was_saved(con, staged)
         import_id = journal.enter(con, import_id, origin, changed=changed)
-    warnings += settings.add(con, import_id, staged.settings)
+    added.warnings += settings.add(con, import_id, staged.settings)
     settings.add_predictions(con, import_id, staged.predictions)
-    tallies = {"builds": builds, "jobs": jobs, "tests": tests}
-    return Added(builds.held, jobs.held, tests.held, tuple(warnings), tallies, tuple(given))
+    return added
 
 
 def _changes_what_was_saved(con: Connection, staged: Staged) -> bool:
@@ -194,7 +155,7 @@ def _best(shape: shapes.Shape, *, but: Iterable[str]) -> str:
     return ", ".join(f'arg_max("{c}", rank) AS "{c}"' for c in shape if c not in skipped)
 
 
-def _merge_builds(con: Connection, import_id: int | None) -> Tally:
+def _merge_builds(con: Connection, import_id: int | None, added: Added) -> None:
     # A retry reopens a finished build, so the later state's blank finish must win too.
     rank = "state IS NOT NULL, as_of NULLS FIRST, state IS DISTINCT FROM 'running', batch"
     columns = _columns(shapes.BUILDS)
@@ -226,7 +187,8 @@ def _merge_builds(con: Connection, import_id: int | None) -> Tally:
     [(held, stored, changed)] = con.execute("""
         SELECT count(*), (SELECT count(*) FROM stored_builds), (SELECT count(*) FROM changed)
         FROM touched""").fetchall()
-    return Tally(held, new=held - stored, replaced=changed - (held - stored))
+    added.held["builds"], added.new["builds"] = held, held - stored
+    added.replaced["builds"] = changed - added.new["builds"]
 
 
 def _replace(
@@ -254,17 +216,17 @@ def _note_held(con: Connection, table: str) -> None:
         SELECT DISTINCT build_id FROM {table} WHERE {among(con, "touched")}""")
 
 
-def _merge_jobs(con: Connection, chunk: Path, import_id: int | None) -> Tally:
+def _merge_jobs(con: Connection, chunk: Path, import_id: int | None, added: Added) -> None:
     _arrive(con, chunk, f"coalesce(queue, {_UNKNOWN}) AS queue, exact IS TRUE AS exact")
     if has_rows(con, "overlap"):
         con.execute("DELETE FROM merged WHERE (batch, line) IN (SELECT (batch, line) FROM overlap)")
     _number_jobs(con)
-    held, stored = _merge(con, _JOBS)
+    stored = _merge(con, _JOBS, added)
     _drop_copies(con)
     if stored:
         _drop_renamed(con)
     step_names.note_jobs(con, "merged JOIN touched USING (build_id)")
-    return _write_merged(con, _JOBS, held, stored, import_id)
+    _write_merged(con, _JOBS, stored, import_id, added)
 
 
 def _drop_copies(con: Connection) -> None:
@@ -333,14 +295,14 @@ def _number_jobs(con: Connection) -> None:
         ) told WHERE merged.rowid = told.id""")
 
 
-def _merge_tests(con: Connection, chunk: Path, import_id: int | None) -> Tally:
+def _merge_tests(con: Connection, chunk: Path, import_id: int | None, added: Added) -> None:
     blanks = f"""coalesce(queue, {_UNKNOWN}) AS queue, coalesce(attempt, 1) AS attempt,
         coalesce("position", line) AS "position", coalesce(command, '') AS command,
         coalesce(kind, 'test') AS kind"""
     _arrive(con, chunk, blanks)
-    held, stored = _merge(con, _TESTS)
+    stored = _merge(con, _TESTS, added)
     step_names.note_reports(con, "merged JOIN touched USING (build_id)")
-    return _write_merged(con, _TESTS, held, stored, import_id)
+    _write_merged(con, _TESTS, stored, import_id, added)
 
 
 def _arrive(con: Connection, chunk: Path, blanks: str) -> None:
@@ -353,11 +315,8 @@ def _arrive(con: Connection, chunk: Path, blanks: str) -> None:
         JOIN (SELECT pipeline, build, build_id FROM touched) USING (pipeline, build)""")
 
 
-def _merge(con: Connection, table: _Table) -> tuple[int, str | None]:
-    """Merge `merged` with the stored rows of its builds.
-
-    Gives how many records the import held, and the name of a copy of those rows if there are any.
-    """
+def _merge(con: Connection, table: _Table, added: Added) -> str | None:
+    """Merge `merged` with its builds' stored rows. Gives the name of a copy of those, if any."""
     stored = None
     if has_rows(con, shared := "(FROM held SEMI JOIN merged USING (build_id))"):
         stored = "stored"
@@ -383,12 +342,13 @@ def _merge(con: Connection, table: _Table) -> tuple[int, str | None]:
                 max({table.seconds}) FILTER (NOT imported) AS stored_seconds
             FROM (SELECT *, {table.rank} AS rank FROM merged) GROUP BY ALL""")
     [(held,)] = con.execute("SELECT count(*) FROM merged WHERE imported").fetchall()
-    return held, stored
+    added.held[table.kind] += held
+    return stored
 
 
 def _write_merged(
-    con: Connection, table: _Table, held: int, stored: str | None, import_id: int | None
-) -> Tally:
+    con: Connection, table: _Table, stored: str | None, import_id: int | None, added: Added
+) -> None:
     """Store `merged`. A build that it does not change is left alone, and out of the journal."""
     columns = _columns(table.shape, but=("pipeline", "build"))
     changes = "SELECT build_id, is_new FROM merged WHERE is_new"
@@ -400,9 +360,11 @@ def _write_merged(
         SELECT build_id, count(*) FILTER (is_new) AS new, count(*) FILTER (NOT is_new) AS replaced
         FROM ({changes}) GROUP BY build_id""")
     _replace(con, table.name, stored, f"(SELECT {columns} FROM merged)", import_id)
-    [counts] = con.execute(f"""
+    [(new, replaced, retimed)] = con.execute(f"""
         SELECT coalesce(sum(new), 0), coalesce(sum(replaced), 0), (
             SELECT count(*) FROM merged
             WHERE abs({table.seconds} - stored_seconds) > {_ROUNDING_SECONDS}
         ) FROM changed""").fetchall()
-    return Tally(held, *counts)
+    added.new[table.kind] += new
+    added.replaced[table.kind] += replaced
+    added.retimed[table.kind] += retimed

@@ -1,13 +1,17 @@
 """Batches, checked and written to disk before the store is locked."""
 
+import errno
+import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+import duckdb
 import polars as pl
 
 from explorer.core import shapes
+from explorer.core.errors import ExplorerError
 from explorer.core.names import DEFAULT_PIPELINE, UNPRINTABLE
 from explorer.store.duck import connection, literal
 
@@ -17,30 +21,43 @@ _SHAPES = {"builds": shapes.BUILDS, "jobs": shapes.JOBS, "tests": shapes.TESTS, 
 _NAMES = {"pipeline", "step", "job", "queue", "agent", "branch"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Staged:
     """Parquet files. A chunk holds whole builds and is small enough to merge in memory."""
 
-    builds: str  # a query: their records, and a bare one for each that a job or test names
-    job_chunks: list[Path]
-    test_chunks: list[Path]
-    logs: Path | None
-    settings: dict[str, str]
-    predictions: list[tuple[str, datetime, str]]
-    warnings: list[str]
+    builds: str = ""  # a query: their records, and a bare one for each that a job or test names
+    job_chunks: list[Path] = field(default_factory=list)
+    test_chunks: list[Path] = field(default_factory=list)
+    logs: Path | None = None
+    settings: dict[str, str] = field(default_factory=dict)
+    predictions: list[tuple[str, datetime, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
     """Read every batch to its end, so that a bad file is found before anything is written."""
-    settings: dict[str, str] = {}
-    predictions: list[tuple[str, datetime, str]] = []
-    warnings: list[str] = []
-    kinds = set()
+    try:
+        return _stage(batches, folder)
+    except (ExplorerError, OSError, duckdb.IOException, pl.exceptions.PolarsError) as error:
+        # Each reader unpacks into the temporary folder, and would blame its own file.
+        if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+            raise ExplorerError(
+                f"The temporary folder {folder.parent} is full, so nothing was changed. "
+                "Make room there, or set TMPDIR to another folder."
+            ) from None
+        if isinstance(error, ExplorerError):
+            raise
+        raise ExplorerError(f"Cannot prepare the import: {error}. Nothing was changed.") from None
+
+
+def _stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
+    staged, kinds = Staged(), set()
     for number, batch in enumerate(batches, start=1):
-        settings |= batch.settings
-        warnings += batch.warnings
+        staged.settings |= batch.settings
+        staged.warnings += batch.warnings
         if batch.predictions is not None:
-            predictions += shapes.conform(batch.predictions, shapes.PREDICTIONS).collect().rows()
+            predictions = shapes.conform(batch.predictions, shapes.PREDICTIONS)
+            staged.predictions += predictions.collect().rows()
         for kind in _SHAPES:
             if (frame := getattr(batch, kind)) is not None:
                 _write(frame, kind, number, folder)
@@ -51,16 +68,11 @@ def stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
         f"SELECT DISTINCT pipeline, build, batch FROM {_rows(kind, folder)}"
         for kind in sorted(kinds - {"builds"})
     ]
-    builds = " UNION ALL BY NAME ".join([f"FROM {_rows('builds', folder)}", *named])
-    return Staged(
-        builds,
-        _chunks("jobs", builds, folder),
-        _chunks("tests", builds, folder),
-        folder / "logs-*.parquet" if "logs" in kinds else None,
-        settings,
-        predictions,
-        warnings,
-    )
+    staged.builds = " UNION ALL BY NAME ".join([f"FROM {_rows('builds', folder)}", *named])
+    staged.job_chunks = _chunks("jobs", staged.builds, folder)
+    staged.test_chunks = _chunks("tests", staged.builds, folder)
+    staged.logs = folder / "logs-*.parquet" if "logs" in kinds else None
+    return staged
 
 
 def _rows(kind: str, folder: Path) -> str:

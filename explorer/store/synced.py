@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime, time, timedelta
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 from explorer.store import catalog
 from explorer.store.database import Connection
@@ -11,12 +11,6 @@ OWNERS = "sync pipelines"  # the host and target that each pipeline's name came 
 PIPELINE_OF = "pipeline of "  # and `repository:path`
 COUNTS = "runs of "  # and the repository: a DayCount for each day that is stored only in part
 PUBLIC = "public "  # and the repository: true or false
-
-
-class StoredRun(NamedTuple):
-    pipeline: str
-    commit: str | None
-    url: str | None
 
 
 def owners(con: Connection) -> dict[str, str]:
@@ -32,15 +26,13 @@ def definition_pipelines(con: Connection) -> dict[tuple[str, str], str]:
     return found
 
 
-def github_runs(con: Connection, builds: list[str]) -> dict[str, list[StoredRun]]:
-    """The stored runs that have these ids."""
+def github_runs(con: Connection, builds: list[str]) -> dict[str, list[dict[str, Any]]]:
+    """The pipeline, commit and url of the stored runs that have each of these ids."""
     query = """
-        SELECT build, pipeline, "commit", url FROM build_records
-        WHERE service = 'github' AND build IN (SELECT unnest(?::VARCHAR[])) ORDER BY build_id"""
-    found: dict[str, list[StoredRun]] = {}
-    for build, *run in con.execute(query, [builds]).fetchall():
-        found.setdefault(build, []).append(StoredRun(*run))
-    return found
+        SELECT build, list(struct_pack(pipeline, "commit", url) ORDER BY build_id)
+        FROM build_records
+        WHERE service = 'github' AND build IN (SELECT unnest(?::VARCHAR[])) GROUP BY build"""
+    return dict(con.execute(query, [builds]).fetchall())
 
 
 def forget(con: Connection, pipeline: str, *, is_whole: bool) -> None:

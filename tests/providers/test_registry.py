@@ -14,7 +14,6 @@ from datetime import datetime
 from explorer.formats.batches import BuildRows, in_batches
 from explorer.providers.source import BuildSource, ListedBuild
 from explorer.providers.registry import Provider, RestService
-from explorer.providers.incremental import sync_builds
 
 
 def rows_of(run):
@@ -59,9 +58,10 @@ SERVICE = RestService(
     token_header=("Toy-Token", ""),
     needs_token=True,
     permission="read access",
-    sync=lambda run: sync_builds(SERVICE, Runs, run),
+    source="explorer.providers.toy:Runs",
 )
-PROVIDER = Provider(name="toy", service=SERVICE, formats=lambda: [SavedRuns()])
+SAVED = SavedRuns()
+PROVIDER = Provider(name="toy", service=SERVICE, format="explorer.providers.toy:SAVED")
 """
 # Buildkite's reader would take these too, by their keys "number" and "jobs".
 RUNS = [

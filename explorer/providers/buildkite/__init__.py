@@ -1,6 +1,6 @@
 """Buildkite."""
 
-from explorer.providers.registry import Provider, RestService, deferred, imported
+from explorer.providers.registry import Provider, RestService
 
 SERVICE = RestService(
     name="Buildkite",
@@ -15,13 +15,13 @@ SERVICE = RestService(
     token_variables=("BUILDKITE_API_TOKEN", "BUILDKITE_API_ACCESS_TOKEN", "BUILDKITE_TOKEN"),
     needs_token=True,
     permission="the scope read_builds (and read_artifacts for --junit, read_build_logs for --logs)",
-    sync=deferred("explorer.providers.buildkite.sync:sync"),
+    source="explorer.providers.buildkite.sync:BuildkiteBuilds",
 )
 PROVIDER = Provider(
     name="buildkite",
     service=SERVICE,
-    comment=deferred("explorer.providers.buildkite.comments:post"),
-    formats=imported("explorer.providers.buildkite.replies"),
-    dialects=imported("explorer.providers.buildkite.dialect:DIALECT"),
+    comment="explorer.providers.buildkite.comments:post",
+    format="explorer.providers.buildkite.replies",
+    dialect="explorer.providers.buildkite.dialect:DIALECT",
     reads_last=True,
 )

@@ -14,7 +14,7 @@ from explorer.formats.json_fields import JsonObject
 from explorer.providers import comments
 from explorer.providers.buildkite import SERVICE
 from explorer.providers.client import PER_PAGE, Client
-from explorer.providers.registry import CommentRequest, Posted
+from explorer.providers.comments import CommentRequest, Posted
 from explorer.providers.replies import RequiredText, Text
 
 MAX_BYTES = 2**20

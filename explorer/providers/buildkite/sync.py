@@ -20,7 +20,6 @@ from explorer.core.shapes import BUILDS, JOBS, Defaults
 from explorer.formats.batches import BuildRows
 from explorer.formats.files import HEAD_BYTES, File, new_file
 from explorer.formats.json_fields import JsonObject
-from explorer.providers.buildkite import SERVICE
 from explorer.providers.buildkite import replies as buildkite
 from explorer.providers.client import (
     NOT_THE_API,
@@ -30,11 +29,10 @@ from explorer.providers.client import (
     RefusedError,
     urls_to_last,
 )
-from explorer.providers.incremental import sync_builds
 from explorer.providers.replies import RequiredText, Text
 from explorer.providers.reports import reports_of
 from explorer.providers.source import SECOND, Bookmark, BuildSource, ListedBuild, Pages
-from explorer.providers.sync_run import BEGINNING, SyncRun
+from explorer.providers.sync_run import BEGINNING
 
 MAX_PAGE_BYTES = 10**9
 PAGES_DEEP = 10  # Buildkite refuses very deep pages, so the listing starts again from a date
@@ -53,10 +51,6 @@ class _JobArtifact(JsonObject):
         return name.lower().endswith(".xml") and self.state in ("finished", None)
 
 
-def sync(run: SyncRun) -> None:
-    sync_builds(SERVICE, BuildkiteBuilds, run)
-
-
 class BuildkiteBuilds(BuildSource):
     def created(self, low: datetime, high: datetime | None) -> Pages:
         return _list(self.client, low, high + SECOND if high else None)
@@ -73,7 +67,7 @@ class BuildkiteBuilds(BuildSource):
         build: BuildRows = listed.reply
         jobs = build.ended_since(known_until) if self.run.reports else []
         path, artifacts = f"builds/{listed.build}", []
-        if jobs and self.run.junit:
+        if jobs and "junit" in self.run.reports:
             with reports_of(self, build) as reports:
                 artifacts = reports.listed(_JobArtifact, f"{path}/artifacts")
         of_job = grouped((each.job_id, each) for each in artifacts if each.is_report)
@@ -85,7 +79,7 @@ class BuildkiteBuilds(BuildSource):
                     link = f"{job_path}/artifacts/{quote(artifact.id, safe='')}/download"
                     files += reports.download(link, artifact.path or "an artifact")
                 has_tests = reports.add(job, files)
-                if self.run.logs:
+                if "logs" in self.run.reports:
                     log = reports.download(f"{job_path}/log", f"the log of {job['job']}")
                     reports.add(job, log, tests=not has_tests)
         return build

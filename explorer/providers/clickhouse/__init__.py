@@ -1,6 +1,6 @@
 """History that a project keeps in ClickHouse."""
 
-from explorer.providers.registry import Provider, Service, deferred
+from explorer.providers.registry import Provider, Service
 
 SERVICE = Service(
     name="ClickHouse",
@@ -10,6 +10,6 @@ SERVICE = Service(
     url_variable="CLICKHOUSE_URL",
     token_variables=("CLICKHOUSE_PASSWORD",),
     in_app=False,  # its target is SQL, which a visitor must not run with the owner's password
-    sync=deferred("explorer.providers.clickhouse.sync:sync"),
+    sync="explorer.providers.clickhouse.sync:sync",
 )
 PROVIDER = Provider(name="clickhouse", service=SERVICE)

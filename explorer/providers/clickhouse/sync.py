@@ -23,17 +23,17 @@ from explorer.formats.files import File, open_file
 from explorer.formats.timings import table as test_table
 from explorer.formats.timings.run import batch
 from explorer.providers.access import checked_url
-from explorer.providers.clickhouse import SERVICE
 from explorer.providers.clickhouse import queries as sql
+from explorer.providers.registry import Service
 from explorer.providers.sync_run import BEGINNING, SyncRun, first_since
 
 OVERLAP = timedelta(days=3)  # read again by the next sync, for retries and late rows
 
 
-def sync(run: SyncRun) -> None:
+def sync(service: Service, run: SyncRun) -> None:
     """Store the jobs and the tests in one write."""
-    run.summary.since = run.since or BEGINNING
-    with _connected(run.api_url) as server:
+    run.reaches_back_to = run.since or BEGINNING
+    with _connected(service, run.api_url) as server:
         run.add(_batches(server, run))
 
 
@@ -81,7 +81,7 @@ class Server:
 
 
 @contextmanager
-def _connected(api_url: str | None) -> Iterator[Server]:
+def _connected(service: Service, api_url: str | None) -> Iterator[Server]:
     try:
         import clickhouse_connect
         from clickhouse_connect.driver.exceptions import ClickHouseError
@@ -90,12 +90,12 @@ def _connected(api_url: str | None) -> Iterator[Server]:
         raise ExplorerError(
             "This needs ClickHouse's client: pip install 'ci-explorer[clickhouse]'."
         ) from None
-    address = api_url or os.environ.get(SERVICE.url_variable)
+    address = api_url or os.environ.get(service.url_variable)
     if not address:
         raise ExplorerError(
-            f"Give ClickHouse's HTTP address with --api-url or in {SERVICE.url_variable}."
+            f"Give ClickHouse's HTTP address with --api-url or in {service.url_variable}."
         )
-    url, password = checked_url(address), os.environ.get(SERVICE.token_variables[0], "")
+    url, password = checked_url(address), os.environ.get(service.token_variables[0], "")
     try:
         client = clickhouse_connect.get_client(
             interface=url.scheme,
@@ -128,23 +128,21 @@ def _explained(error: Exception, host: str, password: str) -> ExplorerError:
 
 
 def _batches(server: Server, run: SyncRun) -> Iterator[Batch]:
-    needed = [
-        ("step", "job"),
-        ("duration_seconds", "started_at"),
-        *([sql.TIMES] if run.since else []),
-    ]
+    needed: list[tuple[str, ...]] = [("step", "job"), ("duration_seconds", "started_at")]
+    if run.since:
+        needed.append(sql.TIMES)
     jobs, tests = server.table(run.target, "jobs", job_table.CELLS, *needed), None
     if run.tests is not None:
         known = {**test_table.CELLS, "position": cells.COUNT}
         tests = server.table(run.tests, "tests", known, ("test",), ("seconds", "outcome"))
     name = _setting(server.host, run)
     newest = run.settings(name).get(name)
-    run.summary.is_first = newest is None or run.since is not None
+    run.is_first = newest is None or run.since is not None
     low = run.since or (datetime.fromisoformat(newest) - OVERLAP if newest else None)
     last = server.newest(jobs)
     if low is None and last:
-        low = run.summary.since = first_since(last)
-        run.summary.is_default_since = True
+        low = run.reaches_back_to = first_since(last)
+        run.is_default_since = True
     defaults = Defaults(pipeline=run.pipeline)
     run.say(f"Asking ClickHouse for the jobs{f' since {low:%Y-%m-%d %H:%M}' if low else ''}.")
     if file := server.fetch(sql.jobs_query(jobs, low), "jobs"):

@@ -1,6 +1,6 @@
 """GitHub Actions."""
 
-from explorer.providers.registry import Provider, RestService, SavedReplies, deferred, imported
+from explorer.providers.registry import Provider, RestService, SavedReplies
 
 SERVICE = RestService(
     name="GitHub",
@@ -18,11 +18,11 @@ SERVICE = RestService(
     headers={"Accept": "application/vnd.github+json"},
     per_minute=900,
     limit_wait_seconds=60,
-    sync=deferred("explorer.providers.github.sync:sync"),
+    source="explorer.providers.github.sync:GitHubRuns",
 )
 REPLIES = SavedReplies(
     "GitHub Actions runs and jobs (JSON, from the API or `gh run view`)",
-    deferred("explorer.providers.github.saved:read"),
+    "explorer.providers.github.saved:read",
     key_sets=[
         *("run_id conclusion", "run_id completed_at", "total_count jobs", "workflow_runs"),
         *("workflow_id conclusion", "run_number conclusion", "run_attempt conclusion"),
@@ -34,7 +34,7 @@ REPLIES = SavedReplies(
 PROVIDER = Provider(
     name="github",
     service=SERVICE,
-    comment=deferred("explorer.providers.github.comments:post"),
-    formats=lambda: [REPLIES],
-    dialects=imported("explorer.providers.github.workflows.dialect:DIALECT"),
+    comment="explorer.providers.github.comments:post",
+    format="explorer.providers.github:REPLIES",
+    dialect="explorer.providers.github.workflows.dialect:DIALECT",
 )

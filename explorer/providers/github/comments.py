@@ -8,22 +8,16 @@ from pathlib import Path
 
 from explorer.core.errors import ExplorerError
 from explorer.core.files import read_text
-from explorer.formats.json_fields import JsonObject
 from explorer.providers import comments
 from explorer.providers.client import Client, RefusedError
+from explorer.providers.comments import CommentRequest, Posted
 from explorer.providers.github import SERVICE
-from explorer.providers.registry import CommentRequest, Posted
-from explorer.providers.replies import Text
 
 MAX_BYTES = 65_536  # the limit is in characters, so this is within it
 MAX_SUMMARY_BYTES = 2**20
 MAX_EVENT_BYTES = 25 * 10**6
 ACTIONS_USER = "github-actions[bot]"
 NO_RIGHT = "The token may not comment. A fork's never may; any other needs `pull-requests: write`."
-
-
-class _GitHubUser(JsonObject):
-    login: Text = None
 
 
 def post(request: CommentRequest) -> Posted:
@@ -56,7 +50,7 @@ def post(request: CommentRequest) -> Posted:
 
 def _login(client: Client) -> str:
     try:
-        return client.get("/user").whole(_GitHubUser).login or ACTIONS_USER
+        return client.get("/user").whole(comments.User).login or ACTIONS_USER
     except RefusedError:  # the token of Actions, or of another app, is no user's
         return ACTIONS_USER
 

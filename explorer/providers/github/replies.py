@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AliasPath, BeforeValidator, Field, model_validator
 
 from explorer.core.moments import seconds_between
 from explorer.core.shapes import STATE_OF
@@ -71,13 +71,9 @@ class _Repository(JsonObject):
     private: bool | None = None
 
 
-class _Base(JsonObject):
-    repo: _Repository = _Repository()
-
-
 class _PullRequest(JsonObject):
     number: Text = None
-    base: _Base = _Base()
+    base_id: Text | None = Field(None, validation_alias=AliasPath("base", "repo", "id"))
 
 
 class _Step(JsonObject):
@@ -154,7 +150,7 @@ class WorkflowRun(_RunOrJob):
         if not (self.event or "").startswith("pull_request"):
             return None
         home = self.repository.id
-        own = (pull for pull in self.pull_requests if not home or pull.base.repo.id in (None, home))
+        own = (pull for pull in self.pull_requests if not home or pull.base_id in (None, home))
         return next((pull.number for pull in own), None)
 
 
@@ -247,12 +243,9 @@ class WorkflowJob(_RunOrJob):
 
 def _setup_seconds(steps: Sequence[_Step], started_at: datetime | None) -> float | None:
     """Until the first step that tests, or else the first that does more than prepare."""
-    ran = [(step.name or "", step) for step in steps if step.conclusion != "skipped"]
-    work = [(name, step) for name, step in ran if not _PREPARES.search(name)]
-    tests = [(name, step) for name, step in work if _TESTS.search(name) and not _BUILDS.match(name)]
-    for _, step in tests or work:
-        return seconds_between(started_at, step.started_at)
-    return None
+    work = [s for s in steps if s.conclusion != "skipped" and not _PREPARES.search(s.name or "")]
+    tests = [s for s in work if _TESTS.search(s.name or "") and not _BUILDS.match(s.name or "")]
+    return seconds_between(started_at, (tests or work)[0].started_at) if work else None
 
 
 def _phases(

@@ -2,25 +2,28 @@
 
 import math
 import re
+import threading
+from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import islice
 from urllib.parse import quote
 
+from pydantic import AliasPath, Field
+
+from explorer.core.errors import ExplorerError
 from explorer.core.moments import iso
 from explorer.core.shapes import Defaults
 from explorer.formats.batches import BuildRows, Row
 from explorer.formats.files import File
 from explorer.formats.json_fields import JsonObject
-from explorer.providers.client import PER_PAGE, RefusedError
-from explorer.providers.github import SERVICE
+from explorer.providers.client import PER_PAGE, Client, RefusedError
 from explorer.providers.github.builds import build_of
-from explorer.providers.github.changes import GitHubRepository
 from explorer.providers.github.replies import CountedList, WorkflowJob, WorkflowRun
 from explorer.providers.github.timeouts import mark_timeouts
-from explorer.providers.incremental import sync_builds
-from explorer.providers.replies import Number, RequiredText, Text, Time
+from explorer.providers.replies import Number, RequiredText, RequiredTime, Text, Time
 from explorer.providers.reports import MAX_DOWNLOAD_BYTES, BuildReports, reports_of
 from explorer.providers.sampling import CountingSource
-from explorer.providers.source import SECOND, Bookmark, ListedBuild, Pages
+from explorer.providers.source import SECOND, Bookmark, Drafts, ListedBuild, Pages, RepositorySource
 from explorer.providers.sync_run import BEGINNING, SyncRun
 
 LIST_CAP = 1_000  # runs that one filtered list gives
@@ -30,6 +33,24 @@ UPLOAD_SLACK = timedelta(seconds=5)
 
 _CAPPED = (2_500, 2_501)  # a list stops counting there, at 2500 or at "2,500+"
 _MAY_HOLD_REPORTS = re.compile(r"test|[jxn]unit|report|result|surefire|xml", re.IGNORECASE)
+
+LISTED_PAGES = 10  # of pull requests
+
+_SWITCHES = {"convert_to_draft": True, "ready_for_review": False}
+
+
+class _PullRequest(JsonObject):
+    number: RequiredText
+    draft: bool = False
+    head: Text | None = Field(None, validation_alias=AliasPath("head", "label"))  # owner:branch
+    created_at: RequiredTime
+    updated_at: RequiredTime
+    closed_at: Time = None
+
+
+class _Event(JsonObject):
+    event: Text = None
+    created_at: RequiredTime
 
 
 class _Workflow(JsonObject):
@@ -45,11 +66,18 @@ class _Artifact(JsonObject):
     created_at: Time = None
 
 
-def sync(run: SyncRun) -> None:
-    sync_builds(SERVICE, GitHubRuns, run)
+class GitHubRuns(RepositorySource, CountingSource):
+    PULL_REQUEST_FILES = "pulls/{}/files"
+    COMMIT_FILES = ("commits/{}", "files")
 
+    def __init__(self, client: Client, run: SyncRun) -> None:
+        super().__init__(client, run)
+        query = {"state": "all", "sort": "updated", "direction": "desc"}
+        self._pages = islice(client.pages("pulls", query), LISTED_PAGES)
+        self._listed: dict[str, _PullRequest] = {}
+        self._listed_back_to = datetime.max
+        self._listing = threading.Lock()
 
-class GitHubRuns(GitHubRepository, CountingSource):
     def count(self, low: datetime, high: datetime) -> int:
         total, _ = self._head(f"{iso(low)}..{iso(high)}")
         if total not in _CAPPED or high - low < SECOND:
@@ -123,11 +151,11 @@ class GitHubRuns(GitHubRepository, CountingSource):
         names = self.once(self._workflow_names) if run["may_be_title"] else None
         if names and (name := names.get(run["workflow_id"])):  # or else its file's name will do
             run |= {"pipeline": name, "may_be_title": False}
-        run["pull_request"] = self.pull_request_of(run)
+        run["pull_request"] = self._pull_request_of(run)
         self.add_changes(run)
         build = build_of(run, [job.row() for job in jobs], Defaults(pipeline=target))
         mark_timeouts(self.client, build)
-        if self.run.junit and (new := build.ended_since(known_until)):
+        if "junit" in self.run.reports and (new := build.ended_since(known_until)):
             with reports_of(self, build) as reports:
                 _add_artifacts(reports, path, new)
         return build
@@ -135,6 +163,31 @@ class GitHubRuns(GitHubRepository, CountingSource):
     def _workflow_names(self) -> dict[str | None, str | None]:
         workflows = self.client.items(_Workflow, "actions/workflows", key="workflows")
         return {workflow.id: workflow.name for workflow in workflows}
+
+    def _pull_request_of(self, run: Row) -> str | None:
+        """A run does not name a pull request that is a fork's, or closed. Its branch does."""
+        if not (run["event"] or "").startswith("pull_request"):
+            return None
+        with self._listing, suppress(ExplorerError):  # the token may not read them
+            while self._listed_back_to > run["created_at"] and (page := next(self._pages, None)):
+                for pull in page.items(_PullRequest):
+                    self._listed[pull.number], self._listed_back_to = pull, pull.updated_at
+        owner, branch = self.client.access.target.partition("/")[0], run["branch"] or ""
+        head = (branch if ":" in branch else f"{owner}:{branch}").lower()
+        of_branch = (
+            pull.number
+            for pull in list(self._listed.values())  # a copy, since another thread may add to it
+            if (pull.head or "").lower() == head
+            and pull.created_at <= run["created_at"] <= (pull.closed_at or datetime.max)
+        )
+        return run["pull_request"] or next(of_branch, None)
+
+    def drafts(self, pull_request: str) -> Drafts | None:
+        if (pull := self._listed.get(pull_request)) is None:
+            return None
+        events = self.client.items(_Event, f"issues/{pull_request}/events")
+        switches = [(e.created_at, _SWITCHES[e.event]) for e in events if e.event in _SWITCHES]
+        return Drafts(pull.draft, switches)
 
 
 def _listed(run: WorkflowRun) -> ListedBuild:

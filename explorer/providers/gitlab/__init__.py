@@ -1,6 +1,6 @@
 """GitLab CI."""
 
-from explorer.providers.registry import TARGET_PART, Provider, RestService, SavedReplies, deferred
+from explorer.providers.registry import TARGET_PART, Provider, RestService, SavedReplies
 
 SERVICE = RestService(
     name="GitLab",
@@ -18,16 +18,16 @@ SERVICE = RestService(
     token_variables=("GITLAB_TOKEN", "GITLAB_PRIVATE_TOKEN", "GITLAB_ACCESS_TOKEN"),
     permission="the read_api scope",
     token_header=("PRIVATE-TOKEN", ""),
-    sync=deferred("explorer.providers.gitlab.sync:sync"),
+    source="explorer.providers.gitlab.sync:GitLabPipelines",
 )
 REPLIES = SavedReplies(
     "GitLab pipelines and jobs (JSON)",
-    deferred("explorer.providers.gitlab.replies:read"),
+    "explorer.providers.gitlab.replies:read",
     key_sets=["id stage status name", "id allow_failure status", "id sha ref status"],
 )
 PROVIDER = Provider(
     name="gitlab",
     service=SERVICE,
-    comment=deferred("explorer.providers.gitlab.comments:post"),
-    formats=lambda: [REPLIES],
+    comment="explorer.providers.gitlab.comments:post",
+    format="explorer.providers.gitlab:REPLIES",
 )

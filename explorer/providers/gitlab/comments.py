@@ -5,15 +5,11 @@ from functools import cache
 
 from explorer.formats.json_fields import JsonObject
 from explorer.providers import comments
+from explorer.providers.comments import CommentRequest, Posted
 from explorer.providers.gitlab import SERVICE
-from explorer.providers.registry import CommentRequest, Posted
-from explorer.providers.replies import RequiredText, Text
+from explorer.providers.replies import RequiredText
 
 MAX_BYTES = 1_000_000
-
-
-class _User(JsonObject):
-    username: Text = None
 
 
 class _MarkdownUpload(JsonObject):
@@ -33,7 +29,7 @@ def post(request: CommentRequest) -> Posted:
             client,
             path=f"{path}/notes",
             edit=("PUT", f"{path}/notes"),
-            author=cache(lambda: request.author or client.get("/user").whole(_User).username),
+            author=cache(lambda: request.author or client.get("/user").whole(comments.User).login),
             url=url,
             max_bytes=MAX_BYTES,
             oldest_first={"order_by": "created_at", "sort": "asc"},

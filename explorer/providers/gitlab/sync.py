@@ -14,13 +14,11 @@ from explorer.formats.batches import BuildRows, Row
 from explorer.formats.files import new_file
 from explorer.formats.json_fields import JsonObject
 from explorer.providers.client import MissingError
-from explorer.providers.gitlab import SERVICE
 from explorer.providers.gitlab import replies as gitlab
-from explorer.providers.incremental import sync_builds
 from explorer.providers.replies import Number, RequiredText, RequiredTime, Text, Time
 from explorer.providers.reports import BuildReports, reports_of
 from explorer.providers.source import SECOND, Bookmark, Drafts, ListedBuild, Pages, RepositorySource
-from explorer.providers.sync_run import BEGINNING, SyncRun
+from explorer.providers.sync_run import BEGINNING
 
 SLACK = timedelta(minutes=1)  # its lists may lag its records
 
@@ -64,10 +62,6 @@ class _TestReport(JsonObject):
     test_suites: tuple[_Suite, ...] = ()
 
 
-def sync(run: SyncRun) -> None:
-    sync_builds(SERVICE, GitLabPipelines, run)
-
-
 class GitLabPipelines(RepositorySource):
     PULL_REQUEST_FILES = "merge_requests/{}/diffs"
     COMMIT_FILES = ("repository/commits/{}/diff", None)
@@ -98,8 +92,12 @@ class GitLabPipelines(RepositorySource):
         build = gitlab.build_of(self._with_jobs(row), self._child, self.client.access.target)
         if self.run.reports and (new := build.ended_since(known_until)):
             with reports_of(self, build) as reports:
-                tested = self._add_report(reports, listed.build) if self.run.junit else set()
-                for job in new if self.run.logs else ():
+                tested = (
+                    self._add_report(reports, listed.build)
+                    if "junit" in self.run.reports
+                    else set()
+                )
+                for job in new if "logs" in self.run.reports else ():
                     path = f"jobs/{quote(job['id'], safe='')}/trace"
                     log = reports.download(path, f"the log of {job['job']}")
                     reports.add(job, log, tests=job["step"] not in tested)

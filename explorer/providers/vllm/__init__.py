@@ -1,5 +1,5 @@
 """vLLM's generator of Buildkite pipelines."""
 
-from explorer.providers.registry import Provider, imported
+from explorer.providers.registry import Provider
 
-PROVIDER = Provider(name="vllm", dialects=imported("explorer.providers.vllm.dialect:DIALECT"))
+PROVIDER = Provider(name="vllm", dialect="explorer.providers.vllm.dialect:DIALECT")

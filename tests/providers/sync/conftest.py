@@ -1,12 +1,9 @@
 import os
-from types import SimpleNamespace
 
 import pytest
 
 from explorer.providers import client
 from explorer.providers.registry import services
-from explorer.providers.sync_run import SyncRun
-from explorer.questions.workspace import Workspace
 from tests.providers.sync import servers
 from tests.stores import select
 
@@ -60,39 +57,7 @@ def sync(ci):
 
 
 @pytest.fixture
-def unwritten():
-    """The batches that `one_write` is holding back."""
-    return []
-
-
-@pytest.fixture
-def one_write(ci, unwritten, monkeypatch):
-    """For a test of what is fetched: syncs are written together, and only once `stored` asks."""
-    saved = {}
-
-    def hold(batches):
-        [batch] = batches
-        unwritten.append(batch)
-        saved.update(batch.settings)
-        frames = {kind: getattr(batch, kind) for kind in ("builds", "jobs", "tests")}
-        counts = {kind: 0 if f is None else len(f.lazy().collect()) for kind, f in frames.items()}
-        return SimpleNamespace(**counts, pipelines=(), warnings=())
-
-    monkeypatch.setattr(ci._space, "add", hold)
-    monkeypatch.setattr(
-        SyncRun, "settings", lambda _, *names: {n: saved[n] for n in names if n in saved}
-    )
-
-
-@pytest.fixture
-def stored(ci, unwritten):
+def stored(ci):
     """The store's builds, finished jobs and machine seconds."""
     query = "SELECT count(DISTINCT build), count(duration_seconds), sum(duration_seconds) FROM jobs"
-
-    def stored():
-        if unwritten:
-            Workspace.add(ci._space, unwritten)
-            unwritten.clear()
-        return select(ci, query).row(0)
-
-    return stored
+    return lambda: select(ci, query).row(0)

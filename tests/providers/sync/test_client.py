@@ -56,7 +56,6 @@ def test_faults_and_dropped_connections_are_tried_again(server, sync, stored):
         (servers.GitLab, 429, {"Retry-After": 30, "RateLimit-Reset": "epoch"}),
     ],
 )
-@pytest.mark.usefixtures("one_write")
 def test_each_services_limit_is_waited_out(start, sync, waits, kind, status, headers):
     server = start(kind)
     server.put(1, 0)
@@ -85,7 +84,6 @@ def test_a_wait_for_a_limit_is_told(github, sync, monkeypatch):
         sync(github, progress=stop_at_a_wait)
 
 
-@pytest.mark.usefixtures("one_write")
 def test_no_request_is_made_once_a_limit_is_used_up(github, sync, stored):
     for number in range(30):
         github.put(number, number)
@@ -111,7 +109,6 @@ def test_a_limit_that_never_lifts_ends_the_sync(start, sync, waits):
 
 
 @pytest.mark.parametrize("header", ["Location", "Link"])
-@pytest.mark.usefixtures("one_write")
 def test_another_host_never_gets_the_token(server, start, sync, header):
     other = start(servers.Server)
     server.put(1, 0)
@@ -130,7 +127,6 @@ def test_another_host_never_gets_the_token(server, start, sync, header):
     assert TOKEN not in repr(other.requests)
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_redirect_on_the_same_host_keeps_the_token(github, sync):
     github.put(1, 0)
 
@@ -186,7 +182,6 @@ def test_a_reply_that_is_not_the_apis_json_is_one_message(server, sync, body):
         sync(server)
 
 
-@pytest.mark.usefixtures("one_write")
 def test_pages_that_go_round_are_refused(server, sync):
     server.put(1, 0)
     answer = server.answer
@@ -199,7 +194,6 @@ def test_pages_that_go_round_are_refused(server, sync):
         sync(server)
 
 
-@pytest.mark.usefixtures("one_write")
 def test_the_api_is_found_with_or_without_its_path(start, ci):
     server = start(servers.GitLab)
     server.put(1, 0)

@@ -88,7 +88,6 @@ def test_a_second_sync_fetches_only_what_changed(server, sync, stored):
     assert "Nothing has changed" in sync(server)["headline"]
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_capped_list_is_stored_whole(github, sync, stored, monkeypatch):
     """Every size is a tenth of the real one."""
     github.cap, github.per_page = 100, 10
@@ -109,7 +108,6 @@ def test_runs_that_share_the_second_of_the_cut_are_kept(github, sync, stored):
     assert stored()[0] == 45
 
 
-@pytest.mark.usefixtures("one_write")
 def test_builds_created_during_a_listing_push_none_out_of_it(start, sync, stored):
     server = start(servers.Buildkite)
     server.per_page = 3
@@ -137,7 +135,6 @@ def test_buildkites_deep_pages_are_listed_by_date(start, sync, stored, deepest, 
     assert stored() == (16, 16, 960)
 
 
-@pytest.mark.usefixtures("one_write")
 def test_github_lists_no_further_back_than_a_run_can_be_rerun(github, sync):
     github.per_page = 10
     fill(github, 80, gap=2 * DAY)
@@ -147,7 +144,6 @@ def test_github_lists_no_further_back_than_a_run_can_be_rerun(github, sync):
     assert len(github.requests) == 2
 
 
-@pytest.mark.usefixtures("one_write")
 def test_since_is_remembered_and_an_earlier_one_goes_further_back(server, sync, stored):
     fill(server, 10, gap=DAY)
     assert sync(server, since=at(8 * DAY))["builds"] == 3
@@ -156,7 +152,6 @@ def test_since_is_remembered_and_an_earlier_one_goes_further_back(server, sync, 
     assert stored()[0] == 8
 
 
-@pytest.mark.usefixtures("one_write")
 def test_builds_passed_over_by_a_later_since_come_with_the_next_sync(server, sync, stored):
     fill(server, 2, gap=DAY)
     sync(server)
@@ -166,7 +161,6 @@ def test_builds_passed_over_by_a_later_since_come_with_the_next_sync(server, syn
     assert stored() == (9, 9, 540)
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_server_that_keeps_failing_loses_nothing(server, sync, stored):
     server.per_page = 10
     fill(server, 35)
@@ -228,7 +222,6 @@ def test_a_bookmark_written_by_the_first_release_is_read_and_written_alike():
     assert json.loads(BOOKMARK_JSON.dump_json(bookmark, by_alias=True)) == saved
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_run_deleted_while_it_is_listed_is_a_warning(github, sync):
     fill(github, 3)
     github.fault = lambda request: (404, b"", {}) if "/2/" in request.path else None
@@ -239,7 +232,6 @@ def test_a_run_deleted_while_it_is_listed_is_a_warning(github, sync):
     )
 
 
-@pytest.mark.usefixtures("one_write")
 def test_an_empty_history_says_so(server, sync):
     assert "has no builds, so nothing was stored" in sync(server)["headline"]
 
@@ -275,7 +267,6 @@ def test_gitlabs_child_pipelines_are_spend_too(start, sync, stored):
     assert stored() == (2, 3, 180)
 
 
-@pytest.mark.usefixtures("one_write")
 def test_max_builds_stops_a_sync_and_the_next_goes_on(server, sync, stored):
     server.per_page = 2
     for number in range(1, 6):
@@ -287,7 +278,6 @@ def test_max_builds_stops_a_sync_and_the_next_goes_on(server, sync, stored):
     assert stored() == (9, 9, 540)
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_count_of_runs_may_be_text(github, sync):
     github.cap = 2
     for number in range(1, 6):
@@ -348,7 +338,6 @@ def test_without_annotations_the_workflows_limit_tells_a_timeout(github, sync, c
 
 
 @pytest.mark.parametrize("idle_days", [0, 100])
-@pytest.mark.usefixtures("one_write")
 def test_a_first_sync_takes_thirty_days_and_says_so(server, sync, idle_days):
     today = int((now() - START).total_seconds()) - idle_days * DAY
     for number, age in enumerate((45, 33, 20, 1), start=1):
@@ -358,7 +347,6 @@ def test_a_first_sync_takes_thirty_days_and_says_so(server, sync, idle_days):
     assert "30 days" in result["notes"][0]
 
 
-@pytest.mark.usefixtures("one_write")
 def test_github_is_listed_whole_for_reruns_once_a_week(github, sync, stored, monkeypatch):
     monkeypatch.setattr("explorer.providers.github.sync.RERUN_PAGES", 0.1)
     github.per_page = 10
@@ -371,7 +359,6 @@ def test_github_is_listed_whole_for_reruns_once_a_week(github, sync, stored, mon
     assert sync(github)["builds"] == 2
 
 
-@pytest.mark.usefixtures("one_write")
 def test_an_unchanged_list_is_asked_for_by_its_etag(github, sync):
     statuses = []
 
@@ -390,7 +377,6 @@ def test_an_unchanged_list_is_asked_for_by_its_etag(github, sync):
     assert sync(github)["builds"] == 1
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_child_that_outlives_its_parent_is_fetched_again(start, sync, stored):
     server = start(servers.GitLab)
     server.children[1] = [2]

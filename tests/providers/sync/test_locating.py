@@ -59,4 +59,4 @@ def test_a_remote_never_says_where_the_token_goes(remote, monkeypatch):
     assert locate(None, None, "https://gitlab.example.com") == ("gitlab", "acme/app")
     monkeypatch.setenv("CI_API_V4_URL", "https://gitlab.example.com/api/v4")
     assert locate(None, None, None) == ("gitlab", "acme/app")
-    assert Access.to(GITLAB, "acme/app", None).roots == ("https://gitlab.example.com/api/v4",)
+    assert Access(GITLAB, "acme/app", None).roots == ("https://gitlab.example.com/api/v4",)

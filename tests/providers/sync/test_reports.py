@@ -51,7 +51,6 @@ def test_an_artifact_is_fetched_from_its_bucket_without_the_token(buildkite, sta
     ]
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_retry_fetches_the_new_jobs_files_alone(buildkite, sync):
     buildkite.builds[1]["jobs"].append(buildkite_job("last", 70))
     sync(buildkite, junit=True)
@@ -77,7 +76,6 @@ def test_a_log_gives_tests_and_setup(buildkite, sync, ci):
 
 
 @pytest.mark.parametrize("content", [b"<testsuite><testcase", (404, b"", {})])
-@pytest.mark.usefixtures("one_write")
 def test_a_broken_or_missing_report_is_a_warning(buildkite, sync, content):
     buildkite.files["/artifacts/a/download"] = content
     result = sync(buildkite, junit=True)
@@ -91,7 +89,6 @@ def test_a_token_without_the_scope_is_an_error(buildkite, sync):
         sync(buildkite, junit=True)
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_server_without_artifacts_still_gives_its_jobs(server, sync):
     server.put(1, 0)
     result = sync(server, junit=True)
@@ -112,7 +109,6 @@ def test_a_github_artifact_belongs_to_the_job_that_uploaded_it(github, sync, ci)
     ]
 
 
-@pytest.mark.usefixtures("one_write")
 def test_an_archive_that_unpacks_past_the_limit_is_passed_over(github, sync, monkeypatch):
     monkeypatch.setattr("explorer.providers.reports.MAX_UNPACKED_BYTES", 1_000)
     github.put(1, 0)
@@ -131,7 +127,6 @@ def test_gitlabs_test_report_lands_on_the_parallel_step(start, sync, ci):
     assert results(ci) == [("unit", None, "tests/test_a.py::test_x", 3)]
 
 
-@pytest.mark.usefixtures("one_write")
 def test_an_artifact_that_is_no_archive_is_read_as_it_is(github, sync):
     github.put(1, 0)
     github.files["/runs/1/artifacts"] = {"artifacts": [{"id": 1, "name": "junit.xml"}]}
@@ -139,7 +134,6 @@ def test_an_artifact_that_is_no_archive_is_read_as_it_is(github, sync):
     assert sync(github, junit=True)["tests"] == 1
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_signed_link_does_not_wait_for_the_apis_rate_limit(buildkite, start, sync):
     bucket = start(servers.Server)
     bucket.files["/signed"] = junit("test_x")
@@ -149,7 +143,6 @@ def test_a_signed_link_does_not_wait_for_the_apis_rate_limit(buildkite, start, s
     assert sync(buildkite, junit=True)["tests"] == 1
 
 
-@pytest.mark.usefixtures("one_write")
 def test_an_expired_link_is_signed_again(buildkite, start, sync):
     bucket = start(servers.Server)
     bucket.files["/signed"] = junit("test_x")
@@ -177,7 +170,6 @@ def with_report(server):
     return server
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_report_that_fails_for_now_comes_with_the_next_sync(with_report, sync):
     first = sync(with_report, junit=True, since="2026-01-01")
     assert (first["jobs"], first["tests"]) == (2, 0)
@@ -187,7 +179,6 @@ def test_a_report_that_fails_for_now_comes_with_the_next_sync(with_report, sync)
     assert sync(with_report, junit=True)["builds"] == 0
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_report_that_always_fails_is_given_up(with_report, sync):
     counts = [sync(with_report, junit=True, since="2026-01-01")["builds"] for _ in range(4)]
     assert counts == [2, 1, 1, 0]
@@ -238,7 +229,6 @@ def test_gitlabs_output_of_a_test_may_have_any_shape(start, sync, ci, output):
 
 
 @pytest.mark.parametrize("report", [b"<html>", {"test_suites": 3}])
-@pytest.mark.usefixtures("one_write")
 def test_a_bad_gitlab_report_loses_no_build(start, sync, report):
     server = start(servers.GitLab)
     server.put(1, 0)

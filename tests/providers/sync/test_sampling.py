@@ -30,7 +30,6 @@ def test_a_sample_scaled_by_the_services_count_gives_the_month(start, sync, ci):
     assert len(weeks) == 5
 
 
-@pytest.mark.usefixtures("one_write")
 def test_a_day_is_counted_past_the_lists_cap(start, sync):
     server = start(lambda: BusyGitHub(runs_a_day=0))
     server.runs_a_day = 2_400
