@@ -46,7 +46,7 @@ class Posted:
 
 
 class User(JsonObject):
-    login: Text = Field(None, validation_alias=AliasChoices("login", "username"))
+    login: Text = Field(default=None, validation_alias=AliasChoices("login", "username"))
 
 
 class Comment(JsonObject):
