@@ -98,7 +98,10 @@ def _records(space: Workspace, pipeline: str, moves: list[Move]) -> dict[Move, t
             around = (*move.before[-SHIFT_RUNS:], move.after[0])
             *had_it, has_it = ((run.step, run.queue, run.build) in changed for run in around)
             if has_it and not all(had_it) and (after := outcome.change.after):
-                found[move] = outcome.name, move.after_seconds <= after.machine.high * SHIFT_FACTOR
+                found[move] = (
+                    outcome.record.name,
+                    move.after_seconds <= after.machine.high * SHIFT_FACTOR,
+                )
     return found
 
 

@@ -22,7 +22,8 @@ from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
 from explorer.questions import pools
-from explorer.questions.afterwards.past import Past, builds_between
+from explorer.questions.afterwards.steps import of_pipeline
+from explorer.questions.afterwards.totals import Past, builds_between
 from explorer.questions.forecasts import history_of
 from explorer.questions.options import Option, Progress, question
 from explorer.questions.workspace import Workspace
@@ -304,10 +305,6 @@ def _stays(queues: dict[str, list[Run]]) -> list[list[Run]]:
 
 def _recorded(space: Workspace, pipeline: str) -> Iterator[Trial]:
     """A new or a removed step has no time before or after to be a case."""
-    if not space.ask(records.saved):
-        return
-    from explorer.questions.afterwards.steps import of_pipeline  # pydantic is slow to import
-
     for outcome in of_pipeline(space, pipeline):
         before, after = outcome.change.before, outcome.change.after
         if before and after and (actual := outcome.actual_seconds):

@@ -9,21 +9,17 @@ import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
-from explorer.core.names import MAX_SHARDS, display
+from explorer.core.names import MAX_SHARDS
 from explorer.formats.files import open_file
 from explorer.formats.json_fields import JsonObject, Seconds, parsed
 from explorer.model.step.timings import Report, Timings
 from explorer.model.step.weights import NAME, last_attempts, rerooted, weigh
 from explorer.pytest_plugin.plan import Plan
-from explorer.questions.afterwards.check_rows import Changed, Check, Shard, Side, Times, shards
+from explorer.questions.afterwards.comparison import OUTCOMES, Changed, Check, Shard, Side, Times
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
-from explorer.render.result import Result
-from explorer.render.rows import table_of
-from explorer.render.view import Table
-from explorer.render.words import listed, plural
-
-MAX_SHOWN = 200
+from explorer.render.words import plural
+from explorer.store import timings as stored
 
 
 class _SavedShard(JsonObject):
@@ -80,17 +76,18 @@ def pair(
     return after, min(others, key=flaws)
 
 
-def answer(
+def compared(
     space: Workspace,
     pipeline: str,
     step: str,
-    rows: pl.DataFrame,
     reports: tuple[Report, Report],
     plan_file: str | Path | None,
     setup: float | None,
-) -> Result[Check]:
-    """`rows` has the tests of the run to check as run 0, and of the earlier one as run 1."""
+) -> tuple[Check, list[str], list[str]]:
+    """With its warnings and notes."""
     (after, before), plan = reports, _load(plan_file) if plan_file else None
+    with space.store.read() as con:
+        rows = stored.results(con, pipeline, step, [after, before])  # as runs 0 and 1
     rows = rows.with_columns(pl.col("file").fill_null(""))
     planned = [shard.tests for shard in plan.shards] if plan else []
     files = {test.partition("::")[0] for tests in planned for test in tests}
@@ -145,64 +142,22 @@ def answer(
         before=_side(before, old, before.finished_jobs or baseline.profile.shard_seconds),
         after=_side(after, new, actual),
         predicted=Times.of(predicted),
-        shards=shards(predicted, actual),
+        shards=Shard.each_of(predicted, actual),
         missing=missing,
         added=added,
         repeated=repeated,
         changed=changed,
+        lists_tests=True,
     )
     if predicted and actual and len(predicted) != len(actual):
         gaps.append(f"The plan has {plural(len(predicted), 'shard')}, and the run {len(actual)}.")
-    counts = data.count_table(f"Build {before.build}")
-    return Result(
-        _headline(data),
-        data,
-        subject=f"Pipeline {pipeline} · check of a sharded run",
-        figures=data.figures(),
-        tables=[_differences(data), counts, table_of(Shard, data.shards)],
-        warnings=gaps,
-        notes=notes,
-    )
+    return data, gaps, notes
 
 
 def _side(report: Report, outcomes: Mapping[str, str | None], jobs: Sequence[float]) -> Side:
     counts = Counter(outcomes.values())
-    tests = {name: counts[name] for name in ("passed", "skipped", "failed")}
+    tests = {name: counts[name] for name in OUTCOMES}
     return Side.of(jobs, build=report.build, shards=len(jobs) or None, tests=len(outcomes), **tests)
-
-
-def _headline(data: Check) -> str:
-    text = f'"{display(data.step)}" in build {data.after.build} '
-    if data.same is False:
-        kinds = {
-            "missing": data.missing,
-            "new": data.added,
-            "run more than once": data.repeated,
-            "with another outcome": data.changed,
-        }
-        found = [f"{plural(len(tests), 'test')} {kind}" for kind, tests in kinds.items() if tests]
-        text += f"differs from build {data.before.build}: {listed(found)}"
-    else:
-        counts = [f"{now:,} {name}" for name, (_, now) in data.counts().items() if now]
-        text += f"ran the same {plural(data.after.tests or 0, 'test')} as build {data.before.build}"
-        text += f" ({', '.join(counts)})" if counts else ""
-        text += "" if data.same else ", as far as incomplete reports tell"
-    if not (data.after.shards and data.predicted.wall_seconds):
-        return f"{text}."
-    took, foreseen = (format_duration(side.wall_seconds) for side in (data.after, data.predicted))
-    count = plural(data.after.shards, "shard")
-    return f"{text}; as {count} it took {took}, where {foreseen} was predicted."
-
-
-def _differences(data: Check) -> Table:
-    rows = [
-        *((test, "did not run") for test in data.missing),
-        *((each.test, f"{each.before}, now {each.after}") for each in data.changed),
-        *((test, "ran more than once") for test in data.repeated),
-        *((test, "new") for test in data.added),
-    ]
-    title = f"The first {MAX_SHOWN} differences" if len(rows) > MAX_SHOWN else "Differences"
-    return Table(("Test", "What"), rows[:MAX_SHOWN], (0, 1), title)
 
 
 def _outcomes(rows: pl.DataFrame) -> dict[str, str | None]:

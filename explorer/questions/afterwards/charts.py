@@ -7,12 +7,11 @@ import altair as alt
 
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
-from explorer.questions.afterwards.comparison import Comparison
+from explorer.questions.afterwards.comparison import Comparison, Verdict
 from explorer.render import style
 
 if TYPE_CHECKING:
     from explorer.questions.afterwards.backtest import Trial
-    from explorer.questions.afterwards.verdicts import Verdict
 
 MOST_STEPS = 12
 MOST_NEXT_RUNS = 1_200
@@ -76,7 +75,7 @@ def run_by_run(compared: Comparison, kind: str, wall: Estimate | None = None) ->
     return chart.properties(height=220)
 
 
-def side_by_side(rows: Sequence["Verdict"], title: str) -> style.Chart:
+def side_by_side(rows: Sequence[Verdict], title: str) -> style.Chart:
     shown = rows[:MOST_STEPS]
     values, ranges = [], []
     for at, row in enumerate(shown):

@@ -11,18 +11,28 @@ from explorer.model import series
 from explorer.model.prices.prices import PriceBook
 from explorer.model.step.predictor import no_timings
 from explorer.questions import one_step, options
-from explorer.questions.afterwards import by_test
-from explorer.questions.afterwards.check_rows import Check, Side, Times, shards
-from explorer.questions.afterwards.comparison import Comparison, Runs, moved, warnings
+from explorer.questions.afterwards import by_test, comparison
+from explorer.questions.afterwards.comparison import (
+    OUTCOMES,
+    Check,
+    Comparison,
+    Runs,
+    Shard,
+    Side,
+    Times,
+)
 from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
+from explorer.render.rows import table_of
 from explorer.render.style import Chart
-from explorer.render.view import BarChart, ChangeLine
-from explorer.render.words import billing, command, days, listed
+from explorer.render.view import ChangeLine, Table
+from explorer.render.words import billing, command, days, listed, plural
 from explorer.store import catalog, records
 from explorer.store import timings as stored
 from explorer.store.records import FinishedRun
+
+MAX_SHOWN = 200  # differences
 
 
 @question("check")
@@ -57,10 +67,9 @@ def check(
     can_pair = len(listing) > 1 and listing >= named
     if where and (can_pair or plan or setup or not space.step_index().has_jobs(pipeline, step)):
         pair = by_test.pair(reports, step, build, against)
-        with space.store.read() as con:
-            tests = stored.results(con, pipeline, step, list(pair))
         seconds = one_step.seconds(setup, "The setup")
-        result = by_test.answer(space, pipeline, step, tests, pair, plan, seconds)
+        data, warnings, notes = by_test.compared(space, pipeline, step, pair, plan, seconds)
+        result = replace(_result(data), warnings=warnings, notes=notes)
     elif plan or setup:
         raise no_timings(step, "so a plan or a setup has nothing to apply to")
     else:
@@ -128,7 +137,7 @@ def _by_job(pipeline: str, run: FinishedRun, usual: Runs, book: PriceBook) -> Re
         before=before,
         after=after,
         predicted=Times.of(()),
-        shards=shards((), run.shard_seconds),
+        shards=Shard.each_of((), run.shard_seconds),
     )
     if "passed" in data.counts() or not run.passed:
         data = replace(data, same=run.passed and all(a == b for a, b in data.counts().values()))
@@ -136,24 +145,20 @@ def _by_job(pipeline: str, run: FinishedRun, usual: Runs, book: PriceBook) -> Re
     stopped = [f"The step failed in build {name}, so it may have stopped early." for name in failed]
     compared = Comparison(usual, [run])
     lost = compared.lost_work(last.setup_seconds or 0.0) if run.passed else ()
-    change = moved(last.way, run.way)
-    walls = [("Before", before.wall_seconds or 0.0), ("After", run.wall_seconds)]
+    change = comparison.moved(last.way, run.way)
 
     def draw() -> list[Chart]:
         from explorer.questions.afterwards.charts import run_by_run  # Altair is slow to import
 
         return [run_by_run(compared, "This build")]
 
-    return Result(
-        _headline(data, run, usual),
-        data,
-        subject=f"Pipeline {pipeline} · measured before and after",
-        figures=[each if run.passed else replace(each, change="") for each in data.figures()],
-        tables=[data.count_table("Before")],
-        warnings=[*stopped, *warnings(lost)],
+    whose = f"{last.branch or 'main'}'s usual" if len(usual) > 1 else f"build {last.build}'s"
+    return replace(
+        _result(data, whose, passed=run.passed),
+        warnings=[*stopped, *comparison.warnings(lost)],
         notes=[*_notes(data, run, usual), *billing({last.queue, run.queue}, book)],
         changes=[ChangeLine(display(run.step), change)] if change else [],
-        bar_chart=BarChart("Wall time", walls),
+        bar_chart=data.sides("wall_seconds").bar_chart("Wall time"),
         draw=draw,
     )
 
@@ -179,20 +184,70 @@ def _side(runs: Runs, book: PriceBook) -> Side:
     )
 
 
-def _headline(data: Check, run: FinishedRun, usual: Runs) -> str:
-    took, was = (format_duration(side.wall_seconds) for side in (data.after, data.before))
-    last = usual[-1]
-    whose = f"{last.branch or 'main'}'s usual" if len(usual) > 1 else f"build {last.build}'s"
-    text = (
-        f'"{display(run.step)}" {"took" if run.passed else "failed after"} {took} in build '
-        f"{run.build}, against {whose} {was}"
+def _result(data: Check, whose: str = "", *, passed: bool = True) -> Result[Check]:
+    """Its time is held against the prediction, or else against `whose` time before."""
+    before, predicted, took = data.sides("wall_seconds")
+    headline = f'"{display(data.step)}" in build {data.after.build} {_tests(data)}'
+    if data.after.shards and (predicted or whose):
+        verb = "took" if passed else "failed after"
+        headline += f"; as {plural(data.after.shards, 'shard')} it {verb} {format_duration(took)}, "
+        if predicted:
+            headline += f"where {format_duration(predicted)} was predicted"
+        else:
+            headline += f"against {whose} {format_duration(before)}"
+    figures = comparison.figures(*map(data.sides, ("wall_seconds", "machine_seconds", "cost_usd")))
+    shards = data.shards if data.lists_tests else []
+    return Result(
+        f"{headline}.",
+        data,
+        subject=f"Pipeline {data.pipeline} · measured before and after",
+        figures=[each if passed else replace(each, change="") for each in figures],
+        tables=[_differences(data), _counts(data), table_of(Shard, shards)],
     )
-    if "passed" not in (counts := data.counts()):
-        return f"{text}; no counts tell whether the same tests ran."
+
+
+def _tests(data: Check) -> str:
+    """Whether the same tests ran, to follow the name of the run."""
+    counts = data.counts()
+    earlier = "before" if data.before.runs > 1 else f"build {data.before.build}"
+    kinds = {
+        "missing": data.missing,
+        "new": data.added,
+        "run more than once": data.repeated,
+        "with another outcome": data.changed,
+    }
+    if found := [f"{plural(len(tests), 'test')} {kind}" for kind, tests in kinds.items() if tests]:
+        return f"differs from {earlier}: {listed(found)}"
+    kept = ", ".join(f"{now:,} {name}" for name, (_, now) in counts.items() if now)
+    if data.lists_tests:
+        text = f"ran the same {plural(data.after.tests or 0, 'test')} as {earlier}"
+        text += f" ({kept})" if kept else ""
+        return text if data.same else f"{text}, as far as incomplete reports tell"
+    if "passed" not in counts:
+        return "has no counts that tell whether the same tests ran"
     if differ := [f"{name} {a:,} → {b:,}" for name, (a, b) in counts.items() if a != b]:
-        return f"{text}; its test counts differ: {listed(differ)}."
-    kept = [f"{now:,} {name}" for name, (_, now) in counts.items() if now]
-    return f"{text}, with the same test counts ({', '.join(kept) or 'none ran'})."
+        return f"differs in its test counts: {listed(differ)}"
+    return f"has the same test counts as {earlier} ({kept or 'none ran'})"
+
+
+def _counts(data: Check) -> Table:
+    rows = [
+        (name.capitalize(), f"{was:,}", f"{now:,}", "same" if was == now else f"{now - was:+,}")
+        for name, (was, now) in data.counts(("tests", *OUTCOMES)).items()
+    ]
+    earlier = "Before" if data.before.runs > 1 else f"Build {data.before.build}"
+    return Table(("", earlier, f"Build {data.after.build}", ""), rows)
+
+
+def _differences(data: Check) -> Table:
+    rows = [
+        *((test, "did not run") for test in data.missing),
+        *((each.test, f"{each.before}, now {each.after}") for each in data.changed),
+        *((test, "ran more than once") for test in data.repeated),
+        *((test, "new") for test in data.added),
+    ]
+    title = f"The first {MAX_SHOWN} differences" if len(rows) > MAX_SHOWN else "Differences"
+    return Table(("Test", "What"), rows[:MAX_SHOWN], (0, 1), title)
 
 
 def _notes(data: Check, run: FinishedRun, usual: Runs) -> Iterator[str]:

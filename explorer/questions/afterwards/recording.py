@@ -11,7 +11,6 @@ import polars as pl
 
 from explorer.core.changes import AUTOMATIC_SPLITTER, Gate, Merge, Retirement, StepChange
 from explorer.core.errors import ExplorerError
-from explorer.core.estimate import Estimate
 from explorer.core.scenario import Scenario
 from explorer.core.shapes import PREDICTIONS, Batch
 from explorer.model import series
@@ -20,14 +19,19 @@ from explorer.model.forecast.edits import Entry, Limit, Traffic
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.runs import Runs, presence
 from explorer.model.step.prediction import Prediction
-from explorer.questions.afterwards import record as stored
-from explorer.questions.afterwards.record import RecordedChange, RecordedSide, RecordedTotals, Total
 from explorer.questions.forecasts import forecast_of
 from explorer.questions.workspace import Workspace
 from explorer.render import effects
 from explorer.render.result import Result
 from explorer.render.words import command, day
 from explorer.store import records
+from explorer.store.records import (
+    RecordedChange,
+    RecordedFigure,
+    RecordedSide,
+    RecordedTotals,
+    Total,
+)
 
 MAX_NAME_LENGTH = 200
 
@@ -83,10 +87,10 @@ def _save(
             "Choose another name, or give --replace to erase it and its verdict."
         )
     cutoff = space.ask(records.cutoff_now, pipeline)
-    content = stored.Record(
+    content = records.Record(
         name=name,
         recorded_at=datetime.now(UTC).replace(tzinfo=None),
-        version=stored.VERSION,
+        version=records.VERSION,
         pipeline=pipeline,
         latest_created_at=cutoff.created_at,
         latest_number=cutoff.number,
@@ -150,9 +154,11 @@ def _removed(found: Forecast) -> Iterator[RecordedChange]:
 
 def _totals(found: Forecast, steps: Sequence[RecordedChange]) -> RecordedTotals:
     history, before, after = found.history, found.before, found.after
-    figures: dict[Total, tuple[float, Estimate]] = {}
+    figures: dict[Total, RecordedFigure] = {}
     if after.month.started.any():
-        figures["wall_seconds"] = before.wall_seconds, after.wall
+        figures["wall_seconds"] = RecordedFigure(
+            before=before.wall_seconds, after=astuple(after.wall)
+        )
     if history.builds_per_day and not history.is_chosen:
         days = len(history.today.builds) / (history.builds_per_day * history.stored_share)
         created, weight = after.month.builds.created, after.month.builds.weight
@@ -162,17 +168,17 @@ def _totals(found: Forecast, steps: Sequence[RecordedChange]) -> RecordedTotals:
         }
         for name, drawn in daily.items():
             expected = ranges.of_a_week(getattr(after, name), created, drawn * weight, days)
-            figures[name] = getattr(before, name), expected
+            figures[name] = RecordedFigure(before=getattr(before, name), after=astuple(expected))
     gone = {change.step for change in steps if change.after is None}
     skipping = {each: bare for each in found.scenario.changes if (bare := _skipping(each, gone))}
     reordering = [entry for entry, _ in found.months if _reorders(entry)]
     levers: list[Entry] = [*skipping, *reordering]
-    if not steps and all(old == new.expected for old, new in figures.values()):
+    if not steps and all(each.before == each.after[0] for each in figures.values()):
         levers = []
     return RecordedTotals(
         trigger=found.trigger,
         branch=found.scenario.branch,
-        figures={n: stored.Figure(before=b, after=astuple(a)) for n, (b, a) in figures.items()},
+        figures=figures,
         levers=tuple(dict.fromkeys(map(_words, levers))),
         skipping=Scenario(changes=tuple(skipping.values())).toml() if skipping else None,
         reordered=tuple(entry.step for entry in reordering if isinstance(entry, StepChange)),

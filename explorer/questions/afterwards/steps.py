@@ -3,34 +3,37 @@
 The predicted time plays no part in choosing those runs: it would make every prediction hold.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from statistics import median
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from explorer.core.estimate import Estimate
+from explorer.core.durations import format_duration
 from explorer.model import series
+from explorer.model.prices.prices import PriceBook
 from explorer.model.step import setups
-from explorer.questions.afterwards.comparison import Comparison, Runs, middle
-from explorer.questions.afterwards.record import Record, RecordedChange, readable
+from explorer.questions.afterwards.comparison import (
+    Comparison,
+    Runs,
+    Sides,
+    Trouble,
+    Verdict,
+    middle,
+    moved,
+    status_of,
+)
 from explorer.questions.workspace import Workspace
+from explorer.render.words import more_or_less, plural
 from explorer.store import records
-from explorer.store.records import FinishedBuild, FinishedRun
+from explorer.store.records import FinishedBuild, FinishedRun, Record, RecordedChange
 from explorer.store.step_index import Found, StepIndex
 
-Status = Literal["missed", "held", "waiting"]
 Builds = Sequence[FinishedBuild]
 
 MAX_RUNS = 50  # only the first count, so that what happens months later changes no verdict
 _ROUNDING_SECONDS = 0.5  # services give times in whole seconds
 _NOTABLE_WAIT_SECONDS = 60
-
-
-def status_of(actual: float | None, predicted: Estimate, slack: float) -> Status:
-    if actual is None:
-        return "waiting"
-    return "held" if predicted.low - slack <= actual <= predicted.high + slack else "missed"
 
 
 class Landed(NamedTuple):
@@ -53,9 +56,9 @@ class StepOutcome(Comparison):
     """Its `runs` are the passed ones. A removed step has none, but builds `without` it."""
 
     def __init__(
-        self, name: str, change: RecordedChange, runs: Runs, without: Builds, landed: Landed
+        self, record: Record, change: RecordedChange, runs: Runs, without: Builds, landed: Landed
     ) -> None:
-        self.name, self.change = name, change
+        self.record, self.change = record, change
         way = change.before and change.before.way
         earlier = [run for run in runs if run.passed and not run.is_later and run.way == way]
         self.earlier = earlier[-series.LONGEST_WINDOW :]
@@ -74,6 +77,45 @@ class StepOutcome(Comparison):
         self.builds: Sequence[FinishedRun | FinishedBuild] = self.runs or self.without
         self.actual_seconds = 0.0 if without else middle(run.wall_seconds for run in self.runs)
         self.status = status_of(self.actual_seconds, change.wall, _ROUNDING_SECONDS)
+
+    def verdict(self, book: PriceBook) -> Verdict:
+        before, after, builds = self.change.before, self.change.after, self.builds
+        machine = [side.machine.expected if side else 0.0 for side in (before, after)]
+        cost = [book.cost_usd(s.queue, s.job_seconds) if s else 0.0 for s in (before, after)]
+        took = middle(run.machine_seconds for run in self.runs)
+        paid = middle(book.cost_usd(run.queue, run.shard_seconds) for run in self.runs)
+        if self.without:
+            took = paid = 0.0
+        return Verdict.of(
+            self.record,
+            before.wall.expected if before else None,
+            self.change.wall,
+            self.actual_seconds,
+            step=self.change.step,
+            change=_what(self.change),
+            status=self.status,
+            figure="wall_seconds",
+            runs=len(builds),
+            failed_runs=len(self.failed),
+            first_build=builds[0].build if builds else None,
+            cause=self.cause,
+            why=self._why_waiting() if self.status == "waiting" else self._what_was_off(),
+            on_default_branch=any(each.trunk for each in builds),
+            **Sides(*machine, took).fields("machine_seconds"),
+            **Sides(*cost, paid).fields("cost_usd"),
+            **{f"{part}_off_seconds": seconds for part, seconds in self.off_by.items()},
+        )
+
+    def troubles(self) -> Iterator[Trouble]:
+        step, before, failed = self.change.step, self.change.before, len(self.failed)
+        if before:
+            yield from self.lost_work(before.setup_seconds)
+        if failed > len(self.runs):
+            share = f"{failed} of {failed + len(self.runs)}"
+            yield "Most runs with the change failed, and only passed ones count", step, share
+        if self.waits_longer:
+            waits = self.times("wait_seconds")
+            yield "The wait for a machine grew, which wall time leaves out", step, waits
 
     @property
     def merged_at(self) -> datetime | None:
@@ -126,6 +168,42 @@ class StepOutcome(Comparison):
             return _gap(self.runs)
         return None
 
+    def _what_was_off(self) -> str:
+        """`setup took 3 min more`."""
+        if (part := self.cause) is None:
+            return ""
+        amount = more_or_less(self.off_by[part], format_duration)
+        work = "a job's work" if "setup" in self.off_by else "a job"
+        return {
+            "setup": f"setup took {amount}",
+            "speed": f"speed was off: {work} took {amount}",
+            "imbalance": f"imbalance between shards cost {amount}",
+            "wait": f"it waited {amount} for a machine",
+        }[part]
+
+    def _why_waiting(self) -> str:
+        change, later = self.change, self.later
+        if self.failed:
+            return f"it has failed in all of its {plural(len(self.failed), 'run')} with the change"
+        if not later:
+            return "no later build has run it" if change.after else "too few later builds lack it"
+        if change.after is None:
+            return f"it last ran in build {later[-1].build}"
+        if self.is_inferred and self.alike:
+            return f"its {plural(len(later), 'later run')} show no lasting change in time"
+        latest = later[-1]
+        return f"build {latest.build} ran it as {plural(latest.shards, 'shard')} on {latest.queue}"
+
+
+def _what(change: RecordedChange) -> str:
+    """`1 → 4 shards, to h200`."""
+    before, after = change.before, change.after
+    if after is None:
+        return "removed"
+    if before is None:
+        return f"added on {after.queue}"
+    return moved(before.way, after.way) or "same queue and shards"
+
 
 def _gap(runs: Runs) -> float | None:
     return middle(
@@ -137,7 +215,7 @@ def _gap(runs: Runs) -> float | None:
 
 def of_pipeline(space: Workspace, pipeline: str) -> list[StepOutcome]:
     """Of all its records, the latest first."""
-    found, _ = readable(space, pipeline)
+    found, _ = space.ask(records.readable, pipeline)
     return [step for record in found for step in of_record(space, record, Landed())]
 
 
@@ -153,7 +231,7 @@ def of_record(space: Workspace, record: Record, landed: Landed) -> list[StepOutc
             builds = space.ask(records.finished_builds, *asked)
             builds = [each for each in builds if landed.counts(each, change)]
             without = _without(known_as[0], change.before.queue, builds, landed)
-        outcomes.append(StepOutcome(record.name, change, runs, without, landed))
+        outcomes.append(StepOutcome(record, change, runs, without, landed))
     return outcomes
 
 

@@ -5,45 +5,160 @@ As for a step, the predicted figures play no part in finding those builds.
 
 import math
 from collections.abc import Mapping, Sequence
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from explorer.core.durations import DAYS_A_MONTH
+from explorer.core.durations import DAYS_A_MONTH, format_duration
 from explorer.core.errors import ExplorerError
+from explorer.core.estimate import Estimate
 from explorer.core.scenario import Scenario
 from explorer.model import series
-from explorer.model.arrays import Floats
+from explorer.model.arrays import Floats, Mask
 from explorer.model.forecast.forecast import forecast
 from explorer.model.forecast.history import DAY
-from explorer.questions.afterwards.past import Past, builds_between
-from explorer.questions.afterwards.record import Record, RecordedTotals, Total
+from explorer.model.forecast.outcome import Outcome
+from explorer.questions.afterwards.comparison import Status, Verdict, status_of
 from explorer.questions.afterwards.steps import Landed, StepOutcome
-from explorer.questions.forecasts import ready_for
+from explorer.questions.forecasts import history_of, ready_for
 from explorer.questions.workspace import Workspace
+from explorer.render.rows import About, Column, Row
+from explorer.render.words import listed
+from explorer.store import traffic
+from explorer.store.records import Record, RecordedTotals, Total
 
 SEARCHED_DAYS = 90
 MOST_WEEKS = 4  # only the first count, so that what happens months later changes no verdict
+SAME = 0.01  # figures that are this near are the same
 _LAG_SECONDS = 120  # from a newer commit or a timeout until the job has ended
 _TELL = "if it is made, name its first build with --since"
 
+LABELS: Mapping[Total, str] = {
+    "wall_seconds": "Wall time of a build",
+    "machine_seconds_per_day": "Machine time a day",
+    "builds_per_day": "Builds a day",
+}
 
-class Measured(NamedTuple):
+
+class TotalRow(Row):
+    """One figure of the whole pipeline."""
+
+    name: Annotated[str, Column("Name", detail=True)]
+    figure: Annotated[
+        Total,
+        Column("Figure", lambda row: LABELS[row.figure]),
+        About("wall_seconds, machine_seconds_per_day or builds_per_day."),
+    ]
+    status: Annotated[Status, Column("Status")]
+    before: Annotated[float, Column("Before", lambda row: row.show(row.before))]
+    predicted: Annotated[float, Column("Predicted", lambda row: row.show(row.predicted))]
+    low: float
+    high: Annotated[float, Column("80% range", lambda row: row.show(row.low, row.high))]
+    actual: Annotated[float | None, Column("Measured", lambda row: row.show(row.actual))]
+
+    def show(self, *values: float | None) -> str:
+        known = [value for value in values if value is not None]
+        if self.figure == "builds_per_day":
+            return " to ".join(f"{round(count, 1):,g}" for count in known)
+        return " to ".join(map(format_duration, known))
+
+
+class Past:
+    """Some builds as they really ran, measured as the forecast measures them."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome, self.builds = outcome, outcome.month.builds
+        self.walls = outcome.month.draws().walls[0]
+        self.machine = outcome.spend.machine_seconds[0]
+
+    def complete(self, trigger: str | None) -> Mask:
+        return self.builds.complete & self.builds.on(trigger) & (self.walls > 0)
+
+
+def builds_between(
+    space: Workspace,
+    pipeline: str,
+    since: datetime,
+    until: datetime | None = None,
+    branch: str | None = None,
+) -> Past | None:
+    """None if no job has finished in any."""
+    choice = traffic.Choice(pipeline, branch=branch, until=until, since=since)
+    if not space.ask(traffic.listing, choice).in_month.any():
+        return None
+    history = history_of(space, pipeline, branch=branch, since=since, until=until)
+    return Past(forecast(history, Scenario()).before)
+
+
+class _Measured(NamedTuple):
     why_lacking: str  # of a figure that has no value yet
     values: Mapping[Total, float] = {}
     builds: Sequence[str] = ()
     on_trunk: bool = False
 
 
-def measure(
+def verdicts(
+    space: Workspace, record: Record, steps: Sequence[StepOutcome], landed: Landed
+) -> tuple[list[TotalRow], list[Verdict]]:
+    """On each figure, and on any changes that retime no step."""
+    if not ((said := record.totals) and said.figures):
+        return [], []
+    measured, rows = _measure(space, record, said, steps, landed), []
+    for key, recorded in said.figures.items():
+        after, actual = Estimate(*recorded.after), measured.values.get(key)
+        row = TotalRow(
+            name=record.name,
+            figure=key,
+            status=status_of(actual, after, SAME * after.expected),
+            before=recorded.before,
+            predicted=after.expected,
+            low=after.low,
+            high=after.high,
+            actual=actual,
+        )
+        rows.append(row)
+    return rows, [_of_levers(record, said, rows, measured)] if said.levers else []
+
+
+def _of_levers(
+    record: Record, said: RecordedTotals, totals: Sequence[TotalRow], measured: _Measured
+) -> Verdict:
+    """The time that they were to move the most gives the verdict."""
+    times = [row for row in totals if row.figure != "builds_per_day"]
+    main = max(times, key=lambda row: abs(row.predicted - row.before) / (row.before or 1))
+    count = next((row for row in totals if row not in times), None)
+    predicted = Estimate(*said.figures[main.figure].after)
+    why, cause = measured.why_lacking if main.status == "waiting" else "", None
+    if main.status == "missed" and main.figure != "wall_seconds" and count and count.actual:
+        at_foreseen_traffic = (main.actual or 0) * count.predicted / count.actual
+        if status_of(at_foreseen_traffic, predicted, SAME * main.predicted) == "held":
+            why, cause = "the number of builds explains the miss", "traffic"
+    return Verdict.of(
+        record,
+        main.before,
+        predicted,
+        main.actual,
+        step=None,
+        change=listed(said.levers, 3),
+        status=main.status,
+        figure=main.figure,
+        runs=len(measured.builds),
+        first_build=next(iter(measured.builds), None),
+        cause=cause,
+        why=why,
+        on_default_branch=measured.on_trunk,
+    )
+
+
+def _measure(
     space: Workspace,
     record: Record,
     totals: RecordedTotals,
     steps: Sequence[StepOutcome],
     landed: Landed,
-) -> Measured:
+) -> _Measured:
     branch = landed.branch or totals.branch
     try:
         if (cutoff := (landed.since or record.cutoff).created_at) is None:
@@ -61,7 +176,7 @@ def measure(
             earlier = between(since - timedelta(DAYS_A_MONTH), since)
             start = max(start, _landing(space, totals, earlier, later, has_steps=bool(steps)))
     except ExplorerError as reason:
-        return Measured(str(reason).removesuffix("."))
+        return _Measured(str(reason).removesuffix("."))
     return _since(totals, later, start, is_all_traffic=branch == totals.branch)
 
 
@@ -114,7 +229,7 @@ def _held_until(past: Past, totals: RecordedTotals) -> Floats:
     return np.where(past.complete(totals.trigger), moments, np.nan)
 
 
-def _since(totals: RecordedTotals, later: Past, start: float, *, is_all_traffic: bool) -> Measured:
+def _since(totals: RecordedTotals, later: Past, start: float, *, is_all_traffic: bool) -> _Measured:
     """Figures a day take whole weeks, since weekends are quiet."""
     days = (later.builds.created - start) / DAY
     weeks = min(MOST_WEEKS, math.ceil(days.max() + 1e-9) // 7) if is_all_traffic else 0
@@ -131,4 +246,4 @@ def _since(totals: RecordedTotals, later: Past, start: float, *, is_all_traffic:
         actual["machine_seconds_per_day"] = float(later.machine[own].sum() / scale)
         actual["builds_per_day"] = float(own.sum() / scale)
     builds = later.builds.take(counted)
-    return Measured(why, actual, builds.name.tolist(), bool(builds.trunk.any()))
+    return _Measured(why, actual, builds.name.tolist(), bool(builds.trunk.any()))

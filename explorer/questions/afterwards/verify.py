@@ -2,27 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, get_args
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.names import display
 from explorer.model.series import SHIFT_RUNS
-from explorer.questions.afterwards import comparison, steps, totals, verdicts
-from explorer.questions.afterwards.record import Record, read, readable
-from explorer.questions.afterwards.steps import Landed, Status, StepOutcome
-from explorer.questions.afterwards.verdicts import LABELS, TotalRow, Verdict
+from explorer.questions.afterwards import comparison, steps, totals
+from explorer.questions.afterwards.comparison import Sides, Status, Verdict, status_of
+from explorer.questions.afterwards.steps import Landed, StepOutcome
+from explorer.questions.afterwards.totals import LABELS, TotalRow
 from explorer.questions.options import Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.rows import Column, Row, table_of
 from explorer.render.style import Chart
-from explorer.render.view import BarChart, ChangeLine, Figure
+from explorer.render.view import ChangeLine, Figure
 from explorer.render.words import command, listed, plural, quoted, span
 from explorer.store import records
+from explorer.store.records import Record
 from explorer.store.spend import values_of
-
-_SIDES = {"before": "Before", "predicted": "Predicted", "actual": "Measured"}
 
 
 class Verification(Row):
@@ -45,11 +45,11 @@ def verify(
     if name is None:
         if branch is not None or since is not None:
             raise ExplorerError("A branch or a first build is for one prediction: give its name.")
-        return _answer(space, *readable(space, only), Landed())
+        return _answer(space, *space.ask(records.readable, only), Landed())
     saved = {each.name: each for each in space.ask(records.saved)}
     if (wanted := saved.get(name.strip())) is None:
         raise ExplorerError(f'No prediction is recorded as "{name}". {suggest(name, saved)}')
-    record = read(wanted)
+    record = records.read(wanted)
     if only not in (None, record.pipeline):
         raise ExplorerError(f'"{name}" is about pipeline {record.pipeline}, not {only}.')
     if branch is not None and branch not in space.ask(values_of, "branch", record.pipeline):
@@ -79,14 +79,13 @@ def _answer(
     outcomes: list[StepOutcome] = []
     for record in found:
         own = sorted(steps.of_record(space, record, landed), key=_worst_first)
-        if (said := record.totals) and said.figures:
-            seen = totals.measure(space, record, said, own, landed)
-            wholes += verdicts.of_totals(record, said, seen)
-            rows += [verdicts.of_levers(record, said, seen)] if said.levers else []
-        rows += [verdicts.of_step(record, each, space.prices()) for each in own]
+        its_totals, levers = totals.verdicts(space, record, own, landed)
+        wholes += its_totals
+        rows += [*levers, *(each.verdict(space.prices()) for each in own)]
         outcomes += own
     pipelines = list(dict.fromkeys(record.pipeline for record in found))
     is_measured = len(found) == 1 and any(row.actual is not None for row in wholes)
+    troubles = (trouble for each in outcomes for trouble in each.troubles())
     then = "backtest" if any(row.runs for row in rows) else "sync"
     return Result(
         _headline(rows),
@@ -94,11 +93,11 @@ def _answer(
         subject=f"Pipeline {listed(pipelines)} · predicted beside measured" if found else "",
         figures=_figures(rows, wholes) if len(found) == 1 else [],
         tables=[table_of(TotalRow, wholes, "The whole pipeline", detail=not is_measured)],
-        warnings=[*problems, *comparison.warnings(_troubles(outcomes))],
+        warnings=[*problems, *comparison.warnings(troubles)],
         notes=list(_notes(rows, outcomes)),
         pipelines=pipelines,
         changes=[_line(row, is_named=len(found) > 1) for row in rows],
-        bar_chart=_bars(rows[0]) if len(rows) == 1 else None,
+        bar_chart=rows[0].sides("seconds").bar_chart(_title(rows[0])) if len(rows) == 1 else None,
         draw=lambda: _charts(rows, outcomes),
         next_command=command(then if rows else "advise"),
     )
@@ -139,26 +138,13 @@ def _outcome(row: Verdict) -> str:
     return f"{text}; {row.why}" if row.why else text
 
 
-def _troubles(outcomes: Sequence[StepOutcome]) -> Iterator[comparison.Trouble]:
-    for each in outcomes:
-        step, before, failed = each.change.step, each.change.before, len(each.failed)
-        if before:
-            yield from each.lost_work(before.setup_seconds)
-        if failed > len(each.runs):
-            share = f"{failed} of {failed + len(each.runs)}"
-            yield "Most runs with the change failed, and only passed ones count", step, share
-        if each.waits_longer:
-            waits = each.times("wait_seconds")
-            yield "The wait for a machine grew, which wall time leaves out", step, waits
-
-
 def _notes(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> Iterator[str]:
     if len(rows) > 1:  # the headline has no room for a reason
         first = {row.status: row for row in reversed(rows) if row.why}
         for row in filter(None, (first.get("missed"), first.get("waiting"))):
             yield f'"{display(row.step or row.name)}": {row.why}.'
     for row in rows:
-        was_in_range = steps.status_of(row.before_seconds, row.predicted, 0) == "held"
+        was_in_range = status_of(row.before_seconds, row.predicted, 0) == "held"
         if not row.step and row.status == "held" and was_in_range:
             label = LABELS[row.figure]
             yield f"{label} varies by more than the change was to move it, so this proves little."
@@ -182,19 +168,19 @@ def _figures(rows: Sequence[Verdict], wholes: Sequence[TotalRow]) -> list[Figure
     """Of the steps that have landed, or else of the pipeline, which has a table too."""
     landed = [row for row in rows if row.step and row.runs]
     if not landed:
-        return [row.as_figure() for row in wholes if row.actual is not None]
+        return [_total_figure(row) for row in wholes if row.actual is not None]
 
-    def summed(key: str) -> list[float | None]:
-        sides = ([getattr(row, f"{side}_{key}") for row in landed] for side in _SIDES)
-        return [None if None in values else sum(values) for values in sides]
+    def summed(key: str) -> Sides:
+        sides = zip(*(row.sides(key) for row in landed), strict=True)
+        return Sides(*(None if None in values else sum(values) for values in sides))
 
-    wall = summed("seconds") if len(landed) == 1 else [None]
+    wall = summed("seconds") if len(landed) == 1 else Sides()
     return comparison.figures(wall, summed("machine_seconds"), summed("cost_usd"))
 
 
-def _bars(row: Verdict) -> BarChart:
-    bars = [(label, getattr(row, f"{side}_seconds")) for side, label in _SIDES.items()]
-    return BarChart(_title(row), [bar for bar in bars if bar[1] is not None])
+def _total_figure(row: TotalRow) -> Figure:
+    sides = Sides(row.before, row.predicted, row.actual)
+    return replace(sides.figure(LABELS[row.figure], row.show), in_headline=True)
 
 
 def _title(row: Verdict) -> str:
