@@ -4,8 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from explorer.core.changes import TRIGGERS, Change, Gate, Merge, Retirement, StepChange
-from explorer.core.contradictions import refuse_contradictions
+from explorer.core.changes import (
+    TRIGGERS,
+    Change,
+    Gate,
+    Merge,
+    Retirement,
+    StepChange,
+    refuse_contradictions,
+)
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario
 from explorer.model.forecast.month import EVENT_OF, Month

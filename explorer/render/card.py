@@ -8,8 +8,7 @@ from typing import Any
 
 import vl_convert
 
-from explorer.render.style import FONT, for_paper, parts_of
-from explorer.render.text_fitting import fitted, text_width, wrapped
+from explorer.render.style import FONT, fitted, for_paper, parts_of, text_width, wrapped
 from explorer.render.view import MAX_NOTES, ChangeLine, Figure, View
 from explorer.render.words import SYNTHETIC, one_line, plural
 

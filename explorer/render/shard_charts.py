@@ -16,7 +16,7 @@ from explorer.core.names import UNKNOWN_QUEUE
 from explorer.model.step.prediction import Load, Prediction
 from explorer.model.sweep import Sweep
 from explorer.render import style, sweep_words
-from explorer.render.text_fitting import text_width
+from explorer.render.style import text_width
 from explorer.render.words import listed, money, plural, span
 
 WIDTH, HEIGHT = 390, 300  # of the options' plot on the card; the app has more room

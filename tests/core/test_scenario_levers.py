@@ -1,8 +1,7 @@
 import pytest
 
 from explorer import ExplorerError, Scenario
-from explorer.core.changes import Gate, Merge, StepChange
-from explorer.core.contradictions import refuse_contradictions
+from explorer.core.changes import Gate, Merge, StepChange, refuse_contradictions
 
 NEW = Scenario()
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from explorer.render import card, markdown
-from explorer.render.text_fitting import text_width, wrapped
+from explorer.render.style import text_width, wrapped
 from explorer.render.view import ChangeLine, Figure, View
 
 ANSWER = "goes from 41 min to 14 min as 4 shards, for $0.90 more a run."

@@ -1,7 +1,7 @@
 """The question `advise`, and its words."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, one_of
@@ -11,13 +11,12 @@ from explorer.core.number import Number
 from explorer.core.scenario import Scenario
 from explorer.questions import options
 from explorer.questions.advise import ranking, where
-from explorer.questions.advise.noticed import Noticed, noticed
-from explorer.questions.advise.ranking import Priced
+from explorer.questions.advise.ranking import Noticed, Priced
 from explorer.questions.advise.study import Study
 from explorer.questions.findings import Finding
 from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
-from explorer.render import words
+from explorer.render import style, words
 from explorer.render.forecasts import build_change
 from explorer.render.result import Result
 from explorer.render.rows import About, Internal, Row, Seconds, Usd
@@ -30,6 +29,9 @@ if TYPE_CHECKING:
     from explorer.questions.advise.written import Written
 
 MAX_TOP, MOST_PIPELINES = 50, 10
+MOST_BARS = 10
+_TEXT_WIDTH, _ROW_HEIGHT = 710, 78
+_BAR_SHARE = 0.45  # of the width, for the longest; its figures stand beside it
 
 
 class Advice(Finding):
@@ -99,7 +101,7 @@ def advise(
         pipelines=[study.pipeline for study in studies],
         monthly_cost_usd=_monthly_cost_usd(studies),
         rows=[_row(each, is_one_of_several=len(studies) > 1) for each in ranked],
-        noticed=noticed(studies),
+        noticed=ranking.noticed(studies),
         scenario=scenario,
     )
     notes = list(_notes(studies, ranked, goal))
@@ -118,11 +120,6 @@ def advise(
         has_patch = definition and scenario.changes
         next_command = command("apply", out, definition) if has_patch else command("whatif", out)
 
-    def draw() -> list[Chart]:
-        from explorer.questions.advise import chart
-
-        return [chart.ranked(data.rows, data.goal)] if ranked else []
-
     return Result(
         _headline(data),
         data,
@@ -133,7 +130,7 @@ def advise(
         notes=notes,
         pipelines=data.pipelines,
         bar_chart=_bar_chart(data),
-        draw=draw,
+        draw=lambda: [_chart(data.rows, data.goal)] if ranked else [],
         files={".toml": scenario.toml},
         next_command=next_command,
     )
@@ -331,3 +328,38 @@ def _bar_chart(data: Advised) -> BarChart | None:
     if data.goal == "time":
         return BarChart("Wall time saved", bars)
     return BarChart("Saved a month", bars, "usd")
+
+
+def _chart(advice: Sequence[Advice], goal: str) -> Chart:
+    """Each piece of advice as its sentence, a bar of what it saves, and what it gives up."""
+    import altair as alt  # it is slow to import
+
+    rows = [_chart_row(number, each, goal) for number, each in enumerate(advice[:MOST_BARS], 1)]
+    across = alt.Scale(domain=[0, (max(row["size"] for row in rows) or 1) / _BAR_SHARE], nice=False)
+    size = alt.X("size:Q", scale=across, axis=None)
+    base = alt.Chart(style.rows(rows)).encode(alt.Y("pixels:Q", scale=None, axis=None))
+    text: dict[str, Any] = {"align": "left", "baseline": "top", "color": style.INK}
+    return alt.layer(
+        base.mark_bar(orient="horizontal", size=15, yOffset=26).encode(
+            size, alt.Color("colour:N", scale=None), tooltip=["Change:N", "Effect:N"]
+        ),
+        base.mark_text(**text, x=0, fontSize=13, fontWeight="bold").encode(text="title:N"),
+        base.mark_text(**text, dx=6, dy=21, fontSize=12).encode(size, text="Effect:N"),
+        base.mark_text(**text, x=0, dy=39, fontSize=11.5, opacity=0.75).encode(text="lines:N"),
+    ).properties(height=_ROW_HEIGHT * len(rows) - 8)
+
+
+def _chart_row(number: int, row: Advice, goal: str) -> dict[str, Any]:
+    saving = f"{row.saving} a month" if row.saving and row.priced.period == "month" else row.saving
+    wall = row.wall and f"{row.wall} wall time"
+    effects = [saving, wall] if goal == "cost" else [wall, saving]
+    is_guess = row.basis == "assumed" or (goal == "cost" and row.priced.saving_usd is None)
+    return {
+        "pixels": (number - 1) * _ROW_HEIGHT,
+        "size": row.priced.size,
+        "title": style.fitted(f"{number}. {row.label}", 13, _TEXT_WIDTH, bold=True),
+        "lines": style.wrapped(f"Gives up: {row.gives_up}", 11.5, _TEXT_WIDTH, 2),
+        "colour": style.GREY if is_guess else style.BLUE,
+        "Change": row.label,
+        "Effect": " · ".join(filter(None, [*effects, row.basis])),
+    }

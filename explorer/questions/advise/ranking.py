@@ -1,31 +1,38 @@
-"""What the forecast says of each proposal, which are listed, and in what order."""
+"""What is listed, and in what order: proposals by their forecast, then what has no edit."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Annotated
+
+import polars as pl
 
 from explorer.core.changes import Gate
+from explorer.core.durations import format_duration
+from explorer.core.names import display
+from explorer.model.prices.billing import Bill
+from explorer.model.triage.causes import FLAKY_BUILDS, is_flaky
+from explorer.questions import regressions
 from explorer.questions.advise import how, when, where
 from explorer.questions.advise.study import WAIT_WORTH, Proposal, Study
+from explorer.questions.findings import Finding
 from explorer.questions.forecasts import forecast_of
 from explorer.render.forecasts import build_change, month_change
+from explorer.render.rows import About, Internal, Seconds, Usd
+from explorer.render.words import plural
+from explorer.store.waste import most_failed_test
 
 Finder = Callable[[Study], Iterable[Proposal]]
 
 _WHEN = when.duplicates, when.superseded, when.drafts, when.paths, when.default_branch_only
+_HOW = how.cache, how.timeout
 FINDERS: dict[str, Sequence[Finder]] = {
-    "cost": (*_WHEN, where.cheaper, where.fewer_shards, how.merge_jobs, how.cache, how.timeout),
-    "time": (
-        *_WHEN,
-        where.agents,
-        where.faster,
-        where.more_shards,
-        how.needs,
-        how.cache,
-        how.timeout,
-    ),
+    "cost": (*_WHEN, where.cheaper, where.fewer_shards, how.merge_jobs, *_HOW),
+    "time": (*_WHEN, where.agents, where.faster, where.more_shards, how.needs, *_HOW),
 }
 LEAST_COST_SHARE = 0.005  # of its pipeline's bill
 LEAST_TIME_SHARE, LEAST_SECONDS = 0.02, 10  # of its pipeline's wall time, or its machine time
+LEAST_NOTICED_SHARE = 0.001  # of its machine time
+MOST_NOTICED = 5
 
 
 class Priced:
@@ -143,3 +150,62 @@ def _can_be_written(row: Priced) -> bool:
     if not (written and scenario.changes and (row.proposal.steps or written.definition.pipelines)):
         return True
     return written.has_patch(row.study.space, scenario)
+
+
+class Noticed(Finding):
+    """A step that keeps failing, is flaky, or got slower."""
+
+    machine_seconds: Annotated[Seconds, About("What it takes a month.")]
+    cost_usd: Usd | None
+    brief: Annotated[str, Internal]
+
+
+def noticed(studies: Sequence[Study]) -> list[Noticed]:
+    """The costliest first."""
+    found = []
+    for study in studies:
+        running = {placed.step for placed in study.steps}
+        least = LEAST_NOTICED_SHARE * study.judged.machine_seconds
+        for each in _troubles(study):
+            if each.steps[0] in running and each.machine_seconds >= least:
+                found.append(each)
+    return sorted(found, key=lambda each: (-each.machine_seconds, each.steps))[:MOST_NOTICED]
+
+
+def _troubles(study: Study) -> Iterator[Noticed]:
+    def row(kind: str, step: str, bill: Bill, brief: str, more: str = "") -> Noticed:
+        return Noticed(
+            kind=kind,
+            pipeline=study.pipeline,
+            steps=[step],
+            evidence=f'"{display(step)}": {brief}{more}.',
+            machine_seconds=bill.machine_seconds,
+            cost_usd=None if bill.has_unpriced else bill.cost_usd,
+            brief=brief,
+        )
+
+    for group in study.judged.groups:
+        step = group.steps[0]
+        if group.kind in ("failing", "soft_failing") and not group.mended_build:
+            yield row("failing", step, group.bill, f"fails on main since build {group.since_build}")
+        elif group.kind == "flaky" and (words := _flakiness(study, step)):
+            yield row("flaky", step, group.bill, *words)
+    for rise in regressions.rises(study.space, study.pipeline):
+        # A rise that came with a move, with more shards or with more tests has a known cause.
+        if not rise.along_with:
+            was, now = map(format_duration, (rise.before_seconds, rise.after_seconds))
+            brief = f"{was} → {now} since build {rise.since_build}"
+            yield row("slower", rise.step, rise.bill, brief)
+
+
+def _flakiness(study: Study, step: str) -> tuple[str, str] | None:
+    """How often it was flaky and by which test, if it still is."""
+    jobs = study.judged.jobs.filter(step=step)
+    flakes = jobs.filter(kind="flaky")
+    builds = tuple(flakes["build_id"].unique(maintain_order=True))
+    since = jobs.filter(pl.col("position") > flakes["position"].max(), state="passed")
+    if not is_flaky(len(builds), since["build_id"].n_unique()):
+        return None
+    test, count = study.space.ask(most_failed_test, step, builds)
+    more = f"; {test} failed in {count:,} of them" if count >= FLAKY_BUILDS else ""
+    return f"flaky in {len(builds):,} of {plural(jobs['build_id'].n_unique(), 'build')}", more

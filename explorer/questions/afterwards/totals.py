@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 
@@ -92,25 +92,37 @@ def builds_between(
     return Past(forecast(history, Scenario()).before)
 
 
-class _Measured(NamedTuple):
-    why_lacking: str  # of a figure that has no value yet
-    values: Mapping[Total, float] = {}
-    builds: Sequence[str] = ()
-    on_trunk: bool = False
+class TotalsOutcome:
+    """Its `rows` have each recorded figure, which waits until enough builds have the change."""
 
+    def __init__(
+        self,
+        space: Workspace,
+        record: Record,
+        said: RecordedTotals,
+        steps: Sequence[StepOutcome],
+        landed: Landed,
+    ) -> None:
+        self._space, self._record, self._said, self._steps = space, record, said, steps
+        self._branch = landed.branch or said.branch
+        self._actual: dict[Total, float] = {}
+        self._builds: list[str] = []
+        self._on_trunk = False
+        self._why_lacking = "a figure a day takes a week of all builds with the change"
+        try:
+            later, start = self._later_builds(landed)
+        except ExplorerError as reason:
+            self._why_lacking = str(reason).removesuffix(".")
+        else:
+            self._measure(later, start)
+        self.rows = [self._row(figure) for figure in said.figures]
 
-def verdicts(
-    space: Workspace, record: Record, steps: Sequence[StepOutcome], landed: Landed
-) -> tuple[list[TotalRow], list[Verdict]]:
-    """On each figure, and on any changes that retime no step."""
-    if not ((said := record.totals) and said.figures):
-        return [], []
-    measured, rows = _measure(space, record, said, steps, landed), []
-    for key, recorded in said.figures.items():
-        after, actual = Estimate(*recorded.after), measured.values.get(key)
-        row = TotalRow(
-            name=record.name,
-            figure=key,
+    def _row(self, figure: Total) -> TotalRow:
+        recorded, actual = self._said.figures[figure], self._actual.get(figure)
+        after = Estimate(*recorded.after)
+        return TotalRow(
+            name=self._record.name,
+            figure=figure,
             status=status_of(actual, after, SAME * after.expected),
             before=recorded.before,
             predicted=after.expected,
@@ -118,91 +130,94 @@ def verdicts(
             high=after.high,
             actual=actual,
         )
-        rows.append(row)
-    return rows, [_of_levers(record, said, rows, measured)] if said.levers else []
 
+    def verdict(self) -> Verdict:
+        """On the changes that retime no step, by the time that they were to move the most."""
+        times = [row for row in self.rows if row.figure != "builds_per_day"]
+        main = max(times, key=lambda row: abs(row.predicted - row.before) / (row.before or 1))
+        count = next((row for row in self.rows if row not in times), None)
+        predicted = Estimate(main.predicted, main.low, main.high)
+        why = self._why_lacking if main.status == "waiting" else ""
+        cause = None
+        if main.status == "missed" and main.figure != "wall_seconds" and count and count.actual:
+            at_foreseen_traffic = (main.actual or 0) * count.predicted / count.actual
+            if status_of(at_foreseen_traffic, predicted, SAME * main.predicted) == "held":
+                why, cause = "the number of builds explains the miss", "traffic"
+        return Verdict.of(
+            self._record,
+            main.before,
+            predicted,
+            main.actual,
+            step=None,
+            change=listed(self._said.levers, 3),
+            status=main.status,
+            figure=main.figure,
+            runs=len(self._builds),
+            first_build=next(iter(self._builds), None),
+            cause=cause,
+            why=why,
+            on_default_branch=self._on_trunk,
+        )
 
-def _of_levers(
-    record: Record, said: RecordedTotals, totals: Sequence[TotalRow], measured: _Measured
-) -> Verdict:
-    """The time that they were to move the most gives the verdict."""
-    times = [row for row in totals if row.figure != "builds_per_day"]
-    main = max(times, key=lambda row: abs(row.predicted - row.before) / (row.before or 1))
-    count = next((row for row in totals if row not in times), None)
-    predicted = Estimate(*said.figures[main.figure].after)
-    why, cause = measured.why_lacking if main.status == "waiting" else "", None
-    if main.status == "missed" and main.figure != "wall_seconds" and count and count.actual:
-        at_foreseen_traffic = (main.actual or 0) * count.predicted / count.actual
-        if status_of(at_foreseen_traffic, predicted, SAME * main.predicted) == "held":
-            why, cause = "the number of builds explains the miss", "traffic"
-    return Verdict.of(
-        record,
-        main.before,
-        predicted,
-        main.actual,
-        step=None,
-        change=listed(said.levers, 3),
-        status=main.status,
-        figure=main.figure,
-        runs=len(measured.builds),
-        first_build=next(iter(measured.builds), None),
-        cause=cause,
-        why=why,
-        on_default_branch=measured.on_trunk,
-    )
-
-
-def _measure(
-    space: Workspace,
-    record: Record,
-    totals: RecordedTotals,
-    steps: Sequence[StepOutcome],
-    landed: Landed,
-) -> _Measured:
-    branch = landed.branch or totals.branch
-    try:
-        if (cutoff := (landed.since or record.cutoff).created_at) is None:
+    def _later_builds(self, landed: Landed) -> tuple[Past, float]:
+        """And when the first came that has all of the change, in seconds since the epoch."""
+        if (cutoff := (landed.since or self._record.cutoff).created_at) is None:
             raise ExplorerError("the builds have no dates")
         since = cutoff + timedelta(microseconds=1)
-        merged = [] if landed.is_told else [step.merged_at for step in steps]
+        merged = [] if landed.is_told else [step.merged_at for step in self._steps]
         if None in merged:
             raise ExplorerError("not all of the steps have changed on the default branch")
         first = max(filter(None, merged), default=since)
-        between = partial(builds_between, space, record.pipeline, branch=branch)
+        between = partial(builds_between, self._space, self._record.pipeline, branch=self._branch)
         if not (later := between(since, first + timedelta(SEARCHED_DAYS))):
             raise ExplorerError("the store has no later build")
         start = first.replace(tzinfo=UTC).timestamp()
-        if totals.levers and not landed.is_told:
+        if self._said.levers and not landed.is_told:
             earlier = between(since - timedelta(DAYS_A_MONTH), since)
-            start = max(start, _landing(space, totals, earlier, later, has_steps=bool(steps)))
-    except ExplorerError as reason:
-        return _Measured(str(reason).removesuffix("."))
-    return _since(totals, later, start, is_all_traffic=branch == totals.branch)
+            start = max(start, self._landing(earlier, later))
+        return later, start
 
+    def _landing(self, earlier: Past | None, later: Past) -> float:
+        """When the first build came that shows the levers."""
+        said = self._said
+        if earlier and said.skipping:
+            scenario = Scenario.from_toml(said.skipping)
+            was, now = (_altered(self._space, scenario, each) for each in (earlier, later))
+            if any(was) and now:
+                if (row := series.stopped_at(now, was)) is not None:
+                    return float(later.builds.created[row])
+                if not any(now):
+                    raise ExplorerError("there are too few later builds to tell")
+                raise ExplorerError(f"{sum(now):,} of {len(now):,} later builds lack it; {_TELL}")
+        if self._steps:
+            return 0.0  # the levers came with them, as far as anything tells
+        if not earlier or (said.skipping and not said.reordered):
+            raise ExplorerError(f"nothing in the store shows the change; {_TELL}")
+        old, new = (_held_until(each, said) for each in (earlier, later))
+        rows = np.flatnonzero(~np.isnan(new))
+        row = series.first_shift(old[~np.isnan(old)].tolist(), new[rows].tolist())
+        if row is None:
+            raise ExplorerError(f"the later builds show no lasting change; {_TELL}")
+        return float(later.builds.created[rows[row]])
 
-def _landing(
-    space: Workspace, totals: RecordedTotals, earlier: Past | None, later: Past, *, has_steps: bool
-) -> float:
-    """When the first build came that shows the levers, in seconds since the epoch."""
-    if earlier and totals.skipping:
-        scenario = Scenario.from_toml(totals.skipping)
-        was, now = (_altered(space, scenario, each) for each in (earlier, later))
-        if any(was) and now:
-            if (row := series.stopped_at(now, was)) is not None:
-                return float(later.builds.created[row])
-            if not any(now):
-                raise ExplorerError("there are too few later builds to tell")
-            raise ExplorerError(f"{sum(now):,} of {len(now):,} later builds lack it; {_TELL}")
-    if has_steps:
-        return 0.0  # the levers came with them, as far as anything tells
-    if not earlier or (totals.skipping and not totals.reordered):
-        raise ExplorerError(f"nothing in the store shows the change; {_TELL}")
-    old, new = (_held_until(each, totals) for each in (earlier, later))
-    rows = np.flatnonzero(~np.isnan(new))
-    row = series.first_shift(old[~np.isnan(old)].tolist(), new[rows].tolist())
-    if row is None:
-        raise ExplorerError(f"the later builds show no lasting change; {_TELL}")
-    return float(later.builds.created[rows[row]])
+    def _measure(self, later: Past, start: float) -> None:
+        """Figures a day take whole weeks, since weekends are quiet, and all of the traffic."""
+        days = (later.builds.created - start) / DAY
+        weeks = min(MOST_WEEKS, math.ceil(days.max() + 1e-9) // 7)
+        has_weeks = weeks and self._branch == self._said.branch
+        counted = (days >= 0) & (days < 7 * MOST_WEEKS)
+        self._builds = later.builds.name[counted].tolist()
+        self._on_trunk = bool(later.builds.trunk[counted].any())
+        walls = later.walls[counted & later.complete(self._said.trigger)]
+        if walls.size >= series.SHIFT_RUNS:
+            self._actual["wall_seconds"] = float(np.median(walls))
+        elif has_weeks:
+            self._why_lacking = f"fewer than {series.SHIFT_RUNS} complete builds have the change"
+        if has_weeks:
+            own = counted & (days < 7 * weeks) & later.outcome.month.started
+            scale = 7 * weeks * later.outcome.history.stored_share
+            self._actual["machine_seconds_per_day"] = float(later.machine[own].sum() / scale)
+            self._actual["builds_per_day"] = float(own.sum() / scale)
 
 
 def _altered(space: Workspace, scenario: Scenario, past: Past) -> list[bool]:
@@ -227,23 +242,3 @@ def _held_until(past: Past, totals: RecordedTotals) -> Floats:
         last = each.runnable[:, :, 0].max(axis=1).clip(0) + _LAG_SECONDS
         moments[each.runs.builds] = np.fmax(moments[each.runs.builds], last)
     return np.where(past.complete(totals.trigger), moments, np.nan)
-
-
-def _since(totals: RecordedTotals, later: Past, start: float, *, is_all_traffic: bool) -> _Measured:
-    """Figures a day take whole weeks, since weekends are quiet."""
-    days = (later.builds.created - start) / DAY
-    weeks = min(MOST_WEEKS, math.ceil(days.max() + 1e-9) // 7) if is_all_traffic else 0
-    counted = (days >= 0) & (days < 7 * MOST_WEEKS)
-    actual: dict[Total, float] = {}
-    why = "a figure a day takes a week of all builds with the change"
-    if (walls := later.walls[counted & later.complete(totals.trigger)]).size >= series.SHIFT_RUNS:
-        actual["wall_seconds"] = float(np.median(walls))
-    elif weeks:
-        why = f"fewer than {series.SHIFT_RUNS} complete builds have the change"
-    if weeks:
-        own = counted & (days < 7 * weeks) & later.outcome.month.started
-        scale = 7 * weeks * later.outcome.history.stored_share
-        actual["machine_seconds_per_day"] = float(later.machine[own].sum() / scale)
-        actual["builds_per_day"] = float(own.sum() / scale)
-    builds = later.builds.take(counted)
-    return _Measured(why, actual, builds.name.tolist(), bool(builds.trunk.any()))

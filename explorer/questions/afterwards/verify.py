@@ -9,10 +9,10 @@ from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.names import display
 from explorer.model.series import SHIFT_RUNS
-from explorer.questions.afterwards import comparison, steps, totals
+from explorer.questions.afterwards import comparison, steps
 from explorer.questions.afterwards.comparison import Sides, Status, Verdict, status_of
 from explorer.questions.afterwards.steps import Landed, StepOutcome
-from explorer.questions.afterwards.totals import LABELS, TotalRow
+from explorer.questions.afterwards.totals import LABELS, TotalRow, TotalsOutcome
 from explorer.questions.options import Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
@@ -79,9 +79,12 @@ def _answer(
     outcomes: list[StepOutcome] = []
     for record in found:
         own = sorted(steps.of_record(space, record, landed), key=_worst_first)
-        its_totals, levers = totals.verdicts(space, record, own, landed)
-        wholes += its_totals
-        rows += [*levers, *(each.verdict(space.prices()) for each in own)]
+        if (said := record.totals) and said.figures:
+            whole = TotalsOutcome(space, record, said, own, landed)
+            wholes += whole.rows
+            if said.levers:
+                rows.append(whole.verdict())
+        rows += [each.verdict(space.prices()) for each in own]
         outcomes += own
     pipelines = list(dict.fromkeys(record.pipeline for record in found))
     is_measured = len(found) == 1 and any(row.actual is not None for row in wholes)
