@@ -187,10 +187,11 @@ def _side(runs: Runs, book: PriceBook) -> Side:
 def _result(data: Check, whose: str = "", *, passed: bool = True) -> Result[Check]:
     """Its time is held against the prediction, or else against `whose` time before."""
     before, predicted, took = data.sides("wall_seconds")
-    headline = f'"{display(data.step)}" in build {data.after.build} {_tests(data)}'
-    if data.after.shards and (predicted or whose):
-        verb = "took" if passed else "failed after"
-        headline += f"; as {plural(data.after.shards, 'shard')} it {verb} {format_duration(took)}, "
+    run = f"in build {data.after.build}" if passed else f"failed in build {data.after.build}, and"
+    headline = f'"{display(data.step)}" {run} {_tests(data)}'
+    if (count := data.after.shards) and (predicted or whose):
+        sharded = f"as {count} shards " if count > 1 else ""
+        headline += f"; {sharded}it took {format_duration(took)}, "
         if predicted:
             headline += f"where {format_duration(predicted)} was predicted"
         else:

@@ -26,7 +26,7 @@ from explorer.questions.afterwards.comparison import (
 from explorer.questions.workspace import Workspace
 from explorer.render.words import more_or_less, plural
 from explorer.store import records
-from explorer.store.records import FinishedBuild, FinishedRun, Record, RecordedChange
+from explorer.store.records import FinishedBuild, FinishedRun, Record, RecordedChange, RecordedSide
 from explorer.store.step_index import Found, StepIndex
 
 Builds = Sequence[FinishedBuild]
@@ -80,12 +80,11 @@ class StepOutcome(Comparison):
 
     def verdict(self, book: PriceBook) -> Verdict:
         before, after, builds = self.change.before, self.change.after, self.builds
-        machine = [side.machine.expected if side else 0.0 for side in (before, after)]
-        cost = [book.cost_usd(s.queue, s.job_seconds) if s else 0.0 for s in (before, after)]
-        took = middle(run.machine_seconds for run in self.runs)
-        paid = middle(book.cost_usd(run.queue, run.shard_seconds) for run in self.runs)
+        (old_seconds, old_usd), (new_seconds, new_usd) = _spend(before, book), _spend(after, book)
+        seconds = middle(run.machine_seconds for run in self.runs)
+        usd = middle(book.cost_usd(run.queue, run.shard_seconds) for run in self.runs)
         if self.without:
-            took = paid = 0.0
+            seconds = usd = 0.0
         return Verdict.of(
             self.record,
             before.wall.expected if before else None,
@@ -101,8 +100,8 @@ class StepOutcome(Comparison):
             cause=self.cause,
             why=self._why_waiting() if self.status == "waiting" else self._what_was_off(),
             on_default_branch=any(each.trunk for each in builds),
-            **Sides(*machine, took).fields("machine_seconds"),
-            **Sides(*cost, paid).fields("cost_usd"),
+            **Sides(old_seconds, new_seconds, seconds).fields("machine_seconds"),
+            **Sides(old_usd, new_usd, usd).fields("cost_usd"),
             **{f"{part}_off_seconds": seconds for part, seconds in self.off_by.items()},
         )
 
@@ -193,6 +192,13 @@ class StepOutcome(Comparison):
             return f"its {plural(len(later), 'later run')} show no lasting change in time"
         latest = later[-1]
         return f"build {latest.build} ran it as {plural(latest.shards, 'shard')} on {latest.queue}"
+
+
+def _spend(side: RecordedSide | None, book: PriceBook) -> tuple[float, float | None]:
+    """Its machine time, and what that costs."""
+    if side is None:
+        return 0.0, 0.0
+    return side.machine.expected, book.cost_usd(side.queue, side.job_seconds)
 
 
 def _what(change: RecordedChange) -> str:
