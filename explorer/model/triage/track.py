@@ -45,7 +45,10 @@ class Counterpart:
     observation: Observation
     reports: Sequence[StoredReport]
     explained: bool  # every failure of these jobs is in the reports
-    lists_passes: bool
+
+    @property
+    def lists_passes(self) -> bool:
+        return any(report.lists_passes for report in self.reports)
 
     def observe(self, test: str) -> Observation | None:
         """None where the run does not tell whether the test passed."""
@@ -75,7 +78,8 @@ def counterparts(job: ShardRun, own: StepRun, runs: Sequence[StepRun]) -> Iterat
         there = there or [each for each in run.jobs if each.queue not in ours]
         twins = [each for each in there if (each.shard, each.shards) == (job.shard, job.shards)]
         # Tests move between shards, so another shard's failure counts unless it is repeated here.
-        moved = [j for j in there if j.outcome == "failed" and (j.shard, j.shards) not in repeated]
+        failed = [each for each in there if each.outcome == "failed"]
+        moved = [each for each in failed if (each.shard, each.shards) not in repeated]
         jobs = [*twins, *moved] if twins else there
         worst = min(jobs, key=lambda each: _WORST_FIRST.index(each.outcome), default=None)
         if worst and worst.outcome:
@@ -85,7 +89,6 @@ def counterparts(job: ShardRun, own: StepRun, runs: Sequence[StepRun]) -> Iterat
                 observation=Observation(run.build, worst.outcome, worst),
                 reports=[report for report in run.reports if report in theirs],
                 explained=all(_explained(each, run.reports_of[each]) for each in jobs),
-                lists_passes=any(report.lists_passes for report in theirs),
             )
 
 
