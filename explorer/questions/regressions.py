@@ -205,7 +205,7 @@ def _chart(moves: Sequence[Move]) -> style.Chart:
         x,
         alt.Y("seconds:Q", title="Machine time", **scale),
         alt.Color("step:N", scale=alt.Scale(range=style.PALETTE), legend=legend),
-        tooltip=["step:N", "build:N", "Machine time:N"],
+        tooltip=style.tooltips("step:N", "build:N", "Machine time:N"),
     )
     rule = alt.Chart(style.rows([{"position": -0.5}]))
     rule = rule.mark_rule(color=style.GREY, strokeDash=[4, 4]).encode(x)

@@ -50,7 +50,9 @@ def paired(
         scale=alt.Scale(domain=_SIDES, range=[style.GREY, style.BLUE]),
         legend=alt.Legend(title=None, orient="top", symbolType="square") if is_paired else None,
     )
-    drawn = base.mark_bar(cornerRadius=2).encode(colour, tooltip=["name:N", "size:N", "text:N"])
-    text = base.mark_text(align="left", dx=5, color=style.INK, fontSize=11).encode(text="text:N")
+    tooltip = style.tooltips("name:N", "size:N", "text:N")
+    drawn = base.mark_bar(cornerRadius=2).encode(colour, tooltip=tooltip)
+    text = base.mark_text(align="left", dx=5, color=style.INK, fontSize=11)
+    text = text.encode(alt.Text("text:N"))
     height = max(50, 36 * len(rows)) if is_paired else 26 * len(rows)
     return [alt.layer(drawn, text, title=title).properties(height=height)]

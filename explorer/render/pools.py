@@ -123,11 +123,11 @@ def sizes_chart(pool: PoolRow, chosen: int | None) -> style.Chart:
     columns = (
         alt.Chart(style.rows(bars))
         .mark_bar()
-        .encode(x, y, color, alt.XOffset("of:N", sort=_SERIES), tooltip=["of:N", "Wait:N"])
-        .encode(alt.Opacity("opacity:Q", scale=None))
+        .encode(x, y, color, alt.XOffset("of:N", sort=_SERIES))
+        .encode(alt.Opacity("opacity:Q", scale=None), tooltip=style.tooltips("of:N", "Wait:N"))
     )
     text = alt.Chart(style.rows(labels)).mark_text(dx=8, dy=-7, color=style.INK, fontSize=11)
-    return alt.layer(columns, text.encode(x, y, text="text:N")).properties(height=_HEIGHT)
+    return alt.layer(columns, text.encode(x, y, alt.Text("text:N"))).properties(height=_HEIGHT)
 
 
 def week_chart(pool: PoolRow) -> style.Chart:
@@ -149,7 +149,7 @@ def week_chart(pool: PoolRow) -> style.Chart:
             alt.X("hour:O", title="Hour (UTC)", axis=ticks, scale=alt.Scale(domain=[*range(24)])),
             alt.Y("day:O", title=None, scale=alt.Scale(domain=_DAYS)),
             alt.Color("jobs:Q", scale=alt.Scale(range=["#EAF2F8", "#00436B"]), legend=legend),
-            tooltip=["day:O", "hour:O", "running:Q", "waiting:Q"],
+            tooltip=style.tooltips("day:O", "hour:O", "running:Q", "waiting:Q"),
         )
         .properties(height=_HEIGHT - 22)
     )

@@ -32,7 +32,7 @@ def _ranked(spent: pl.DataFrame, names: list[str], *, by_queue: bool, by_cost: b
     y = alt.Y("position:O", title=None, axis=style.named_axis(names))
     text = alt.Chart(style.rows(totals)).mark_text(align="left", dx=6, color=style.INK, fontSize=12)
     bars = _bars(spent, names, coloured=by_queue)
-    layers = alt.layer(bars.encode(x, y), text.encode(x, y, text="Cost:N"))
+    layers = alt.layer(bars.encode(x, y), text.encode(x, y, alt.Text("Cost:N")))
     return layers.properties(height=26 * len(names))
 
 
@@ -79,7 +79,8 @@ def _bars(spent: pl.DataFrame, names: list[str], *, coloured: bool) -> alt.Chart
     pieces = _summed(spent.with_columns(queue=kept), names, "queue")
     pieces = [piece | {"rank": queues.index(piece["queue"])} for piece in pieces]
     bars = alt.Chart(style.rows(pieces)).mark_bar(color=style.BLUE)
-    bars = bars.encode(order="rank:Q", tooltip=["name:N", "queue:N", "Machine time:N", "Cost:N"])
+    tooltip = style.tooltips("name:N", "queue:N", "Machine time:N", "Cost:N")
+    bars = bars.encode(alt.Order("rank:Q"), tooltip=tooltip)
     if not coloured:
         return bars
     legend = alt.Legend(orient="top", title=None, columns=4, labelLimit=200)

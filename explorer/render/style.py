@@ -101,6 +101,13 @@ def rows(values: Sequence[dict[str, Any]]) -> "alt.InlineData":
     return data
 
 
+def tooltips(*fields: str) -> list["alt.Tooltip"]:
+    """Altair searches its whole schema for each channel that it is given as a string."""
+    import altair as alt
+
+    return [alt.Tooltip(field) for field in fields]
+
+
 def layered(spec: Spec) -> "alt.LayerChart":
     import altair as alt
 

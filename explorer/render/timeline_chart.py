@@ -55,7 +55,7 @@ def timeline(shown: Timeline, critical_path: Sequence[Bar]) -> style.Chart:
     )
     stripes = alt.Chart(style.rows(bands[::2])).mark_rect(color=style.GREY, opacity=0.1)
     jobs = alt.Chart(style.rows(bars)).mark_rect()
-    tooltip = ["job:N", "queue:N", "state:N", "waited:N", "ran:N"]
+    tooltip = style.tooltips("job:N", "queue:N", "state:N", "waited:N", "ran:N")
     texts = alt.Chart(style.rows(labels)).mark_text(
         align=alt.ExprRef("datum.where == 'before' ? 'right' : 'left'"),
         dx=alt.ExprRef("datum.where == 'before' ? -4 : 4"),
@@ -65,9 +65,9 @@ def timeline(shown: Timeline, critical_path: Sequence[Bar]) -> style.Chart:
         baseline="middle",
     )
     return alt.layer(
-        stripes.encode(y, y2="bottom:Q"),
-        jobs.encode(x, y, colour, x2="end:Q", y2="bottom:Q", tooltip=tooltip),
-        texts.encode(x, y, text="text:N"),
+        stripes.encode(y, alt.Y2("bottom:Q")),
+        jobs.encode(x, y, colour, alt.X2("end:Q"), alt.Y2("bottom:Q"), tooltip=tooltip),
+        texts.encode(x, y, alt.Text("text:N")),
     ).properties(height=height)
 
 

@@ -341,11 +341,11 @@ def _chart(advice: Sequence[Advice], goal: str) -> Chart:
     text: dict[str, Any] = {"align": "left", "baseline": "top", "color": style.INK}
     return alt.layer(
         base.mark_bar(orient="horizontal", size=15, yOffset=26).encode(
-            size, alt.Color("colour:N", scale=None), tooltip=["Change:N", "Effect:N"]
+            size, alt.Color("colour:N", scale=None), tooltip=style.tooltips("Change:N", "Effect:N")
         ),
-        base.mark_text(**text, x=0, fontSize=13, fontWeight="bold").encode(text="title:N"),
-        base.mark_text(**text, dx=6, dy=21, fontSize=12).encode(size, text="Effect:N"),
-        base.mark_text(**text, x=0, dy=39, fontSize=11.5, opacity=0.75).encode(text="lines:N"),
+        base.mark_text(**text, x=0, fontSize=13, fontWeight="bold").encode(alt.Text("title:N")),
+        base.mark_text(**text, dx=6, dy=21, fontSize=12).encode(size, alt.Text("Effect:N")),
+        base.mark_text(**text, x=0, dy=39, fontSize=11.5, opacity=0.75).encode(alt.Text("lines:N")),
     ).properties(height=_ROW_HEIGHT * len(rows) - 8)
 
 

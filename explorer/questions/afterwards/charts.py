@@ -65,13 +65,13 @@ def run_by_run(compared: Comparison, kind: str, wall: Estimate | None = None) ->
     if wall:
         across = {"run": first - 0.5, "end": len(runs) - 0.5, "high": wall.high}
         band, line = (style.rows([across | {"seconds": at}]) for at in (wall.low, wall.expected))
-        area = x, y, alt.X2("end:Q")
+        area, top = (x, y, alt.X2("end:Q")), alt.Y2("high:Q")
         behind = [
-            alt.Chart(band).mark_rect(color=style.SKY, opacity=0.25).encode(*area, y2="high:Q"),
+            alt.Chart(band).mark_rect(color=style.SKY, opacity=0.25).encode(*area, top),
             alt.Chart(line).mark_rule(color=style.SKY, strokeWidth=2).encode(*area),
         ]
     points = _points(values, _LOOKS, _PREDICTED if wall else kind, size=60)
-    chart = alt.layer(*behind, points.encode(x, y, tooltip=["Build:N", "Time:N"]))
+    chart = alt.layer(*behind, points.encode(x, y, tooltip=style.tooltips("Build:N", "Time:N")))
     return chart.properties(height=220)
 
 
@@ -92,9 +92,10 @@ def side_by_side(rows: Sequence[Verdict], title: str) -> style.Chart:
     x = alt.X("seconds:Q", title=title, **style.duration_scale(most))
     y = alt.Y("row:O", title=None, axis=style.named_axis([row.label for row in shown]))
     bands = alt.Chart(style.rows(ranges)).mark_bar(color=style.SKY, opacity=0.3, size=14)
+    tooltip = style.tooltips("Step:N", "Kind:N", "Time:N")
     return alt.layer(
-        bands.encode(x, y, x2="high:Q"),
-        _points(values, _LOOKS, size=90).encode(x, y, tooltip=["Step:N", "Kind:N", "Time:N"]),
+        bands.encode(x, y, alt.X2("high:Q")),
+        _points(values, _LOOKS, size=90).encode(x, y, tooltip=tooltip),
     ).properties(height=max(48, 24 * len(shown)))
 
 
@@ -124,5 +125,5 @@ def predicted_against_actual(trials: Sequence["Trial"]) -> style.Chart:
         title += f" (one next run in {stride} is drawn)"
     return alt.layer(
         diagonal.mark_line(color=style.GREY, strokeWidth=1).encode(x, y),
-        dots.encode(tooltip=["Step:N", "Build:N", "Predicted:N", "Time:N"]),
+        dots.encode(tooltip=style.tooltips("Step:N", "Build:N", "Predicted:N", "Time:N")),
     ).properties(height=360, title=title)

@@ -243,7 +243,7 @@ def charts(rows: Sequence[tuple[str, Sequence[Observation]]], title: str) -> lis
         scale = alt.Scale(domain=words, range=[_LOOKS[word][at] for word in words])
         looks.append(channel("Result:N", scale=scale, legend=legend))
     points = alt.Chart(style.rows(cells)).mark_point(filled=True, opacity=1)
-    layers = [points.encode(x, y, *looks, tooltip=["Job:N", "Build:N", "Result:N"])]
+    layers = [points.encode(x, y, *looks, tooltip=style.tooltips("Job:N", "Build:N", "Result:N"))]
     if 0 in offsets:
         here = alt.Chart(style.rows([{"column": offsets.index(0)}])).encode(x)
         flag = here.mark_text(text="this build", dy=-8, color=style.INK, fontSize=12)

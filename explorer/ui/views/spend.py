@@ -144,7 +144,7 @@ def trend_chart(runs: Sequence[Run]) -> style.Chart:
         alt.Y("seconds:Q", title="Machine time", **scale),
         alt.Color("queue:N", scale=alt.Scale(range=style.PALETTE), legend=legend),
         alt.Shape("trigger:N", legend=legend),
-        tooltip=["Build:N", "queue:N", "Shards:Q", "Machine time:N", "Wall time:N"],
+        tooltip=style.tooltips("Build:N", "queue:N", "Shards:Q", "Machine time:N", "Wall time:N"),
     ).properties(height=240)
 
 
