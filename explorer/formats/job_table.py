@@ -106,7 +106,7 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
         no_state = (
             pl.col("state").is_null() & pl.coalesce("duration_seconds", "finished_at").is_not_null()
         )
-        tables.warn(file, rows, no_state, "the state is blank, so the job counts as passed.")
+        tables.warn(file, rows.filter(no_state), "the state is blank, so the job counts as passed.")
     if "content" in has:
         rows = _without_repeats(file, rows, has_builds="build" in has)
     rows = rows.with_columns(
@@ -123,10 +123,10 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
     if "phases" in has:
         rows = _without_overlong_phases(file, rows)
     if "build" in has or defaults.build is not None:
-        tables.refuse(file, rows, pl.col("build").is_null(), "the build is blank.")
+        tables.refuse(file, rows.filter(pl.col("build").is_null()), "the build is blank.")
     else:
         cause = f"a table of over {MAX_ROWS_WITHOUT_BUILDS:,} rows needs a column build."
-        tables.refuse(file, rows.slice(MAX_ROWS_WITHOUT_BUILDS), pl.lit(True), cause)
+        tables.refuse(file, rows.slice(MAX_ROWS_WITHOUT_BUILDS), cause)
         rows = _with_builds(rows.collect()).lazy()
     _refuse_rivals(file, rows)
     builds = rows.group_by("pipeline", "build", maintain_order=True).agg(
@@ -264,7 +264,7 @@ def _without_repeats(file: File, rows: pl.LazyFrame, *, has_builds: bool) -> pl.
     if repeats.is_empty():
         return rows
     cause = "the same as row {first}, so it counts once. If they are shards, add a column shard."
-    tables.warn(file, repeats.lazy(), pl.lit(True), cause)
+    tables.warn(file, repeats.lazy(), cause)
     return rows.filter(~pl.col("row").is_in(repeats["row"].implode()))
 
 
@@ -277,7 +277,7 @@ def _without_subtotals(file: File, rows: pl.LazyFrame) -> pl.LazyFrame:
     error = (pl.col("duration_seconds") - others.sum()).abs()
     is_sum = error <= ROUNDING_SECONDS * others.count() / 2
     is_total = is_named & (is_sum | is_sum.over("pipeline", "build")).fill_null(False)
-    tables.warn(file, rows, is_total, "a row of totals is no job, and was left out.")
+    tables.warn(file, rows.filter(is_total), "a row of totals is no job, and was left out.")
     return rows.filter(~is_total)
 
 
@@ -295,7 +295,7 @@ def _without_overlong_phases(file: File, rows: pl.LazyFrame) -> pl.LazyFrame:
         "phase_{longest}, with the setup and any other phase, takes {total:,.0f} s, which is "
         "longer than the job's {duration_seconds:,.0f} s. The job is stored without its phases."
     )
-    tables.warn(file, overlong, pl.lit(True), cause)
+    tables.warn(file, overlong, cause)
     return rows.with_columns(pl.when(~is_overlong).then(phases))
 
 
@@ -312,11 +312,10 @@ def _check(file: File, rows: pl.LazyFrame) -> None:
         "setup_seconds is longer than the job": pl.col("setup_seconds") > seconds,
     }
     cause = pl.coalesce(pl.when(wrong).then(pl.lit(text)) for text, wrong in causes.items())
-    found = rows.select("row", cause=cause)
-    tables.refuse(file, found, pl.col("cause").is_not_null(), "{cause}.")
+    tables.refuse(file, rows.select("row", cause=cause).drop_nulls("cause"), "{cause}.")
     untimed = seconds.is_null() & pl.col("state").is_in(["passed", "failed", "timed_out"])
     missing = "duration_seconds is missing, so the job is stored but adds no machine time."
-    tables.warn(file, rows, untimed, missing)
+    tables.warn(file, rows.filter(untimed), missing)
 
 
 def _refuse_rivals(file: File, rows: pl.LazyFrame) -> None:
@@ -326,4 +325,4 @@ def _refuse_rivals(file: File, rows: pl.LazyFrame) -> None:
     timed = timed.select("row", "duration_seconds", key=key).sort("key", "row")
     rival = (pl.col("key") == pl.col("key").shift()) & (pl.col("duration_seconds").diff() != 0)
     cause = "the same job and attempt as row {other}, with another duration. Number them apart."
-    tables.refuse(file, timed.with_columns(other=pl.col("row").shift()), rival, cause)
+    tables.refuse(file, timed.with_columns(other=pl.col("row").shift()).filter(rival), cause)

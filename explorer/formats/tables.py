@@ -118,21 +118,20 @@ def read(file: File, cells: Mapping[str, Cell], *, of_jobs: bool = False) -> pl.
             table = pl.scan_parquet(parked, glob=False)
         if header.separator:
             _refuse_short_rows(file, header)
-    warn(file, table, pl.col("is_total"), "a row of totals is no job, and was left out.")
+    warn(file, table.filter("is_total"), "a row of totals is no job, and was left out.")
     table = table.filter(~pl.col("is_total"))
-    refuse(file, table, pl.col("problem").is_not_null(), "{problem}.")
+    refuse(file, table.drop_nulls("problem"), "{problem}.")
     return table.drop("problem", "is_total") if of_jobs else table.select("row", *parsed)
 
 
-def refuse(file: File, table: pl.LazyFrame, wrong: pl.Expr, cause: str) -> None:
-    """Raise for the first row that is `wrong`. `cause` may name the row's {columns}."""
-    for row in table.filter(wrong).head(1).collect(engine="streaming").iter_rows(named=True):
+def refuse(file: File, rows: pl.LazyFrame, cause: str) -> None:
+    """Raise for the first of `rows`, if there are any. `cause` may name the row's {columns}."""
+    for row in rows.head(1).collect(engine="streaming").iter_rows(named=True):
         raise file.error(cause.format(**row), f"row {row['row']}")
 
 
-def warn(file: File, table: pl.LazyFrame, odd: pl.Expr, cause: str) -> None:
-    """As `refuse`, with one warning for all such rows."""
-    rows = table.filter(odd)
+def warn(file: File, rows: pl.LazyFrame, cause: str) -> None:
+    """As `refuse`, with one warning for all of them."""
     if count := rows.select(pl.len()).collect(engine="streaming").item():
         row = rows.head(1).collect(engine="streaming").row(0, named=True)
         more = f" and {count - 1:,} more" if count > 1 else ""
@@ -148,12 +147,12 @@ def _check_western(file: File, raw: pl.LazyFrame) -> None:
         "its encoding cannot be told: it is not UTF-8, and as Windows-1252 the {variable} reads "
         '"{text:.60}". Save it as UTF-8 ("CSV UTF-8" in Excel) or as .xlsx.'
     )
-    refuse(file, texts, text.str.contains(_NOT_WESTERN), cause)
+    refuse(file, texts.filter(text.str.contains(_NOT_WESTERN)), cause)
     cause = (
         'it is not UTF-8, so it was read as Windows-1252, as in "{text:.60}". If that is wrong, '
         "run `ci-explorer undo`, save it as UTF-8 and import it again."
     )
-    warn(file, texts.unique("row", maintain_order=True), pl.lit(True), cause)
+    warn(file, texts.unique("row", maintain_order=True), cause)
 
 
 def _check_header(file: File, header: Header, found: Mapping[str, Match]) -> None:
@@ -222,13 +221,11 @@ def _refuse_short_rows(file: File, header: Header) -> None:
     short = lines.with_columns(count=count).filter(is_whole_row & (pl.col("count") < needed))
     first_cell = line.str.strip_chars(f'{header.separator} \t\r"').str.split(header.separator)
     first_cell = first_cell.list.first()
-    refuse(
-        file,
-        short,
-        (first_cell != "") & ~first_cell.str.contains(TOTAL),
+    cause = (
         f"it has {{count}} of the header's {needed} cells, so one is missing or the file is cut "
-        "off. Leave an unknown cell empty, with its separator.",
+        "off. Leave an unknown cell empty, with its separator."
     )
+    refuse(file, short.filter(first_cell != "", ~first_cell.str.contains(TOTAL)), cause)
 
 
 def _is_total(

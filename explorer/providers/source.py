@@ -19,12 +19,12 @@ from explorer.providers.replies import Text
 from explorer.providers.sync_run import BEGINNING, SyncRun
 
 SECOND = timedelta(seconds=1)
+# What a sync may spend on asking about commits and pull requests.
+FIRST_REQUESTS = 200  # with no --max-builds
+REQUESTS_PER_BUILD = 0.2
 
 T = TypeVar("T")
 _UnlessEmpty = Annotated[dict[str, T], Field(exclude_if=operator.not_)]
-
-FIRST_REQUESTS = 200  # of a sync with no --max-builds
-REQUESTS_PER_BUILD = 0.2
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,7 @@ MAX_SECONDS = 20
 MAX_ROWS = 100_000
 MAX_CHARACTERS = 100_000
 MAX_RESULT_BYTES = 200_000_000
-
-MAX_MEGABYTES = 1_200
+MAX_MEGABYTES = 1_200  # of a visitor's process
 
 # Python imports from the folder that it starts in, which must not be the user's repository.
 _PACKAGES = Path(__file__).parents[2]

@@ -20,8 +20,7 @@ RECORD_TABLES = ("build_records", "job_records", "test_records")
 NAMED_TABLES = {"settings": "value", "predictions": "content"}  # and the column that a name has
 _OLD_TABLES = [f"old_{table}" for table in (*RECORD_TABLES, *NAMED_TABLES)]
 _JOURNAL_TABLES = ("imports", "changed_builds", *_OLD_TABLES)
-
-NOUNS = dict(zip(RECORD_TABLES, ("builds", "jobs", "tests"), strict=True))
+_NOUNS = dict(zip(RECORD_TABLES, ("builds", "jobs", "tests"), strict=True))
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ class Removal:
 
 def to_undo(con: Connection, import_id: int) -> Removal:
     removed, restored = {}, {}
-    for table, noun in NOUNS.items():
+    for table, noun in _NOUNS.items():
         now = f"FROM {table} WHERE {among(con, _changed(import_id, table))}"
         [(rows, old_rows, restored[noun])] = con.execute(f"""
             WITH earlier AS ({_old_rows(import_id, table)})
@@ -169,7 +168,7 @@ def to_forget(con: Connection, pipeline: str, builds: Sequence[str] | None) -> R
     chosen = among(con, _named(pipeline, builds))
     removed = {
         noun: con.execute(f"SELECT count(*) FROM {table} WHERE {chosen}").fetchall()[0][0]
-        for table, noun in NOUNS.items()
+        for table, noun in _NOUNS.items()
     }
     return Removal(removed, dict.fromkeys(removed, 0), [pipeline])
 

@@ -69,7 +69,7 @@ def rows(file: File) -> pl.LazyFrame:
     if not has & {"seconds", "outcome"}:
         raise file.error("no column seconds or outcome. Add either.")
     test = pl.col("test")
-    tables.refuse(file, table, test.is_null(), "the test is blank.")
+    tables.refuse(file, table.filter(test.is_null()), "the test is blank.")
     is_total = test.str.contains(r"(?i)^(totals?|sum|grand total)$")
-    tables.refuse(file, table, is_total, "this is a row of totals, not a test. Remove it.")
+    tables.refuse(file, table.filter(is_total), "this is a row of totals, not a test. Remove it.")
     return table

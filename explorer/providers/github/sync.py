@@ -29,13 +29,11 @@ from explorer.providers.sync_run import BEGINNING, SyncRun
 LIST_CAP = 1_000  # runs that one filtered list gives
 RERUN_WINDOW = timedelta(days=30)  # how long after its start a run can be re-run
 RERUN_PAGES = 3  # of known runs, which each sync reads again
+LISTED_PAGES = 10  # of pull requests
 UPLOAD_SLACK = timedelta(seconds=5)
 
 _CAPPED = (2_500, 2_501)  # a list stops counting there, at 2500 or at "2,500+"
 _MAY_HOLD_REPORTS = re.compile(r"test|[jxn]unit|report|result|surefire|xml", re.IGNORECASE)
-
-LISTED_PAGES = 10  # of pull requests
-
 _SWITCHES = {"convert_to_draft": True, "ready_for_review": False}
 
 
