@@ -89,7 +89,7 @@ def _records(space: Workspace, pipeline: str, moves: list[Move]) -> dict[Move, t
     """The recorded change that brought each rise, and whether it foresaw one that large."""
     if not moves or not space.ask(records.saved):
         return {}
-    from explorer.questions.afterwards import steps  # needs pydantic, which is slow to import
+    from explorer.questions.afterwards import steps  # slow to import, and seldom needed
 
     found = {}
     for outcome in reversed(steps.of_pipeline(space, pipeline)):

@@ -131,7 +131,7 @@ class _Page:
             self.paragraph(track_record, 12, _MUTED, most=len(track_record))
 
     def figures(self, figures: Sequence[Figure]) -> None:
-        across = len(figures) if len(figures) <= 3 else 2 if len(figures) == 4 else 3
+        across = 2 if len(figures) == 4 else min(len(figures), 3)
         for start in range(0, len(figures), across or 1):
             self.y += GAP
             width = (INNER + GAP) / across - GAP

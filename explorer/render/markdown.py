@@ -72,15 +72,15 @@ def _tables(view: View) -> tuple[list[Table], list[Table]]:
     """The table in sight, if any, and the folded ones."""
     tables = [each for each in view.tables if each.rows]
     if view.changes:
-        rows = [(change.name, change.what, change.effect) for change in view.changes]
-        columns = 3 if any(change.effect for change in view.changes) else 2
-        header = ("What changes", "How", "Effect")[:columns]
-        rows_shown, others = rows[:OPEN_ROWS], rows[OPEN_ROWS:]
-        first = Table(header, [row[:columns] for row in rows_shown], (0, 1, 2))
-        if others:
-            title = plural(len(others), "smaller change")
-            tables.insert(0, Table(header, [row[:columns] for row in others], (0, 1, 2), title))
-        return [first], tables
+        header = ["What changes", "How", "Effect"]
+        if not any(change.effect for change in view.changes):
+            header.pop()
+        rows = [(each.name, each.what, each.effect)[: len(header)] for each in view.changes]
+        if others := rows[OPEN_ROWS:]:
+            tables.insert(
+                0, Table(header, others, (0, 1, 2), plural(len(others), "smaller change"))
+            )
+        return [Table(header, rows[:OPEN_ROWS], (0, 1, 2))], tables
     if tables and (not view.figures or len(tables[0].rows) <= OPEN_ROWS):
         return tables[:1], tables[1:]
     return [], tables

@@ -234,16 +234,22 @@ def test_a_job_that_deploys_by_its_command_is_never_cancelled(pipeline, write):
     assert rows(pipeline, definition=write("ci.yml", workflow)) == []
 
 
-def test_for_time_a_guess_that_shortens_builds_comes_before_what_only_frees_machines(load, write):
-    load(pull_requests(3000))
-    free = explorer.open(prices=write("free.toml", "[queues]\nown = { usd_per_hour = 0 }"))
+FREE = Pipelines("advise-free", "[queues]\nown = { usd_per_hour = 0 }")
+free = FREE.fixture()
+
+
+def given_free(jobs):
+    return pytest.mark.parametrize("free", [FREE.add(jobs)], indirect=True, ids=["jobs"])
+
+
+@given_free(pull_requests(3000))
+def test_for_time_a_guess_that_shortens_builds_comes_before_what_only_frees_machines(free):
     first, second = free.advise(top=2).rows
     assert (first.kind, first.basis, second.kind) == ("more_shards", "assumed", "duplicates")
 
 
-def test_a_nil_bill_ranks_by_time(load, write):
-    load([each | {"step": "tests", "setup_seconds": 20} for each in pull_requests()])
-    free = explorer.open(prices=write("free.toml", "[queues]\nown = { usd_per_hour = 0 }"))
+@given_free([each | {"step": "tests", "setup_seconds": 20} for each in pull_requests()])
+def test_a_nil_bill_ranks_by_time(free):
     said = free.advise(top=2)
     assert (said.goal, [row.kind for row in said.rows]) == ("time", ["more_shards", "duplicates"])
 

@@ -8,6 +8,10 @@ import pytest
 import explorer
 from explorer.render.step_notes import ASSUMED_MOVES, LEARNED_MOVES
 from explorer.synthetic.truth import truth
+from tests.questions.pipelines import Pipelines
+
+STORE = Pipelines("backtest")
+given, pipeline = STORE.given, STORE.fixture()
 
 
 def daily(step, seconds, queue="gpu_1_queue", start=0):
@@ -22,18 +26,18 @@ def record(result):
     return {(row["kind"], row["pipeline"]): row for row in result.to_dict()["rows"]}
 
 
-def test_a_run_is_predicted_only_from_those_before_it(ci, write):
-    ci.add(write("jobs.csv", daily("a", [100, 200, 400])))
-    row = record(ci.backtest())["next_run", "default"]
+@given(daily("a", [100, 200, 400]))
+def test_a_run_is_predicted_only_from_those_before_it(pipeline):
+    row = record(pipeline.backtest())["next_run", pipeline.name]
     # 100 for 200 misses by 50%, and 150 for 400 by 62.5%.
     assert (row["cases"], row["median_error"], row["baseline_error"]) == (2, 0.5625, 0.5625)
 
 
-def test_a_move_is_predicted_without_the_steps_own_runs_there(ci, write):
-    ci.add(write("jobs.csv", daily("a", [1000] * 3) + daily("a", [2000] * 3, "h200_18gb", 3)))
-    rows = record(ci.backtest())
-    assert rows["queue_move", "default"]["median_error"] == pytest.approx(0.5)
-    assert rows["first_move", "default"]["median_error"] == pytest.approx(0.5)
+@given(daily("a", [1000] * 3) + daily("a", [2000] * 3, "h200_18gb", 3))
+def test_a_move_is_predicted_without_the_steps_own_runs_there(pipeline):
+    rows = record(pipeline.backtest())
+    assert rows["queue_move", pipeline.name]["median_error"] == pytest.approx(0.5)
+    assert rows["first_move", pipeline.name]["median_error"] == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("noise", [0.02, 0.25])
@@ -44,24 +48,23 @@ def test_the_ranges_hold_four_in_five_whatever_the_noise(ci, write, noise):
     assert 0.75 <= record(ci.backtest())["next_run", "default"]["coverage"] <= 0.85
 
 
-def test_a_week_is_predicted_from_the_month_before_it_beside_the_last_week(ci, write):
-    weeks = [1000, 1000, 1100, 1300]
-    ci.add(write("jobs.csv", daily("a", [seconds for seconds in weeks for _ in range(7)])))
+@given(daily("a", [seconds for seconds in (1000, 1000, 1100, 1300) for _ in range(7)]))
+def test_a_week_is_predicted_from_the_month_before_it_beside_the_last_week(pipeline):
     shares = []
-    rows = record(ci.backtest(progress=shares.append))
+    rows = record(pipeline.backtest(progress=shares.append))
     # The second week is met and the last is missed by far, so the third gives the median.
     for kind in ("build_wall", "build_wall_p90", "build_machine"):
-        row = rows[kind, "default"]
+        row = rows[kind, pipeline.name]
         assert (row["cases"], row["coverage"]) == (3, pytest.approx(1 / 3))
         assert row["median_error"] == row["baseline_error"] == pytest.approx(100 / 1100)
-    [worst] = [miss for miss in ci.backtest().worst if miss.kind == "build_wall"]
+    [worst] = [miss for miss in pipeline.backtest().worst if miss.kind == "build_wall"]
     assert (worst.predicted_seconds, worst.actual_seconds) == (1000, 1300)
     assert shares == sorted(shares) and shares[-1] == 1
 
 
-def test_a_history_of_under_two_weeks_is_cut_in_half(ci, write):
-    ci.add(write("jobs.csv", daily("a", [1000] * 4 + [2000] * 4)))
-    row = record(ci.backtest())["build_wall", "default"]
+@given(daily("a", [1000] * 4 + [2000] * 4))
+def test_a_history_of_under_two_weeks_is_cut_in_half(pipeline):
+    row = record(pipeline.backtest())["build_wall", pipeline.name]
     assert (row["cases"], row["median_error"], row["coverage"]) == (1, 0.5, 0)
 
 
@@ -69,7 +72,9 @@ def test_a_history_of_under_two_weeks_is_cut_in_half(ci, write):
 def real(request, shared, built_once):
     folder = shared / request.param
     [jobs], prices = folder.glob("jobs.csv*"), next(folder.glob("prices.toml"), None)
-    store = built_once(f"backtest-{request.param}", lambda path: explorer.open(path).add(jobs))
+    # Other tests have stores of the same files, but that of vLLM has its builds too.
+    name = "vllm-jobs" if request.param == "vllm" else request.param
+    store = built_once(name, lambda path: explorer.open(path).add(jobs))
     return request.param, explorer.open(store, prices=prices).backtest()
 
 
@@ -142,6 +147,6 @@ def test_a_dependency_cycle_does_not_keep_steps_from_being_checked(ci, write):
     assert "dependency cycle" in ci.backtest().warnings[0]
 
 
-def test_the_cost_of_a_regression_says_when_jobs_are_billed_rounded_up(ci, write):
-    ci.add(write("jobs.csv", daily("a", [600] * 4 + [1200] * 4, "ubuntu-latest")))
-    assert "ubuntu-latest is billed rounded up" in ci.regressions().to_dict()["notes"][-1]
+@given(daily("a", [600] * 4 + [1200] * 4, "ubuntu-latest"))
+def test_the_cost_of_a_regression_says_when_jobs_are_billed_rounded_up(pipeline):
+    assert "ubuntu-latest is billed rounded up" in pipeline.regressions().to_dict()["notes"][-1]

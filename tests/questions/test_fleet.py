@@ -104,8 +104,8 @@ def test_a_mistake_is_refused(three, options, message):
         three.fleet(**options)
 
 
-def test_irees_waits_are_reproduced_from_arrivals_alone(ci, shared):
-    ci.add(shared / "iree" / "jobs.csv.gz")
+def test_irees_waits_are_reproduced_from_arrivals_alone(filled_once, shared):
+    ci = filled_once("iree", lambda empty: empty.add(shared / "iree" / "jobs.csv.gz"))
     pool, *others = ci.fleet().pools
     assert (len(pool.queues), pool.agents) == (12, 4)
     assert pool.observed.wait_mean_seconds == pytest.approx(7779, rel=0.01)

@@ -112,7 +112,8 @@ class Plans:
         queueing = frozenset(
             c for c in changes if c.step in self._waited_for or c.queue in self._limited
         )
-        self.work += len(self.placed) + self._work_a_simulation * (queueing not in self._simulated)
+        simulation = 0.0 if queueing in self._simulated else self._work_a_simulation
+        self.work += len(self.placed) + simulation
         self._simulated.add(queueing)
         outcome = self._base.trial(changes)
         if self.rules.objective == "cost":

@@ -80,7 +80,7 @@ class _Search:
                 timely[chosen.change] = -plans.today_paths[row]
             else:
                 saving[chosen.change] = chosen.cost - today.cost
-        needed = self._changes_needed()
+        needed = self._changes_needed()  # before the curve, which has the plans that this tries
         return Optimum(
             for_time=tuple(sorted(timely, key=timely.__getitem__)),
             for_savings=tuple(sorted(saving, key=saving.__getitem__)),
@@ -274,7 +274,7 @@ class _Search:
         now = self._choices[row][self.picks[row]]
         # Short of the target a change has a price of its own, which a small saving cannot pay.
         is_new = not (self.picks[row] or self.meets(self.picks))
-        most = now.cost - is_new * CHANGE_WORTH * self.today[1]
+        most = now.cost - CHANGE_WORTH * self.today[1] if is_new else now.cost
         cheaper = [pick for _, cost, pick in self._plans.curve_of(row) if cost < most]
         # Short of the target, a saving may not slow the build down.
         limit = max(self._target, self.point(self.picks)[0])

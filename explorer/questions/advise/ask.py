@@ -107,10 +107,12 @@ def advise(
     notes = list(_notes(studies, ranked, goal))
     if others := len(known) - len(studies):
         notes.append(f"Only --pipeline looks at the {plural(others, 'other pipeline')}.")
+    # Next comes the first row's scenario or, with no row, the other goal.
+    is_for_time = goal == "time" if ranked else goal == "cost"
     next_command = command(
         "advise",
         *(["--top", 1, "--out", "advice.toml"] if ranked else []),
-        *(["--goal", "time"] if (goal == "time") == bool(ranked) else []),
+        *(["--goal", "time"] if is_for_time else []),
         *(["--pipeline", only] if only else []),
         *(["--definition", definition] if definition else []),
     )
@@ -228,7 +230,8 @@ def _headline(data: Advised) -> str:
     else:
         time = format_duration(priced.saved.machine_seconds)
         effect = f"that frees {time} of machine time a {priced.period}"
-    return f"First{where}, {action}: {effect}{', but loses coverage' * row.loses_coverage}."
+    catch = ", but loses coverage" if row.loses_coverage else ""
+    return f"First{where}, {action}: {effect}{catch}."
 
 
 def _figures(own: Sequence[Priced]) -> list[Figure]:
@@ -252,7 +255,7 @@ def _figures(own: Sequence[Priced]) -> list[Figure]:
 def _tables(data: Advised) -> list[Table]:
     changes, reasons, seen = [], [], []
     for number, row in enumerate(data.rows, 1):
-        label = row.label + " Loses coverage." * row.loses_coverage
+        label = f"{row.label} Loses coverage." if row.loses_coverage else row.label
         changes.append((str(number), label, row.saving, row.wall, row.basis))
         reasons += [(str(number), "Why", row.evidence), ("", "Gives up", row.gives_up)]
         if len(row.steps) > 2:
@@ -260,7 +263,8 @@ def _tables(data: Advised) -> list[Table]:
         if row.locations:
             reasons.append(("", "Where", listed(row.locations, 3)))
     for each in data.noticed:
-        name = f"{each.pipeline}: " * (len(data.pipelines) > 1) + display(each.steps[0])
+        where = f"{each.pipeline}: " if len(data.pipelines) > 1 else ""
+        name = where + display(each.steps[0])
         seen.append((words.shortened(name, 40), each.brief, format_duration(each.machine_seconds)))
     header = ("#", "Change", "Saves a month", "Wall time", "Basis")
     return [

@@ -241,12 +241,11 @@ def _next_runs(space: Workspace, pipeline: str) -> Iterator[Trial]:
 def _shard_changes(space: Workspace, pipeline: str) -> Iterator[Trial]:
     """Wall time after a new shard count, against today's machine time over that count."""
     history = space.history(pipeline)
-    changes = [
-        after[:WINDOW]
-        for queues in history.series().values()
-        for runs in queues.values()
-        for after in [list(same) for _, same in groupby(_settled(runs), lambda run: run.shards)][1:]
-    ]
+    changes = []
+    for queues in history.series().values():
+        for runs in queues.values():
+            at_one_count = groupby(_settled(runs), lambda run: run.shards)
+            changes += [list(same)[:WINDOW] for _, same in at_one_count][1:]
     for after in sorted(changes, key=lambda runs: runs[0].position)[-MAX_CHANGES:]:
         first, model = after[0], Model(history.before(after[0].position))
         today = model.today(first.step, first.queue)

@@ -255,10 +255,11 @@ def _notes(data: Check, run: FinishedRun, usual: Runs) -> Iterator[str]:
     walls, first, last = [each.wall_seconds for each in usual], usual[0], usual[-1]
     if len(usual) > 1:
         is_among = min(walls) <= run.wall_seconds <= max(walls)
+        doubt = ", so the difference may be chance" if is_among else ""
         yield (
             f"Its {len(usual)} passed runs before (builds {first.build} to {last.build}"
             f"{days(first.created_at, last.created_at)}) took from {format_duration(min(walls))} "
-            f"to {format_duration(max(walls))}{', so the difference may be chance' * is_among}."
+            f"to {format_duration(max(walls))}{doubt}."
         )
     if "passed" in data.counts():
         yield "Only the counts of tests are compared. With test reports of both, each test is."

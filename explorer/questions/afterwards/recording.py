@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from datetime import UTC, datetime
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -133,15 +132,12 @@ def _removed(found: Forecast) -> Iterator[RecordedChange]:
     """Each step that leaves a queue: in all builds, in the default branch's, or in the others."""
     today, changed = found.history.today, found.changed
     trunk, count = changed.builds.trunk, len(changed.builds)
-    months = pairwise([today, *(month for _, month in found.months)])
-    steps = {
-        step: None
-        for (entry, _), (old, new) in zip(found.months, months, strict=True)
-        if isinstance(entry, Merge | Retirement) or getattr(entry, "remove", False)
-        for step in today.runs
-        if set(old.runs[step]) != set(new.runs[step])
-    }
-    for step in steps:
+    steps, earlier = [], today
+    for entry, month in found.months:
+        if isinstance(entry, Merge | Retirement) or getattr(entry, "remove", False):
+            steps += [s for s in today.runs if set(earlier.runs[s]) != set(month.runs[s])]
+        earlier = month
+    for step in dict.fromkeys(steps):
         for queue in sorted({runs.queue for runs in today.runs[step]}):
             old = [runs for runs in today.runs[step] if runs.queue == queue]
             new = [runs for runs in changed.runs[step] if runs.origin.from_queue == queue]

@@ -207,5 +207,6 @@ def _line(row: Verdict, *, is_named: bool) -> ChangeLine:
     effect: str = row.status
     if row.actual_seconds:
         took, foreseen = map(format_duration, (row.actual_seconds, row.predicted_seconds))
-        effect += f": {took}{' a day' * row.figure.endswith('day')}, predicted {foreseen}"
+        period = " a day" if row.figure.endswith("day") else ""
+        effect += f": {took}{period}, predicted {foreseen}"
     return ChangeLine(f'{row.label} in "{row.name}"' if is_named else row.label, row.change, effect)
