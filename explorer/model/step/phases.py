@@ -72,10 +72,14 @@ def phases_of(profile: Profile, setup_seconds: float, roles: Roles) -> tuple[Pha
 
     phases = _within([phase for phase in recorded if phase.in_setup], setup_seconds)
     later = _within([phase for phase in recorded if not phase.in_setup], work)
-    phases += _with_start_up(_with_roles(later, profile, roles, has_tests), roles.start_up_seconds)
     rest = work - sum(phase.seconds for phase in later)
+    other = []
     if rest > 1e-6:
-        phases.append(Phase(OTHER, rest, "repeats", "outside any phase", is_recorded=False))
+        other.append(Phase(OTHER, rest, "repeats", "outside any phase", is_recorded=False))
+    if all(rest > phase.seconds for phase in later):
+        later, other = later + other, []  # no gap between phases, but work that may be the tests
+    phases += _with_start_up(_with_roles(later, profile, roles, has_tests), roles.start_up_seconds)
+    phases += other
     return _as_told(phases, roles, profile.step)
 
 

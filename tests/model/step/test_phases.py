@@ -50,6 +50,14 @@ def test_time_outside_any_phase_repeats():
     assert times(predict(known, shards=4, splitter="even")) == approx((600, 2400))
 
 
+def test_a_job_whose_phases_leave_out_most_of_it_may_test_in_the_rest():
+    known = predictor(run("unit tests", rest=800, compile=300))
+    assert times(predict(known, "unit tests", shards=4, splitter="even")) == approx((600, 2400))
+    unsure = predict(predictor(run(rest=800, compile=300)), shards=4)
+    assert unsure.wall.expected < 1200 <= unsure.wall.high
+    assert predict(predictor(run(rest=200, compile=300)), shards=4).wall.expected == approx(600)
+
+
 @pytest.mark.parametrize(
     ("roles", "wall"), [({"splits": ("Compile",)}, 450), ({"repeats": ("phase_tests",)}, 1500)]
 )
