@@ -221,3 +221,23 @@ def test_a_name_is_recorded_again_only_to_replace(month, cli, tmp_path):
 def test_a_change_that_is_already_so_is_not_recorded(month):
     with pytest.raises(ExplorerError, match="nothing to record"):
         month.whatif(Scenario().paths_ignore("nowhere/**"), record="lever")
+
+
+def test_a_trigger_change_is_judged_by_machine_time_and_told_from_a_steps_change(month, write):
+    faster = Scenario().shard("test (*)", 4, splitter="even")
+    month.whatif(Scenario().skip_duplicates(), record="duplicates")
+    month.whatif(faster.skip_duplicates(), record="both")
+    later = []
+    for job in days(range(28, 36), "duplicates"):
+        if job["step"].startswith("test"):  # setup and compile repeat, and 360 s of tests split
+            later += [job | {"shard": shard, "duration_seconds": 330} for shard in range(1, 5)]
+        else:
+            later.append(job)
+    month.add(write("later.csv", later))
+    lever = month.verify("both").rows[0]
+    assert (lever.step, lever.figure, lever.status) == (None, "machine_seconds_per_day", "held")
+    assert lever.actual_seconds == approx(6 * (540 + 8 * 330))
+    alone = month.verify("duplicates")
+    assert alone.rows[0].status == "missed"
+    assert 'also hold "both"' in alone.notes[0]
+    assert "also hold" not in month.verify("both").markdown()

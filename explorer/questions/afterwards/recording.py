@@ -1,6 +1,5 @@
 """`--record NAME`: keeps what a question predicted, for `verify`."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from datetime import UTC, datetime
@@ -104,7 +103,7 @@ def _save(
         note += f", in place of the one of {day(earlier.recorded_at)}"
     if space.is_demo:
         return result.noting(f"{note}, but the demo keeps nothing once it is closed.")
-    return dataclasses.replace(result.noting(f"{note}."), next_command=command("verify", name))
+    return result.noting(f"{note}. Once it is merged, run `{command('verify', name)}`.")
 
 
 def _retimed(found: Forecast) -> Iterator[RecordedChange]:

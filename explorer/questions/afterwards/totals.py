@@ -134,6 +134,9 @@ class TotalsOutcome:
     def verdict(self) -> Verdict:
         """On the changes that retime no step, by the time that they were to move the most."""
         times = [row for row in self.rows if row.figure != "builds_per_day"]
+        if self._steps and self._said.skipping and not self._said.reordered:
+            # The wall time's move is then the steps' doing, and they have their own verdicts.
+            times = [row for row in times if row.figure != "wall_seconds"] or times
         main = max(times, key=lambda row: abs(row.predicted - row.before) / (row.before or 1))
         count = next((row for row in self.rows if row not in times), None)
         predicted = Estimate(main.predicted, main.low, main.high)

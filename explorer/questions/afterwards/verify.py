@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, get_args
+from typing import Annotated, NamedTuple, get_args
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, suggest
@@ -71,21 +71,58 @@ def _just_before(space: Workspace, record: Record, wanted: str | int) -> records
     return cutoff._replace(unordered=record.unordered_builds)
 
 
+class _Judged(NamedTuple):
+    rows: list[Verdict]
+    totals: list[TotalRow]
+    steps: list[StepOutcome]
+
+
+def _judged(space: Workspace, record: Record, landed: Landed) -> _Judged:
+    def compute() -> _Judged:
+        own = sorted(steps.of_record(space, record, landed), key=_worst_first)
+        rows = [each.verdict(space.prices()) for each in own]
+        if not record.totals or not record.totals.figures:
+            return _Judged(rows, [], own)
+        whole = TotalsOutcome(space, record, record.totals, own, landed)
+        return _Judged([whole.verdict(), *rows] if record.totals.levers else rows, whole.rows, own)
+
+    return space.remember(("verified", record.name, landed), compute)
+
+
+def _landed_since(space: Workspace, record: Record, own: list[Verdict]) -> list[str]:
+    """The other recorded changes to its pipeline that only later builds have."""
+    known, _ = space.ask(records.readable, record.pipeline)
+    others = (other for other in known if other.name != record.name)
+    rows = (row for other in others for row in _judged(space, other, Landed()).rows)
+    made = {(row.step, row.change) for row in own}
+    later = {
+        row.name
+        for row in rows
+        if row.first_build
+        and (row.step, row.change) not in made
+        and space.ask(records.is_later, record.pipeline, row.first_build, record.cutoff)
+    }
+    return sorted(later)
+
+
 def _answer(
     space: Workspace, found: Sequence[Record], problems: list[str], landed: Landed
 ) -> Result[Verification]:
     rows: list[Verdict] = []
     wholes: list[TotalRow] = []
     outcomes: list[StepOutcome] = []
+    notes: list[str] = []
     for record in found:
-        own = sorted(steps.of_record(space, record, landed), key=_worst_first)
-        if (said := record.totals) and said.figures:
-            whole = TotalsOutcome(space, record, said, own, landed)
-            wholes += whole.rows
-            if said.levers:
-                rows.append(whole.verdict())
-        rows += [each.verdict(space.prices()) for each in own]
-        outcomes += own
+        own = _judged(space, record, landed)
+        rows += own.rows
+        wholes += own.totals
+        outcomes += own.steps
+        is_missed = any(row.status == "missed" for row in own.totals)
+        if is_missed and (others := _landed_since(space, record, own.rows)):
+            notes.append(
+                f'The whole pipeline\'s figures for "{record.name}" also hold {quoted(others, 3)}, '
+                "which landed after it was recorded."
+            )
     pipelines = list(dict.fromkeys(record.pipeline for record in found))
     is_measured = len(found) == 1 and any(row.actual is not None for row in wholes)
     troubles = (trouble for each in outcomes for trouble in each.troubles())
@@ -97,7 +134,7 @@ def _answer(
         figures=_figures(rows, wholes) if len(found) == 1 else [],
         tables=[table_of(TotalRow, wholes, "The whole pipeline", detail=not is_measured)],
         warnings=[*problems, *comparison.warnings(troubles)],
-        notes=list(_notes(rows, outcomes)),
+        notes=[*notes, *_notes(rows, outcomes)],
         pipelines=pipelines,
         changes=[_line(row, is_named=len(found) > 1) for row in rows],
         bar_chart=rows[0].sides("seconds").bar_chart(_title(rows[0])) if len(rows) == 1 else None,
