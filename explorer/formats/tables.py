@@ -31,7 +31,7 @@ _NOT_WESTERN = r"""(?x)
     | (^|\P{L}) [À-ÿ]{2,} (\P{L}|$)  # a word with no plain letter
     | \p{L} [¡-©«-³¶-¹»-¿\u2018“”„•™\u203a€--·] \p{L}  # a sign inside a word
     | [\u201aƒ\u02c6\u02dc†‡‰\u2039\ufffd]  # most Japanese characters start with one of these
-    | [A-Za-z] [\p{L}--\p{Latin}--µ]  # bytes that are UTF-8 by chance
+    | [A-Za-z\xa1-\xff] [^\p{Latin}\p{Common}\p{Inherited}]  # bytes that are UTF-8 by chance
 """
 
 

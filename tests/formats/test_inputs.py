@@ -76,7 +76,8 @@ def test_a_western_table_is_read_as_windows_1252_and_says_so(table_rows, table_w
         ("cp1251", "Тест,Линтинг 2,test БД,API-юнит"),
         ("sjis", "テスト,ビルド,単体,配布,試験,結合 test,検査,統合,構築"),
         ("gbk", "测试,构建"),
-        ("euc-kr", "빌드"),
+        ("euc-kr", "빌드,테스트,분석"),
+        ("euc-jp", "試験"),
         ("cp1253", "Δοκιμή"),
         ("cp1250", "Wdrożenie"),
         ("cp1252", "«\xa0Été\xa0»"),  # its last three bytes are a Chinese character in UTF-8
