@@ -99,6 +99,14 @@ def test_the_architecture_names_only_files_that_exist():
         assert (ROOT / path).exists() or (ROOT / "explorer" / path).exists()
 
 
+def test_the_architectures_example_is_a_whole_question(demo):
+    [example], module = blocks(ROOT / "docs/development/architecture.md", "py"), {}
+    exec(example, module)
+    result = demo._space.answer(module["slowest"])
+    assert result.headline == f'"{result.frame().sort("wall_seconds")["step"][-1]}" takes longest.'
+    assert "| Step | Wall time |" in result.markdown()
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=name_of)
 @pytest.mark.slow
 def test_a_command_prints_what_the_manual_shows(page, demo):
