@@ -13,7 +13,7 @@ from explorer.definitions.trees import git
 from explorer.providers.registry import RestService, Service, services
 from explorer.providers.sync_run import BEGINNING, SyncRun
 from explorer.questions.data import Counts
-from explorer.questions.options import ApiUrl, Option, Since, question
+from explorer.questions.options import ApiUrl, Moment, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render import words
 from explorer.render.result import Result
@@ -48,7 +48,9 @@ def sync(
         str | None, Option("OWNER/REPO, GROUP/PROJECT, ORG/PIPELINE, a URL, or a table.")
     ] = None,
     *,
-    since: Since = None,
+    since: Annotated[
+        Moment | None, Option("2026-03-11, or an age. A first sync takes 30d.", "DATE")
+    ] = None,
     api_url: ApiUrl = None,
     junit: Annotated[bool, Option("Also fetch JUnit reports.")] = False,
     logs: Annotated[bool, Option("Also read job logs. For buildkite and gitlab.")] = False,

@@ -40,7 +40,7 @@ def notes(option: Prediction) -> list[str]:
     if planner and option.shards > 1:
         text += f". Tests are {how(planner)}"
     elif told.imbalance:
-        text += f". With no test timings: {told.imbalance.source}"
+        text += f". With no test timings, it assumes {told.imbalance.source}"
     found = [f"{text}."] if setup or option.shards > 1 else []
     if planner:
         floor = floor_of(option).note

@@ -26,7 +26,7 @@ class Imbalance:
     source: str  # in words, for the reader
 
 
-EVEN = Imbalance(Estimate(0.0, 0.0, 0.0), "shards taken as perfectly even")
+EVEN = Imbalance(Estimate(0.0, 0.0, 0.0), "perfectly even shards")
 
 
 def slowest_share(lumpiness: float, shards: int) -> float:
@@ -78,7 +78,7 @@ def of_step(
     # A few large files can defeat a splitter that must keep them whole.
     if change.splitter in (None, *UNTIMED_SPLITTERS) or change.unit == "file":
         return at_random
-    balanced = Imbalance(priors.balanced_lumpiness, "shards balanced by timings")
+    balanced = Imbalance(priors.balanced_lumpiness, "shards balanced by their splitter")
     return min(balanced, at_random, key=lambda each: each.lumpiness.expected)
 
 
