@@ -226,6 +226,12 @@ class Definition:
     def running(self, trigger: Trigger) -> dict[str, DefinedStep]:
         return {key: self.jobs[key] for key, each in self.select(trigger).items() if each.runs}
 
+    def barred(self, trigger: Trigger) -> set[str]:
+        """The jobs that a condition surely skips. A person may still start one that is blocked."""
+        if self.pipelines:
+            return {key for key, each in self.rules.verdicts(trigger).items() if not each.runs}
+        return {key for key, step in self.jobs.items() if not step.by_conditions(trigger).runs}
+
     def select(self, trigger: Trigger) -> dict[str, Verdict]:
         """A verdict for each job, in the order written: by the rules, and then by its needs."""
         own = self._asked_for(trigger) if trigger.only else self.rules.verdicts(trigger)

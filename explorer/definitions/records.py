@@ -41,7 +41,7 @@ class Records:
     pipelines: Mapping[str, str]  # the store's, by workflow; the one that fits best is first
     predictors: Callable[[str], Predictor]  # of a pipeline
     runs: Callable[[str], Sequence[Run]]  # likewise
-    histories: Callable[[str], "History"]  # likewise, with the oldest definition's needs and caps
+    histories: Callable[[str], "History"]  # likewise, as the oldest definition would run it
     index: StepIndex
     default_branch: str | None = None
 

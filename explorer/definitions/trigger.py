@@ -22,6 +22,7 @@ class Trigger:
     activity: str = ""  # of the event, such as a pull request's `labeled`
     default_branch: str | None = None  # where a history tells it
     draft: bool = False  # of a pull request
+    is_stored: bool = False  # a past pull request: `branch` is its own, and its base is unknown
 
     @property
     def kind(self) -> str:

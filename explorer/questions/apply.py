@@ -20,14 +20,15 @@ from explorer.definitions.runner_calls import text_of
 from explorer.model.forecast.forecast import Forecast
 from explorer.providers.reading import read
 from explorer.questions import options
+from explorer.questions.defined import defined_by
 from explorer.questions.definition_forecasts import of_edit
 from explorer.questions.definitions import with_history
 from explorer.questions.diff_rows import overruns
-from explorer.questions.forecasts import defined_by, forecast_of
+from explorer.questions.forecasts import forecast_of
 from explorer.questions.options import File, Option, question
 from explorer.questions.wanted_edits import Wanted
 from explorer.questions.workspace import Workspace
-from explorer.render import forecasts
+from explorer.render import forecast_notes, forecasts
 from explorer.render.result import Result
 from explorer.render.rows import About, Row
 from explorer.render.view import Table
@@ -112,7 +113,11 @@ def apply(
         warnings=warnings,
         pipelines=[found.history.pipeline] if found else [],
         notes=[
-            f"{quoted(dict.fromkeys(names), 3)}: {note}." for note, names in patched.notes.items()
+            *(
+                f"{quoted(dict.fromkeys(names), 3)}: {note}."
+                for note, names in patched.notes.items()
+            ),
+            *(forecast_notes.left_out(found.history) if found else ()),
         ],
         output=None if write else data.patch,
         next_command=command("diff", "HEAD", str(definition)) if write and changes else "",

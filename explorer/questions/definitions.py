@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -131,7 +131,7 @@ def pipeline_of(space: Workspace, steps: Sequence[DefinedStep], wanted: str | No
     return max(rivals, key=on_own_queue, default=None)
 
 
-def _by_workflow(
+def by_workflow(
     space: Workspace, definitions: Sequence[Definition], wanted: str | None
 ) -> dict[str, str]:
     """Each workflow's pipeline: the one synced from its file, or with its name, or with its jobs.
@@ -171,7 +171,7 @@ def with_history(
     """The definitions with what only a run can tell filled in, and the store's records of them."""
     found, default_branch = list(definitions), None
     if any(definition.pipelines for definition in found):
-        pipelines = _by_workflow(space, found, wanted)
+        pipelines = by_workflow(space, found, wanted)
         found = completed(
             found, lambda name: space.history(pipelines[name]) if name in pipelines else None
         )
@@ -188,7 +188,7 @@ def with_history(
         pipelines,
         predictors=cache(partial(predictor_of, space)),
         runs=lambda pipeline: space.history(pipeline).runs,
-        histories=cache(partial(_history_under, space, found[0], pipelines)),
+        histories=cache(partial(_history_under, space, found)),
         index=space.step_index(),
         default_branch=default_branch,
     )
@@ -198,14 +198,13 @@ def _jobs(definitions: Sequence[Definition]) -> list[DefinedStep]:
     return [step for definition in definitions for step in definition.jobs.values()]
 
 
-def _history_under(
-    space: Workspace, definition: Definition, pipelines: Mapping[str, str], pipeline: str
-) -> "History":
-    """A pipeline's, with the dependencies and the caps that the definition gives its steps."""
-    from explorer.questions.forecasts import defined_by, history_of  # they are slow to import
+def _history_under(space: Workspace, definitions: Sequence[Definition], pipeline: str) -> "History":
+    """A pipeline's, as the first definition would run it."""
+    from explorer.questions.defined import defined_by  # they are slow to import
+    from explorer.questions.forecasts import history_of
 
-    own = [step for step in definition.steps.values() if pipelines.get(step.workflow) == pipeline]
-    if not any(stored_name(space.step_index(), pipeline, step) for step in own):
-        return history_of(space, pipeline)
-    defined = defined_by(space, pipeline, definition.with_steps(own))
+    try:
+        defined = defined_by(space, pipeline, definitions[0], definitions[1:])
+    except ExplorerError:  # only a later definition has the pipeline's steps
+        defined = None
     return history_of(space, pipeline, defined=defined)

@@ -145,7 +145,7 @@ def _effect_of_several(data: Diff) -> str:
     if not data.not_priced:
         return ", ".join(parts + prices)
     parts += [each for each in prices if "same" not in each]
-    count = len({each.edit for each in data.not_priced})
+    count = len({(each.step, each.edit) for each in data.not_priced})
     return f"{', '.join(parts)}; {plural(count, 'edit')} {'is' if count == 1 else 'are'} not priced"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,15 +15,12 @@ from explorer.model.arrays import Mask
 from explorer.model.fleet.demand import NO_DEMAND, Demand, builds_per_day
 from explorer.model.forecast.forecast import Forecast, forecast
 from explorer.model.forecast.history import DAY, History, learn
-from explorer.model.forecast.month import Builds, Cap
+from explorer.model.forecast.month import Builds
 from explorer.model.forecast.observed import Defined
 from explorer.questions import pools, scenario_names
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.store import demand, synced, traffic
-
-if TYPE_CHECKING:
-    from explorer.definitions.definition import Definition
 
 _LONGEST_BUILD = 2 * DAY
 
@@ -39,10 +36,11 @@ def forecast_of(space: Workspace, scenario: Scenario, defined: Defined | None = 
 
 
 def forecast_under(space: Workspace, scenario: Scenario, definition: str | Path | None) -> Forecast:
-    """With the dependencies and the caps of a definition's files, if one is given."""
+    """With today's pipeline as a definition's files have it, if one is given."""
     if definition is None:
         return forecast_of(space, scenario)
     from explorer.providers.reading import read  # the YAML readers are slow to import
+    from explorer.questions.defined import defined_by
 
     pipeline = str(scenario_names.with_pipeline(space, scenario).pipeline)
     return forecast_of(space, scenario, defined_by(space, pipeline, read(definition, None, ".")))
@@ -101,7 +99,7 @@ def _load(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> 
     latest, jobs = np.fmax.reduce(builds.created), pools.demand_of(space, until)
     if len(jobs) and latest < jobs.span[0]:  # older builds met the pools of their own time
         until = _date(latest + _LONGEST_BUILD)
-    return learn(
+    history = learn(
         recorded,
         predictor_of(space, pipeline),
         fleet=pools.fleet_of(space, until),
@@ -111,6 +109,7 @@ def _load(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> 
         builds_per_day=rate,
         stored_share=share,
     )
+    return history.under(defined) if defined else history
 
 
 def _rate(space: Workspace, pipeline: str, listed: traffic.Listing) -> tuple[float | None, float]:
@@ -178,22 +177,3 @@ def with_changed_files(space: Workspace, history: History, repository: str | Pat
     # A clone that has none of the commits, or no pipeline, is some other project's.
     is_ours = changes.by_commit or (not any(unknown) and nearby())
     return history.with_files(changes.by_commit, changes.recent if is_ours else ())
-
-
-def defined_by(space: Workspace, pipeline: str, definition: "Definition") -> Defined:
-    """What each of the pipeline's steps waits for, through waits and blocks, and their caps."""
-    from explorer.definitions.records import stored_name
-
-    index, jobs = space.step_index(), definition.jobs.values()
-    names = {step: name for step in jobs if (name := stored_name(index, pipeline, step))}
-    needs: dict[str, tuple[str, ...]] = {}
-    caps: dict[str, Cap] = {}
-    for step, waits in definition.nearest_needs(names):
-        needs[names[step]] = tuple(sorted(waits))
-        if step.concurrency:
-            group = step.concurrency_group or step.key
-            steps = caps[group].steps if group in caps else ()
-            caps[group] = Cap((*steps, names[step]), step.concurrency)
-    if not needs:
-        raise ExplorerError(f"The definition has none of the steps of pipeline {pipeline}.")
-    return Defined(tuple(needs.items()), tuple(caps.values()))

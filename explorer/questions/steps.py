@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated
 
 from explorer.core.durations import format_duration
+from explorer.core.names import display
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import Verdict
 from explorer.definitions.records import split_problem
 from explorer.definitions.trigger import Trigger
+from explorer.model.forecast.forecast import Forecast
 from explorer.providers.reading import read
 from explorer.questions import definitions, options
 from explorer.questions.definition_forecasts import Priced, Time, as_defined, together, totals_of
@@ -23,7 +25,7 @@ from explorer.render.rows import About, Column, Internal, Row, Unit, Usd, table_
 from explorer.render.style import Chart
 from explorer.render.totals import compared_figures
 from explorer.render.view import Figure
-from explorer.render.words import command, money, plural
+from explorer.render.words import command, money, plural, quoted
 
 Short = Annotated[str, Unit(lambda text: definition_words.short(text, 48))]
 
@@ -86,7 +88,7 @@ def steps(
     costliest = sorted(rows, key=lambda row: -(row.machine_seconds or 0))
     runs, skipped = ([row for row in costliest if row.runs is each] for each in (True, False))
     name = definition_words.trigger_name(trigger)
-    notes = [*map(forecast_notes.builds_note, builds[:1])] if priced.forecasts else [NO_STORE]
+    notes = list(_notes(priced, builds)) if priced.forecasts else [NO_STORE]
     if trigger == Trigger() and found.dialect.needs_trigger:
         notes.insert(0, "No trigger was given. Try --changed FILE, --nightly or --only KEY.")
     return Result(
@@ -144,6 +146,16 @@ def _headline(trigger: str, count: int, rows: Sequence[StepRow], build: Side | N
 def _figures(build: Side) -> list[Figure]:
     both = compared_figures(totals_of(build), totals_of(build), "build")
     return [Figure(each.label, each.value, detail=each.detail, in_headline=True) for each in both]
+
+
+def _notes(priced: Priced, builds: Sequence[Forecast]) -> Iterator[str]:
+    for each in builds:
+        yield from forecast_notes.left_out(each.history)
+    named = set(priced.edits.names.values())
+    ran = (runs.step for each in priced.forecasts.values() for runs in each.history.today.every())
+    if others := dict.fromkeys(display(step) for step in ran if step not in named):
+        yield f"Not named by the definition, so left out, but may still run: {quoted(others, 3)}."
+    yield from map(forecast_notes.builds_note, builds[:1])
 
 
 def _warnings(found: Definition, verdicts: Mapping[str, Verdict], priced: Priced) -> Iterator[str]:

@@ -64,7 +64,7 @@ def warnings(found: Forecast) -> list[str]:
 
 def notes(found: Forecast) -> list[str]:
     before, after = found.before, found.after
-    said = [builds_note(found), *_month(found), *assumptions(found)]
+    said = [*left_out(found.history), builds_note(found), *_month(found), *assumptions(found)]
     if any(isinstance(c, StepChange) and c.build_once for c in found.scenario.changes):
         time = format_duration(ARTIFACT_SECONDS)
         said.insert(0, f"What is built once is taken to need {time} for each upload or download.")
@@ -81,6 +81,14 @@ def notes(found: Forecast) -> list[str]:
         amount = now if was == now else f"{was} before and {now} after"
         said.append(f"Costs leave out a build's machine time on unpriced queues: {amount}.")
     return [*said, *billing(after.bills, after.month.book)]
+
+
+def left_out(history: History) -> Iterator[str]:
+    """What has run, but would not under the definition."""
+    if gone := [step for step in history.left_out if not history.today.runs[step]]:
+        yield f"Left out, since the definition no longer runs them: {_names(gone)}."
+    if fewer := [step for step in history.left_out if history.today.runs[step]]:
+        yield f"Left out of the builds that the definition now skips: {_names(fewer)}."
 
 
 def builds_note(found: Forecast) -> str:
@@ -110,6 +118,8 @@ def _month(found: Forecast) -> Iterator[str]:
 def assumptions(found: Forecast) -> Iterator[str]:
     if words := _LINKS.get(found.history.links):
         yield words
+    if steps := _names(found.history.unnamed):
+        yield f"Not named by the definition, but counted, since they may still run: {steps}."
     month = found.changed
     agents = {queue: month.fleet.agents_of(queue) for queue in found.after.bills}
     if limits := [f"{queue} ({plural(n, 'agent')})" for queue, n in agents.items() if n]:

@@ -135,7 +135,7 @@ def sentence(found: Forecast) -> str:
 def _not_priced(found: Forecast) -> str:
     """`1 edit is not priced, and could save up to $40 a month`."""
     bounds = [edit.at_most_usd_per_month for edit in found.not_priced]
-    count = len({edit.edit for edit in found.not_priced})
+    count = len({(edit.step, edit.edit) for edit in found.not_priced})
     words = f"{plural(count, 'edit')} {'is' if count == 1 else 'are'} not priced"
     if None in bounds or not any(bounds):
         return words

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.core.durations import DAYS_A_MONTH
-from explorer.model.arrays import Indexes, Mask
+from explorer.model.arrays import Indexes, Mask, Names
 from explorer.model.forecast.month import Builds
 from explorer.model.forecast.observed import JobColumns, Recorded
 from explorer.model.forecast.runs import STATES, Needs
@@ -58,7 +58,8 @@ ran AS (
     GROUP BY ALL HAVING count(duration_seconds) > 0
 )
 SELECT build_id AS ids, is_wanted, in_month AND is_wanted AS in_month,
-    has_needs, has_starts, build AS name, trigger, trunk,
+    has_needs, has_starts, event IS NOT NULL AS has_event, coalesce(branch, '') AS branch,
+    build AS name, trigger, trunk,
     coalesce(epoch(created_at), 'nan') AS created, coalesce(draft::DOUBLE, 'nan') AS draft,
     coalesce('#' || pull_request, branch, '') AS ref, coalesce("commit", '') AS "commit",
     NOT coalesce(state = 'running', is_open, false) AS finished,
@@ -117,6 +118,8 @@ class Listing(NamedTuple):
     in_month: Mask  # of those
     has_needs: Mask  # whether its jobs say what they depend on
     has_starts: Mask
+    has_event: Mask  # if not, its trigger is a guess
+    branch: Names  # blank where unknown
 
 
 def listing(con: Connection, choice: Choice) -> Listing:

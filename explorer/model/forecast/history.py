@@ -36,6 +36,8 @@ class History:
     has_waits: bool  # whether waits are on record, and not only gaps before starts
     unknown_needs: tuple[str, ...]
     recent_changes: Sequence[Files] = ()  # of the default branch, for builds that tell none
+    left_out: tuple[str, ...] = ()  # the steps that ran where the definition does not run them
+    unnamed: tuple[str, ...] = ()  # those that it does not name, but may yet run
 
     @property
     def is_one_build(self) -> bool:
@@ -70,6 +72,28 @@ class History:
         if builds_per_day is not None:
             return builds_per_day * DAYS_A_MONTH / (float(builds.weight @ self.today.started) or 1)
         return self.builds_per_day * DAYS_A_MONTH / len(builds) if self.builds_per_day else None
+
+    def under(self, defined: Defined) -> "History":
+        """Without the runs that the definition would not have, unless that is all of them."""
+        if self.is_chosen:
+            return self
+        today, named = self.today, dict(defined.needs)
+        own = np.any([today.has(step) for step in named], axis=0)
+        skipped = {
+            step: np.array([name in names for name in today.builds.name])
+            for step, names in defined.absent
+        }
+        skipped |= dict.fromkeys(defined.gone, today.started)
+        month, left_out = today, []
+        for step, builds in skipped.items():
+            # A step that never ran beside the definition's is another workflow's.
+            if (today.has(step) & builds).any() and (today.has(step) & own).any():
+                month = month.without([step], builds)
+                left_out.append(step)
+        if not month.started.any():
+            return self
+        unnamed = tuple(step for step, runs in month.runs.items() if runs and step not in named)
+        return replace(self, today=month, left_out=tuple(left_out), unnamed=unnamed)
 
     def having(self, steps: Collection[str], trigger: str | None = None) -> "History":
         """With exactly these steps in the trigger's builds, or in all if it has none."""

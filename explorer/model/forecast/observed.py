@@ -58,10 +58,12 @@ class Recorded:
 
 
 class Defined(NamedTuple):
-    """What today's definition says: the steps that each step needs, and the caps."""
+    """What today's definition says: what each step needs, the caps, and what does not run."""
 
     needs: tuple[tuple[str, tuple[str, ...]], ...] = ()
     caps: tuple[Cap, ...] = ()
+    absent: tuple[tuple[str, frozenset[str]], ...] = ()  # a step, and builds that would skip it
+    gone: tuple[str, ...] = ()  # the steps that it would have, if they were still its own
 
 
 class _Block(NamedTuple):

@@ -10,7 +10,14 @@ from explorer.core import globs
 from explorer.core.errors import ExplorerError
 from explorer.definitions.conditions import parsed
 from explorer.definitions.dialect import Patterns
-from explorer.definitions.trigger import MERGE_QUEUE, OTHER_BRANCH, PULL_REQUEST, TRUNKS, Trigger
+from explorer.definitions.trigger import (
+    MERGE_QUEUE,
+    OTHER_BRANCH,
+    PULL_REQUEST,
+    TAGS,
+    TRUNKS,
+    Trigger,
+)
 from explorer.definitions.yaml_models import parse
 from explorer.definitions.yaml_nodes import Node
 from explorer.providers.buildkite.fields import IfChangedFields, StepFields, is_set
@@ -99,8 +106,8 @@ def _is_on(branches: list[str], trigger: Trigger) -> bool:
 
 
 def _branches(trigger: Trigger) -> tuple[str, ...]:
-    if trigger.branch and trigger.kind != PULL_REQUEST:
-        return (trigger.branch,)
+    if trigger.branch and (trigger.kind != PULL_REQUEST or trigger.is_stored):
+        return (trigger.branch.removeprefix(TAGS),)
     if not trigger.on_trunk:
         return (OTHER_BRANCH,)
     return (trigger.default_branch,) if trigger.default_branch else TRUNKS
@@ -144,6 +151,6 @@ def _values(word: str, trigger: Trigger) -> tuple[Any, ...]:
         "build.pull_request.id": (1 if is_pull_request else None,),
         "build.pull_request.draft": (trigger.draft if is_pull_request else None,),
         "build.merge_queue.base_branch": (1 if trigger.kind == MERGE_QUEUE else None,),
-        "build.tag": (None,),
+        "build.tag": _branches(trigger) if (trigger.branch or "").startswith(TAGS) else (None,),
     }
     return known.get(word, ())

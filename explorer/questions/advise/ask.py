@@ -16,7 +16,7 @@ from explorer.questions.advise.study import Study
 from explorer.questions.findings import Finding
 from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
-from explorer.render import style, words
+from explorer.render import forecast_notes, style, words
 from explorer.render.forecasts import build_change
 from explorer.render.result import Result
 from explorer.render.rows import About, Internal, Row, Seconds, Usd
@@ -304,6 +304,7 @@ def _notes(studies: Sequence[Study], ranked: Sequence[Priced], asked: str) -> It
         yield f"From {builds} of {study.pipeline}, failures and retries included."
         if (share := study.history.stored_share) < 1:
             yield f"The store has {percent(share)} of its builds, and the month is scaled up."
+        yield from forecast_notes.left_out(study.history)
         if changed := len(study.candidates) - len(study.steps):
             yield f"Left out: {plural(changed, 'step')} that the definition lacks, or has changed."
 

@@ -14,7 +14,8 @@ from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import forecast
 from explorer.model.optimize.candidates import Option, Placed, Rules, candidates
 from explorer.questions import waste
-from explorer.questions.forecasts import defined_by, history_of
+from explorer.questions.defined import defined_by
+from explorer.questions.forecasts import history_of
 from explorer.questions.workspace import Workspace
 from explorer.render.words import plural, quoted
 

@@ -18,10 +18,10 @@ from explorer.providers.github.workflows.values import UNKNOWN, Partial, mapping
 
 MAX_BRANCHES = 8  # of those that a filter names, to list the jobs for
 
-_PULL_REQUESTS = (PULL_REQUEST, "pull_request_target")
+PULL_REQUESTS = (PULL_REQUEST, "pull_request_target")
 _USUAL_TYPES = ("synchronize", "opened", "reopened")
 _PATTERN_FILTERS = ("branches", "branches-ignore", "tags", "tags-ignore", "paths", "paths-ignore")
-_FIRST_EVENTS = (*_PULL_REQUESTS, "push", "schedule")
+_FIRST_EVENTS = (*PULL_REQUESTS, "push", "schedule")
 _REPEATED = re.compile(r"(\\.|\[[\w-]+\]|[^*])([?+]?)", re.DOTALL)
 _EMPTY_INPUTS = {"boolean": False, "number": 0.0}
 
@@ -57,14 +57,14 @@ class Event:
         """Why its filters keep the workflow from running, if they do."""
         ref, types = trigger.branch or default_branch, self.types
         wanted = (trigger.activity,) if trigger.activity else _USUAL_TYPES
-        if self.name in _PULL_REQUESTS and not set(types) & set(wanted):
+        if self.name in PULL_REQUESTS and not (trigger.is_stored or set(types) & set(wanted)):
             return f"only when a pull request is {' or '.join(types)}"
         if trigger.activity and trigger.activity not in self.filters.get("types", wanted):
             return f"only when {self.name} is {' or '.join(types)}"
         kind, other = ("tags", "branches") if ref.startswith(TAGS) else ("branches", "tags")
         if self.name == "push" and self._has(other) and not self._has(kind):
             return f"only for a push of {other}"
-        if not self._admits(kind, ref.removeprefix(TAGS)):
+        if not trigger.is_stored and not self._admits(kind, ref.removeprefix(TAGS)):
             return f"its {kind} filter leaves out {ref.removeprefix(TAGS)}"
         is_filtered = trigger.changed and not trigger.run_all and kind == "branches"
         if is_filtered and not any(self._admits("paths", file) for file in trigger.changed):
@@ -73,7 +73,7 @@ class Event:
 
     def triggers(self) -> Iterator[Trigger]:
         """An example of each kind of trigger that may start it."""
-        if self.name in _PULL_REQUESTS:
+        if self.name in PULL_REQUESTS:
             activity = "" if set(self.types) & set(_USUAL_TYPES) else self.types[0]
             for branch in (None, *self._examples("branches")):
                 yield Trigger(branch=branch, event=PULL_REQUEST, activity=activity)
@@ -94,13 +94,16 @@ class Event:
         payload["repository"] = Partial(default_branch=default_branch, fork=False)
         known: dict[str, Any] = {"event_name": self.name, "event": payload}
         known |= {"base_ref": "", "head_ref": ""}
-        if self.name in _PULL_REQUESTS:
+        if self.name in PULL_REQUESTS:
             usual = next((each for each in _USUAL_TYPES if each in self.types), None)
-            payload["action"] = trigger.activity or usual
-            payload["pull_request"] = Partial(draft=trigger.draft, base=Partial(ref=name))
-            known |= {"base_ref": name, "head_ref": UNKNOWN}
+            base = UNKNOWN if trigger.is_stored else name
+            payload["action"] = UNKNOWN if trigger.is_stored else trigger.activity or usual
+            payload["pull_request"] = Partial(draft=trigger.draft, base=Partial(ref=base))
+            known |= {"base_ref": base, "head_ref": UNKNOWN}
             if self.name == PULL_REQUEST:
                 ref = "refs/pull/1/merge"
+            elif trigger.is_stored:
+                return known
         elif self.name == "push":
             payload |= {"head_commit": UNKNOWN, "ref": ref, "action": None, "label": None}
         elif self.name == "schedule":
@@ -129,7 +132,7 @@ class Event:
     @property
     def narrowing(self) -> frozenset[tuple[str, str]]:
         """What else picks the pull requests that it starts on, beside what is usual."""
-        if self.name not in _PULL_REQUESTS:
+        if self.name not in PULL_REQUESTS:
             return frozenset()
         unusual = (set(self.types) ^ set(_USUAL_TYPES)) - {"ready_for_review"}
         kinds = ("branches", "branches-ignore")
@@ -154,7 +157,7 @@ class Events(dict[str, Event]):
 
     def started_by(self, trigger: Trigger, default_branch: str) -> Event | str:
         """The event that starts the workflow, or why none does."""
-        names = _PULL_REQUESTS if trigger.kind == PULL_REQUEST else (trigger.kind,)
+        names = PULL_REQUESTS if trigger.kind == PULL_REQUEST else (trigger.kind,)
         reason = f"only on {', '.join(self)}"
         for event in filter(None, map(self.get, names)):
             if not (refusal := event.refusal(trigger, default_branch)):

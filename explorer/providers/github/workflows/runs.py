@@ -13,7 +13,7 @@ from explorer.definitions.dialect import Patterns, Verdict
 from explorer.definitions.trigger import Trigger
 from explorer.providers.github.queues import queue_of
 from explorer.providers.github.workflows import expressions, strategy, values
-from explorer.providers.github.workflows.events import Event
+from explorer.providers.github.workflows.events import PULL_REQUESTS, Event
 from explorer.providers.github.workflows.expressions import Way, filled, filled_text, holds, ways
 from explorer.providers.github.workflows.strategy import Cell, cut, numbered, with_values
 from explorer.providers.github.workflows.values import UNKNOWN, Partial, Unknown, to_text
@@ -89,9 +89,12 @@ class WorkflowRuns:
     def jobs(self, event: Event, trigger: Trigger, matched: Matched) -> Jobs:
         default_branch = trigger.default_branch or self.default_branch
         which = frozenset(matched) if matched is not None and self.workflow.filters else None
-        key = event.name, trigger.branch, trigger.activity, trigger.draft, default_branch, which
+        branch = trigger.is_stored or trigger.branch  # no expression is told a pull request's own
+        key = event.name, branch, trigger.activity, trigger.draft, default_branch, which
         if key not in self._jobs:
             github = Partial(self.github | event.context(trigger, default_branch))
+            if trigger.is_stored and self.workflow.events.keys() >= set(PULL_REQUESTS):
+                github = Partial(self.github)  # either event may have started it
             context = Partial(github=github, inputs=dict(event.inputs))
             self._jobs[key] = self._expanded(context, Verdict(True, f"on {event.name}"), which)
         return self._jobs[key]

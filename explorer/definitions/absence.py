@@ -1,0 +1,84 @@
+"""What a history has run, but its definition surely does not. In any doubt, a step stays."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from explorer.core.groups import grouped
+from explorer.core.names import UNKNOWN_QUEUE
+from explorer.definitions.definition import DefinedStep, Definition
+from explorer.definitions.from_history import is_named_by
+from explorer.definitions.trigger import MERGE_QUEUE, PULL_REQUEST, TAGS, Trigger
+from explorer.store.traffic import Listing
+
+Triggers = tuple[Trigger, ...]  # any of which may have started a build
+
+
+def absences(
+    definition: Definition, makers: Mapping[str, Sequence[DefinedStep]], listed: Listing
+) -> dict[str, frozenset[str]]:
+    """For each stored step, the builds in which conditions bar all that may be that step."""
+    keys = {name: {step.key for step in steps} for name, steps in makers.items() if steps}
+
+    @cache
+    def barred(trigger: Trigger) -> set[str]:
+        found = definition.barred(trigger)
+        return {name for name, own in keys.items() if own <= found}
+
+    has_paths = any(c.example_paths() for s in definition.jobs.values() for c in s.conditions)
+    absent = grouped(
+        (name, build)
+        for build, triggers in _triggers(listed, with_files=has_paths)
+        for name in set.intersection(*map(barred, triggers))
+    )
+    return {name: frozenset(builds) for name, builds in sorted(absent.items())}
+
+
+def possible_makers(
+    name: str, queues: Collection[str], names: Mapping[DefinedStep, str | None]
+) -> list[DefinedStep]:
+    """The steps that a stored one may be, of those whose stored `names` are given.
+
+    Failing one of its name, it may be one that only a run can name, or one that has never run on
+    the same queue, under a new name.
+    """
+    if own := [step for step in names if names[step] == name]:
+        return own
+    if fitting := [step for step in names if is_named_by(step, name)]:
+        return fitting
+    unseen = (step for step in names if not (names[step] or step.name_patterns))
+    return [step for step in unseen if _may_run_on(step, queues)]
+
+
+def _may_run_on(step: DefinedStep, queues: Collection[str]) -> bool:
+    own = {*(step.queue_choices.values() or [step.queue]), *step.event_queues.values()}
+    is_unknown = any(queue == UNKNOWN_QUEUE or "${{" in queue for queue in (*own, *queues))
+    return is_unknown or not own.isdisjoint(queues)
+
+
+def _triggers(listed: Listing, *, with_files: bool) -> Iterator[tuple[str, Triggers]]:
+    """Of each build whose record tells enough. One that a person started may run anything."""
+    builds = listed.builds
+    pushes = Counter(listed.branch[builds.on("push")])
+    merged = set(builds.commit[builds.trunk]) - {""}
+    default_branch = next(filter(None, listed.branch[builds.trunk][::-1]), None)
+    for row, name in enumerate(builds.name):
+        event, branch = builds.trigger[row], listed.branch[row]
+        if not listed.has_event[row]:
+            continue
+        files = (builds.files[row] or ()) if with_files else ()
+        trigger = Trigger(files, run_all=not files, event=event, default_branch=default_branch)
+        if event == PULL_REQUEST:
+            trigger = replace(trigger, branch=branch or None, is_stored=True)
+            drafts = {0: [False], 1: [True]}.get(builds.draft[row], [False, True])
+            yield name, tuple(replace(trigger, draft=draft) for draft in drafts)
+        elif event == MERGE_QUEUE or (event == "schedule" and builds.trunk[row]):
+            yield name, (replace(trigger, changed=(), run_all=True, nightly=event == "schedule"),)
+        elif event == "push" and builds.trunk[row]:
+            yield name, (replace(trigger, branch=branch or None, default_branch=branch or None),)
+        elif event == "push" and branch:
+            # The store does not tell a tag from a branch. A tag that moves does so along the trunk.
+            has_moved = pushes[branch] > 1 and builds.commit[row] not in merged
+            refs = [branch] if builds.duplicates[row] or has_moved else [branch, TAGS + branch]
+            yield name, tuple(replace(trigger, branch=ref) for ref in refs)

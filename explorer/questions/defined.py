@@ -1,0 +1,92 @@
+"""What a definition says of a stored pipeline's today. Every question that has one asks here."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from explorer.core.errors import ExplorerError
+from explorer.definitions.absence import absences, possible_makers
+from explorer.definitions.definition import DefinedStep, Definition
+from explorer.definitions.records import stored_name
+from explorer.model.forecast.month import Cap
+from explorer.model.forecast.observed import Defined
+from explorer.questions.definitions import by_workflow
+from explorer.questions.workspace import Workspace
+from explorer.store import synced, traffic
+
+
+def defined_by(
+    space: Workspace, pipeline: str, definition: Definition, edited: Sequence[Definition] = ()
+) -> Defined:
+    """What the pipeline's steps wait for, their caps, and what does not run.
+
+    A step that an `edited` definition has is not gone: that edit may have been merged already.
+    """
+    index, own = space.step_index(), set(by_workflow(space, [definition], pipeline))
+    foreign, is_whole = _scope(space, pipeline, definition, own)
+    definition = definition.part(definition.pipelines.keys() - foreign)
+    stored = _stored_names(space, pipeline, definition, own)
+    names = {step: name for step, name in stored.items() if name}
+    if not names:
+        raise ExplorerError(f"The definition has none of the steps of pipeline {pipeline}.")
+    unnamed: set[str] = set()
+    if is_whole:
+        later = (s for each in edited for s in each.jobs.values() if s.workflow not in foreign)
+        unnamed = set(index.steps(pipeline, with_jobs=True))
+        unnamed -= {stored_name(index, pipeline, step) for step in later}
+    profiles = space.model(pipeline).profiles
+    makers = {
+        name: possible_makers(name, profiles.get(name, ()), stored)
+        for name in sorted(unnamed.union(names.values()))
+    }
+    absent = absences(definition, makers, space.ask(traffic.listing, traffic.Choice(pipeline)))
+    gone = tuple(name for name, steps in makers.items() if not steps)
+    return _links(definition, names)._replace(absent=tuple(absent.items()), gone=gone)
+
+
+def _scope(
+    space: Workspace, pipeline: str, definition: Definition, own: set[str]
+) -> tuple[set[str], bool]:
+    """The workflows that are not the pipeline's, and whether the rest must have all its jobs.
+
+    Without workflows, a step may always come from the service's own settings, or from an upload.
+    """
+    synced_from = space.ask(synced.definition_pipelines).items()
+    files = [path for (_, path), name in synced_from if name == pipeline]
+    if own & _named_for(definition, files):
+        return definition.pipelines.keys() - own, True
+    named = _named_for(definition, [pipeline])
+    foreign = _named_for(definition, space.pipeline_names()) - named - own
+    is_folder = bool(definition.pipelines) and "" not in definition.pipelines
+    is_whole = bool(own & named) or (is_folder and not files)
+    return foreign, is_whole and not definition.broken
+
+
+def _named_for(definition: Definition, names: Collection[str]) -> set[str]:
+    workflows = definition.pipelines.items()
+    return {key for key, workflow in workflows if any(name in names for name in workflow.names)}
+
+
+def _stored_names(
+    space: Workspace, pipeline: str, definition: Definition, own: set[str]
+) -> dict[DefinedStep, str | None]:
+    """Of the `own` workflow's jobs, and of others that the pipeline may hold too."""
+    index = space.step_index()
+    names = {step: stored_name(index, pipeline, step) for step in definition.jobs.values()}
+    found = {step: name for step, name in names.items() if step.workflow in own}
+    taken = set(found.values())  # any two workflows may have a job called `build`
+    for step, name in names.items():
+        if (name and name not in taken) or (step.name_patterns and not name):
+            found[step] = name
+    return found
+
+
+def _links(definition: Definition, names: Mapping[DefinedStep, str]) -> Defined:
+    """What each step waits for, through waits and blocks, and their caps."""
+    needs: dict[str, tuple[str, ...]] = {}
+    caps: dict[str, Cap] = {}
+    for step, waits in definition.nearest_needs(names):
+        needs[names[step]] = tuple(sorted(waits))
+        if step.concurrency:
+            group = step.concurrency_group or step.key
+            steps = caps[group].steps if group in caps else ()
+            caps[group] = Cap((*steps, names[step]), step.concurrency)
+    return Defined(tuple(needs.items()), tuple(caps.values()))

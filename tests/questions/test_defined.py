@@ -1,0 +1,187 @@
+"""With a definition, today is what that would run, in every question.
+
+Each day has four pull requests, a push of each one's commit, and a push to main. Every build has
+run lint ($0.012), test ($0.12) and mac ($0.31).
+"""
+
+import csv
+from datetime import datetime, timedelta
+
+import pytest
+from pytest import approx
+
+import explorer
+from explorer import Scenario
+
+ALWAYS = "name: CI\non: [pull_request, push]\njobs:\n"
+NO_DUPLICATES = "name: CI\non: {pull_request: , push: {branches: [main], tags: ['**']}}\njobs:\n"
+LINUX = """\
+  lint:
+    runs-on: ubuntu-latest
+    steps:
+      - run: ruff check .
+  test:
+    needs: lint
+    runs-on: ubuntu-latest
+    steps:
+      - run: pytest tests
+"""
+MAC = "  mac:\n    runs-on: macos-latest\n    steps: [run: pytest tests/mac]\n"
+LINUX_USD, MAC_USD = 0.132, 0.31
+WHOLE_MONTH_USD = 270 * (LINUX_USD + MAC_USD)
+
+
+def jobs():
+    kinds = [("push", "main", "m")]
+    kinds += [(event, f"f{n}", n) for n in range(4) for event in ("push", "pull_request")]
+    steps = ("lint", "ubuntu", 0, 2), ("test", "ubuntu", 2, 22), ("mac", "macos", 0, 5)
+    for number in range(270):
+        day, (event, branch, commit) = number // 9, kinds[number % 9]
+        created = datetime(2025, 3, 1) + number * timedelta(days=1) / 9
+        for step, system, start, end in steps:
+            yield {
+                "pipeline": "CI",
+                "build": number,
+                "event": event,
+                "branch": branch if branch == "main" else f"{branch}-{day}",
+                "commit": f"{commit}-{day}",
+                "draft": branch == "f0",
+                "changed_files": "docs/a.md" if branch == "f1" else "src/a.py",
+                "created_at": created,
+                "step": step,
+                "queue": f"{system}-latest",
+                "started_at": created + timedelta(minutes=start),
+                "finished_at": created + timedelta(minutes=end),
+                "setup_seconds": 30,
+            }
+
+
+@pytest.fixture(scope="module")
+def month(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("defined"), list(jobs())
+    with (folder / "jobs.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    ci = explorer.open(folder / "store.duckdb")
+    ci.add(folder / "jobs.csv")
+    return ci
+
+
+def today(ci, definition):
+    return ci.whatif(Scenario(pipeline="CI"), definition=definition).before.cost_per_month_usd
+
+
+def test_a_deleted_job_is_billed_by_no_question_and_each_says_so(month, write):
+    old, new = write("old.yml", ALWAYS + LINUX), write("new.yml", NO_DUPLICATES + LINUX)
+    scenario = Scenario().skip_duplicates()
+    edits = month.diff(old, new), month.apply(scenario, old), month.whatif(scenario, definition=old)
+    for found in edits:
+        assert found.before.cost_usd == approx(LINUX_USD)
+        assert found.difference.cost_per_month_usd == approx(-15.84)
+    steps, advice = month.steps(old), month.advise(definition=old)
+    assert (steps.cost_usd, steps.cost_per_month_usd) == approx((LINUX_USD, 35.64))
+    assert (advice.monthly_cost_usd, advice.rows[0].monthly_saving_usd) == approx((35.64, 15.84))
+    for found in (*edits, steps, advice):
+        assert 'Left out, since the definition no longer runs them: "mac".' in found.notes
+
+
+def test_a_second_edit_starts_from_the_triggers_of_the_first(month, write):
+    old, new = (write(name, NO_DUPLICATES + LINUX + MAC) for name in ("old.yml", "new.yml"))
+    scenario = Scenario().change(step="test", shards=3)
+    asked = month.whatif(scenario, definition=old)
+    assert asked.trigger == "pull_request" and asked.difference.cost_usd > 0
+    for found in (asked, month.apply(scenario, new, write=True), month.diff(old, new)):
+        assert found.before.cost_per_month_usd == approx(66.30)
+        assert found.difference.cost_per_month_usd == approx(150 * found.difference.cost_usd)
+        assert any("builds that the definition now skips" in note for note in found.notes)
+
+
+@pytest.mark.parametrize(
+    ("condition", "builds"),
+    [
+        ("github.event_name != 'pull_request'", 150),
+        ("github.ref == 'refs/heads/main'", 30),
+        ("startsWith(github.ref, 'refs/heads/f2')", 30),
+        ("github.event.pull_request.draft != true", 240),
+        ("github.base_ref == 'release'", 120),  # the store does not tell a pull request's base
+        ("github.event.action == 'labeled'", 120),
+        ("vars.MAC == 'true'", 270),
+    ],
+)
+def test_a_job_goes_only_from_builds_that_its_condition_surely_skips(
+    month, write, condition, builds
+):
+    path = write("ci.yml", f"{ALWAYS}{LINUX}{MAC}    if: {condition}\n")
+    assert today(month, path) == approx(270 * LINUX_USD + builds * MAC_USD)
+
+
+def test_a_committed_path_filter_skips_the_builds_that_changed_nothing_else(month, write):
+    start = "name: CI\non: {push: , pull_request: {paths-ignore: ['docs/**']}}\njobs:\n"
+    assert today(month, write("ci.yml", start + LINUX + MAC)) == approx(240 * 0.442)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"ci": ALWAYS + LINUX + MAC + "    name: ${{ vars.NAME }}\n"},
+        {"ci": ALWAYS + LINUX + MAC + "    name: Apple\n"},
+        {"ci": ALWAYS + LINUX, "apple": ALWAYS.replace("CI", "Apple") + MAC},
+        {"ci": ALWAYS + LINUX, "broken": "on: push\njobs: ["},
+        {"ci": "name: CI\non: workflow_dispatch\njobs:\n" + LINUX + MAC},
+    ],
+    ids=["named at run time", "renamed", "another workflow's", "unread", "nothing would be left"],
+)
+def test_a_job_that_may_still_run_stays(month, write, tmp_path, files):
+    for name, text in files.items():
+        write(f".github/workflows/{name}.yml", text)
+    assert today(month, tmp_path) == approx(WHOLE_MONTH_USD)
+    assert month.diff(tmp_path, tmp_path).before.cost_per_month_usd == approx(WHOLE_MONTH_USD)
+
+
+def test_one_file_of_another_name_need_not_have_all_the_jobs(month, write):
+    path = write("linux.yml", ALWAYS.replace("CI", "Linux") + LINUX)
+    assert today(month, path) == approx(WHOLE_MONTH_USD)
+
+
+def test_a_job_that_never_ran_stands_in_only_where_it_would_run(month, write):
+    release = MAC.replace("mac:", "release:") + "    if: github.ref_type == 'tag'\n"
+    assert today(month, write("ci.yml", ALWAYS + LINUX + release)) == approx(35.64)
+
+
+def test_a_job_that_a_merged_edit_added_keeps_its_history(month, write):
+    found = month.diff(write("old.yml", ALWAYS + LINUX), write("new.yml", ALWAYS + LINUX + MAC))
+    assert found.after.cost_per_month_usd == approx(WHOLE_MONTH_USD)
+    assert found.difference.cost_per_month_usd == 0
+
+
+def test_a_buildkite_step_may_come_from_elsewhere_but_its_branches_hold(month, write):
+    text = (
+        "agents: {queue: ubuntu-latest}\nsteps: [{label: lint}, {label: test, branches: main f2*}]"
+    )
+    path = write("pipeline.yml", text)
+    found, steps = month.diff(path, path), month.steps(path)
+    assert found.before.cost_per_month_usd == approx(270 * (0.012 + MAC_USD) + 90 * 0.12)
+    assert any(note.endswith('since they may still run: "mac".') for note in found.notes)
+    assert any(note.endswith('left out, but may still run: "mac".') for note in steps.notes)
+
+
+def test_a_named_build_stays_as_it_ran(month, write):
+    found = month.whatif(Scenario(), build="0", definition=write("ci.yml", ALWAYS + LINUX))
+    assert found.before.cost_usd == approx(LINUX_USD + MAC_USD)
+
+
+def test_each_job_whose_edit_is_not_priced_counts(month, write):
+    idle = MAC + "".join(MAC.replace("mac:", f"idle{number}:") for number in range(3))
+    old = write("old.yml", ALWAYS + LINUX + idle)
+    new = write("new.yml", ALWAYS + LINUX + idle.replace("macos-latest", "ubuntu-latest"))
+    assert month.diff(old, new).headline.endswith("; 3 edits are not priced.")
+
+
+def test_bitcoins_diff_ends_where_its_steps_are(shared, filled_once):
+    """Pull requests into older branches ran jobs that this workflow does not have."""
+    folder = shared / "bitcoin-workflows"
+    filled_once("bitcoin-workflows", lambda empty: empty.add(folder / "jobs.csv.gz"))
+    ci, path = explorer.open(prices=folder / "prices.toml"), folder / "2025-09-23"
+    after, steps = ci.diff(path, path).after, ci.steps(path)
+    assert (after.wall_seconds, after.cost_usd) == approx((steps.wall_seconds, steps.cost_usd))
