@@ -72,8 +72,9 @@ def applied(
 
 
 def _in_order(changes: Sequence[Change]) -> list[tuple[int, Change]]:
-    """Numbered, and as they are written but for two kinds.
+    """Numbered, and as they are written but for three kinds.
 
+    Gates go after changes of needs, which decide where a step can run and what runs with it.
     A gate that starts whole builds goes before the other gates, so that they rule those builds.
     Building once goes last, so that the new step runs just where the step that needs it does.
     """
@@ -88,7 +89,16 @@ def _in_order(changes: Sequence[Change]) -> list[tuple[int, Change]]:
             return index if change.add or change.step in merged else len(changes)
         return index
 
-    return sorted(enumerate(changes), key=lambda each: place(*each))
+    ordered = sorted(enumerate(changes), key=lambda each: place(*each))
+    gated, last_need = {each.step for each in changes if isinstance(each, Gate)}, first_gate
+    for position, (_, change) in enumerate(ordered[first_gate:], first_gate):
+        is_merged = isinstance(change, Merge) and gated.intersection(change.steps)
+        if is_merged or change.on in (*EVENT_OF, *EVENT_OF.values()):
+            break  # it builds on what the gates before it have done
+        if isinstance(change, StepChange) and change.needs is not None:
+            last_need = position + 1
+    ordered[:last_need] = sorted(ordered[:last_need], key=lambda each: isinstance(each[1], Gate))
+    return ordered
 
 
 @dataclass(frozen=True)

@@ -316,3 +316,32 @@ def test_a_steps_gate_rules_new_nightly_builds_in_either_order(order):
     changes = {"step": "test", "only_on": ["nightly"]}, {"only_on": ["default_branch", "nightly"]}
     found = tried(history(daily(JOBS, "push")), *changes[::order])
     assert found.after.cost_per_month_usd == pytest.approx(30 * 2 + 30 * 12)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("occasion", ["nightly", "merge_queue"])
+@pytest.mark.parametrize(("old", "new", "minutes"), [(["lint"], [], 10), ([], ["lint"], 12)])
+def test_new_builds_run_what_a_step_will_need_in_either_order(old, new, minutes, occasion, order):
+    changes = {"step": "test", "only_on": [occasion]}, {"step": "test", "needs": new}
+    found = tried(history(daily(JOBS, "push"), {"test": old}), *changes[::order])
+    assert found.after.cost_per_month_usd == pytest.approx(30 * 2 + 30 * minutes)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_filter_rules_the_builds_that_a_dropped_need_frees_in_either_order(order):
+    builds = with_docs()
+    for each in builds[3:28:6]:
+        each.jobs = [JOBS[0]._replace(state="failed")]
+    changes = {"step": "test", "paths": ["src/**"]}, {"step": "test", "needs": []}
+    found = tried(history(builds, CHAIN), *changes[::order])
+    assert found.after.cost_per_month_usd == pytest.approx(30 * 2 + 20 * 10)
+
+
+def test_a_change_on_new_nightly_builds_or_a_merge_still_follows_its_gate():
+    known = history(daily([*JOBS, Job("mac", 60)], "push"), CHAIN)
+    gate, need = {"step": "test", "only_on": ["nightly"]}, {"step": "mac", "needs": ["lint"]}
+    shorter = {"step": "test", "timeout": "5m", "on": "nightly"}
+    assert saving(tried(known, gate, shorter, need)) == 30 * 10 - 30 * (2 + 5)
+    merge = {"merge": ["test", "lint"], "into": "both"}
+    last = {"step": "mac", "needs": ["both"]}
+    assert saving(tried(known, gate, merge, last)) == saving(tried(known, gate, merge))
