@@ -56,10 +56,12 @@ class _Keeper:
 
     def _skip(self, month: Month, edit: str, scope: Mask, skips: Mask, known: Mask) -> Month:
         """Without the builds that it `skips`, and the same share of those where that is unknown."""
-        step, scope = self.gate.step, scope & month.has(self.gate.step)
+        step, history = self.gate.step, self.history
+        is_so = history.skips.shows(step, skips, scope & known, month.has(step))
+        scope = scope & month.has(step)
         unknown, known = scope & ~known, scope & known
         skipped = known & skips
-        if not self.history.is_chosen and have_ceased(month, skipped, known):
+        if not history.is_chosen and (is_so or have_ceased(month, skipped, known)):
             return month.remarking(Remark("already_so", step, detail=edit))
         # The pull request's build of a duplicate's commit shows the same failures.
         if skipped.any() and edit != "skip_duplicates":
@@ -100,18 +102,18 @@ class _Keeper:
         if not is_filter:
             return month
         edit, counts = "paths" if gate.paths else "paths_ignore", cache(self._counts)
-        scope &= month.has(gate.step)
-        changes = list(files[known & scope])
-        if changes or not scope.any():
+        ran = scope & month.has(gate.step)
+        changes = list(files[known & ran])
+        if changes or not ran.any():
             skips = np.array([not any(map(counts, each or ())) for each in files])
             month = self._skip(month, edit, scope, skips, known)
         elif is_told:
             changes = list(files[known]) or list(self.history.recent_changes)
             share = float(np.mean([not any(map(counts, each)) for each in changes]))
             source = edit if known.any() else "recent changes"
-            month = self._guess(month, source, scope, scope, share)
+            month = self._guess(month, source, ran, ran, share)
         else:
-            return self._unknown(month, edit, "no build's changed files are known", scope)
+            return self._unknown(month, edit, "no build's changed files are known", ran)
         return month.remarking(*self._typos(changes))
 
     def _counts(self, file: str) -> bool:

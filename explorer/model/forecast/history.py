@@ -15,6 +15,7 @@ from explorer.model.forecast.observed import Defined, Links, Recorded, observe
 from explorer.model.forecast.reshaping import Reshaper
 from explorer.model.forecast.runs import ABSENT, CANCELED, Runs, copied, no_jobs, within
 from explorer.model.forecast.schedule import Scheduler
+from explorer.model.forecast.skips import Skips
 from explorer.model.forecast.today import as_today
 from explorer.model.prices.billing import Bill
 from explorer.model.step.predictor import Predictor
@@ -35,6 +36,7 @@ class History:
     is_chosen: bool  # whether the builds stand for themselves, as they ran
     has_waits: bool  # whether waits are on record, and not only gaps before starts
     unknown_needs: tuple[str, ...]
+    skips: Skips
     recent_changes: Sequence[Files] = ()  # of the default branch, for builds that tell none
     left_out: tuple[str, ...] = ()  # the steps that ran where the definition does not run them
     unnamed: tuple[str, ...] = ()  # those that it does not name, but may yet run
@@ -130,7 +132,8 @@ def learn(
 ) -> History:
     """Builds that are `chosen` stay as they ran. Otherwise they become today's."""
     month, links = observe(recorded, defined, fleet)
-    month = _as_it_ran(month) if is_chosen else as_today(month, recorded.jobs.changed_timeouts())
+    skips, timeouts = Skips(month), recorded.jobs.changed_timeouts()
+    month = _as_it_ran(month) if is_chosen else as_today(month, timeouts, skips)
     # The history's waits came from the pools that it shows, as their agents came and went.
     then = [pool for pool in fleet.pools if pool.is_learned]
     if not is_chosen:
@@ -146,6 +149,7 @@ def learn(
         is_chosen,
         has_waits=not np.isnan(recorded.jobs.wait).all(),
         unknown_needs=recorded.unknown_needs,
+        skips=skips,
     )
 
 

@@ -24,9 +24,9 @@ from explorer.model.forecast.runs import (
     presence,
     within,
 )
+from explorer.model.forecast.skips import BY_CHANCE, Skips
 
 _SETTLED_RUNS = 3  # a pull request may only try a thing out, so it takes so many to show a change
-_BY_CHANCE = 0.001
 _NOT_CHANCE = 1e-5  # builds come in bursts, so their absence must be all the more telling
 _MINUTE, _DAY = 60.0, 86_400.0
 _GRACE_SECONDS = 120.0  # from a newer commit until the build that it cancels has ended
@@ -35,7 +35,7 @@ _SHORTEST_SILENCE, _LONGEST_SPELL = 2 * _DAY, 4 * _DAY
 _SHARE_OF_HISTORY = 10  # in a short history, a level needs less than a day
 
 
-def as_today(month: Month, timeouts: Mapping[str, float]) -> Month:
+def as_today(month: Month, timeouts: Mapping[str, float], skips: Skips) -> Month:
     """`timeouts` has today's, for each step whose timeout has changed."""
     month = _with_todays_traffic(_with_whole_times(month), *overlaps(month))
     steps = {}
@@ -50,11 +50,12 @@ def as_today(month: Month, timeouts: Mapping[str, float]) -> Month:
         if are_side_by_side(blocks):
             queues = sorted({runs.queue for runs in blocks})
             parts = [[runs for runs in blocks if runs.queue == queue] for queue in queues]
-        steps[name] = [runs for part in parts for runs in _as_often_as_today(part, month.builds)]
+        gated = skips.of(name)
+        steps[name] = [r for part in parts for r in _as_often_as_today(part, month.builds, gated)]
     return month.with_runs(steps)
 
 
-def _has_stopped(seen: Mask, chance: float = _BY_CHANCE) -> bool:
+def _has_stopped(seen: Mask, chance: float = BY_CHANCE) -> bool:
     """Whether something has been missing for too long for chance, at the rate that it had."""
     rows = np.flatnonzero(seen)
     if not len(rows):
@@ -137,7 +138,7 @@ def have_ceased(month: Month, seen: Mask, among: Mask) -> bool:
     }
     places = np.flatnonzero(seen[sorted(latest.values())])
     drawn = np.arange(len(places))
-    return bool(np.prod((places.max(initial=0) + 1 - drawn) / (len(latest) - drawn)) < _BY_CHANCE)
+    return bool(np.prod((places.max(initial=0) + 1 - drawn) / (len(latest) - drawn)) < BY_CHANCE)
 
 
 def overlaps(month: Month, step: str | None = None) -> tuple[Mask, Mask]:
@@ -245,7 +246,7 @@ def _successors(blocks: Sequence[Runs], rows: Indexes, settled: int) -> dict[Run
         first, last = np.flatnonzero(own)[[0, -1]]
         rate, since = own.sum() / (last - first + 1), len(rows) - 1 - last
         is_trial = own.sum() < settled <= len(rows) - own.sum()
-        has_left = since >= settled and (1 - rate) ** since < _BY_CHANCE
+        has_left = since >= settled and (1 - rate) ** since < BY_CHANCE
         (left if has_left or is_trial else live).append(runs)
     successors = {}
     for old in left:
@@ -265,9 +266,9 @@ def _in_place_of(runs: Runs, old: Runs, new: Runs, month: Month) -> Runs:
     return runs if new.queue == old.queue else month.moved(runs, new.queue)
 
 
-def _as_often_as_today(blocks: Sequence[Runs], builds: Builds) -> tuple[Runs, ...]:
+def _as_often_as_today(blocks: Sequence[Runs], builds: Builds, gated: Mask) -> tuple[Runs, ...]:
     """Without a step that some builds have stopped running, and with a new one in older ones."""
-    found = tuple(blocks)
+    found = within(blocks, ~gated)
     for alike in (*builds.kinds, *builds.by_trigger.values(), builds.draft == 1):
         ran = presence(found, len(builds))
         rows = np.flatnonzero(alike & builds.complete)
@@ -275,7 +276,7 @@ def _as_often_as_today(blocks: Sequence[Runs], builds: Builds) -> tuple[Runs, ..
         if _has_stopped(seen):
             found = within(found, ~alike)
         elif seen.sum() >= _SETTLED_RUNS and _has_stopped(seen[::-1]):
-            since = seen.argmax()
-            older = np.flatnonzero((alike & builds.whole & ~ran)[: rows[since]])
-            found += copied(found, older, donors=rows[since:])
+            since = rows[seen.argmax() :]
+            older = np.flatnonzero((alike & builds.whole & ~ran & ~gated)[: since[0]])
+            found += copied(found, older, donors=since[~gated[since]])
     return found

@@ -179,3 +179,106 @@ def test_a_step_that_has_left_branches_or_drafts_has_left_them_all_month(trigger
 def test_a_step_that_is_new_on_the_default_branch_stays_off_the_others():
     builds = changed_on(20, [], [Job("test", 600)]) + daily([LINT], "push", at=0.7, trunk=False)
     assert tried(history(builds)).before.cost_per_month_usd == 30 * 12 + 30 * 2
+
+
+TEST = Job("test", 600)
+SOURCE, DOCS = ("src/a.py", "docs/a.md"), ("docs/a.md",)
+
+
+def month_and_saving(builds, change, needs=None):
+    found = tried(history(builds, needs), {"step": "test", **change})
+    return round(found.before.cost_per_month_usd, 6), saving(found)
+
+
+def two_a_day(skipped, files=lambda n: DOCS, gated=(TEST,), trigger="pull_request"):
+    """Every third of 60 builds changes only the `files`, and lacks the gated jobs if `skipped`."""
+    builds = [build(n / 2, [LINT, *gated], trigger, files=SOURCE) for n in range(60)]
+    for n in range(0, 60, 3):
+        builds[n] = build(
+            n / 2, [LINT] if n in skipped else [LINT, *gated], trigger, files=files(n)
+        )
+    return builds
+
+
+@pytest.mark.parametrize("trigger", ["push", "pull_request"])
+@pytest.mark.parametrize("since", [0, 12, 30, 42])
+@pytest.mark.parametrize(
+    ("files", "change"),
+    [
+        (lambda n: (f"docs/{n}.md",), {"paths": ["src/**"]}),
+        (lambda n: (f"src/docs/{n}.py",), {"paths": ["src/*.py"]}),
+        (lambda n: (f"src/{n}.md",), {"paths_ignore": ["**.md"]}),
+    ],
+    ids=["folder", "subfolder", "ending"],
+)
+def test_a_steps_new_path_filter_holds_all_month(files, change, since, trigger):
+    builds = two_a_day(range(since, 60), files, trigger=trigger)
+    assert month_and_saving(builds, change) == (60 * 2 + 40 * 10, 0)
+
+
+def test_a_new_filter_leaves_other_triggers_and_folders_that_it_has_not_met():
+    builds = two_a_day(range(30, 60)) + daily([LINT, TEST], "push", at=0.7, files=DOCS)
+    builds[3].about["files"] = ("tools/a.sh",)
+    change = {"paths": ["src/**"], "on": "pull_request"}
+    assert month_and_saving(builds, change) == (60 * 2 + 41 * 10 + 30 * 12, 0)
+
+
+def test_a_stricter_filter_than_the_new_one_saves_the_difference():
+    builds = two_a_day(range(30, 60))
+    for each in builds[1::3]:
+        each.about["files"] = ("tools/a.sh",)
+    assert month_and_saving(builds, {"paths": ["src/**"]}) == (60 * 2 + 40 * 10, 20 * 10)
+
+
+def test_a_new_filter_saves_nothing_where_only_a_clone_knows_the_files():
+    builds = two_a_day(range(12, 60))
+    files = {str(n): each.about.pop("files") for n, each in enumerate(builds)}
+    for commit, each in zip(files, builds, strict=True):
+        each.about["commit"] = commit
+    known = history(builds).with_files(files, ())
+    assert saving(tried(known, {"step": "test", "paths": ["src/**"]})) == 0
+
+
+@pytest.mark.parametrize("skipped", [{57}, {51, 54, 57}, {6, 15, 21, 33, 39, 48, 57}])
+def test_a_few_builds_without_a_step_show_no_filter(skipped):
+    expected = 60 * 12 - len(skipped) * 10, (20 - len(skipped)) * 10
+    assert month_and_saving(two_a_day(skipped), {"paths": ["src/**"]}) == expected
+
+
+def test_one_pull_requests_pushes_or_a_failed_need_show_no_filter():
+    pushes = [build(29.6 + n / 50, [LINT], files=DOCS, ref="#1") for n in range(10)]
+    others = [build(29.61 + n / 50, [LINT, TEST], files=SOURCE) for n in range(10)]
+    assert month_and_saving(two_a_day(()) + pushes + others, {"shards": 1})[0] == 70 * 12 + 10 * 2
+    builds = two_a_day(range(30, 60))
+    for each in builds[30::3]:
+        each.jobs = [LINT._replace(state="failed")]
+    assert month_and_saving(builds, {"shards": 1}, {"test": ["lint"]})[0] == 60 * 2 + 50 * 10
+
+
+GATES = [
+    ("pull_request", {"files": DOCS}, {"paths": ["src/**"]}),
+    ("pull_request", {"draft": 1}, {"skip_drafts": True}),
+    ("push", {"trunk": False}, {"only_on": ["default_branch"]}),
+]
+
+
+def every_third_gated(trigger, about, jobs):
+    """`jobs` gives those of each of 60 builds, from its number and whether the gate is for it."""
+    usual = {"files": SOURCE, "draft": 0}
+    return [
+        build(n / 2, jobs(n, n % 3 == 0), trigger, **(usual if n % 3 else usual | about))
+        for n in range(60)
+    ]
+
+
+@pytest.mark.parametrize(("trigger", "about", "change"), GATES)
+def test_a_new_gate_on_most_of_the_steps_holds_all_month(trigger, about, change):
+    whole = [LINT, TEST, Job("mac", 600), Job("e2e", 600)]
+    builds = every_third_gated(trigger, about, lambda n, out: [LINT] if out and n >= 30 else whole)
+    assert month_and_saving(builds, change) == (60 * 2 + 40 * 30, 0)
+
+
+@pytest.mark.parametrize(("trigger", "about", "change"), GATES)
+def test_a_new_step_has_its_gate_in_the_builds_before_it(trigger, about, change):
+    builds = every_third_gated(trigger, about, lambda n, out: [LINT, TEST][: 2 - (out or n < 26)])
+    assert month_and_saving(builds, change) == (60 * 2 + 40 * 10, 0)
