@@ -30,8 +30,8 @@ class JobRow(Row):
     attempt: int
     state: Annotated[str, Column("State", lambda row: row.state.replace("_", " "))]
     manual: Annotated[bool, About("Whether a person retried or unblocked it.")]
-    runnable_seconds: Annotated[Seconds, Column("Runnable at", detail=True)]
-    wait_seconds: Annotated[Seconds, Column("Waited")]
+    runnable_seconds: Annotated[Seconds | None, Column("Runnable at", detail=True)]
+    wait_seconds: Annotated[Seconds | None, Column("Waited")]
     start_seconds: Annotated[Seconds, Column("Ran", lambda row: format_duration(row.bar.seconds))]
     end_seconds: Annotated[Seconds, Column("Ended at")]
     critical: bool
@@ -45,7 +45,7 @@ class BuildTimes(Row):
     wall_seconds: Seconds
     wall_with_manual_seconds: Annotated[Seconds, About("With what people retried or unblocked.")]
     machine_seconds: Seconds
-    wait_seconds: Seconds
+    wait_seconds: Seconds | None
     cost_usd: Usd | None
     unpriced_seconds: Seconds
     rows: list[JobRow]
@@ -147,19 +147,17 @@ def _row(bar: Bar, critical: bool) -> JobRow:
         attempt=bar.attempt,
         state=bar.state,
         manual=bar.manual,
-        runnable_seconds=bar.runnable,
+        runnable_seconds=bar.runnable if bar.has_wait else None,
         start_seconds=bar.start,
         end_seconds=bar.end,
-        wait_seconds=bar.wait_seconds,
+        wait_seconds=bar.known_wait_seconds,
         critical=critical,
         bar=bar,
     )
 
 
 def _headline(found: Forecast, own: Timeline, whole: Timeline, longest: Bar) -> str:
-    book, history = found.changed.book, found.history
-    limits = found.scenario.agent_limits
-    is_limited = any(queue in limits or book.of(queue).agents for queue in found.after.bills)
+    history, is_limited = found.history, found.after.is_simulated
     verb = "took" if history.today.builds.finished.all() else "has taken"
     about = "about " if history.links in ("borrowed", "unknown") else ""
     apart = " without manual jobs" if whole.wall_seconds > own.wall_seconds else ""
@@ -178,11 +176,12 @@ def _figures(data: BuildTimes) -> list[Figure]:
     jobs = plural(len(data.rows), "job")
     if retries := sum(row.attempt > 1 for row in data.rows):
         jobs += f", {retries} retried"
-    waited = format_duration(sum(row.wait_seconds for row in data.critical_path))
+    waited = format_duration(sum(row.bar.wait_seconds for row in data.critical_path))
+    waited = "" if data.wait_seconds is None else f"{waited} on the critical path"
     return [
         Figure("Wall time", format_duration(data.wall_seconds), detail=with_manual),
         Figure("Machine time", format_duration(data.machine_seconds), detail=jobs),
-        Figure("Wait", format_duration(data.wait_seconds), detail=f"{waited} on the critical path"),
+        Figure("Wait", format_duration(data.wait_seconds), detail=waited),
         Figure("Cost", money(data.cost_usd), detail=left_out(data.unpriced_seconds)),
     ]
 
@@ -193,7 +192,10 @@ def _queues(found: Forecast, bars: Sequence[Bar]) -> Table:
     for queue in sorted(by_queue, key=lambda queue: -bills[queue].machine_seconds):
         longest = max(by_queue[queue], key=lambda bar: bar.wait_seconds)
         spend = format_duration(bills[queue].machine_seconds), money(bills[queue].cost_usd)
-        wait = format_duration(longest.wait_seconds), longest.label if longest.wait_seconds else ""
+        wait = (
+            format_duration(longest.known_wait_seconds),
+            longest.label if longest.wait_seconds else "",
+        )
         peaks = str(found.after.peaks[queue]), str(found.history.peaks[queue])
         rows.append((queue, f"{len(by_queue[queue]):,}", *spend, *wait, *peaks))
     header = ("Queue", "Jobs", "Machine time", "Cost", "Longest wait", "Waited longest")

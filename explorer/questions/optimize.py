@@ -37,7 +37,7 @@ class Blocker(Row):
     step: Annotated[StepName, Column("Step")]
     queue: Annotated[str, Column("Queue", detail=True)]
     seconds: Annotated[Seconds, Column("Job")]
-    wait_seconds: Seconds
+    wait_seconds: Seconds | None
     reason: Annotated[str, Column("Why")]
 
 
@@ -222,7 +222,7 @@ def _blocker(bar: Bar, path: Sequence[Bar], best: Optimum, after: Outcome) -> Bl
         step=bar.step,
         queue=bar.queue,
         seconds=bar.seconds,
-        wait_seconds=bar.wait_seconds,
+        wait_seconds=bar.known_wait_seconds,
         reason=reason,
     )
 
@@ -243,9 +243,9 @@ def _headline(data: Optimized) -> str:
         most = plural(best.rules.max_changes, "change")
         enough = f", but {best.changes_needed} would do" if best.changes_needed else ""
         return f"{target} is out of reach in {most}{enough}. With {changes}, {subject} {effect}."
-    worst = max(data.blockers, key=lambda each: each.seconds + each.wait_seconds)
+    worst = max(data.blockers, key=lambda each: each.seconds + (each.wait_seconds or 0))
     cause = f'"{display(worst.step)}"'
-    if worst.wait_seconds > worst.seconds:
+    if (worst.wait_seconds or 0) > worst.seconds:
         cause = f'the wait for "{worst.queue}"'
     lead = f"{target} is out of reach because of {cause}"
     if not (count or has_given):

@@ -41,7 +41,7 @@ class Side(Row):
     machine_seconds: Annotated[Seconds, About("The mean, as are the wait and the cost.")]
     machine_low_seconds: Seconds
     machine_high_seconds: Seconds
-    wait_seconds: Seconds
+    wait_seconds: Seconds | None
     cost_usd: Usd | None
     cost_low_usd: Usd | None
     cost_high_usd: Usd | None

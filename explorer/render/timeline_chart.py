@@ -110,7 +110,7 @@ def _rects(bar: Bar, top: float, height: float, critical: bool, full_seconds: fl
         "job": style.label(bar.label, 90) + bar.attempt_suffix,
         "queue": style.label(bar.queue),
         "state": bar.state.replace("_", " "),
-        "waited": format_duration(bar.wait_seconds),
+        "waited": format_duration(bar.known_wait_seconds),
         "ran": format_duration(bar.seconds),
     }
     middle = top + height / 2

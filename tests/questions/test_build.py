@@ -115,3 +115,22 @@ def test_the_command_limits_agents_and_draws(cli, fan_out, tmp_path):
     assert found["wall_seconds"] == 5 + 295 + 55 + 580 + 1100
     assert (tmp_path / "b.png").read_bytes().startswith(b"\x89PNG")
     assert cli("build", "--agents", "q").code == 2
+
+
+@pytest.mark.parametrize(("told", "seconds"), [((), None), (("unit",), 19), (("unit", "e2e"), 118)])
+def test_only_waits_on_record_count_as_in_the_summary(ci, write, told, seconds):
+    jobs = [job if job["step"] in told else {**job, "runnable_at": None} for job in FAN_OUT]
+    ci.add(write("jobs.csv", jobs))
+    found, sides = ci.build(1).to_dict(), ci.whatif(Scenario().remove("lint"), build=1).to_dict()
+    answers = ci.summary(build=1).to_dict(), found, sides["before"], sides["after"]
+    assert [each["wait_seconds"] for each in answers] == [seconds] * 4
+    assert found["wall_seconds"] == 1500
+    for key in ("wait_seconds", "runnable_seconds"):
+        assert {row["step"] for row in found["rows"] if row[key] is not None} == set(told)
+
+
+def test_a_limit_on_agents_gives_waits_that_need_no_record(ci, write):
+    ci.add(write("jobs.csv", [{**ran(step, 0, 0, 100), "runnable_at": None} for step in "ab"]))
+    sides = ci.whatif(Scenario().agents("q", 1)).to_dict()
+    assert [sides[each]["wait_seconds"] for each in ("before", "after")] == [0, 100]
+    assert ci.build(agents={"q": 1}).to_dict()["wait_seconds"] == 100

@@ -152,7 +152,10 @@ class Forecast:
         rows = _rows(history, today, self.trigger)
         rows = rows if len(rows) else _rows(history, today, _commonest(history, today))
         scale = history.scale(self.scenario.builds_per_day)
-        return Outcome(history, today, history.settled, rows, ranges.rounds_for(len(rows)), scale)
+        limits = self.scenario.agent_limits
+        is_limited = any(q in limits or today.book.of(q).agents for q in self.changed.queues)
+        rounds = ranges.rounds_for(len(rows))
+        return Outcome(history, today, history.settled, rows, rounds, scale, is_limited)
 
     @cached_property
     def after(self) -> Outcome:

@@ -18,7 +18,7 @@ from explorer.model.forecast.schedule import Schedule, Scheduler, Spans, Stops
 from explorer.model.prices.prices import PriceBook
 
 EVENT_OF = {"merge_queue": "merge_group", "nightly": "schedule"}
-_WAITS = "wait", "queued", "simulated"
+_WAITS = "wait", "queued", "simulated", "untold"
 _FAR_APART = 1e7  # seconds between builds that have no date, so that they never meet
 
 

@@ -233,7 +233,7 @@ def _lead(block: _Block, ready: Floats, slot: Floats | float, let_go: Mask) -> t
     for attempt in range(jobs.shape[2]):
         job, gap = jobs[:, :, attempt], block.start[:, :, attempt] - moment
         never, wait = block.never_started[:, :, attempt], block.wait[:, :, attempt]
-        # With no wait on record, all the time before the start is taken as wait.
+        job["untold"] = np.isnan(wait)
         wait = np.where(job["manual"], np.fmax(wait, 0.0), wait)
         job["wait"] = np.fmax(np.fmin(np.maximum(gap, 0.0), wait), 0.0)
         job["delay"] = np.where(np.isnan(gap), 0.0, gap - job["wait"])

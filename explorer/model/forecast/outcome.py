@@ -54,6 +54,7 @@ class Outcome:
     rows: Indexes
     rounds: int
     scale: float | None  # what makes a month of the builds
+    is_simulated: bool  # under the user's limit on agents, a wait needs no record
     paired: "Outcome | None" = None  # it lends its wall time to a build that no longer starts
 
     @property
@@ -220,9 +221,15 @@ class Outcome:
         return self.bill.priced_usd + assumed / 3600
 
     @cached_property
-    def wait_seconds(self) -> float:
-        waits = (each.wait_seconds @ self._mean[each.runs.builds] for each in self.schedule.every())
-        return round(float(sum(waits)), 6)
+    def wait_seconds(self) -> float | None:
+        """Of the jobs whose wait is known, as `summary` has it."""
+        waits = []
+        for times in self.schedule.every():
+            shares = times.with_waits(self.is_simulated) * self._mean[times.runs.builds, None, None]
+            if shares.any():
+                waits.append(((times.start - times.runnable) * shares).sum())
+        is_known = waits and (self.is_simulated or self.history.has_waits)
+        return round(float(sum(waits)), 6) if is_known else None
 
     @cached_property
     def steps(self) -> dict[str, StepOutcome]:
@@ -279,7 +286,9 @@ class Outcome:
         """One build, or the typical one, job by job. `manual` adds what people started."""
         row = self._typical_row if row is None else row
         schedule = self.schedule if manual else self.unaided
-        return timeline(self.month.builds.name[row], row, schedule, self.month.needs)
+        return timeline(
+            self.month.builds.name[row], row, schedule, self.month.needs, self.is_simulated
+        )
 
     @cached_property
     def unaided(self) -> Schedule:

@@ -31,6 +31,7 @@ JOB = np.dtype(
         ("seconds", float),  # if nothing cuts it short
         ("stop", float),  # when it is cancelled, from its build's creation
         ("state", np.int8),
+        ("untold", bool),  # its wait is not on record, so all the time before its start stands in
         ("manual", bool),  # a person retried or unblocked it
         ("by_hand", bool),  # it is manual, or follows a job that is
     ],

@@ -53,9 +53,9 @@ class Times:
     def machine_seconds(self) -> Floats:
         return np.asarray(self.seconds.sum(axis=(1, 2)))
 
-    @cached_property
-    def wait_seconds(self) -> Floats:
-        return np.asarray(((self.start - self.runnable) * self.ran).sum(axis=(1, 2)))
+    def with_waits(self, is_simulated: bool) -> Mask:
+        """The jobs whose wait is known."""
+        return np.asarray(self.ran & (is_simulated | ~self.runs.jobs["untold"]))
 
     def ranking_usd(self, book: PriceBook) -> Floats:
         """What each run costs: at the assumed price, where its queue has no real one."""
@@ -186,7 +186,8 @@ class Bar(NamedTuple):
     shards: int
     state: str
     manual: bool
-    runnable: float
+    has_wait: bool
+    runnable: float  # its start, if its wait is unknown
     start: float
     end: float
 
@@ -207,6 +208,10 @@ class Bar(NamedTuple):
         return round(self.start - self.runnable, 6)
 
     @property
+    def known_wait_seconds(self) -> float | None:
+        return self.wait_seconds if self.has_wait else None
+
+    @property
     def seconds(self) -> float:
         return round(self.end - self.start, 6)
 
@@ -223,8 +228,11 @@ class Timeline(NamedTuple):
         return self.critical_path[-1].end if self.critical_path else 0.0
 
 
-def timeline(build: str, row: int, schedule: Schedule, needs: Needs) -> Timeline:
-    by_step = grouped((bar.step, bar) for times in schedule.every() for bar in _bars(times, row))
+def timeline(
+    build: str, row: int, schedule: Schedule, needs: Needs, is_simulated: bool
+) -> Timeline:
+    every = (bar for times in schedule.every() for bar in _bars(times, row, is_simulated))
+    by_step = grouped((bar.step, bar) for bar in every)
     path: list[Bar] = []
     before = list(by_step)
     while before:
@@ -237,13 +245,15 @@ def timeline(build: str, row: int, schedule: Schedule, needs: Needs) -> Timeline
     return Timeline(build, [bar for bars in steps for bar in bars], path)
 
 
-def _bars(times: Times, row: int) -> Iterator[Bar]:
-    runs = times.runs
+def _bars(times: Times, row: int, is_simulated: bool) -> Iterator[Bar]:
+    runs, has_wait = times.runs, times.with_waits(is_simulated)
+    runnable = np.where(has_wait, times.runnable, times.start)
     for run in np.flatnonzero(runs.builds == row):
         for shard, attempt in np.argwhere(times.ran[run]).tolist():
             at = run, shard, attempt
             job = runs.jobs[at]
             state = "timed_out" if runs.seconds[at] < job["seconds"] else STATES[job["state"]]
-            moments = times.runnable[at], times.start[at], times.end[at]
+            moments = runnable[at], times.start[at], times.end[at]
             place = runs.step, runs.queue, shard + 1, attempt + 1, runs.shards
-            yield Bar(*place, state, bool(job["manual"]), *(round(float(m), 6) for m in moments))
+            flags = bool(job["manual"]), bool(has_wait[at])
+            yield Bar(*place, state, *flags, *(round(float(m), 6) for m in moments))
