@@ -43,8 +43,8 @@ class Skips:
             own for kind in builds.kinds if self._absent[step][own := kind & is_filtered].any()
         ]
         for scope in (np.any(kinds, axis=0), *kinds) if kinds else ():
-            for gated in self._in_skipped_areas(step, scope):
-                found |= gated & self._keeps_out(step, gated, scope)
+            for gated, choices in self._in_skipped_areas(step, scope):
+                found |= gated & self._keeps_out(step, gated, scope, choices)
         return found
 
     def shows(self, step: str | None, gated: Mask, scope: Mask, runs: Mask) -> bool:
@@ -57,8 +57,11 @@ class Skips:
             step, gated, scope
         )
 
-    def _keeps_out(self, step: str, gated: Mask, scope: Mask) -> bool:
-        """Whether the step has come to skip the `gated` builds, while it goes on in the others."""
+    def _keeps_out(self, step: str, gated: Mask, scope: Mask, choices: int = 1) -> bool:
+        """Whether the step has come to skip the `gated` builds, while it goes on in the others.
+
+        A rule that is the best fit of many `choices` needs so much more evidence.
+        """
         kinds = [kind for kind in self._builds.kinds if (kind & scope & self._ran[step]).any()]
         scope = scope & np.any(kinds, axis=0)
         ran, absent = self._ran[step] & scope, self._absent[step] & scope
@@ -71,8 +74,9 @@ class Skips:
             return False
         # Neither its earlier rate in such builds explains that, nor its rate in all builds since.
         rate = len(inside) / ((told & gated & ~later).sum() + 1) if len(inside) else 1.0
-        luck = math.comb((since & absent).sum(), skips) / math.comb(since.sum(), skips)
-        return bool(max((1 - rate) ** skips, luck) < BY_CHANCE)
+        lucky = choices * math.comb((since & absent).sum(), skips)
+        is_telling = lucky * round(1 / BY_CHANCE) < math.comb(since.sum(), skips)
+        return is_telling and bool((1 - rate) ** skips < BY_CHANCE)
 
     @cached_property
     def _counted(self) -> Mask:
@@ -82,18 +86,17 @@ class Skips:
         latest = {key if key[0] and not builds.trunk[row] else row: row for row, key in days}
         return np.isin(np.arange(len(builds)), list(latest.values()))
 
-    def _in_skipped_areas(self, step: str, scope: Mask) -> Iterator[Mask]:
-        """The builds that changed only areas that were skipped twice since they set it off."""
+    def _in_skipped_areas(self, step: str, scope: Mask) -> Iterator[tuple[Mask, int]]:
+        """The builds that changed only areas which no longer set it off, for each grouping."""
         ran, absent = self._ran[step] & scope, self._absent[step] & scope
         for rows, areas in self._areas:
             touched = np.bincount(rows, minlength=len(ran))
             alone = (ran & (touched == 1))[rows]
             last_run = np.full(areas.max() + 1, ran.argmax())
             np.maximum.at(last_run, areas[alone], rows[alone])
-            is_skipped = np.bincount(areas, absent[rows] & (rows > last_run[areas])) >= 2
-            yield (
-                scope & (touched > 0) & (np.bincount(rows, is_skipped[areas], len(ran)) == touched)
-            )
+            is_skipped = np.bincount(areas, absent[rows] & (rows > last_run[areas])) > 0
+            gated = scope & (touched > 0) & (np.bincount(rows, ~is_skipped[areas], len(ran)) == 0)
+            yield gated, math.comb(len(is_skipped), is_skipped.sum())
 
     @cached_property
     def _areas(self) -> list[tuple[Indexes, Indexes]]:
