@@ -36,15 +36,14 @@ class Skips:
         builds, found = self._builds, np.zeros(len(self._builds), bool)
         if self._absent[step].sum() < _FEWEST_SKIPS:
             return found
-        for gated in (*builds.kinds, builds.draft == 1):
-            found |= gated & self._keeps_out(step, gated, ~found)
-        is_filtered = ~found & (builds.on("pull_request") | builds.on("push"))
-        kinds = [
-            own for kind in builds.kinds if self._absent[step][own := kind & is_filtered].any()
-        ]
+        is_filtered = builds.on("pull_request") | builds.on("push")
+        kinds = [kind for kind in builds.kinds if (kind & is_filtered & self._absent[step]).any()]
         for scope in (np.any(kinds, axis=0), *kinds) if kinds else ():
             for gated, choices in self._in_skipped_areas(step, scope):
                 found |= gated & self._keeps_out(step, gated, scope, choices)
+        # An absence that a path filter explains shows no other gate.
+        for gated in (*builds.kinds, builds.draft == 1):
+            found |= gated & self._keeps_out(step, gated, ~found)
         return found
 
     def shows(self, step: str | None, gated: Mask, scope: Mask, runs: Mask) -> bool:
@@ -88,7 +87,8 @@ class Skips:
 
     def _in_skipped_areas(self, step: str, scope: Mask) -> Iterator[tuple[Mask, int]]:
         """The builds that changed only areas which no longer set it off, for each grouping."""
-        ran, absent = self._ran[step] & scope, self._absent[step] & scope
+        ran = self._ran[step] & scope
+        absent = self._absent[step] & scope & (self._builds.draft != 1)
         for rows, areas in self._areas:
             touched = np.bincount(rows, minlength=len(ran))
             alone = (ran & (touched == 1))[rows]

@@ -272,8 +272,8 @@ def _as_often_as_today(blocks: Sequence[Runs], builds: Builds, gated: Mask) -> t
     for alike in (*builds.kinds, *builds.by_trigger.values(), builds.draft == 1):
         ran = presence(found, len(builds))
         rows = np.flatnonzero(alike & builds.complete)
-        seen = ran[rows]
-        if _has_stopped(seen):
+        seen, ungated = ran[rows], ran[rows[~gated[rows]]]
+        if _has_stopped(seen) and _has_stopped(ungated):
             found = within(found, ~alike)
         elif seen.sum() >= _SETTLED_RUNS and _has_stopped(seen[::-1]):
             since = rows[seen.argmax() :]

@@ -282,3 +282,19 @@ def test_a_new_gate_on_most_of_the_steps_holds_all_month(trigger, about, change)
 def test_a_new_step_has_its_gate_in_the_builds_before_it(trigger, about, change):
     builds = every_third_gated(trigger, about, lambda n, out: [LINT, TEST][: 2 - (out or n < 26)])
     assert month_and_saving(builds, change) == (60 * 2 + 40 * 10, 0)
+
+
+def test_drafts_that_a_path_filter_skipped_show_no_gate_on_drafts():
+    builds = two_a_day(range(30, 60))
+    for n, each in enumerate(builds):
+        each.about["draft"] = float(n % 3 == (1 if n < 30 else 0))
+    builds[57].about["draft"] = builds[54].about["draft"] = 0.0
+    assert month_and_saving(builds, {"shards": 1})[0] == 60 * 2 + 40 * 10
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_step_that_runs_at_random_shows_no_filter_among_many_folders(seed):
+    rng = random.Random(seed)
+    jobs = [[LINT, TEST][: 1 + (rng.random() < 0.7)] for _ in range(120)]
+    builds = [build(n / 4, own, files=(f"{rng.randrange(30)}/a",)) for n, own in enumerate(jobs)]
+    assert not history(builds).skips.of("test").any()
