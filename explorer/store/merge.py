@@ -80,9 +80,27 @@ def add(
 
 def _add_staged(con: Connection, staged: Staged, origin: journal.Origin | None) -> Added:
     import_id = journal.next_id(con, origin) if origin else None
+    added = Added(warnings=list(staged.warnings))
+    if staged.builds:  # a sync that found nothing new brings only its progress
+        _add_records(con, staged, origin, import_id, added)
+    if origin and import_id:
+        changed = _changes_what_was_saved(con, staged)
+        import_id = journal.enter(con, import_id, origin, changed=changed)
+    added.warnings += settings.add(con, import_id, staged.settings)
+    settings.add_predictions(con, import_id, staged.predictions)
+    return added
+
+
+def _add_records(
+    con: Connection,
+    staged: Staged,
+    origin: journal.Origin | None,
+    import_id: int | None,
+    added: Added,
+) -> None:
     of_files = origin is not None and origin.of_files
     con.execute(f"CREATE TEMP TABLE incoming AS {staged.builds}")
-    added = Added(warnings=[*staged.warnings, *import_checks.clear_future_dates(con)])
+    added.warnings += import_checks.clear_future_dates(con)
     added.held["jobs"] = import_checks.drop_overlap(con, staged.job_chunks)
     added.pipelines, known = catalog.pipeline_names(con, "incoming"), catalog.pipeline_names(con)
     added.warnings += import_checks.lookalikes(added.pipelines, known)
@@ -110,12 +128,6 @@ def _add_staged(con: Connection, staged: Staged, origin: journal.Origin | None) 
     for chunk in staged.test_chunks:
         _merge_tests(con, chunk, import_id, added)
     step_names.assign_reports(con)
-    if origin and import_id:
-        changed = _changes_what_was_saved(con, staged)
-        import_id = journal.enter(con, import_id, origin, changed=changed)
-    added.warnings += settings.add(con, import_id, staged.settings)
-    settings.add_predictions(con, import_id, staged.predictions)
-    return added
 
 
 def _changes_what_was_saved(con: Connection, staged: Staged) -> bool:

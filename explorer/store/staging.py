@@ -25,7 +25,8 @@ _NAMES = {"pipeline", "step", "job", "queue", "agent", "branch"}
 class Staged:
     """Parquet files. A chunk holds whole builds and is small enough to merge in memory."""
 
-    builds: str = ""  # a query: their records, and a bare one for each that a job or test names
+    # A query: their records, and a bare one for each that a job or test names. Blank for no rows.
+    builds: str = ""
     job_chunks: list[Path] = field(default_factory=list)
     test_chunks: list[Path] = field(default_factory=list)
     logs: Path | None = None
@@ -62,6 +63,8 @@ def _stage(batches: Iterable[shapes.Batch], folder: Path) -> Staged:
             if (frame := getattr(batch, kind)) is not None:
                 _write(frame, kind, number, folder)
                 kinds.add(kind)
+    if not kinds:
+        return staged
     if "builds" not in kinds:
         _write(pl.DataFrame(schema=shapes.BUILDS), "builds", 0, folder)
     named = [
