@@ -127,7 +127,7 @@ def assumptions(found: Forecast) -> Iterator[str]:
             f"Jobs wait for a free agent on {listed(limits, 3)}, among those of all pipelines. The "
             "part of a wait that no load explains, such as an agent's start-up, stays."
         )
-    else:
+    elif found.history.has_waits:
         yield "Waits are as observed: no queue has a limit on agents, or shows one."
     for cap in month.caps:
         if any(map(month.runs.get, cap.steps)):

@@ -314,7 +314,8 @@ def _long_waits(study: Study) -> Iterator[str]:
     critical = study.today.critical().most_common(where.MOST_CRITICAL_STEPS)
     steps = [study.today.steps[step] for step, _ in critical]
     worst = max(steps, key=lambda step: step.wait_seconds, default=None)
-    if worst and worst.wait_seconds >= where.LEAST_WAIT_SHARE * study.today.wall_seconds:
+    least = where.LEAST_WAIT_SHARE * study.today.wall_seconds
+    if worst and worst.wait_seconds >= least and study.history.has_waits:
         yield (
             f"Builds of {study.pipeline} also wait {format_duration(worst.wait_seconds)} for "
             f'"{worst.queue}". `ci-explorer fleet` tells whether machines would help.'
