@@ -1,6 +1,5 @@
 """What a history has run, but its definition surely does not. In any doubt, a step stays."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -47,8 +46,8 @@ def possible_makers(
         return own
     if fitting := [step for step in names if is_named_by(step, name)]:
         return fitting
-    unseen = (step for step in names if not (names[step] or step.name_patterns))
-    return [step for step in unseen if _may_run_on(step, queues)]
+    others = (s for s in names if s.may_be_renamed or not (names[s] or s.name_patterns))
+    return [step for step in others if _may_run_on(step, queues)]
 
 
 def _may_run_on(step: DefinedStep, queues: Collection[str]) -> bool:
@@ -60,11 +59,9 @@ def _may_run_on(step: DefinedStep, queues: Collection[str]) -> bool:
 def _triggers(listed: Listing, *, with_files: bool) -> Iterator[tuple[str, Triggers]]:
     """Of each build whose record tells enough. One that a person started may run anything."""
     builds = listed.builds
-    pushes = Counter(listed.branch[builds.on("push")])
-    merged = set(builds.commit[builds.trunk]) - {""}
     default_branch = next(filter(None, listed.branch[builds.trunk][::-1]), None)
     for row, name in enumerate(builds.name):
-        event, branch = builds.trigger[row], listed.branch[row]
+        event, branch = builds.trigger[row], listed.branch[row].removeprefix("refs/heads/")
         if not listed.has_event[row]:
             continue
         files = (builds.files[row] or ()) if with_files else ()
@@ -78,7 +75,6 @@ def _triggers(listed: Listing, *, with_files: bool) -> Iterator[tuple[str, Trigg
         elif event == "push" and builds.trunk[row]:
             yield name, (replace(trigger, branch=branch or None, default_branch=branch or None),)
         elif event == "push" and branch:
-            # The store does not tell a tag from a branch. A tag that moves does so along the trunk.
-            has_moved = pushes[branch] > 1 and builds.commit[row] not in merged
-            refs = [branch] if builds.duplicates[row] or has_moved else [branch, TAGS + branch]
+            # The store does not tell a tag from a branch, but a pull request has only branches.
+            refs = [branch] if builds.duplicates[row] else [branch, TAGS + branch]
             yield name, tuple(replace(trigger, branch=ref) for ref in refs)

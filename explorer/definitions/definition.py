@@ -77,6 +77,7 @@ class DefinedStep:
     other_names: tuple[str, ...] = ()  # that a history may have for it
     name_patterns: tuple[str, ...] = ()  # if it stands for jobs that only a history can name
     is_from_history: bool = False  # it is one of those
+    may_be_renamed: bool = False  # by a run, to a name that is not known here
     # Whatever else bears on what runs or on whether it fails the build, as plain JSON values.
     other_fields: Mapping[str, Any] = field(default_factory=dict)
     generated_fields: tuple[str, ...] = ()  # those of a mirror that are not taken from the YAML
@@ -229,7 +230,7 @@ class Definition:
     def barred(self, trigger: Trigger) -> set[str]:
         """The jobs that a condition surely skips. A person may still start one that is blocked."""
         if self.pipelines:
-            return {key for key, each in self.rules.verdicts(trigger).items() if not each.runs}
+            return self.rules.barred(trigger)
         return {key for key, step in self.jobs.items() if not step.by_conditions(trigger).runs}
 
     def select(self, trigger: Trigger) -> dict[str, Verdict]:

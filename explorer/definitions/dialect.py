@@ -87,6 +87,10 @@ class SelectionRules(ABC):
     def gating(self, key: str, trigger: Trigger) -> Gating:
         """Of a step that the trigger may run."""
 
+    def barred(self, trigger: Trigger) -> set[str]:
+        """The steps that no build of the trigger runs, however it goes."""
+        return set()
+
     def runs_all(self, file: str) -> bool:
         """Whether a change to `file` sets off every step."""
         return False

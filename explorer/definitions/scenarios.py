@@ -59,7 +59,7 @@ def edits_to(records: Records, trigger: Trigger, running: Collection[str]) -> Ed
         today, own = records.histories(pipeline).today, {step: names[step] for step in steps}
         changes: list[Change] = [*_as_written(today, own, records, trigger)]
         selected = {own[step] for step in steps if step.key in running}
-        changes += _as_selected(today, set(own.values()), selected, trigger)
+        changes += _as_selected(today, selected, trigger)
         scenarios[pipeline] = Scenario(
             pipeline=pipeline, changes=tuple(changes), most_changes=len(changes)
         )
@@ -83,20 +83,14 @@ def _as_written(
             yield edit
 
 
-def _as_selected(
-    today: Month, named: Collection[str], running: Collection[str], trigger: Trigger
-) -> list[Change]:
-    """For the steps that the trigger's builds have and should not, or lack and should have.
-
-    The figures are those of the `named` steps alone, so any other goes from the whole month.
-    """
+def _as_selected(today: Month, running: Collection[str], trigger: Trigger) -> list[Change]:
+    """For the steps that the trigger's builds have and should not, or lack and should have."""
     on = trigger.occasion
     scope = today.builds.on(on)
     if not (running and scope.any()):
         return []
-    ran = [name for name in today.runs if name in named and (today.has(name) & scope).any()]
+    ran = [name for name in today.runs if (today.has(name) & scope).any()]
     gone = [StepChange(name, remove=True, on=on) for name in ran if name not in running]
-    gone += [StepChange(name, remove=True) for name in today.runs if name not in named]
     new = [StepChange(name, add=True, like=name, on=on) for name in running if name not in ran]
     return [*sorted(new, key=lambda change: change.step), *gone]
 

@@ -33,8 +33,10 @@ def defined_by(
         unnamed = set(index.steps(pipeline, with_jobs=True))
         unnamed -= {stored_name(index, pipeline, step) for step in later}
     profiles = space.model(pipeline).profiles
+    every = {step: stored_name(index, pipeline, step) for step in definition.jobs.values()}
+    namesakes = {step: name for step, name in every.items() if name}  # in its other workflows
     makers = {
-        name: possible_makers(name, profiles.get(name, ()), stored)
+        name: possible_makers(name, profiles.get(name, ()), namesakes | stored)
         for name in sorted(unnamed.union(names.values()))
     }
     absent = absences(definition, makers, space.ask(traffic.listing, traffic.Choice(pipeline)))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from explorer.core.durations import format_duration
@@ -84,6 +85,10 @@ def steps(
     known = [step for step in running.values() if priced.outcome(step, "after")]
     builds = priced.of_builds(trigger, known, known)
     build = together([each.after for each in builds])
+    if build.cost_per_month_usd is not None:  # what this trigger selects holds for no other build
+        months = as_defined(space, records, trigger).forecasts.values()
+        month = together([each.after for each in months]).cost_per_month_usd
+        build = replace(build, cost_per_month_usd=month)
     rows = [_row(found, step, verdicts[key], trigger, priced) for key, step in found.jobs.items()]
     costliest = sorted(rows, key=lambda row: -(row.machine_seconds or 0))
     runs, skipped = ([row for row in costliest if row.runs is each] for each in (True, False))
@@ -154,7 +159,7 @@ def _notes(priced: Priced, builds: Sequence[Forecast]) -> Iterator[str]:
     named = set(priced.edits.names.values())
     ran = (runs.step for each in priced.forecasts.values() for runs in each.history.today.every())
     if others := dict.fromkeys(display(step) for step in ran if step not in named):
-        yield f"Not named by the definition, so left out, but may still run: {quoted(others, 3)}."
+        yield f"Not defined here, so not in this build, but may still run: {quoted(others, 3)}."
     yield from map(forecast_notes.builds_note, builds[:1])
 
 

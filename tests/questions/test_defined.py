@@ -14,6 +14,7 @@ import explorer
 from explorer import Scenario
 
 ALWAYS = "name: CI\non: [pull_request, push]\njobs:\n"
+ON = "name: CI\non: {}\njobs:\n"
 NO_DUPLICATES = "name: CI\non: {pull_request: , push: {branches: [main], tags: ['**']}}\njobs:\n"
 LINUX = """\
   lint:
@@ -107,6 +108,8 @@ def test_a_second_edit_starts_from_the_triggers_of_the_first(month, write):
         ("github.base_ref == 'release'", 120),  # the store does not tell a pull request's base
         ("github.event.action == 'labeled'", 120),
         ("vars.MAC == 'true'", 270),
+        ("failure()", 270),
+        ("always() && github.repository != 'acme/app'", 270),
     ],
 )
 def test_a_job_goes_only_from_builds_that_its_condition_surely_skips(
@@ -127,10 +130,20 @@ def test_a_committed_path_filter_skips_the_builds_that_changed_nothing_else(mont
         {"ci": ALWAYS + LINUX + MAC + "    name: ${{ vars.NAME }}\n"},
         {"ci": ALWAYS + LINUX + MAC + "    name: Apple\n"},
         {"ci": ALWAYS + LINUX, "apple": ALWAYS.replace("CI", "Apple") + MAC},
+        {"ci": ALWAYS + LINUX + MAC + "    name: ${{ github.ref_name }}\n"},
+        {"pr": ON.format("pull_request") + LINUX + MAC, "push": ON.format("push") + LINUX + MAC},
         {"ci": ALWAYS + LINUX, "broken": "on: push\njobs: ["},
         {"ci": "name: CI\non: workflow_dispatch\njobs:\n" + LINUX + MAC},
     ],
-    ids=["named at run time", "renamed", "another workflow's", "unread", "nothing would be left"],
+    ids=[
+        "named at run time",
+        "renamed",
+        "another workflow's",
+        "named for a ref",
+        "twins",
+        "unread",
+        "nothing would be left",
+    ],
 )
 def test_a_job_that_may_still_run_stays(month, write, tmp_path, files):
     for name, text in files.items():
@@ -163,7 +176,15 @@ def test_a_buildkite_step_may_come_from_elsewhere_but_its_branches_hold(month, w
     found, steps = month.diff(path, path), month.steps(path)
     assert found.before.cost_per_month_usd == approx(270 * (0.012 + MAC_USD) + 90 * 0.12)
     assert any(note.endswith('since they may still run: "mac".') for note in found.notes)
-    assert any(note.endswith('left out, but may still run: "mac".') for note in steps.notes)
+    assert any(
+        note.endswith('not in this build, but may still run: "mac".') for note in steps.notes
+    )
+
+
+def test_the_month_of_steps_is_that_of_all_builds_whatever_the_trigger(month, write):
+    path = write("ci.yml", f"{ALWAYS}{LINUX}{MAC}    if: failure()\n")
+    steps = month.steps(path)
+    assert (steps.cost_usd, steps.cost_per_month_usd) == approx((LINUX_USD, WHOLE_MONTH_USD))
 
 
 def test_a_named_build_stays_as_it_ran(month, write):

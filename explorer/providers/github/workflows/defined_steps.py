@@ -129,6 +129,7 @@ def _step(group: JobCondition, workflow: str, taken: Counter[str]) -> DefinedSte
         job_names=tuple(run.name for run in shards),
         other_names=(" / ".join(cut(each.name) for each in levels),),
         name_patterns=_name_patterns(group.name, is_call="uses" in job.fields),
+        may_be_renamed=any(each.job.may_be_renamed for each in levels),
         other_fields={"runs-on": " or ".join(choices)} if "${{" in level.queue else {},
     )
     return with_content(step, levels, context)

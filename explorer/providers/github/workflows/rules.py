@@ -1,20 +1,33 @@
 """Which of a repository's jobs a trigger runs, and what may yet skip or cancel them."""
 
+import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from explorer.core.groups import grouped
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import Cancels, Gating, Patterns, SelectionRules, Verdict
 from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, Trigger
 from explorer.providers.github.workflows.events import Event
-from explorer.providers.github.workflows.expressions import filled, filled_text
+from explorer.providers.github.workflows.expressions import EMBEDDED, filled, filled_text
 from explorer.providers.github.workflows.runs import JobRun, Jobs, Level, WorkflowRuns
 from explorer.providers.github.workflows.values import Partial, truth
-from explorer.providers.github.workflows.workflow import concurrency_of
+from explorer.providers.github.workflows.workflow import Job, concurrency_of
 
 _NOT_IN_MATRIX = Verdict(False, "not in the matrix for this trigger")
 _STRONGEST_FIRST: tuple[Cancels, ...] = ("unknown", "duplicates", "superseded", "queues")
+
+# A condition on nothing but a build's trigger and changed files. Verdicts on others are for the
+# usual run, in which no job fails, and rest on guesses such as the repository's name.
+_ON_THE_TRIGGER = re.compile(
+    r"""(?: if: | '[^']*' | [^\w'] | true | false | null | contains | startsWith | endsWith
+    | github\.(?:event_name | ref(?:_name|_type)? | base_ref)\b
+    | github\.event\.(?:action | pull_request\.draft)
+    | needs\.[\w-]+\.outputs\.[\w-]+ )*+""",
+    re.VERBOSE,
+)
 
 
 @dataclass(eq=False)
@@ -62,6 +75,7 @@ def levels_of(step: DefinedStep) -> tuple[Level, ...]:
 
 class WorkflowRules(SelectionRules):
     def __init__(self, definition: Definition) -> None:
+        self._definition = definition
         self._conditions = {key: job_condition(step) for key, step in definition.jobs.items()}
         self._keys = grouped((each.runs, key) for key, each in self._conditions.items())
         self._known: dict[tuple[WorkflowRuns, int | str], dict[str, Verdict]] = {}
@@ -74,6 +88,23 @@ class WorkflowRules(SelectionRules):
             if case not in self._known:
                 self._known[case] = {key: self._conditions[key].verdict(jobs) for key in keys}
             found |= self._known[case]
+        return found
+
+    def barred(self, trigger: Trigger) -> set[str]:
+        idle = {runs for runs in self._keys if isinstance(runs.started_by(trigger), str)}
+        skipped = (key for key, verdict in self.verdicts(trigger).items() if not verdict.runs)
+        return {k for k in skipped if k in self._foreseeable or self._conditions[k].runs in idle}
+
+    @cached_property
+    def _foreseeable(self) -> set[str]:
+        """The jobs for which the trigger alone decides, as it does for all that they need."""
+        found: set[str] = set()
+        for key in self._definition.order:
+            step = self._definition.steps[key]
+            texts = [text for level in levels_of(step) for text in _conditions_of(level.job)]
+            is_plain = all(map(_ON_THE_TRIGGER.fullmatch, texts)) and not step.may_be_renamed
+            if is_plain and found.issuperset(step.needs):
+                found.add(key)
         return found
 
     def gating(self, key: str, trigger: Trigger) -> Gating:
@@ -100,6 +131,11 @@ class WorkflowRules(SelectionRules):
         }
         cancels: Cancels = next((each for each in _STRONGEST_FIRST if each in found), "nothing")
         return Gating(event.paths, paths, cancels, run.rests_on | event.narrowing or None)
+
+
+def _conditions_of(job: Job) -> list[str]:
+    excluding = EMBEDDED.finditer(json.dumps(job.exclusions, default=str))
+    return [job.condition_text, *(each[0] for each in excluding)]
 
 
 def _union(filters: Sequence[Patterns]) -> Patterns | None:

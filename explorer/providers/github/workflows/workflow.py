@@ -47,6 +47,18 @@ class Job:
         return "if: " + " ".join(to_text(self.fields["if"]).split()) if "if" in self.fields else ""
 
     @cached_property
+    def exclusions(self) -> object:
+        return mapping_at(self.fields, "strategy", "matrix").get("exclude")
+
+    @cached_property
+    def may_be_renamed(self) -> bool:
+        """Whether a run may give it other cells or names than the usual triggers do."""
+        strategy = self.fields.get("strategy")
+        if self.exclusions:  # they only take cells away
+            strategy = {**mapping_at(strategy, "matrix"), "exclude": None}
+        return bool(contexts_in([strategy, self.fields.get("name")]) - {"matrix"})
+
+    @cached_property
     def is_computed(self) -> bool:
         """Whether its cells, their names or their runners may differ from run to run."""
         deciding = [self.fields.get(name) for name in ("strategy", "name", "runs-on", "with")]
