@@ -33,7 +33,7 @@ with head.answer(result, f"build-{build}"):
         limit = queue, agents[queue]
         follow_ups.add_to_scenario(lambda own: basket.on_build(own.agents(*limit), build))
 
-longest = max(result.critical_path, key=lambda job: job.end_seconds - job.runnable_seconds).step
+longest = max(result.critical_path, key=lambda job: job.bar.end - job.bar.runnable).step
 with st.container(horizontal=True):
     if longest in pickers.steps(pipeline):
         navigation.step_link(longest)
