@@ -1,6 +1,8 @@
 """What a definition says of a stored pipeline's today. Every question that has one asks here."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from statistics import median_low
 
 from explorer.core.errors import ExplorerError
 from explorer.definitions.absence import absences, possible_makers
@@ -8,6 +10,7 @@ from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.records import stored_name
 from explorer.model.forecast.month import Cap
 from explorer.model.forecast.observed import Defined
+from explorer.model.step.model import ByQueue
 from explorer.questions.definitions import by_workflow
 from explorer.questions.workspace import Workspace
 from explorer.store import synced, traffic
@@ -33,6 +36,7 @@ def defined_by(
         unnamed = set(index.steps(pipeline, with_jobs=True))
         unnamed -= {stored_name(index, pipeline, step) for step in later}
     profiles = space.model(pipeline).profiles
+    unnamed = _lately_on_trunk(profiles, unnamed, names.values())
     every = {step: stored_name(index, pipeline, step) for step in definition.jobs.values()}
     namesakes = {step: name for step, name in every.items() if name}  # in its other workflows
     makers = {
@@ -42,6 +46,22 @@ def defined_by(
     absent = absences(definition, makers, space.ask(traffic.listing, traffic.Choice(pipeline)))
     gone = tuple(name for name, steps in makers.items() if not steps)
     return _links(definition, names)._replace(absent=tuple(absent.items()), gone=gone)
+
+
+def _lately_on_trunk(
+    profiles: Mapping[str, ByQueue], steps: Iterable[str], defined: Iterable[str]
+) -> set[str]:
+    """Those that the default branch ran as lately as most of the `defined` ones.
+
+    Any other comes from another branch's definition, such as a release's, and is still paid for.
+    """
+
+    def last(step: str) -> float:
+        positions = (each.last_on_trunk for each in profiles.get(step, {}).values())
+        return max((each for each in positions if each is not None), default=-math.inf)
+
+    usual = [position for position in map(last, defined) if position > -math.inf]
+    return {step for step in steps if usual and last(step) >= median_low(usual)}
 
 
 def _scope(

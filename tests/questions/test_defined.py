@@ -199,10 +199,12 @@ def test_each_job_whose_edit_is_not_priced_counts(month, write):
     assert month.diff(old, new).headline.endswith("; 3 edits are not priced.")
 
 
-def test_bitcoins_diff_ends_where_its_steps_are(shared, filled_once):
-    """Pull requests into older branches ran jobs that this workflow does not have."""
+def test_bitcoins_jobs_on_older_branches_are_still_paid_for(shared, filled_once):
+    """Pull requests into those ran jobs that this workflow does not have."""
     folder = shared / "bitcoin-workflows"
     filled_once("bitcoin-workflows", lambda empty: empty.add(folder / "jobs.csv.gz"))
     ci, path = explorer.open(prices=folder / "prices.toml"), folder / "2025-09-23"
-    after, steps = ci.diff(path, path).after, ci.steps(path)
-    assert (after.wall_seconds, after.cost_usd) == approx((steps.wall_seconds, steps.cost_usd))
+    defined, stored = ci.diff(path, path).before, ci.whatif(Scenario()).before
+    assert defined.cost_usd == approx(stored.cost_usd)
+    assert defined.cost_per_month_usd == approx(stored.cost_per_month_usd)
+    assert ci.steps(path).cost_per_month_usd == approx(stored.cost_per_month_usd)
