@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from explorer.core.errors import ExplorerError
-from explorer.core.groups import grouped
 from explorer.definitions.definition import DefinedStep, Definition
-from explorer.definitions.from_history import completed, is_named_by
+from explorer.definitions.from_history import completed
 from explorer.definitions.records import Records, stored_name
 from explorer.definitions.trigger import PULL_REQUEST, TRUNKS, Trigger
 from explorer.providers import reading
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
-from explorer.store import catalog, synced
+from explorer.store import catalog
 
 if TYPE_CHECKING:
     from explorer.model.forecast.history import History
@@ -131,44 +130,12 @@ def pipeline_of(space: Workspace, steps: Sequence[DefinedStep], wanted: str | No
     return max(rivals, key=on_own_queue, default=None)
 
 
-def by_workflow(
-    space: Workspace, definitions: Sequence[Definition], wanted: str | None
-) -> dict[str, str]:
-    """Each workflow's pipeline: the one synced from its file, or with its name, or with its jobs.
-
-    A `wanted` pipeline goes to the workflow that fits it best, and the others get none.
-    """
-    known = space.pipeline_names() if wanted is None else [space.pipeline(wanted)]
-    if not known:
-        return {}
-    stored = {name: set(space.step_index().steps(name, with_jobs=True)) for name in known}
-    files = {name: path for (_, path), name in space.ask(synced.definition_pipelines).items()}
-    steps = grouped((step.workflow, step) for step in _jobs(definitions))
-    defined = grouped(each for side in definitions for each in side.pipelines.items())
-    fits = []
-    for workflow, own in steps.items():
-        names = {name for each in defined.get(workflow, ()) for name in each.names}
-        labels, unnamed = {step.name for step in own}, [s for s in own if s.name_patterns]
-        for pipeline, theirs in stored.items():
-            common, is_file = len(labels & theirs), files.get(pipeline) in names
-            is_named = is_file or pipeline in names
-            if is_named or len(steps) == 1:
-                common += sum(any(is_named_by(step, name) for name in theirs) for step in unnamed)
-            # Any two workflows may have a job called `build`.
-            is_alike = pipeline not in files and 2 * common >= min(len(labels), len(theirs))
-            if wanted is not None or (common and (is_named or is_alike)):
-                fits.append(((is_file, is_named, common), workflow, pipeline))
-    found: dict[str, str] = {}
-    for _, workflow, pipeline in sorted(fits, key=lambda fit: fit[0], reverse=True):
-        if workflow not in found and pipeline not in found.values():
-            found[workflow] = pipeline
-    return found
-
-
 def with_history(
     space: Workspace, definitions: Sequence[Definition], wanted: str | None
 ) -> tuple[list[Definition], Records | None]:
     """The definitions with what only a run can tell filled in, and the store's records of them."""
+    from explorer.questions.defined import by_workflow  # slow to import, and the app may need none
+
     found, default_branch = list(definitions), None
     if any(definition.pipelines for definition in found):
         pipelines = by_workflow(space, found, wanted)
