@@ -61,7 +61,8 @@ def defined_by(
     index, own = space.step_index(), set(by_workflow(space, [definition], pipeline))
     foreign, is_whole = _scope(space, pipeline, definition, own)
     definition = definition.part(definition.pipelines.keys() - foreign)
-    stored = _stored_names(space, pipeline, definition, own)
+    every = {step: stored_name(index, pipeline, step) for step in definition.jobs.values()}
+    stored = _of_pipeline(every, own)
     names = {step: name for step, name in stored.items() if name}
     if not names:
         raise ExplorerError(f"The definition has none of the steps of pipeline {pipeline}.")
@@ -72,10 +73,10 @@ def defined_by(
         unnamed -= {stored_name(index, pipeline, step) for step in later}
     profiles = space.model(pipeline).profiles
     unnamed = _lately_on_trunk(profiles, unnamed, names.values())
-    every = {step: stored_name(index, pipeline, step) for step in definition.jobs.values()}
-    namesakes = {step: name for step, name in every.items() if name}  # in its other workflows
+    # A namesake in another of its workflows may have made the step too.
+    candidates = {step: name for step, name in every.items() if name} | stored
     makers = {
-        name: possible_makers(name, profiles.get(name, ()), namesakes | stored)
+        name: possible_makers(name, profiles.get(name, ()), candidates)
         for name in sorted(unnamed.union(names.values()))
     }
     absent = absences(definition, makers, space.ask(traffic.listing, traffic.Choice(pipeline)))
@@ -122,12 +123,10 @@ def _named_for(definition: Definition, names: Collection[str]) -> set[str]:
     return {key for key, workflow in workflows if any(name in names for name in workflow.names)}
 
 
-def _stored_names(
-    space: Workspace, pipeline: str, definition: Definition, own: set[str]
+def _of_pipeline(
+    names: Mapping[DefinedStep, str | None], own: set[str]
 ) -> dict[DefinedStep, str | None]:
-    """Of the `own` workflow's jobs, and of others that the pipeline may hold too."""
-    index = space.step_index()
-    names = {step: stored_name(index, pipeline, step) for step in definition.jobs.values()}
+    """The `own` workflow's jobs, and others that the pipeline may hold too."""
     found = {step: name for step, name in names.items() if step.workflow in own}
     taken = set(found.values())  # any two workflows may have a job called `build`
     for step, name in names.items():
