@@ -6,8 +6,8 @@ from datetime import timedelta
 from explorer.core.errors import ExplorerError
 from explorer.core.number import Number
 
-MAX_SECONDS = 366 * 86_400
-DAYS_A_MONTH = 30
+DAY, DAYS_A_MONTH = 86_400, 30
+MAX_SECONDS = 366 * DAY
 DURATION_FORMS = "like 90 (seconds), 19m or 1h30m, from 0 to a year"
 
 _NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from explorer.core.changes import Gate
-from explorer.core.durations import DAYS_A_MONTH
+from explorer.core.durations import DAY, DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario, with_settings
 from explorer.model.arrays import Mask
 from explorer.model.fleet.demand import NO_DEMAND, Demand, builds_per_day
 from explorer.model.forecast.forecast import Forecast, forecast
-from explorer.model.forecast.history import DAY, History, learn
+from explorer.model.forecast.history import History, learn
 from explorer.model.forecast.month import Builds
 from explorer.model.forecast.observed import Defined
 from explorer.questions import pools, scenario_names

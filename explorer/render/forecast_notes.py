@@ -7,7 +7,7 @@ from itertools import filterfalse, takewhile
 import numpy as np
 
 from explorer.core.changes import Change, Gate, Retirement, StepChange
-from explorer.core.durations import DAYS_A_MONTH, format_duration
+from explorer.core.durations import DAY, DAYS_A_MONTH, format_duration
 from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.model.fleet.pools import Pool
@@ -41,7 +41,7 @@ _LINKS = {
     "unknown": "With no start times or dependencies on record, every step is taken as runnable "
     "from the start, and a retry follows at once. Real builds may be longer.",
 }
-_MONTH_SECONDS = DAYS_A_MONTH * 86_400
+_MONTH_SECONDS = DAYS_A_MONTH * DAY
 
 
 def warnings(found: Forecast) -> list[str]:

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from explorer.core.durations import DAYS_A_MONTH
+from explorer.core.durations import DAY, DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
 from explorer.model.arrays import Columns, Floats, Indexes, Names, rows_by_name
 
 _MOST_ROWS = 1_000_000
-_HOUR, _DAY, _WEEK = 3600, 86_400, 604_800
+_HOUR, _WEEK = 3600, 7 * DAY
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ NO_DEMAND = Demand(*[np.empty(0, object)] * 4, *[np.empty(0)] * 5)
 
 def builds_per_day(created: Floats, *, has_older: bool) -> float | None:
     """From the dates of a month's builds. None if they span less than a day."""
-    days = np.sort(created[~np.isnan(created)]) / _DAY
+    days = np.sort(created[~np.isnan(created)]) / DAY
     span = float(np.ptp(days)) if len(days) else 0.0
     if span < 0.99:
         return len(days) / DAYS_A_MONTH if has_older and len(days) else None
@@ -134,9 +134,9 @@ def scaled_traffic(created: Floats, factor: float) -> tuple[Indexes, Floats]:
 
 def _elsewhere(moments: Floats, copy: int, random: np.random.Generator) -> Floats:
     first, span = moments[0], moments[-1] - moments[0]
-    if span < 2 * _DAY:
+    if span < 2 * DAY:
         return first + random.uniform(0, span, len(moments))
-    period = _WEEK if span >= 2 * _WEEK else _DAY
+    period = _WEEK if span >= 2 * _WEEK else DAY
     # Each moment goes round the periods in which the history holds its hour.
     passed, within = np.divmod(moments - first, period)
     periods = (span - within) // period + 1

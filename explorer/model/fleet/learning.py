@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from explorer.core.durations import DAY
 from explorer.core.groups import grouped
 from explorer.model.arrays import Floats, Indexes
 from explorer.model.fleet.demand import Clock, Demand, at_once
@@ -23,7 +24,6 @@ _HANDOVER_SECONDS = 30.0  # a job that starts this soon after another's end took
 _LONG_WAIT_FACTOR, _LONG_WAIT_SECONDS = 2.0, 10.0  # beyond the wait of a job on an empty queue
 _FEWEST_QUEUED, _LEAST_QUEUED_SHARE = 2, 0.05
 _LOAD_FACTOR = 1.25
-_DAY = 86_400
 _AWAY_SECONDS = 3600  # of jobs queueing for other agents, while this one took none
 _AWAY_JOBS = 20  # that it would have taken, at its usual share
 _MOST_LOST_SHARE = 0.1
@@ -156,7 +156,7 @@ def _are_lasting(jobs: Demand) -> bool:
 
     Here and below, `jobs` have started, in that order, and each names its agent.
     """
-    long_enough = min(_DAY, (jobs.end.max() - jobs.start[0]) / 2)
+    long_enough = min(DAY, (jobs.end.max() - jobs.start[0]) / 2)
     lasting = sum(
         len(rows)
         for rows in jobs.by_agent.values()
@@ -247,6 +247,6 @@ def _away(own: Demand, theirs: Floats, queueing: Clock) -> tuple[Spell, ...]:
     usual_share = len(own) / max(len(own), len(theirs) - passed[0] - passed[-1])
     queued = queueing.between(since, until)
     is_needed = queued > _SLACK_SECONDS
-    is_needed[-1] |= theirs[-1] - since[-1] >= 7 * _DAY
+    is_needed[-1] |= theirs[-1] - since[-1] >= 7 * DAY
     away = (queued >= _AWAY_SECONDS) | (is_needed & (passed * usual_share >= _AWAY_JOBS))
     return tuple(zip(since[away].tolist(), until[away].tolist(), strict=True))

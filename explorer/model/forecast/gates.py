@@ -8,12 +8,13 @@ import numpy as np
 
 from explorer.core import globs
 from explorer.core.changes import Gate
-from explorer.core.durations import DAYS_A_MONTH
+from explorer.core.durations import DAY, DAYS_A_MONTH
 from explorer.model.arrays import Mask
-from explorer.model.forecast.history import DAY, SAMPLE, Files, History
+from explorer.model.forecast.history import SAMPLE, Files, History
 from explorer.model.forecast.month import EVENT_OF, Builds, Month, Remark
 from explorer.model.forecast.runs import Runs, copied, within
-from explorer.model.forecast.today import have_ceased, is_cancelling, overlaps
+from explorer.model.forecast.skips import have_ceased
+from explorer.model.forecast.today import is_cancelling, overlaps
 from explorer.model.prices.billing import Bill
 
 _GOVERNED = ("pull_request", "push", "merge_group", "schedule")  # a build by hand always runs
@@ -61,7 +62,7 @@ class _Keeper:
         scope = scope & month.has(step)
         unknown, known = scope & ~known, scope & known
         skipped = known & skips
-        if not history.is_chosen and (is_so or have_ceased(month, skipped, known)):
+        if not history.is_chosen and (is_so or have_ceased(month.builds, skipped, known)):
             return month.remarking(Remark("already_so", step, detail=edit))
         # The pull request's build of a duplicate's commit shows the same failures.
         if skipped.any() and edit != "skip_duplicates":
@@ -95,20 +96,18 @@ class _Keeper:
         gate, scope = self.gate, self._scope(month, "pull_request", "push")
         files, is_filter = month.builds.files, gate.paths or gate.paths_ignore
         known = np.array([each is not None for each in files])
-        is_told = known.any() or self.history.recent_changes
+        changes = list(files[known]) or list(self.history.recent_changes)
         # A filter that takes another's place must not count as lifting that one alone.
-        if () in (gate.paths, gate.paths_ignore) and (is_told or not is_filter):
+        if () in (gate.paths, gate.paths_ignore) and (changes or not is_filter):
             month = self._lift(month, "lifting a path filter", scope)
         if not is_filter:
             return month
         edit, counts = "paths" if gate.paths else "paths_ignore", cache(self._counts)
         ran = scope & month.has(gate.step)
-        changes = list(files[known & ran])
-        if changes or not ran.any():
+        if (known & ran).any() or not ran.any():
             skips = np.array([not any(map(counts, each or ())) for each in files])
             month = self._skip(month, edit, scope, skips, known)
-        elif is_told:
-            changes = list(files[known]) or list(self.history.recent_changes)
+        elif changes:
             share = float(np.mean([not any(map(counts, each)) for each in changes]))
             source = edit if known.any() else "recent changes"
             month = self._guess(month, source, ran, ran, share)

@@ -20,7 +20,6 @@ from explorer.model.forecast.today import as_today
 from explorer.model.prices.billing import Bill
 from explorer.model.step.predictor import Predictor
 
-DAY = 86_400.0
 SAMPLE = 0.9  # a store with a smaller share of the builds cannot show how they follow each other
 Files = tuple[str, ...]
 

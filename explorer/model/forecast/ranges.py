@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from explorer.core.durations import DAY
 from explorer.core.estimate import Estimate, Spread
 from explorer.model.arrays import Floats
 
@@ -14,7 +15,7 @@ _DRAWS, _FEWEST_ROUNDS = 200, 11
 _SHARED_LUCK = 0.5  # predictions share their assumptions, so they err together in part
 _ENOUGH_BUILDS = 5  # with this many, the builds themselves show how builds vary
 _FEW_BUILDS = Spread(0.15, 0.5)  # what one build leaves open: it ends with its unluckiest job
-_WEEKS, _DAY = 4, 86_400
+_WEEKS = 4
 _ENDS = 0.1, 0.9
 _TO_80_PERCENT = 1.28  # of a standard deviation
 
@@ -81,7 +82,7 @@ def of_a_week(expected: float, created: Floats, drawn: Floats, days: float) -> E
     if not each.any():
         return Estimate(expected, expected, expected)
     shares = each * days / (7 * each.sum())  # of the mean week
-    daily = np.bincount(((created[dated] - created[dated].min()) // _DAY).astype(int), shares)
+    daily = np.bincount(((created[dated] - created[dated].min()) // DAY).astype(int), shares)
     variance = (shares**2).sum() * 7 / days  # if builds come at random
     if len(daily := daily[:-1]) >= 14:  # the last day may be part of one
         weeks = np.convolve(daily, np.ones(7), "valid")

@@ -12,6 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from explorer.core.durations import DAY
 from explorer.model import series
 from explorer.model.arrays import Floats, Indexes, Mask
 from explorer.model.forecast.month import Builds, Month
@@ -24,20 +25,19 @@ from explorer.model.forecast.runs import (
     presence,
     within,
 )
-from explorer.model.forecast.skips import BY_CHANCE, Skips
+from explorer.model.forecast.skips import BY_CHANCE, Skips, has_stopped, is_over
 
 _SETTLED_RUNS = 3  # a pull request may only try a thing out, so it takes so many to show a change
-_NOT_CHANCE = 1e-5  # builds come in bursts, so their absence must be all the more telling
-_MINUTE, _DAY = 60.0, 86_400.0
+_MINUTE = 60.0
 _GRACE_SECONDS = 120.0  # from a newer commit until the build that it cancels has ended
 _LATEST_OVERLAPS = 10
-_SHORTEST_SILENCE, _LONGEST_SPELL = 2 * _DAY, 4 * _DAY
+_LONGEST_SPELL = 4 * DAY
 _SHARE_OF_HISTORY = 10  # in a short history, a level needs less than a day
 
 
 def as_today(month: Month, timeouts: Mapping[str, float], skips: Skips) -> Month:
     """`timeouts` has today's, for each step whose timeout has changed."""
-    month = _with_todays_traffic(_with_whole_times(month), *overlaps(month))
+    month = _with_todays_traffic(_with_whole_times(month), skips, *overlaps(month))
     steps = {}
     for name, step in month.runs.items():
         blocks = [_at_todays_level(runs, month.builds, len(month.runs)) for runs in step]
@@ -53,15 +53,6 @@ def as_today(month: Month, timeouts: Mapping[str, float], skips: Skips) -> Month
         gated = skips.of(name)
         steps[name] = [r for part in parts for r in _as_often_as_today(part, month.builds, gated)]
     return month.with_runs(steps)
-
-
-def _has_stopped(seen: Mask, chance: float = BY_CHANCE) -> bool:
-    """Whether something has been missing for too long for chance, at the rate that it had."""
-    rows = np.flatnonzero(seen)
-    if not len(rows):
-        return False
-    rate = len(rows) / (rows[-1] - rows[0] + 2)
-    return bool((len(seen) - 1 - rows[-1]) * math.log(1 - rate) < math.log(chance))
 
 
 def _with_whole_times(month: Month) -> Month:
@@ -86,59 +77,27 @@ def _with_whole_times(month: Month) -> Month:
     return replace(month, builds=builds).with_runs(steps)
 
 
-def _with_todays_traffic(month: Month, cancelled: Mask, ran_on: Mask) -> Month:
+def _with_todays_traffic(month: Month, skips: Skips, cancelled: Mask, ran_on: Mask) -> Month:
     """Without a kind of build that has stopped, and with one that has begun at today's rate."""
     builds = month.builds
-    gone, weight = np.zeros(len(builds), bool), builds.weight.copy()
+    gone, weight = skips.unstarted.copy(), builds.weight.copy()
     for kind in builds.kinds:
         # Scheduled builds go on through a holiday, so they do not show that others have stopped.
         among = kind | ~builds.on("schedule")
         seen, created = kind[among], builds.created[among]
-        if _is_over(seen, created):
+        if is_over(seen, created):
             gone |= kind
-        elif _is_over(seen[::-1], -created[::-1]):
+        elif is_over(seen[::-1], -created[::-1]):
             own = created[seen]
             whole = np.ptp(builds.created) * len(builds) / (len(builds) - 1)
             weight[kind] = whole * (len(own) - 1) / len(own) / np.ptp(own)
-    for kind, among in (
-        (builds.draft == 1, builds.on("pull_request") & ~np.isnan(builds.draft)),
-        (builds.duplicates, builds.on("pull_request") | builds.duplicates),
-    ):
-        gone |= kind & _is_over(kind[among], builds.created[among])
     overlapped, cancels = cancelled | ran_on, np.zeros(len(builds), bool)
     for kind in builds.kinds:
-        if is_cancelling(kind, cancelled, ran_on) and _has_stopped(ran_on[kind & overlapped]):
+        if is_cancelling(kind, cancelled, ran_on) and has_stopped(ran_on[kind & overlapped]):
             cancels |= kind & ran_on
     month = month.without(month.runs, gone)
     builds = replace(builds, weight=weight, complete=builds.complete & ~gone)
     return replace(month, builds=builds, cancels={None: cancels} if cancels.any() else {})
-
-
-def _is_over(seen: Mask, created: Floats) -> bool:
-    """Whether builds of a kind have been missing for longer than both their rate and gaps allow."""
-    own = created[seen]
-    if len(own) < 3 or not np.ptp(own) > _SHORTEST_SILENCE:
-        return False
-    silence = max(2 * np.diff(own).max(), _SHORTEST_SILENCE)
-    return bool(created[-1] - own[-1] > silence) and _has_stopped(seen, _NOT_CHANCE)
-
-
-def have_ceased(month: Month, seen: Mask, among: Mask) -> bool:
-    """Whether the `seen` builds all came too early for chance, as they do once a rule skips them.
-
-    A pull request's builds are alike, so they count once, and so do the pushes that repeat them.
-    """
-    builds = month.builds
-    if (among & builds.on("pull_request")).any():
-        among = among & ~builds.duplicates
-    is_repeated = ~builds.trunk & (builds.ref != "")
-    latest = {
-        (builds.ref[row], seen[row]) if is_repeated[row] else row: row
-        for row in np.flatnonzero(among)
-    }
-    places = np.flatnonzero(seen[sorted(latest.values())])
-    drawn = np.arange(len(places))
-    return bool(np.prod((places.max(initial=0) + 1 - drawn) / (len(latest) - drawn)) < BY_CHANCE)
 
 
 def overlaps(month: Month, step: str | None = None) -> tuple[Mask, Mask]:
@@ -176,7 +135,7 @@ def _without_spells(found: Sequence[float], created: Floats) -> Floats:
 
     So is the latest, until it has outlasted those, and a day.
     """
-    levels, longest = np.array(found), min(_DAY, (created[-1] - created[0]) / _SHARE_OF_HISTORY)
+    levels, longest = np.array(found), min(DAY, (created[-1] - created[0]) / _SHARE_OF_HISTORY)
     edges = [*(np.flatnonzero(np.diff(levels)) + 1), len(levels)]
     for start, end in pairwise(edges):
         usual, lasted = levels[start - 1], created[end - 1] - created[start]
@@ -196,7 +155,7 @@ def _with_todays_delay(runs: Runs) -> Runs:
     delays = runs.jobs["delay"][:, :, 0].min(axis=1)
     usual = float(np.median(delays[-_SETTLED_RUNS:]))
     is_other = (np.abs(delays - usual) > _MINUTE) & ~runs.jobs["manual"][:, 0, 0]
-    if not _has_stopped(is_other):
+    if not has_stopped(is_other):
         return runs
     jobs = runs.jobs.copy()
     jobs["delay"][is_other, :, 0] += (usual - delays[is_other, None]) * runs.present[is_other, :, 0]
@@ -273,9 +232,9 @@ def _as_often_as_today(blocks: Sequence[Runs], builds: Builds, gated: Mask) -> t
         ran = presence(found, len(builds))
         rows = np.flatnonzero(alike & builds.complete)
         seen, ungated = ran[rows], ran[rows[~gated[rows]]]
-        if _has_stopped(seen) and _has_stopped(ungated):
+        if has_stopped(seen) and has_stopped(ungated):
             found = within(found, ~alike)
-        elif seen.sum() >= _SETTLED_RUNS and _has_stopped(seen[::-1]):
+        elif seen.sum() >= _SETTLED_RUNS and has_stopped(seen[::-1]):
             since = rows[seen.argmax() :]
             older = np.flatnonzero((alike & builds.whole & ~ran & ~gated)[: since[0]])
             found += copied(found, older, donors=since[~gated[since]])

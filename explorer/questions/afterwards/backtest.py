@@ -11,12 +11,12 @@ from typing import Annotated, Literal
 import numpy as np
 
 from explorer.core.changes import StepChange
+from explorer.core.durations import DAY
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Estimate
 from explorer.core.scenario import Scenario
 from explorer.model.arrays import Mask
 from explorer.model.forecast.forecast import forecast
-from explorer.model.forecast.history import DAY
 from explorer.model.series import SHIFT_RUNS, WINDOW
 from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model

@@ -11,14 +11,13 @@ from typing import Annotated
 
 import numpy as np
 
-from explorer.core.durations import DAYS_A_MONTH, format_duration
+from explorer.core.durations import DAY, DAYS_A_MONTH, format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.estimate import Estimate
 from explorer.core.scenario import Scenario
 from explorer.model import series
 from explorer.model.arrays import Floats, Mask
 from explorer.model.forecast.forecast import forecast
-from explorer.model.forecast.history import DAY
 from explorer.model.forecast.outcome import Outcome
 from explorer.questions.afterwards.comparison import Status, Verdict, status_of
 from explorer.questions.afterwards.steps import Landed, StepOutcome

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from explorer.core.durations import DAY
 from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import forecast
-from explorer.model.forecast.history import DAY, learn
+from explorer.model.forecast.history import learn
 from explorer.model.forecast.month import Builds
 from explorer.model.forecast.observed import JobColumns, Recorded
 from explorer.model.forecast.runs import STATES

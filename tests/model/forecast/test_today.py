@@ -255,6 +255,50 @@ def test_one_pull_requests_pushes_or_a_failed_need_show_no_filter():
     assert month_and_saving(builds, {"shards": 1}, {"test": ["lint"]})[0] == 60 * 2 + 50 * 10
 
 
+def with_workflow_filter(files, since=120, trigger="pull_request"):
+    """Every third of 240 changes is to the `files` alone, and starts no build `since` then."""
+    changes = [(n, SOURCE if n % 3 else files(n)) for n in range(240) if n % 3 or n < since]
+    return [build(n / 8, [LINT], trigger, files=own) for n, own in changes]
+
+
+@pytest.mark.parametrize("trigger", ["push", "pull_request"])
+@pytest.mark.parametrize("since", [60, 120, 192])
+@pytest.mark.parametrize(
+    ("files", "change"),
+    [
+        (lambda n: (f"docs/{n}.txt",), {"paths_ignore": ["docs/**"]}),
+        (lambda n: (f"src/docs/{n}.py",), {"paths": ["src/*.py"]}),
+        (lambda n: (f"{n}/a.md",), {"paths": ["src/**"]}),
+    ],
+    ids=["folder", "subfolder", "ending"],
+)
+def test_a_pipelines_new_path_filter_holds_all_month(files, change, since, trigger):
+    found = tried(history(with_workflow_filter(files, since, trigger)), change)
+    assert (found.before.cost_per_month_usd, saving(found)) == (160 * 2, 0)
+    assert [remark.kind for remark in found.remarks] == ["already_so"]
+
+
+def test_a_pipelines_new_filter_leaves_other_triggers_and_folders_and_a_stricter_one_saves():
+    builds = with_workflow_filter(lambda n: DOCS) + daily([LINT], "push", files=DOCS)
+    builds += daily([LINT], days=[3, 12], files=("tools/a.sh",))
+    found = tried(history(builds), {"paths": ["src/**"], "on": "pull_request"})
+    assert (found.before.cost_per_month_usd, saving(found)) == ((160 + 30 + 2) * 2, 2 * 2)
+
+
+@pytest.mark.parametrize(("later", "builds_left"), [(("src/a.py",), 240), (SOURCE, 200)])
+def test_work_that_moved_on_shows_no_filter_but_an_area_that_still_changes_does(later, builds_left):
+    files = [DOCS if n % 3 == 0 and n < 120 else later for n in range(240)]
+    known = history([build(n / 8, [LINT], files=own) for n, own in enumerate(files)])
+    assert tried(known).before.cost_per_month_usd == builds_left * 2
+
+
+@pytest.mark.parametrize(("hours", "ref"), [(6, "#1"), (1, "")], ids=["one pull request", "a day"])
+def test_a_burst_of_changes_to_one_folder_shows_no_filter(hours, ref):
+    burst = [build(n * hours / 24, [LINT], files=DOCS, ref=ref) for n in range(20)]
+    others = [build(n / 4, [LINT], files=("src/a.py",)) for n in range(120)]
+    assert tried(history(burst + others)).before.cost_per_month_usd == 140 * 2
+
+
 GATES = [
     ("pull_request", {"files": DOCS}, {"paths": ["src/**"]}),
     ("pull_request", {"draft": 1}, {"skip_drafts": True}),
@@ -297,4 +341,5 @@ def test_a_step_that_runs_at_random_shows_no_filter_among_many_folders(seed):
     rng = random.Random(seed)
     jobs = [[LINT, TEST][: 1 + (rng.random() < 0.7)] for _ in range(120)]
     builds = [build(n / 4, own, files=(f"{rng.randrange(30)}/a",)) for n, own in enumerate(jobs)]
-    assert not history(builds).skips.of("test").any()
+    skips = history(builds).skips
+    assert not (skips.of("test") | skips.unstarted).any()
