@@ -1,12 +1,14 @@
 """Builds and jobs are held in columns: the kinds of column, and a table of them."""
 
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from explorer.core.groups import grouped
 
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
@@ -19,10 +21,10 @@ class Columns:
     """A table: each field of a subclass is an array, and all have one length."""
 
     def _columns(self) -> list[NDArray[Any]]:
-        return [getattr(self, column.name) for column in fields(self)]
+        return [getattr(self, column) for column in self.__dataclass_fields__]
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
     def take(self, rows: Mask | Indexes) -> Self:
         every = np.arange(len(self))
@@ -36,7 +38,5 @@ class Columns:
 
 
 def rows_by_name(names: Iterable[str]) -> dict[str, Indexes]:
-    found = defaultdict(list)
-    for row, name in enumerate(names):
-        found[name].append(row)
+    found = grouped(zip(names, count()))
     return {name: np.array(rows) for name, rows in found.items()}

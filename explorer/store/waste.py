@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-import polars as pl
+import numpy as np
 
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.names import UNKNOWN_QUEUE
+from explorer.model.arrays import Columns, Indexes, Mask, Names
 from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
 from explorer.model.triage.causes import FAULT_REASONS, FAULT_STATUSES, FLAKY_BUILDS
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
-from explorer.store.duck import frame, relation
+from explorer.store.duck import relation
 from explorer.store.spend import JOB_COST, register_prices
 
 MOST_BUILDS = 2_000  # of a pipeline; main's latest are read besides, to see how long a step is red
@@ -193,7 +194,10 @@ GROUP BY kind, CASE kind
     WHEN 'incident' THEN (queue, incident) WHEN 'duplicate' THEN ('', 0) ELSE (step, 0) END"""
 
 _EACH_JOB = """
-SELECT build_id, position, trunk, step, queue, state, failed, fault, retried, kind, since_build
+SELECT position, build_id, step, coalesce(kind, '') AS kind,
+    coalesce(state = 'passed', false) AS passed,
+    coalesce(NOT (trunk OR retried OR fault) AND (failed OR state = 'passed'), false) AS is_verdict,
+    coalesce(failed AND since_build IS NULL, false) AS is_caught
 FROM parts ORDER BY position, step, queue, shard, attempt"""
 
 _TOTALS = """
@@ -230,11 +234,24 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class JudgedJobs(Columns):
+    """Every finished one, oldest first."""
+
+    position: Indexes
+    build_id: Indexes
+    step: Names
+    kind: Names  # of waste, or blank
+    passed: Mask
+    is_verdict: Mask  # off the default branch, it was the last attempt and did not lose its machine
+    is_caught: Mask  # it failed, and the default branch has not been failing it too
+
+
+@dataclass(frozen=True, eq=False)
 class Judged:
     """A pipeline's recent jobs."""
 
     groups: list[Group]
-    jobs: pl.DataFrame  # every finished one, oldest first, with its `kind` of waste if it has one
+    jobs: JudgedJobs
     builds: int
     trunk_builds: int
     first_at: datetime | None
@@ -259,7 +276,8 @@ def judged(
     con.execute(_INCIDENTS)
     con.execute(_JUDGED)
     groups = [Group(*row) for row in con.execute(_GROUPS).fetchall()]
-    found = Judged(groups, frame(con.sql(_EACH_JOB)), *con.execute(_TOTALS).fetchall()[0])
+    jobs = JudgedJobs(*map(np.asarray, con.execute(_EACH_JOB).fetchnumpy().values()))
+    found = Judged(groups, jobs, *con.execute(_TOTALS).fetchall()[0])
     for table in ("known_setups", "scope", "spent", "incidents", "parts"):
         con.execute(f"DROP TABLE {table}")
     return found

@@ -16,7 +16,7 @@ from explorer.model.forecast import dependencies, gates
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import EVENT_OF, Cap, Month
 from explorer.model.forecast.reshaping import joined, planned_runs, taking_after
-from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, within
+from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, copy_of, within
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.model.step.phases import named
 
@@ -201,7 +201,7 @@ class Editor:
         return changed.with_runs({step: [self._less_idle(runs, later) for runs in blocks]})
 
     def _less_idle(self, runs: Runs, seconds: Floats) -> Runs:
-        jobs, left = runs.jobs.copy(), seconds[runs.builds, None]
+        jobs, left = copy_of(runs.jobs), seconds[runs.builds, None]
         for name in ("delay",) if self.history.has_waits else ("delay", "wait"):
             taken = np.clip(jobs[name][:, :, 0], 0, left)
             jobs[name][:, :, 0] -= taken

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
+from threading import Lock
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
+from cachetools import cached
 
 from explorer.core.changes import Change, Gate, Merge, Retirement, StepChange
 from explorer.core.durations import DAYS_A_MONTH
@@ -149,13 +152,9 @@ class Forecast:
     @cached_property
     def before(self) -> Outcome:
         history, today = self.history, self.history.today
-        rows = _rows(history, today, self.trigger)
-        rows = rows if len(rows) else _rows(history, today, _commonest(history, today))
-        scale = history.scale(self.scenario.builds_per_day)
         limits = self.scenario.agent_limits
         is_limited = any(q in limits or today.book.of(q).agents for q in self.changed.queues)
-        rounds = ranges.rounds_for(len(rows))
-        return Outcome(history, today, history.settled, rows, rounds, scale, is_limited)
+        return _today(history, self.trigger, self.scenario.builds_per_day, is_limited)
 
     @cached_property
     def after(self) -> Outcome:
@@ -257,6 +256,16 @@ def forecast(
         trigger = _trigger_to_tell_of(history, scenario, changed)
     not_priced = list(dict.fromkeys(changed.not_priced))
     return Forecast(history, scenario, trigger, months, not_priced)
+
+
+@cached(WeakValueDictionary(), lock=Lock())
+def _today(history: History, trigger: str | None, per_day: float | None, limited: bool) -> Outcome:
+    """The forecasts of one history share it."""
+    today, scale = history.today, history.scale(per_day)
+    rows = _rows(history, today, trigger)
+    rows = rows if len(rows) else _rows(history, today, _commonest(history, today))
+    rounds = ranges.rounds_for(len(rows))
+    return Outcome(history, today, history.settled, rows, rounds, scale, limited)
 
 
 def _trigger_to_tell_of(history: History, scenario: Scenario, changed: Month) -> str | None:

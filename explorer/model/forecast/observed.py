@@ -12,7 +12,7 @@ from explorer.model.arrays import Floats, Indexes, Mask, Names
 from explorer.model.fleet.pools import Fleet
 from explorer.model.forecast import dependencies
 from explorer.model.forecast.month import Builds, Cap, Month, in_order
-from explorer.model.forecast.runs import CANCELED, Needs, Runs, no_jobs, presence, within
+from explorer.model.forecast.runs import CANCELED, Needs, Runs, copy_of, no_jobs, presence, within
 
 Links = Literal["given", "defined", "inferred", "borrowed", "unknown"]
 
@@ -219,7 +219,7 @@ def _lead(block: _Block, ready: Floats, slot: Floats | float, let_go: Mask) -> t
 
     `slot` is when a cap let each shard go, and `let_go` the builds that were all behind a block.
     """
-    jobs, present = block.runs.jobs.copy(), block.runs.present
+    jobs, present = copy_of(block.runs.jobs), block.runs.present
     after, unaided, is_blocked = ready[:, :, None]
     went_ahead = block.start[:, :, 0] < after - dependencies.CLOCK_SECONDS
     jobs["ahead"][:, :, 0] = np.where(went_ahead, after - unaided, 0.0)
@@ -232,7 +232,7 @@ def _lead(block: _Block, ready: Floats, slot: Floats | float, let_go: Mask) -> t
     last = np.zeros((2, *moment.shape))
     for attempt in range(jobs.shape[2]):
         job, gap = jobs[:, :, attempt], block.start[:, :, attempt] - moment
-        never, wait = block.never_started[:, :, attempt], block.wait[:, :, attempt]
+        wait = block.wait[:, :, attempt]
         job["untold"] = np.isnan(wait)
         wait = np.where(job["manual"], np.fmax(wait, 0.0), wait)
         job["wait"] = np.fmax(np.fmin(np.maximum(gap, 0.0), wait), 0.0)
@@ -242,10 +242,11 @@ def _lead(block: _Block, ready: Floats, slot: Floats | float, let_go: Mask) -> t
         job["stop"] = np.where(job["state"] == CANCELED, moment, np.inf)
         last[0] = np.where(present[:, :, attempt], moment, last[0])
         last[1] = np.where(present[:, :, attempt] & ~job["by_hand"], moment, last[1])
-        # One that was cancelled while it waited had, on average, as long again to go.
-        job["delay"][never] = np.maximum(job["delay"][never], 0.0)
-        job["queued"][never] += job["wait"][never] * (job["queued"][never] > 0)
-        job["wait"][never] *= 2
+    # One that was cancelled while it waited had, on average, as long again to go.
+    if (never := block.never_started).any():
+        jobs["delay"][never] = np.maximum(jobs["delay"][never], 0.0)
+        jobs["queued"][never] += jobs["wait"][never] * (jobs["queued"][never] > 0)
+        jobs["wait"][never] *= 2
     jobs["simulated"] = jobs["queued"]
     jobs["stop"][:, :, :-1][present[:, :, 1:]] = np.inf
     blocked_for = np.where(let_go[:, None] & jobs["manual"][:, :, 0], jobs["delay"][:, :, 0], 0.0)

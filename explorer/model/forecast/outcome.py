@@ -1,22 +1,31 @@
 """What a month comes to: its typical build, and its bill."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, MutableMapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.estimate import Basis, Estimate, Spread, weakest
-from explorer.core.groups import grouped
+from explorer.core.groups import OnDemand, grouped
 from explorer.model.arrays import Floats, Indexes, Names
 from explorer.model.forecast import ranges
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month
 from explorer.model.forecast.queueing import demand_of
-from explorer.model.forecast.schedule import Schedule, Spans, Timeline, Times, timeline
+from explorer.model.forecast.schedule import (
+    Bar,
+    Schedule,
+    Spans,
+    Timeline,
+    Times,
+    critical_path,
+    timeline,
+)
 from explorer.model.prices.billing import Bill
 
 
@@ -122,17 +131,25 @@ class Outcome:
         return self.month.builds.weight * (self.scale or 0.0) * self.month.traffic
 
     @cached_property
-    def _mean_bills(self) -> dict[Times, Bill]:
-        """A search asks for many, and most of its steps are those of the paired side."""
-        month, old = self.month, self.paired
-        is_alike = old and old.month.book is month.book and old.month.builds is month.builds
-        known = old._mean_bills if old and is_alike else {}
-        return {t: known.get(t) or t.bill(month.book, self._mean) for t in self.schedule.every()}
+    def _billed(self) -> tuple[MutableMapping[Times, Bill], MutableMapping[Times, Bill]]:
+        """In the mean build and in a month. The trials of a search have most steps in common."""
+        if old := self.paired:
+            was, now = old.month, self.month
+            if was.book is now.book and was.builds is now.builds and was.traffic == now.traffic:
+                return old._billed
+        return WeakKeyDictionary(), WeakKeyDictionary()
+
+    def _by_queue(self, weights: Floats, known: MutableMapping[Times, Bill]) -> dict[str, Bill]:
+        alike = defaultdict(list)
+        for times in self.schedule.every():
+            bill = known.get(times) or known.setdefault(times, times.bill(self.month.book, weights))
+            alike[times.runs.queue].append(bill)
+        return {queue: _total(alike[queue]) for queue in sorted(alike)}
 
     @cached_property
     def bills(self) -> Mapping[str, Bill]:
         """The mean build's, by queue."""
-        return _by_queue(self._mean_bills)
+        return self._by_queue(self._mean, self._billed[0])
 
     @cached_property
     def bill(self) -> Bill:
@@ -140,8 +157,7 @@ class Outcome:
 
     @cached_property
     def monthly_bills(self) -> Mapping[str, Bill]:
-        every = () if self.scale is None else self.schedule.every()
-        return _by_queue({times: times.bill(self.month.book, self._monthly) for times in every})
+        return {} if self.scale is None else self._by_queue(self._monthly, self._billed[1])
 
     @cached_property
     def monthly(self) -> Bill | None:
@@ -232,10 +248,11 @@ class Outcome:
         return round(float(sum(waits)), 6) if is_known else None
 
     @cached_property
-    def steps(self) -> dict[str, StepOutcome]:
-        return {step: self._step(times) for step, times in self.schedule.times.items() if times}
+    def steps(self) -> Mapping[str, StepOutcome]:
+        return OnDemand([step for step, times in self.schedule.times.items() if times], self._step)
 
-    def _step(self, blocks: tuple[Times, ...]) -> StepOutcome:
+    def _step(self, step: str) -> StepOutcome:
+        blocks = self.schedule.times[step]
         kinds = grouped(((t.runs.queue, t.runs.shards), t.runs) for t in blocks)
         alike = max(kinds.values(), key=lambda kind: sum(map(len, kind)))
         passed = np.concatenate([runs.passed for runs in alike])
@@ -286,20 +303,17 @@ class Outcome:
         """One build, or the typical one, job by job. `manual` adds what people started."""
         row = self._typical_row if row is None else row
         schedule = self.schedule if manual else self.unaided
-        return timeline(
-            self.month.builds.name[row], row, schedule, self.month.needs, self.is_simulated
-        )
+        name = self.month.builds.name[row]
+        return timeline(name, row, schedule, self.month.needs, self.is_simulated)
+
+    def critical_path(self, row: int) -> list[Bar]:
+        return critical_path(row, self.unaided, self.month.needs, self.is_simulated)
 
     @cached_property
     def unaided(self) -> Schedule:
         """The schedule if no person steps in."""
         runs = {step: [each.automatic for each in own] for step, own in self.month.runs.items()}
         return self.month.with_runs(runs).schedule
-
-
-def _by_queue(bills: Mapping[Times, Bill]) -> dict[str, Bill]:
-    alike = grouped((times.runs.queue, bill) for times, bill in bills.items())
-    return {queue: _total(alike[queue]) for queue in sorted(alike)}
 
 
 def _total(bills: Iterable[Bill]) -> Bill:

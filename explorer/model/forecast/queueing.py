@@ -248,21 +248,20 @@ class _Simulation:
 
 def demand_of(month: Month, queues: Collection[str]) -> Demand:
     """The month's jobs on these queues, with no names."""
-    parts = []
-    for times in month.schedule.every():
-        if (runs := times.runs).queue in queues:
-            created = month.builds.moments[runs.builds[times.ran.nonzero()[0]]]
-            blank = np.full(len(created), "", object)
-            jobs = Demand(
-                pipeline=blank,
-                step=blank,
-                queue=np.full(len(created), runs.queue, object),
-                agent=blank,
-                created=created,
-                runnable=created + times.runnable[times.ran],
-                start=created + times.start[times.ran],
-                seconds=times.seconds[times.ran],
-                cancelled=np.full(len(created), np.inf),
-            )
-            parts.append(jobs)
-    return NO_DEMAND.followed_by(*parts)
+    if month.queues.isdisjoint(queues):
+        return NO_DEMAND
+    there = [times for times in month.schedule.every() if times.runs.queue in queues]
+    builds = [times.runs.builds[times.ran.nonzero()[0]] for times in there]
+    created = month.builds.moments[np.concatenate(builds)]
+    blank = np.full(len(created), "", object)
+    return Demand(
+        pipeline=blank,
+        step=blank,
+        queue=np.array([times.runs.queue for times in there], object).repeat([*map(len, builds)]),
+        agent=blank,
+        created=created,
+        runnable=created + np.concatenate([times.runnable[times.ran] for times in there]),
+        start=created + np.concatenate([times.start[times.ran] for times in there]),
+        seconds=np.concatenate([times.seconds[times.ran] for times in there]),
+        cancelled=np.full(len(created), np.inf),
+    )

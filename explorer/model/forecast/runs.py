@@ -46,6 +46,11 @@ def no_jobs(shape: tuple[int, ...]) -> Jobs:
     return jobs
 
 
+def copy_of(jobs: Jobs) -> Jobs:
+    """NumPy's `take` moves whole records. Its `copy` and its indexing go field by field."""
+    return jobs.take(np.arange(len(jobs)), axis=0)
+
+
 @dataclass(frozen=True, eq=False)
 class Runs:
     """One step on one queue, in the builds where it has one number of shards."""
@@ -80,11 +85,12 @@ class Runs:
         return queue in (None, self.queue, self.origin.from_queue)
 
     def take(self, rows: Mask | Indexes) -> "Runs":
-        return replace(self, builds=self.builds[rows], jobs=self.jobs[rows])
+        rows = np.arange(len(self))[rows]
+        return replace(self, builds=self.builds[rows], jobs=self.jobs.take(rows, axis=0))
 
     def having(self, **fields: object) -> "Runs":
         """With other values in some fields of its jobs."""
-        jobs = self.jobs.copy()
+        jobs = copy_of(self.jobs)
         for name, values in fields.items():
             jobs[name] = np.where(self.present, values, jobs[name])  # type: ignore[call-overload]
         return replace(self, jobs=jobs)
@@ -109,8 +115,8 @@ class Runs:
         """Each shard's last attempt."""
         if self.jobs.shape[2] == 1:
             return self.jobs[:, :, 0]
-        attempts = np.maximum(self.present.sum(axis=2, keepdims=True) - 1, 0)
-        return np.take_along_axis(self.jobs, attempts, axis=2)[:, :, 0]
+        firsts = np.arange(self.jobs.size).reshape(self.jobs.shape)[:, :, 0]
+        return self.jobs.take(firsts + np.maximum(self.present.sum(axis=2) - 1, 0))
 
     @cached_property
     def passed(self) -> Mask:
@@ -146,9 +152,16 @@ class Runs:
         """The machine's own part: without what a person retried or unblocked."""
         if not (self.jobs["by_hand"].any() or self.jobs["ahead"].any()):
             return self
-        jobs = np.where(self.jobs["by_hand"], no_jobs(()), self.jobs)
-        jobs["ahead"] = 0.0
+        jobs = copy_of(self.jobs)
+        jobs[self.jobs["by_hand"]], jobs["ahead"] = no_jobs(()), 0.0
         return replace(self, jobs=jobs)
+
+    @cached_property
+    def unaided(self) -> tuple[Floats, Floats, Floats]:
+        """For each shard of that: all its delays and waits, the rest of its time, and its stop."""
+        jobs, seconds = self.automatic.jobs, self.automatic.seconds
+        lead, work = jobs["delay"] + jobs["wait"], jobs["held"] + seconds
+        return lead.sum(axis=2), work.sum(axis=2), jobs["stop"].min(axis=2)
 
     def lasting(self, seconds: Floats) -> "Runs":
         """With another whole time for each shard. Retries shrink with it, and hangs do not."""
@@ -165,10 +178,11 @@ class Runs:
         """
         ranks = np.lexsort((-self.whole, -self.present.sum(axis=2)))
         models = ranks[:, np.arange(seconds.shape[1]) % self.shards]
-        jobs = np.take_along_axis(self.jobs, models[:, :, None], axis=1)
+        shards = self.jobs.reshape(-1, self.jobs.shape[2])
+        jobs = shards.take(models + self.shards * np.arange(len(self))[:, None], axis=0)
         jobs[:, self.shards :, 1:] = no_jobs(())
         further = jobs[:, self.shards :, 0]
-        further["state"][np.isin(further["state"], (FAILED, TIMED_OUT))] = PASSED
+        further["state"][(further["state"] == FAILED) | (further["state"] == TIMED_OUT)] = PASSED
         return replace(self, jobs=jobs).lasting(seconds)
 
 
@@ -187,8 +201,8 @@ def are_side_by_side(blocks: Sequence[Runs]) -> bool:
 
 def within(blocks: Iterable[Runs], builds: Mask) -> tuple[Runs, ...]:
     """Those of the runs that are in these builds."""
-    kept = ((runs, builds[runs.builds]) for runs in blocks)
-    return tuple(runs if rows.all() else runs.take(rows) for runs, rows in kept if rows.any())
+    kept = ((runs, builds[runs.builds].nonzero()[0]) for runs in blocks)
+    return tuple(r if len(rows) == len(r) else r.take(rows) for r, rows in kept if len(rows))
 
 
 def copied(blocks: Sequence[Runs], to: Indexes, donors: Indexes | None = None) -> tuple[Runs, ...]:

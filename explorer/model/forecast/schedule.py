@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.core.estimate import Spread
-from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.model.arrays import Floats, Mask
 from explorer.model.forecast.ranges import factors
@@ -47,7 +46,7 @@ class Times:
 
     @cached_property
     def seconds(self) -> Floats:
-        return np.where(self.ran, np.round(self.end - self.start, 6), 0.0)
+        return np.where(self.ran, (self.end - self.start).round(6), 0.0)
 
     @cached_property
     def machine_seconds(self) -> Floats:
@@ -147,14 +146,12 @@ class Scheduler:
         ready = np.atleast_2d(moments.seconds)
         is_drawn = any(runs.wall_spread != Spread() for runs in blocks)
         rounds = self._rounds if is_drawn else len(ready)
-        ends = np.broadcast_to(ready, (rounds, ready.shape[1])).copy()
+        ends = ready.repeat(rounds // len(ready), axis=0)
         for runs in blocks:
-            jobs = runs.automatic.jobs
-            lead = (jobs["delay"] + jobs["wait"]).sum(axis=2)
-            work = (jobs["held"] + runs.automatic.seconds).sum(axis=2)
+            lead, work, stop = runs.unaided
             luck = factors(runs.step, runs.wall_spread, rounds)[:, None, None]
             shards = ready[:, runs.builds, None] + lead + work * luck
-            last = np.minimum(shards, jobs["stop"].min(axis=2)).max(axis=2)
+            last = np.minimum(shards, stop).max(axis=2)
             ends[:, runs.builds] = np.maximum(ends[:, runs.builds], last)
         return Moments(ends)
 
@@ -231,29 +228,33 @@ class Timeline(NamedTuple):
 def timeline(
     build: str, row: int, schedule: Schedule, needs: Needs, is_simulated: bool
 ) -> Timeline:
-    every = (bar for times in schedule.every() for bar in _bars(times, row, is_simulated))
-    by_step = grouped((bar.step, bar) for bar in every)
-    path: list[Bar] = []
-    before = list(by_step)
-    while before:
-        step = max(reversed(before), key=lambda each: schedule.ends[each][row])
-        if step in by_step:
-            last = max(by_step[step], key=lambda bar: bar.end)
-            path[:0] = [bar for bar in by_step[step] if bar.name[:3] == last.name[:3]]
-        before = list(needs[step])
-    steps = sorted(by_step.values(), key=lambda bars: (bars[0].runnable, bars[0].start))
+    by_step = (_bars(step, row, is_simulated) for step in schedule.times.values())
+    steps = sorted(filter(None, by_step), key=lambda bars: (bars[0].runnable, bars[0].start))
+    path = critical_path(row, schedule, needs, is_simulated)
     return Timeline(build, [bar for bars in steps for bar in bars], path)
 
 
-def _bars(times: Times, row: int, is_simulated: bool) -> Iterator[Bar]:
-    runs, has_wait = times.runs, times.with_waits(is_simulated)
-    runnable = np.where(has_wait, times.runnable, times.start)
-    for run in np.flatnonzero(runs.builds == row):
-        for shard, attempt in np.argwhere(times.ran[run]).tolist():
-            at = run, shard, attempt
-            job = runs.jobs[at]
+def critical_path(row: int, schedule: Schedule, needs: Needs, is_simulated: bool) -> list[Bar]:
+    path: list[Bar] = []
+    before = [t.runs.step for t in schedule.every() if t.ran[t.runs.builds == row].any()]
+    while before:
+        step = max(reversed(before), key=lambda each: schedule.ends[each][row])
+        if bars := _bars(schedule.times[step], row, is_simulated):
+            last = max(bars, key=lambda bar: bar.end)
+            path[:0] = [bar for bar in bars if bar.name[:3] == last.name[:3]]
+        before = list(needs[step])
+    return path
+
+
+def _bars(step: tuple[Times, ...], row: int, is_simulated: bool) -> list[Bar]:
+    bars = []
+    for times in step:
+        runs = times.runs
+        for at in zip(*(times.ran & (runs.builds == row)[:, None, None]).nonzero(), strict=True):
+            job, has_wait = runs.jobs[at], bool(times.with_waits(is_simulated)[at])
             state = "timed_out" if runs.seconds[at] < job["seconds"] else STATES[job["state"]]
-            moments = runnable[at], times.start[at], times.end[at]
-            place = runs.step, runs.queue, shard + 1, attempt + 1, runs.shards
-            flags = bool(job["manual"]), bool(has_wait[at])
-            yield Bar(*place, state, *flags, *(round(float(m), 6) for m in moments))
+            moments = times.runnable if has_wait else times.start, times.start, times.end
+            place = runs.step, runs.queue, int(at[1]) + 1, int(at[2]) + 1, runs.shards
+            flags = bool(job["manual"]), has_wait
+            bars.append(Bar(*place, state, *flags, *(round(float(m[at]), 6) for m in moments)))
+    return bars

@@ -10,7 +10,6 @@ import numpy as np
 from explorer.core.durations import DAY
 from explorer.model.arrays import Floats, Indexes, Mask
 from explorer.model.forecast.month import Builds, Month
-from explorer.model.forecast.runs import presence
 
 BY_CHANCE = 0.001
 _NOT_CHANCE = 1e-5  # builds come in bursts, so their absence must be all the more telling
@@ -23,10 +22,9 @@ class Skips:
     def __init__(self, month: Month) -> None:
         builds = self._builds = month.builds
         self._ran = {step: month.has(step) for step in month.needs}
-        broken = {
-            step: presence((r.take(~r.passed) for r in month.every([step])), len(builds))
-            for step in month.needs
-        }
+        broken = {step: np.zeros(len(builds), bool) for step in month.needs}
+        for runs in month.every():
+            broken[runs.step][runs.builds[~runs.passed]] = True
         # A build is not `complete` if a gate keeps most of its steps out, but it still tells.
         sound = builds.complete | builds.finished & ~np.any(list(broken.values()), axis=0)
         self._absent = {}
@@ -93,6 +91,8 @@ class Skips:
 
         A rule that is the best fit of many `choices` needs so much more evidence.
         """
+        if np.count_nonzero(gated & scope & self._absent[step]) < _FEWEST_SKIPS:
+            return False
         kinds = [kind for kind in self._builds.kinds if (kind & scope & self._ran[step]).any()]
         scope = scope & np.any(kinds, axis=0)
         ran, absent = self._ran[step] & scope, self._absent[step] & scope
@@ -160,8 +160,7 @@ def _area(file: str, depth: int | None) -> str:
 
 def has_stopped(seen: Mask, chance: float = BY_CHANCE) -> bool:
     """Whether something has been missing for too long for chance, at the rate that it had."""
-    rows = np.flatnonzero(seen)
-    if not len(rows):
+    if not len(rows := seen.nonzero()[0]) or seen[-1]:
         return False
     rate = len(rows) / (rows[-1] - rows[0] + 2)
     return bool((len(seen) - 1 - rows[-1]) * math.log(1 - rate) < math.log(chance))

@@ -9,6 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from explorer.model.forecast.runs import (
     Runs,
     are_side_by_side,
     copied,
+    copy_of,
     presence,
     within,
 )
@@ -120,7 +122,7 @@ def is_cancelling(builds: Mask, cancelled: Mask, ran_on: Mask) -> bool:
 def _at_todays_level(runs: Runs, builds: Builds, steps: int) -> Runs:
     factors = np.ones(len(runs))
     for alike in builds.by_trigger.values():
-        rows = np.flatnonzero(alike[runs.builds])
+        rows = alike[runs.builds].nonzero()[0]
         passed = rows[runs.passed[rows]]
         if len(passed) >= 2 * series.SHIFT_RUNS:
             found = series.levels(runs.last["seconds"][passed].sum(axis=1).tolist(), steps)
@@ -153,11 +155,11 @@ def _without_spells(found: Sequence[float], created: Floats) -> Floats:
 def _with_todays_delay(runs: Runs) -> Runs:
     """Without the traces of a dependency that has since come or gone."""
     delays = runs.jobs["delay"][:, :, 0].min(axis=1)
-    usual = float(np.median(delays[-_SETTLED_RUNS:]))
+    usual = median(delays[-_SETTLED_RUNS:].tolist())
     is_other = (np.abs(delays - usual) > _MINUTE) & ~runs.jobs["manual"][:, 0, 0]
     if not has_stopped(is_other):
         return runs
-    jobs = runs.jobs.copy()
+    jobs = copy_of(runs.jobs)
     jobs["delay"][is_other, :, 0] += (usual - delays[is_other, None]) * runs.present[is_other, :, 0]
     return replace(runs, jobs=jobs)
 
@@ -172,16 +174,17 @@ def _in_todays_place(blocks: Sequence[Runs], month: Month) -> list[Runs]:
     """With the runs on a queue or at a shard count that the step has left moved to today's."""
     builds = month.builds
     ran = presence(blocks, len(builds)) & builds.finished
-    on_trunk = _successors(blocks, np.flatnonzero(ran & builds.trunk), settled=1)
+    has = {runs: presence([runs], len(builds)) for runs in blocks}
+    on_trunk = _successors(has, np.flatnonzero(ran & builds.trunk), settled=1)
     found = []
     moves: dict[Runs, dict[Runs, Mask]] = {runs: {} for runs in blocks}
     for scope in builds.kinds:
         rows = np.flatnonzero(ran & scope)
-        successors = _successors(blocks, rows, 1 if builds.trunk[rows].any() else _SETTLED_RUNS)
+        successors = _successors(has, rows, 1 if builds.trunk[rows].any() else _SETTLED_RUNS)
         for old, new in on_trunk.items():
             # The default branch leads, unless these builds have gone on without it.
             later = rows[rows > new.builds[0]]
-            if len(later) < _SETTLED_RUNS or np.isin(later, new.builds).any():
+            if len(later) < _SETTLED_RUNS or has[new][later].any():
                 successors.pop(new, None)
                 successors[old] = new
         for old, new in successors.items():
@@ -190,15 +193,15 @@ def _in_todays_place(blocks: Sequence[Runs], month: Month) -> list[Runs]:
         left = np.ones(len(builds), bool)
         for new, scope in targets.items():
             left &= ~scope
-            lacking = scope & ~presence([new], len(builds))
+            lacking = scope & ~has[new]
             found += [_in_place_of(runs, old, new, month) for runs in within([old], lacking)]
         found += within([old], left)
     return found
 
 
-def _successors(blocks: Sequence[Runs], rows: Indexes, settled: int) -> dict[Runs, Runs]:
+def _successors(has: Mapping[Runs, Mask], rows: Indexes, settled: int) -> dict[Runs, Runs]:
     """For each way to run a step that these builds have left, the one that took its place."""
-    seen = {runs: own for runs in blocks if (own := np.isin(rows, runs.builds)).any()}
+    seen = {runs: own[rows] for runs, own in has.items() if own[rows].any()}
     left: list[Runs] = []
     live: list[Runs] = []
     for runs, own in seen.items():
@@ -229,10 +232,10 @@ def _as_often_as_today(blocks: Sequence[Runs], builds: Builds, gated: Mask) -> t
     """Without a step that some builds have stopped running, and with a new one in older ones."""
     found = within(blocks, ~gated)
     for alike in (*builds.kinds, *builds.by_trigger.values(), builds.draft == 1):
+        if not len(rows := (alike & builds.complete).nonzero()[0]):
+            continue
         ran = presence(found, len(builds))
-        rows = np.flatnonzero(alike & builds.complete)
-        seen, ungated = ran[rows], ran[rows[~gated[rows]]]
-        if has_stopped(seen) and has_stopped(ungated):
+        if has_stopped(seen := ran[rows]) and has_stopped(seen[~gated[rows]]):
             found = within(found, ~alike)
         elif seen.sum() >= _SETTLED_RUNS and has_stopped(seen[::-1]):
             since = rows[seen.argmax() :]

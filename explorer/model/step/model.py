@@ -1,14 +1,15 @@
 """Everything that is learned from a pipeline's history. Each part is learned when first needed."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import combinations, pairwise
 from statistics import median
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.estimate import Basis, Spread
+from explorer.core.groups import OnDemand
 from explorer.model import series
 from explorer.model.evidence import Priors, shrink_spread
 from explorer.model.priors import PRIORS
@@ -40,7 +41,7 @@ class Model:
         self.pipeline, self.trunk, self.priors = history.pipeline, trunk, priors
         self._series = history.series()
         self.queue_setups = setups.of_queues(self._series)
-        self.profiles: Mapping[str, ByQueue] = _OnDemand(self._series, self._profiles_of)
+        self.profiles: Mapping[str, ByQueue] = OnDemand(self._series, self._profiles_of)
 
     def _profiles_of(self, step: str) -> ByQueue:
         flags = too_fast_runs(self._series[step], self.queue_setups)
@@ -167,23 +168,6 @@ def _currency(profile: Profile) -> tuple[bool, int, int, str]:
     on_trunk = profile.last_on_trunk
     position = profile.runs[-1].position if on_trunk is None else on_trunk
     return on_trunk is not None, position, len(profile.sound_runs), profile.queue
-
-
-class _OnDemand(Mapping[str, ByQueue]):
-    def __init__(self, steps: Collection[str], learn: Callable[[str], ByQueue]) -> None:
-        self._steps, self._learn = steps, cache(learn)
-
-    def __getitem__(self, step: str) -> ByQueue:
-        return self._learn(step)
-
-    def __contains__(self, step: object) -> bool:
-        return step in self._steps
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._steps)
-
-    def __len__(self) -> int:
-        return len(self._steps)
 
 
 def _work(runs: list[Run], setup: setups.Setup) -> float | None:

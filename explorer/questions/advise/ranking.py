@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Annotated
 
-import polars as pl
-
 from explorer.core.changes import Gate
 from explorer.core.durations import format_duration
 from explorer.core.names import display
@@ -200,12 +198,12 @@ def _troubles(study: Study) -> Iterator[Noticed]:
 
 def _flakiness(study: Study, step: str) -> tuple[str, str] | None:
     """How often it was flaky and by which test, if it still is."""
-    jobs = study.judged.jobs.filter(step=step)
-    flakes = jobs.filter(kind="flaky")
-    builds = tuple(flakes["build_id"].unique(maintain_order=True))
-    since = jobs.filter(pl.col("position") > flakes["position"].max(), state="passed")
-    if not is_flaky(len(builds), since["build_id"].n_unique()):
+    jobs = study.judged.jobs.take(study.judged.jobs.step == step)
+    flakes = jobs.take(jobs.kind == "flaky")
+    builds = tuple(dict.fromkeys(flakes.build_id.tolist()))
+    since = jobs.build_id[jobs.passed & (jobs.position > flakes.position.max())]
+    if not is_flaky(len(builds), len(set(since))):
         return None
     test, count = study.space.ask(most_failed_test, step, builds)
     more = f"; {test} failed in {count:,} of them" if count >= FLAKY_BUILDS else ""
-    return f"flaky in {len(builds):,} of {plural(jobs['build_id'].n_unique(), 'build')}", more
+    return f"flaky in {len(builds):,} of {plural(len(set(jobs.build_id)), 'build')}", more

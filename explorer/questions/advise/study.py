@@ -14,7 +14,6 @@ from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import forecast
 from explorer.model.optimize.candidates import Option, Placed, Rules, candidates
 from explorer.questions import waste
-from explorer.questions.defined import defined_by
 from explorer.questions.forecasts import history_of
 from explorer.questions.workspace import Workspace
 from explorer.render.words import plural, quoted
@@ -58,7 +57,7 @@ class Study:
         self, space: Workspace, pipeline: str, goal: str, written: "Written | None"
     ) -> None:
         self.space, self.pipeline, self.goal, self.written = space, pipeline, goal, written
-        self.defined = defined_by(space, pipeline, written.definition) if written else None
+        self.defined = written.defined(space, pipeline) if written else None
         self.history = history_of(space, pipeline, defined=self.defined)
         self.month, self.book = self.history.today, self.history.today.book
         # In its trials, jobs wait as they do today.

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
-import polars as pl
 
 from explorer.core import globs
 from explorer.core.changes import OCCASIONS, Gate
 from explorer.core.groups import grouped
 from explorer.core.names import display
+from explorer.model.arrays import Mask
 from explorer.model.forecast.history import SAMPLE
 from explorer.model.optimize.candidates import Placed
 from explorer.model.step import naming
@@ -18,6 +18,7 @@ from explorer.questions import forecasts
 from explorer.questions.advise.study import Proposal, Study
 from explorer.questions.findings import deploys
 from explorer.render.words import percent, plural, quoted
+from explorer.store.waste import JudgedJobs
 
 DOCS = ("docs/**", "doc/**", "**/*.md", "**/*.rst")
 LEAST_CELL_RUNS = 10
@@ -33,10 +34,11 @@ Movable = Iterator[tuple[list[Placed], str]]  # steps that go together, and what
 
 def _wasted_builds(study: Study, kind: str) -> str | None:
     """`12 of 80 builds`, if there are any."""
-    count = study.judged.jobs.filter(kind=kind)["build_id"].n_unique()
+    jobs = study.judged.jobs
+    count = len(np.unique(jobs.build_id[jobs.kind == kind]))
     if not count or study.history.stored_share < SAMPLE:
         return None
-    return f"{count:,} of {plural(study.judged.jobs['build_id'].n_unique(), 'build')}"
+    return f"{count:,} of {plural(len(np.unique(jobs.build_id)), 'build')}"
 
 
 def duplicates(study: Study) -> Iterator[Proposal]:
@@ -126,12 +128,8 @@ def paths(study: Study) -> Iterator[Proposal]:
 
 def default_branch_only(study: Study) -> Iterator[Proposal]:
     """Costly steps that have told a pull request nothing new."""
-    ended = study.judged.jobs.filter(
-        ~pl.col("trunk") & ~pl.col("retried") & ~pl.col("fault"),
-        pl.col("failed") | (pl.col("state") == "passed"),
-    )
-    # A step that main fails too would seem to catch everything.
-    ran, failed = _builds(ended), _builds(ended.filter("failed", pl.col("since_build").is_null()))
+    jobs = study.judged.jobs
+    ran, failed = _builds(jobs, jobs.is_verdict), _builds(jobs, jobs.is_verdict & jobs.is_caught)
     running = study.written.on_pull_requests() & ran.keys() if study.written else ran.keys()
     movable = [each for each in study.steps if each.step in running and _can_move(study, each.step)]
     found = [*_cells(study, movable, ran, failed), *_other_steps(study, movable, ran, failed)]
@@ -157,8 +155,9 @@ def default_branch_only(study: Study) -> Iterator[Proposal]:
         )
 
 
-def _builds(jobs: pl.DataFrame) -> Builds:
-    return {step: set(builds) for step, builds in jobs.group_by("step").agg("build_id").rows()}
+def _builds(jobs: JudgedJobs, rows: Mask) -> Builds:
+    by_step = grouped(zip(jobs.step[rows], jobs.build_id[rows].tolist(), strict=True))
+    return {step: set(builds) for step, builds in by_step.items()}
 
 
 def _in_any(builds: Builds, steps: Iterable[str]) -> set[int]:

@@ -9,9 +9,11 @@ from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, Trigger
+from explorer.model.forecast.observed import Defined
 from explorer.model.optimize.candidates import Placed
 from explorer.providers.reading import read
 from explorer.questions.apply import has_patch
+from explorer.questions.defined import defined_by
 from explorer.questions.definitions import with_history
 from explorer.questions.workspace import Workspace
 
@@ -50,12 +52,12 @@ class Written:
 
     def may_cancel(self) -> bool:
         """Whether pull requests' builds run on after a newer commit, and none of them deploys."""
-        steps, patcher = self._defined(self.on_pull_requests()), self.definition.dialect.patcher
+        steps, patcher = self._steps_of(self.on_pull_requests()), self.definition.dialect.patcher
         deploys = any(patcher.behaviour(step, self.definition).deploys for step in steps)
         return self._cancels() == {"nothing"} and not deploys
 
     def has_outputs(self, step: str) -> bool:
-        return any("outputs" in each.other_fields for each in self._defined([step]))
+        return any("outputs" in each.other_fields for each in self._steps_of([step]))
 
     def has_cache(self, placed: Placed) -> bool:
         step = self.of(placed)
@@ -66,13 +68,16 @@ class Written:
         lines = self.definition.texts[step.file].splitlines()[step.line - 1 : end and end - 1]
         return bool(_CACHES.search("\n".join(lines)))
 
+    def defined(self, space: Workspace, pipeline: str) -> Defined:
+        return defined_by(space, pipeline, self.definition)
+
     def has_patch(self, space: Workspace, scenario: Scenario) -> bool:
         return has_patch(space, scenario, self.as_read)
 
     def locations(self, steps: Iterable[str]) -> list[str]:
-        return list(dict.fromkeys(f"{each.file}:{each.line}" for each in self._defined(steps)))
+        return list(dict.fromkeys(f"{each.file}:{each.line}" for each in self._steps_of(steps)))
 
-    def _defined(self, steps: Iterable[str]) -> list[DefinedStep]:
+    def _steps_of(self, steps: Iterable[str]) -> list[DefinedStep]:
         return [each for step in steps for each in self.steps.get(step, ())]
 
     def _running(self, trigger: Trigger) -> set[str]:
@@ -81,7 +86,7 @@ class Written:
 
     def _cancels(self) -> set[str]:
         verdicts, rules = self.definition.select(_ANY_PULL_REQUEST), self.definition.rules
-        keys = (step.key for step in self._defined(self.steps) if verdicts[step.key].runs)
+        keys = (step.key for step in self._steps_of(self.steps) if verdicts[step.key].runs)
         return {rules.gating(key, _ANY_PULL_REQUEST).cancels for key in keys}
 
 
