@@ -13,10 +13,9 @@ from explorer.model.forecast.schedule import Bar, Timeline
 from explorer.questions import forecasts, scenario_names
 from explorer.questions.options import Agents, Definition, Option, Pipeline, question
 from explorer.questions.workspace import Workspace
-from explorer.render import forecast_notes
+from explorer.render import forecast_notes, timeline_chart
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Usd, bill_keys, table_of
-from explorer.render.style import Chart
 from explorer.render.view import Figure, Table
 from explorer.render.words import billing, command, left_out, money, plural
 from explorer.store import build_search, traffic
@@ -89,11 +88,6 @@ def build(
         learned_agents={queue: count for queue in peaks if (count := fleet.agents_of(queue))},
     )
 
-    def draw() -> list[Chart]:
-        from explorer.render import timeline_chart
-
-        return [timeline_chart.timeline(whole if manual else own, own.critical_path)]
-
     by_hand = [row for row in rows if row.manual]
     longest = max(own.critical_path, key=lambda bar: bar.end - bar.runnable)
     return Result(
@@ -111,7 +105,7 @@ def build(
             *forecast_notes.assumptions(found),
             *billing(outcome.bills, outcome.month.book),
         ],
-        draw=draw,
+        draw=lambda: [timeline_chart.timeline(whole if manual else own, own.critical_path)],
         next_command=command("shards", longest.step, "--pipeline", pipeline),
     )
 

@@ -21,10 +21,10 @@ from explorer.questions import forecasts, options, whatif
 from explorer.questions.options import Duration, File, Many, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render import forecasts as told
+from explorer.render import marks, style
 from explorer.render.effects import EffectRow, name_of
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Share, StepName, Usd
-from explorer.render.style import Chart
 from explorer.render.words import command, flags, money, percent, plural, quoted
 
 MAX_SEARCHED_SHARDS = 64
@@ -284,12 +284,8 @@ def _notes(data: Optimized) -> Iterator[str]:
         yield f"Timed tests are split {QUICK_SPLITTER}; --splitter optimal may need fewer shards."
 
 
-def _chart(data: Optimized) -> Chart:
+def _chart(data: Optimized) -> style.Chart:
     """The least that each wall time costs, with today, the proposal and the target."""
-    import altair as alt
-
-    from explorer.render import style
-
     in_dollars, found = data.objective == "cost", data.forecast
 
     def row(wall: float, cost: float, **more: str) -> dict[str, Any]:
@@ -304,23 +300,19 @@ def _chart(data: Optimized) -> Chart:
     reach = 1.25 * max(point["wall"] for point in points)
     curve = [row(wall, cost) for wall, cost in data.optimum.frontier if wall <= reach]
     curve.append(row(reach, curve[-1]["cost"]))
-    x = alt.X("wall:Q", title="Wall time", **style.duration_scale(reach))
-    axis = alt.Axis(format="$,.2f" if in_dollars else ",.3~r", tickCount=5)
-    y = alt.Y("cost:Q", title=None, axis=axis, scale=alt.Scale(zero=False, padding=16))
-    least, named = (alt.Chart(style.rows(each)).encode(x=x, y=y) for each in (curve, points))
-    target = [{"wall": data.target_seconds}] if data.target_seconds <= reach else []
-    goal = alt.Chart(style.rows(target)).encode(x=x)
-    colours = alt.Scale(domain=list(sides), range=[style.GREY, style.ORANGE])
-    text: dict[str, Any] = {"align": "left", "color": style.INK}
-    tooltip = ["time:N", "spend:N"]
-    return alt.layer(
-        least.mark_line(interpolate="step-after", color=style.BLUE, strokeWidth=2),
-        least.mark_point(opacity=0, size=120).encode(tooltip=tooltip),
-        goal.mark_rule(strokeDash=[4, 3], color=style.INK),
-        goal.mark_text(**text, text="Target", dx=5).encode(y=alt.value(230)),
-        named.mark_circle(size=130, opacity=1).encode(
-            alt.Color("name:N", scale=colours, legend=None), tooltip=tooltip
-        ),
-        named.mark_text(**text, dx=8, dy=-10, fontWeight="bold").encode(text="name:N"),
+    x = marks.durations("x", "wall", "Wall time", reach)
+    axis = {"format": "$,.2f" if in_dollars else ",.3~r", "tickCount": 5}
+    at = x | marks.number("y", "cost", title=None, axis=axis, scale={"zero": False, "padding": 16})
+    goal = [{"wall": data.target_seconds, "name": "Target"}] if data.target_seconds <= reach else []
+    colour = marks.key(points, "name", {"Today": style.GREY, "Proposal": style.ORANGE}, None)
+    tooltip = marks.tooltip("time", "spend")
+    return marks.chart(
+        marks.layer("line", curve, at, interpolate="step-after", color=style.BLUE, strokeWidth=2),
+        marks.layer("point", curve, at, tooltip, opacity=0, size=120),
+        marks.layer("rule", goal, x, strokeDash=[4, 3], color=style.INK),
+        marks.text(goal, "name", x, dx=5, y=230),
+        marks.layer("circle", points, at, colour, tooltip, size=130, opacity=1),
+        marks.text(points, "name", at, dx=8, dy=-10, fontWeight="bold"),
         title=f"{'Cost a build' if in_dollars else 'Machine hours'}: the least of the plans tried",
-    ).properties(height=240)
+        height=240,
+    )

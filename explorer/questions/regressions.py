@@ -14,7 +14,7 @@ from explorer.model.step.rises import Move
 from explorer.questions.findings import Finding
 from explorer.questions.options import Pipeline, question
 from explorer.questions.workspace import Workspace
-from explorer.render import style
+from explorer.render import marks, style
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, StepName, Usd
 from explorer.render.words import billing, change, command, day, money, plural, quoted
@@ -187,8 +187,6 @@ def _along_with(move: Move) -> str | None:
 
 def _chart(moves: Sequence[Move]) -> style.Chart:
     """The first few steps' machine times, lined up on their first slow runs."""
-    import altair as alt
-
     points: list[dict[str, Any]] = []
     for number, move in enumerate(moves[:MOST_LINES], 1):
         before, name = move.before[-12:], f"{number}. {style.label(move.after[0].step, 34)}"
@@ -196,17 +194,11 @@ def _chart(moves: Sequence[Move]) -> style.Chart:
             seconds = run.machine_seconds
             point = {"step": name, "position": position, "build": run.build, "seconds": seconds}
             points.append(point | {"Machine time": format_duration(seconds)})
-    axis = alt.Axis(tickMinStep=1, grid=False)
-    x = alt.X("position:Q", title="Runs since the first slow one", axis=axis)
-    scale = style.duration_scale(max(point["seconds"] for point in points))
-    legend = alt.Legend(orient="top", title=None, columns=3, labelLimit=260)
-    lines = alt.Chart(style.rows(points)).mark_line(point=True)
-    lines = lines.encode(
-        x,
-        alt.Y("seconds:Q", title="Machine time", **scale),
-        alt.Color("step:N", scale=alt.Scale(range=style.PALETTE), legend=legend),
-        tooltip=style.tooltips("step:N", "build:N", "Machine time:N"),
-    )
-    rule = alt.Chart(style.rows([{"position": -0.5}]))
-    rule = rule.mark_rule(color=style.GREY, strokeDash=[4, 4]).encode(x)
-    return alt.layer(rule, lines).properties(height=260)
+    axis = {"tickMinStep": 1, "grid": False}
+    x = marks.number("x", "position", title="Runs since the first slow one", axis=axis)
+    y = marks.durations("y", "seconds", "Machine time", max(point["seconds"] for point in points))
+    colour = marks.key(points, "step", marks.in_turn((p["step"] for p in points), style.PALETTE))
+    tooltip = marks.tooltip("step", "build", "Machine time")
+    rule = marks.layer("rule", [{"position": -0.5}], x, color=style.GREY, strokeDash=[4, 4])
+    lines = marks.layer("line", points, x, y, colour, tooltip, point=True)
+    return marks.chart(rule, lines, height=260)

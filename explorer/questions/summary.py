@@ -18,7 +18,7 @@ from explorer.questions import invoices, options
 from explorer.questions.invoices import InvoiceLine, invoiced
 from explorer.questions.options import Option, question
 from explorer.questions.workspace import Workspace
-from explorer.render import words
+from explorer.render import spend_bars, words
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Row, Seconds, Share, Unit, Usd, frame_of, table_of
 from explorer.render.style import Chart
@@ -195,8 +195,6 @@ def _answer(space: Workspace, by: str, rank: str, chosen: Selection) -> Result[S
     )
 
     def draw() -> list[Chart]:
-        from explorer.render import spend_bars  # Altair is slow to import
-
         names, by_cost = [row.name for row in rows], rank == "cost" and bool(totals["cost_usd"])
         return [spend_bars.chart(spent, names, by, by_cost=by_cost)] if rows else []
 

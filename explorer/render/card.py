@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape, unescape
-from typing import Any
 
 import vl_convert
 
-from explorer.render.style import FONT, fitted, for_paper, parts_of, text_width, wrapped
+from explorer.render.marks import channels_of
+from explorer.render.style import FONT, Chart, fitted, for_paper, text_width, wrapped
 from explorer.render.view import MAX_NOTES, ChangeLine, Figure, View
 from explorer.render.words import SYNTHETIC, one_line, plural
 
@@ -23,11 +23,11 @@ _INK, _MUTED, _PANEL, _RULE = "#1B2230", "#566070", "#F4F6F9", "#DDE1E7"
 _BETTER, _WORSE, _WARNING, _WARNING_PANEL = "#00639B", "#B04A00", "#6B4700", "#FFF5DC"
 
 
-def png(view: View, specs: Sequence[dict[str, Any]]) -> bytes:
+def png(view: View, specs: Sequence[Chart]) -> bytes:
     return vl_convert.svg_to_png(svg(view, specs), scale=SCALE)
 
 
-def svg(view: View, specs: Sequence[dict[str, Any]]) -> str:
+def svg(view: View, specs: Sequence[Chart]) -> str:
     """The view above its charts, which stand side by side."""
     page = _Page()
     page.text("CI Explorer", WIDTH - MARGIN, page.y + 12, 12, _MUTED, 'text-anchor="end"')
@@ -157,7 +157,7 @@ class _Page:
         detail_size = min(11.5, room / max(1, text_width(figure.detail, 1)))
         self.text(figure.detail, x, self.y + 68, detail_size, _MUTED)
 
-    def charts(self, specs: Sequence[dict[str, Any]]) -> None:
+    def charts(self, specs: Sequence[Chart]) -> None:
         if specs:
             self.y += GAP
         x, tallest = float(MARGIN), 0.0
@@ -175,17 +175,17 @@ class _Page:
         self.y += tallest
 
 
-def _drawing(spec: dict[str, Any], width: float) -> str:
+def _drawing(spec: Chart, width: float) -> str:
     """Vega cuts off a legend that is wider than its chart, so such a one gets fewer columns."""
-    legends = [part["legend"] for part in parts_of(spec) if part.get("legend")]
+    legends = [each["legend"] for _, each in channels_of(spec) if each.get("legend")]
 
-    def draw(**layout: int) -> str:
+    def draw(columns: int) -> str:
         for legend in legends:
-            legend.update(labelLimit=LEGEND_LABEL_WIDTH, **layout)
+            legend.update(labelLimit=LEGEND_LABEL_WIDTH, columns=columns)
         sized = {**for_paper(spec), "width": width, "autosize": "fit-x"}
         return vl_convert.vegalite_to_svg(sized, allowed_base_urls=[])
 
-    drawing = draw()
+    drawing = draw(columns=0)  # all in one row
     labels = re.findall(r'role-legend-label"[^>]*><text[^>]*>([^<]*)', drawing)
     if not labels:
         return drawing

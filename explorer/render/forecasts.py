@@ -13,7 +13,7 @@ from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.outcome import Outcome
 from explorer.model.forecast.schedule import Timeline
 from explorer.model.prices.billing import Bill
-from explorer.render import style
+from explorer.render import marks, style
 from explorer.render.rows import About, Row, Seconds, Usd
 from explorer.render.totals import (
     CostChange,
@@ -221,8 +221,6 @@ class _Span(NamedTuple):
 
 def chart(found: Forecast) -> style.Chart:
     """The headline's wall times, over the steps that changed or end last in one build like them."""
-    import altair as alt  # slow to import
-
     before, after = found.before, found.after
     rows = np.intersect1d(before.rows, after.rows[after.month.started[after.rows]])[::-1]
     row = None
@@ -248,29 +246,16 @@ def chart(found: Forecast) -> style.Chart:
     ]
     # The rest of the axis is room for the labels of the whole build's bars.
     longest = max(old.wall_seconds, new.wall_seconds, 1.15 * max(walls.values()))
-    colour = alt.Color(
-        "side:N",
-        scale=alt.Scale(domain=list(sides), range=[style.GREY, style.BLUE]),
-        legend=alt.Legend(title=None, orient="top", symbolType="square"),
+    lanes = marks.lanes("position", ["Whole build", *shown])
+    x = marks.durations("x", "start", "Time since the build began", longest) | marks.ends(x="end")
+    colour = marks.key(whole, "side", marks.SIDES)
+    tooltip = marks.tooltip("step", "side", "ends after")
+    return marks.chart(
+        marks.layer("bar", [*whole, *parts], x, lanes, colour, tooltip, cornerRadius=2),
+        marks.text(whole, "ends after", marks.number("x", "end"), lanes, dx=5, fontWeight="bold"),
+        title=f"The build, and the steps that changed or end last in build {old.build}",
+        height=32 * (len(shown) + 1),
     )
-    names = style.named_axis(["Whole build", *shown])
-    lanes = (
-        alt.Y("position:O", title=None, axis=names, scale=alt.Scale(paddingInner=0.2)),
-        alt.YOffset("side:N", sort=list(sides)),
-    )
-    x = alt.X("start:Q", title="Time since the build began", **style.duration_scale(longest))
-    bars = (
-        alt.Chart(style.rows([*whole, *parts]))
-        .mark_bar(cornerRadius=2)
-        .encode(x, colour, *lanes, x2="end:Q", tooltip=["step:N", "side:N", "ends after:N"])
-    )
-    totals = (
-        alt.Chart(style.rows(whole))
-        .mark_text(align="left", dx=5, color=style.INK, fontWeight="bold")
-        .encode(*lanes, x="end:Q", text="ends after:N")
-    )
-    title = f"The build, and the steps that changed or end last in build {old.build}"
-    return alt.layer(bars, totals, title=title).properties(height=32 * (len(shown) + 1))
 
 
 def _on_several_queues(timeline: Timeline) -> set[str]:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from explorer.core.durations import format_duration
-from explorer.render import style
+from explorer.render import marks, style
 from explorer.render.rows import About, Column, Row, Seconds, Share, Unit, Usd
 from explorer.render.words import money, percent, quoted, shortened
 
 _HEIGHT = 210
 _DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
-_SERIES = ["Mean wait", "90th percentile"]
+_SERIES = {"Mean wait": style.BLUE, "90th percentile": style.ORANGE}
 
 
 class PoolWaits(Row):
@@ -90,8 +90,6 @@ def overload(queues: Sequence[str], load: float) -> str:
 
 def sizes_chart(pool: PoolRow, chosen: int | None) -> style.Chart:
     """A bar for each size, with its cost below. Today's and the chosen one stand out."""
-    import altair as alt  # slow to import
-
     bars, labels = [], []
     for size in pool.options:
         name = f"{size.agents}{' today' if size.agents == pool.agents else ''}"
@@ -107,32 +105,19 @@ def sizes_chart(pool: PoolRow, chosen: int | None) -> style.Chart:
         if is_named:
             labels.append({"size": name, "seconds": max(waits), "text": format_duration(waits[1])})
     is_priced = pool.options[0].cost_per_month_usd is not None
-    x = alt.X(
-        "size:O",
-        sort=None,
-        title="Agents, and their cost a month" if is_priced else "Agents",
-        axis=alt.Axis(labelAngle=0, labelExpr="split(datum.label, '|')", labelOverlap=True),
-    )
+    title = "Agents, and their cost a month" if is_priced else "Agents"
+    axis = {"labelAngle": 0, "labelExpr": "split(datum.label, '|')", "labelOverlap": True}
+    x = marks.category("x", "size", sort=None, title=title, axis=axis)
     longest = max(max(size.wait_mean_seconds, size.wait_p90_seconds) for size in pool.options)
-    y = alt.Y("seconds:Q", title=None, **style.duration_scale(longest * 1.05))
-    color = alt.Color(
-        "of:N",
-        scale=alt.Scale(domain=_SERIES, range=[style.BLUE, style.ORANGE]),
-        legend=alt.Legend(orient="top", title=None),
-    )
-    columns = (
-        alt.Chart(style.rows(bars))
-        .mark_bar()
-        .encode(x, y, color, alt.XOffset("of:N", sort=_SERIES))
-        .encode(alt.Opacity("opacity:Q", scale=None), tooltip=style.tooltips("of:N", "Wait:N"))
-    )
-    text = alt.Chart(style.rows(labels)).mark_text(dx=8, dy=-7, color=style.INK, fontSize=11)
-    return alt.layer(columns, text.encode(x, y, alt.Text("text:N"))).properties(height=_HEIGHT)
+    y = marks.durations("y", "seconds", None, longest)
+    series = marks.key(bars, "of", _SERIES) | marks.category("xOffset", "of", sort=[*_SERIES])
+    opacity = marks.number("opacity", "opacity", scale=None)
+    columns = marks.layer("bar", bars, x, y, series, opacity, marks.tooltip("of", "Wait"))
+    text = marks.text(labels, "text", x, y, align="center", dx=8, dy=-7)
+    return marks.chart(columns, text, height=_HEIGHT)
 
 
 def week_chart(pool: PoolRow) -> style.Chart:
-    import altair as alt
-
     hours = enumerate(zip(pool.running_by_hour, pool.waiting_by_hour, strict=True))
     cells = [
         {"day": _DAYS[hour // 24], "hour": hour % 24, "running": running, "waiting": waiting}
@@ -140,16 +125,10 @@ def week_chart(pool: PoolRow) -> style.Chart:
         for hour, (running, waiting) in hours
         if running is not None and waiting is not None
     ]
-    ticks = alt.Axis(values=[0, 6, 12, 18], labelAngle=0, labelExpr="datum.value + ':00'")
-    legend = alt.Legend(orient="top", title="Jobs running or waiting", gradientThickness=8)
-    return (
-        alt.Chart(style.rows(cells))
-        .mark_rect()
-        .encode(
-            alt.X("hour:O", title="Hour (UTC)", axis=ticks, scale=alt.Scale(domain=[*range(24)])),
-            alt.Y("day:O", title=None, scale=alt.Scale(domain=_DAYS)),
-            alt.Color("jobs:Q", scale=alt.Scale(range=["#EAF2F8", "#00436B"]), legend=legend),
-            tooltip=style.tooltips("day:O", "hour:O", "running:Q", "waiting:Q"),
-        )
-        .properties(height=_HEIGHT - 22)
-    )
+    ticks = {"values": [0, 6, 12, 18], "labelAngle": 0, "labelExpr": "datum.value + ':00'"}
+    legend = {"orient": "top", "title": "Jobs running or waiting", "gradientThickness": 8}
+    x = marks.category("x", "hour", title="Hour (UTC)", axis=ticks, scale={"domain": [*range(24)]})
+    y = marks.category("y", "day", title=None, scale={"domain": _DAYS})
+    colour = marks.number("color", "jobs", scale={"range": ["#EAF2F8", "#00436B"]}, legend=legend)
+    tooltip = marks.tooltip("day", "hour", "running", "waiting")
+    return marks.chart(marks.layer("rect", cells, x, y, colour, tooltip), height=_HEIGHT - 22)

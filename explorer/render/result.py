@@ -15,14 +15,16 @@ from explorer.core.arguments import checked
 from explorer.core.errors import ExplorerError
 from explorer.core.files import write_file
 from explorer.core.names import UNPRINTABLE
-from explorer.render import markdown
+from explorer.render import markdown, marks
 from explorer.render.rows import Column, Row, frame_of, keys_of, plain, table_of
-from explorer.render.style import Chart, Spec, layered
+from explorer.render.style import Chart
 from explorer.render.view import View
 
-if TYPE_CHECKING:  # Polars is slow to import, and many answers do not need it.
+if TYPE_CHECKING:  # These are slow to import, and many answers do not need them.
+    import altair as alt
     import polars as pl
 
+_UNPRINTABLE = re.compile(UNPRINTABLE)
 
 Data = TypeVar("Data", bound=Row, covariant=True, default=Any)
 
@@ -36,7 +38,7 @@ class Result(View, Generic[Data]):
 
     data: Data
     _: KW_ONLY
-    draw: Callable[[], Sequence["Chart | Spec"]] = list  # the main one, and at most one beside it
+    draw: Callable[[], Sequence[Chart]] = list  # the main one, and at most one beside it
     own_frame: Callable[[], "pl.DataFrame"] | None = None  # if not the data's first list of rows
     files: Mapping[str, Callable[[], str]] = field(default_factory=dict)  # for `save`, by suffix
     output: str | None = None  # to be piped: standard output holds this alone
@@ -80,11 +82,11 @@ class Result(View, Generic[Data]):
                 return frame_of(key.row_type, getattr(self.data, key.field) or ())
         return frame_of(type(self.data), [self.data])
 
-    def chart(self) -> "Chart":
+    def chart(self) -> "alt.Chart | alt.LayerChart":
         """The main chart, for Altair. It composes with others by `&` and `|`."""
-        if not (charts := self.draw()):
+        if not (charts := specs_of(self)):
             raise ExplorerError("This result has no chart. Use its frame().")
-        return layered(charts[0]) if isinstance(charts[0], dict) else charts[0]
+        return marks.as_altair(charts[0])
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -131,10 +133,9 @@ class Result(View, Generic[Data]):
         return f"<{self.headline}>"
 
 
-def specs_of(result: Result) -> list[dict[str, Any]]:
-    """The result's charts as Vega-Lite. They are copies, for a front end to change."""
-    specs = (c if isinstance(c, dict) else c.to_dict(validate=False) for c in result.draw())
-    return list(map(_printable, specs))
+def specs_of(result: Result) -> list[Chart]:
+    """Copies of the result's charts, for a front end to change."""
+    return list(map(_printable, result.draw()))
 
 
 def _printable(part: Any) -> Any:
@@ -143,7 +144,7 @@ def _printable(part: Any) -> Any:
         return {key: _printable(value) for key, value in part.items()}
     if isinstance(part, list | tuple):
         return [_printable(each) for each in part]
-    return re.sub(UNPRINTABLE, "", part) if isinstance(part, str) else part
+    return _UNPRINTABLE.sub("", part) if isinstance(part, str) else part
 
 
 def spreadsheet(frame: "pl.DataFrame") -> str:

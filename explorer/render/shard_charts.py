@@ -1,13 +1,8 @@
-"""The two pictures of one step: its options, and the jobs of one of them.
-
-They are written as Vega-Lite itself. The app draws them first and at each move of its slider, and
-Altair would take over ten times as long to make them, which more than doubles a move.
-"""
+"""The two pictures of one step: its options, and the jobs of one of them."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,7 +10,8 @@ from explorer.core.durations import format_duration
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.model.step.prediction import Load, Prediction
 from explorer.model.sweep import Sweep
-from explorer.render import style, sweep_words
+from explorer.render import marks, style, sweep_words
+from explorer.render.marks import Span
 from explorer.render.style import text_width
 from explorer.render.words import listed, money, plural, span
 
@@ -24,29 +20,22 @@ MAX_BARS = 24
 FAR_OFF = 1.5  # times the wall or the machine time of both today and the chosen option
 
 _TEXT_SIZE, _LINE_HEIGHT = 11, 12
-_SHAPES = ("circle", "square", "triangle-up", "cross", "triangle-down")
 _PHASE_COLOURS = {"repeats": (style.ORANGE, style.YELLOW), "splits": (style.GREEN, style.SKY)}
 _SETUP, _SHARED, _TESTS, _REPEATS = "Setup", "Shared fixtures", "Tests", "Other repeats"
 _COLOURS = {_SETUP: style.GREY, _REPEATS: "#B9A58A", _SHARED: style.PINK, _TESTS: style.BLUE}
 
-_BAND = {"type": "rule", "strokeWidth": 7, "strokeCap": "round", "opacity": 0.25}
-_LEADER = {"type": "rule", "strokeWidth": 0.7, "opacity": 0.7}
-_LINE, _DASHES = {"type": "line"}, {"domain": [True, False], "range": [[1, 0], [4, 3]]}
-_DOT = {"type": "point", "filled": True, "size": 55, "opacity": 1}
-_RING = {"type": "point", "size": 200, "strokeWidth": 1.5, "color": style.INK, "opacity": 1}
+_DASHES = {"domain": [True, False], "range": [[1, 0], [4, 3]]}
 _LABEL = {
-    "type": "text",
+    "align": "center",
     "dx": {"expr": "datum.dx"},
     "dy": {"expr": "datum.dy"},
     "fontWeight": {"expr": "datum.is_marked ? 'bold' : 'normal'"},
     "fontSize": _TEXT_SIZE,
     "lineHeight": _LINE_HEIGHT,
     "lineBreak": "\n",
-    "color": style.INK,
 }
 
 Point = dict[str, Any]
-Span = tuple[float, float]  # of an axis, in seconds
 Spot = tuple[float, float]  # in pixels from the plot's top left corner
 
 _MARGIN = 1.5
@@ -55,7 +44,7 @@ _PACE = 4  # how far apart a line is sampled
 _DIRECTIONS = ((1, 0), (-1, 0), (1, -1), (-1, 1), (1, 1), (-1, -1), (0, -1), (0, 1))
 
 
-def options(sweep: Sweep, telling: Sequence[Prediction], chosen: Prediction) -> style.Spec:
+def options(sweep: Sweep, telling: Sequence[Prediction], chosen: Prediction) -> style.Chart:
     """Wall time against machine time, a line a queue."""
     drawn = [option for option in telling if _is_in_frame(sweep, option, chosen)]
     points, shown = _points(sweep, drawn, chosen)
@@ -65,27 +54,30 @@ def options(sweep: Sweep, telling: Sequence[Prediction], chosen: Prediction) -> 
     up = _span([point["machine"] for point in points], 0.1)
     _place_labels(points, shown, across, up)
 
-    queues = list(dict.fromkeys(style.label(each.queue, 30) for each in (sweep.today, *drawn)))
-    is_named = queues != [UNKNOWN_QUEUE]
-    legend = {"orient": "top", "title": None, "symbolOpacity": 1} if is_named else None
-    colour = _field("queue", scale={"domain": queues, "range": style.PALETTE}, legend=legend)
-    shape = _field("queue", scale={"domain": queues, "range": _SHAPES}, legend=legend)
-    dash = _field("is_advised", scale=_DASHES, legend=None)
-    order = _field("shards", "quantitative")
-    tooltip = list(map(_field, ("queue", "shards", "Wall time", "Machine time", "Cost")))
-    ends = {"x2": {"field": "to_wall"}, "y2": {"field": "to_machine"}}
-    x, y = _durations("wall", "Wall time", across), _durations("machine", "Machine time", up)
-    at = partial(_layer, x=x, y=y)
-    layers = [
+    queues = (style.label(each.queue, 30) for each in (sweep.today, *drawn, *sweep.others))
+    looks = marks.in_turn(queues, style.SYMBOLS)
+    legend = None if [*looks] == [UNKNOWN_QUEUE] else marks.LEGEND
+    symbol = marks.key(points, "queue", looks, legend)
+    x = marks.durations_within("x", "wall", "Wall time", across)
+    y = marks.durations_within("y", "machine", "Machine time", up)
+    at = x | y | {"color": symbol["color"]}
+    dash = marks.category("strokeDash", "is_advised", scale=_DASHES, legend=None)
+    tooltip = marks.tooltip("queue", "shards", "Wall time", "Machine time", "Cost")
+    band, leader = marks.ends(x="high"), marks.ends(x="to_wall", y="to_machine")
+
+    low, led = [shown | {"wall": shown["low"]}], [p for p in points if "to_wall" in p]
+    lined, ringed = [p for p in points if p["line"]], [p for p in points if p["is_marked"]]
+    return marks.chart(
         *_budget(budget, across[0], x),
-        at([{**shown, "wall": shown["low"]}], _BAND, x2={"field": "high"}, color=colour),
-        at([p for p in points if "to_wall" in p], _LEADER, color=colour, **ends),
-        at([p for p in points if p["line"]], _LINE, color=colour, strokeDash=dash, order=order),
-        at(points, _DOT, color=colour, shape=shape, tooltip=tooltip),
-        at([p for p in points if p["is_marked"]], _RING),
-        at([p for p in points if "dx" in p], _LABEL, text=_field("text")),
-    ]
-    return {"layer": layers, "title": _title(sweep, drawn), "height": HEIGHT}
+        marks.layer("rule", low, at, band, strokeWidth=7, strokeCap="round", opacity=0.25),
+        marks.layer("rule", led, at, leader, strokeWidth=0.7, opacity=0.7),
+        marks.layer("line", lined, at, dash, marks.number("order", "shards")),
+        marks.layer("point", points, at, symbol, tooltip, filled=True, size=55, opacity=1),
+        marks.layer("point", ringed, x, y, size=200, strokeWidth=1.5, color=style.INK, opacity=1),
+        marks.text([p for p in points if "dx" in p], "text", x, y, **_LABEL),
+        title=_title(sweep, drawn),
+        height=HEIGHT,
+    )
 
 
 def _points(sweep: Sweep, drawn: list[Prediction], chosen: Prediction) -> tuple[list[Point], Point]:
@@ -185,45 +177,27 @@ def _place_labels(points: list[Point], shown: Point, across: Span, up: Span) -> 
                 point["to_machine"] = up[1] - to_y * y_pace
 
 
-def _durations(field: str, title: str, span: Span, most: int = 7) -> style.Spec:
-    low, high = span
-    ticks = [tick for tick in style.duration_ticks(high, low, most) if low <= tick <= high]
-    scale = {"domain": span, "nice": False, "zero": False}
-    axis = {"values": ticks, **style.DURATION_LABELS}
-    return _field(field, "quantitative", title=title, scale=scale, axis=axis)
-
-
-def _field(name: str, kind: str = "nominal", **more: Any) -> style.Spec:
-    return {"field": name, "type": kind, **more}
-
-
-def _layer(rows: Sequence[Point], mark: style.Spec, **channels: Any) -> style.Spec:
-    return {"data": {"values": rows}, "mark": mark, "encoding": channels}
-
-
-def _budget(seconds: float | None, start: float, x: style.Spec) -> list[style.Spec]:
+def _budget(seconds: float | None, start: float, x: marks.Channels) -> list[style.Spec]:
     """A shaded area, since a line would strike labels through."""
     if seconds is None:
         return []
     rows = [{"wall": seconds, "start": start, "text": f"budget {format_duration(seconds)}"}]
-    label = {"type": "text", "baseline": "bottom", "dy": -3, "fontSize": _TEXT_SIZE}
-    shade = {"type": "rect", "color": style.GREEN, "opacity": 0.1}
     return [
-        _layer(rows, shade, x=x, x2={"field": "start"}),
-        _layer(rows, {**label, "color": style.GREEN}, x=x, y={"value": 0}, text=_field("text")),
+        marks.layer("rect", rows, x, marks.ends(x="start"), color=style.GREEN, opacity=0.1),
+        marks.text(rows, "text", x, align="center", baseline="bottom", y=-3, color=style.GREEN),
     ]
 
 
 def jobs(
     before: Prediction, after: Prediction, budget_seconds: float | None, before_name: str
-) -> style.Spec:
+) -> style.Chart:
     """A bar a shard, by phase, below the slowest job before."""
     named = _named_phases(before)
     bars = {f"Shard {n}": (load, after) for n, load in enumerate(after.loads[:MAX_BARS], start=1)}
     if before.loads != after.loads:
         bars = {"After": bars["Shard 1"]} if after.shards == 1 else bars
         bars = {before_name: (max(before.loads, key=lambda load: load.seconds), before), **bars}
-    pieces = []
+    pieces: list[Point] = []
     for job, (load, prediction) in bars.items():
         start = 0.0
         for part, seconds in _parts(load, prediction, named):
@@ -238,28 +212,23 @@ def jobs(
     colours = {**_COLOURS, **{_label(name): colour for name, colour in named.items()}}
     if style.GREEN not in named.values():
         colours[_TESTS] = style.GREEN
-    parts = list(dict.fromkeys(str(piece["part"]) for piece in pieces))
     longest = max(load.seconds for load, _ in bars.values())
-    x = _durations("wall", "Job time", (0, max(longest * 1.4, budget_seconds or 1)), most=4)
-    y = _field("job", title=None, scale={"domain": list(bars)})
-    colour = _field(
-        "part",
-        scale={"domain": parts, "range": [colours[part] for part in parts]},
-        legend={"orient": "top", "title": None, "symbolType": "square"},
-    )
-    height = min(HEIGHT, 60 * len(bars))
-    bar = {"type": "bar", "size": min(26, 0.7 * height / len(bars))}
-    total = {"type": "text", "align": "left", "dx": 5, "fontSize": 12, "color": style.INK}
-    tooltip = list(map(_field, ("job", "part", "Time")))
+    end = max(longest * 1.4, budget_seconds or 1)  # with room for the longest's text
+    x = marks.durations_within("x", "wall", "Job time", (0, end), most=4)
+    at = x | marks.category("y", "job", title=None, scale={"domain": list(bars)})
+    colour = marks.key(pieces, "part", {piece["part"]: colours[piece["part"]] for piece in pieces})
+    tooltip, height = marks.tooltip("job", "part", "Time"), min(HEIGHT, 60 * len(bars))
+    size = min(26, 0.7 * height / len(bars))
     title = plural(after.shards, "shard")
     title += "" if after.queue == UNKNOWN_QUEUE else f" on {style.label(after.queue, 24)}"
     title += f" (the first {MAX_BARS})" if after.shards > MAX_BARS else ""
-    layers = [
+    return marks.chart(
         *_budget(budget_seconds, 0, x),
-        _layer(pieces, bar, x=x, x2={"field": "start"}, y=y, color=colour, tooltip=tooltip),
-        _layer(totals, total, x=x, y=y, text=_field("text")),
-    ]
-    return {"layer": layers, "title": title, "height": height}
+        marks.layer("bar", pieces, at, marks.ends(x="start"), colour, tooltip, size=size),
+        marks.text(totals, "text", at, dx=5, fontSize=12),
+        title=title,
+        height=height,
+    )
 
 
 def _label(phase: str) -> str:

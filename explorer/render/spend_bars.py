@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import altair as alt
 import polars as pl
 
 from explorer.core.durations import format_duration
-from explorer.render import style
+from explorer.render import marks, style
 from explorer.render.words import cost
 
 MOST_RANKED = 15
@@ -28,22 +27,18 @@ def _ranked(spent: pl.DataFrame, names: list[str], *, by_queue: bool, by_cost: b
     """The first of `names`, with their cost."""
     names = names[:MOST_RANKED]
     totals = _summed(spent, names)
-    x = alt.X(**_length(totals, by_cost=by_cost, room=1.15))
-    y = alt.Y("position:O", title=None, axis=style.named_axis(names))
-    text = alt.Chart(style.rows(totals)).mark_text(align="left", dx=6, color=style.INK, fontSize=12)
-    bars = _bars(spent, names, coloured=by_queue)
-    layers = alt.layer(bars.encode(x, y), text.encode(x, y, alt.Text("Cost:N")))
-    return layers.properties(height=26 * len(names))
+    at = _length("x", totals, by_cost=by_cost, room=1.15) | marks.down("position", names)
+    bars = _bars(spent, names, at, coloured=by_queue)
+    costs = marks.text(totals, "Cost", at, dx=6, fontSize=12)
+    return marks.chart(bars, costs, height=26 * len(names))
 
 
 def _over_time(spent: pl.DataFrame, names: list[str], title: str, *, by_cost: bool) -> style.Chart:
     """A column for each of the latest of `names`, which are in order of time."""
     names = names[-MOST_IN_TIME:]
-    scale = alt.Scale(paddingOuter=1 if len(names) < 4 else 0.1)  # or one bar fills the plot
-    axis = style.named_axis(names, labelAngle=0, labelOverlap=True, labelSeparation=8)
-    x = alt.X("position:O", title=title, scale=scale, axis=axis)
-    y = alt.Y(**_length(_summed(spent, names), by_cost=by_cost))
-    return _bars(spent, names, coloured=True).encode(x, y).properties(height=300)
+    at = marks.across("position", names, title)
+    at |= _length("y", _summed(spent, names), by_cost=by_cost)
+    return marks.chart(_bars(spent, names, at, coloured=True), height=300)
 
 
 def _summed(spent: pl.DataFrame, names: list[str], *keys: str) -> list[dict[str, Any]]:
@@ -59,17 +54,18 @@ def _summed(spent: pl.DataFrame, names: list[str], *keys: str) -> list[dict[str,
     return bars
 
 
-def _length(totals: list[dict[str, Any]], *, by_cost: bool, room: float = 1) -> dict[str, Any]:
-    """The encoding of a bar's length. `room` stretches the axis, for text after the longest."""
+def _length(axis: str, totals: marks.Rows, *, by_cost: bool, room: float = 1) -> marks.Channels:
+    """A bar's length. `room` stretches the axis, for text after the longest."""
     longest = room * max(bar["cost_usd" if by_cost else "machine_seconds"] for bar in totals)
     if by_cost:
-        scale, axis = alt.Scale(domain=[0, longest]), alt.Axis(format="$,~f", tickCount=5)
-        return {"shorthand": "cost_usd:Q", "title": "Cost", "scale": scale, "axis": axis}
-    scale_and_axis = style.duration_scale(longest)
-    return {"shorthand": "machine_seconds:Q", "title": "Machine time", **scale_and_axis}
+        dollars, scale = {"format": "$,~f", "tickCount": 5}, {"domain": [0, longest]}
+        return marks.number(axis, "cost_usd", title="Cost", scale=scale, axis=dollars)
+    return marks.durations(axis, "machine_seconds", "Machine time", longest)
 
 
-def _bars(spent: pl.DataFrame, names: list[str], *, coloured: bool) -> alt.Chart:
+def _bars(
+    spent: pl.DataFrame, names: list[str], at: marks.Channels, *, coloured: bool
+) -> style.Spec:
     spent = spent.filter(pl.col("name").is_in(names))
     sizes = spent.group_by("queue").agg(pl.sum("machine_seconds"))
     queues = sizes.sort("machine_seconds", "queue", descending=True)["queue"].to_list()
@@ -78,11 +74,8 @@ def _bars(spent: pl.DataFrame, names: list[str], *, coloured: bool) -> alt.Chart
     kept = pl.when(pl.col("queue").is_in(queues)).then("queue").otherwise(pl.lit(OTHER_QUEUES))
     pieces = _summed(spent.with_columns(queue=kept), names, "queue")
     pieces = [piece | {"rank": queues.index(piece["queue"])} for piece in pieces]
-    bars = alt.Chart(style.rows(pieces)).mark_bar(color=style.BLUE)
-    tooltip = style.tooltips("name:N", "queue:N", "Machine time:N", "Cost:N")
-    bars = bars.encode(alt.Order("rank:Q"), tooltip=tooltip)
-    if not coloured:
-        return bars
-    legend = alt.Legend(orient="top", title=None, columns=4, labelLimit=200)
-    scale = alt.Scale(domain=queues, range=style.PALETTE)  # which ends in grey, for the others
-    return bars.encode(alt.Color("queue:N", scale=scale, legend=legend))
+    looks = marks.in_turn(queues, style.PALETTE)  # which ends in grey, for the others
+    colour = marks.key(pieces, "queue", looks) if coloured else {}
+    tooltip = marks.tooltip("name", "queue", "Machine time", "Cost")
+    order = marks.number("order", "rank")
+    return marks.layer("bar", pieces, at, colour, order, tooltip, color=style.BLUE)

@@ -1,28 +1,24 @@
-"""What all pictures share: colour-blind-safe colours, time axes, and text that fits its room."""
+"""What all pictures share: colour-blind-safe colours, and text that fits its room."""
 
-import json
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 from unicodedata import east_asian_width
 
 from explorer.core.names import display
 from explorer.render.words import one_line, shortened
 
-# Altair is slow to import, and the app's first view needs only this module's colours and ticks.
-if TYPE_CHECKING:
-    import altair as alt
-
-Spec = dict[str, Any]  # Vega-Lite
-Chart: TypeAlias = (
-    "alt.Chart | alt.LayerChart | alt.FacetChart | alt.VConcatChart | alt.HConcatChart"
-)
+Spec = dict[str, Any]  # a part of a chart, in Vega-Lite
+Chart = Spec  # as `marks.chart` makes it
 
 # Okabe and Ito's palette. Each colour reads on a light and on a dark page.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
 SKY, RED, YELLOW, GREY = "#56B4E9", "#D55E00", "#C9B800", "#8C929C"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, GREY)
 INK = "currentColor"  # the page's own text colour, light or dark
+
+# Shapes as well as colours, for readers who cannot tell those apart.
+SHAPES = ("circle", "square", "triangle-up", "cross", "diamond", "triangle-down")
+SYMBOLS = tuple(zip(PALETTE, SHAPES * 2, strict=False))
 
 # Without a font that is installed, a PNG silently loses all its text.
 FONT = "Liberation Sans, Helvetica, Arial, sans-serif"
@@ -40,89 +36,13 @@ _WIDTHS = {
     **dict.fromkeys("W@→…—", 1.02),
 }
 _USUAL_WIDTH, _OTHER_SCRIPT_WIDTH, _BOLD = 0.57, 0.72, 1.08
-_WORD = re.compile(r"\S*\d (?:h|min|s)\b\S*|\S+")  # a figure stays with its unit
-
-_TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 10800, 18000)
-_DURATION_LABEL = """datum.value == 0 ? '0'
-    : datum.value < 60 ? datum.value + ' s'
-    : datum.value < 3600 ? format(datum.value / 60, '.3~f') + ' min'
-    : datum.value % 3600 == 0 ? format(datum.value / 3600, ',') + ' h'
-    : floor(datum.value / 3600) + ' h ' + round(datum.value % 3600 / 60) + ' min'"""
-DURATION_LABELS: dict[str, Any] = {
-    "labelExpr": _DURATION_LABEL,
-    "labelOverlap": True,
-    "labelSeparation": 6,
-}
-
-
-def duration_ticks(high: float, low: float = 0, most: int = 6) -> list[float]:
-    """Round durations that take in `low` to `high`."""
-    steps = [*_TICK_SECONDS, *(3600 * m * 10**e for e in range(1, 9) for m in (1, 2, 5))]
-    step = next((s for s in steps if (high - low) / s <= most - 0.5), steps[-1])
-    first, last = int(low // step), int(-(-high // step))
-    return [float(i * step) for i in range(first, max(last, first + 1) + 1)]
-
-
-def duration_axis(ticks: Sequence[float], **more: Any) -> "alt.Axis":
-    """An axis over seconds that reads `20 min`, `1 h 30 min`."""
-    import altair as alt
-
-    return alt.Axis(values=ticks, **DURATION_LABELS, **more)
-
-
-def duration_scale(high: float) -> dict[str, Any]:
-    """The scale and axis of a channel that runs from 0 to `high` seconds."""
-    import altair as alt
-
-    ticks = duration_ticks(high)
-    return {"scale": alt.Scale(domain=[0, ticks[-1]], nice=False), "axis": duration_axis(ticks)}
-
-
-def named_axis(names: Sequence[str], **more: Any) -> "alt.Axis":
-    """An axis over positions 0, 1, 2 that shows `names`: two may look the same once cut short."""
-    import altair as alt
-
-    labels = json.dumps([label(name) for name in names])
-    return alt.Axis(labelExpr=f"{labels}[datum.value]", labelLimit=320, **more)
+_WORD = re.compile(r"\S*\d (?:h|min|s)\b(?: \d+ (?:min|s)\b)?\S*|\S+")  # a duration is one word
 
 
 def label(name: str, most: int = 44) -> str:
     """A user's name as a chart can show it. The end stays, since names often differ only there."""
     text = one_line(display(name))
     return text if len(text) <= most else f"{text[: most - 16]}…{text[-15:]}"
-
-
-def rows(values: Sequence[dict[str, Any]]) -> "alt.InlineData":
-    """Altair would check each row that it is given at first, and copy a list at each step."""
-    import altair as alt
-
-    data = alt.InlineData(values=[])
-    data.values = tuple(values)
-    return data
-
-
-def tooltips(*fields: str) -> list["alt.Tooltip"]:
-    """Altair searches its whole schema for each channel that it is given as a string."""
-    import altair as alt
-
-    return [alt.Tooltip(field) for field in fields]
-
-
-def layered(spec: Spec) -> "alt.LayerChart":
-    import altair as alt
-
-    chart = alt.LayerChart.from_json(json.dumps(spec))  # its schema takes no tuples
-    assert isinstance(chart, alt.LayerChart)
-    return chart
-
-
-def parts_of(spec: Any) -> list[Spec]:
-    """The objects within a spec at any depth, itself first, but not its data."""
-    if isinstance(spec, list):
-        return [part for each in spec for part in parts_of(each)]
-    if not isinstance(spec, dict):
-        return []
-    return [spec, *parts_of([spec[key] for key in spec if key not in ("data", "datasets")])]
 
 
 def for_paper(spec: Spec) -> Spec:

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import altair as alt
-
 from explorer.core.durations import format_duration
 from explorer.core.groups import grouped
 from explorer.model.forecast.schedule import Bar, Timeline
-from explorer.render import style
+from explorer.render import marks, style
 
 MOST_ROWS = 600
 ALL_NAMED = 45  # with more rows than this, most are drawn thin, and name themselves on hover
@@ -25,50 +23,37 @@ _KINDS = {
     "By a person": style.YELLOW,
     "Waiting": style.GREY,
 }
+_LABEL = {
+    "align": {"expr": "datum.where == 'before' ? 'right' : 'left'"},
+    "dx": {"expr": "datum.where == 'before' ? -4 : 4"},
+    "color": {"expr": f"datum.where == 'inside' ? '#111722' : '{style.INK}'"},
+    "limit": {"expr": "max(1, datum.room * width - 6)"},  # the room that it has, and no more
+    "fontSize": 10.5,
+    "baseline": "middle",
+}
 
 Row = dict[str, Any]
 
 
 def timeline(shown: Timeline, critical_path: Sequence[Bar]) -> style.Chart:
     critical = {bar.name for bar in critical_path}
-    scale = style.duration_scale(shown.wall_seconds)
-    bars, labels, bands = _laid_out(shown, critical, style.duration_ticks(shown.wall_seconds)[-1])
+    bars, labels, bands = _laid_out(shown, critical, max(marks.ROOM * shown.wall_seconds, 1))
     height = bands[-1]["bottom"]
     middles = [(band["top"] + band["bottom"]) / 2 for band in bands]
     names = json.dumps([style.label(band["queue"], 30) for band in bands])
-    axis = alt.Axis(
-        values=middles,
-        labelExpr=f"{names}[indexof({json.dumps(middles)}, datum.value)]",
-        grid=False,
-        labelLimit=alt.ExprRef("containerSize()[0] < 520 ? 84 : 200"),
-        labelOverlap=False,
+    name = f"{names}[indexof({json.dumps(middles)}, datum.value)]"
+    axis = {"values": middles, "labelExpr": name, "labelLimit": 200, "labelOverlap": False}
+    scale = {"domain": [height, 0], "nice": False}
+    y = marks.number("y", "top", title=None, axis=axis | {"grid": False}, scale=scale)
+    x = marks.durations("x", "start", "Time since the build was created", shown.wall_seconds)
+    colour = marks.key(bars, "kind", _KINDS)
+    tooltip = marks.tooltip("job", "queue", "state", "waited", "ran")
+    return marks.chart(
+        marks.layer("rect", bands[::2], y, marks.ends(y="bottom"), color=style.GREY, opacity=0.1),
+        marks.layer("rect", bars, x, y, marks.ends(x="end", y="bottom"), colour, tooltip),
+        marks.text(labels, "text", x, y, **_LABEL),
+        height=height,
     )
-    y = alt.Y("top:Q", title=None, axis=axis, scale=alt.Scale(domain=[height, 0], nice=False))
-    x = alt.X("start:Q", title="Time since the build was created", **scale)
-    kinds = [kind for kind in _KINDS if any(bar["kind"] == kind for bar in bars)]
-    colour = alt.Color(
-        "kind:N",
-        scale=alt.Scale(domain=kinds, range=[_KINDS[kind] for kind in kinds]),
-        legend=alt.Legend(
-            title=None, orient="top", symbolType="square", columns=3 if len(kinds) > 4 else 0
-        ),
-    )
-    stripes = alt.Chart(style.rows(bands[::2])).mark_rect(color=style.GREY, opacity=0.1)
-    jobs = alt.Chart(style.rows(bars)).mark_rect()
-    tooltip = style.tooltips("job:N", "queue:N", "state:N", "waited:N", "ran:N")
-    texts = alt.Chart(style.rows(labels)).mark_text(
-        align=alt.ExprRef("datum.where == 'before' ? 'right' : 'left'"),
-        dx=alt.ExprRef("datum.where == 'before' ? -4 : 4"),
-        color=alt.ExprRef(f"datum.where == 'inside' ? '#111722' : '{style.INK}'"),
-        limit=alt.ExprRef("max(1, datum.room * width - 6)"),  # the room that it has, and no more
-        fontSize=10.5,
-        baseline="middle",
-    )
-    return alt.layer(
-        stripes.encode(y, alt.Y2("bottom:Q")),
-        jobs.encode(x, y, colour, alt.X2("end:Q"), alt.Y2("bottom:Q"), tooltip=tooltip),
-        texts.encode(x, y, alt.Text("text:N")),
-    ).properties(height=height)
 
 
 def _laid_out(

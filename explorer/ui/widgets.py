@@ -11,8 +11,9 @@ from streamlit.delta_generator import DeltaGenerator
 
 from explorer import ExplorerError
 from explorer.render.markdown import escape
+from explorer.render.marks import channels_of
 from explorer.render.result import Result, specs_of
-from explorer.render.style import Spec, parts_of
+from explorer.render.style import Chart, Spec
 from explorer.render.view import MAX_NOTES, Figure
 from explorer.render.words import plural
 from explorer.ui import controls, tables, wording
@@ -150,33 +151,22 @@ def charts(result: Result, on_bar: Callable[[str], object] | None = None) -> Non
     specs = list(map(_for_app, specs_of(result)))
     columns = st.columns((3, 2)) if len(specs) == 2 else [st.container() for _ in specs]
     for column, spec in zip(columns, specs, strict=True):
+        clicks = {}
         if on_bar and spec is specs[0]:
             clicks = controls.clicks("bars", "bar", lambda bar: on_bar(bar["name"]))
-            column.vega_lite_chart(spec=_clickable(spec), width="stretch", **clicks)
-        else:
-            column.vega_lite_chart(spec=spec, width="stretch")
+            spec["layer"][0]["params"], spec["layer"][0]["mark"]["cursor"] = [_PICK], "pointer"
+        column.vega_lite_chart(spec=spec, width="stretch", **clicks)
 
 
-def _clickable(spec: Spec) -> Spec:
-    if "layer" in spec:
-        return {**spec, "layer": [_clickable(spec["layer"][0]), *spec["layer"][1:]]}
-    return {**spec, "params": [_PICK], "mark": {**spec["mark"], "cursor": "pointer"}}
-
-
-def _for_app(spec: Spec) -> Spec:
-    datasets = spec.pop("datasets", {})
-    for part in parts_of(spec):
-        # Streamlit sends named datasets through pandas and Arrow; small ones are quicker inline.
-        if part.get("data", {}).get("name") in datasets:
-            part["data"] = {"values": datasets[part["data"]["name"]]}
-        axis = part.get("encoding", {}).get("y", {}).get("axis") or {}
-        if "labelLimit" in axis:  # on a phone, names get a third of the width
+def _for_app(spec: Chart) -> Chart:
+    for name, channel in channels_of(spec):
+        axis = channel.get("axis") or {}
+        if name == "y" and "labelLimit" in axis:  # on a phone, names get a third of the width
             axis["labelLimit"] = {"expr": f"{_ON_A_PHONE} ? 125 : {axis['labelLimit']}"}
-        if part.get("legend"):
-            _fit_legend(part)
-    if not spec.keys() & {"vconcat", "hconcat", "facet"}:
-        # A height that counts the plot alone, as it does on the card.
-        spec["autosize"] = {"type": "fit-x", "contains": "padding", "resize": True}
+        if channel.get("legend"):
+            _fit_legend(channel)
+    # A height that counts the plot alone, as it does on the card.
+    spec["autosize"] = {"type": "fit-x", "contains": "padding", "resize": True}
     spec["padding"] = {"left": 8, "right": 4, "top": 2, "bottom": 8}  # or long labels lose a letter
     spec["config"] = {"title": {"limit": {"expr": "containerSize()[0] - 16"}}}
     spec["usermeta"] = {"embedOptions": {"actions": False}}

@@ -11,7 +11,7 @@ import explorer
 from explorer import ExplorerError, Scenario
 from explorer.core.files import write_file
 from explorer.questions.data import add_uploads, visitors_sql
-from explorer.render import card, markdown
+from explorer.render import card, markdown, marks
 from explorer.render.result import Result, specs_of, spreadsheet
 from explorer.render.rows import Row
 from tests.stores import select
@@ -176,9 +176,8 @@ def test_colour_codes_are_no_part_of_a_name(ci, write):
 
 
 def test_a_chart_with_a_colour_code_from_elsewhere_is_drawn_without_it():
-    import altair as alt
-
-    chart = alt.Chart({"values": [{"name": "\x1b[31mred\a"}]}).mark_bar().encode(y="name:N")
+    bars = marks.layer("bar", [{"name": "\x1b[31mred\a"}], marks.category("y", "name"))
+    chart = marks.chart(bars, height=20)
     result = Result("One.", Count(count=1), draw=lambda: [chart])
     assert ">red</text>" in card.svg(result.view, specs_of(result))
 

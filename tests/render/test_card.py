@@ -86,3 +86,9 @@ def test_wrapping_keeps_to_its_width_and_lines_and_keeps_the_end():
         assert len(lines) <= 4
         assert all(text_width(line, 12) <= 300 for line in lines)
         assert lines[-1].endswith(words[-1])
+
+
+def test_no_line_ends_inside_a_duration():
+    for width in range(90, 300, 10):
+        lines = wrapped("It goes from 1 h 18 min to 9 min 5 s, for less.", 12, width, 9)
+        assert all(any(time in line for line in lines) for time in ("1 h 18 min", "9 min 5 s,"))

@@ -16,7 +16,7 @@ from explorer.questions.advise.study import Study
 from explorer.questions.findings import Finding
 from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
-from explorer.render import forecast_notes, style, words
+from explorer.render import forecast_notes, marks, style, words
 from explorer.render.forecasts import build_change
 from explorer.render.result import Result
 from explorer.render.rows import About, Internal, Row, Seconds, Usd
@@ -338,21 +338,18 @@ def _bar_chart(data: Advised) -> BarChart | None:
 
 def _chart(advice: Sequence[Advice], goal: str) -> Chart:
     """Each piece of advice as its sentence, a bar of what it saves, and what it gives up."""
-    import altair as alt  # it is slow to import
-
     rows = [_chart_row(number, each, goal) for number, each in enumerate(advice[:MOST_BARS], 1)]
-    across = alt.Scale(domain=[0, (max(row["size"] for row in rows) or 1) / _BAR_SHARE], nice=False)
-    size = alt.X("size:Q", scale=across, axis=None)
-    base = alt.Chart(style.rows(rows)).encode(alt.Y("pixels:Q", scale=None, axis=None))
-    text: dict[str, Any] = {"align": "left", "baseline": "top", "color": style.INK}
-    return alt.layer(
-        base.mark_bar(orient="horizontal", size=15, yOffset=26).encode(
-            size, alt.Color("colour:N", scale=None), tooltip=style.tooltips("Change:N", "Effect:N")
-        ),
-        base.mark_text(**text, x=0, fontSize=13, fontWeight="bold").encode(alt.Text("title:N")),
-        base.mark_text(**text, dx=6, dy=21, fontSize=12).encode(size, alt.Text("Effect:N")),
-        base.mark_text(**text, x=0, dy=39, fontSize=11.5, opacity=0.75).encode(alt.Text("lines:N")),
-    ).properties(height=_ROW_HEIGHT * len(rows) - 8)
+    across = {"domain": [0, (max(row["size"] for row in rows) or 1) / _BAR_SHARE], "nice": False}
+    x = marks.number("x", "size", scale=across, axis=None)
+    y = marks.number("y", "pixels", scale=None, axis=None)
+    look = marks.category("color", "colour", scale=None) | marks.tooltip("Change", "Effect")
+    return marks.chart(
+        marks.layer("bar", rows, x, y, look, orient="horizontal", size=15, yOffset=26),
+        marks.text(rows, "title", y, baseline="top", x=0, fontSize=13, fontWeight="bold"),
+        marks.text(rows, "Effect", x, y, baseline="top", dx=6, dy=21, fontSize=12),
+        marks.text(rows, "lines", y, baseline="top", x=0, dy=39, fontSize=11.5, opacity=0.75),
+        height=_ROW_HEIGHT * len(rows) - 8,
+    )
 
 
 def _chart_row(number: int, row: Advice, goal: str) -> dict[str, Any]:

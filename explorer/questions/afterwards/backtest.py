@@ -22,6 +22,7 @@ from explorer.model.step.history import History, Run
 from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
 from explorer.questions import pools
+from explorer.questions.afterwards.charts import predicted_against_actual
 from explorer.questions.afterwards.steps import of_pipeline
 from explorer.questions.afterwards.totals import Past, builds_between
 from explorer.questions.forecasts import history_of
@@ -29,7 +30,6 @@ from explorer.questions.options import Option, Progress, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, Share, StepName
-from explorer.render.style import Chart
 from explorer.render.view import Figure
 from explorer.render.words import command, day, listed, percent, plural, quoted
 from explorer.store import records
@@ -143,11 +143,6 @@ def backtest(
     data = Backtest(rows=rows, pools=list(_pools(space, names)), worst=_worst(shown))
     main = [row for row in rows if row.pipeline == rows[0].pipeline]
 
-    def draw() -> list[Chart]:
-        from explorer.questions.afterwards.charts import predicted_against_actual
-
-        return [predicted_against_actual(shown)] if shown else []
-
     return Result(
         _headline(main),
         data,
@@ -156,7 +151,7 @@ def backtest(
         warnings=problems,
         notes=list(_notes(data)),
         pipelines=names,
-        draw=draw,
+        draw=lambda: [predicted_against_actual(shown)] if shown else [],
         next_command=command(*(["advise", "--pipeline", rows[0].pipeline] if rows else ["sync"])),
     )
 

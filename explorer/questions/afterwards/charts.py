@@ -1,14 +1,12 @@
 """What was measured, beside what was predicted: the charts of `check`, `verify` and `backtest`."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
-
-import altair as alt
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
 from explorer.questions.afterwards.comparison import Comparison, Verdict
-from explorer.render import style
+from explorer.render import marks, style
 
 if TYPE_CHECKING:
     from explorer.questions.afterwards.backtest import Trial
@@ -16,10 +14,6 @@ if TYPE_CHECKING:
 MOST_STEPS = 12
 MOST_NEXT_RUNS = 1_200
 
-_LOG_TICKS = (1, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 28800, 86400)
-
-# Shapes as well as colours, for readers who cannot tell those apart.
-_SHAPES = ("circle", "square", "triangle-up", "cross", "diamond", "triangle-down")
 _BEFORE, _PREDICTED = "Before", "Predicted, with its 80% range"
 _LOOKS = {
     _BEFORE: (style.GREY, "diamond"),
@@ -30,21 +24,9 @@ _LOOKS = {
 }
 
 
-def _points(
-    values: Sequence[dict[str, Any]], looks: Mapping[str, tuple[str, str]], *also: str, size: int
-) -> alt.Chart:
-    """The legend has the kinds that are drawn, and `also` those."""
-    shown = {*also, *(value["Kind"] for value in values)}
-    kinds = [kind for kind in looks if kind in shown]
-    colours, shapes = (alt.Scale(domain=kinds, range=[looks[k][i] for k in kinds]) for i in (0, 1))
-    legend = alt.Legend(orient="top", title=None, symbolOpacity=1, columns=4)
-    timed = [value | {"Time": format_duration(value["seconds"])} for value in values]
-    marks = alt.Chart(style.rows(timed)).mark_point(filled=True, opacity=1, size=size)
-    points: alt.Chart = marks.encode(
-        alt.Color("Kind:N", scale=colours, legend=legend),
-        alt.Shape("Kind:N", scale=shapes, legend=legend),
-    )
-    return points
+def _points(values: marks.Rows, *channels: marks.Channels, size: int) -> style.Spec:
+    timed = [{**value, "Time": format_duration(value["seconds"])} for value in values]
+    return marks.layer("point", timed, *channels, filled=True, opacity=1, size=size)
 
 
 def run_by_run(compared: Comparison, kind: str, wall: Estimate | None = None) -> style.Chart:
@@ -56,23 +38,23 @@ def run_by_run(compared: Comparison, kind: str, wall: Estimate | None = None) ->
         for index, run in enumerate(runs)
     ]
     ticks = list(range(len(runs) - 1, -1, -(len(runs) // 6 + 1)))
-    builds = style.named_axis([run.build for run in runs], values=ticks, grid=False)
-    domain = alt.Scale(domain=[-0.5, len(runs) - 0.5], nice=False)
-    x = alt.X("run:Q", title="Build", scale=domain, axis=builds)
+    builds = marks.named_axis([run.build for run in runs], values=ticks, grid=False)
+    domain = {"domain": [-0.5, len(runs) - 0.5], "nice": False}
     highest = max(wall.high if wall else 0, *(run.wall_seconds for run in runs))
-    y = alt.Y("seconds:Q", title="Wall time", **style.duration_scale(highest))
+    at = marks.number("x", "run", title="Build", scale=domain, axis=builds)
+    at |= marks.durations("y", "seconds", "Wall time", highest)
     behind = []
     if wall:
         across = {"run": first - 0.5, "end": len(runs) - 0.5, "high": wall.high}
-        band, line = (style.rows([across | {"seconds": at}]) for at in (wall.low, wall.expected))
-        area, top = (x, y, alt.X2("end:Q")), alt.Y2("high:Q")
+        band, line = ([across | {"seconds": each}] for each in (wall.low, wall.expected))
+        area = marks.ends(x="end", y="high")
         behind = [
-            alt.Chart(band).mark_rect(color=style.SKY, opacity=0.25).encode(*area, top),
-            alt.Chart(line).mark_rule(color=style.SKY, strokeWidth=2).encode(*area),
+            marks.layer("rect", band, at, area, color=style.SKY, opacity=0.25),
+            marks.layer("rule", line, at, marks.ends(x="end"), color=style.SKY, strokeWidth=2),
         ]
-    points = _points(values, _LOOKS, _PREDICTED if wall else kind, size=60)
-    chart = alt.layer(*behind, points.encode(x, y, tooltip=style.tooltips("Build:N", "Time:N")))
-    return chart.properties(height=220)
+    key = marks.key([*values, {"Kind": _PREDICTED if wall else kind}], "Kind", _LOOKS)
+    points = _points(values, at, key, marks.tooltip("Build", "Time"), size=60)
+    return marks.chart(*behind, points, height=220)
 
 
 def side_by_side(rows: Sequence[Verdict], title: str) -> style.Chart:
@@ -89,14 +71,12 @@ def side_by_side(rows: Sequence[Verdict], title: str) -> style.Chart:
     if len(rows) > len(shown):
         title += f" ({len(rows) - len(shown):,} more steps not drawn)"
     most = max(max(r.predicted.high, r.before_seconds or 0, r.actual_seconds or 0) for r in shown)
-    x = alt.X("seconds:Q", title=title, **style.duration_scale(most))
-    y = alt.Y("row:O", title=None, axis=style.named_axis([row.label for row in shown]))
-    bands = alt.Chart(style.rows(ranges)).mark_bar(color=style.SKY, opacity=0.3, size=14)
-    tooltip = style.tooltips("Step:N", "Kind:N", "Time:N")
-    return alt.layer(
-        bands.encode(x, y, alt.X2("high:Q")),
-        _points(values, _LOOKS, size=90).encode(x, y, tooltip=tooltip),
-    ).properties(height=max(48, 24 * len(shown)))
+    x, y = marks.durations("x", "seconds", title, most), marks.down("row", [r.label for r in shown])
+    key, tooltip = marks.key(values, "Kind", _LOOKS), marks.tooltip("Step", "Kind", "Time")
+    high = marks.ends(x="high")
+    bands = marks.layer("bar", ranges, x, y, high, color=style.SKY, opacity=0.3, size=14)
+    points = _points(values, x, y, key, tooltip, size=90)
+    return marks.chart(bands, points, height=max(48, 24 * len(shown)))
 
 
 def predicted_against_actual(trials: Sequence["Trial"]) -> style.Chart:
@@ -111,19 +91,15 @@ def predicted_against_actual(trials: Sequence["Trial"]) -> style.Chart:
         for trial in drawn
     ]
     times = [max(s, 1) for trial in drawn for s in (trial.predicted_seconds, trial.actual_seconds)]
-    ends = [min(times) / 1.2, max(times) * 1.2]
-    scale = alt.Scale(type="log", domain=ends, nice=False)
-    axis = style.duration_axis([t for t in _LOG_TICKS if ends[0] <= t <= ends[1]])
-    x = alt.X("x:Q", title="Predicted", scale=scale, axis=axis)
-    y = alt.Y("seconds:Q", title="Actual", scale=scale, axis=axis)
-    kinds = dict.fromkeys(trial.title for trial in drawn)
-    looks = dict(zip(kinds, zip(style.PALETTE, _SHAPES, strict=False), strict=False))
-    dots = _points(values, looks, size=45).encode(x, y, alt.Opacity("weight:Q", scale=None))
-    diagonal = alt.Chart(style.rows([{"x": end, "seconds": end} for end in ends]))
+    ends = min(times) / 1.2, max(times) * 1.2
+    at = marks.durations_within("x", "x", "Predicted", ends, log=True)
+    at |= marks.durations_within("y", "seconds", "Actual", ends, log=True)
+    key = marks.key(values, "Kind", marks.in_turn((trial.title for trial in drawn), style.SYMBOLS))
+    tooltip = marks.tooltip("Step", "Build", "Predicted", "Time")
+    dots = _points(values, at, key, marks.number("opacity", "weight", scale=None), tooltip, size=45)
+    diagonal = [{"x": end, "seconds": end} for end in ends]
     title = "A point on the line was predicted exactly"
     if stride > 1:
         title += f" (one next run in {stride} is drawn)"
-    return alt.layer(
-        diagonal.mark_line(color=style.GREY, strokeWidth=1).encode(x, y),
-        dots.encode(tooltip=style.tooltips("Step:N", "Build:N", "Predicted:N", "Time:N")),
-    ).properties(height=360, title=title)
+    line = marks.layer("line", diagonal, at, color=style.GREY, strokeWidth=1)
+    return marks.chart(line, dots, title=title, height=360)

@@ -12,6 +12,7 @@ from explorer.model.prices.prices import PriceBook
 from explorer.model.step.predictor import no_timings
 from explorer.questions import one_step, options
 from explorer.questions.afterwards import by_test, comparison
+from explorer.questions.afterwards.charts import run_by_run
 from explorer.questions.afterwards.comparison import (
     OUTCOMES,
     Check,
@@ -25,7 +26,6 @@ from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.rows import table_of
-from explorer.render.style import Chart
 from explorer.render.view import ChangeLine, Table
 from explorer.render.words import billing, command, days, listed, plural
 from explorer.store import catalog, records
@@ -147,11 +147,6 @@ def _by_job(pipeline: str, run: FinishedRun, usual: Runs, book: PriceBook) -> Re
     lost = compared.lost_work(last.setup_seconds or 0.0) if run.passed else ()
     change = comparison.moved(last.way, run.way)
 
-    def draw() -> list[Chart]:
-        from explorer.questions.afterwards.charts import run_by_run  # Altair is slow to import
-
-        return [run_by_run(compared, "This build")]
-
     whose = f"{last.branch or 'main'}'s usual" if len(usual) > 1 else f"build {last.build}'s"
     return replace(
         _result(data, whose, passed=run.passed),
@@ -159,7 +154,7 @@ def _by_job(pipeline: str, run: FinishedRun, usual: Runs, book: PriceBook) -> Re
         notes=[*_notes(data, run, usual), *billing({last.queue, run.queue}, book)],
         changes=[ChangeLine(display(run.step), change)] if change else [],
         bar_chart=data.sides("wall_seconds").bar_chart("Wall time"),
-        draw=draw,
+        draw=lambda: [run_by_run(compared, "This build")],
     )
 
 

@@ -9,7 +9,7 @@ from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.names import display
 from explorer.model.series import SHIFT_RUNS
-from explorer.questions.afterwards import comparison, steps
+from explorer.questions.afterwards import charts, comparison, steps
 from explorer.questions.afterwards.comparison import Sides, Status, Verdict, status_of
 from explorer.questions.afterwards.steps import Landed, StepOutcome
 from explorer.questions.afterwards.totals import LABELS, TotalRow, TotalsOutcome
@@ -229,8 +229,6 @@ def _title(row: Verdict) -> str:
 
 def _charts(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> list[Chart]:
     """Of the steps that are left, or else of the pipeline's main figure."""
-    from explorer.questions.afterwards import charts  # Altair is slow to import
-
     left = [each for each in outcomes if each.change.after]
     if len(left) == 1 and (one := left[0]).runs:
         return [charts.run_by_run(one, f"Measured, {one.status}", one.change.wall)]

@@ -9,7 +9,7 @@ from explorer.model.prices.billing import Bill
 from explorer.model.triage.records import ShardRun
 from explorer.model.triage.track import Observation, Track
 from explorer.model.triage.verdicts import Failure, Rule, Settlement
-from explorer.render import style
+from explorer.render import marks, style
 from explorer.render.words import cost, day, days, listed, plural, shortened
 
 COMMIT_LENGTH = 7
@@ -208,8 +208,6 @@ def _settlement(failure: Failure, settlement: Settlement) -> str:
 
 def charts(rows: Sequence[tuple[str, Sequence[Observation]]], title: str) -> list[style.Chart]:
     """A row for each name, with a point for each observation in the column of its build."""
-    import altair as alt  # it is slow to import
-
     if not rows:
         return []
     if len(rows) > MOST_ROWS:
@@ -230,23 +228,12 @@ def charts(rows: Sequence[tuple[str, Sequence[Observation]]], title: str) -> lis
         for seen in record
         if seen.build.offset in offsets and seen.ran
     ]
-    columns = [builds[offset] for offset in offsets]
-    axis = style.named_axis(
-        columns, labelAngle=0, labelFlush=False, labelOverlap=True, labelSeparation=8
-    )
-    x = alt.X("column:O", title=title, scale=alt.Scale(domain=list(range(len(columns)))), axis=axis)
-    y = alt.Y("row:O", title=None, axis=style.named_axis(names, grid=True))
-    words = [word for word in _LOOKS if any(cell["Result"] == word for cell in cells)]
-    legend = alt.Legend(orient="bottom", title=None, columns=4)
-    looks = []
-    for at, channel in enumerate((alt.Color, alt.Shape, alt.Size)):
-        scale = alt.Scale(domain=words, range=[_LOOKS[word][at] for word in words])
-        looks.append(channel("Result:N", scale=scale, legend=legend))
-    points = alt.Chart(style.rows(cells)).mark_point(filled=True, opacity=1)
-    layers = [points.encode(x, y, *looks, tooltip=style.tooltips("Job:N", "Build:N", "Result:N"))]
+    x = marks.across("column", [builds[offset] for offset in offsets], title)
+    y, tooltip = marks.down("row", names, grid=True), marks.tooltip("Job", "Build", "Result")
+    key = marks.key(cells, "Result", _LOOKS, marks.LEGEND | {"orient": "bottom"})
+    layers = [marks.layer("point", cells, x, y, key, tooltip, filled=True, opacity=1)]
     if 0 in offsets:
-        here = alt.Chart(style.rows([{"column": offsets.index(0)}])).encode(x)
-        flag = here.mark_text(text="this build", dy=-8, color=style.INK, fontSize=12)
-        band = here.mark_rect(color=style.GREY, opacity=0.22)
-        layers = [band, *layers, flag.encode(y=alt.value(0))]
-    return [alt.layer(*layers).properties(height=26 * len(names))]
+        here = [{"column": offsets.index(0), "text": "this build"}]
+        flag = marks.text(here, "text", x, align="center", y=-8, fontSize=12)
+        layers = [marks.layer("rect", here, x, color=style.GREY, opacity=0.22), *layers, flag]
+    return [marks.chart(*layers, height=26 * len(names))]

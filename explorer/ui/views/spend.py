@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import altair as alt
 import streamlit as st
 
 from explorer import Explorer, Result
@@ -15,7 +14,7 @@ from explorer.model.step.history import Run
 from explorer.questions.regressions import went
 from explorer.questions.summary import in_words, select, values_of
 from explorer.questions.workspace import Workspace
-from explorer.render import style
+from explorer.render import marks, style
 from explorer.render.rows import Row
 from explorer.render.words import days, plural, quoted, trigger_builds
 from explorer.ui import controls, navigation, pickers, stores, tables, visit, widgets
@@ -121,7 +120,7 @@ def trend_of(space: Workspace, step: str) -> Result:
 
 def trend_chart(runs: Sequence[Run]) -> style.Chart:
     is_dated = all(run.created_at for run in runs)
-    points = [
+    points: marks.Rows = [
         {
             "when": run.created_at.isoformat() if run.created_at and is_dated else number,
             "queue": style.label(run.queue, 30),
@@ -134,18 +133,16 @@ def trend_chart(runs: Sequence[Run]) -> style.Chart:
         }
         for number, run in enumerate(runs, start=1)
     ]
-    scale = style.duration_scale(max(run.machine_seconds for run in runs))
-    legend = alt.Legend(orient="top", title=None, columns=4, labelLimit=200)
-    dots = alt.Chart(style.rows(points)).mark_point(filled=True, size=45, opacity=0.85)
-    return dots.encode(
-        alt.X("when:T", title=None, axis=alt.Axis(format="%-d %b", tickCount=8))
-        if is_dated
-        else alt.X("when:Q", title="Run"),
-        alt.Y("seconds:Q", title="Machine time", **scale),
-        alt.Color("queue:N", scale=alt.Scale(range=style.PALETTE), legend=legend),
-        alt.Shape("trigger:N", legend=legend),
-        tooltip=style.tooltips("Build:N", "queue:N", "Shards:Q", "Machine time:N", "Wall time:N"),
-    ).properties(height=240)
+    x = marks.number("x", "when", title="Run")
+    if is_dated:
+        axis = {"format": "%-d %b", "tickCount": 8}
+        x = marks.category("x", "when", type="temporal", title=None, axis=axis)
+    y = marks.durations("y", "seconds", "Machine time", max(run.machine_seconds for run in runs))
+    key = marks.key(points, "queue", marks.in_turn((p["queue"] for p in points), style.PALETTE))
+    key |= marks.category("shape", "trigger", legend=marks.LEGEND)
+    tooltip = marks.tooltip("Build", "queue", "Shards", "Machine time", "Wall time")
+    dots = marks.layer("point", points, x, y, key, tooltip, filled=True, size=45, opacity=0.85)
+    return marks.chart(dots, height=240)
 
 
 def without_a_pass(step: str) -> str:
