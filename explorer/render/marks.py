@@ -150,5 +150,5 @@ def as_altair(drawn: Chart) -> "alt.Chart | alt.LayerChart":
         data = {"values": tuple(each["data"]["values"])}  # it would copy a list at each step
         channels = (channel(*given) for given in each["encoding"].items())
         layers.append(alt.Chart(data, mark=alt.MarkDef(**each["mark"])).encode(*channels))
-    whole = alt.layer(*layers) if layers[1:] else layers[0]
+    whole = alt.LayerChart(layer=layers) if layers[1:] else layers[0]
     return whole.properties(**{name: each for name, each in drawn.items() if name != "layer"})

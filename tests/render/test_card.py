@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image
 
-from explorer.render import card, markdown
-from explorer.render.style import text_width, wrapped
+from explorer.render import card, markdown, marks
+from explorer.render.style import PALETTE, text_width, wrapped
 from explorer.render.view import ChangeLine, Figure, View
 
 ANSWER = "goes from 41 min to 14 min as 4 shards, for $0.90 more a run."
@@ -63,12 +63,9 @@ def test_a_colour_code_in_any_text_is_left_out():
 
 def test_a_legend_of_long_names_is_whole():
     names = [f"warp-ubuntu-latest-arm64-16x-with-a-large-disk-{n}" for n in range(4)]
-    legend = {"orient": "top", "columns": 4, "labelLimit": 200, "title": None}
-    spec = {
-        "data": {"values": [{"queue": name, "x": 1} for name in names]},
-        "mark": "point",
-        "encoding": {"x": {"field": "x"}, "color": {"field": "queue", "legend": legend}},
-    }
+    rows = [{"queue": name, "x": 1} for name in names]
+    key = marks.key(rows, "queue", marks.in_turn(names, PALETTE))
+    spec = marks.chart(marks.layer("point", rows, marks.number("x", "x"), key), height=20)
     drawing = ElementTree.fromstring(card.svg(View("A."), [spec]))
     labels = [g for g in drawing.iter() if "role-legend-label" in g.get("class", "")]
     assert ["".join(label.itertext()) for label in labels] == names

@@ -1,7 +1,9 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+import altair as alt
 import pytest
 from streamlit import config
 from streamlit.testing.v1 import AppTest
@@ -26,6 +28,8 @@ def test_every_page_opens_on_an_answer_and_says_that_the_demo_is_synthetic(app, 
     page = app(name, demo_store)
     leads_with_a_sentence(page)
     assert "synthetic" in " ".join(each.value for each in (*page.caption, *page.subheader)).lower()
+    for chart in page.get("vega_lite_chart"):
+        alt.LayerChart.validate(json.loads(chart.proto.spec))
 
 
 @pytest.mark.parametrize("name", TITLES)
