@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache
 
 from explorer.core.groups import grouped
-from explorer.core.names import UNKNOWN_QUEUE
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.from_history import is_named_by
 from explorer.definitions.trigger import MERGE_QUEUE, PULL_REQUEST, TAGS, Trigger
@@ -47,13 +46,7 @@ def possible_makers(
     if fitting := [step for step in names if is_named_by(step, name)]:
         return fitting
     others = (s for s in names if s.may_be_renamed or not (names[s] or s.name_patterns))
-    return [step for step in others if _may_run_on(step, queues)]
-
-
-def _may_run_on(step: DefinedStep, queues: Collection[str]) -> bool:
-    own = {*(step.queue_choices.values() or [step.queue]), *step.event_queues.values()}
-    is_unknown = any(queue == UNKNOWN_QUEUE or "${{" in queue for queue in (*own, *queues))
-    return is_unknown or not own.isdisjoint(queues)
+    return [step for step in others if step.may_run_on(queues)]
 
 
 def _triggers(listed: Listing, *, with_files: bool) -> Iterator[tuple[str, Triggers]]:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.groups import grouped
+from explorer.core.names import UNKNOWN_QUEUE
 from explorer.definitions.dialect import (
     Condition,
     DefinitionSource,
@@ -113,10 +114,21 @@ class DefinedStep:
         """Each line of each of its conditions."""
         return [line for condition in self.conditions for line in str(condition).split("\n")]
 
-    def queue_on(self, trunk: bool, event: str = "") -> str:
-        if event in self.event_queues:
-            return self.event_queues[event]
-        return self.trunk_queue if trunk and self.trunk_queue else self.queue
+    def queue_on(self, trigger: Trigger) -> str:
+        usual = self.trunk_queue if trigger.on_trunk and self.trunk_queue else self.queue
+        return self.event_queues.get(trigger.kind, usual)
+
+    @property
+    def queues(self) -> set[str]:
+        """Under any trigger."""
+        return {self.queue, self.trunk_queue or self.queue, *self.event_queues.values()}
+
+    def may_run_on(self, queues: Collection[str]) -> bool:
+        own = self.queues
+        if self.queue_choices:
+            own = {*self.queue_choices.values(), *self.event_queues.values()}
+        is_unknown = any(queue == UNKNOWN_QUEUE or "${{" in queue for queue in (*own, *queues))
+        return is_unknown or not own.isdisjoint(queues)
 
     def by_conditions(self, trigger: Trigger) -> Verdict:
         reason, is_certain = "always runs", True
@@ -175,6 +187,11 @@ class Definition:
         steps = (step for step in self.steps.values() if step.workflow in workflows)
         return self.with_steps(steps) if self.pipelines else self
 
+    def occasions(self, workflows: Iterable[str]) -> set[str]:
+        """Those on which any of these starts."""
+        own = filter(None, map(self.pipelines.get, workflows))
+        return {trigger.occasion for each in own for trigger in each.triggers}
+
     @cached_property
     def order(self) -> list[str]:
         """Each key after all that it needs."""
@@ -230,7 +247,8 @@ class Definition:
     def barred(self, trigger: Trigger) -> set[str]:
         """The jobs that a condition surely skips. A person may still start one that is blocked."""
         if self.pipelines:
-            return self.rules.barred(trigger)
+            skipped = (key for key, each in self.rules.verdicts(trigger).items() if not each.runs)
+            return {key for key in skipped if self.rules.foresees(key, trigger)}
         return {key for key, step in self.jobs.items() if not step.by_conditions(trigger).runs}
 
     def select(self, trigger: Trigger) -> dict[str, Verdict]:

@@ -2,7 +2,7 @@
 
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
@@ -29,6 +29,7 @@ class DefinitionSource:
     tree: Tree
     start: str  # the path in `tree`; blank for its top
     devices: Path | None = None  # the user's table of queues, for a dialect that names devices
+    unsharded: Collection[str] = ()  # steps of which each job is to be a step of its own
     texts: dict[str, str] = field(default_factory=dict)  # each file read, as messages call it
     paths: dict[str, str] = field(default_factory=dict)  # in `tree`, of each of those
     _documents: dict[str, Node | None] = field(default_factory=dict)
@@ -53,6 +54,10 @@ class Verdict(NamedTuple):
     reason: str
     holds_others: bool = False  # a blocked step does; a skipped one counts as passed
     is_certain: bool = True  # if not, it rests on something that a trigger does not say
+
+    @property
+    def surely_runs(self) -> bool:
+        return self.runs and self.is_certain
 
 
 class Gating(NamedTuple):
@@ -87,9 +92,9 @@ class SelectionRules(ABC):
     def gating(self, key: str, trigger: Trigger) -> Gating:
         """Of a step that the trigger may run."""
 
-    def barred(self, trigger: Trigger) -> set[str]:
-        """The steps that no build of the trigger runs, however it goes."""
-        return set()
+    def foresees(self, key: str, trigger: Trigger) -> bool:
+        """Whether the step's verdict holds for every build of the trigger, however it goes."""
+        return True
 
     def runs_all(self, file: str) -> bool:
         """Whether a change to `file` sets off every step."""

@@ -13,7 +13,14 @@ from explorer.core.groups import grouped
 from explorer.definitions.changes import ANY_OTHER_FILE, DefinitionDiff, Unpriced
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import Gating, Patterns
-from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, TAGS, USUAL, Trigger
+from explorer.definitions.trigger import (
+    OF_A_CHANGE,
+    OTHER_BRANCH,
+    PULL_REQUEST,
+    TAGS,
+    USUAL,
+    Trigger,
+)
 from explorer.model.step.history import Run
 
 MAX_BRANCHES = 100  # of those that have been pushed, to try each side on
@@ -21,7 +28,6 @@ MAX_BRANCHES = 100  # of those that have been pushed, to try each side on
 _LOOKS_LIKE_A_TAG = re.compile(r"v?\d+(\.\d+)+.*")
 # A schedule or a merge queue that is set up outside the definition shows only in a condition.
 _NAMED_IN_A_CONDITION = {"nightly": "schedule", "merge_queue": "merge_queue"}
-_OF_A_CHANGE = frozenset((PULL_REQUEST, "default_branch", "other_branch"))
 _SUPERSEDING = {"superseded", "duplicates"}
 
 Settings = dict[str, Any]  # of a gate
@@ -251,7 +257,7 @@ class Gates:
             if skips != (ran and not self._ran(pair, draft)):
                 step["skip_drafts"] = skips
         cancelling = {before.cancels, after.cancels}
-        if len(cancelling) > 1 and occasion in _OF_A_CHANGE:
+        if len(cancelling) > 1 and occasion in OF_A_CHANGE:
             if "queues" in cancelling and occasion in self._traffic.crowded:
                 edit = f"queueing on {occasion.replace('_', ' ')}"
                 leave(edit, "runs of one concurrency group wait for each other")
@@ -300,7 +306,7 @@ def _gates(step: str | None, by_occasion: Mapping[str, Settings]) -> Iterator[Ga
     gates: dict[str | None, Settings] = {}
     for occasion, settings in by_occasion.items():
         for key, value in settings.items():
-            scope = by_occasion.keys() & usual.get(key, _OF_A_CHANGE)
+            scope = by_occasion.keys() & usual.get(key, OF_A_CHANGE)
             is_general = occasion in scope and all(by_occasion[o].get(key) == value for o in scope)
             gates.setdefault(None if is_general else occasion, {})[key] = value
     for on, settings in gates.items():

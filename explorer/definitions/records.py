@@ -17,6 +17,7 @@ from explorer.store.step_index import Found, StepIndex
 
 if TYPE_CHECKING:
     from explorer.model.forecast.history import History
+    from explorer.model.forecast.observed import Defined
 
 CLEARLY_SHORTER = 0.8  # of another job's time: more than jobs that do the same differ by
 ENOUGH_RUNS = 3
@@ -41,7 +42,8 @@ class Records:
     pipelines: Mapping[str, str]  # the store's, by workflow; the one that fits best is first
     predictors: Callable[[str], Predictor]  # of a pipeline
     runs: Callable[[str], Sequence[Run]]  # likewise
-    histories: Callable[[str], "History"]  # likewise, as the oldest definition would run it
+    defined: Callable[[str], "Defined | None"]  # likewise, by the oldest definition
+    histories: Callable[[str], "History"]  # likewise, as that would run it
     index: StepIndex
     default_branch: str | None = None
 
@@ -79,9 +81,9 @@ class Records:
         return any(map(self.current_name, self.steps))
 
     def current_name(self, step: DefinedStep) -> str | None:
-        """Its name in the store, if today's pipeline runs it."""
-        name, pipeline = self.names[step], self.pipeline_of(step)
-        if not name or pipeline not in self._with_jobs:
+        """Its name there, if today's pipeline runs it."""
+        name, pipeline = self.names[step] or step.name, self.pipelines.get(step.workflow)
+        if pipeline not in self._with_jobs:
             return None
         return name if self.histories(pipeline).today.runs.get(name) else None
 

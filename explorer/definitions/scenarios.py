@@ -1,4 +1,4 @@
-"""A scenario for each pipeline: from one definition to another, or from today's runs to one."""
+"""A scenario for each pipeline: from one definition to another."""
 
 from collections import ChainMap, Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from os.path import commonprefix
 from typing import NamedTuple
 
-from explorer.core.changes import Change, Merge, StepChange
+from explorer.core.changes import Change, Gate, Merge, StepChange
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.estimate import Basis
 from explorer.core.groups import grouped
@@ -17,12 +17,11 @@ from explorer.definitions.changes import DefinitionDiff, StepDiff, Unpriced
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.gates import Gates, Pair, Traffic
 from explorer.definitions.records import Records
-from explorer.definitions.trigger import Trigger
-from explorer.definitions.work import ARTIFACTS, Works, timed_phases, with_split
-from explorer.model.forecast.month import Month
+from explorer.definitions.work import ARTIFACTS, Works, timed_phases
 
 NO_RUN = "it has not run in the history's last month"
 
+Edit = StepChange | Gate
 Together = tuple[Change, ...]  # of the steps that share one cap or one build
 Moved = dict[DefinedStep, Collection[str]]  # the commands that go to or from a step
 
@@ -48,51 +47,6 @@ def edits_of(comparison: DefinitionDiff, records: Records | None) -> Edits:
     scenarios = {pipeline: reader.scenario(pipeline) for pipeline in reader.pipelines}
     unpriced, nights = list(dict.fromkeys(reader.unpriced)), reader.nights or DAYS_A_MONTH
     return Edits(scenarios, reader.names, reader.homes, unpriced, reader.works.bases, nights)
-
-
-def edits_to(records: Records, trigger: Trigger, running: Collection[str]) -> Edits:
-    """A diff with one side: from each pipeline as it runs today, to the records' definition."""
-    names = {step: name for step in records.steps if (name := records.current_name(step))}
-    pipelines = {step: records.pipeline_of(step) for step in records.steps}
-    scenarios = {}
-    for pipeline, steps in grouped((pipelines[step], step) for step in names).items():
-        today, own = records.histories(pipeline).today, {step: names[step] for step in steps}
-        changes: list[Change] = [*_as_written(today, own, records, trigger)]
-        selected = {own[step] for step in steps if step.key in running}
-        changes += _as_selected(today, selected, trigger)
-        scenarios[pipeline] = Scenario(
-            pipeline=pipeline, changes=tuple(changes), most_changes=len(changes)
-        )
-    return Edits(scenarios, names, pipelines)
-
-
-def _as_written(
-    today: Month, names: Mapping[DefinedStep, str], records: Records, trigger: Trigger
-) -> Iterator[StepChange]:
-    """For the steps that run on another queue, or as other shards, than the definition says."""
-    for step, name in names.items():
-        blocks, edit = today.runs[name], StepChange(name)
-        queue = step.queue_on(trigger.on_trunk, trigger.kind)
-        queues, counts = {runs.queue for runs in blocks}, {runs.shards for runs in blocks}
-        if len(queues) == 1 and queue not in (*queues, UNKNOWN_QUEUE):
-            edit = replace(edit, queue=queue)
-        is_resharded = counts == {1} if step.automatic_splitter else step.shards not in counts
-        if is_resharded:
-            edit = with_split(edit, step, records)
-        if edit.settings():
-            yield edit
-
-
-def _as_selected(today: Month, running: Collection[str], trigger: Trigger) -> list[Change]:
-    """For the steps that the trigger's builds have and should not, or lack and should have."""
-    on = trigger.occasion
-    scope = today.builds.on(on)
-    if not (running and scope.any()):
-        return []
-    ran = [name for name in today.runs if (today.has(name) & scope).any()]
-    gone = [StepChange(name, remove=True, on=on) for name in ran if name not in running]
-    new = [StepChange(name, add=True, like=name, on=on) for name in running if name not in ran]
-    return [*sorted(new, key=lambda change: change.step), *gone]
 
 
 class _Reader:
@@ -126,7 +80,7 @@ class _Reader:
         moved: Moved = {}
         merges = list(self._merges(changes, moved))
         builds = list(self._builds_once(changes, moved))
-        alone: list[Change] = []
+        alone: list[Edit] = []
         for change in changes:
             step, name = change.step, self.names.get(change.step)
             if not change.old:
@@ -140,6 +94,7 @@ class _Reader:
                 self.unpriced.append(Unpriced(step, f"a {change.kind} step", NO_RUN))
         alone += self._needs(gates, changes, moved)
         alone += gates.changes(pairs, is_whole=is_whole)
+        alone = list(self._within(edited, pipeline, alone))
         entries = [*merges, *((each,) for each in alone), *self._caps(changes), *builds]
         distinct = enumerate(dict.fromkeys(entries), start=1)
         numbered = [(number, change) for number, entry in distinct for change in entry]
@@ -151,6 +106,15 @@ class _Reader:
             most_changes=len(numbered),
             source=f"The edit to {self.new.name}",
         )
+
+    def _within(self, edited: set[str], pipeline: str, changes: list[Edit]) -> Iterator[Edit]:
+        """Kept to the edited workflows' builds, where another has a job of the same name."""
+        others = (step for step in self.old.jobs.values() if step.workflow not in edited)
+        shared = {self.names.get(step, "") for step in others if self.homes[step] == pipeline}
+        occasions = sorted(self.old.occasions(edited) | self.new.occasions(edited))
+        for change in changes:
+            is_wider = change.step in shared and not change.on
+            yield from (replace(change, on=on) for on in occasions) if is_wider else [change]
 
     def _stored(self, step: DefinedStep) -> str | None:
         return self.records.current_name(step) if self.records else step.name
@@ -185,7 +149,7 @@ class _Reader:
                 why = "nothing tells how long a hung job would run"
                 self.unpriced.append(Unpriced(new, "no timeout", why, may_save=False))
         queues = {
-            occasion: [step.queue_on(trigger.on_trunk, trigger.kind) for step in (old, new)]
+            occasion: [step.queue_on(trigger) for step in (old, new)]
             for occasion, trigger in gates.occasions(Pair(name, None, new)).items()
         }
         moves = {occasion: now for occasion, (was, now) in queues.items() if was != now}
@@ -200,7 +164,7 @@ class _Reader:
         if edit != blank:
             yield edit
 
-    def _added(self, step: DefinedStep, gates: Gates) -> list[Change]:
+    def _added(self, step: DefinedStep, gates: Gates) -> list[Edit]:
         name = self._stored(step) or (step.key if step.name in self.names.values() else step.name)
         if self.records and self._stored(step) and self.records.runs_as_defined(step):
             self.names[step] = name  # it has been merged, and is part of today

@@ -7,6 +7,7 @@ PULL_REQUEST = "pull_request"
 MERGE_QUEUE = "merge_group"
 TAGS = "refs/tags/"  # starts a `branch` that is a tag
 OTHER_BRANCH = "a-change"  # stands for any branch that a definition does not name
+OF_A_CHANGE = frozenset((PULL_REQUEST, "default_branch", "other_branch"))  # as occasions
 
 
 @dataclass(frozen=True)

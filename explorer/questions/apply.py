@@ -20,11 +20,10 @@ from explorer.definitions.runner_calls import text_of
 from explorer.model.forecast.forecast import Forecast
 from explorer.providers.reading import read
 from explorer.questions import options
-from explorer.questions.defined import defined_by
 from explorer.questions.definition_forecasts import of_edit
 from explorer.questions.definitions import with_history
 from explorer.questions.diff_rows import overruns
-from explorer.questions.forecasts import forecast_of
+from explorer.questions.forecasts import forecast_under
 from explorer.questions.options import File, Option, question
 from explorer.questions.wanted_edits import Wanted
 from explorer.questions.workspace import Workspace
@@ -176,8 +175,7 @@ def _unlike_whatif(
 ) -> Iterator[str]:
     pipeline = found.history.pipeline
     try:
-        defined = defined_by(space, pipeline, original)
-        asked = forecast_of(space, scenario.replace(pipeline=pipeline), defined)
+        asked = forecast_under(space, scenario.replace(pipeline=pipeline), original)
     except ExplorerError:  # it names a step that has never run, and `whatif` says so
         return
     named = {(c.step, c.splitter) for c in scenario.changes if isinstance(c, StepChange)}

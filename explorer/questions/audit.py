@@ -116,7 +116,7 @@ def audit(
     if flagged := [each.key for each in data.enrollment.not_eligible if each.flagged]:
         warnings.append(f"automatic_shard has no effect on {quoted(flagged)}: not eligible.")
     note = "The store has none of these steps, so runs and timeouts are not checked."
-    if pipelines := list(records.pipelines.values() if records else ()):
+    if pipelines := list(dict.fromkeys(records.pipelines.values() if records else ())):
         noun = "pipelines" if pipelines[1:] else "pipeline"
         note = f"Set against the recent builds of {noun} {listed(pipelines, 3)}."
     tables = _tables(data)
@@ -139,15 +139,11 @@ def _endings(space: Workspace, records: Records, step: DefinedStep) -> stored.En
     return space.ask(stored.endings, records.pipeline_of(step)).get(records.names[step] or "")
 
 
-def _queues(step: DefinedStep) -> set[str]:
-    return {step.queue, step.queue_on(True), *step.event_queues.values()}
-
-
 def _idle_queues(space: Workspace, found: Definition) -> dict[str, list[str]]:
     ended = (space.ask(stored.endings, name).values() for name in space.pipeline_names())
     used = {queue for endings in chain.from_iterable(ended) for queue in endings.queues}
     known = (step for step in found.jobs.values() if step.is_queue_known)
-    return grouped((step.queue, step.key) for step in known if not _queues(step) & used)
+    return grouped((step.queue, step.key) for step in known if not step.queues & used)
 
 
 def _timeouts(space: Workspace, found: Definition, records: Records) -> Iterator[Timeout]:
@@ -186,7 +182,7 @@ def _passes(space: Workspace, records: Records, step: DefinedStep) -> list[timeo
         each
         for each in known
         if (step.automatic_shard or each.shards == step.shards)
-        and (step.queue_choices or not step.is_queue_known or each.queue in _queues(step))
+        and (step.queue_choices or not step.is_queue_known or each.queue in step.queues)
     ]
 
 

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 from statistics import median_low
 
-from explorer.core.errors import ExplorerError
 from explorer.core.groups import grouped
 from explorer.definitions.absence import absences, possible_makers
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.from_history import is_named_by
+from explorer.definitions.gates import Traffic
 from explorer.definitions.records import stored_name
+from explorer.definitions.unseen import Unseen
 from explorer.model.forecast.month import Cap
 from explorer.model.forecast.observed import Defined
 from explorer.model.step.model import ByQueue
+from explorer.questions.forecasts import history_of
 from explorer.questions.workspace import Workspace
 from explorer.store import synced, traffic
 
@@ -22,7 +25,8 @@ def by_workflow(
 ) -> dict[str, str]:
     """Each workflow's pipeline: the one synced from its file, or with its name, or with its jobs.
 
-    A `wanted` pipeline goes to the workflow that fits it best, and the others get none.
+    The one that fits best comes first. Others share its pipeline only if that has builds which
+    they alone start. A `wanted` pipeline goes to some workflow, however ill it fits.
     """
     known = space.pipeline_names() if wanted is None else [space.pipeline(wanted)]
     if not known:
@@ -31,57 +35,71 @@ def by_workflow(
     files = {name: path for (_, path), name in space.ask(synced.definition_pipelines).items()}
     steps = grouped((step.workflow, step) for side in definitions for step in side.jobs.values())
     defined = grouped(each for side in definitions for each in side.pipelines.items())
-    fits = []
+    fits, starts = [], {}
     for workflow, own in steps.items():
         names = {name for each in defined.get(workflow, ()) for name in each.names}
+        starts[workflow] = {on for side in definitions for on in side.occasions([workflow])}
         labels, unnamed = {step.name for step in own}, [s for s in own if s.name_patterns]
+        has_own = not names.isdisjoint(space.pipeline_names())
         for pipeline, theirs in stored.items():
-            common, is_file = len(labels & theirs), files.get(pipeline) in names
+            common = len({s.name for s in own if not theirs.isdisjoint((s.name, *s.job_names))})
+            is_file = files.get(pipeline) in names
             is_named = is_file or pipeline in names
             if is_named or len(steps) == 1:
                 common += sum(any(is_named_by(step, name) for name in theirs) for step in unnamed)
             # Any two workflows may have a job called `build`.
             is_alike = pipeline not in files and 2 * common >= min(len(labels), len(theirs))
             if wanted is not None or (common and (is_named or is_alike)):
-                fits.append(((is_file, is_named, common), workflow, pipeline))
+                may_share = bool(common) and is_alike and (is_named or not has_own)
+                fits.append(((is_file, is_named, common), workflow, pipeline, may_share))
     found: dict[str, str] = {}
-    for _, workflow, pipeline in sorted(fits, key=lambda fit: fit[0], reverse=True):
-        if workflow not in found and pipeline not in found.values():
-            found[workflow] = pipeline
+    for _, workflow, pipeline, may_share in sorted(fits, key=lambda fit: fit[0], reverse=True):
+        others = [starts[other] for other in found if found[other] == pipeline]
+        own_starts = starts[workflow] - {"workflow_dispatch"}
+        if not others or (
+            may_share
+            and all(map(own_starts.isdisjoint, others))
+            and any(map(Traffic.of(space.history(pipeline).runs).has, own_starts))
+        ):
+            found.setdefault(workflow, pipeline)
     return found
 
 
 def defined_by(
-    space: Workspace, pipeline: str, definition: Definition, edited: Sequence[Definition] = ()
-) -> Defined:
-    """What the pipeline's steps wait for, their caps, and what does not run.
+    space: Workspace, pipeline: str, definitions: Sequence[Definition], default_branch: str | None
+) -> Defined | None:
+    """What the first definition says. None if it has none of the pipeline's steps.
 
-    A step that an `edited` definition has is not gone: that edit may have been merged already.
+    A step that a later definition has is not gone: that edit may have been merged already.
     """
-    index, own = space.step_index(), set(by_workflow(space, [definition], pipeline))
-    foreign, is_whole = _scope(space, pipeline, definition, own)
-    definition = definition.part(definition.pipelines.keys() - foreign)
+    index, own = space.step_index(), set(islice(by_workflow(space, definitions[:1], pipeline), 1))
+    foreign, is_whole = _scope(space, pipeline, definitions[0], own)
+    definition, *edited = (each.part(each.pipelines.keys() - foreign) for each in definitions)
     every = {step: stored_name(index, pipeline, step) for step in definition.jobs.values()}
+    later = {s: stored_name(index, pipeline, s) for each in edited for s in each.jobs.values()}
     stored = _of_pipeline(every, own)
     names = {step: name for step, name in stored.items() if name}
     if not names:
-        raise ExplorerError(f"The definition has none of the steps of pipeline {pipeline}.")
-    unnamed: set[str] = set()
-    if is_whole:
-        later = (s for each in edited for s in each.jobs.values() if s.workflow not in foreign)
-        unnamed = set(index.steps(pipeline, with_jobs=True))
-        unnamed -= {stored_name(index, pipeline, step) for step in later}
+        return None
     profiles = space.model(pipeline).profiles
+    unnamed = set(index.steps(pipeline, with_jobs=True) if is_whole else ()) - set(later.values())
     unnamed = _lately_on_trunk(profiles, unnamed, names.values())
     # A namesake in another of its workflows may have made the step too.
-    candidates = {step: name for step, name in every.items() if name} | stored
+    known = {step: name for step, name in every.items() if name}
     makers = {
-        name: possible_makers(name, profiles.get(name, ()), candidates)
+        name: possible_makers(name, profiles.get(name, ()), known | stored)
         for name in sorted(unnamed.union(names.values()))
     }
     absent = absences(definition, makers, space.ask(traffic.listing, traffic.Choice(pipeline)))
     gone = tuple(name for name, steps in makers.items() if not steps)
-    return _links(definition, names)._replace(absent=tuple(absent.items()), gone=gone)
+    cells = {step: step.name for step in stored if step.cell and not step.name_patterns}
+    links = _links(definition, cells | names)
+    today = history_of(space, pipeline, defined=links).today
+    others = {runs.step for runs in today.every()} - {*known.values(), *gone}
+    all_names = cells | known | {step: name or step.name for step, name in later.items()}
+    unseen = Unseen(today, all_names, others, space.all_queues(), default_branch)
+    changes = tuple(unseen.changes(definition, *edited))
+    return links._replace(absent=tuple(absent.items()), gone=gone, changes=changes)
 
 
 def _lately_on_trunk(

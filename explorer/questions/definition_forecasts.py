@@ -9,10 +9,11 @@ from typing import Annotated, Literal
 from explorer.core.changes import Gate, Merge, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Basis, Estimate, weakest
+from explorer.core.scenario import Scenario
 from explorer.definitions.changes import DefinitionDiff
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.records import Records
-from explorer.definitions.scenarios import Edits, edits_of, edits_to
+from explorer.definitions.scenarios import Edits, edits_of
 from explorer.definitions.trigger import OTHER_BRANCH, Trigger
 from explorer.model.forecast.forecast import Forecast, forecast
 from explorer.model.forecast.month import NotPriced
@@ -105,12 +106,18 @@ class Priced:
     def spend(self, bill: Bill) -> Spend:
         return Spend(**bill_keys(bill)) if self.forecasts else Spend()
 
+    def side(self, builds: Sequence[Forecast], when: When) -> Side:
+        """The month covers all triggers, whichever one the builds are of."""
+        months = (getattr(each, when).cost_per_month_usd for each in self.forecasts.values())
+        known = [usd for usd in months if usd is not None]
+        build = _together([forecasts.side(getattr(each, when)) for each in builds])
+        return replace(build, cost_per_month_usd=sum(known) if known else None)
+
     def bills_on(self, trigger: Trigger, before: Steps, after: Steps) -> tuple[Bill, Bill]:
         """Of the trigger's mean build. Where history has no such builds, of one run of each."""
         homes = {self.edits.pipelines[step] for step in (*before, *after)}
         own = [whole for pipeline, whole in self.forecasts.items() if pipeline in homes]
-        is_told_apart = trigger.branch in (None, OTHER_BRANCH) and not trigger.activity
-        if not (is_told_apart and all(_has_builds_of(whole, trigger) for whole in own)):
+        if not all(self._has_builds_of(whole, trigger) for whole in own):
             return self.bill(before, "before"), self.bill(after, "after")
         builds = [whole.on(trigger.occasion) for whole in own]
         return Bill.total(b.before.bill for b in builds), Bill.total(b.after.bill for b in builds)
@@ -122,23 +129,27 @@ class Priced:
             was = {self._name(s, "before") for s in before if self.edits.pipelines[s] == pipeline}
             now = {self._name(s, "after") for s in after if self.edits.pipelines[s] == pipeline}
             if was or now:
-                has_builds = _has_builds_of(whole, trigger)
+                has_builds = self._has_builds_of(whole, trigger)
                 found.append(whole.on(on) if has_builds else _having(whole, was, now, on))
         return found
+
+    def _has_builds_of(self, whole: Forecast, trigger: Trigger) -> bool:
+        """Whether the trigger is a kind of build that has run, and no choice of steps."""
+        builds = whole.history.today.builds
+        is_kind = trigger.event or trigger.nightly or trigger.branch
+        if not is_kind or trigger.changed or trigger.only or trigger.run_all:
+            return False
+        branch = OTHER_BRANCH if trigger.occasion == "other_branch" else None
+        usual = replace(trigger, branch=branch, activity="")
+        steps = self.edits.pipelines if usual != trigger else ()
+        if any(s.by_conditions(trigger).runs != s.by_conditions(usual).runs for s in steps):
+            return False
+        return bool((builds.on(trigger.occasion) & builds.complete).any())
 
     def _name(self, step: DefinedStep, when: When) -> str:
         """Its own until a merge gives it another."""
         own = self.records.current_name(step) if self.records and when == "before" else None
         return own or self.edits.names.get(step, "")
-
-
-def _has_builds_of(whole: Forecast, trigger: Trigger) -> bool:
-    """Whether the trigger is a kind of build that has run, and no choice of steps."""
-    builds = whole.history.today.builds
-    is_kind = trigger.event or trigger.nightly or trigger.branch
-    if not is_kind or trigger.changed or trigger.only or trigger.run_all:
-        return False
-    return bool((builds.on(trigger.occasion) & builds.complete).any())
 
 
 def _having(whole: Forecast, before: set[str], after: set[str], on: str) -> Forecast:
@@ -162,28 +173,24 @@ def of_edit(
     comparison = DefinitionDiff(old, new, trigger, records.default_branch if records else None)
     if not (records and records.has_current):
         return comparison, Priced(None, edits_of(comparison, None), {})
-    edits = edits_of(comparison, records)
-    found = sorted(_forecasts(space, records, edits, clone), key=lambda each: -_size(each[1]))
-    return comparison, Priced(records, edits, dict(found))
-
-
-def as_defined(
-    space: Workspace, records: Records | None, trigger: Trigger, running: Collection[str] = ()
-) -> Priced:
-    """From each pipeline as it runs today, to the one definition that `records` are about."""
-    if not (records and records.has_current):
-        return Priced(None, Edits(), {})
-    edits = edits_to(records, trigger, running)
-    return Priced(records, edits, dict(_forecasts(space, records, edits)))
-
-
-def _forecasts(
-    space: Workspace, records: Records, edits: Edits, clone: str | Path = "."
-) -> Iterator[tuple[str, Forecast]]:
+    edits, found = edits_of(comparison, records), {}
     for pipeline, scenario in edits.scenarios.items():
         history = ready_for(space, records.histories(pipeline), scenario, clone)
-        found = forecast(history, scenario, nights=edits.nights)
-        yield pipeline, replace(found, not_priced=[*found.not_priced, *_not_priced(edits, found)])
+        own = forecast(history, scenario, nights=edits.nights)
+        found[pipeline] = replace(own, not_priced=[*own.not_priced, *_not_priced(edits, own)])
+    by_size = sorted(found.items(), key=lambda each: -_size(each[1]))
+    return comparison, Priced(records, edits, dict(by_size))
+
+
+def unedited(records: Records | None) -> Priced:
+    """The "before" of any edit to the one definition that `records` are about."""
+    if not (records and records.has_current):
+        return Priced(None, Edits(), {})
+    names = {step: name for step in records.steps if (name := records.current_name(step))}
+    homes = {step: records.pipeline_of(step) for step in records.steps}
+    pipelines = dict.fromkeys(homes[step] for step in names)
+    found = {each: forecast(records.histories(each), Scenario(pipeline=each)) for each in pipelines}
+    return Priced(records, Edits(names=names, pipelines=homes), found)
 
 
 def _size(found: Forecast) -> float:
@@ -218,10 +225,10 @@ def _most_saved(after: Outcome, name: str, on: str | None) -> float | None:
     return monthly.priced_usd * float((runs & after.month.builds.on(on)).sum() / runs.sum())
 
 
-def together(outcomes: Sequence[Outcome]) -> Side:
+def _together(sides: Sequence[Side]) -> Side:
     """Of pipelines that run side by side: the longest wall time, and the sum of all else. With no
     pipeline, every figure is unknown."""
-    sides, figures = list(map(forecasts.side, outcomes)), {}
+    figures = {}
     for field in fields(Side):
         known = [value for each in sides if (value := getattr(each, field.name)) is not None]
         combine = max if field.name.startswith("wall") else sum

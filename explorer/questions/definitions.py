@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from explorer.core.errors import ExplorerError
 from explorer.definitions.definition import DefinedStep, Definition
@@ -17,9 +17,6 @@ from explorer.providers import reading
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.store import catalog
-
-if TYPE_CHECKING:
-    from explorer.model.forecast.history import History
 
 MAX_CHANGED = 50_000
 RIVALS = 3  # the pipelines whose queues are compared, of those with the most steps in common
@@ -134,11 +131,15 @@ def with_history(
     space: Workspace, definitions: Sequence[Definition], wanted: str | None
 ) -> tuple[list[Definition], Records | None]:
     """The definitions with what only a run can tell filled in, and the store's records of them."""
-    from explorer.questions.defined import by_workflow  # slow to import, and the app may need none
+    # They are slow to import, and the app may need none.
+    from explorer.questions.defined import by_workflow, defined_by
+    from explorer.questions.forecasts import history_of
 
     found, default_branch = list(definitions), None
     if any(definition.pipelines for definition in found):
         pipelines = by_workflow(space, found, wanted)
+        if apart := _kept_apart(space, found, pipelines):
+            found = [each.dialect.read(replace(each.source, unsharded=apart)) for each in found]
         found = completed(
             found, lambda name: space.history(pipelines[name]) if name in pipelines else None
         )
@@ -149,29 +150,31 @@ def with_history(
         pipelines = {"": pipeline} if pipeline else {}
     if not pipelines:
         return found, None
-
+    defined = cache(lambda pipeline: defined_by(space, pipeline, found, default_branch))
     return found, Records(
         _jobs(found),
         pipelines,
         predictors=cache(partial(predictor_of, space)),
         runs=lambda pipeline: space.history(pipeline).runs,
-        histories=cache(partial(_history_under, space, found)),
+        defined=defined,
+        histories=cache(lambda pipeline: history_of(space, pipeline, defined=defined(pipeline))),
         index=space.step_index(),
         default_branch=default_branch,
     )
 
 
+def _kept_apart(
+    space: Workspace, definitions: Sequence[Definition], pipelines: Mapping[str, str]
+) -> set[str]:
+    """The steps whose shards the store has as steps, as from a table with no `shard` column."""
+    return {
+        step.name
+        for step in _jobs(definitions)
+        if step.shards > 1 and (pipeline := pipelines.get(step.workflow))
+        if not space.step_index().has_jobs(pipeline, step.name)
+        if any(space.step_index().has_jobs(pipeline, name) for name in step.job_names)
+    }
+
+
 def _jobs(definitions: Sequence[Definition]) -> list[DefinedStep]:
     return [step for definition in definitions for step in definition.jobs.values()]
-
-
-def _history_under(space: Workspace, definitions: Sequence[Definition], pipeline: str) -> "History":
-    """A pipeline's, as the first definition would run it."""
-    from explorer.questions.defined import defined_by  # they are slow to import
-    from explorer.questions.forecasts import history_of
-
-    try:
-        defined = defined_by(space, pipeline, definitions[0], definitions[1:])
-    except ExplorerError:  # only a later definition has the pipeline's steps
-        defined = None
-    return history_of(space, pipeline, defined=defined)

@@ -1,7 +1,6 @@
 """The data of a comparison of two definitions: a row for each step, trigger and lost test."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -12,8 +11,7 @@ from explorer.definitions.coverage import losses, targets_of
 from explorer.definitions.definition import DefinedStep
 from explorer.definitions.records import Records, split_problem
 from explorer.model.forecast.forecast import Forecast
-from explorer.model.forecast.outcome import Outcome
-from explorer.questions.definition_forecasts import Priced, Spend, StepFigures, together
+from explorer.questions.definition_forecasts import Priced, Spend, StepFigures, When
 from explorer.render import forecasts
 from explorer.render.definition_words import (
     build_of,
@@ -157,8 +155,6 @@ class Diff(Row):
 
 def data_of(comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecast]) -> Diff:
     changes, edits, months = comparison.changes, priced.edits, priced.forecasts.values()
-    before = _side([each.before for each in builds], [each.before for each in months])
-    after = _side([each.after for each in builds], [each.after for each in months])
     name = trigger_name(comparison.selections[0].trigger)
     if builds and not comparison.trigger:
         name = build_of(builds[0].trigger, comparison.default_branch)
@@ -175,8 +171,8 @@ def data_of(comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecas
     return Diff(
         pipeline=priced.pipeline,
         trigger=name,
-        before=before,
-        after=after,
+        before=_side(priced, builds, "before"),
+        after=_side(priced, builds, "after"),
         difference=forecasts.difference(builds[0]) if len(builds) == len(months) == 1 else None,
         not_priced=[row for each in months for row in forecasts.not_priced(each)],
         scenario=edits.toml(pipelines[0]),
@@ -203,13 +199,10 @@ def data_of(comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecas
     )
 
 
-def _side(builds: Sequence[Outcome], months: Sequence[Outcome]) -> DiffSide:
-    """The month covers all triggers, whichever one the build is of."""
-    bills = [each.monthly for each in months if each.monthly]
-    return DiffSide(
-        **vars(replace(together(builds), cost_per_month_usd=together(months).cost_per_month_usd)),
-        unpriced_seconds_per_month=sum(bill.unpriced_seconds for bill in bills) if bills else None,
-    )
+def _side(priced: Priced, builds: Sequence[Forecast], when: When) -> DiffSide:
+    bills = [bill for each in priced.forecasts.values() if (bill := getattr(each, when).monthly)]
+    unpriced = sum(bill.unpriced_seconds for bill in bills) if bills else None
+    return DiffSide(**vars(priced.side(builds, when)), unpriced_seconds_per_month=unpriced)
 
 
 def _split_problems(

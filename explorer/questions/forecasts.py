@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario, with_settings
 from explorer.model.arrays import Mask
 from explorer.model.fleet.demand import NO_DEMAND, Demand, builds_per_day
+from explorer.model.forecast.edits import as_defined
 from explorer.model.forecast.forecast import Forecast, forecast
 from explorer.model.forecast.history import History, learn
 from explorer.model.forecast.month import Builds
@@ -21,6 +22,9 @@ from explorer.questions import pools, scenario_names
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.store import demand, synced, traffic
+
+if TYPE_CHECKING:
+    from explorer.definitions.definition import Definition
 
 _LONGEST_BUILD = 2 * DAY
 
@@ -35,15 +39,21 @@ def forecast_of(space: Workspace, scenario: Scenario, defined: Defined | None = 
     return space.remember(("forecast", scenario, scenario.numbers, defined), compute)
 
 
-def forecast_under(space: Workspace, scenario: Scenario, definition: str | Path | None) -> Forecast:
+def forecast_under(
+    space: Workspace, scenario: Scenario, definition: "Definition | str | Path | None"
+) -> Forecast:
     """With today's pipeline as a definition's files have it, if one is given."""
     if definition is None:
         return forecast_of(space, scenario)
     from explorer.providers.reading import read  # the YAML readers are slow to import
-    from explorer.questions.defined import defined_by
+    from explorer.questions.definitions import with_history
 
     pipeline = str(scenario_names.with_pipeline(space, scenario).pipeline)
-    return forecast_of(space, scenario, defined_by(space, pipeline, read(definition, None, ".")))
+    written = read(definition) if isinstance(definition, str | Path) else definition
+    _, records = with_history(space, [written], pipeline)
+    if not (defined := records and records.defined(pipeline)):
+        raise ExplorerError(f"The definition has none of the steps of pipeline {pipeline}.")
+    return forecast_of(space, scenario, defined)
 
 
 def with_options(
@@ -85,10 +95,14 @@ def history_of(
 
 
 def _history(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> History:
-    return space.remember(("history", choice, defined), lambda: _load(space, choice, defined))
+    links = Defined(defined.needs, defined.caps) if defined else Defined()
+    seen = space.remember(("history", choice, links), lambda: _load(space, choice, links))
+    if defined is None:
+        return seen
+    return space.remember(("as defined", choice, defined), lambda: as_defined(seen, defined))
 
 
-def _load(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> History:
+def _load(space: Workspace, choice: traffic.Choice, links: Defined) -> History:
     pipeline, until = choice.pipeline, choice.until
     listed = space.ask(traffic.listing, choice)
     chosen = _chosen(listed, choice)
@@ -99,17 +113,16 @@ def _load(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> 
     latest, jobs = np.fmax.reduce(builds.created), pools.demand_of(space, until)
     if len(jobs) and latest < jobs.span[0]:  # older builds met the pools of their own time
         until = _date(latest + _LONGEST_BUILD)
-    history = learn(
+    return learn(
         recorded,
         predictor_of(space, pipeline),
         fleet=pools.fleet_of(space, until),
         others=_others(space, pipeline, builds, until),
-        defined=defined or Defined(),
+        defined=links,
         is_chosen=(choice.build, choice.last, choice.since) != (None, None, None),
         builds_per_day=rate,
         stored_share=share,
     )
-    return history.under(defined) if defined else history
 
 
 def _rate(space: Workspace, pipeline: str, listed: traffic.Listing) -> tuple[float | None, float]:

@@ -12,7 +12,7 @@ from explorer.model.forecast.history import History
 from explorer.model.prices.billing import Bill
 from explorer.providers.reading import read
 from explorer.questions import definitions, options
-from explorer.questions.definition_forecasts import Priced, Time, as_defined
+from explorer.questions.definition_forecasts import Priced, Time, unedited
 from explorer.questions.forecasts import with_changed_files
 from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
@@ -78,7 +78,7 @@ def paths(
     written = read(definition, devices, repository)
     [found], records = definitions.with_history(space, [written], pipeline)
     trigger = definitions.trigger_of([found], records)
-    priced = as_defined(space, records, trigger)
+    priced = unedited(records)
     histories = {
         name: with_changed_files(space, each.history, repository)
         for name, each in priced.forecasts.items()
@@ -133,13 +133,13 @@ def _row(
         own = [step for step in steps if priced.edits.pipelines[step] == pipeline]
         if own and (count := _builds_a_month(history, path.pattern)) is not None:
             counts.append(count)
-            bills.append(priced.bill(own, "after") * count)
+            bills.append(priced.bill(own, "before") * count)
     month = Bill.total(bills)
     return PathRow(
         path=path.name,
         steps=len(steps),
         runs_all=path.runs_all,
-        **vars(priced.spend(priced.bill(steps, "after"))),
+        **vars(priced.spend(priced.bill(steps, "before"))),
         builds_a_month=max(counts, default=None),
         machine_seconds_per_month=month.machine_seconds if bills else None,
         cost_per_month_usd=month.cost_usd if bills else None,

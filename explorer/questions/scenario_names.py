@@ -96,6 +96,7 @@ class _Speller:
         self._space, self._today = space, today
         self._pipeline, self._index = str(scenario.pipeline), space.step_index()
         self._made: dict[str, str | None] = {}  # each new step, and the one that it is like
+        self._planned = {s: None for s in today.runs if not self._index.has_jobs(self._pipeline, s)}
         # A priced queue that nothing has run on is new if steps move to it, and a slip if none do.
         moves = {c.queue for c in scenario.changes if isinstance(c, StepChange)}
         moves |= {c.move_to for c in scenario.changes if isinstance(c, Retirement)}
@@ -165,7 +166,8 @@ class _Speller:
     def _steps(self, name: str, queue: str | None = None) -> list[str]:
         """The steps that a name stands for. Of several, those that still run."""
         pipeline, index = self._pipeline, self._index
-        new = StepIndex.of(dict.fromkeys(self._made, ()), pipeline).matching(name, pipeline)
+        unstored = StepIndex.of(dict.fromkeys(self._made | self._planned, ()), pipeline)
+        new = unstored.matching(name, pipeline)
         if new and not index.matching(name, pipeline):
             return new
         steps = index.require_all(name, pipeline)

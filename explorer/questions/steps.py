@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Annotated
 
 from explorer.core.durations import format_duration
@@ -14,7 +13,7 @@ from explorer.definitions.trigger import Trigger
 from explorer.model.forecast.forecast import Forecast
 from explorer.providers.reading import read
 from explorer.questions import definitions, options
-from explorer.questions.definition_forecasts import Priced, Time, as_defined, together, totals_of
+from explorer.questions.definition_forecasts import Priced, Time, totals_of, unedited
 from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
 from explorer.render import definition_words, forecast_notes
@@ -81,19 +80,15 @@ def steps(
     )
     verdicts = found.select(trigger)
     running = {key: found.jobs[key] for key, verdict in verdicts.items() if verdict.runs}
-    priced = as_defined(space, records, trigger, running)
-    known = [step for step in running.values() if priced.outcome(step, "after")]
+    priced = unedited(records)
+    known = [step for step in running.values() if priced.outcome(step, "before")]
     builds = priced.of_builds(trigger, known, known)
-    build = together([each.after for each in builds])
-    if build.cost_per_month_usd is not None:  # what this trigger selects holds for no other build
-        months = as_defined(space, records, trigger).forecasts.values()
-        month = together([each.after for each in months]).cost_per_month_usd
-        build = replace(build, cost_per_month_usd=month)
+    build = priced.side(builds, "before")
     rows = [_row(found, step, verdicts[key], trigger, priced) for key, step in found.jobs.items()]
     costliest = sorted(rows, key=lambda row: -(row.machine_seconds or 0))
     runs, skipped = ([row for row in costliest if row.runs is each] for each in (True, False))
     name = definition_words.trigger_name(trigger)
-    notes = list(_notes(priced, builds)) if priced.forecasts else [NO_STORE]
+    notes = list(_notes(builds)) if priced.forecasts else [NO_STORE]
     if trigger == Trigger() and found.dialect.needs_trigger:
         notes.insert(0, "No trigger was given. Try --changed FILE, --nightly or --only KEY.")
     return Result(
@@ -116,12 +111,12 @@ def steps(
 def _row(
     found: Definition, step: DefinedStep, verdict: Verdict, trigger: Trigger, priced: Priced
 ) -> StepRow:
-    figures = priced.figures(step, "after") or priced.figures(step, "before")
+    figures = priced.figures(step, "before")
     return StepRow(
         shown_as=definition_words.step_name(found, step.key),
         key=step.key,
         label=step.label,
-        queue=step.queue_on(trigger.on_trunk, trigger.kind),
+        queue=step.queue_on(trigger),
         shards=figures.shards if figures and step.automatic_splitter else step.shards,
         runs=verdict.runs,
         reason=verdict.reason,
@@ -153,13 +148,11 @@ def _figures(build: Side) -> list[Figure]:
     return [Figure(each.label, each.value, detail=each.detail, in_headline=True) for each in both]
 
 
-def _notes(priced: Priced, builds: Sequence[Forecast]) -> Iterator[str]:
+def _notes(builds: Sequence[Forecast]) -> Iterator[str]:
     for each in builds:
         yield from forecast_notes.left_out(each.history)
-    named = set(priced.edits.names.values())
-    ran = (runs.step for each in priced.forecasts.values() for runs in each.history.today.every())
-    if others := dict.fromkeys(display(step) for step in ran if step not in named):
-        yield f"Not defined here, so not in this build, but may still run: {quoted(others, 3)}."
+        if others := quoted(map(display, each.history.unnamed), 3):
+            yield f"Not defined here, but in the month, since they may still run: {others}."
     yield from map(forecast_notes.builds_note, builds[:1])
 
 
@@ -171,9 +164,13 @@ def _warnings(found: Definition, verdicts: Mapping[str, Verdict], priced: Priced
         if (problem := split_problem(step, priced.records)) in ("not_split", "wrong_total"):
             yield definition_words.split_warning(step, problem)
     if priced.records:
-        missing = [key for key, step in running.items() if not priced.outcome(step, "after")]
+        ran = {key: priced.prediction(step, "before") for key, step in running.items()}
+        missing = [key for key in ran if not ran[key]]
         text = f"The figures leave out {plural(len(missing), 'step')} with no recent run"
         yield from definition_words.about(text, found, missing)
+        elsewhere = [key for key, p in ran.items() if p and not running[key].may_run_on([p.queue])]
+        text = "Counted on the queue that they have run on, which is not the definition's"
+        yield from definition_words.about(text, found, elsewhere)
         yield from definition_words.too_fast(found, priced.records, running)
     yield from definition_words.uncertain(found, verdicts)
 

@@ -241,7 +241,7 @@ class Wanted:
         known, pipeline = self.definition.pipelines, self.scenario.pipeline
         stored = self.records.pipelines if self.records else {}
         if pipeline is None:  # the one that has a history, if just one has
-            return [step for step in steps if step.workflow in stored and len(stored) == 1]
+            return [s for s in steps if s.workflow in stored and len({*stored.values()}) == 1]
         named = {w for w, each in known.items() if pipeline in (*each.names, stored.get(w))}
         return [step for step in steps if step.workflow in named]
 

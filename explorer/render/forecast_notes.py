@@ -84,11 +84,13 @@ def notes(found: Forecast) -> list[str]:
 
 
 def left_out(history: History) -> Iterator[str]:
-    """What has run, but would not under the definition."""
+    """What has run, but would not under the definition, or not in that way."""
     if gone := [step for step in history.left_out if not history.today.runs[step]]:
         yield f"Left out, since the definition no longer runs them: {_names(gone)}."
     if fewer := [step for step in history.left_out if history.today.runs[step]]:
         yield f"Left out of the builds that the definition now skips: {_names(fewer)}."
+    if steps := _names(history.predicted):
+        yield f"Predicted for today, since recent builds have not run them as defined: {steps}."
 
 
 def builds_note(found: Forecast) -> str:

@@ -1,10 +1,6 @@
 import pytest
 from pytest import approx
 
-from explorer.definitions.scenarios import edits_to
-from explorer.definitions.trigger import Trigger
-from explorer.providers.reading import read
-from explorer.questions.definitions import with_history
 from explorer.synthetic.truth import truth
 
 RATE = 1.3232 / 3600  # of gpu_1_queue
@@ -199,6 +195,4 @@ def test_a_trigger_may_leave_out_more_steps_than_a_scenario_file_can(ci, write):
     jobs = [{"step": label, "duration_seconds": 60, "event": "pull_request"} for label in labels]
     ci.add(write("jobs.csv", jobs))
     text = "\n".join(["steps:", *(f"- {{label: {label}}}" for label in labels)])
-    _, records = with_history(ci._space, [read(write("pipeline.yml", text))], None)
-    [scenario] = edits_to(records, Trigger(only=("s0x",)), ["s0x"]).scenarios.values()
-    assert sum(change.remove for change in scenario.changes) == 1_001
+    assert ci.steps(write("pipeline.yml", text), only="s0x").machine_seconds == approx(60)

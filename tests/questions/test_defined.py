@@ -108,6 +108,9 @@ def test_a_second_edit_starts_from_the_triggers_of_the_first(month, write):
         ("github.base_ref == 'release'", 120),  # the store does not tell a pull request's base
         ("github.event.action == 'labeled'", 120),
         ("vars.MAC == 'true'", 270),
+        ("GitHub['event_name'] != 'pull_request'", 150),
+        ("""contains(fromJSON('["push"]'), github.event_name)""", 150),
+        ("github.event_name == 'push' || github.event.repository.fork", 270),
         ("failure()", 270),
         ("always() && github.repository != 'acme/app'", 270),
     ],
@@ -175,16 +178,44 @@ def test_a_buildkite_step_may_come_from_elsewhere_but_its_branches_hold(month, w
     path = write("pipeline.yml", text)
     found, steps = month.diff(path, path), month.steps(path)
     assert found.before.cost_per_month_usd == approx(270 * (0.012 + MAC_USD) + 90 * 0.12)
-    assert any(note.endswith('since they may still run: "mac".') for note in found.notes)
-    assert any(
-        note.endswith('not in this build, but may still run: "mac".') for note in steps.notes
-    )
+    for each in (found, steps):
+        assert any(note.endswith('since they may still run: "mac".') for note in each.notes)
 
 
-def test_the_month_of_steps_is_that_of_all_builds_whatever_the_trigger(month, write):
+@pytest.mark.parametrize(
+    "trigger",
+    [{"event": "pull_request"}, {"branch": "f2-1"}, {"changed": "a.py"}, {"only": "test"}],
+)
+def test_steps_gives_the_figures_of_diff(month, write, trigger):
     path = write("ci.yml", f"{ALWAYS}{LINUX}{MAC}    if: failure()\n")
-    steps = month.steps(path)
-    assert (steps.cost_usd, steps.cost_per_month_usd) == approx((LINUX_USD, WHOLE_MONTH_USD))
+    steps, before = month.steps(path, **trigger), month.diff(path, path, **trigger).before
+    is_whole = trigger.keys() & {"event", "branch"}  # its builds have the job that failures start
+    expected = LINUX_USD + (MAC_USD if is_whole else 0), WHOLE_MONTH_USD
+    assert (steps.cost_usd, steps.cost_per_month_usd) == approx(expected)
+    assert {key: getattr(steps, key, None) for key in vars(before)} == vars(before) | {
+        "unpriced_seconds_per_month": None
+    }
+
+
+def test_a_branch_with_jobs_of_its_own_is_priced_as_a_build_of_those(month, write):
+    path = write("ci.yml", f"{ALWAYS}{LINUX}{MAC}    if: startsWith(github.ref, 'refs/heads/f2')\n")
+    assert month.steps(path, branch="f2-1").cost_usd == approx(LINUX_USD + MAC_USD)
+
+
+def test_workflows_that_share_a_pipeline_and_its_names_have_their_own_builds(
+    month, write, tmp_path
+):
+    for side, queue in (("old", "macos-latest"), ("new", "ubuntu-latest")):
+        write(f"{side}/pr.yml", ON.format("pull_request") + LINUX + MAC)
+        write(f"{side}/push.yml", ON.format("push") + LINUX + MAC.replace("macos-latest", queue))
+    for event in ("pull_request", "push"):
+        steps = month.steps(tmp_path / "old", event=event)
+        costs = [row.cost_usd for row in steps.steps if row.runs]
+        assert (steps.cost_usd, sum(costs)) == approx([LINUX_USD + MAC_USD] * 2)
+    moved = month.diff(tmp_path / "old", tmp_path / "new", event="pull_request")
+    assert moved.difference.cost_usd == 0
+    push = month.diff(tmp_path / "old", tmp_path / "new", event="push").difference.cost_usd
+    assert push < -0.2 and moved.difference.cost_per_month_usd == approx(150 * push)
 
 
 def test_a_named_build_stays_as_it_ran(month, write):

@@ -39,6 +39,7 @@ class History:
     recent_changes: Sequence[Files] = ()  # of the default branch, for builds that tell none
     left_out: tuple[str, ...] = ()  # the steps that ran where the definition does not run them
     unnamed: tuple[str, ...] = ()  # those that it does not name, but may yet run
+    predicted: tuple[str, ...] = ()  # those that it runs in a way that the builds do not show
 
     @property
     def is_one_build(self) -> bool:
@@ -76,8 +77,6 @@ class History:
 
     def under(self, defined: Defined) -> "History":
         """Without the runs that the definition would not have, unless that is all of them."""
-        if self.is_chosen:
-            return self
         today, named = self.today, dict(defined.needs)
         own = np.any([today.has(step) for step in named], axis=0)
         skipped = {

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from explorer.core.changes import Change
 from explorer.core.groups import grouped
 from explorer.model.arrays import Floats, Indexes, Mask, Names
 from explorer.model.fleet.pools import Fleet
@@ -58,12 +59,13 @@ class Recorded:
 
 
 class Defined(NamedTuple):
-    """What today's definition says: what each step needs, the caps, and what does not run."""
+    """What today's definition says: what each step needs, the caps, and what runs otherwise."""
 
     needs: tuple[tuple[str, tuple[str, ...]], ...] = ()
     caps: tuple[Cap, ...] = ()
     absent: tuple[tuple[str, frozenset[str]], ...] = ()  # a step, and builds that would skip it
     gone: tuple[str, ...] = ()  # the steps that it would have, if they were still its own
+    changes: tuple[Change, ...] = ()  # that it has, and the builds do not show yet
 
 
 class _Block(NamedTuple):

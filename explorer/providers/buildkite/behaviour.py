@@ -38,7 +38,7 @@ def of_step(step: DefinedStep, definition: Definition) -> Behaviour:
         jobs=[Job(_acts(step, index)) for index in range(step.shards)],
         settings=repr([sorted(settings.items()), step.paths]),
         guards=frozenset(guards),
-        queues=lambda trigger: frozenset([step.queue_on(trigger.on_trunk).lower()]),
+        queues=lambda trigger: frozenset([step.queue_on(trigger).lower()]),
         is_deployment=ships or is_deploy(step.key),
         splits_itself=bool(step.automatic_splitter) or _script_splits(step, definition),
         once_only=once_only,

@@ -57,7 +57,7 @@ class Study:
         self, space: Workspace, pipeline: str, goal: str, written: "Written | None"
     ) -> None:
         self.space, self.pipeline, self.goal, self.written = space, pipeline, goal, written
-        self.defined = written.defined(space, pipeline) if written else None
+        self.defined = written.defined if written else None
         self.history = history_of(space, pipeline, defined=self.defined)
         self.month, self.book = self.history.today, self.history.today.book
         # In its trials, jobs wait as they do today.

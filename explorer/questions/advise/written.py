@@ -13,7 +13,6 @@ from explorer.model.forecast.observed import Defined
 from explorer.model.optimize.candidates import Placed
 from explorer.providers.reading import read
 from explorer.questions.apply import has_patch
-from explorer.questions.defined import defined_by
 from explorer.questions.definitions import with_history
 from explorer.questions.workspace import Workspace
 
@@ -27,18 +26,18 @@ class Written:
     definition: Definition  # with what only a run can tell
     steps: Mapping[str, Sequence[DefinedStep]]  # by their names in the store
     default_branch: str | None
+    defined: Defined | None
 
     def of(self, placed: Placed) -> DefinedStep | None:
         """None if it is gone, or has another queue now."""
         for step in self.steps.get(placed.step, ()):
-            queues = step.queue, step.trunk_queue, *step.event_queues.values()
-            if placed.queue in queues or not (step.queue and step.is_queue_known):
+            if placed.queue in step.queues or not (step.queue and step.is_queue_known):
                 return step
         return None
 
     def has(self, placed: Placed) -> bool:
         """Whether the history is of the step as it is defined now."""
-        step = self.of(placed)
+        step = None if placed.runs.change else self.of(placed)
         return step is not None and (bool(step.automatic_splitter) or step.shards == placed.shards)
 
     def on_pull_requests(self, *, draft: bool = False, changed: Sequence[str] = ()) -> set[str]:
@@ -67,9 +66,6 @@ class Written:
         end = min((line for line in later if line > step.line), default=None)
         lines = self.definition.texts[step.file].splitlines()[step.line - 1 : end and end - 1]
         return bool(_CACHES.search("\n".join(lines)))
-
-    def defined(self, space: Workspace, pipeline: str) -> Defined:
-        return defined_by(space, pipeline, self.definition)
 
     def has_patch(self, space: Workspace, scenario: Scenario) -> bool:
         return has_patch(space, scenario, self.as_read)
@@ -101,5 +97,7 @@ def by_pipeline(space: Workspace, name: str | Path, pipeline: str | None) -> dic
     if not (records and steps):
         where = f"pipeline {pipeline}" if pipeline else "the store"
         raise ExplorerError(f"{name}: the definition has none of the steps of {where}.")
-    branch = records.default_branch
-    return {key: Written(as_read, definition, own, branch) for key, own in steps.items()}
+    return {
+        key: Written(as_read, definition, own, records.default_branch, records.defined(key))
+        for key, own in steps.items()
+    }

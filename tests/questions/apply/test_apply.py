@@ -154,9 +154,9 @@ def test_the_plan_that_whatif_priced_comes_with_the_patch(filled_once, write, tm
 
 def test_a_tool_that_whatif_did_not_assume_is_warned_of(filled_once, write):
     ci = fill(filled_once, write, "default")
-    flags = "--shard-id=$$BUILDKITE_PARALLEL_JOB --num-shards=2"
+    flags = "--shard-id=$$BUILDKITE_PARALLEL_JOB --num-shards=1"
     path = write(
-        "pipeline.yml", f"steps:\n- label: unit\n  parallelism: 2\n  command: pytest {flags}"
+        "pipeline.yml", f"steps:\n- label: unit\n  parallelism: 1\n  command: pytest {flags}"
     )
     [warning] = ci.apply(Scenario().shard("unit", 4), path).to_dict()["warnings"]
     assert "of whatif" in warning and "by the hash splitter" in warning

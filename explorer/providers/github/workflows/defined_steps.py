@@ -10,13 +10,9 @@ from dataclasses import replace
 from explorer.core.groups import grouped
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.definitions.definition import DefinedStep
+from explorer.providers.github.workflows import expressions
 from explorer.providers.github.workflows.behaviour import context_of, with_content
-from explorer.providers.github.workflows.expressions import (
-    EMBEDDED,
-    NONE_FAILS,
-    filled,
-    filled_text,
-)
+from explorer.providers.github.workflows.expressions import EMBEDDED, filled, filled_text, read_by
 from explorer.providers.github.workflows.rules import JobCondition
 from explorer.providers.github.workflows.runs import JobRun, Level, WorkflowRuns
 from explorer.providers.github.workflows.strategy import cut, listed, numbered, with_values
@@ -28,15 +24,14 @@ DEFAULT_TIMEOUT_MINUTES = 360  # and the most that GitHub's own runners allow
 SLIM_TIMEOUT_MINUTES = 15
 
 _HOSTED = re.compile(r"(ubuntu|windows|macos)-(latest|[\d.]+)(-arm|-intel|-x?large)?")
-_MATRIX_VALUE = re.compile(r"matrix(?:\.|\[')([\w-]+)")
 
 
-def steps_of(runs: WorkflowRuns, workflow: str) -> list[DefinedStep]:
+def steps_of(runs: WorkflowRuns, workflow: str, unsharded: Collection[str]) -> list[DefinedStep]:
     """`workflow` is its name in the definition, which starts each key."""
     steps: list[tuple[DefinedStep, Sequence[Level]]] = []
     taken: Counter[str] = Counter()
     members: dict[str, dict[str, None]] = {}  # the keys of the steps that each job consists of
-    for group in _all_shards(runs):
+    for group in _all_shards(runs, unsharded):
         step = _step(group, workflow, taken)
         steps.append((step, group.shards[0].levels))
         for run in group.shards:
@@ -59,13 +54,13 @@ def _scopes(levels: Sequence[Level]) -> Iterator[tuple[str, Level]]:
         scope += f"{level.id} / "
 
 
-def _all_shards(runs: WorkflowRuns) -> list[JobCondition]:
+def _all_shards(runs: WorkflowRuns, unsharded: Collection[str]) -> list[JobCondition]:
     """A job whose name or count of shards depends on the trigger is a step for each."""
     found: dict[tuple[tuple[str, str], ...], JobCondition] = {}
     for trigger in runs.triggers:
         jobs = runs.under(trigger)
         assert not isinstance(jobs, str)
-        for group in _grouped(runs, jobs.values()):
+        for group in _grouped(runs, jobs.values(), unsharded):
             known = found.setdefault(tuple((run.id, run.name) for run in group.shards), group)
             known.queues.setdefault(trigger.kind, group.shards[0].levels[-1].queue)
     groups = list(found.values())
@@ -75,20 +70,22 @@ def _all_shards(runs: WorkflowRuns) -> list[JobCondition]:
     having = {group.shards[0].levels[0].job for group in groups}
     if len(having) < len(runs.workflow.jobs):  # no trigger gives their matrices a cell
         rest = [run for run in runs.under_any().values() if run.levels[0].job not in having]
-        groups += _grouped(runs, rest)
+        groups += _grouped(runs, rest, unsharded)
     position = {job: index for index, job in enumerate(runs.workflow.jobs.values())}
     return sorted(groups, key=lambda group: position[group.shards[0].levels[0].job])
 
 
-def _grouped(runs: WorkflowRuns, jobs: Collection[JobRun]) -> list[JobCondition]:
+def _grouped(
+    runs: WorkflowRuns, jobs: Collection[JobRun], unsharded: Collection[str]
+) -> list[JobCondition]:
     """By the rule that names a history's steps, so that the two meet."""
     by_name = steps_and_shards(job.name for job in jobs)
     twins: Counter[tuple[str, str]] = Counter()
     groups: dict[tuple[str, str], list[JobRun]] = {}
     for job in jobs:
-        queue = job.levels[-1].queue
+        queue, step = job.levels[-1].queue, by_name[job.name].step
         twins[job.name, queue] += 1
-        name = numbered(by_name[job.name].step, twins[job.name, queue])
+        name = numbered(job.name if step in unsharded else step, twins[job.name, queue])
         groups.setdefault((name, queue), []).append(job)
     return [JobCondition(runs, name, shards) for (name, _), shards in groups.items()]
 
@@ -97,7 +94,8 @@ def _step(group: JobCondition, workflow: str, taken: Counter[str]) -> DefinedSte
     """`taken` counts the keys so far."""
     shards, levels, prefix = group.shards, group.shards[0].levels, workflow and f"{workflow}/"
     level, job, shard_axes = levels[-1], levels[-1].job, _shard_axes(shards)
-    context = context_of(levels, Partial(NONE_FAILS, github=group.runs.github), shard_axes)
+    outer = Partial(expressions.NONE_FAILS, github=group.runs.github)
+    context = context_of(levels, outer, shard_axes)
     shown = [{n: v for n, v in each.cell.shown.items() if n not in shard_axes} for each in levels]
     key = prefix + " / ".join(map(with_values, (each.job.id for each in levels), shown))
     taken[key] += 1
@@ -151,13 +149,13 @@ def _shard_axes(runs: Sequence[JobRun]) -> tuple[str, ...]:
 
 def _runner_axes(levels: Sequence[Level]) -> tuple[str, ...]:
     """The matrix values that choose the runner."""
-    named = set(_MATRIX_VALUE.findall(str(levels[-1].job.fields.get("runs-on"))))
+    named = {tuple(path.split(".")[:2]) for path in read_by(levels[-1].job.fields.get("runs-on"))}
     labels = set(",".join([levels[-1].queue, *levels[-1].queue_choices.values()]).split(","))
     return tuple(
         name
         for level in levels
         for name, value in level.cell.shown.items()
-        if name in named or to_text(value).lower() in labels
+        if ("matrix", name.lower()) in named or to_text(value).lower() in labels
     )
 
 

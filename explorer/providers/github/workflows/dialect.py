@@ -78,7 +78,7 @@ def _read(source: DefinitionSource) -> Definition:
         # Two copies of one file are compared job by job, whatever they are called.
         name = "" if workflow.path == source.start else file if stem in pipelines else stem
         try:
-            steps += steps_of(runs, name)
+            steps += steps_of(runs, name, source.unsharded)
         except ExplorerError as error:
             broken[workflow.path] = str(error)
             continue

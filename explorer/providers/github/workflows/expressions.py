@@ -45,8 +45,6 @@ STRING: /'(?:[^']|'')*'/
 """
 _KEYWORDS = {"true": True, "false": False, "null": None}
 
-
-STATUS_FUNCTIONS = frozenset(("success", "failure", "cancelled", "always"))
 NONE_FAILS = {"success()": True, "always()": True, "failure()": False, "cancelled()": False}
 
 _OPERATORS = {
@@ -65,10 +63,19 @@ class Term(NamedTuple):
     value: Any = None  # a literal's; or the name of a context, a function or an operator
     operands: tuple["Term", ...] = ()
 
-    def mentions(self, kind: str) -> set[str]:
-        """The names of the contexts, or of the calls, in it."""
-        own = {self.value} if self.kind == kind else set()
-        return own.union(*(operand.mentions(kind) for operand in self.operands))
+    def reads(self) -> set[str]:
+        """Its contexts, each as far as its fields are spelled out, and its status functions:
+        `github.event.action`, `needs`, `failure()`."""
+        if path := self._path():
+            return {path}
+        own = {f"{self.value}()"} & NONE_FAILS.keys() if self.kind == "call" else set()
+        return own.union(*(operand.reads() for operand in self.operands))
+
+    def _path(self) -> str | None:
+        if self.kind == "item" and self.operands[1].kind == "literal":
+            whole = self.operands[0]._path()
+            return whole and f"{whole}.{to_text(self.operands[1].value).lower()}"
+        return self.value if self.kind == "context" else None
 
 
 T = TypeVar("T")
@@ -146,11 +153,15 @@ def holds(written: Any, context: Partial) -> bool | None:
     return truth(_evaluate(term, context)) if term else None
 
 
-def contexts_in(value: Any) -> set[str]:
-    """The contexts that the expressions in a YAML value read."""
+def read_by(value: Any) -> set[str]:
+    """What the expressions in a YAML value read."""
     texts = (leaf for leaf in values.leaves(value) if isinstance(leaf, str) and "${{" in leaf)
     terms = (_parse(source) for text in texts for source in EMBEDDED.findall(text))
-    return {name for term in terms if term for name in term.mentions("context")}
+    return {path for term in terms if term for path in term.reads()}
+
+
+def contexts_in(value: Any) -> set[str]:
+    return {path.partition(".")[0] for path in read_by(value)}
 
 
 def ways(result: Callable[[Partial], T], context: Partial) -> dict[Way, T]:
@@ -199,8 +210,8 @@ def _evaluate(term: Term, context: Partial) -> Any:
         if any(isinstance(each, Unknown) for each in operands):
             return UNKNOWN
         return _OPERATORS[term.value](*values.comparable(*operands))
-    if term.value in STATUS_FUNCTIONS:
-        return context.get(f"{term.value}()", UNKNOWN)
+    if (status := f"{term.value}()") in NONE_FAILS:
+        return context.get(status, UNKNOWN)
     return _call(term.value, operands)
 
 

@@ -1,17 +1,16 @@
 """Which of a repository's jobs a trigger runs, and what may yet skip or cancel them."""
 
-import json
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from explorer.core import globs
 from explorer.core.groups import grouped
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.dialect import Cancels, Gating, Patterns, SelectionRules, Verdict
 from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, Trigger
 from explorer.providers.github.workflows.events import Event
-from explorer.providers.github.workflows.expressions import EMBEDDED, filled, filled_text
+from explorer.providers.github.workflows.expressions import filled, filled_text, read_by
 from explorer.providers.github.workflows.runs import JobRun, Jobs, Level, WorkflowRuns
 from explorer.providers.github.workflows.values import Partial, truth
 from explorer.providers.github.workflows.workflow import Job, concurrency_of
@@ -19,14 +18,11 @@ from explorer.providers.github.workflows.workflow import Job, concurrency_of
 _NOT_IN_MATRIX = Verdict(False, "not in the matrix for this trigger")
 _STRONGEST_FIRST: tuple[Cancels, ...] = ("unknown", "duplicates", "superseded", "queues")
 
-# A condition on nothing but a build's trigger and changed files. Verdicts on others are for the
-# usual run, in which no job fails, and rest on guesses such as the repository's name.
-_ON_THE_TRIGGER = re.compile(
-    r"""(?: if: | '[^']*' | [^\w'] | true | false | null | contains | startsWith | endsWith
-    | github\.(?:event_name | ref(?:_name|_type)? | base_ref)\b
-    | github\.event\.(?:action | pull_request\.draft)
-    | needs\.[\w-]+\.outputs\.[\w-]+ )*+""",
-    re.VERBOSE,
+# What a build's trigger and changed files decide. Verdicts that read more are for the usual run,
+# in which no job fails, and rest on guesses such as the repository's name.
+_OF_THE_TRIGGER = globs.compiled(
+    "{github.{event_name,ref,ref_name,ref_type,base_ref,event.action,event.pull_request.draft},"
+    "needs.*.outputs.*}"
 )
 
 
@@ -90,10 +86,9 @@ class WorkflowRules(SelectionRules):
             found |= self._known[case]
         return found
 
-    def barred(self, trigger: Trigger) -> set[str]:
-        idle = {runs for runs in self._keys if isinstance(runs.started_by(trigger), str)}
-        skipped = (key for key, verdict in self.verdicts(trigger).items() if not verdict.runs)
-        return {k for k in skipped if k in self._foreseeable or self._conditions[k].runs in idle}
+    def foresees(self, key: str, trigger: Trigger) -> bool:
+        runs = self._conditions[key].runs
+        return key in self._foreseeable or isinstance(runs.started_by(trigger), str)
 
     @cached_property
     def _foreseeable(self) -> set[str]:
@@ -101,8 +96,7 @@ class WorkflowRules(SelectionRules):
         found: set[str] = set()
         for key in self._definition.order:
             step = self._definition.steps[key]
-            texts = [text for level in levels_of(step) for text in _conditions_of(level.job)]
-            is_plain = all(map(_ON_THE_TRIGGER.fullmatch, texts)) and not step.may_be_renamed
+            is_plain = all(_is_foreseeable(level.job) for level in levels_of(step))
             if is_plain and found.issuperset(step.needs):
                 found.add(key)
         return found
@@ -133,9 +127,10 @@ class WorkflowRules(SelectionRules):
         return Gating(event.paths, paths, cancels, run.rests_on | event.narrowing or None)
 
 
-def _conditions_of(job: Job) -> list[str]:
-    excluding = EMBEDDED.finditer(json.dumps(job.exclusions, default=str))
-    return [job.condition_text, *(each[0] for each in excluding)]
+def _is_foreseeable(job: Job) -> bool:
+    if job.condition is None or job.may_be_renamed:
+        return False
+    return all(map(_OF_THE_TRIGGER.fullmatch, job.condition.reads() | read_by(job.exclusions)))
 
 
 def _union(filters: Sequence[Patterns]) -> Patterns | None:

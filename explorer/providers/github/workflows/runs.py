@@ -198,7 +198,7 @@ def _outputs(job: Job, context: Partial, matched: Collection[Patterns]) -> Any:
 def _verdict(job: Job, context: Partial, after_skip: str, after_unsure: str) -> Verdict:
     if job.condition is None:
         return _unsure(job.condition_text)
-    is_plain = not job.condition.mentions("call") & expressions.STATUS_FUNCTIONS
+    is_plain = job.condition.reads().isdisjoint(expressions.NONE_FAILS)
     if is_plain and after_skip:
         return Verdict(False, f"needs {after_skip}, which is skipped")
     runs = holds(job.fields.get("if"), context)

@@ -56,7 +56,7 @@ class Job:
         strategy = self.fields.get("strategy")
         if self.exclusions:  # they only take cells away
             strategy = {**mapping_at(strategy, "matrix"), "exclude": None}
-        return bool(contexts_in([strategy, self.fields.get("name")]) - {"matrix"})
+        return bool(contexts_in([strategy, self.fields.get("name")]) - {"matrix", "strategy"})
 
     @cached_property
     def is_computed(self) -> bool:

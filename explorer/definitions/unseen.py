@@ -1,0 +1,120 @@
+"""What a definition has that its history does not show yet, as changes to today.
+
+In any doubt, a step stays as it runs.
+"""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from explorer.core.changes import Gate, StepChange
+from explorer.core.groups import grouped
+from explorer.core.names import UNKNOWN_QUEUE
+from explorer.definitions.changes import ANY_OTHER_FILE
+from explorer.definitions.definition import DefinedStep, Definition
+from explorer.definitions.trigger import OF_A_CHANGE, PULL_REQUEST, USUAL, Trigger
+from explorer.definitions.work import with_split
+from explorer.model.forecast.month import Month
+from explorer.model.step.naming import nearest_cells
+
+Names = Mapping[DefinedStep, str]
+
+
+@dataclass(frozen=True)
+class Unseen:
+    today: Month
+    names: Names  # of all the definitions' steps that are the pipeline's, or new cells of those
+    unnamed: Collection[str]  # today's steps that may stand for any of the definition's
+    queues: Collection[str]  # that the store has
+    default_branch: str | None
+
+    def changes(self, first: Definition, *later: Definition) -> list[StepChange | Gate]:
+        """Where a `later` definition is as the history, that edit has been merged, and stands."""
+        found = list(self._of(first))
+        for definition in later if found else ():
+            shared = set(map(_topic, self._of(definition)))
+            removed = self.today.runs.keys() - self._own(definition).values()
+            found = [each for each in found if _topic(each) in shared or each.step in removed]
+        return [each for each in found if isinstance(each, Gate) or not self._may_be_alias(each)]
+
+    def _may_be_alias(self, change: StepChange) -> bool:
+        """Whether its queue may be the step's own under another name, as "default" may be, or a
+        hosted runner's label where the history has names of its own."""
+        new, book = change.queue, self.today.book
+        if new is None or new in self.queues:
+            return new == UNKNOWN_QUEUE
+        old = self.today.runs[change.like or change.step][0].queue
+        return not book.is_priced(new) or bool(book.of(new).service) != bool(book.of(old).service)
+
+    def _own(self, definition: Definition) -> Names:
+        """Without those that share a name, whose runs cannot be told apart."""
+        steps = grouped((self.names[s], s) for s in definition.jobs.values() if s in self.names)
+        return {step: name for name, (step, *others) in steps.items() if not others}
+
+    def _of(self, definition: Definition) -> Iterator[StepChange | Gate]:
+        names = self._own(definition)
+        named = (trigger for each in definition.pipelines.values() for trigger in each.triggers)
+        for on, (example, *_) in grouped((t.occasion, t) for t in (*USUAL, *named)).items():
+            trigger = replace(example, default_branch=self.default_branch)
+            if self.today.builds.on(on).any():
+                yield from self._started(definition, names, trigger)
+            if self.today.builds.on(on).any() and on in OF_A_CHANGE and definition.pipelines:
+                yield from self._cancelled(definition, replace(trigger, run_all=True))
+        for step, name in names.items():
+            yield from self._placed(step, name)
+
+    def _placed(self, step: DefinedStep, name: str) -> Iterator[StepChange]:
+        """On another queue, or as other shards."""
+        blocks = self.today.runs.get(name, ())
+        ran_on, counts = {runs.queue for runs in blocks}, {runs.shards for runs in blocks}
+        queues: dict[str | None, str] = {None: step.queue}
+        if len(step.queues) > 1:
+            queues = {each.occasion: step.queue_on(each) for each in USUAL}
+        for on, queue in queues.items():
+            has_run = (self.today.has(name) & self.today.builds.on(on)).any()
+            if has_run and len(ran_on) == 1 and queue not in ran_on:
+                yield StepChange(name, queue=queue, on=on)
+        if counts == {1} if step.automatic_splitter else counts and step.shards not in counts:
+            yield with_split(StepChange(name), step, None)
+
+    def _started(
+        self, definition: Definition, names: Names, trigger: Trigger
+    ) -> Iterator[StepChange]:
+        """The steps that surely run in the trigger's builds, of which none has had them.
+
+        One that has never run at all may be dead, unless it is a cell of a matrix that runs.
+        """
+        today, on = self.today, trigger.occasion
+        scope = today.builds.on(on) & today.builds.complete
+        lacking = {step for step, name in names.items() if not (today.has(name) & scope).any()}
+        workflows = {step.workflow for step in names.keys() - lacking}
+        trigger = replace(trigger, is_stored=on == PULL_REQUEST, changed=(ANY_OTHER_FILE,))
+        always, at_most = (definition.select(replace(trigger, run_all=b)) for b in (False, True))
+        running = sorted(name for name, blocks in today.runs.items() if blocks)
+        for step, name in names.items():
+            if step not in lacking or step.workflow not in workflows or step.may_be_renamed:
+                continue
+            if name in running:
+                if always[step.key].surely_runs and definition.rules.foresees(step.key, trigger):
+                    yield StepChange(name, on=on, add=True, like=name)
+            # It goes into just the builds that have its like, whatever decides on those.
+            elif at_most[step.key].surely_runs and name not in today.runs:
+                queue, cells = step.queue_on(trigger), nearest_cells(name, running)
+                if cells and not nearest_cells(name, self.unnamed):
+                    yield StepChange(name, on=on, add=True, like=cells[-1], queue=queue)
+
+    def _cancelled(self, definition: Definition, trigger: Trigger) -> list[Gate]:
+        """Never the other way: a service's own settings, or a bot, may cancel builds too."""
+        cancels = {
+            self.names[step]: definition.rules.gating(key, trigger).cancels
+            for key, step in definition.running(trigger).items()
+            if step in self.names
+        }
+        steps = [name for name, each in cancels.items() if each in ("superseded", "duplicates")]
+        gate = Gate(cancel_superseded=True, on=trigger.occasion)
+        if steps and len(steps) == len(cancels):
+            return [gate]
+        return [replace(gate, step=name) for name in steps]
+
+
+def _topic(change: StepChange | Gate) -> Hashable:
+    return change.step, change.on, "queue" in change.settings(), isinstance(change, Gate)

@@ -1,0 +1,154 @@
+"""An edit that is committed is part of today before any build shows it.
+
+Each day has two pushes to a pull request, 5 minutes apart, and a push to main. Every job takes 10
+minutes, for $0.06, and only main runs `slow`. The two shards of `unit` are stored as two steps.
+"""
+
+import csv
+from datetime import datetime, timedelta
+
+import pytest
+from pytest import approx
+
+import explorer
+from explorer import Scenario
+
+WORKFLOW = """\
+name: CI
+on: {pull_request: , push: {branches: [main]}}
+jobs:
+  e2e:
+    runs-on: ubuntu-latest
+    steps: [run: npx playwright test]
+  test:
+    runs-on: ${{ matrix.os }}
+    strategy: {matrix: {os: [ubuntu-latest], python: [a, b]}}
+    steps: [run: pytest tests]
+  slow:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    steps: [run: pytest slow]
+  unit:
+    name: Part ${{ strategy.job-index }} of ${{ strategy.job-total }}
+    runs-on: ubuntu-latest
+    strategy: {matrix: {part: [x, y]}}
+    steps: [run: ./unit.sh]
+"""
+MONTH_USD = (90 * 5 + 30) * 0.06
+E2E = "  e2e:\n    runs-on: ubuntu-latest\n"
+SHARDED = "test --shard=${{ matrix.n }}/2']\n    strategy: {matrix: {n: [1, 2]}}\n"
+CANCELS = "concurrency: {group: '${{ github.ref }}', cancel-in-progress: true}\n"
+
+# By name: the text to replace, what takes its place, and what that adds to the month.
+EDITS = {
+    "queue": (E2E, E2E.replace("latest", "24.04-arm"), -90 * 0.01),
+    "shards": (
+        "npx playwright test]\n",
+        f"'npx playwright {SHARDED}",
+        90 * 0.006,
+    ),  # 30 s more setup
+    "cancelling": ("jobs:\n", f"{CANCELS}jobs:\n", -30 * 5 * 0.03),
+    "one job's cancelling": (E2E, f"{E2E}    {CANCELS}", -30 * 0.03),
+    "new cell": ("[a, b]", "[a, b, c]", 90 * 0.06),
+    "cell's runner": ("[ubuntu-latest]", "[ubuntu-24.04-arm]", -180 * 0.01),
+    "lifted condition": ("    if: github.event_name == 'push'\n", "", 60 * 0.06),
+}
+
+
+def jobs():
+    for number in range(90):
+        day, turn = divmod(number, 3)
+        created = datetime(2026, 3, 1 + day) + timedelta(minutes=(0, 5, 960)[turn])
+        event, branch = ("push", "main") if turn == 2 else ("pull_request", f"topic-{day}")
+        cells = (f"test (ubuntu-latest, {python})" for python in "ab")
+        for step in ("e2e", *cells, "Part 0 of 2", "Part 1 of 2", *["slow"] * (turn == 2)):
+            yield {
+                "build": number,
+                "event": event,
+                "branch": branch,
+                "created_at": created,
+                "step": step,
+                "queue": "ubuntu-latest",
+                "started_at": created,
+                "duration_seconds": 600,
+                "setup_seconds": 30,
+            }
+
+
+@pytest.fixture(scope="module")
+def month(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("unseen"), list(jobs())
+    with (folder / "jobs.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    ci = explorer.open(folder / "store.duckdb")
+    ci.add(folder / "jobs.csv", pipeline="CI")
+    return ci
+
+
+def figures(side):
+    return side.wall_seconds, side.machine_seconds, side.cost_usd, side.cost_per_month_usd
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_the_next_edit_starts_where_the_last_one_ended(month, write, edit):
+    old, new, extra_usd = EDITS[edit]
+    texts = WORKFLOW, WORKFLOW.replace(old, new), WORKFLOW.replace(old, new).replace("unit.sh", "u")
+    a, b, c = (write(f"{number}/ci.yml", text) for number, text in enumerate(texts))
+    first, steps = month.diff(a, b, event="pull_request"), month.steps(b)
+    assert first.before.cost_per_month_usd == approx(MONTH_USD)
+    assert steps.cost_per_month_usd == approx(MONTH_USD + extra_usd, rel=0.01)
+    second, asked = month.diff(b, c, event="pull_request"), month.whatif(Scenario(), definition=b)
+    for today in (second.before, steps, asked.before):
+        assert figures(today) == approx(figures(first.after))
+    assert month.advise(definition=b).monthly_cost_usd == approx(steps.cost_per_month_usd)
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_that_the_builds_show_already_saves_nothing(month, write, edit):
+    old = write("old/ci.yml", WORKFLOW.replace(*EDITS[edit][:2]))
+    found = month.diff(old, write("new/ci.yml", WORKFLOW))
+    assert found.before.cost_per_month_usd == approx(MONTH_USD)
+    assert found.after.cost_per_month_usd == approx(MONTH_USD)
+
+
+def test_a_scenario_reaches_a_cell_that_has_yet_to_run(month, write):
+    path = write("ci.yml", WORKFLOW.replace("[a, b]", "[a, b, c]"))
+    found = month.whatif(Scenario().remove("test"), definition=path)
+    assert found.difference.cost_per_month_usd == approx(-90 * 3 * 0.06)
+    assert any(note.endswith('as defined: "test (ubuntu-latest, c)".') for note in found.notes)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("[a, b]", "[a, c]"),
+        ("[a, b]}", "[a, b, c], exclude: [python: '${{ vars.SKIPPED }}']}"),
+        ("github.event_name == 'push'", "vars.SLOW"),
+        ("github.event_name == 'push'", "github.repository == 'acme/app'"),
+        (E2E, "  new: {runs-on: ubuntu-latest}\n" + E2E),
+    ],
+    ids=["cell in another's place", "cell that may be left out", "unknown", "guessed", "lone job"],
+)
+def test_nothing_is_added_in_doubt(month, write, old, new):
+    path = write("ci.yml", WORKFLOW.replace(old, new))
+    assert month.steps(path).cost_per_month_usd == approx(MONTH_USD)
+
+
+def test_a_queue_that_nothing_is_known_of_may_be_another_name(month, write):
+    found = month.steps(write("ci.yml", WORKFLOW.replace(E2E, E2E.replace("ubuntu-latest", "own"))))
+    assert found.cost_per_month_usd == approx(MONTH_USD)
+    assert found.warnings[0].endswith("""which is not the definition's: "e2e".""")
+
+
+def test_a_history_with_its_own_names_for_hosted_runners_keeps_them(ci, write, record):
+    record(queue="linux-4", e2e=600)
+    found = ci.steps(write("ci.yml", f"on: pull_request\njobs:\n{E2E}"))
+    assert (found.machine_seconds, found.cost_usd) == (600, None)
+
+
+def test_shards_that_the_store_has_as_steps_are_billed_once(month, write):
+    rows = month.steps(write("ci.yml", WORKFLOW)).steps
+    found = {row.step: row.cost_usd for row in rows if row.key.startswith("unit")}
+    assert found == approx({"Part 0 of 2": 0.06, "Part 1 of 2": 0.06})
