@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import isclose
+from math import inf, isclose
 
 from explorer.core.changes import StepChange
 from explorer.model.fleet.dispatch import StepWaits
@@ -18,6 +18,7 @@ MAX_SUGGESTED_QUEUES = 4
 MOST_SEARCHED_SHARDS = 64
 WORTH_CACHING = 0.05  # of the wall time
 NEAR_BEST = 1.05
+NOTABLY_SLOWER = 1.02
 KNEE = 0.05  # of the wall time with the fewest shards: what one more shard must be worth
 
 SPEED_IS_ASSUMED = "its speed is only assumed"
@@ -30,6 +31,7 @@ class Goal:
     budget_seconds: float | None = None
     waits: Callable[[Prediction], StepWaits | None] = field(default=lambda _: None)
     waits_on: frozenset[str] = frozenset()  # the queues whose waits count
+    today_seconds: float = inf  # with its wait: the time to keep to, if there is no budget
 
     def wait_seconds(self, option: Prediction) -> float:
         waits = self.waits(option) if option.queue in self.waits_on else None
@@ -42,21 +44,24 @@ class Goal:
         budget = self.budget_seconds
         return budget is not None and self.seconds(option) <= budget + 1e-6
 
+    def is_slower(self, option: Prediction) -> bool:
+        return self.seconds(option) > self.today_seconds * NOTABLY_SLOWER
+
     def best_count(self, options: Sequence[Prediction]) -> Prediction:
         """Of options on one queue, in order of their shard counts."""
+        quick = self._quick_enough(options)
         if self.budget_seconds is not None:
-            return self._quick_enough(options)[0]
+            return quick[0]
         # The knee: a shard must save more wall time than it adds machine time, and a bit.
         margin = KNEE * options[0].wall.expected
-        return min(options, key=lambda o: self.seconds(o) + o.machine.expected + margin * o.shards)
+        return min(quick, key=lambda o: self.seconds(o) + o.machine.expected + margin * o.shards)
 
     def best_queue(self, options: Sequence[Prediction], today: str, book: PriceBook) -> Prediction:
-        """Of each queue's best option: the cheapest in budget, else among the fastest.
+        """Of each queue's best option: the cheapest that is quick enough.
 
         A machine that may lack the memory comes after all the others.
         """
-        if self.budget_seconds is not None:
-            options = self._quick_enough(options)
+        options = self._quick_enough(options)
         safe = [option for option in options if not option.assumptions.less_memory]
         return min(
             safe or options,
@@ -64,7 +69,12 @@ class Goal:
         )
 
     def _quick_enough(self, options: Sequence[Prediction]) -> list[Prediction]:
-        """Those in budget; if there are none, those about as quick as the quickest."""
+        """Those in budget; if there are none, those about as quick as the quickest.
+
+        With no budget, those that are no slower than today, unless all of them are.
+        """
+        if self.budget_seconds is None:
+            return [option for option in options if not self.is_slower(option)] or list(options)
         near_best = replace(self, budget_seconds=min(map(self.seconds, options)) * NEAR_BEST)
         return list(filter(self.is_met, options)) or list(filter(near_best.is_met, options))
 
@@ -82,7 +92,7 @@ class Sweep:
         named: Sequence[str] = (),  # the queues that the user asked about
     ) -> None:
         self.predictor, self.book = predictor, predictor.book
-        self.goal, self.has_default_counts, self.named = goal, has_default_counts, named
+        self.has_default_counts, self.named = has_default_counts, named
         self.curves: dict[str, ShardCurve] = {}  # by queue
         self.options: list[Prediction] = []  # by queue, then by shards
         for change in changes:
@@ -95,6 +105,7 @@ class Sweep:
         self.baseline = predictor.baseline_for(changes[0])
         as_it_runs = predictor.curve(StepChange(changes[0].step), self.baseline)
         self.today = as_it_runs.at(self.baseline.profile.shards)
+        self.goal = replace(goal, today_seconds=goal.seconds(self.today))
 
     def on(self, queue: str) -> list[Prediction]:
         return [option for option in self.options if option.queue == queue]

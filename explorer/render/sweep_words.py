@@ -13,6 +13,7 @@ from explorer.model.step.profile import TooFast
 from explorer.model.step.queues import drift
 from explorer.model.sweep import (
     MOST_SEARCHED_SHARDS,
+    NOTABLY_SLOWER,
     SPEED_IS_ASSUMED,
     Goal,
     Sweep,
@@ -23,7 +24,6 @@ from explorer.render.step_notes import on
 from explorer.render.totals import Totals, price_phrase
 from explorer.render.words import billing, change, money, percent, plural, quoted, shortened
 
-NOTABLY_SLOWER = 1.02
 NOTABLE_DRIFT = math.log(1.2)
 NOTABLE_WAIT = 0.1  # of the wall time, or of the wait before
 WAIT_EATS = 0.5  # of the gain in wall time
@@ -204,10 +204,8 @@ def _budget(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
 def _slower(sweep: Sweep, chosen: Prediction) -> Iterator[str]:
     before, after = sweep.today.wall.expected, chosen.wall.expected
     if after > before * NOTABLY_SLOWER:
-        text = f"It is slower than today, by {format_duration(after - before)}."
-        if sweep.is_advice(chosen) and sweep.goal.budget_seconds is None:
-            text += " With no budget, the cheapest is recommended; give --budget to hold the time."
-        yield text
+        but = "" if sweep.goal.is_slower(chosen) else ", but makes up for that in a shorter wait"
+        yield f"It is slower than today, by {format_duration(after - before)}{but}."
 
 
 def _waits(sweep: Sweep, chosen: Prediction) -> Iterator[str]:

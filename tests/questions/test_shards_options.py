@@ -122,12 +122,34 @@ def test_the_best_count_may_lie_past_eight(ci, write):
     assert ci.shards("unit", budget=1100, splitter="even").to_dict()["recommended_shards"] == 13
 
 
-def test_a_recommendation_that_is_slower_than_today_says_so(ci, write):
+def test_a_cheaper_queue_that_is_slower_than_today_takes_a_budget_and_says_so(ci, write):
     old = jobs(duration_seconds=1000, queue="h200_18gb")
     ci.add(write("jobs.csv", old + jobs(first=4, duration_seconds=600, queue="gpu_1_queue")))
-    answer = ci.shards("unit", shards=1).to_dict()
+    assert ci.shards("unit", shards=1).recommended_queue == "gpu_1_queue"
+    answer = ci.shards("unit", shards=1, budget="20m").to_dict()
     assert answer["headline"].startswith('"unit" slows from 10 min to 17 min')
     assert any("slower than today" in each for each in answer["warnings"])
+    # As two shards of 100 s of setup and 450 s of tests, the cheaper queue is quick enough.
+    halved = ci.shards("unit", shards="1-2", setup=100, splitter="even")
+    assert (halved.recommended_queue, halved.recommended_shards) == ("h200_18gb", 2)
+
+
+def test_with_no_budget_no_shard_is_taken_away_that_still_saves_time(ci, write):
+    """Each of 4 shards has 600 s of setup and 100 s of tests. One would take 1,000 s."""
+    ci.add(
+        write(
+            "jobs.csv",
+            [
+                {**job, "shard": n, "shards": 4}
+                for n in (1, 2, 3, 4)
+                for job in jobs(duration_seconds=700, queue="q")
+            ],
+        )
+    )
+    asked = {"step": "unit", "setup": 600, "splitter": "even"}
+    assert ci.shards(**asked).recommended_shards == 4
+    assert ci.shards(**asked, budget=1000).recommended_shards == 1
+    assert ci.shards(**asked, shards="1-3").recommended_shards == 1
 
 
 def test_a_trigger_can_be_named(ci, write):
