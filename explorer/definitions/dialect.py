@@ -116,3 +116,4 @@ class Dialect:
     patcher: "Patcher"
     needs_trigger: bool = False  # whether a change to no file in particular runs next to nothing
     has_automatic_sharding: bool = False
+    step_word: str = "step"  # what its users call one

@@ -129,6 +129,7 @@ def audit(
         warnings=warnings,
         notes=[note],
         pipelines=pipelines,
+        step_word=found.dialect.step_word,
         draw=lambda: _charts(data),
         own_frame=lambda: _frame(tables),
         next_command=command("advise", "--definition", definition) if records else command("sync"),
@@ -251,7 +252,7 @@ def _enrollment(found: Definition) -> Enrollment:
 
 def _headline(data: Audit) -> str:
     counts = (
-        (data.never_run, "step", "that never ran"),
+        (data.never_run, data.definition.dialect.step_word, "that never ran"),
         (data.idle_queues, "queue", "that nothing ran on"),
         (data.commented_out, "command", "commented out"),
         (data.timeouts, "timeout", "to adjust"),
@@ -272,7 +273,7 @@ def _figures(data: Audit) -> list[Figure]:
     notes = sum(bool(each.todo) for each in data.commented_out)
     figures.append(("Commented out", str(len(data.commented_out)), f"{notes} with a note"))
     if data.never_run is not None:
-        steps = plural(len(data.definition.jobs), "step")
+        steps = plural(len(data.definition.jobs), data.definition.dialect.step_word)
         figures.append(("Never ran", str(len(data.never_run)), f"of {steps}"))
     return [Figure(name, value, detail=detail, in_headline=True) for name, value, detail in figures]
 
@@ -306,7 +307,9 @@ def _frame(tables: Sequence[Table]) -> pl.DataFrame:
 def _charts(data: Audit) -> list[Chart]:
     if not data.definition.dialect.has_automatic_sharding:
         queues = Counter(step.queue for step in data.definition.jobs.values())
-        return counted(queues.most_common(), "Steps by queue")
+        return counted(
+            queues.most_common(), f"{data.definition.dialect.step_word.title()}s by queue"
+        )
     enrollment = data.enrollment
     reasons = Counter(definition_words.sentence(each.reason) for each in enrollment.not_eligible)
     counts = [

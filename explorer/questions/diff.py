@@ -84,6 +84,7 @@ def diff(
         warnings=list(dict.fromkeys(_warnings(comparison, priced, data))),
         notes=list(_notes(comparison, priced, data)),
         pipelines=list(priced.forecasts),
+        step_word=comparison.new.dialect.step_word,
         changes=change_lines(data.rows),
         bar_chart=_bar_chart(data) if builds and data.rows else None,
         draw=lambda: _charts(data, priced, builds),
@@ -110,7 +111,7 @@ def _builds(comparison: DefinitionDiff, priced: Priced) -> list[Forecast]:
 
 
 def _headline(comparison: DefinitionDiff, data: Diff, builds: Sequence[Forecast]) -> str:
-    noun = "job" if comparison.new.pipelines else "step"
+    noun = comparison.new.dialect.step_word
     kinds = {"adds": data.added, "removes": data.removed, "changes": data.changed}
     counts = [(verb, len(keys)) for verb, keys in kinds.items() if keys]
     if not counts and not comparison.settings:

@@ -98,13 +98,14 @@ def paths(
     if ignored and rows:
         notes.append(f"A change to only {quoted(ignored)} runs less than others do.")
     return Result(
-        _headline(rows, ignored),
+        _headline(rows, ignored, found.dialect.step_word),
         Paths(pipeline=priced.pipeline, rows=rows, ignored=ignored),
         subject=f"{found.name} · source paths",
         tables=[table_of(PathRow, _shown(rows))],
         warnings=found.warnings,
         notes=notes,
         pipelines=list(histories),
+        step_word=found.dialect.step_word,
         draw=lambda: _charts(_shown(rows)),
         next_command=command("advise", "--definition", definition),
     )
@@ -171,18 +172,18 @@ def _rank(row: PathRow) -> tuple[object, ...]:
     return *(-(each or 0) for each in figures), row.path
 
 
-def _headline(rows: Sequence[PathRow], ignored: Sequence[str]) -> str:
+def _headline(rows: Sequence[PathRow], ignored: Sequence[str], noun: str) -> str:
     if not rows and ignored:
-        return f"Every change runs the same steps, but for one to only {quoted(ignored, 3)}."
+        return f"Every change runs the same {noun}s, but for one to only {quoted(ignored, 3)}."
     if not rows:
-        return "No step of this pipeline depends on which files change."
+        return f"No {noun} of this pipeline depends on which files change."
     if (top := rows[0]).builds_a_month:
         amount = spent(top.machine_seconds_per_month, top.cost_per_month_usd, top.unpriced_seconds)
         builds = plural(top.builds_a_month, "build")
         return f'Changes to "{top.path}" set off the most: {amount} a month, in {builds}.'
     top = next((row for row in rows if not row.runs_all), top)
     start = "A" if top is rows[0] else "Short of a run-all, a"
-    text = f'{start} change to "{top.path}" sets off the most: {plural(top.steps, "step")}'
+    text = f'{start} change to "{top.path}" sets off the most: {plural(top.steps, noun)}'
     if top.machine_seconds:
         text += f", for {spent(top.machine_seconds, top.cost_usd or None, top.unpriced_seconds)}"
     return f"{text}."

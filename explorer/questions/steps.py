@@ -92,7 +92,9 @@ def steps(
     if trigger == Trigger() and found.dialect.needs_trigger:
         notes.insert(0, "No trigger was given. Try --changed FILE, --nightly or --only KEY.")
     return Result(
-        _headline(name, len(runs), rows, build if builds else None),
+        _headline(
+            name, len(runs), plural(len(rows), found.dialect.step_word), build if builds else None
+        ),
         Steps(**vars(build), trigger=name, pipeline=priced.pipeline, steps=rows),
         subject=f"{found.name} · steps",
         figures=_figures(build) if builds else (),
@@ -103,6 +105,7 @@ def steps(
         warnings=list(_warnings(found, verdicts, priced)),
         notes=notes + definition_words.from_history(found, running),
         pipelines=list(priced.forecasts),
+        step_word=found.dialect.step_word,
         draw=lambda: _charts(runs),
         next_command=command("paths", definition),
     )
@@ -134,8 +137,7 @@ def _row(
     )
 
 
-def _headline(trigger: str, count: int, rows: Sequence[StepRow], build: Side | None) -> str:
-    steps = plural(len(rows), "job" if any(row.jobs for row in rows) else "step")
+def _headline(trigger: str, count: int, steps: str, build: Side | None) -> str:
     text = f"{definition_words.sentence(trigger)} runs {count:,} of {steps}"
     if not build:
         return f"{text}."

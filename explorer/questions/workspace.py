@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import asdict, replace
@@ -76,7 +76,8 @@ class Workspace:
             if isinstance(result, Result):
                 about = result.pipelines or [getattr(result.data, "pipeline", "")]
                 is_synthetic = any(name in self._synthetic_pipelines() for name in about)
-                return replace(result, synthetic=is_synthetic)
+                word = result.step_word or (self.step_word(about) if result.names_steps else "")
+                return replace(result, synthetic=is_synthetic, step_word=word)
         return result
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -199,6 +200,15 @@ class Workspace:
     def _synthetic_pipelines(self) -> list[str]:
         return [each.pipeline for each in self.ask(catalog.pipelines) if each.synthetic]
 
+    def step_word(self, pipelines: Sequence[str]) -> str:
+        """What most of these call a step. A table names no service, but its runners may tell."""
+        of_jobs = {
+            pipeline
+            for pipeline, service, queue in self.ask(catalog.queues)
+            if {service, self.prices().of(queue).service} & {"github", "gitlab"}
+        }
+        return "job" if 2 * len(of_jobs.intersection(pipelines)) > len(pipelines) else "step"
+
     def step_index(self) -> StepIndex:
         return self.ask(step_index)
 
@@ -228,7 +238,7 @@ class Workspace:
 
     def queues(self) -> list[str]:
         """The queues that recent builds ran on."""
-        return self.ask(catalog.queues)
+        return sorted({queue for _, _, queue in self.ask(catalog.queues)})
 
     def all_queues(self) -> list[str]:
         """Every queue that has ever had a job."""

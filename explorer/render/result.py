@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self
 
@@ -63,7 +64,15 @@ class Result(View, Generic[Data]):
             for at in key.marked(Column)
             if key.row_type
         ]
-        return replace(self, tables=[*declared, *self.tables])
+        tables = [*declared, *self.tables]
+        return replace(self, tables=[t.of_jobs() if self.step_word == "job" else t for t in tables])
+
+    @property
+    def names_steps(self) -> bool:
+        """Whether `step_word` matters to a table, told without laying any out."""
+        rows = filter(None, (key.row_type for key in keys_of(type(self.data))))
+        declared = (at.title for row in rows for key in keys_of(row) for at in key.marked(Column))
+        return "Step" in chain(declared, *(table.header for table in self.tables))
 
     def noting(self, note: str) -> Self:
         """A copy that says one thing more, before its other notes."""

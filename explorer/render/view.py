@@ -1,7 +1,8 @@
 """A result as plain text, which each front end lays out and escapes in its own way."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
 MAX_NOTES = 3  # warnings and notes together, in the terminal and on the card
@@ -34,6 +35,14 @@ class Table:
     detail_columns: tuple[int, ...] = ()  # the terminal shows these only with --explain
     detail: bool = False  # likewise the whole table
 
+    def of_jobs(self) -> "Table":
+        """For those who call a step a job, and so a job a run of it."""
+        words = {"Step": "Job", "Steps": "Jobs"}
+        if "Step" in self.header:
+            words["Jobs"] = "Job runs"
+        header = [words.get(name, name) for name in self.header]
+        return replace(self, header=header, title=re.sub(r"^Steps\b", "Jobs", self.title))
+
 
 @dataclass(frozen=True)
 class ChangeLine:
@@ -64,6 +73,7 @@ class View:
     notes: Sequence[str] = ()  # the builds, dates and assumptions behind it
     pipelines: Sequence[str] = ()  # those whose history it rests on
     synthetic: bool = False  # whether one of them is generated; the workspace fills it in
+    step_word: str = ""  # "job" where its service calls a step so; likewise, if it is not given
     changes: Sequence[ChangeLine] = ()  # the largest first; the card shows these, not the tables
     track_record: str = ""  # how this kind of prediction has fared
     bar_chart: BarChart | None = None

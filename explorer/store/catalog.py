@@ -75,14 +75,13 @@ def settings_under(con: Connection, prefix: str) -> dict[str, str]:
     return dict(con.execute(query, [prefix]).fetchall())
 
 
-def queues(con: Connection) -> list[str]:
-    """The queues that each pipeline's latest builds asked for."""
-    rows = con.execute(f"""
-        SELECT DISTINCT queue FROM job_records WHERE build_id IN (
-            SELECT build_id FROM builds
+def queues(con: Connection) -> list[tuple[str, str | None, str]]:
+    """Each pipeline and its service, with each queue that its latest builds asked for."""
+    return con.execute(f"""
+        SELECT DISTINCT pipeline, service, queue FROM job_records JOIN (
+            FROM builds
             QUALIFY row_number() OVER (PARTITION BY pipeline ORDER BY {NEWEST_FIRST}) <= 500
-        ) ORDER BY queue""").fetchall()
-    return [queue for (queue,) in rows]
+        ) USING (build_id)""").fetchall()
 
 
 def all_queues(con: Connection) -> list[str]:

@@ -7,6 +7,7 @@ import vl_convert
 from markdown_it import MarkdownIt
 from PIL import Image
 
+import explorer
 from explorer import ExplorerError
 from explorer.render import card
 from explorer.render.markdown import escape
@@ -106,3 +107,13 @@ def test_charts_of_two_answers_compose_and_each_keeps_its_own_data(demo):
     for both in (first & second, first | second):
         assert texts(both.to_dict()) == of_first | of_second
     assert texts((first | demo.summary().chart()).to_dict()) >= of_first
+
+
+def test_a_table_calls_a_step_what_its_service_does(demo):
+    def head(result):
+        return list(result.view.tables[0].header[:2])
+
+    assert head(demo.summary(pipeline="synthetic-github")) == ["Job", "Job runs"]
+    assert head(demo.summary(pipeline="synthetic-github", by="queue")) == ["Queue", "Jobs"]
+    assert head(demo.summary(pipeline="synthetic-demo")) == head(demo.summary()) == ["Step", "Jobs"]
+    assert head(explorer.open().steps("demo:github-after"))[0] == "Job"  # with no store

@@ -125,4 +125,6 @@ def _default_branch(workflows: Sequence[Workflow]) -> str:
     return (trunks or likely or TRUNKS)[0]
 
 
-DIALECT = Dialect(HOME, [f"{HOME}/"], "`jobs`", _recognises, _read, WorkflowRules, _PATCHER)
+DIALECT = Dialect(
+    HOME, [f"{HOME}/"], "`jobs`", _recognises, _read, WorkflowRules, _PATCHER, step_word="job"
+)
