@@ -166,7 +166,7 @@ def _result(found: Forecast, best: Optimum, target_seconds: float) -> Result[Opt
         optimum=best,
     )
     # With unpriced time, the curve's dollars are assumed, and not the headline's.
-    has_curve = rules.objective == "machine" or not found.before.unpriced_seconds
+    has_curve = rules.objective == "machine" or not found.before.bill.unpriced_seconds
     has_curve &= len(found.scenario.changes) == len(best.changes)
     # The changes for time come first, since one may gain nothing until another is made.
     timely = {name_of(change) for change in best.for_time}
@@ -191,7 +191,7 @@ def _blockers(after: Outcome, target_seconds: float, best: Optimum) -> list[Bloc
     walls = np.median(after.walls, axis=0)
     nearest = np.argsort(np.abs(walls - after.wall_seconds), kind="stable")
     late = nearest[walls[nearest] > target_seconds][:_NEAR_BUILDS]
-    paths = [after.critical_path(row) for row in after.rows[late]]
+    paths = [after.timeline(row).critical_path for row in after.rows[late]]
     paths = [*filter(None, paths)] or [after.timeline().critical_path]
     last = mode(path[-1].step for path in paths)
     path = next(path for path in paths if path[-1].step == last)

@@ -139,7 +139,7 @@ def _by_trigger(found: Forecast) -> Table:
 
     def cells(side: Outcome) -> tuple[str, ...]:
         times = side.wall_seconds, side.wall_p90_seconds, side.wait_seconds
-        spend = cost(side.bill.cost_usd, side.unpriced_seconds)
+        spend = cost(side.bill.cost_usd, side.bill.unpriced_seconds)
         return (*map(format_duration, (*times, side.bill.machine_seconds)), spend)
 
     builds, rows = found.history.today.builds, []

@@ -76,8 +76,8 @@ def notes(found: Forecast) -> list[str]:
             f"Wall time leaves out what people retried or unblocked. With it: {old} before, "
             f"{new} after."
         )
-    if before.unpriced_seconds or after.unpriced_seconds:
-        was, now = (format_duration(side.unpriced_seconds) for side in (before, after))
+    if any(unpriced := [side.bill.unpriced_seconds for side in (before, after)]):
+        was, now = map(format_duration, unpriced)
         amount = now if was == now else f"{was} before and {now} after"
         said.append(f"Costs leave out a build's machine time on unpriced queues: {amount}.")
     return [*said, *billing(after.bills, after.month.book)]

@@ -14,7 +14,7 @@ from explorer.model.forecast.outcome import Outcome
 from explorer.model.forecast.schedule import Timeline
 from explorer.model.prices.billing import Bill
 from explorer.render import marks, style
-from explorer.render.rows import About, Row, Seconds, Usd
+from explorer.render.rows import About, Row, Seconds, Usd, range_keys, time_keys
 from explorer.render.totals import (
     CostChange,
     Times,
@@ -67,33 +67,22 @@ class NotPricedRow(Row):
     at_most_usd_per_month: Annotated[Usd | None, About("The most that it could save.")]
 
 
-def _ranged(name: str, unit: str, found: Estimate | None) -> dict[str, float]:
-    values = (found.expected, found.low, found.high) if found else (None,) * 3
-    keys = (f"{name}_{unit}", f"{name}_low_{unit}", f"{name}_high_{unit}")
-    return dict(zip(keys, values, strict=True))  # type: ignore[arg-type]
-
-
 def side(outcome: Outcome) -> Side:
     return Side(
-        **_ranged("wall", "seconds", outcome.wall),
-        **_ranged("machine", "seconds", outcome.machine),
-        **_ranged("cost", "usd", outcome.cost),
+        **time_keys(outcome.wall, outcome.machine),
+        **range_keys("cost", "usd", outcome.cost),
         wall_p90_seconds=outcome.wall_p90_seconds,
         wall_with_manual_seconds=outcome.wall_with_manual_seconds,
         wait_seconds=outcome.wait_seconds,
         cost_per_month_usd=outcome.cost_per_month_usd,
-        unpriced_seconds=outcome.unpriced_seconds,
+        unpriced_seconds=outcome.bill.unpriced_seconds,
     )
 
 
 def difference(found: Forecast) -> Difference:
     wall, machine, cost, monthly = found.difference
-    return Difference(
-        **_ranged("wall", "seconds", wall),
-        **_ranged("machine", "seconds", machine),
-        **_ranged("cost", "usd", cost),
-        **_ranged("cost_per_month", "usd", monthly),
-    )
+    dollars = range_keys("cost", "usd", cost) | range_keys("cost_per_month", "usd", monthly)
+    return Difference(**time_keys(wall, machine), **dollars)
 
 
 def not_priced(found: Forecast) -> list[NotPricedRow]:
@@ -152,7 +141,8 @@ def price(found: Forecast) -> str:
         return words
     if build.is_nil:
         words = price_phrase(_monthly(old), _monthly(new), "month")
-        return words if "month" in words else f"{words} a month"
+        is_bare_amount = words.startswith("for ") and not words.endswith(" a month")
+        return f"{words} a month" if is_bare_amount else words
     if month.usd is None or build.usd is None:
         return words
     return f"{words} and {more_or_less(month.usd, money)} a month"
@@ -176,7 +166,8 @@ def _unpriced(bills: Mapping[str, Bill]) -> dict[str, float]:
 
 
 def _totals(side: Outcome) -> Totals:
-    return Totals(side.wall, side.machine, side.cost, side.unpriced_seconds, _unpriced(side.bills))
+    unpriced = side.bill.unpriced_seconds, _unpriced(side.bills)
+    return Totals(side.wall, side.machine, side.cost, *unpriced)
 
 
 def _monthly(side: Outcome) -> Totals:

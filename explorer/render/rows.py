@@ -120,16 +120,14 @@ def _is_list(kind: Any) -> bool:
     return get_origin(kind) in (list, tuple, Sequence)
 
 
-def time_keys(wall: Estimate, machine: Estimate) -> dict[str, float]:
-    """The fields in which a row gives wall time and machine time, with their ranges."""
-    return {
-        "wall_seconds": wall.expected,
-        "wall_low_seconds": wall.low,
-        "wall_high_seconds": wall.high,
-        "machine_seconds": machine.expected,
-        "machine_low_seconds": machine.low,
-        "machine_high_seconds": machine.high,
-    }
+def range_keys(name: str, unit: str, found: Estimate | None) -> dict[str, Any]:
+    """The fields in which a row gives a figure with its range."""
+    ends = {"": "expected", "_low": "low", "_high": "high"}
+    return {f"{name}{key}_{unit}": getattr(found, end, None) for key, end in ends.items()}
+
+
+def time_keys(wall: Estimate, machine: Estimate) -> dict[str, Any]:
+    return range_keys("wall", "seconds", wall) | range_keys("machine", "seconds", machine)
 
 
 def bill_keys(bill: Bill) -> dict[str, Any]:

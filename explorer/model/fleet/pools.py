@@ -134,8 +134,8 @@ class Fleet:
             startups[rows] = np.where(queued, np.fmin(own, pool.startup_seconds), own)
         return startups
 
-    def monthly_usd(self, book: PriceBook, queues: Iterable[str] | None = None) -> float:
-        """The fixed price of own machines: of all, or of the pools of these queues."""
-        wanted = self._by_queue.keys() if queues is None else set(queues)
+    def monthly_usd(self, book: PriceBook, queues: Iterable[str]) -> float:
+        """The fixed price of the own machines in the pools of these queues."""
+        wanted = set(queues)
         pools = (pool for pool in self.pools if not wanted.isdisjoint(pool.queues))
         return math.fsum(pool.monthly_usd(book) for pool in pools)

@@ -106,7 +106,7 @@ class Effect:
     def prediction(self) -> Prediction | None:
         """None if the step goes, or has no sound run to predict from."""
         reshaper = self.after.history.reshaper
-        return reshaper.prediction(self.new) if self.new and reshaper.has_runs(self.new) else None
+        return reshaper.prediction(self.new) if self.new and reshaper.profile(self.new) else None
 
     def step_wall_seconds(self, runs: Runs | None) -> float | None:
         """Of `old` or `new`: the predictor's figure, which `shards` gives too.
@@ -116,7 +116,10 @@ class Effect:
         history, some = self.after.history, self.new or self.old
         if not (some and runs):
             return 0.0 if some else None
-        if history.is_one_build or not history.reshaper.has_runs(some):
+        is_one_build = history.is_chosen and len(history.today.builds) == 1
+        if is_one_build or not history.reshaper.profile(
+            some
+        ):
             seconds = float(np.median(runs.last["seconds"].max(axis=1)))
         else:
             given = StepChange("", setup=getattr(self.entry, "setup", None))

@@ -41,10 +41,6 @@ class History:
     unnamed: tuple[str, ...] = ()  # those that it does not name, but may yet run
     predicted: tuple[str, ...] = ()  # those that it runs in a way that the builds do not show
 
-    @property
-    def is_one_build(self) -> bool:
-        return self.is_chosen and len(self.today.builds) == 1
-
     @cached_property
     def reshaper(self) -> Reshaper:
         return Reshaper(self.today, self.predictor, self.is_chosen)

@@ -17,15 +17,7 @@ from explorer.model.forecast import ranges
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month
 from explorer.model.forecast.queueing import demand_of
-from explorer.model.forecast.schedule import (
-    Bar,
-    Schedule,
-    Spans,
-    Timeline,
-    Times,
-    critical_path,
-    timeline,
-)
+from explorer.model.forecast.schedule import Schedule, Spans, Timeline, Times
 from explorer.model.prices.billing import Bill
 
 
@@ -225,24 +217,19 @@ class Outcome:
             return None
         return self._ranged(self.bill.cost_usd, self.spend.priced_usd[:, self.rows])
 
-    @property
-    def unpriced_seconds(self) -> float:
-        return self.bill.unpriced_seconds
-
-    @property
-    def ranking_usd(self) -> float:
-        """The mean build's cost, with unpriced queues at the price book's assumed price."""
-        rate = self.month.book.ranking_rate
-        assumed = sum(bill.unpriced_seconds * rate(queue) for queue, bill in self.bills.items())
-        return self.bill.priced_usd + assumed / 3600
+    def ranking_usd(self, *, monthly: bool = False) -> float:
+        """The mean build's cost or the month's, with unpriced queues at the assumed price."""
+        bills, rate = (monthly and self.monthly_bills) or self.bills, self.month.book.ranking_rate
+        assumed = sum(bill.unpriced_seconds * rate(queue) for queue, bill in bills.items())
+        return _total(bills.values()).priced_usd + assumed / 3600
 
     @cached_property
     def wait_seconds(self) -> float | None:
         """Of the jobs whose wait is known, as `summary` has it."""
         waits = []
         for times in self.schedule.every():
-            shares = times.with_waits(self.is_simulated) * self._mean[times.runs.builds, None, None]
-            if shares.any():
+            has_wait = times.ran & (self.is_simulated | ~times.runs.jobs["untold"])
+            if (shares := has_wait * self._mean[times.runs.builds, None, None]).any():
                 waits.append(((times.start - times.runnable) * shares).sum())
         is_known = waits and (self.is_simulated or self.history.has_waits)
         return round(float(sum(waits)), 6) if is_known else None
@@ -293,21 +280,14 @@ class Outcome:
                 last = np.where(here, latest(needs[step]), last) if needs[step] else last
         return +Counter(held)
 
-    @cached_property
-    def _typical_row(self) -> int:
-        """Of the latest build whose wall time is nearest to the median."""
-        distance = np.abs(np.median(self.walls, axis=0) - self.wall_seconds)
-        return int(self.rows[::-1][distance[::-1].argmin()])
-
     def timeline(self, row: int | None = None, *, manual: bool = False) -> Timeline:
         """One build, or the typical one, job by job. `manual` adds what people started."""
-        row = self._typical_row if row is None else row
+        if row is None:  # the latest whose wall time is nearest to the median
+            distance = np.abs(np.median(self.walls, axis=0) - self.wall_seconds)
+            row = int(self.rows[::-1][distance[::-1].argmin()])
         schedule = self.schedule if manual else self.unaided
         name = self.month.builds.name[row]
-        return timeline(name, row, schedule, self.month.needs, self.is_simulated)
-
-    def critical_path(self, row: int) -> list[Bar]:
-        return critical_path(row, self.unaided, self.month.needs, self.is_simulated)
+        return Timeline(name, row, schedule, self.month.needs, self.is_simulated)
 
     @cached_property
     def unaided(self) -> Schedule:

@@ -49,7 +49,8 @@ def _with(month: Month, changed: Mapping[Runs, Runs]) -> Month:
 def _bound(month: Month) -> set[str]:
     """The steps that a cap or a lack of agents may hold back."""
     capped = {step for cap in month.caps for step in cap.steps if month.runs.get(step)}
-    return capped | {runs.step for runs in month.every() if runs.queue in month.fleet.limited}
+    limited = month.fleet.limited
+    return capped | {r.step for step in month.runs.values() for r in step if r.queue in limited}
 
 
 def _inputs(month: Month) -> Hashable:
@@ -62,7 +63,7 @@ def _inputs(month: Month) -> Hashable:
 
 @cached(LRUCache(_KEPT), key=_inputs, lock=threading.Lock())
 def _waiting(month: Month) -> dict[Runs, Runs]:
-    if month.anchor == _inputs(month):
+    if month.anchor and month.anchor == _inputs(month):
         return {}
     simulated, pool_of, found = list(_simulate(month)), month.fleet.pool_of, {}
     totals: dict[tuple[str, ...], Floats] = defaultdict(lambda: np.zeros(3))

@@ -17,8 +17,10 @@ from explorer.core.estimate import Spread, weakest
 from explorer.model.arrays import Floats, Indexes
 from explorer.model.forecast.month import Month
 from explorer.model.forecast.runs import ABSENT, PASSED, Runs, no_jobs
+from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
+from explorer.model.step.profile import Profile
 
 _KEPT = 8_192
 _LIKE = Spread(0.1, 0.1)  # how far a new step may be from the one that it takes after
@@ -38,24 +40,30 @@ class Reshaper:
         self._predicted = lru_cache(_KEPT)(predictor.predict)
         self.changed = lru_cache(_KEPT)(self._change)
 
-    def has_runs(self, runs: Runs) -> bool:
-        """Whether the predictor has sound runs of the step, on the queue where it is today."""
+    def profile(self, runs: Runs) -> Profile | None:
+        """None unless the predictor has sound runs of the step, on the queue where it is today."""
         origin = runs.origin
         profile = self._predictor.model.profiles.get(origin.step, {}).get(origin.from_queue or "")
-        return profile is not None and not profile.is_too_fast
+        return None if profile is None or profile.is_too_fast else profile
 
     def prediction(self, runs: Runs, change: StepChange | None = None) -> Prediction:
         """Of the runs as they are, or with one more change."""
         if change is None and runs.prediction:
             return runs.prediction
         whole = runs.origin.then(change) if change else runs.origin
-        if self.has_runs(runs):
+        if self.profile(runs):
             return self._predicted(whole)
-        jobs = runs.usual_before if runs.usual_before is not None else runs.usual
-        setup = whole.setup and min(whole.setup, jobs[0])
-        queue = str(whole.from_queue)
-        baseline = self._predictor.baseline_of_jobs(whole.step, queue, jobs.tolist(), setup)
-        return self._predictor.curve(whole, baseline).at(whole.shards or len(jobs))
+        curve = self.curve(runs, whole)
+        return curve.at(whole.shards or curve.today.shards)
+
+    def curve(self, runs: Runs, change: StepChange) -> ShardCurve:
+        """With one more change, at any count. Without sound runs, these themselves must do."""
+        whole, baseline = runs.origin.then(change), None
+        if not self.profile(runs):
+            jobs = (runs.usual if runs.usual_before is None else runs.usual_before).tolist()
+            queue = str(whole.from_queue)
+            baseline = self._predictor.baseline_of_jobs(whole.step, queue, jobs, whole.setup)
+        return self._predictor.curve(whole, baseline)
 
     def _change(self, runs: Runs, change: StepChange) -> Runs:
         runs = self._reshape(runs, replace(change, **_NOT_PREDICTED))
@@ -84,7 +92,7 @@ class Reshaper:
             change=whole,
             prediction=after,
             usual_before=runs.usual if runs.usual_before is None else runs.usual_before,
-            basis=weakest(runs.basis, after.basis if self.has_runs(runs) else "assumed"),
+            basis=weakest(runs.basis, after.basis if self.profile(runs) else "assumed"),
             wall_spread=_less(after.wall.spread, noise.wall.spread),
             machine_spread=_less(after.machine.spread, noise.machine.spread),
         )

@@ -6,7 +6,7 @@ that it reaches.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -51,10 +51,6 @@ class Times:
     @cached_property
     def machine_seconds(self) -> Floats:
         return np.asarray(self.seconds.sum(axis=(1, 2)))
-
-    def with_waits(self, is_simulated: bool) -> Mask:
-        """The jobs whose wait is known."""
-        return np.asarray(self.ran & (is_simulated | ~self.runs.jobs["untold"]))
 
     def ranking_usd(self, book: PriceBook) -> Floats:
         """What each run costs: at the assumed price, where its queue has no real one."""
@@ -132,8 +128,9 @@ class Scheduler:
     ) -> tuple[dict[str, Floats], dict[str, Floats]]:
         starts: dict[str, Floats] = {}
         ends: dict[str, Moments] = {}
+        latest = cache(lambda steps: self._latest(tuple([ends[step] for step in steps])))
         for step, its_needs in needs.items():
-            ready = self._latest(tuple([ends[need] for need in its_needs]))
+            ready = latest(its_needs)
             starts[step], ends[step] = ready.seconds, end(step, ready)
         return starts, {step: moments.seconds for step, moments in ends.items()}
 
@@ -213,48 +210,48 @@ class Bar(NamedTuple):
         return round(self.end - self.start, 6)
 
 
-class Timeline(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Timeline:
     """One build, job by job."""
 
     build: str
-    bars: list[Bar]  # a step's together, and the steps in the order that they were runnable
-    critical_path: list[Bar]  # the job that ended last, after those that it followed
+    _row: int
+    _schedule: Schedule
+    _needs: Needs
+    _is_simulated: bool
+
+    @cached_property
+    def bars(self) -> list[Bar]:
+        """A step's together, and the steps in the order that they were runnable."""
+        steps = [bars for step in self._schedule.times if (bars := list(self._bars(step)))]
+        steps.sort(key=lambda bars: (bars[0].runnable, bars[0].start))
+        return [bar for bars in steps for bar in bars]
+
+    @cached_property
+    def critical_path(self) -> list[Bar]:
+        """The job that ended last, after those that it followed."""
+        row, schedule, path = self._row, self._schedule, list[Bar]()
+        before = [t.runs.step for t in schedule.every() if t.ran[t.runs.builds == row].any()]
+        while before:
+            step = max(reversed(before), key=lambda each: schedule.ends[each][row])
+            if bars := list(self._bars(step)):
+                last = max(bars, key=lambda bar: bar.end)
+                path[:0] = [bar for bar in bars if bar.name[:3] == last.name[:3]]
+            before = list(self._needs[step])
+        return path
 
     @property
     def wall_seconds(self) -> float:
         return self.critical_path[-1].end if self.critical_path else 0.0
 
-
-def timeline(
-    build: str, row: int, schedule: Schedule, needs: Needs, is_simulated: bool
-) -> Timeline:
-    by_step = (_bars(step, row, is_simulated) for step in schedule.times.values())
-    steps = sorted(filter(None, by_step), key=lambda bars: (bars[0].runnable, bars[0].start))
-    path = critical_path(row, schedule, needs, is_simulated)
-    return Timeline(build, [bar for bars in steps for bar in bars], path)
-
-
-def critical_path(row: int, schedule: Schedule, needs: Needs, is_simulated: bool) -> list[Bar]:
-    path: list[Bar] = []
-    before = [t.runs.step for t in schedule.every() if t.ran[t.runs.builds == row].any()]
-    while before:
-        step = max(reversed(before), key=lambda each: schedule.ends[each][row])
-        if bars := _bars(schedule.times[step], row, is_simulated):
-            last = max(bars, key=lambda bar: bar.end)
-            path[:0] = [bar for bar in bars if bar.name[:3] == last.name[:3]]
-        before = list(needs[step])
-    return path
-
-
-def _bars(step: tuple[Times, ...], row: int, is_simulated: bool) -> list[Bar]:
-    bars = []
-    for times in step:
-        runs = times.runs
-        for at in zip(*(times.ran & (runs.builds == row)[:, None, None]).nonzero(), strict=True):
-            job, has_wait = runs.jobs[at], bool(times.with_waits(is_simulated)[at])
-            state = "timed_out" if runs.seconds[at] < job["seconds"] else STATES[job["state"]]
-            moments = times.runnable if has_wait else times.start, times.start, times.end
-            place = runs.step, runs.queue, int(at[1]) + 1, int(at[2]) + 1, runs.shards
-            flags = bool(job["manual"]), has_wait
-            bars.append(Bar(*place, state, *flags, *(round(float(m[at]), 6) for m in moments)))
-    return bars
+    def _bars(self, step: str) -> Iterator[Bar]:
+        for times in self._schedule.times[step]:
+            runs, is_own = times.runs, times.runs.builds[:, None, None] == self._row
+            for at in map(tuple, np.argwhere(times.ran & is_own).tolist()):
+                job = runs.jobs[at]
+                has_wait = self._is_simulated or not job["untold"]
+                state = "timed_out" if runs.seconds[at] < job["seconds"] else STATES[job["state"]]
+                place = step, runs.queue, at[1] + 1, at[2] + 1, runs.shards
+                moments = times.runnable if has_wait else times.start, times.start, times.end
+                seconds = (round(float(each[at]), 6) for each in moments)
+                yield Bar(*place, state, bool(job["manual"]), has_wait, *seconds)

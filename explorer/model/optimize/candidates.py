@@ -11,7 +11,7 @@ from explorer.core.changes import StepChange
 from explorer.core.groups import grouped
 from explorer.model import sweep
 from explorer.model.forecast.forecast import Forecast
-from explorer.model.forecast.runs import Runs
+from explorer.model.forecast.runs import Runs, are_side_by_side
 from explorer.model.prices import hardware
 from explorer.model.step.curve import ShardCurve
 from explorer.model.step.prediction import Prediction
@@ -61,25 +61,21 @@ class Placed:
 
     def __init__(self, runs: Runs, base: Forecast, rules: Rules) -> None:
         self.runs, self.step, self.queue, self.shards = runs, runs.step, runs.queue, runs.shards
-        self._month, self._history, self._rules = base.changed, base.history, rules
-        self.book, self._predictor = self._month.book, base.history.predictor
-        self._curve = cache(self._find_curve)
-        profile = self._predictor.model.profiles.get(self.step, {}).get(self.queue)
-        # None unless it has sound runs to predict from.
-        self.profile = profile if profile and not profile.is_too_fast else None
+        self._month, self._reshaper, self._rules = base.changed, base.history.reshaper, rules
+        self.book, self._model = self._month.book, base.history.predictor.model
+        self.profile, self._curve = self._reshaper.profile(runs), cache(self._find_curve)
         # A change of nothing yet. It names the queue only if the step has several.
         has_several = any(each.queue != self.queue for each in self._month.runs[self.step])
         self.change = StepChange(self.step, self.queue if has_several else None)
 
     @cached_property
     def today(self) -> Option:
-        return Option(self, self.change, self._history.reshaper.prediction(self.runs))
+        return Option(self, self.change, self._reshaper.prediction(self.runs))
 
     @property
     def timeout_seconds(self) -> float | None:
-        return self.runs.timeout or (
-            self.profile.runs[-1].timeout_seconds if self.profile else None
-        )
+        today = self.profile.runs[-1].timeout_seconds if self.profile else None
+        return self.runs.timeout or today
 
     def option(self, shards: int | None = None, queue: str | None = None) -> Option:
         """None leaves the count or the queue as it is."""
@@ -122,14 +118,14 @@ class Placed:
 
     def _queues(self) -> Iterator[str]:
         """Where it or others of its queue have passed, and the next sizes of machine."""
-        step, model, month = self.step, self._predictor.model, self._month
+        step, model, month = self.step, self._model, self._month
         # A step that runs on several kinds of machine in one build is there to test each of them.
-        is_everywhere = sum(map(len, month.runs[step])) > month.has(step).sum()
+        is_everywhere = are_side_by_side(month.runs[step])
         if not self._rules.moves or step in self._rules.keep or is_everywhere:
             return
         if not self.profile or np.mean(self.runs.failed) > 0.5:
             return
-        own = model.profiles[step]
+        own = model.profiles[self.profile.step]
         twins = model.on_any_runner(step).keys() - own.keys()
         # Where sizes are known, go one size at a time.
         queues = set(self.book.neighbours(self.queue, preferred=model.links))
@@ -139,25 +135,18 @@ class Placed:
             if self.book.is_priced(queue) and not (queue in own and own[queue].too_fast):
                 yield queue
 
-    @cached_property
+    @property
     def _has_timings(self) -> bool:
-        if not self.profile:
-            return False
-        baseline = self._predictor.baseline(self.step, self.queue)
-        return self._predictor.planner(self.change, baseline) is not None
+        return bool(self.profile and self._curve(None, False).planner)
 
     @property
     def _splitter(self) -> str | None:
         return self._rules.splitter or (QUICK_SPLITTER if self._has_timings else None)
 
     def _find_curve(self, queue: str | None, is_split_anew: bool) -> ShardCurve:
-        change = StepChange(self.step, self.queue, queue=queue)
-        if is_split_anew:
-            change = replace(change, shards=self.shards, splitter=self._splitter)
-        if self.profile:
-            return self._predictor.curve(change)
-        baseline = self._predictor.baseline_of_jobs(self.step, self.queue, self.runs.usual.tolist())
-        return self._predictor.curve(change, baseline)
+        shards, splitter = (self.shards, self._splitter) if is_split_anew else (None, None)
+        change = StepChange(self.step, queue=queue, shards=shards, splitter=splitter)
+        return self._reshaper.curve(self.runs, change)
 
 
 def candidates(base: Forecast, rules: Rules) -> list[Placed]:

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from explorer.core.groups import grouped
+
 # Past these, curves are thinned. The more steps a graph has, the less each may take.
 MAX_PAIRS = 300_000
 MAX_BRANCHES = 15_000
@@ -171,11 +173,8 @@ class _Graph:
             return pareto(found)
 
     def _join_beside(self) -> bool:
-        parallel: dict[tuple[frozenset[int], frozenset[int]], list[int]] = {}
-        for node in self.curves:
-            key = frozenset(self.before[node]), frozenset(self.after[node])
-            parallel.setdefault(key, []).append(node)
-        count = len(self.curves)
+        count, before, after = len(self.curves), self.before, self.after
+        parallel = grouped(((frozenset(before[n]), frozenset(after[n])), n) for n in self.curves)
         for first, *others in parallel.values():
             if others:
                 self.curves[first] = _beside([self.curves[first], *map(self.drop, others)])

@@ -50,7 +50,7 @@ class Plans:
         self._frontier = cache(self._solve)
         month, today = base.changed, base.after
         self.needs = _rows_needed(self.placed, month.needs)
-        self._limited = {p.queue for p in self.placed if month.fleet.agents_of(p.queue)}
+        self._limited = month.queues & month.fleet.limited
         queued = sum(r.present.sum() for r in month.every() if r.queue in self._limited)
         self._work_a_simulation = queued / _JOBS_A_STEP
         self._waited_for = month.upstream([p.step for p in self.placed if p.queue in self._limited])
@@ -117,7 +117,7 @@ class Plans:
         self._simulated.add(queueing)
         outcome = self._base.trial(changes)
         if self.rules.objective == "cost":
-            return outcome.wall_seconds, outcome.ranking_usd
+            return outcome.wall_seconds, outcome.ranking_usd()
         return outcome.wall_seconds, outcome.bill.machine_seconds / 3600
 
     def lateness(self, picks: Picks, target_seconds: float) -> dict[int, float]:

@@ -76,7 +76,7 @@ def merge_jobs(study: Study) -> Iterator[Proposal]:
         into = next(name for name in names if name not in month.runs)
         while len(kept) > 1:
             merge = Merge(tuple(sorted(placed.step for placed in kept)), into)
-            saved = 1 - study.quick.trial([merge]).ranking_usd / (study.today.ranking_usd or 1)
+            saved = 1 - study.quick.trial([merge]).ranking_usd() / (study.today.ranking_usd() or 1)
             longest = kept.pop()
             if study.is_worth_waiting([merge], saved):
                 yield Proposal(

@@ -39,10 +39,11 @@ class Priced:
     It is that of `whatif`. A rough one only decides whether the proposal is worth that.
     """
 
-    def __init__(self, study: Study, proposal: Proposal, *, is_rough: bool = False) -> None:
-        self.study, self.proposal, self.is_rough = study, proposal, is_rough
+    def __init__(self, study: Study, proposal: Proposal, *, may_be_rough: bool = False) -> None:
+        self.study, self.proposal = study, proposal
         self.scenario = proposal.scenario(study.pipeline)
-        if is_rough:
+        self.is_rough = may_be_rough and not any(isinstance(c, Gate) for c in proposal.changes)
+        if self.is_rough:
             old, new, self._is_whole = study.today, study.quick.trial(proposal.changes), True
         else:
             found = forecast_of(study.space, self.scenario, study.defined)
@@ -118,10 +119,7 @@ def best(studies: Sequence[Study], top: int) -> list[Priced]:
 
 
 def _look(study: Study, find: Finder) -> list[Priced]:
-    def may_be_rough(proposal: Proposal) -> bool:
-        return study.goal == "cost" and not any(isinstance(c, Gate) for c in proposal.changes)
-
-    return [Priced(study, each, is_rough=may_be_rough(each)) for each in find(study)]
+    return [Priced(study, each, may_be_rough=study.goal == "cost") for each in find(study)]
 
 
 def together(rows: Sequence[Priced]) -> Proposal:

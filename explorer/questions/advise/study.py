@@ -63,6 +63,7 @@ class Study:
         # In its trials, jobs wait as they do today.
         self.quick = replace(forecast(self.history, Scenario()), queueing=False)
         self.today = self.quick.before
+        self.ranking_usd = self.today.ranking_usd(monthly=True)
         self.judged = waste.judged(space, pipeline, DAYS_A_MONTH)
         self.candidates = candidates(self.quick, Rules(guesses=True))
         self.candidates.sort(key=lambda placed: (placed.step, placed.queue))
@@ -90,14 +91,6 @@ class Study:
         """One or two by name, and more by their number. Hosted services call a step a job."""
         names = list(dict.fromkeys(map(display, steps)))
         return quoted(names) if len(names) <= 2 else plural(len(names), self._noun)
-
-    @cached_property
-    def ranking_usd(self) -> float:
-        """What its machine time costs, with unpriced queues at the assumed price."""
-        return sum(
-            bill.priced_usd + bill.unpriced_seconds / 3600 * self.book.ranking_rate(queue)
-            for queue, bill in (self.today.monthly_bills or self.today.bills).items()
-        )
 
     # The rest are hints for choosing among many steps. No figure that is shown comes from them.
 
