@@ -163,7 +163,8 @@ def _remedy(group: Group, may_cancel: bool) -> tuple[str, Change | None]:
         case "duplicate":
             return "Build pushes on the default branch only.", Gate(skip_duplicates=True)
         case "superseded" if may_cancel:
-            return "Cancel a build when a newer commit comes.", Gate(cancel_superseded=True)
+            saves = f"that saves only the {format_duration(group.late_seconds)} that ran after it"
+            return f"Cancel a build at a newer commit: {saves}.", Gate(cancel_superseded=True)
         case "superseded":
             return "Nothing, if this pipeline deploys: that must not be cut short.", None
         case "failing" | "soft_failing" if group.mended_build:

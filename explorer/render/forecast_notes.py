@@ -108,9 +108,11 @@ def builds_note(found: Forecast) -> str:
 
 
 def _month(found: Forecast) -> Iterator[str]:
-    share = found.history.stored_share
+    share, builds = found.history.stored_share, found.history.today.builds
     if found.before.monthly is None or found.scenario.builds_per_day is not None:
         return
+    if found.history.is_chosen and round(builds.weight.mean(), 6) < 1:
+        yield f"The month has only {listed(list(map(trigger_builds, builds.by_trigger)))}."
     if share < SAMPLE:
         yield f"The store has {percent(share)} of the builds that ran; the month is scaled to all."
     else:

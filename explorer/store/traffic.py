@@ -142,7 +142,8 @@ def recorded(con: Connection, pipeline: str, listed: Listing, chosen: Mask) -> R
     if not chosen[linked].any():
         given, _ = _needs(con, pipeline, listed.ids[wanted & listed.has_needs])
     jobs = JobColumns(*map(np.asarray, columns))
-    return Recorded(pipeline, listed.builds.take(wanted), jobs, chosen[wanted], given, unknown)
+    builds = listed.builds.standing_for(chosen, listed.in_month | chosen)
+    return Recorded(pipeline, builds.take(wanted), jobs, chosen[wanted], given, unknown)
 
 
 def _of(query: str, ids: Indexes) -> str:

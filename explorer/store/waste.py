@@ -186,6 +186,7 @@ SELECT kind, list(DISTINCT step ORDER BY step) AS steps, fsum(seconds) AS machin
     count(*) FILTER (fault) AS faults, count(*) FILTER (ends_well) AS recovered,
     list(DISTINCT queue ORDER BY queue) AS queues, arg_max(shards, position) AS shards,
     fsum(duration_seconds) AS job_seconds,
+    fsum(least(seconds, epoch(ended_at - superseded_at))) AS late_seconds,
     -- A spell that is still going on comes before one that was mended.
     arg_max_null(since_build, (mended_build IS NULL, position, queue)) AS since_build,
     arg_max_null(mended_build, (mended_build IS NULL, position, queue)) AS mended_build
@@ -224,6 +225,7 @@ class Group(NamedTuple):
     queues: list[str]
     shards: int
     job_seconds: float  # of the whole jobs, where only a part is waste
+    late_seconds: float | None  # of superseded jobs, the part after the newer commit
     since_build: str | None  # where the default branch has failed the step for weeks
     mended_build: str | None
 

@@ -43,6 +43,15 @@ def test_a_steady_month_is_the_summary_of_the_last_30_days(month):
     assert spent == pytest.approx(30 * (3 * 12 + 22))
 
 
+def test_a_chosen_build_stands_for_the_months_builds_of_its_own_trigger(month):
+    push = month.whatif(Scenario(), build=179)
+    assert push.before.cost_per_month_usd == pytest.approx(30 * 22)
+    assert "The month has only pushes." in push.notes
+    assert month.whatif(Scenario(), last=2).before.cost_per_month_usd == pytest.approx(30 * 58)
+    given = month.whatif(Scenario(), build=179, builds_per_day=2)
+    assert given.before.cost_per_month_usd == pytest.approx(60 * 22)
+
+
 def test_the_headline_has_one_triggers_build_and_the_whole_month(month):
     found = month.whatif(Scenario().remove("test"))
     assert found.headline == (

@@ -122,11 +122,12 @@ class Editor:
     def apply(self, month: Month, change: Change, cells: Sequence[str] = ()) -> Month:
         """`cells` are all the steps that the change's entry names."""
         if isinstance(change, Gate):
-            return gates.apply(self.history, month, change, self.nights)
+            gated = gates.apply(self.history, month, change, self.nights)
+            return self._freed(month, gated, change.step) if change.step else gated
         if isinstance(change, Merge):
             return self._merge(month, change)
         if isinstance(change, Retirement):
-            return self._retire(month, change)
+            return self._freed(month, self._retire(month, change))
         if change.add:
             month = self._add(month, change)
         month = self._change_jobs(month, change)
@@ -151,7 +152,31 @@ class Editor:
                 f'"{change.step}" runs on {names} in one build. Say which to move with from_queue.'
             )
         kept = [self.history.reshaper.changed(runs, change) for runs in met if not change.remove]
-        return month.with_runs({change.step: [*kept, *rest]})
+        changed = month.with_runs({change.step: [*kept, *rest]})
+        return self._freed(month, changed) if change.remove else changed
+
+    def _freed(self, old: Month, new: Month, gated: str | None = None) -> Month:
+        """With the steps that a failure kept out, where they no longer wait for what failed.
+
+        They run in those builds as often as in their like: those that lost a `gated` step too.
+        """
+        old, reached = replace(old, builds=new.builds), set()
+        like = old.has(gated) & ~new.has(gated) if gated else old.started
+        for step, needs in new.needs.items():
+            is_as_before = (n not in reached and new.runs.get(n) == old.runs.get(n) for n in needs)
+            if needs == old.needs.get(step) and all(is_as_before):
+                continue
+            reached.add(step)
+            was, now = (m.failures(m.upstream([step]) - {step}) for m in (old, new))
+            freed, has = was & ~now, new.has(step)
+            if not (has.any() and (lacking := freed & ~has).any()):
+                continue
+            for kind in new.builds.kinds:
+                if (kind & lacking).any() and (others := kind & like & ~was).any():
+                    more = has[others].mean() * (kind & freed).sum() - has[kind & freed].sum()
+                    lacking &= ~kind | gates.evenly(kind & lacking, more / (kind & lacking).sum())
+            new = gates.filled(self.history, new, [step], lacking)
+        return new
 
     def _retire(self, month: Month, change: Retirement) -> Month:
         """A step that an entry of its own moves goes there."""
@@ -197,17 +222,9 @@ class Editor:
     def _need(self, month: Month, step: str, needs: tuple[str, ...]) -> Month:
         if set(needs) == set(month.needs.get(step, ())):
             return month
-        changed, failing = month.with_needs({step: needs}), month.failures
-        old, new = (each.upstream([step]) - {step} for each in (month, changed))
-        # A step does not run after one that it needs has failed. Freed of that one, it runs in
-        # those builds as often as in their like.
-        freed, could_run = failing(old - new) & ~failing(new), month.started & ~failing(old)
-        for kind in month.builds.kinds:
-            if (kind & could_run).any():
-                share = month.has(step)[kind & could_run].mean()
-                freed &= ~kind | gates.evenly(kind & freed, share)
-        changed = gates.filled(self.history, changed, [step], freed)
-        blocks = within(changed.every([step]), ~failing(new - old))
+        changed = self._freed(month, month.with_needs({step: needs}))
+        gained = changed.upstream([step]) - month.upstream([step])
+        blocks = within(changed.every([step]), ~month.failures(gained))
         # Time that a job spent for no known cause may have been for these very steps.
         later = np.maximum(changed.schedule.ready[step] - month.schedule.ready[step], 0)
         return changed.with_runs({step: [self._less_idle(runs, later) for runs in blocks]})

@@ -117,9 +117,7 @@ class Effect:
         if not (some and runs):
             return 0.0 if some else None
         is_one_build = history.is_chosen and len(history.today.builds) == 1
-        if is_one_build or not history.reshaper.profile(
-            some
-        ):
+        if is_one_build or not history.reshaper.profile(some):
             seconds = float(np.median(runs.last["seconds"].max(axis=1)))
         else:
             given = StepChange("", setup=getattr(self.entry, "setup", None))

@@ -1,5 +1,6 @@
 """A month of one pipeline: its traffic, and what each build runs."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -89,6 +90,12 @@ class Builds(Columns):
     def lone_pushes(self) -> int:
         """How many pushes off the default branch are known to be no duplicates."""
         return int((self.on("other_branch") & (self.commit != "") & ~self.duplicates).sum())
+
+    def standing_for(self, few: Mask, month: Mask) -> "Builds":
+        """With weights by which a `few` of the month's builds each stand for its own trigger's."""
+        had, has = Counter(self.trigger[month]), Counter(self.trigger[few])
+        weights = [had[on] * has.total() / ((has[on] or 1) * had.total()) for on in self.trigger]
+        return replace(self, weight=np.array(weights))
 
     def until_superseded(self, started: Mask) -> Floats:
         """How long after each the next of the `started` ones came, for its trigger and its ref."""

@@ -64,11 +64,8 @@ def compare(replayed: dict[str, Result[WhatIf]]) -> None:
 def cells(side: Outcome) -> tuple[str, ...]:
     times = side.wall_seconds, side.wall_p90_seconds, side.bill.machine_seconds, side.wait_seconds
     month = money(side.cost_per_month_usd) if side.monthly else ""
-    return (
-        *map(format_duration, times),
-        cost(side.bill.cost_usd, side.bill.unpriced_seconds),
-        month,
-    )
+    spend = cost(side.bill.cost_usd, side.bill.unpriced_seconds)
+    return (*map(format_duration, times), spend, month)
 
 
 def optimise(own: Scenario, today: WhatIf) -> None:

@@ -186,6 +186,41 @@ def test_a_need_sets_the_wall_time_and_whether_a_step_runs_after_a_failure():
     assert (walls(added), saving(added)) == ((600, 720), 0)
 
 
+def behind_lint():
+    """Lint fails in every fifth build, which then lacks the test and the deploy after it."""
+    jobs = [Job("lint", 60, "a"), Job("test", 600), Job("deploy", 180)]
+    failed = [jobs[0]._replace(state="failed")]
+    files = {day: CODE if day % 3 else DOCS for day in range(30)}
+    builds = [build(day, jobs if day % 5 else failed, files=files[day]) for day in range(30)]
+    return history(builds, {**CHAIN, "deploy": ["test"]})
+
+
+LINT_ON_CODE, TEST_ON_CODE = ({"step": step, "paths": ["src/**"]} for step in ("lint", "test"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "minutes"),
+    [
+        ([{"step": "lint", "remove": True}], 30 - 6 * 13),
+        ([{"retire_queue": "a"}], 30 - 6 * 13),
+        ([{"step": "lint", "only_on": ["default_branch"]}], 30 - 6 * 13),
+        ([{"step": "test", "needs": []}], -6 * 13),
+        ([{"step": "test", "remove": True}, {"step": "lint", "remove": True}], 240 + 30 - 6 * 3),
+        ([LINT_ON_CODE], 10 - 2 * 13),
+        ([LINT_ON_CODE, TEST_ON_CODE], 10 + 8 * 10 - 2 * 3),
+        ([TEST_ON_CODE, LINT_ON_CODE], 10 + 8 * 10 - 2 * 3),
+    ],
+)
+def test_all_that_a_failure_kept_out_runs_once_the_failing_step_is_out_of_the_way(changes, minutes):
+    assert saving(tried(behind_lint(), *changes)) == minutes
+
+
+def test_a_step_that_ran_whatever_failed_runs_no_more_often_without_it():
+    lints = [Job("lint", 120, state="failed" if day < 10 else "passed") for day in range(30)]
+    builds = [build(day, [lint, JOBS[1]][: 1 + day % 2]) for day, lint in enumerate(lints)]
+    assert saving(tried(history(builds, CHAIN), {"step": "lint", "remove": True})) == 30 * 2
+
+
 def test_a_cycle_is_refused_and_its_entry_named():
     with pytest.raises(ExplorerError, match=r'change 2: .*cycle: .*"lint" needs "test"'):
         tried(

@@ -77,6 +77,11 @@ def test_a_job_that_outlives_a_newer_push_is_superseded(history, expected):
     assert history.wasted() == expected
 
 
+@given(pushed_twice("fix", "b"))
+def test_cancelling_is_said_to_save_only_the_time_after_the_newer_push(history):
+    assert "saves only the 20 min that" in history.waste().rows[0].action
+
+
 def four_shards():
     history = History()
     for shard in (1, 2, 3, 4):
