@@ -54,27 +54,32 @@ class Unseen:
         names = self._own(definition)
         named = (trigger for each in definition.pipelines.values() for trigger in each.triggers)
         for on, (example, *_) in grouped((t.occasion, t) for t in (*USUAL, *named)).items():
-            trigger = replace(example, default_branch=self.default_branch)
             if self.today.builds.on(on).any():
+                trigger = replace(example, default_branch=self.default_branch)
                 yield from self._started(definition, names, trigger)
-            if self.today.builds.on(on).any() and on in OF_A_CHANGE and definition.pipelines:
                 yield from self._cancelled(definition, replace(trigger, run_all=True))
         for step, name in names.items():
-            yield from self._placed(step, name)
+            yield from self._moved(step, name)
+            if (change := self._resharded(StepChange(name), step)).settings():
+                yield change
 
-    def _placed(self, step: DefinedStep, name: str) -> Iterator[StepChange]:
-        """On another queue, or as other shards."""
-        blocks = self.today.runs.get(name, ())
-        ran_on, counts = {runs.queue for runs in blocks}, {runs.shards for runs in blocks}
+    def _moved(self, step: DefinedStep, name: str) -> Iterator[StepChange]:
+        ran_on = {runs.queue for runs in self.today.every([name])}
         queues: dict[str | None, str] = {None: step.queue}
         if len(step.queues) > 1:
             queues = {each.occasion: step.queue_on(each) for each in USUAL}
         for on, queue in queues.items():
-            has_run = (self.today.has(name) & self.today.builds.on(on)).any()
+            has_run = self.today.has(name)[self.today.builds.on(on)].any()
             if has_run and len(ran_on) == 1 and queue not in ran_on:
                 yield StepChange(name, queue=queue, on=on)
-        if counts == {1} if step.automatic_splitter else counts and step.shards not in counts:
-            yield with_split(StepChange(name), step, None)
+
+    def _resharded(self, change: StepChange, step: DefinedStep) -> StepChange:
+        """With the step's shards, unless the runs that it starts from have them."""
+        counts = {runs.shards for runs in self.today.every([change.like or change.step])}
+        is_other = bool(counts) and step.shards not in counts
+        if step.shards == 1 and step.sharding.kind != "none":  # a build may choose the count
+            is_other = counts == {1} and bool(step.automatic_splitter)
+        return with_split(change, step, None) if is_other else change
 
     def _started(
         self, definition: Definition, names: Names, trigger: Trigger
@@ -85,13 +90,13 @@ class Unseen:
         """
         today, on = self.today, trigger.occasion
         scope = today.builds.on(on) & today.builds.complete
-        lacking = {step for step, name in names.items() if not (today.has(name) & scope).any()}
-        workflows = {step.workflow for step in names.keys() - lacking}
+        lacking = {step: name for step, name in names.items() if not today.has(name)[scope].any()}
+        workflows = {step.workflow for step in names if step not in lacking}
         trigger = replace(trigger, is_stored=on == PULL_REQUEST, changed=(ANY_OTHER_FILE,))
         always, at_most = (definition.select(replace(trigger, run_all=b)) for b in (False, True))
         running = sorted(name for name, blocks in today.runs.items() if blocks)
-        for step, name in names.items():
-            if step not in lacking or step.workflow not in workflows or step.may_be_renamed:
+        for step, name in lacking.items():
+            if step.workflow not in workflows or step.may_be_renamed:
                 continue
             if name in running:
                 if always[step.key].surely_runs and definition.rules.foresees(step.key, trigger):
@@ -100,10 +105,13 @@ class Unseen:
             elif at_most[step.key].surely_runs and name not in today.runs:
                 queue, cells = step.queue_on(trigger), nearest_cells(name, running)
                 if cells and not nearest_cells(name, self.unnamed):
-                    yield StepChange(name, on=on, add=True, like=cells[-1], queue=queue)
+                    new = StepChange(name, on=on, add=True, like=cells[-1], queue=queue)
+                    yield self._resharded(new, step)
 
     def _cancelled(self, definition: Definition, trigger: Trigger) -> list[Gate]:
         """Never the other way: a service's own settings, or a bot, may cancel builds too."""
+        if not definition.pipelines or trigger.occasion not in OF_A_CHANGE:
+            return []
         cancels = {
             self.names[step]: definition.rules.gating(key, trigger).cancels
             for key, step in definition.running(trigger).items()
@@ -111,9 +119,8 @@ class Unseen:
         }
         steps = [name for name, each in cancels.items() if each in ("superseded", "duplicates")]
         gate = Gate(cancel_superseded=True, on=trigger.occasion)
-        if steps and len(steps) == len(cancels):
-            return [gate]
-        return [replace(gate, step=name) for name in steps]
+        is_whole = len(steps) == len(cancels) > 0
+        return [gate] if is_whole else [replace(gate, step=name) for name in steps]
 
 
 def _topic(change: StepChange | Gate) -> Hashable:

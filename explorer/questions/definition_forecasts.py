@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Literal
 
-from explorer.core.changes import Gate, Merge, StepChange
+from explorer.core.changes import Gate, StepChange
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Basis, Estimate, weakest
 from explorer.core.scenario import Scenario
@@ -74,15 +74,11 @@ class Priced:
             return None
         name, predictor = self._name(step, when), side.history.predictor
         runs = max(side.edited.runs[name], key=len)
-        if when == "after" and name in self._merged:
-            jobs = predictor.baseline_of_jobs(runs.step, runs.queue, runs.usual.tolist())
-            return predictor.curve(StepChange(runs.step), jobs).at(runs.shards)
-        return side.history.reshaper.prediction(runs)
-
-    @cached_property
-    def _merged(self) -> set[str]:
-        changes = (change for each in self.forecasts.values() for change in each.scenario.changes)
-        return {change.into for change in changes if isinstance(change, Merge)}
+        if runs.change or runs.basis == "measured":
+            return side.history.reshaper.prediction(runs)
+        # The forecast has made it up, as by a merge, so no step's past tells of it.
+        jobs = predictor.baseline_of_jobs(runs.step, runs.queue, runs.usual.tolist())
+        return predictor.curve(StepChange(runs.step), jobs).at(runs.shards)
 
     def figures(self, step: DefinedStep, when: When) -> StepFigures | None:
         side, found = self.outcome(step, when), self.prediction(step, when)
@@ -107,11 +103,15 @@ class Priced:
         return Spend(**bill_keys(bill)) if self.forecasts else Spend()
 
     def side(self, builds: Sequence[Forecast], when: When) -> Side:
-        """The month covers all triggers, whichever one the builds are of."""
-        months = (getattr(each, when).cost_per_month_usd for each in self.forecasts.values())
-        known = [usd for usd in months if usd is not None]
-        build = _together([forecasts.side(getattr(each, when)) for each in builds])
-        return replace(build, cost_per_month_usd=sum(known) if known else None)
+        """Of pipelines that run side by side: the longest wall time, and the sum of all else. The
+        month covers all triggers, whichever one the builds are of."""
+        sides, figures = [forecasts.side(getattr(each, when)) for each in builds], {}
+        months = [getattr(each, when) for each in self.forecasts.values()]
+        for name in (field.name for field in fields(Side)):
+            values = map(attrgetter(name), months if name == "cost_per_month_usd" else sides)
+            known = [value for value in values if value is not None]
+            figures[name] = (max if name.startswith("wall") else sum)(known) if known else None
+        return Side(**figures)
 
     def bills_on(self, trigger: Trigger, before: Steps, after: Steps) -> tuple[Bill, Bill]:
         """Of the trigger's mean build. Where history has no such builds, of one run of each."""
@@ -223,17 +223,6 @@ def _most_saved(after: Outcome, name: str, on: str | None) -> float | None:
         return None
     runs = after.month.has(name)
     return monthly.priced_usd * float((runs & after.month.builds.on(on)).sum() / runs.sum())
-
-
-def _together(sides: Sequence[Side]) -> Side:
-    """Of pipelines that run side by side: the longest wall time, and the sum of all else. With no
-    pipeline, every figure is unknown."""
-    figures = {}
-    for field in fields(Side):
-        known = [value for each in sides if (value := getattr(each, field.name)) is not None]
-        combine = max if field.name.startswith("wall") else sum
-        figures[field.name] = combine(known) if known else None
-    return Side(**figures)  # type: ignore[arg-type]
 
 
 def totals_of(build: Side) -> Totals:

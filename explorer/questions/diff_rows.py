@@ -161,13 +161,8 @@ def data_of(comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecas
     pipelines = list(priced.forecasts or edits.scenarios)
     coverage = losses(comparison)
     changed_rows = [_change_row(comparison, change, priced) for change in changes]
-
-    def keys(kind: str) -> list[str]:
-        return [change.step.key for change in changes if change.kind == kind]
-
-    def targets(verdict: str) -> list[str]:
-        return list(dict.fromkeys(x.target for x in coverage if x.verdict == verdict))
-
+    keys = grouped((change.kind, change.step.key) for change in changes)
+    targets = grouped(dict.fromkeys((loss.verdict, loss.target) for loss in coverage))
     return Diff(
         pipeline=priced.pipeline,
         trigger=name,
@@ -178,9 +173,9 @@ def data_of(comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecas
         scenario=edits.toml(pipelines[0]),
         scenarios={each: edits.toml(each) for each in pipelines if each},
         rows=sorted(changed_rows, key=lambda row: -row.difference_seconds),
-        added=keys("added"),
-        removed=keys("removed"),
-        changed=keys("changed"),
+        added=keys.get("added", []),
+        removed=keys.get("removed", []),
+        changed=keys.get("changed", []),
         renamed=[
             Rename(from_=change.old.key, to=change.step.key)
             for change in changes
@@ -188,9 +183,9 @@ def data_of(comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecas
         ],
         now_standalone=list(comparison.standalone),
         not_triggered=[change.step.key for change in comparison.elsewhere],
-        lost_tests=targets("lost"),
-        cannot_tell=targets("cannot_tell"),
-        lost_hardware=targets("lost_hardware"),
+        lost_tests=targets.get("lost", []),
+        cannot_tell=targets.get("cannot_tell", []),
+        lost_hardware=targets.get("lost_hardware", []),
         coverage=[LossRow(**vars(loss)) for loss in coverage],
         split_problems=list(_split_problems(changes, priced.records)),
         timeouts=overruns(comparison, priced),

@@ -148,6 +148,20 @@ def test_a_history_with_its_own_names_for_hosted_runners_keeps_them(ci, write, r
     assert (found.machine_seconds, found.cost_usd) == (600, None)
 
 
+def test_a_new_cell_has_the_shards_of_its_matrix(month, write):
+    text = WORKFLOW.replace("[a, b]", "[a, b, c], shard: [1, 2]")
+    text = text.replace("pytest tests", "'pytest --splits 2 --group ${{ matrix.shard }}'")
+    cells = [row for row in month.steps(write("ci.yml", text)).steps if row.key[:4] == "test"]
+    assert [row.machine_seconds for row in cells] == approx([630] * 3)
+
+
+def test_a_count_that_a_build_chooses_stays_as_it_has_been(ci, write):
+    job = {"step": "a", "queue": "default", "shards": 2, "duration_seconds": 600}
+    ci.add(write("jobs.csv", [job | {"build": 1, "shard": shard} for shard in (1, 2)]))
+    path = write("pipeline.yml", "steps: [{label: a, parallelism: $JOBS, command: ./test.sh}]")
+    assert ci.steps(path).wall_seconds == approx(600)
+
+
 def test_shards_that_the_store_has_as_steps_are_billed_once(month, write):
     rows = month.steps(write("ci.yml", WORKFLOW)).steps
     found = {row.step: row.cost_usd for row in rows if row.key.startswith("unit")}
