@@ -9,7 +9,7 @@ import polars as pl
 from explorer.core import shapes
 from explorer.core.names import MAX_SHARDS, step_label
 from explorer.core.shapes import Batch, Defaults, Shape, conform, seconds_between
-from explorer.formats import cells, tables
+from explorer.formats import cells, matrix, tables
 from explorer.formats.files import File
 
 NAME = "jobs as CSV, .xlsx, Parquet or JSON Lines (columns step and duration_seconds)"
@@ -102,6 +102,8 @@ def from_rows(file: File, table: pl.LazyFrame, defaults: Defaults) -> Batch:
     if not _has_times(has):
         raise file.error("no column duration_seconds, nor started_at and finished_at. Add either.")
     rows = conform(table, _ROWS)
+    has_failed = pl.coalesce("exit_status", "tests_failed") != 0
+    rows = rows.with_columns(pl.col("state").fill_null(pl.when(has_failed).then(pl.lit("failed"))))
     if "state" in has:
         no_state = (
             pl.col("state").is_null() & pl.coalesce("duration_seconds", "finished_at").is_not_null()
@@ -166,11 +168,17 @@ def _with_steps(rows: pl.LazyFrame, defaults: Defaults) -> pl.LazyFrame:
     rows = rows.with_columns(pl.col("step").fill_null(pl.lit(defaults.step, pl.String)))
     unnumbered = pl.col("shard").is_null() & (pl.col("shards").fill_null(2) > 1)
     jobs = rows.filter(unnumbered).select("job").drop_nulls().unique().collect(engine="streaming")
-    numbers = _shard_numbers(jobs["job"].to_list())
-    if numbers:
-        by_name = pl.col("job").replace_strict(numbers, default=None, return_dtype=pl.Int32)
+    names = jobs["job"].to_list()
+    told = {job: each for job, each in matrix.steps_and_shards(names).items() if each.shards > 1}
+    if numbers := {job: each.shard for job, each in told.items()} | _shard_numbers(names):
+        steps = {job: each.step for job, each in told.items()}
+        step = pl.col("job").replace_strict(steps, default=None, return_dtype=pl.String)
+        shard = pl.col("job").replace_strict(numbers, default=None, return_dtype=pl.Int32)
         is_part = unnumbered & pl.col("step").ne_missing(pl.col("job"))
-        rows = rows.with_columns(pl.when(is_part).then(by_name).otherwise("shard").alias("shard"))
+        rows = rows.with_columns(
+            pl.col("step").fill_null(pl.when(is_part).then(step)),
+            pl.col("shard").fill_null(pl.when(is_part).then(shard)),
+        )
     return with_step(rows)
 
 

@@ -38,6 +38,9 @@ _JOB_RANK = f"""(
 
 _TEST_RANK = "batch::BIGINT * 4294967296 + coalesce(line, 0)"
 
+_FAILED = ("failed", "timed_out")
+_TRIES = "PARTITION BY build_id, step, queue, shard ORDER BY started_at"
+
 # Times that differ by less are one time, rounded in two ways.
 _ROUNDING_SECONDS = 1
 
@@ -307,6 +310,26 @@ def _number_jobs(con: Connection) -> None:
         ) told WHERE merged.rowid = told.id""")
 
 
+def _number_retries(con: Connection) -> None:
+    """A table's job that starts after the same job has failed is a retry, whichever file has it.
+
+    With the same state and length, it is that very job in another time zone.
+    """
+    if not has_rows(con, f"merged HAVING bool_or(state IN {_FAILED}) AND NOT bool_and(exact)"):
+        return
+    con.execute(f"""
+        UPDATE merged SET attempt = told.attempt FROM (
+            SELECT id, 1 + count(*) FILTER (is_retry) OVER tries AS attempt FROM (
+                SELECT rowid AS id, build_id, step, queue, shard, started_at,
+                    lag(state) OVER tries IN {_FAILED}
+                    AND started_at >= lag(finished_at) OVER tries
+                    AND (state <> lag(state) OVER tries OR {_ROUNDING_SECONDS}
+                        < abs(duration_seconds - lag(duration_seconds) OVER tries)) AS is_retry
+                FROM merged WHERE started_at IS NOT NULL WINDOW tries AS ({_TRIES})
+            ) WINDOW tries AS ({_TRIES})
+        ) told WHERE merged.rowid = told.id AND NOT exact AND merged.attempt < told.attempt""")
+
+
 def _merge_tests(con: Connection, chunk: Path, import_id: int | None, added: Added) -> None:
     blanks = f"""coalesce(queue, {_UNKNOWN}) AS queue, coalesce(attempt, 1) AS attempt,
         coalesce("position", line) AS "position", coalesce(command, '') AS command,
@@ -322,7 +345,7 @@ def _arrive(con: Connection, chunk: Path, blanks: str) -> None:
     con.execute(f"""
         CREATE OR REPLACE TEMP TABLE merged AS
         SELECT build_id, r.* EXCLUDE (pipeline, build) REPLACE ({blanks}),
-            true AS imported, true AS is_new, NULL::DOUBLE AS stored_seconds
+            true AS imported, true AS is_new, NULL::DOUBLE AS first_seconds
         FROM read_parquet({literal(chunk)}, hive_partitioning = false) r
         JOIN (SELECT pipeline, build, build_id FROM touched) USING (pipeline, build)""")
 
@@ -347,11 +370,13 @@ def _merge(con: Connection, table: _Table, added: Added) -> str | None:
     key = ", ".join(("build_id", *table.key))
     # Most imports have one record of each job, and choosing the best of one is slow.
     if has_rows(con, f"merged GROUP BY {key} HAVING count(*) > 1"):
+        if table is _JOBS:
+            _number_retries(con)
         con.execute(f"""
             CREATE OR REPLACE TEMP TABLE merged AS
             SELECT {key}, {_best(table.shape, but=table.key)},
                 bool_or(imported) AS imported, bool_and(is_new) AS is_new,
-                max({table.seconds}) FILTER (NOT imported) AS stored_seconds
+                if(min(batch) < max(batch), arg_min({table.seconds}, batch), NULL) AS first_seconds
             FROM (SELECT *, {table.rank} AS rank FROM merged) GROUP BY ALL""")
     [(held,)] = con.execute("SELECT count(*) FROM merged WHERE imported").fetchall()
     added.held[table.kind] += held
@@ -375,7 +400,7 @@ def _write_merged(
     [(new, replaced, retimed)] = con.execute(f"""
         SELECT coalesce(sum(new), 0), coalesce(sum(replaced), 0), (
             SELECT count(*) FROM merged
-            WHERE abs({table.seconds} - stored_seconds) > {_ROUNDING_SECONDS}
+            WHERE abs({table.seconds} - first_seconds) > {_ROUNDING_SECONDS}
         ) FROM changed""").fetchall()
     added.new[table.kind] += new
     added.replaced[table.kind] += replaced

@@ -154,3 +154,23 @@ def test_flags_fill_only_what_the_file_leaves_out(ci, write):
         ("p", "9", "a", "gpu"),
         ("p", "9", "b", "cpu"),
     ]
+
+
+def test_with_no_state_a_job_that_exited_badly_or_failed_tests_has_failed(ci, write):
+    text = "a,1,\nb,0,3\nc,,3\nd,,0\ne,,\n".replace("\n", ",60\n")
+    ci.add(write("a.csv", "step,exit_status,tests_failed,duration_seconds\n" + text))
+    failed = [step for step, state in rows(ci, "step, state") if state == "failed"]
+    assert failed == ["a", "c"]
+
+
+def test_a_tables_job_names_tell_shards_as_a_services_do(ci, write):
+    expected = {
+        "e2e (ubuntu, 1, 2)": ("e2e (ubuntu)", 1, 2),
+        "e2e (ubuntu, 2, 2)": ("e2e (ubuntu)", 2, 2),
+        "node (18)": ("node (18)", 1, 1),
+        "node (20)": ("node (20)", 1, 1),
+        "test (0)": ("test", 1, 2),
+        "test (1)": ("test", 2, 2),
+    }
+    ci.add(write("a.csv", [{"build": 1, "job": job, "duration_seconds": 9} for job in expected]))
+    assert {job: tuple(rest) for job, *rest in rows(ci, "job, step, shard, shards")} == expected

@@ -77,3 +77,33 @@ def test_an_export_is_read_back_whole(demo, ci, tmp_path):
     assert pl.read_parquet(tmp_path / "out/jobs.parquet")[
         "duration_seconds"
     ].sum() == pytest.approx(demo.summary().to_dict()["machine_seconds"])
+
+
+TRIES = [
+    "build,step,state,started_at,finished_at\n7,unit," + row
+    for row in (
+        "failed,2026-03-01T10:00:00Z,2026-03-01T10:10:00Z",
+        "failed,2026-03-01T11:00:00Z,2026-03-01T11:05:00Z",
+        "passed,2026-03-02T08:00:00Z,2026-03-02T08:20:00Z",
+    )
+]
+
+
+@pytest.mark.parametrize("imports", [[(2, 0, 1)], [(2,), (0,), (1, 2)]])
+def test_a_retry_in_another_file_is_another_attempt_in_any_order(ci, write, imports):
+    for files in imports:
+        assert not ci.add(*(write(f"{nth}.csv", TRIES[nth]) for nth in files)).warnings
+    attempts = select(ci, "SELECT attempt, state, duration_seconds FROM jobs ORDER BY ALL").rows()
+    assert attempts == [(1, "failed", 600), (2, "failed", 300), (3, "passed", 1200)]
+
+
+def test_a_failure_in_another_time_zone_is_no_retry(ci, write):
+    ci.add(write("a.csv", TRIES[0]), write("b.csv", TRIES[0].replace("Z", "-02:00")))
+    assert select(ci, "SELECT attempt, hour(started_at) FROM jobs").rows() == [(1, 12)]
+
+
+def test_files_of_one_import_that_disagree_warn_as_two_imports_do(ci, write):
+    header = "build,step,duration_seconds\n"
+    files = write("a.csv", header + "1,a,60\n1,b,9\n"), write("b.csv", header + "1,a,90\n1,b,9\n")
+    [warning] = ci.add(*files).warnings
+    assert warning.startswith("This replaced the duration of 1 job.")

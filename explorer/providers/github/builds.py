@@ -7,8 +7,8 @@ from itertools import groupby
 from explorer.core.groups import grouped
 from explorer.core.moments import seconds_between
 from explorer.core.shapes import Defaults
+from explorer.formats import matrix
 from explorer.formats.batches import BuildRows, Row
-from explorer.providers import matrix
 from explorer.providers.github import queues
 
 PROMPTLY = timedelta(seconds=60)  # in which a hosted runner takes a job

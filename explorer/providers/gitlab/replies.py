@@ -12,10 +12,10 @@ from datetime import timedelta
 from explorer.core.errors import ExplorerError
 from explorer.core.moments import seconds_between
 from explorer.core.shapes import STATE_OF, Defaults
+from explorer.formats import matrix
 from explorer.formats.batches import BuildRows, Row, in_batches
 from explorer.formats.files import File
 from explorer.formats.json_fields import JsonObject
-from explorer.providers import matrix
 from explorer.providers.replies import Keyword, RequiredText, Seconds, Text, Texts, Time, saved
 
 PROMPTLY = timedelta(minutes=2)  # in which GitLab queues a job, once what it needs has ended

@@ -10,6 +10,7 @@ from dataclasses import replace
 from explorer.core.groups import grouped
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.definitions.definition import DefinedStep
+from explorer.formats.matrix import steps_and_shards
 from explorer.providers.github.workflows import expressions
 from explorer.providers.github.workflows.behaviour import context_of, with_content
 from explorer.providers.github.workflows.expressions import EMBEDDED, filled, filled_text, read_by
@@ -18,7 +19,6 @@ from explorer.providers.github.workflows.runs import JobRun, Level, WorkflowRuns
 from explorer.providers.github.workflows.strategy import cut, listed, numbered, with_values
 from explorer.providers.github.workflows.values import Partial, to_number, to_text, truth
 from explorer.providers.github.workflows.workflow import concurrency_of
-from explorer.providers.matrix import steps_and_shards
 
 DEFAULT_TIMEOUT_MINUTES = 360  # and the most that GitHub's own runners allow
 SLIM_TIMEOUT_MINUTES = 15

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from explorer.providers.matrix import steps_and_shards
+from explorer.formats.matrix import steps_and_shards
 
 
 @pytest.mark.parametrize(
