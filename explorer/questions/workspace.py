@@ -124,7 +124,14 @@ class Workspace:
     def _prices(self) -> PriceBook:
         given = self.file_prices.over(self.saved_prices())
         monthly = tuple(q for q, price in given.queues.items() if price.usd_per_month is not None)
-        return price_book.over_built_in(given.over(self.ask(settings.implied_prices, monthly)))
+        book = price_book.over_built_in(given.over(self.ask(settings.implied_prices, monthly)))
+        if unstated := [q for q in monthly if book.of(q).usd_per_month and not book.of(q).agents]:
+            from explorer.model.fleet.learning import learn  # NumPy is slow to import
+            from explorer.store import demand
+
+            counted = learn(self.ask(demand.latest, None, None), book).limited
+            return book.with_uncounted(frozenset(unstated).intersection(self.queues()) - counted)
+        return book
 
     def saved_prices(self) -> PriceBook:
         return self.ask(settings.saved_prices, self.name)

@@ -145,6 +145,8 @@ def billing(queues: Iterable[str], book: PriceBook) -> list[str]:
         q for q, price in prices.items() if price.round_up_seconds and price.usd_per_hour
     )
     notes = [f"Each job on {listed(rounded, 3)} is billed rounded up."] if rounded else []
+    if own := sorted(prices.keys() & (book.uncounted or ())):
+        notes.append(f"To price {listed(own, 3)} by the month, give `agents` in the price book.")
     if not prices.keys().isdisjoint(book.standard_runners or ()):
         if book.public_repository:
             notes.append("GitHub's standard runners are free, since the repository is public.")

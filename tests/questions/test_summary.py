@@ -133,6 +133,16 @@ def test_own_machines_cost_the_same_busy_or_idle_on_any_of_their_queues(ci, writ
     assert own.summary(build=3).cost_usd == 0
 
 
+def test_machines_paid_by_the_month_are_unpriced_until_their_number_is_known(spent, write):
+    book = "[queues.lab]\nusd_per_month = 310\n"
+    unknown = explorer.open(spent._space.store.path, prices=write("a.toml", book)).summary()
+    assert (unknown.fixed_usd, unknown.unpriced_seconds) == (0, 7200)
+    assert "To price lab by the month, give `agents`" in " ".join(unknown.notes)
+    known = explorer.open(spent._space.store.path, prices=write("a.toml", book + "agents = 2"))
+    four_days_of_march = 2 * 310 * 4 / 31
+    assert (known.summary().fixed_usd, known.summary().unpriced_seconds) == (four_days_of_march, 0)
+
+
 def test_time_to_green_covers_all_of_a_pushs_builds_and_their_reruns(ci, write):
     def push(number, *rows):
         return [row | {"event": "pull_request", "branch": f"pr-{number}"} for row in rows]

@@ -57,11 +57,17 @@ class PriceBook:
     public_repository: bool | None = None  # then GitHub's standard runners are larger, and free
     github_plan: str | None = None
     standard_runners: frozenset[str] | None = None  # GitHub's, which a plan covers
+    uncounted: frozenset[str] | None = None  # paid by the month, and nothing tells for how many
 
     def over(self, base: "PriceBook") -> "PriceBook":
         """`base`, with whatever this book says."""
         ours = {q: price.over(base.queues.get(q, Price())) for q, price in self.queues.items()}
         return replace(base, **{**_given(self), "queues": {**base.queues, **ours}})
+
+    def with_uncounted(self, queues: frozenset[str]) -> "PriceBook":
+        """A price for each machine is no price without their number."""
+        blank = {q: replace(self.queues[q], usd_per_hour=None, usd_per_month=None) for q in queues}
+        return replace(self, queues={**self.queues, **blank}, uncounted=queues)
 
     @property
     def plan(self) -> Plan | None:
