@@ -6,6 +6,7 @@ from itertools import islice
 from statistics import median_low
 
 from explorer.core.groups import grouped
+from explorer.core.scenario import Scenario
 from explorer.definitions.absence import absences, possible_makers
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.from_history import is_named_by
@@ -15,9 +16,9 @@ from explorer.definitions.unseen import Unseen
 from explorer.model.forecast.month import Cap
 from explorer.model.forecast.observed import Defined
 from explorer.model.step.model import ByQueue
-from explorer.questions.forecasts import history_of
+from explorer.questions.forecasts import history_for
 from explorer.questions.workspace import Workspace
-from explorer.store import synced, traffic
+from explorer.store import catalog, synced, traffic
 
 
 def by_workflow(
@@ -66,38 +67,43 @@ def by_workflow(
 
 
 def defined_by(
-    space: Workspace, pipeline: str, definitions: Sequence[Definition], default_branch: str | None
+    space: Workspace, scenario: Scenario, definitions: Sequence[Definition]
 ) -> Defined | None:
-    """What the first definition says. None if it has none of the pipeline's steps.
+    """What the first definition says of the scenario's builds. None if it has none of their steps.
 
     A step that a later definition has is not gone: that edit may have been merged already.
     """
-    index, own = space.step_index(), set(islice(by_workflow(space, definitions[:1], pipeline), 1))
+    index, pipeline = space.step_index(), str(scenario.pipeline)
+    own = set(islice(by_workflow(space, definitions[:1], pipeline), 1))
     foreign, is_whole = _scope(space, pipeline, definitions[0], own)
     definition, *edited = (each.part(each.pipelines.keys() - foreign) for each in definitions)
     every = {step: stored_name(index, pipeline, step) for step in definition.jobs.values()}
     later = {s: stored_name(index, pipeline, s) for each in edited for s in each.jobs.values()}
-    stored = _of_pipeline(every, own)
-    names = {step: name for step, name in stored.items() if name}
+    # Another of its workflows may have made a step too, if it has a job that may be called so.
+    candidates = {s: n for s, n in every.items() if n or s.workflow in own or s.name_patterns}
+    names = {step: name for step, name in candidates.items() if name}
     if not names:
         return None
+
     profiles = space.model(pipeline).profiles
     unnamed = set(index.steps(pipeline, with_jobs=True) if is_whole else ()) - set(later.values())
-    unnamed = _lately_on_trunk(profiles, unnamed, names.values())
-    # A namesake in another of its workflows may have made the step too.
-    known = {step: name for step, name in every.items() if name}
-    makers = {
-        name: possible_makers(name, profiles.get(name, ()), known | stored)
-        for name in sorted(unnamed.union(names.values()))
-    }
+    judged = sorted({*names.values(), *_lately_on_trunk(profiles, unnamed, names.values())})
+    makers = {name: possible_makers(name, profiles.get(name, ()), candidates) for name in judged}
     absent = absences(definition, makers, space.ask(traffic.listing, traffic.Choice(pipeline)))
     gone = tuple(name for name, steps in makers.items() if not steps)
-    cells = {step: step.name for step in stored if step.cell and not step.name_patterns}
-    links = _links(definition, cells | names)
-    today = history_of(space, pipeline, defined=links).today
-    others = {runs.step for runs in today.every()} - {*known.values(), *gone}
-    all_names = cells | known | {step: name or step.name for step, name in later.items()}
-    unseen = Unseen(today, all_names, others, space.all_queues(), default_branch)
+
+    names = {s: s.name for s in candidates if s.cell and not s.name_patterns} | names
+    taken = {name for step, name in names.items() if step.workflow in own}
+    linked = {s: name for s, name in names.items() if s.workflow in own or name not in taken}
+    links = _links(definition, linked)
+    today = history_for(space, scenario, links).today
+    unseen = Unseen(
+        today,
+        names=names | {step: name or step.name for step, name in later.items()},
+        unnamed={runs.step for runs in today.every()} - {*names.values(), *gone},
+        queues=space.all_queues(),
+        default_branch=space.ask(catalog.default_branch, (pipeline,)),
+    )
     changes = tuple(unseen.changes(definition, *edited))
     return links._replace(absent=tuple(absent.items()), gone=gone, changes=changes)
 
@@ -139,18 +145,6 @@ def _scope(
 def _named_for(definition: Definition, names: Collection[str]) -> set[str]:
     workflows = definition.pipelines.items()
     return {key for key, workflow in workflows if any(name in names for name in workflow.names)}
-
-
-def _of_pipeline(
-    names: Mapping[DefinedStep, str | None], own: set[str]
-) -> dict[DefinedStep, str | None]:
-    """The `own` workflow's jobs, and others that the pipeline may hold too."""
-    found = {step: name for step, name in names.items() if step.workflow in own}
-    taken = set(found.values())  # any two workflows may have a job called `build`
-    for step, name in names.items():
-        if (name and name not in taken) or (step.name_patterns and not name):
-            found[step] = name
-    return found
 
 
 def _links(definition: Definition, names: Mapping[DefinedStep, str]) -> Defined:

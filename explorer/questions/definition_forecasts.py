@@ -111,7 +111,7 @@ class Priced:
             values = map(attrgetter(name), months if name == "cost_per_month_usd" else sides)
             known = [value for value in values if value is not None]
             figures[name] = (max if name.startswith("wall") else sum)(known) if known else None
-        return Side(**figures)
+        return Side(**figures)  # type: ignore[arg-type]
 
     def bills_on(self, trigger: Trigger, before: Steps, after: Steps) -> tuple[Bill, Bill]:
         """Of the trigger's mean build. Where history has no such builds, of one run of each."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from explorer.core.errors import ExplorerError
+from explorer.core.scenario import Scenario
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.from_history import completed
 from explorer.definitions.records import Records, stored_name
@@ -150,7 +151,7 @@ def with_history(
         pipelines = {"": pipeline} if pipeline else {}
     if not pipelines:
         return found, None
-    defined = cache(lambda pipeline: defined_by(space, pipeline, found, default_branch))
+    defined = cache(lambda pipeline: defined_by(space, Scenario(pipeline=pipeline), found))
     return found, Records(
         _jobs(found),
         pipelines,

@@ -33,7 +33,7 @@ def forecast_of(space: Workspace, scenario: Scenario, defined: Defined | None = 
     scenario = resolved(space, scenario, defined)
 
     def compute() -> Forecast:
-        history = _history_for(space, scenario, defined)
+        history = history_for(space, scenario, defined)
         return forecast(ready_for(space, history, scenario), scenario)
 
     return space.remember(("forecast", scenario, scenario.numbers, defined), compute)
@@ -46,13 +46,14 @@ def forecast_under(
     if definition is None:
         return forecast_of(space, scenario)
     from explorer.providers.reading import read  # the YAML readers are slow to import
+    from explorer.questions.defined import defined_by
     from explorer.questions.definitions import with_history
 
-    pipeline = str(scenario_names.with_pipeline(space, scenario).pipeline)
+    named = scenario_names.with_pipeline(space, scenario)
     written = read(definition) if isinstance(definition, str | Path) else definition
-    _, records = with_history(space, [written], pipeline)
-    if not (defined := records and records.defined(pipeline)):
-        raise ExplorerError(f"The definition has none of the steps of pipeline {pipeline}.")
+    found, _ = with_history(space, [written], named.pipeline)
+    if not (defined := defined_by(space, named, found)):
+        raise ExplorerError(f"The definition has none of the steps of pipeline {named.pipeline}.")
     return forecast_of(space, scenario, defined)
 
 
@@ -72,10 +73,10 @@ def with_options(
 def resolved(space: Workspace, scenario: Scenario, defined: Defined | None = None) -> Scenario:
     """The scenario with its pipeline, and with each name as the store spells it."""
     scenario = scenario_names.with_pipeline(space, scenario)
-    return scenario_names.spelled(space, scenario, _history_for(space, scenario, defined).today)
+    return scenario_names.spelled(space, scenario, history_for(space, scenario, defined).today)
 
 
-def _history_for(space: Workspace, scenario: Scenario, defined: Defined | None = None) -> History:
+def history_for(space: Workspace, scenario: Scenario, defined: Defined | None = None) -> History:
     choice = traffic.Choice(str(scenario.pipeline), scenario.build, scenario.branch, scenario.last)
     return _history(space, choice, defined)
 
