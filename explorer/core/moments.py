@@ -12,6 +12,10 @@ def in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
+def from_epoch(seconds: float) -> datetime:
+    return in_utc(datetime.fromtimestamp(seconds, UTC))
+
+
 def now() -> datetime:
     return in_utc(datetime.now(UTC))
 

@@ -231,4 +231,4 @@ def totals_of(build: Side) -> Totals:
     cost = None
     if build.cost_usd is not None:
         cost = Estimate(build.cost_usd, build.cost_low_usd or 0.0, build.cost_high_usd or 0.0)
-    return Totals(wall, machine, cost, build.unpriced_seconds)
+    return Totals(wall, machine, cost, {"": build.unpriced_seconds})

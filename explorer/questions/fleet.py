@@ -2,12 +2,12 @@
 
 import statistics
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from typing import Annotated, Any
 
 from explorer.core.durations import format_duration, parse_duration
 from explorer.core.errors import ExplorerError
+from explorer.core.moments import from_epoch
 from explorer.core.scenario_schema import MAX_TRAFFIC
 from explorer.model.fleet.pools import MOST_AGENTS, Agent
 from explorer.model.fleet.sizing import Sizing, Waits
@@ -49,16 +49,16 @@ def fleet(
         )
     space.require_data()
     target = None if target_wait is None else parse_duration(target_wait, "--target-wait")
-    goal = _Goal(target, percentile, traffic)
+    asked = Pools(pools=[], traffic=traffic, target_wait_seconds=target, percentile=percentile)
     wanted = [space.queue(name) for name in ([queue] if isinstance(queue, str) else queue or ())]
     found = [
-        _Sized(space, sizing, goal)
+        _Sized(space, sizing, asked)
         for sizing in pools.sizings(space, traffic)
         if not wanted or not set(wanted).isdisjoint(sizing.pool.queues)
     ]
     found.sort(key=lambda each: each.sizing.pool.is_elastic)
     rows = [each.row for each in found]
-    data = Pools(pools=rows, traffic=traffic, target_wait_seconds=target, percentile=percentile)
+    data = replace(asked, pools=rows)
     missing = [name for name in wanted if not any(name in row.queues for row in rows)]
     no_times = _NO_TIMES.format(f"recent jobs on {quoted(missing)}" if missing else "its jobs")
     if not found:
@@ -80,10 +80,8 @@ def fleet(
         draw=main.charts,
         next_command=main.next_command(),
     )
-    return _with_sizes(result, main) if main.has_sizes else result
-
-
-def _with_sizes(result: Result[Pools], main: "_Sized") -> Result[Pools]:
+    if not main.has_sizes:
+        return result
     row = main.row
     bars = [(plural(size.agents, "agent"), size.wait_mean_seconds) for size in row.options]
     return replace(
@@ -97,23 +95,13 @@ def _with_sizes(result: Result[Pools], main: "_Sized") -> Result[Pools]:
     )
 
 
-@dataclass(frozen=True)
-class _Goal:
-    target_seconds: float | None
-    percentile: float
-    traffic: float
-
-    def __str__(self) -> str:
-        return f"start {self.percentile:g}% of jobs within {format_duration(self.target_seconds)}"
-
-
 class _Sized:
     """One pool, and what is said of it."""
 
-    def __init__(self, space: Workspace, sizing: Sizing, goal: _Goal) -> None:
+    def __init__(self, space: Workspace, sizing: Sizing, goal: Pools) -> None:
         self.sizing, self.pool, self.goal, self.book = sizing, sizing.pool, goal, space.prices()
-        self.dates = [datetime.fromtimestamp(at, UTC).replace(tzinfo=None) for at in sizing.span]
-        self.lacks = self._lacks(space)
+        self.dates = list(map(from_epoch, sizing.span))
+        self.target, self.lacks = goal.target_wait_seconds, self._lacks(space)
         self.has_sizes = bool(sizing.today) and not self.lacks
         self.has_kinds = self.pool.basis == "names" and len(sizing.kinds) > 1
         self.chosen = self._chosen() if self.has_sizes else None
@@ -135,9 +123,9 @@ class _Sized:
 
     def _chosen(self) -> int | None:
         """The size that meets the target; without one, the size that halves the mean wait."""
-        if self.goal.target_seconds is None:
+        if self.target is None:
             return self.sizing.halving()
-        return self.sizing.fewest(self.goal.target_seconds, self.goal.percentile)
+        return self.sizing.fewest(self.target, self.goal.percentile)
 
     def _row(self) -> PoolRow:
         sizing = self.sizing
@@ -152,7 +140,7 @@ class _Sized:
             idle_share=sizing.idle_share,
             observed=_waits(sizing.observed),
             simulated=_waits(sizing.simulated),
-            agents_needed=None if self.goal.target_seconds is None else self.chosen,
+            agents_needed=None if self.target is None else self.chosen,
             no_size=self._no_size(),
             add_first=self.pool.queues_of(first) if first else None,
             options=list(self.sizes.values()),
@@ -163,10 +151,10 @@ class _Sized:
     def _no_size(self) -> str | None:
         if not self.sizing.today:
             return "its agents come and go with the load, so its waits are their start-up time."
-        if self.lacks or self.chosen or self.goal.target_seconds is None:
+        if self.lacks or self.chosen or self.target is None:
             return self.lacks
         least = self.sizing.least_wait_seconds(self.goal.percentile)
-        if least <= self.goal.target_seconds:
+        if least <= self.target:
             return f"it would take more than {MOST_AGENTS:,}."
         return f"even with an agent idle, jobs waited up to {format_duration(least)}."
 
@@ -178,8 +166,7 @@ class _Sized:
             said = f"+{listed(kinds, 2)}"
         return Size(
             agents=agents,
-            wait_mean_seconds=waits.mean_seconds,
-            wait_p90_seconds=waits.p90_seconds,
+            **vars(_waits(waits)),
             cost_per_month_usd=self.sizing.cost_per_month_usd(agents, self.book),
             change=said,
         )
@@ -195,8 +182,9 @@ class _Sized:
             return f"{'' if is_alone else 'No pool runs out of agents. '}{waited}: {row.no_size}"
         if self.lacks:
             return f"{waited}, but the pool cannot be sized: {row.no_size}"
+        meet = f"start {goal.percentile:g}% of jobs within {format_duration(self.target)}"
         if row.no_size:
-            return f"No number of agents for {pool} would {goal}: {row.no_size}"
+            return f"No number of agents for {pool} would {meet}: {row.no_size}"
         before, after = self.sizes[row.agents], self.sizes[self.chosen or row.agents]
         waits = [format_duration(size.wait_mean_seconds) for size in (before, after)]
         opening = "" if goal.traffic == 1 else f"At {goal.traffic:g} times the traffic, "
@@ -206,9 +194,7 @@ class _Sized:
             why = "jobs mostly wait while one stands idle" if is_idle else "jobs hardly wait"
             enough = f"{opening} would do, at a mean wait of {waits[0]}"
             return f"{enough}: more will not help, as {why}."
-        effect = f"cut the mean wait from {waits[0]} to {waits[1]}"
-        if goal.target_seconds is not None:
-            effect = str(goal)
+        effect = f"cut the mean wait from {waits[0]} to {waits[1]}" if self.target is None else meet
         more_usd = (after.cost_per_month_usd or 0.0) - (before.cost_per_month_usd or 0.0)
         if abs(more_usd) >= 0.5:
             effect += f", for {words.more_or_less(more_usd, money)} a month"
@@ -272,7 +258,7 @@ class _Sized:
         return [*sizes, week_chart(self.row)]
 
     def next_command(self) -> str:
-        if self.chosen and self.goal.target_seconds is None:
+        if self.chosen and self.target is None:
             return command("fleet", "--queue", self.row.queues[0], "--target-wait", "10m")
         pipelines = list(self.sizing.history.pipeline)
         return command("advise", "--goal", "time", "--pipeline", statistics.mode(pipelines))

@@ -1,7 +1,7 @@
 """The forecast, fed from the store."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from explorer.core.changes import Gate
 from explorer.core.durations import DAY, DAYS_A_MONTH
 from explorer.core.errors import ExplorerError
+from explorer.core.moments import from_epoch
 from explorer.core.scenario import Scenario, with_settings
 from explorer.model.arrays import Mask
 from explorer.model.fleet.demand import NO_DEMAND, Demand, builds_per_day
@@ -31,12 +32,9 @@ _LONGEST_BUILD = 2 * DAY
 
 def forecast_of(space: Workspace, scenario: Scenario, defined: Defined | None = None) -> Forecast:
     scenario = resolved(space, scenario, defined)
-
-    def compute() -> Forecast:
-        history = history_for(space, scenario, defined)
-        return forecast(ready_for(space, history, scenario), scenario)
-
-    return space.remember(("forecast", scenario, scenario.numbers, defined), compute)
+    history = history_for(space, scenario, defined)
+    key = "forecast", scenario, scenario.numbers, defined
+    return space.remember(key, lambda: forecast(ready_for(space, history, scenario), scenario))
 
 
 def forecast_under(
@@ -76,26 +74,16 @@ def resolved(space: Workspace, scenario: Scenario, defined: Defined | None = Non
     return scenario_names.spelled(space, scenario, history_for(space, scenario, defined).today)
 
 
-def history_for(space: Workspace, scenario: Scenario, defined: Defined | None = None) -> History:
-    choice = traffic.Choice(str(scenario.pipeline), scenario.build, scenario.branch, scenario.last)
-    return _history(space, choice, defined)
+def history_for(space: Workspace, scenario: Scenario, defined: Defined | None) -> History:
+    which = {"build": scenario.build, "branch": scenario.branch, "last": scenario.last}
+    return history_of(space, str(scenario.pipeline), defined, **which)
 
 
 def history_of(
-    space: Workspace,
-    pipeline: str,
-    *,
-    branch: str | None = None,
-    until: datetime | None = None,
-    since: datetime | None = None,
-    defined: Defined | None = None,
+    space: Workspace, pipeline: str, defined: Defined | None = None, **which: Any
 ) -> History:
-    """Of the month that ends `until`; or of the builds `since` then, as they ran."""
-    choice = traffic.Choice(pipeline, branch=branch, until=until, since=since)
-    return _history(space, choice, defined)
-
-
-def _history(space: Workspace, choice: traffic.Choice, defined: Defined | None) -> History:
+    """Of the latest month, or of the builds that `which` names as a `traffic.Choice` does."""
+    choice = traffic.Choice(pipeline, **which)
     links = Defined(defined.needs, defined.caps) if defined else Defined()
     seen = space.remember(("history", choice, links), lambda: _load(space, choice, links))
     if defined is None:
@@ -113,7 +101,7 @@ def _load(space: Workspace, choice: traffic.Choice, links: Defined) -> History:
     builds = listed.builds.take(chosen)
     latest, jobs = np.fmax.reduce(builds.created), pools.demand_of(space, until)
     if len(jobs) and latest < jobs.span[0]:  # older builds met the pools of their own time
-        until = _date(latest + _LONGEST_BUILD)
+        until = from_epoch(latest + _LONGEST_BUILD)
     return learn(
         recorded,
         predictor_of(space, pipeline),
@@ -134,7 +122,7 @@ def _rate(space: Workspace, pipeline: str, listed: traffic.Listing) -> tuple[flo
         return None, 1.0
     last = np.nanmax(month)
     first = last - DAYS_A_MONTH * DAY if has_older else np.nanmin(month)
-    return rate, space.ask(synced.stored_share, pipeline, _date(first), _date(last))
+    return rate, space.ask(synced.stored_share, pipeline, from_epoch(first), from_epoch(last))
 
 
 def _chosen(listed: traffic.Listing, choice: traffic.Choice) -> Mask:
@@ -162,10 +150,6 @@ def _others(space: Workspace, pipeline: str, builds: Builds, until: datetime | N
     jobs = pools.demand_of(space, until).followed_by(space.ask(demand.untimed, first, last))
     is_own = (jobs.pipeline == pipeline) & np.isin(jobs.created, dates)
     return jobs.take(~is_own & (first <= jobs.created) & (jobs.created <= last))
-
-
-def _date(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
 
 
 def ready_for(

@@ -36,7 +36,7 @@ _SEARCH_SHARE = 0.85  # of the progress; the rest is the forecast of the proposa
 class Blocker(Row):
     step: Annotated[StepName, Column("Step")]
     queue: Annotated[str, Column("Queue", detail=True)]
-    seconds: Annotated[Seconds, Column("Job")]
+    seconds: Annotated[Seconds, Column("Job time")]
     wait_seconds: Seconds | None
     reason: Annotated[str, Column("Why")]
 

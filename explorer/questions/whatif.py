@@ -7,19 +7,8 @@ from explorer.core.durations import format_duration
 from explorer.core.scenario import Scenario
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.outcome import Outcome
-from explorer.questions import forecasts
-from explorer.questions.options import (
-    Branch,
-    Build,
-    BuildsPerDay,
-    Definition,
-    Last,
-    Pipeline,
-    Record,
-    Replace,
-    ScenarioFile,
-    question,
-)
+from explorer.questions import forecasts, options
+from explorer.questions.options import question
 from explorer.questions.workspace import Workspace
 from explorer.render import effects, forecast_notes, step_notes
 from explorer.render import forecasts as told
@@ -51,16 +40,16 @@ class WhatIf(Row):
 @question("predict")
 def whatif(
     space: Workspace,
-    scenario: ScenarioFile,
+    scenario: options.ScenarioFile,
     *,
-    build: Build = None,
-    pipeline: Pipeline = None,
-    branch: Branch = None,
-    last: Last = None,
-    builds_per_day: BuildsPerDay = None,
-    definition: Definition = None,
-    record: Record = None,
-    replace: Replace = False,
+    build: options.Build = None,
+    pipeline: options.Pipeline = None,
+    branch: options.Branch = None,
+    last: options.Last = None,
+    builds_per_day: options.BuildsPerDay = None,
+    definition: options.Definition = None,
+    record: options.Record = None,
+    replace: options.Replace = False,
 ) -> Result[WhatIf]:
     """What a scenario does to a build and to the month."""
     asked = forecasts.with_options(

@@ -89,7 +89,8 @@ def _row(effect: Effect) -> EffectRow:
         was = effect.old.shards if effect.old else None
         words = said(replace(entry, splitter=splitter or entry.splitter), was)
     else:
-        words = said(entry, len(effect.steps))
+        there = {runs.step for runs in old.edited.on(getattr(entry, "queue", ""))}
+        words = said(entry, len(there.intersection(effect.steps)))
     runs = effect.new or effect.old
     return EffectRow(
         kind=_KINDS[type(entry)],

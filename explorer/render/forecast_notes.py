@@ -1,7 +1,6 @@
 """What a forecast rests on, and what could mislead its reader."""
 
 from collections.abc import Collection, Iterable, Iterator
-from datetime import UTC, datetime
 from itertools import filterfalse, takewhile
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from explorer.core.changes import Change, Gate, Retirement, StepChange
 from explorer.core.durations import DAY, DAYS_A_MONTH, format_duration
 from explorer.core.groups import grouped
+from explorer.core.moments import from_epoch
 from explorer.core.names import display
 from explorer.model.fleet.pools import Pool
 from explorer.model.forecast.edits import ARTIFACT_SECONDS
@@ -97,7 +97,7 @@ def builds_note(found: Forecast) -> str:
     history, names = found.history, found.builds
     created = history.today.builds.created
     ends = np.fmin.reduce(created), np.fmax.reduce(created)
-    when = days(*(None if np.isnan(end) else datetime.fromtimestamp(end, UTC) for end in ends))
+    when = days(*(None if np.isnan(end) else from_epoch(end) for end in ends))
     if len(created) == 1:
         return f"A replay of build {names[0]} of {history.pipeline}{when}."
     how = "as they ran" if history.is_chosen else "with each step as it is today"

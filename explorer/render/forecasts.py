@@ -166,14 +166,13 @@ def _unpriced(bills: Mapping[str, Bill]) -> dict[str, float]:
 
 
 def _totals(side: Outcome) -> Totals:
-    unpriced = side.bill.unpriced_seconds, _unpriced(side.bills)
-    return Totals(side.wall, side.machine, side.cost, *unpriced)
+    return Totals(side.wall, side.machine, side.cost, _unpriced(side.bills))
 
 
 def _monthly(side: Outcome) -> Totals:
     bill, usd = side.monthly or Bill(), side.cost_per_month_usd
     machine, cost = Estimate.of([bill.machine_seconds]), None if usd is None else Estimate.of([usd])
-    return Totals(side.wall, machine, cost, bill.unpriced_seconds, _unpriced(side.monthly_bills))
+    return Totals(side.wall, machine, cost, _unpriced(side.monthly_bills))
 
 
 def figures(found: Forecast) -> list[Figure]:

@@ -1,7 +1,7 @@
 """Before and after, for a step or a build: the three headline figures and the price in words."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
@@ -36,8 +36,7 @@ class Totals:
     wall: Estimate
     machine: Estimate
     cost: Estimate | None  # dollars on priced queues; None if all machine time is unpriced
-    unpriced_seconds: float
-    unpriced_queues: Mapping[str, float] = field(default_factory=dict)  # those seconds, by queue
+    unpriced: Mapping[str, float]  # the seconds on each queue that has no price
 
     @classmethod
     def of(cls, wall: Estimate, machine: Estimate, bill: Bill, queue: str = _UNNAMED) -> "Totals":
@@ -46,7 +45,7 @@ class Totals:
         if (usd := bill.cost_usd) is not None:
             rate = usd / machine.expected if machine.expected else 0.0
             cost = Estimate(usd, rate * machine.low, rate * machine.high)
-        return cls(wall, machine, cost, bill.unpriced_seconds, {queue: bill.unpriced_seconds})
+        return cls(wall, machine, cost, {queue: bill.unpriced_seconds})
 
     @classmethod
     def of_steps(cls, steps: Sequence[Prediction], book: PriceBook) -> "Totals":
@@ -82,8 +81,7 @@ class CostChange:
     @classmethod
     def between(cls, before: Totals, after: Totals) -> "CostChange":
         old, new = (side.cost.expected if side.cost else 0.0 for side in (before, after))
-        was, now = (s.unpriced_queues or {_UNNAMED: s.unpriced_seconds} for s in (before, after))
-        return cls.of(new - old, was, now)
+        return cls.of(new - old, before.unpriced, after.unpriced)
 
     @property
     def usd(self) -> float | None:
@@ -150,7 +148,7 @@ def compared_figures(
 
 
 def cost_figure(before: Totals, after: Totals, per: str) -> Figure:
-    is_partial = any(side.cost and side.unpriced_seconds for side in (before, after))
+    is_partial = any(side.cost and any(side.unpriced.values()) for side in (before, after))
     label = f"Priced cost a {per}" if is_partial else f"Cost a {per}"
     figure = _figure(label, before.cost, after.cost, money)
     difference = CostChange.between(before, after)
@@ -174,7 +172,7 @@ def _figure(
 
 def price_phrase(before: Totals, after: Totals, per: str) -> str:
     """`for $3 more a build`, to end a headline. In machine time, where neither side has a price."""
-    if before.cost or after.cost or len({*before.unpriced_queues} ^ {*after.unpriced_queues}) > 1:
+    if before.cost or after.cost or len({*before.unpriced} ^ {*after.unpriced}) > 1:
         return CostChange.between(before, after).phrase(per)
     extra_seconds = after.machine.expected - before.machine.expected
     if format_duration(abs(extra_seconds)) == format_duration(0):

@@ -150,20 +150,16 @@ def at_once(starts: Floats, ends: Floats) -> Indexes:
     return np.arange(1, len(starts) + 1) - np.searchsorted(np.sort(ends), np.sort(starts), "right")
 
 
-@dataclass(frozen=True, eq=False)
 class Clock:
-    _moments: Floats
-    _readings: Floats
-
-    @classmethod
-    def of(cls, starts: Floats, ends: Floats, at_least: int | None = None) -> "Clock":
+    def __init__(self, starts: Floats, ends: Floats, at_least: int | None = None) -> None:
         """It runs while `at_least` so many of these spells overlap, or else once for each."""
         moments = np.concatenate([[0.0], starts, ends])
         steps = np.concatenate([[0], np.ones(len(starts)), -np.ones(len(ends))])
         order = np.argsort(moments, kind="stable")
         count = np.cumsum(steps[order])[:-1]
         pace = count if at_least is None else count >= at_least
-        return cls(moments[order], np.append(0.0, np.cumsum(np.diff(moments[order]) * pace)))
+        self._moments = moments[order]
+        self._readings = np.append(0.0, np.cumsum(np.diff(self._moments) * pace))
 
     def between(self, starts: Floats, ends: Floats) -> Floats:
         """The seconds that it ran within each of these spells."""

@@ -97,7 +97,7 @@ def _full(jobs: Demand, agents: Sequence[Agent]) -> dict[str, Clock]:
         away = away.clip(*jobs.span)
         starts = np.concatenate([jobs.start[rows], away[:, 0]])
         ends = np.concatenate([jobs.end[rows] + agents[0].handover_seconds, away[:, 1]])
-        clocks[queue] = Clock.of(starts, ends, at_least=len(serving))
+        clocks[queue] = Clock(starts, ends, at_least=len(serving))
     return clocks
 
 
@@ -188,7 +188,7 @@ def _named_agents(jobs: Demand) -> tuple[list[Agent], float]:
     def competition(queues: frozenset[str]) -> tuple[Floats, Clock]:
         waited = queued.on(queues)
         spells = waited.runnable + startup, waited.start - handover
-        return jobs.start[jobs.rows_on(queues)], Clock.of(*spells, at_least=1)
+        return jobs.start[jobs.rows_on(queues)], Clock(*spells, at_least=1)
 
     found = []
     for machine, count in zip(machines, slots, strict=True):

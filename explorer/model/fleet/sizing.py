@@ -140,7 +140,7 @@ class Sizing:
         hours = np.arange(self.span[0] // _HOUR, self.span[1] // _HOUR + 2)
         edges = (hours * _HOUR).clip(*self.span)
         slots = ((hours[:-1] - _FIRST_MONDAY) % _HOURS_A_WEEK).astype(int)
-        elapsed = Clock.of(starts[known], ends[known]).between(edges[:-1], edges[1:])
+        elapsed = Clock(starts[known], ends[known]).between(edges[:-1], edges[1:])
         seconds = np.bincount(slots, elapsed, _HOURS_A_WEEK).clip(min=0)
         covered = np.bincount(slots, np.diff(edges), _HOURS_A_WEEK)
         return [round(s / c, 2) if c else None for s, c in zip(seconds, covered, strict=True)]

@@ -167,10 +167,9 @@ class Forecast:
 
     @cached_property
     def _trials(self) -> Callable[[tuple[Change, ...]], Outcome]:
-        return lru_cache(_KEPT_TRIALS)(self._try)
-
-    def _try(self, changes: tuple[Change, ...]) -> Outcome:
-        return self._outcome(reduce(Editor(self.history, changes).apply, changes, self.changed))
+        return lru_cache(_KEPT_TRIALS)(
+            lambda each: self._outcome(reduce(Editor(self.history, each).apply, each, self.changed))
+        )
 
     def _outcome(self, month: Month) -> Outcome:
         before, today = self.before, self.history.today
@@ -210,8 +209,8 @@ class Forecast:
         if old.cost or new.cost:
             cost = _change(bill.priced_usd, mean_change(old.spend.priced_usd, new.spend.priced_usd))
         if old.monthly and new.monthly and (old.monthly.has_priced or new.monthly.has_priced):
-            added, fixed = new.monthly_draws.copy(), new.fixed_usd - old.fixed_usd
-            added[:, : len(old.month.builds)] -= old.monthly_draws
+            added, fixed = new.spend.priced_usd * new.times_a_month, new.fixed_usd - old.fixed_usd
+            added[:, : len(old.month.builds)] -= old.spend.priced_usd * old.times_a_month
             usage = new.monthly.priced_usd - old.monthly.priced_usd
             # The share of that which a plan's included minutes do not make up for.
             paid = 1 - (new.included_usd - old.included_usd) / usage if usage else 1.0

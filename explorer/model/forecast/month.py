@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from explorer.core.errors import ExplorerError
-from explorer.core.groups import grouped
+from explorer.core.groups import OnDemand, grouped
 from explorer.model.arrays import Columns, Floats, Mask, Names
 from explorer.model.fleet.demand import NO_DEMAND, Demand
 from explorer.model.fleet.pools import Fleet
@@ -227,7 +227,7 @@ class Month:
     def moved(self, runs: Runs, queue: str) -> Runs:
         """The runs on another queue, where they wait as its jobs did in the same build."""
         moved = replace(runs, queue=queue)
-        if (usual := self._usual_waits(queue)) is None:
+        if (usual := self._usual_waits.get(queue)) is None:
             own, pool = runs.jobs["wait"] - runs.jobs["queued"], self.fleet.pool_of(runs.queue)
             own = own if pool.is_elastic else np.minimum(own, pool.startup_seconds)
             startup = self.fleet.pool_of(queue).startup_seconds or own
@@ -236,13 +236,12 @@ class Month:
         return moved.having(**{name: like[name] for name in _WAITS})
 
     @cached_property
-    def _usual_waits(self) -> Callable[[str], Jobs | None]:
-        return cache(self._median_jobs)
+    def _usual_waits(self) -> Mapping[str, Jobs]:
+        return OnDemand(self.queues, self._median_jobs)
 
-    def _median_jobs(self, queue: str) -> Jobs | None:
+    def _median_jobs(self, queue: str) -> Jobs:
         """The job with the median wait on the queue: of each build, and last of the month."""
-        if not (blocks := self.on(queue)):
-            return None
+        blocks = self.on(queue)
         builds = np.concatenate([runs.builds[runs.present.nonzero()[0]] for runs in blocks])
         jobs = np.concatenate([runs.jobs[runs.present] for runs in blocks])
         usual = np.full(len(self.builds) + 1, np.argsort(jobs["wait"])[len(jobs) // 2])

@@ -17,7 +17,7 @@ from explorer.model.forecast import ranges
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month
 from explorer.model.forecast.queueing import demand_of
-from explorer.model.forecast.schedule import Schedule, Spans, Timeline, Times
+from explorer.model.forecast.schedule import Schedule, Timeline, Times
 from explorer.model.prices.billing import Bill
 
 
@@ -62,18 +62,13 @@ class Outcome:
     def schedule(self) -> Schedule:
         return self.month.schedule
 
-    @property
-    def draws(self) -> Spans:
-        """Not kept, since a search holds many outcomes, and the scheduler has the latest."""
-        return self.month.draws(self.rounds)
-
     def by_round(self, drawn: Floats) -> Floats:
-        """One of its `draws`, by round and row."""
+        """One of its month's draws, by round and row."""
         return np.broadcast_to(drawn[..., self.rows], (self.rounds, len(self.rows)))
 
     @cached_property
     def walls(self) -> Floats:
-        walls = self.by_round(self.draws.walls)
+        walls = self.by_round(self.month.draws(self.rounds).walls)
         if self.paired is None or walls.all():
             return walls
         return np.where(self.month.started[self.rows], walls, self.paired.walls)
@@ -118,7 +113,7 @@ class Outcome:
         return np.bincount(self.rows, minlength=len(self.month.builds)) / len(self.rows)
 
     @cached_property
-    def _monthly(self) -> Floats:
+    def times_a_month(self) -> Floats:
         """How often each build comes in a month."""
         return self.month.builds.weight * (self.scale or 0.0) * self.month.traffic
 
@@ -149,7 +144,7 @@ class Outcome:
 
     @cached_property
     def monthly_bills(self) -> Mapping[str, Bill]:
-        return {} if self.scale is None else self._by_queue(self._monthly, self._billed[1])
+        return {} if self.scale is None else self._by_queue(self.times_a_month, self._billed[1])
 
     @cached_property
     def monthly(self) -> Bill | None:
@@ -179,7 +174,7 @@ class Outcome:
 
     @property
     def builds_per_day(self) -> float | None:
-        started = float(self._monthly @ self.month.started)
+        started = float(self.times_a_month @ self.month.started)
         return None if self.scale is None else round(started / DAYS_A_MONTH, 9)
 
     @property
@@ -200,11 +195,6 @@ class Outcome:
                 luck = ranges.factors(runs.step, runs.machine_spread, self.rounds)
                 drawn[:, :, runs.builds] += own[:, None] * luck[:, None]
         return Spend(*(fixed[:, None] + drawn))
-
-    @property
-    def monthly_draws(self) -> Floats:
-        """What each build adds to the month's priced dollars, by round and build."""
-        return self.spend.priced_usd * self._monthly
 
     @cached_property
     def machine(self) -> Estimate:
@@ -256,8 +246,8 @@ class Outcome:
             wait_seconds=float(np.median(waits)),
             bill=_total(each.bill(book, ran / max(ran.sum(), 1)) for each in blocks),
             basis=weakest(*(each.runs.basis for each in blocks)),
-            runs_a_month=float(ran @ self._monthly) if has_month else None,
-            monthly=_total(t.bill(book, self._monthly) for t in blocks) if has_month else None,
+            runs_a_month=float(ran @ self.times_a_month) if has_month else None,
+            monthly=_total(t.bill(book, self.times_a_month) for t in blocks) if has_month else None,
         )
 
     @cached_property

@@ -43,26 +43,13 @@ class Skips:
             found |= gated & is_over(gated[among], builds.created[among])
         for rows, areas in self._areas:
             touched = np.bincount(rows, minlength=len(builds))
+            sole = np.where(touched == 1, np.bincount(rows, areas, len(builds)), -1)
             for scope in self._filter_scopes(touched > 0):
-                alone = np.bincount(areas, (scope & (touched == 1))[rows])
-                is_skipped = alone >= _FEWEST_SKIPS
+                is_skipped = np.bincount(areas, (scope & (touched == 1))[rows]) >= _FEWEST_SKIPS
                 for area in np.flatnonzero(is_skipped):
-                    changing = scope & (np.bincount(rows, areas == area, len(builds)) > 0)
-                    is_skipped[area] = self._starts_none(changing, touched, scope & (touched > 0))
+                    is_skipped[area] = _are_filtered(builds, sole == area, scope & (touched > 0))
                 found |= scope & self._only_in(rows, is_skipped[areas])
         return found
-
-    def _starts_none(self, changing: Mask, touched: Indexes, among: Mask) -> bool:
-        """Whether a change to one area no longer starts a build, unless it touches another too."""
-        builds, gated = self._builds, changing & (touched == 1)
-        seen, created = gated[among], builds.created[among]
-        if not (is_over(seen, created) and have_ceased(builds, gated, among)):
-            return False
-        # Work may just have moved on. Then the area rests, and other builds take these ones' place.
-        last = np.flatnonzero(seen)[-1]
-        halfway = (last - seen.sum() / 2) / (created[last] - created[0])
-        has_fewer = len(seen) - 1 - last < halfway * (created[-1] - created[last])
-        return bool(has_fewer) or have_ceased(builds, gated, changing)
 
     def of(self, step: str) -> Mask:
         """The builds that the step's gates keep it out of: by trigger, draft or changed files."""
@@ -156,6 +143,16 @@ class Skips:
 def _area(file: str, depth: int | None) -> str:
     """Its folder at that depth, or with None its ending; the file itself if it has none."""
     return ("/".join(file.split("/")[:-1][:depth]) if depth else splitext(file)[1]) or file
+
+
+def _are_filtered(builds: Builds, gated: Mask, among: Mask) -> bool:
+    """Whether they have ceased, and left a gap. If work has just moved on, others fill it."""
+    seen, created = gated[among], builds.created[among]
+    if not (is_over(seen, created) and have_ceased(builds, gated, among)):
+        return False
+    last = np.flatnonzero(seen)[-1]
+    rate_with_half = (last - seen.sum() / 2) / (created[last] - created[0])
+    return bool((len(seen) - 1 - last) / (created[-1] - created[last]) < rate_with_half)
 
 
 def has_stopped(seen: Mask, chance: float = BY_CHANCE) -> bool:

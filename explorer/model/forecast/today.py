@@ -14,6 +14,7 @@ from statistics import median
 import numpy as np
 
 from explorer.core.durations import DAY
+from explorer.core.groups import grouped
 from explorer.model import series
 from explorer.model.arrays import Floats, Indexes, Mask
 from explorer.model.forecast.month import Builds, Month
@@ -48,10 +49,8 @@ def as_today(month: Month, timeouts: Mapping[str, float], skips: Skips) -> Month
             blocks = [_hanging_until(runs, timeouts[name]) for runs in blocks]
         if len(blocks) > 1:
             blocks = _in_todays_place(blocks, month)
-        parts = [blocks]
-        if are_side_by_side(blocks):
-            queues = sorted({runs.queue for runs in blocks})
-            parts = [[runs for runs in blocks if runs.queue == queue] for queue in queues]
+        by_queue = grouped((runs.queue, runs) for runs in blocks)
+        parts = [by_queue[q] for q in sorted(by_queue)] if are_side_by_side(blocks) else [blocks]
         gated = skips.of(name)
         steps[name] = [r for part in parts for r in _as_often_as_today(part, month.builds, gated)]
     return month.with_runs(steps)

@@ -135,11 +135,11 @@ class Placed:
             if self.book.is_priced(queue) and not (queue in own and own[queue].too_fast):
                 yield queue
 
-    @property
+    @cached_property
     def _has_timings(self) -> bool:
         return bool(self.profile and self._curve(None, False).planner)
 
-    @property
+    @cached_property
     def _splitter(self) -> str | None:
         return self._rules.splitter or (QUICK_SPLITTER if self._has_timings else None)
 

@@ -56,11 +56,10 @@ class Plans:
         self._waited_for = month.upstream([p.step for p in self.placed if p.queue in self._limited])
         self._simulated: set[frozenset[StepChange]] = set()
 
-        starts, ends = today.draws.ready, today.draws.ends
-        spans, shares = [], []
+        draws, spans, shares = today.month.draws(today.rounds), [], []
         for placed in self.placed:
             has = np.isin(today.rows, placed.runs.builds)
-            seconds = today.by_round(ends[placed.step] - starts[placed.step])[:, has]
+            seconds = today.by_round(draws.ends[placed.step] - draws.ready[placed.step])[:, has]
             spans.append(float(np.median(seconds)) if has.any() else 0.0)
             shares.append(float(has.mean()))
         self.today_paths = paths = self.longest_paths(spans)
@@ -123,7 +122,7 @@ class Plans:
     def lateness(self, picks: Picks, target_seconds: float) -> dict[int, float]:
         """By how much each step usually ends after the target, if it does; the latest first."""
         found = self._base.trial(self.changes(picks))
-        walls, ends = found.walls, found.draws.ends
+        walls, ends = found.walls, found.month.draws(found.rounds).ends
         # Only a narrow miss counts: a build with a hang is late whatever is done.
         near = (walls > target_seconds) & (walls <= _NEAR_MEDIAN * self.point(picks)[0])
         late = {}

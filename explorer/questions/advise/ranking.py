@@ -106,11 +106,12 @@ def best(studies: Sequence[Study], top: int) -> list[Priced]:
             break
         row, own = min(rows, key=lambda each: each[0].order())
         own.remove(row)
+        study, written = row.study, row.study.written
         if row.is_rough:
-            own.append(Priced(row.study, row.proposal))
-        elif _adds_to(chosen, row) and _can_be_written(row):
+            own.append(Priced(study, row.proposal))
+        elif _adds_to(chosen, row) and (not written or written.can_take(study, row.proposal)):
             chosen.append(row)
-            study, taken = row.study, row.proposal.own_steps
+            taken = row.proposal.own_steps
             study.free = [placed for placed in study.free if placed.step not in taken]
             for find in finders if len(chosen) < top else ():
                 if any(taken & each.proposal.own_steps for each in found[study, find]):
@@ -138,14 +139,6 @@ def _adds_to(chosen: Sequence[Priced], row: Priced) -> bool:
         return True
     without, with_it = (Priced(row.study, together(rows)) for rows in (above, [*above, row]))
     return without.wall_change_seconds - with_it.wall_change_seconds >= row.least_seconds
-
-
-def _can_be_written(row: Priced) -> bool:
-    """Machines are in no definition, and only a workflow has the settings for whole builds."""
-    written, scenario = row.study.written, row.scenario.replace(agent_limits={})
-    if not (written and scenario.changes and (row.proposal.steps or written.definition.pipelines)):
-        return True
-    return written.has_patch(row.study.space, scenario)
 
 
 class Noticed(Finding):

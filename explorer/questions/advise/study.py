@@ -71,8 +71,8 @@ class Study:
         self.steps = [each for each in self.candidates if not written or written.has(each)]
         self.free = self.steps  # those whose jobs no chosen proposal shapes
         self.needed = {need for each in self.candidates for need in self.month.needs[each.step]}
-        is_hosted = any(self.book.of(placed.queue).service for placed in self.candidates)
-        self._noun = "job" if is_hosted or (written and written.definition.pipelines) else "step"
+        dialect = written and written.definition.dialect
+        self._noun = dialect.step_word if dialect else space.step_word([pipeline])
 
     def critical(self, among: Sequence[Placed], changes: Sequence[Change] = ()) -> list[Placed]:
         """Those that builds wait for, the longest first."""
@@ -88,7 +88,7 @@ class Study:
         return placed.timeout_seconds
 
     def named(self, *steps: str) -> str:
-        """One or two by name, and more by their number. Hosted services call a step a job."""
+        """One or two by name, and more by their number."""
         names = list(dict.fromkeys(map(display, steps)))
         return quoted(names) if len(names) <= 2 else plural(len(names), self._noun)
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError
-from explorer.core.scenario import Scenario
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, Trigger
 from explorer.model.forecast.observed import Defined
 from explorer.model.optimize.candidates import Placed
 from explorer.providers.reading import read
+from explorer.questions.advise.study import Proposal, Study
 from explorer.questions.apply import has_patch
 from explorer.questions.definitions import with_history
 from explorer.questions.workspace import Workspace
@@ -67,8 +67,12 @@ class Written:
         lines = self.definition.texts[step.file].splitlines()[step.line - 1 : end and end - 1]
         return bool(_CACHES.search("\n".join(lines)))
 
-    def has_patch(self, space: Workspace, scenario: Scenario) -> bool:
-        return has_patch(space, scenario, self.as_read)
+    def can_take(self, study: Study, proposal: Proposal) -> bool:
+        """Machines are in no definition, and only a workflow has the settings for whole builds."""
+        if not (proposal.changes and (proposal.steps or self.definition.pipelines)):
+            return True
+        scenario = replace(proposal, agents={}).scenario(study.pipeline)
+        return has_patch(study.space, scenario, self.as_read)
 
     def locations(self, steps: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(f"{each.file}:{each.line}" for each in self._steps_of(steps)))
