@@ -87,7 +87,6 @@ def build(
         suggested_agents=peaks,
         learned_agents={queue: count for queue in peaks if (count := fleet.agents_of(queue))},
     )
-
     by_hand = [row for row in rows if row.manual]
     longest = max(own.critical_path, key=lambda bar: bar.end - bar.runnable)
     return Result(

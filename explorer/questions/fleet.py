@@ -144,8 +144,8 @@ class _Sized:
             no_size=self._no_size(),
             add_first=self.pool.queues_of(first) if first else None,
             options=list(self.sizes.values()),
-            running_by_hour=sizing.running_by_hour(),
-            waiting_by_hour=sizing.waiting_by_hour(),
+            running_by_hour=sizing.by_hour(),
+            waiting_by_hour=sizing.by_hour(waiting=True),
         )
 
     def _no_size(self) -> str | None:

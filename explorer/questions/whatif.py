@@ -72,6 +72,7 @@ def whatif(
 
 def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
     history, rows = found.history, effects.rows(found)
+    change = told.build_change(found.before, found.after)
     data = WhatIf(
         title=found.scenario.title,
         pipeline=history.pipeline,
@@ -81,9 +82,7 @@ def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
         before=told.side(found.before),
         after=told.side(found.after),
         difference=told.difference(found),
-        break_even_usd_per_hour=told.build_change(
-            found.before, found.after
-        ).break_even_usd_per_hour,
+        break_even_usd_per_hour=change.break_even_usd_per_hour,
         rows=rows,
         not_priced=told.not_priced(found),
         suggested_agents=history.peaks,

@@ -48,7 +48,7 @@ class Sizing:
         self.started = len(self._counted)
         self._grown, self._stride = pool, math.ceil(self.today / _OPTIONS_TO_DOUBLE)
         self.kinds = {agent.queues: agent for agent in reversed(pool.agents)}
-        self._waits = cache(self._simulate)
+        self._waits = cache(lambda agents: self._simulator.waits(self.resized(agents).agents))
 
     @cached_property
     def observed(self) -> Waits:
@@ -127,15 +127,11 @@ class Sizing:
             return None
         return self._fewest(lambda waits: waits.mean() <= half)
 
-    def running_by_hour(self) -> list[float | None]:
-        return self._by_hour_of_week(self.history.start, self.history.end)
-
-    def waiting_by_hour(self) -> list[float | None]:
+    def by_hour(self, *, waiting: bool = False) -> list[float | None]:
+        """How many jobs run, or wait, on average from Monday 00:00 UTC. None out of the history."""
         jobs = self.history
-        return self._by_hour_of_week(jobs.runnable, np.fmin(jobs.start, jobs.cancelled))
-
-    def _by_hour_of_week(self, starts: Floats, ends: Floats) -> list[float | None]:
-        """How many spells overlap on average, from Monday 00:00 UTC. None outside the history."""
+        starts = jobs.runnable if waiting else jobs.start
+        ends = np.fmin(jobs.start, jobs.cancelled) if waiting else jobs.end
         known = np.isfinite(ends - starts)
         hours = np.arange(self.span[0] // _HOUR, self.span[1] // _HOUR + 2)
         edges = (hours * _HOUR).clip(*self.span)
@@ -189,9 +185,6 @@ class Sizing:
         if self.pool.is_learned:
             simulated = simulate(self.history, self.pool.past_agents, self._startups)
         return self._queued(real), self._queued(simulated)
-
-    def _simulate(self, agents: int) -> Floats:
-        return self._simulator.waits(self.resized(agents).agents)
 
     @cached_property
     def _simulator(self) -> Simulator:

@@ -265,7 +265,7 @@ def _today(history: History, trigger: str | None, per_day: float | None, limited
     rows = _rows(history, today, trigger)
     rows = rows if len(rows) else _rows(history, today, _commonest(history, today))
     rounds = ranges.rounds_for(len(rows))
-    return Outcome(history, today, history.settled, rows, rounds, scale, limited)
+    return Outcome(history, today, settled(today), rows, rounds, scale, limited)
 
 
 def _trigger_to_tell_of(history: History, scenario: Scenario, changed: Month) -> str | None:

@@ -46,11 +46,6 @@ class History:
         return Reshaper(self.today, self.predictor, self.is_chosen)
 
     @cached_property
-    def settled(self) -> Month:
-        """Today, with the waits that its caps and agents cause."""
-        return queueing.settled(self.today)
-
-    @cached_property
     def others_monthly(self) -> dict[str, Bill]:
         """What other builds come to in a month, by queue."""
         jobs = self.today.others.started

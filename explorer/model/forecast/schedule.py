@@ -104,7 +104,7 @@ class Scheduler:
     """For months of so many `builds`, whose predicted steps are drawn `rounds` times."""
 
     def __init__(self, builds: int, rounds: int) -> None:
-        self._rounds, self._creation = rounds, Moments(np.zeros(builds))
+        self._rounds, self._zero = rounds, np.zeros(builds)
         remembered = lru_cache(min(_KEPT_STEPS, _KEPT_MOMENTS // (builds * rounds) + 64))
         self._latest = remembered(self._find_latest)
         self._timed = remembered(_timed)
@@ -135,9 +135,7 @@ class Scheduler:
         return starts, {step: moments.seconds for step, moments in ends.items()}
 
     def _find_latest(self, each: tuple[Moments, ...]) -> Moments:
-        if len(each) <= 1:
-            return each[0] if each else self._creation
-        return Moments(reduce(np.maximum, (moments.seconds for moments in each)))
+        return Moments(reduce(np.maximum, [moments.seconds for moments in each] or [self._zero]))
 
     def _draw(self, blocks: tuple[Runs, ...], moments: Moments) -> Moments:
         ready = np.atleast_2d(moments.seconds)

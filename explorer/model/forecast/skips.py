@@ -88,13 +88,11 @@ class Skips:
         later = rows > inside.max(initial=-1)
         since = told & later & self._counted
         skips = int((since & gated).sum())
-        if skips < _FEWEST_SKIPS:
-            return False
         # Neither its earlier rate in such builds explains that, nor its rate in all builds since.
         rate = len(inside) / ((told & gated & ~later).sum() + 1) if len(inside) else 1.0
         lucky = choices * math.comb((since & absent).sum(), skips)
         is_telling = lucky * round(1 / BY_CHANCE) < math.comb(since.sum(), skips)
-        return is_telling and bool((1 - rate) ** skips < BY_CHANCE)
+        return skips >= _FEWEST_SKIPS and is_telling and bool((1 - rate) ** skips < BY_CHANCE)
 
     @cached_property
     def _counted(self) -> Mask:
