@@ -192,7 +192,9 @@ class Outcome:
             if runs.machine_spread == Spread():
                 fixed[:, runs.builds] += own
             else:
-                luck = ranges.factors(runs.step, runs.machine_spread, self.rounds)
+                luck = ranges.factors(
+                    runs.step, runs.machine_spread, self.rounds, runs.shared_doubt
+                )
                 drawn[:, :, runs.builds] += own[:, None] * luck[:, None]
         return Spend(*(fixed[:, None] + drawn))
 

@@ -25,16 +25,19 @@ def rounds_for(builds: int) -> int:
     return max(_FEWEST_ROUNDS, math.ceil(_DRAWS / max(builds, 1))) | 1
 
 
-def factors(step: str, spread: Spread, rounds: int) -> Floats:
-    """What the step's time is multiplied by in each round."""
+def factors(step: str, spread: Spread, rounds: int, shared: float) -> Floats:
+    """What the step's time is multiplied by in each round.
+
+    `shared` is the part of its variance that is one and the same unknown for other steps.
+    """
     if spread == Spread():
         return np.ones(rounds)
-    luck = _luck(step, rounds)
+    luck = _luck(step, rounds, shared)
     return np.exp(luck * np.where(luck > 0, spread.up, spread.down))
 
 
 @lru_cache(maxsize=4096)
-def _luck(step: str, rounds: int) -> Floats:
+def _luck(step: str, rounds: int, shared: float) -> Floats:
     """Evenly spaced normal quantiles, four in five of them within 1, in the step's own order.
 
     They are the same before and after a change, and in every build, as a prediction's error is.
@@ -42,7 +45,8 @@ def _luck(step: str, rounds: int) -> Floats:
     normal = NormalDist()
     quantiles = [normal.inv_cdf((turn + 0.5) / rounds) for turn in range(rounds)]
     own = np.array(random.Random(f"luck {step}").sample(quantiles, rounds))
-    mixed = _SHARED_LUCK * np.array(quantiles) + math.sqrt(1 - _SHARED_LUCK**2) * own
+    apart = (1 - shared) * (1 - _SHARED_LUCK**2)
+    mixed = math.sqrt(1 - apart) * np.array(quantiles) + math.sqrt(apart) * own
     return np.array(quantiles)[mixed.argsort().argsort()] / normal.inv_cdf(0.9)
 
 

@@ -18,6 +18,7 @@ from explorer.model.arrays import Floats, Indexes
 from explorer.model.forecast.month import Month
 from explorer.model.forecast.runs import ABSENT, PASSED, Runs, no_jobs
 from explorer.model.step.curve import ShardCurve
+from explorer.model.step.model import Speed
 from explorer.model.step.prediction import Prediction
 from explorer.model.step.predictor import Predictor
 from explorer.model.step.profile import Profile
@@ -87,14 +88,16 @@ class Reshaper:
         # A build has had its own luck already, which is all the range that today's has.
         bare = StepChange(whole.step, whole.from_queue)
         noise = self.prediction(replace(runs, change=bare, prediction=None), assumed)
+        wall_spread = _less(after.wall.spread, noise.wall.spread)
         return replace(
             self._retimed(runs, change, before, after),
             change=whole,
             prediction=after,
             usual_before=runs.usual if runs.usual_before is None else runs.usual_before,
             basis=weakest(runs.basis, after.basis if self.profile(runs) else "assumed"),
-            wall_spread=_less(after.wall.spread, noise.wall.spread),
+            wall_spread=wall_spread,
             machine_spread=_less(after.machine.spread, noise.machine.spread),
+            shared_doubt=_shared_doubt(after.assumptions.speed, wall_spread),
         )
 
     def _effective(self, runs: Runs, change: StepChange) -> StepChange:
@@ -147,6 +150,13 @@ def _less(whole: Spread, part: Spread) -> Spread:
     """What is left of an uncertainty without one of its independent parts."""
     squares = whole.down**2 - part.down**2, whole.up**2 - part.up**2
     return Spread(*(math.sqrt(square) if square > 1e-12 else 0.0 for square in squares))
+
+
+def _shared_doubt(speed: Speed | None, whole: Spread) -> float:
+    """A machine has one speed, however many steps move to it."""
+    if not (speed and speed.shared.up):
+        return 0.0
+    return (speed.shared.up / max(speed.spread.up, whole.up)) ** 2
 
 
 def taking_after(runs: Runs, step: str) -> Runs:

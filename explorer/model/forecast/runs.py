@@ -67,6 +67,7 @@ class Runs:
     basis: Basis = "measured"
     wall_spread: Spread = Spread()
     machine_spread: Spread = Spread()
+    shared_doubt: float = 0.0  # the part of their variance that all steps on its new queue share
 
     def __len__(self) -> int:
         return len(self.builds)

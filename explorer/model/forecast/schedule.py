@@ -144,7 +144,7 @@ class Scheduler:
         ends = ready.repeat(rounds // len(ready), axis=0)
         for runs in blocks:
             lead, work, stop = runs.unaided
-            luck = factors(runs.step, runs.wall_spread, rounds)[:, None, None]
+            luck = factors(runs.step, runs.wall_spread, rounds, runs.shared_doubt)[:, None, None]
             shards = ready[:, runs.builds, None] + lead + work * luck
             last = np.minimum(shards, stop).max(axis=2)
             ends[:, runs.builds] = np.maximum(ends[:, runs.builds], last)

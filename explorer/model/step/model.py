@@ -30,6 +30,7 @@ class Speed:
     spread: Spread
     is_unknown: bool = False  # nothing tells it, so it is taken to be 1
     by_phase: tuple[float, ...] = ()  # each one's own factor, on a machine of another size
+    shared: Spread = Spread()  # the part of `spread` that is alike for each step that moves so
 
 
 class Model:
@@ -125,8 +126,8 @@ class Model:
                     routes[other] = [*routes[queue], other]
                     frontier.append(other)
         if target not in routes:
-            words = "assumed the same speed"
-            return Speed(1.0, "assumed", words, self.priors.other_hardware, is_unknown=True)
+            words, spread = "assumed the same speed", self.priors.other_hardware
+            return Speed(1.0, "assumed", words, spread, is_unknown=True, shared=spread)
         route = routes[target]
         hops = [self.links[a][b] for a, b in pairwise(route)]
         if len(hops) == 1:
@@ -134,8 +135,12 @@ class Model:
             words = f"from {count} that ran on both"
         else:
             words = f"by way of {' and '.join(route[1:-1])}"
-        spread = sum((_scatter(hop, self.priors) for hop in hops), Spread())
-        return Speed(math.exp(sum(map(median, hops))), "estimated", words, spread)
+        spread = shared = Spread()
+        for hop in hops:
+            scatter = _scatter(hop, self.priors)
+            error = scatter * math.sqrt(math.pi / 2 / len(hop))  # the median's own
+            spread, shared = spread + (scatter + error), shared + error
+        return Speed(math.exp(sum(map(median, hops))), "estimated", words, spread, shared=shared)
 
     @cached_property
     def imbalance(self) -> imbalance.Imbalance:
@@ -180,5 +185,4 @@ def _scatter(ratios: list[float], priors: Priors) -> Spread:
     """How far one more step may be from the median: the others' scatter, or the prior if few."""
     middle = median(ratios)
     seen = Spread.of_errors([ratio - middle for ratio in ratios])
-    scatter = shrink_spread(seen, len(ratios) - 1, priors.step_scatter)
-    return scatter + scatter * math.sqrt(math.pi / 2 / len(ratios))  # the median's own error
+    return shrink_spread(seen, len(ratios) - 1, priors.step_scatter)

@@ -114,12 +114,13 @@ def _speed(today: Baseline, queue: str, given: float | None, book: PriceBook) ->
     if resized := _resized(today, queue, book):
         if is_same_kind:
             return resized
-        source, spread = f"{resized.source}; a core is assumed as fast", resized.spread
-        return replace(resized, basis="assumed", source=source, spread=spread + learned.spread)
+        source, spread = f"{resized.source}; a core is assumed as fast", learned.spread
+        whole = resized.spread + spread
+        return replace(resized, basis="assumed", source=source, spread=whole, shared=spread)
     service = book.of(here).service
     is_relabelled = is_same_kind and service and service == book.of(queue).service
     if is_relabelled and learned.is_unknown:
-        return replace(learned, spread=model.priors.step_scatter)
+        return replace(learned, spread=model.priors.step_scatter, shared=model.priors.step_scatter)
     return learned
 
 

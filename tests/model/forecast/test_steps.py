@@ -4,7 +4,7 @@ import pytest
 
 from explorer.core.errors import ExplorerError
 from explorer.render.forecast_notes import warnings
-from tests.model.forecast.months import Job, build, history, replayed, tried
+from tests.model.forecast.months import Job, build, daily, history, replayed, tried, walls
 
 MOVE = {"step": "s", "queue": "b"}
 
@@ -85,6 +85,19 @@ def test_many_uncertain_steps_take_longer_than_each_is_expected_to():
     [one], every = tried(known, changes[0]).effects, tried(known, *changes).after.wall
     assert every.expected > 1.05 * one.step_wall_seconds(one.new)
     assert every.low < every.expected < every.high
+
+
+@pytest.mark.parametrize("setup", [30, None])
+@pytest.mark.parametrize("queues", ["q", "qb"])
+def test_an_unknown_speed_is_one_unknown_for_all_the_steps_that_move(queues, setup):
+    jobs = [Job(f"{name} {q}", 600, q, setup=setup) for name in "ABCDEF" for q in queues]
+    known = history(daily(jobs))
+    found = tried(known, *({"retire_queue": queue, "move_to": "a"} for queue in queues))
+    alone = tried(history(daily(jobs[:1])), {"retire_queue": "q", "move_to": "a"})
+    assert walls(found) == (600, 600)
+    assert found.difference.wall == alone.difference.wall
+    assert found.difference.wall.low < 0 < found.difference.wall.high
+    assert found.difference.machine.low == pytest.approx(len(jobs) * alone.difference.machine.low)
 
 
 @pytest.mark.parametrize(("old", "new"), [(100, 1000), (1000, 100)])
