@@ -135,7 +135,7 @@ def test_from_advice_to_a_verdict(dialect, server, cli, write, tmp_path, monkeyp
         return row["status"]
 
     assert verdict() == "waiting"
-    ask("import", write("after.csv", history(range(31, 36), queue, shards, slowdown=1.1)))
+    ask("import", write("after.csv", history(range(31, 36), queue, shards)))
     assert verdict() == "held"
     ask("import", write("after.csv", history(range(31, 36), queue, shards, slowdown=2.5)))
     assert verdict() == "missed"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Literal
 
 Basis = Literal["measured", "estimated", "assumed"]
@@ -60,6 +61,12 @@ class Spread:
 
     def around(self, expected: float) -> Estimate:
         return Estimate(expected, expected * math.exp(-self.down), expected * math.exp(self.up))
+
+
+def middle(values: Iterable[float | None]) -> float | None:
+    """The median of those that are known."""
+    known = [value for value in values if value is not None]
+    return median(known) if known else None
 
 
 def log_ratio(actual: float, predicted: float) -> float:

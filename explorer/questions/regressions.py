@@ -92,16 +92,11 @@ def _records(space: Workspace, pipeline: str, moves: list[Move]) -> dict[Move, t
     from explorer.questions.afterwards import steps  # slow to import, and seldom needed
 
     found = {}
-    for outcome in reversed(steps.of_pipeline(space, pipeline)):
-        changed = {(run.step, run.queue, run.build) for run in outcome.runs}
-        for move in moves:
-            around = (*move.before[-SHIFT_RUNS:], move.after[0])
-            *had_it, has_it = ((run.step, run.queue, run.build) in changed for run in around)
-            if has_it and not all(had_it) and (after := outcome.change.after):
-                found[move] = (
-                    outcome.record.name,
-                    move.after_seconds <= after.machine.high * SHIFT_FACTOR,
-                )
+    for move in moves:
+        outcome = steps.behind(space, pipeline, move.after[0], move.before[-SHIFT_RUNS:])
+        if outcome and (said := outcome.change.after):
+            is_foreseen = move.after_seconds <= said.machine.high * SHIFT_FACTOR
+            found[move] = outcome.record.name, is_foreseen
     return found
 
 

@@ -183,8 +183,8 @@ def shards(
         return result
     from explorer.questions.afterwards import recording  # slow to import, and seldom needed
 
-    trunk = baseline.model.trunk
-    return recording.record_step(space, record, result, found.today, chosen, trunk, replace=replace)
+    said = recording.OneStep(found.today, chosen, baseline.model.trunk)
+    return recording.record(space, record, result, said, replace=replace)
 
 
 def _for_trigger(

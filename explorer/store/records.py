@@ -26,7 +26,6 @@ EARLIER_RUNS, LATER_RUNS = 30, 500
 EARLIER_BUILDS = 500  # of the default branch, and as many of the others
 LATEST_BUILDS = 1_000
 
-Way = tuple[str, int]  # how a step runs: its queue, and how many shards
 Seconds = Annotated[float, Field(ge=0, lt=1e12)]
 Range = tuple[Seconds, Seconds, Seconds]  # expected, and the ends of the 80% range
 Total = Literal["wall_seconds", "machine_seconds_per_day", "builds_per_day"]
@@ -61,14 +60,6 @@ class RecordedSide(BaseModel):
     basis: str
 
     @property
-    def shards(self) -> int:
-        return len(self.job_seconds)
-
-    @property
-    def way(self) -> Way:
-        return self.queue, self.shards
-
-    @property
     def wall(self) -> Estimate:
         return Estimate(*self.wall_seconds)
 
@@ -85,6 +76,8 @@ class RecordedChange(BaseModel):
     after: RecordedSide | None
     trunk: bool | None = None  # for the default branch only, or for the others only
     any_shards: bool = False  # the pipeline chooses the count at each run
+    allows_for_imbalance: bool = False  # no test timings told how evenly it would split
+    words: str = "same queue and shards"  # what changes apart from those two
     assumptions: dict[str, str] = {}  # in words, by the part that each is about
 
     @property
@@ -151,7 +144,7 @@ class FinishedRun(Run):
     queues: Sequence[str]  # all those on which its build ran the step
 
     @property
-    def way(self) -> Way:
+    def way(self) -> tuple[str, int]:
         return self.queue, self.shards
 
 

@@ -158,3 +158,16 @@ def test_the_default_branch_is_called_by_its_name(ci, write):
     ci.add(write("jobs.csv", [job | {"build": n} for n in (1, 2, 3)]))
     assert "against master's usual 10 min" in ci.check("unit").headline
     assert "against build 1's 10 min" in ci.check("unit", build=2).headline
+
+
+def test_a_step_that_is_always_quicker_off_main_is_not_credited_to_the_build(ci, write):
+    jobs = [{"branch": "main", "duration_seconds": 2700}, {"duration_seconds": 1080}] * 8
+    ci.add(
+        write(
+            "jobs.csv",
+            [{"step": "Unit", "build": n, "branch": f"pr-{n}"} | j for n, j in enumerate(jobs)],
+        )
+    )
+    assert ci.check("unit").warnings[0].startswith("On other branches it usually takes 18 min")
+    assert not ci.check("unit", build=14).warnings  # it is main's own
+    assert not ci.check("unit", build=1).warnings  # no other branch had run it

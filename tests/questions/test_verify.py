@@ -114,6 +114,27 @@ def test_a_miss_is_shared_out_among_its_parts(pipeline, seconds, cause, off):
     assert [row[f"{part}_off_seconds"] for part in ("setup", "speed", "imbalance")] == approx(off)
 
 
+def test_a_split_more_even_than_was_allowed_for_is_no_miss(earlier, write):
+    shown = earlier.shards("Unit", shards=8, record="eight").shown
+    # 100 s of setup and 1,200 s of tests: eight even shards take 250 s, below the range.
+    splits = {"even": [250] * 8, "quick": [200] * 8, "lopsided": [250] + [150] * 7}
+    later = [run(n, jobs, branch=branch) for n, (branch, jobs) in enumerate(splits.items(), 11)]
+    earlier.add(write("later.csv", [job for jobs in later for job in jobs]))
+    even, quick, lopsided = (earlier.verify("eight", branch=each).rows[0] for each in splits)
+    assert even.actual_seconds == 250 < even.predicted_low_seconds == shown.wall_low_seconds
+    assert (even.status, even.cause) == ("held", "imbalance")
+    assert even.imbalance_off_seconds == approx(250 - shown.wall_seconds)
+    assert (quick.status, lopsided.status, lopsided.cause) == ("missed", "missed", "speed")
+    [score] = [row for row in earlier.backtest().rows if row.kind == "recorded"]
+    assert score.coverage == 0
+
+
+@given({"Unit": (side([1300]), side([900, 300, 300]))}, runs(LATER, [500] * 3))
+def test_an_even_split_misses_where_the_tests_timings_foretold_an_uneven_one(pipeline):
+    [row] = verified(pipeline)["rows"]
+    assert (row["status"], row["cause"]) == ("missed", "imbalance")
+
+
 @given(SHARDED, runs(LATER, [500] * 3, wait_seconds=610, tests_passed=10))
 def test_a_longer_wait_and_lost_tests_are_warned_of_though_the_time_held(pipeline):
     answer = verified(pipeline)
@@ -146,9 +167,38 @@ def test_only_later_builds_with_the_very_change_count(earlier, write):
     ],
 )
 def test_a_pull_request_can_try_one_of_the_changes_before_the_merge(pipeline):
-    unit, docs = verified(pipeline)["rows"]
+    result = pipeline.verify(pipeline.name)
+    unit, docs = result.to_dict()["rows"]
     assert (unit["status"], unit["runs"], unit["on_default_branch"]) == ("held", 1, False)
     assert docs["status"] == "waiting"
+    labels = [figure.label for figure in result.figures]
+    assert labels == ['Wall time of "Unit"', 'Machine time a run of "Unit"']
+    assert result.changes[1].effect == "waiting; build 11 ran it as 1 shard on small"
+
+
+@given(
+    {**SHARDED, "Docs": (side([700]), side([400], "large"))},
+    [*runs(LATER, [500] * 3), *runs(LATER, [400], step="Docs", queue="large")],
+)
+def test_several_steps_have_a_machine_time_together_but_no_wall_time(pipeline):
+    [figure] = pipeline.verify(pipeline.name).figures
+    assert figure.label == "Machine time a run of 2 steps"
+    assert (figure.before, figure.value) == ("33 min", "32 min")  # 2,000 s and 1,900 s
+
+
+@given(SHARDED, [*run(11, [520, 480, 500], branch="try"), *run(12, [1250], branch="other")])
+def test_check_and_verify_say_the_same_of_a_run_with_the_change(pipeline):
+    checked, verdict = pipeline.check("Unit", build=11), pipeline.verify(pipeline.name)
+    took = "took 8 min 40 s as 3 shards, where 8 min 20 s (7 min 30 s to 9 min 10 s) was predicted."
+    assert checked.headline.endswith(took) and verdict.headline.endswith(took)
+    assert checked.figures == verdict.figures
+    assert pipeline.check("Unit", build=12).predicted.wall_seconds is None
+
+
+@given(SHARDED, runs(LATER, [500] * 3))
+def test_a_check_quotes_the_record_only_against_a_run_without_the_change(pipeline):
+    first, second = (pipeline.check("Unit", build=n).predicted.wall_seconds for n in (11, 12))
+    assert (first, second) == (500, None)
 
 
 @given(MOVED, [*runs(LATER, [1300]), *runs(LATER, [1000], queue="large")])
@@ -233,6 +283,11 @@ def test_a_record_that_cannot_be_read_hides_no_other(earlier, write):
         earlier.verify("future")
     with pytest.raises(ExplorerError, match='Did you mean "plan"'):
         earlier.verify("pan")
+
+
+def test_a_change_that_no_job_shows_is_recorded_in_words(earlier):
+    earlier.shards("Unit", shards=1, workers=2, record="workers")
+    assert earlier.verify().rows[0].change == "running 2 workers"
 
 
 def test_an_answer_that_changes_nothing_is_not_recorded(earlier):

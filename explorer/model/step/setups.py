@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from explorer.core.estimate import Basis, Spread, quantile
+from explorer.core.estimate import Basis, Spread, middle, quantile
 from explorer.core.groups import grouped
 from explorer.model.evidence import Priors
 from explorer.model.series import WINDOW
@@ -55,9 +55,9 @@ def of_queues(series: Mapping[str, Mapping[str, Sequence[Run]]]) -> dict[str, Se
 
 def _of_queue(every_series: list[Sequence[Run]]) -> float | None:
     steps = [runs[-WINDOW:] for runs in every_series]
-    if known := [s for runs in steps if (s := _measured(runs)) is not None]:
-        return median(known)
-    gaps = [(gap, _job_seconds(runs)) for runs in steps if (gap := _gap(runs)) is not None]
+    if (known := middle(map(recorded, steps))) is not None:
+        return known
+    gaps = [(gap, mean_job(runs)) for runs in steps if (gap := gap_of(runs)) is not None]
     if len(gaps) < ENOUGH_STEPS:
         return min((gap for gap, job in gaps if gap <= job / 2), default=None)
     # Each gap is an upper bound. Those that are all setup cluster at the bottom.
@@ -68,8 +68,8 @@ def _of_queue(every_series: list[Sequence[Run]]) -> float | None:
 def of_step(runs: Sequence[Run], queue_setup: Setup | None, priors: Priors) -> Setup:
     """The best that is known of the setup of a step, from its runs on one queue."""
     runs = runs[-WINDOW:]
-    job_seconds, gap = _job_seconds(runs), _gap(runs)
-    if (known := _measured(runs)) is not None:
+    job_seconds, gap = mean_job(runs), gap_of(runs)
+    if (known := recorded(runs)) is not None:
         setup = measured(known)
     elif queue_setup is None:
         seconds = min(priors.most_setup_seconds, priors.setup_share.expected * job_seconds)
@@ -86,20 +86,18 @@ def is_near(gap: float, setup_seconds: float) -> bool:
     return gap <= 1.5 * setup_seconds + 30
 
 
-def _job_seconds(runs: Sequence[Run]) -> float:
+def mean_job(runs: Sequence[Run]) -> float:
     return median(run.machine_seconds / run.shards for run in runs)
 
 
-def _measured(runs: Sequence[Run]) -> float | None:
-    known = [run.setup_seconds for run in runs if run.setup_seconds is not None]
-    return median(known) if known else None
+def recorded(runs: Sequence[Run]) -> float | None:
+    return middle(run.setup_seconds for run in runs)
 
 
-def _gap(runs: Sequence[Run]) -> float | None:
+def gap_of(runs: Sequence[Run]) -> float | None:
     """Job time less test time. Tests run by several workers add up to more, and tell nothing."""
-    gaps = [
+    return middle(
         (run.machine_seconds - run.test_seconds) / run.shards
         for run in runs
         if run.test_seconds is not None and run.test_seconds <= run.machine_seconds
-    ]
-    return median(gaps) if gaps else None
+    )

@@ -23,6 +23,7 @@ from explorer.model.step.model import Model
 from explorer.model.step.predictor import Predictor
 from explorer.questions import pools
 from explorer.questions.afterwards.charts import predicted_against_actual
+from explorer.questions.afterwards.comparison import status_of
 from explorer.questions.afterwards.steps import of_pipeline
 from explorer.questions.afterwards.totals import Past, builds_between
 from explorer.questions.forecasts import history_of
@@ -55,6 +56,8 @@ KINDS = {
     "recorded": ("Recorded change", "machine time over the new count"),
 }
 _SECOND_LOOKS = ("first_move", "build_wall_p90", "build_machine")  # at what another kind shows
+
+Place = dict[str, str]  # those of a trial's fields that say where it was
 
 
 class Trial(Row):
@@ -157,25 +160,19 @@ def backtest(
 
 
 def _trial(
-    kind: str,
-    where: dict[str, str],
-    predicted: Estimate,
-    baseline: float,
-    actual: float,
-    samples: Sequence[float] = (),
+    kind: str, where: Place, predicted: Estimate, baseline: float, actual: float, *samples: float
 ) -> Trial:
-    low, high = predicted.low - 1e-6, predicted.high + 1e-6
     return Trial(
         kind=kind,
         predicted_seconds=predicted.expected,
         actual_seconds=actual,
         baseline_seconds=baseline,
-        in_range=[low <= each <= high for each in samples or [actual]],
+        in_range=[status_of(each, predicted, 1e-6) == "held" for each in samples or [actual]],
         **where,
     )
 
 
-def _at(pipeline: str, run: Run) -> dict[str, str]:
+def _at(pipeline: str, run: Run) -> Place:
     return {"pipeline": pipeline, "step": run.step, "queue": run.queue, "build": run.build}
 
 
@@ -204,7 +201,7 @@ def _weeks(space: Workspace, pipeline: str) -> Iterator[Trial]:
             ("build_machine", today.machine, past.machine, np.mean),
         ):
             before, actual = (float(summary(values[each])) for each in sides)
-            yield _trial(kind, where, predicted, before, actual, values[sides[1]].tolist())
+            yield _trial(kind, where, predicted, before, actual, *values[sides[1]].tolist())
 
 
 def _both(past: Past, weeks: Sequence[Mask], trigger: str | None) -> list[Mask]:
@@ -301,8 +298,8 @@ def _recorded(space: Workspace, pipeline: str) -> Iterator[Trial]:
     """A new or a removed step has no time before or after to be a case."""
     for outcome in of_pipeline(space, pipeline):
         before, after = outcome.change.before, outcome.change.after
-        if before and after and (actual := outcome.actual_seconds):
-            baseline = before.machine.expected / after.shards
+        if before and after and (actual := outcome.after.wall_seconds):
+            baseline = before.machine.expected / len(after.job_seconds)
             yield _trial("recorded", _at(pipeline, outcome.runs[0]), after.wall, baseline, actual)
 
 

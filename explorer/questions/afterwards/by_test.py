@@ -1,37 +1,92 @@
-"""A run held against an earlier one test by test, and its shards against their prediction."""
+"""What `check` finds, and how it finds that test by test where two runs list their tests."""
 
 import tempfile
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
 
 import polars as pl
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
-from explorer.core.names import MAX_SHARDS
+from explorer.core.names import MAX_SHARDS, UNKNOWN_QUEUE
+from explorer.formats import json_fields
 from explorer.formats.files import open_file
-from explorer.formats.json_fields import JsonObject, Seconds, parsed
+from explorer.formats.json_fields import JsonObject, parsed
+from explorer.model.prices.prices import PriceBook
 from explorer.model.step.timings import Report, Timings
 from explorer.model.step.weights import NAME, last_attempts, rerooted, weigh
 from explorer.pytest_plugin.plan import Plan
-from explorer.questions.afterwards.comparison import OUTCOMES, Changed, Check, Shard, Side, Times
+from explorer.questions.afterwards.comparison import Comparison, Side, Times
 from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
-from explorer.render.words import plural
+from explorer.render.rows import About, Column, Internal, Row, Seconds
+from explorer.render.words import change, plural
 from explorer.store import timings as stored
+from explorer.store.records import FinishedRun
+
+OUTCOMES = ("passed", "skipped", "failed")
+
+T = TypeVar("T", Report, FinishedRun)
+
+
+class Shard(Row):
+    shard: Annotated[int, Column("Shard")]
+    predicted_seconds: Annotated[Seconds | None, Column("Predicted")]
+    actual_seconds: Annotated[
+        Seconds | None,
+        Column("Actual"),
+        Column("Off by", lambda row: change(row.predicted_seconds, row.actual_seconds, "0%")),
+    ]
+
+
+class Changed(Row):
+    test: str
+    before: str
+    after: str
+
+
+class Check(Row):
+    pipeline: str
+    step: str
+    same: Annotated[bool | None, About("Whether the same tests ran; null if nothing tells.")]
+    before: Side
+    after: Side
+    predicted: Times
+    shards: list[Shard]
+    missing: Annotated[Sequence[str], About("Tests that the run left out.")] = ()
+    added: Sequence[str] = ()
+    repeated: Annotated[Sequence[str], About("Tests that it ran more than once.")] = ()
+    changed: Annotated[Sequence[Changed], About("Tests with another outcome.")] = ()
+    compared: Annotated[Comparison, Internal]
+
+    @classmethod
+    def of(cls, pipeline: str, compared: Comparison, **more: Any) -> Self:
+        said = compared.predicted
+        shards = enumerate(zip_longest(said.jobs, compared.after.jobs), 1)
+        return cls(
+            pipeline=pipeline,
+            step=compared.step,
+            before=compared.before,
+            after=compared.after,
+            predicted=Times(wall_seconds=said.wall_seconds, machine_seconds=said.machine_seconds),
+            shards=[Shard(shard=n, predicted_seconds=p, actual_seconds=a) for n, (p, a) in shards],
+            compared=compared,
+            **more,
+        )
 
 
 class _SavedShard(JsonObject):
     tests: list[str]
-    seconds: Seconds
+    seconds: json_fields.Seconds
 
 
 class _SavedPlan(JsonObject):
     """The file that `plan --out` writes."""
 
     shards: tuple[_SavedShard, ...] = ()
-    setup_seconds: Seconds = None
+    setup_seconds: json_fields.Seconds = None
     dropped: tuple[str, ...] = ()
 
 
@@ -45,20 +100,19 @@ def _load(path: str | Path) -> _SavedPlan:
     return plan
 
 
+def of_build(newest_first: Sequence[T], build: str, what: str) -> list[T]:
+    if found := [each for each in newest_first if each.build == build]:
+        return found
+    latest = ", ".join(list(dict.fromkeys(each.build for each in newest_first))[:5]) or "none"
+    raise ExplorerError(f"Build {build} has no {what}. These do: {latest}.")
+
+
 def pair(
     reports: list[Report], step: str, build: str | None, against: str | None
 ) -> tuple[Report, Report]:
     """Of reports newest first, the one to check and the one to hold it against."""
-
-    def named(wanted: str) -> Report:
-        for report in reports:
-            if report.build == wanted:
-                return report
-        known = ", ".join(list(dict.fromkeys(report.build for report in reports))[:5]) or "none"
-        raise ExplorerError(f'Build {wanted} has no list of "{step}"\'s tests. These do: {known}.')
-
-    others = [report for report in reports if report.build != against]
-    after = named(build) if build else next(iter(others), None)
+    others, what = [r for r in reports if r.build != against], f'list of "{step}"\'s tests'
+    after = of_build(reports, build, what)[0] if build else next(iter(others), None)
     others = [report for report in reports if after and report.build != after.build]
     if after is None or not others:
         raise ExplorerError(
@@ -66,7 +120,7 @@ def pair(
             "reports of all shards in one go."
         )
     if against:
-        return after, named(against)
+        return after, of_build(reports, against, what)[0]
     later = reports[: reports.index(after)]
 
     def flaws(report: Report) -> tuple[bool, ...]:
@@ -135,29 +189,29 @@ def compared(
 
     gaps = [f"Build {r.build} is incomplete: {gap}." for r in (before, after) if (gap := r.gap())]
     differs = bool(missing or added or repeated or changed)
-    data = Check(
-        pipeline=pipeline,
-        step=step,
+    book = space.prices()
+    earlier = _side(before, old, before.finished_jobs or baseline.profile.shard_seconds, book)
+    later = _side(after, new, actual, book)
+    data = Check.of(
+        pipeline,
+        Comparison(step, earlier, later, Side.of(predicted, later.queue, book)),
         same=None if gaps and not differs else not differs,
-        before=_side(before, old, before.finished_jobs or baseline.profile.shard_seconds),
-        after=_side(after, new, actual),
-        predicted=Times.of(predicted),
-        shards=Shard.each_of(predicted, actual),
         missing=missing,
         added=added,
         repeated=repeated,
         changed=changed,
-        lists_tests=True,
     )
     if predicted and actual and len(predicted) != len(actual):
         gaps.append(f"The plan has {plural(len(predicted), 'shard')}, and the run {len(actual)}.")
     return data, gaps, notes
 
 
-def _side(report: Report, outcomes: Mapping[str, str | None], jobs: Sequence[float]) -> Side:
-    counts = Counter(outcomes.values())
-    tests = {name: counts[name] for name in OUTCOMES}
-    return Side.of(jobs, build=report.build, shards=len(jobs) or None, tests=len(outcomes), **tests)
+def _side(
+    report: Report, outcomes: Mapping[str, str | None], jobs: Sequence[float], book: PriceBook
+) -> Side:
+    queue = None if report.queue == UNKNOWN_QUEUE else report.queue
+    counts = {name: list(outcomes.values()).count(name) for name in OUTCOMES}
+    return Side.of(jobs, queue, book, build=report.build, tests=len(outcomes), **counts)
 
 
 def _outcomes(rows: pl.DataFrame) -> dict[str, str | None]:

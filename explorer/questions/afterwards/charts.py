@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from explorer.core.durations import format_duration
-from explorer.core.estimate import Estimate
 from explorer.questions.afterwards.comparison import Comparison, Verdict
 from explorer.render import marks, style
 
@@ -29,9 +28,10 @@ def _points(values: marks.Rows, *channels: marks.Channels, size: int) -> style.S
     return marks.layer("point", timed, *channels, filled=True, opacity=1, size=size)
 
 
-def run_by_run(compared: Comparison, kind: str, wall: Estimate | None = None) -> style.Chart:
+def run_by_run(compared: Comparison, kind: str) -> style.Chart:
     """One step's runs, with any predicted range behind the later ones."""
     runs, first = [*compared.earlier, *compared.runs], len(compared.earlier)
+    wall = compared.predicted.wall_range
     kinds = [_BEFORE] * first + [kind] * len(compared.runs)
     values = [
         {"run": index, "Build": run.build, "seconds": run.wall_seconds, "Kind": kinds[index]}

@@ -1,33 +1,25 @@
 """Did a changed run test the same as an earlier one, and what did it take?"""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Annotated
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError
 from explorer.core.names import display
 from explorer.model import series
-from explorer.model.prices.prices import PriceBook
 from explorer.model.step.predictor import no_timings
 from explorer.questions import one_step, options
-from explorer.questions.afterwards import by_test, comparison
+from explorer.questions.afterwards import by_test, comparison, steps
+from explorer.questions.afterwards.by_test import OUTCOMES, Check, Shard
 from explorer.questions.afterwards.charts import run_by_run
-from explorer.questions.afterwards.comparison import (
-    OUTCOMES,
-    Check,
-    Comparison,
-    Runs,
-    Shard,
-    Side,
-    Times,
-)
+from explorer.questions.afterwards.comparison import Comparison, Runs, Side
 from explorer.questions.options import File, Option, question
 from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.rows import table_of
 from explorer.render.view import ChangeLine, Table
-from explorer.render.words import billing, command, days, listed, plural
+from explorer.render.words import command, listed, plural
 from explorer.store import catalog, records
 from explorer.store import timings as stored
 from explorer.store.records import FinishedRun
@@ -69,15 +61,26 @@ def check(
         pair = by_test.pair(reports, step, build, against)
         seconds = one_step.seconds(setup, "The setup")
         data, warnings, notes = by_test.compared(space, pipeline, step, pair, plan, seconds)
-        result = replace(_result(data), warnings=warnings, notes=notes)
     elif plan or setup:
         raise no_timings(step, "so a plan or a setup has nothing to apply to")
     else:
-        run, usual = _paired(*_runs(space, pipeline, step, build, against))
-        result = _by_job(pipeline, run, usual, space.prices())
+        data, warnings, notes = _by_job(space, pipeline, step, build, against)
+    compared, change = data.compared, comparison.moved(data.before, data.after)
     then = command("shards", step, *(["--pipeline", pipeline] if is_named else []))
-    then = command("verify") if space.ask(records.saved) else then
-    return replace(result, exit_code=int(strict and not result.same), next_command=then)
+    return Result(
+        _headline(data),
+        data,
+        subject=f"Pipeline {pipeline} · measured before and after",
+        figures=comparison.figures([compared]),
+        tables=_tables(data),
+        warnings=[*warnings, *comparison.warnings([compared])],
+        notes=[*notes, *comparison.notes([compared], space.prices())],
+        changes=[ChangeLine(display(step), change)] if change else [],
+        bar_chart=compared.sides("wall_seconds").bar_chart("Wall time") if compared.runs else None,
+        draw=lambda: [run_by_run(compared, "This build")] if compared.runs else [],
+        exit_code=int(strict and not data.same),
+        next_command=command("verify") if space.ask(records.saved) else then,
+    )
 
 
 def _number(space: Workspace, pipeline: str, build: str | int) -> str:
@@ -87,19 +90,44 @@ def _number(space: Workspace, pipeline: str, build: str | int) -> str:
     return name if name in found else name.removeprefix(f"{pipeline}-")
 
 
+def _by_job(
+    space: Workspace, pipeline: str, step: str, build: str | None, against: str | None
+) -> tuple[Check, list[str], list[str]]:
+    """By the jobs' times and their counts of tests. With its warnings and notes."""
+    own, theirs, near = _runs(space, pipeline, step, build, against)
+    run, usual = _paired(own, theirs)
+    book, typical = space.prices(), partial(series.usual, moments=[r.created_at for r in usual])
+    before, after = Side.of_runs(usual, book, typical), Side.of_runs([run], book)
+    recorded = steps.behind(space, pipeline, run, usual[-1:])
+    predicted = recorded.predicted if recorded else Side()
+    compared = Comparison(step, before, after, predicted, usual, [run])
+    counts, same, warnings, notes = _counts(compared), None, [], []
+    if "passed" in counts or not run.passed:
+        same = run.passed and all(was == now for was, now in counts.values())
+    if "passed" in counts:
+        notes = ["Only the counts of tests are compared. With test reports of both, each test is."]
+    others = (r for r in near if not r.trunk and r.branch != run.branch and r.way == usual[-1].way)
+    walls = [r.wall_seconds for r in others if r.passed and r.position < run.position]
+    if not run.trunk and series.differ(walls, [each.wall_seconds for each in usual]):
+        time = format_duration(series.usual(walls))
+        warnings = [f"On other branches it usually takes {time}, which is the fairer comparison."]
+    return Check.of(pipeline, compared, same=same), warnings, notes
+
+
 def _runs(
     space: Workspace, pipeline: str, step: str, build: str | None, against: str | None
-) -> tuple[Runs, Runs]:
-    """The build's, and those to hold it against. By default, it is the latest off main."""
+) -> tuple[Runs, Runs, Runs]:
+    """The build's (by default the latest off main), those to hold it against, and all near it."""
     named, now = tuple(filter(None, (build, against))), space.ask(records.cutoff_now, pipeline)
     runs = space.ask(records.finished_runs, pipeline, (step,), now, *named)
     if build is None:
         if not (others := [run for run in runs if run.build != against]):
             raise ExplorerError(f'A check needs two finished runs of "{step}".')
         build = max(others, key=lambda run: (not run.trunk, run.position)).build
-    own = _of_build(runs, step, build)
+    of_build = partial(by_test.of_build, runs[::-1], what=f'finished run of "{step}"')
+    own = of_build(build)
     if against is not None:
-        return own, _of_build(runs, step, against)
+        return own, of_build(against), ()
     if cutoff := space.ask(records.cutoff_before, pipeline, build):
         runs = space.ask(records.finished_runs, pipeline, (step,), cutoff, build)
     main = [run for run in runs if run.trunk and run.passed and run.build != build]
@@ -108,14 +136,7 @@ def _runs(
             f'The default branch has no passed run of "{step}" to hold build {build} against. '
             "Name another build with --against."
         )
-    return own, [run for run in main if run.position < own[0].position] or main[: series.WINDOW]
-
-
-def _of_build(runs: Runs, step: str, build: str) -> list[FinishedRun]:
-    if found := [run for run in runs if run.build == build]:
-        return found
-    latest = ", ".join(list(dict.fromkeys(run.build for run in reversed(runs)))[:5]) or "none"
-    raise ExplorerError(f'Build {build} has no finished run of "{step}". These do: {latest}.')
+    return own, [r for r in main if r.position < own[0].position] or main[: series.WINDOW], runs
 
 
 def _paired(own: Runs, main: Runs) -> tuple[FinishedRun, Runs]:
@@ -127,95 +148,27 @@ def _paired(own: Runs, main: Runs) -> tuple[FinishedRun, Runs]:
     return run, alike[series.start_of_level([each.wall_seconds for each in alike]) :]
 
 
-def _by_job(pipeline: str, run: FinishedRun, usual: Runs, book: PriceBook) -> Result[Check]:
-    """By the jobs' times, and their counts of tests."""
-    before, after, last = _side(usual, book), _side([run], book), usual[-1]
-    data = Check(
-        pipeline=pipeline,
-        step=run.step,
-        same=None,
-        before=before,
-        after=after,
-        predicted=Times.of(()),
-        shards=Shard.each_of((), run.shard_seconds),
-    )
-    if "passed" in data.counts() or not run.passed:
-        data = replace(data, same=run.passed and all(a == b for a, b in data.counts().values()))
-    failed = [each.build for each in (run, *usual) if not each.passed]
-    stopped = [f"The step failed in build {name}, so it may have stopped early." for name in failed]
-    compared = Comparison(usual, [run])
-    lost = compared.lost_work(last.setup_seconds or 0.0) if run.passed else ()
-    change = comparison.moved(last.way, run.way)
-
-    whose = f"{last.branch or 'main'}'s usual" if len(usual) > 1 else f"build {last.build}'s"
-    return replace(
-        _result(data, whose, passed=run.passed),
-        warnings=[*stopped, *comparison.warnings(lost)],
-        notes=[*_notes(data, run, usual), *billing({last.queue, run.queue}, book)],
-        changes=[ChangeLine(display(run.step), change)] if change else [],
-        bar_chart=data.sides("wall_seconds").bar_chart("Wall time"),
-        draw=lambda: [run_by_run(compared, "This build")],
-    )
+def _counts(compared: Comparison, names: Sequence[str] = OUTCOMES) -> dict[str, tuple[int, int]]:
+    """Those that both sides have."""
+    pairs = {n: (getattr(compared.before, n), getattr(compared.after, n)) for n in names}
+    return {name: pair for name, pair in pairs.items() if None not in pair}
 
 
-def _side(runs: Runs, book: PriceBook) -> Side:
-    """Times are the usual ones. Counts are the latest, since a suite grows."""
-    last, moments = runs[-1], [run.created_at for run in runs]
-    counted = next((run for run in reversed(runs) if run.tests_passed is not None), last)
-    passed, skipped, failed = counted.tests_passed, counted.tests_skipped, counted.tests_failed
-    costs = [c for run in runs if (c := book.cost_usd(run.queue, run.shard_seconds)) is not None]
-    return Side(
-        build=last.build,
-        runs=len(runs),
-        queue=last.queue,
-        shards=last.shards,
-        tests=None if passed is None else passed + (skipped or 0) + (failed or 0),
-        passed=passed,
-        skipped=skipped,
-        failed=failed,
-        wall_seconds=series.usual([run.wall_seconds for run in runs], moments),
-        machine_seconds=series.usual([run.machine_seconds for run in runs], moments),
-        cost_usd=series.usual(costs, moments) if costs else None,
-    )
-
-
-def _result(data: Check, whose: str = "", *, passed: bool = True) -> Result[Check]:
-    """Its time is held against the prediction, or else against `whose` time before."""
-    before, predicted, took = data.sides("wall_seconds")
-    run = f"in build {data.after.build}" if passed else f"failed in build {data.after.build}, and"
-    headline = f'"{display(data.step)}" {run} {_tests(data)}'
-    if (count := data.after.shards) and (predicted or whose):
-        sharded = f"as {count} shards " if count > 1 else ""
-        headline += f"; {sharded}it took {format_duration(took)}, "
-        if predicted:
-            headline += f"where {format_duration(predicted)} was predicted"
-        else:
-            headline += f"against {whose} {format_duration(before)}"
-    figures = comparison.figures(*map(data.sides, ("wall_seconds", "machine_seconds", "cost_usd")))
-    shards = data.shards if data.lists_tests else []
-    return Result(
-        f"{headline}.",
-        data,
-        subject=f"Pipeline {data.pipeline} · measured before and after",
-        figures=[each if passed else replace(each, change="") for each in figures],
-        tables=[_differences(data), _counts(data), table_of(Shard, shards)],
-    )
+def _headline(data: Check) -> str:
+    build, compared = data.after.build, data.compared
+    run = f"in build {build}" if compared.passed else f"failed in build {build}, and"
+    time = f"; it {compared.took()}" if data.after.shards else ""
+    return f'"{display(data.step)}" {run} {_tests(data)}{time}.'
 
 
 def _tests(data: Check) -> str:
     """Whether the same tests ran, to follow the name of the run."""
-    counts = data.counts()
+    counts = _counts(data.compared)
     earlier = "before" if data.before.runs > 1 else f"build {data.before.build}"
-    kinds = {
-        "missing": data.missing,
-        "new": data.added,
-        "run more than once": data.repeated,
-        "with another outcome": data.changed,
-    }
-    if found := [f"{plural(len(tests), 'test')} {kind}" for kind, tests in kinds.items() if tests]:
+    if found := [f"{plural(len(own), 'test')} {kind}" for kind, own in _differences(data) if own]:
         return f"differs from {earlier}: {listed(found)}"
     kept = ", ".join(f"{now:,} {name}" for name, (_, now) in counts.items() if now)
-    if data.lists_tests:
+    if not data.compared.runs:  # but reports, which list the tests
         text = f"ran the same {plural(data.after.tests or 0, 'test')} as {earlier}"
         text += f" ({kept})" if kept else ""
         return text if data.same else f"{text}, as far as incomplete reports tell"
@@ -226,35 +179,24 @@ def _tests(data: Check) -> str:
     return f"has the same test counts as {earlier} ({kept or 'none ran'})"
 
 
-def _counts(data: Check) -> Table:
-    rows = [
+def _differences(data: Check) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Each kind, with its rows."""
+    yield "missing", [(test, "did not run") for test in data.missing]
+    yield "with another outcome", [(c.test, f"{c.before}, now {c.after}") for c in data.changed]
+    yield "run more than once", [(test, "ran more than once") for test in data.repeated]
+    yield "new", [(test, "new") for test in data.added]
+
+
+def _tables(data: Check) -> list[Table]:
+    differences = [row for _, rows in _differences(data) for row in rows]
+    title = f"The first {MAX_SHOWN} differences" if len(differences) > MAX_SHOWN else "Differences"
+    counts = [
         (name.capitalize(), f"{was:,}", f"{now:,}", "same" if was == now else f"{now - was:+,}")
-        for name, (was, now) in data.counts(("tests", *OUTCOMES)).items()
+        for name, (was, now) in _counts(data.compared, ("tests", *OUTCOMES)).items()
     ]
     earlier = "Before" if data.before.runs > 1 else f"Build {data.before.build}"
-    return Table(("", earlier, f"Build {data.after.build}", ""), rows)
-
-
-def _differences(data: Check) -> Table:
-    rows = [
-        *((test, "did not run") for test in data.missing),
-        *((each.test, f"{each.before}, now {each.after}") for each in data.changed),
-        *((test, "ran more than once") for test in data.repeated),
-        *((test, "new") for test in data.added),
+    return [
+        Table(("Test", "What"), differences[:MAX_SHOWN], (0, 1), title),
+        Table(("", earlier, f"Build {data.after.build}", ""), counts),
+        table_of(Shard, [] if data.compared.runs else data.shards),
     ]
-    title = f"The first {MAX_SHOWN} differences" if len(rows) > MAX_SHOWN else "Differences"
-    return Table(("Test", "What"), rows[:MAX_SHOWN], (0, 1), title)
-
-
-def _notes(data: Check, run: FinishedRun, usual: Runs) -> Iterator[str]:
-    walls, first, last = [each.wall_seconds for each in usual], usual[0], usual[-1]
-    if len(usual) > 1:
-        is_among = min(walls) <= run.wall_seconds <= max(walls)
-        doubt = ", so the difference may be chance" if is_among else ""
-        yield (
-            f"Its {len(usual)} passed runs before (builds {first.build} to {last.build}"
-            f"{days(first.created_at, last.created_at)}) took from {format_duration(min(walls))} "
-            f"to {format_duration(max(walls))}{doubt}."
-        )
-    if "passed" in data.counts():
-        yield "Only the counts of tests are compared. With test reports of both, each test is."

@@ -1,8 +1,9 @@
 """`--record NAME`: keeps what a question predicted, for `verify`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,46 +35,31 @@ from explorer.store.records import (
 MAX_NAME_LENGTH = 200
 
 
+class OneStep(NamedTuple):
+    """What `shards` predicts. Test reports alone make no forecast, so it may have none."""
+
+    before: Prediction
+    after: Prediction
+    trunk: bool | None
+
+
 def record(
-    space: Workspace, name: str, result: Result, found: Forecast, *, replace: bool = False
+    space: Workspace, name: str, result: Result, said: Forecast | OneStep, *, replace: bool = False
 ) -> Result:
-    """Keep a forecast under `name`. Gives `result`, saying so."""
-    steps = [*_retimed(found), *_removed(found)]
-    return _save(space, name, result, found.history.pipeline, steps, _totals(found, steps), replace)
-
-
-def record_step(
-    space: Workspace,
-    name: str,
-    result: Result,
-    before: Prediction,
-    after: Prediction,
-    trunk: bool | None,
-    *,
-    replace: bool = False,
-) -> Result:
-    """As `record`, for an answer about one step. Test reports alone make no forecast."""
-    steps = [_change(after.step, _side(before), after, trunk)] if _differ(before, after) else []
-    totals = None
-    if steps and space.step_index().has_jobs(result.pipeline, after.step):
-        totals = _totals(forecast_of(space, result.scenario), steps)
-    return _save(space, name, result, result.pipeline, steps, totals, replace)
-
-
-def _save(
-    space: Workspace,
-    name: str,
-    result: Result,
-    pipeline: str,
-    steps: Sequence[RecordedChange],
-    totals: RecordedTotals | None,
-    replace: bool,
-) -> Result:
+    """Keep a prediction under `name`. Gives `result`, saying so."""
     name = name.strip()
     if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
         raise ExplorerError(
             f"The name to record under must be one line of 1 to {MAX_NAME_LENGTH} characters."
         )
+    if isinstance(said, Forecast):
+        pipeline, steps = said.history.pipeline, [*_retimed(said), *_removed(said)]
+        totals: RecordedTotals | None = _totals(said, steps)
+    else:
+        pipeline, (before, after, trunk) = result.pipeline, said
+        steps = [_change(after.step, _side(before), after, trunk)] if _differ(before, after) else []
+        has_jobs = steps and space.step_index().has_jobs(pipeline, after.step)
+        totals = _totals(forecast_of(space, result.scenario), steps) if has_jobs else None
     if not steps and not (totals and totals.levers):
         raise ExplorerError(
             f'There is nothing to record as "{name}": this answer predicts no change in any time.'
@@ -224,6 +210,8 @@ def _change(
         after=_side(after),
         trunk=trunk,
         any_shards=assumed.splitter == AUTOMATIC_SPLITTER,
+        allows_for_imbalance=assumed.imbalance is not None,
+        words=effects.said(replace(after.change, shards=None, queue=None)),
         assumptions=said,
     )
 

@@ -4,25 +4,20 @@ The predicted time plays no part in choosing those runs: it would make every pre
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from statistics import median
+from operator import attrgetter
+from statistics import fmean
 from typing import NamedTuple
 
 from explorer.core.durations import format_duration
 from explorer.model import series
 from explorer.model.prices.prices import PriceBook
 from explorer.model.step import setups
-from explorer.questions.afterwards.comparison import (
-    Comparison,
-    Runs,
-    Sides,
-    Trouble,
-    Verdict,
-    middle,
-    moved,
-    status_of,
-)
+from explorer.model.step.history import Run
+from explorer.questions.afterwards import comparison
+from explorer.questions.afterwards.comparison import Comparison, Runs, Side, Verdict, status_of
 from explorer.questions.workspace import Workspace
 from explorer.render.words import more_or_less, plural
 from explorer.store import records
@@ -34,6 +29,7 @@ Builds = Sequence[FinishedBuild]
 MAX_RUNS = 50  # only the first count, so that what happens months later changes no verdict
 _ROUNDING_SECONDS = 0.5  # services give times in whole seconds
 _NOTABLE_WAIT_SECONDS = 60
+_GONE = Side(wall_seconds=0.0, machine_seconds=0.0, cost_usd=0.0)
 
 
 class Landed(NamedTuple):
@@ -53,68 +49,83 @@ class Landed(NamedTuple):
 
 
 class StepOutcome(Comparison):
-    """Its `runs` are the passed ones. A removed step has none, but builds `without` it."""
+    """Its `runs` are the passed ones. A removed step has none, but `builds` without it."""
 
     def __init__(
-        self, record: Record, change: RecordedChange, runs: Runs, without: Builds, landed: Landed
+        self,
+        record: Record,
+        change: RecordedChange,
+        runs: Runs,
+        without: Builds,
+        landed: Landed,
+        book: PriceBook,
     ) -> None:
         self.record, self.change = record, change
-        way = change.before and change.before.way
+        before, predicted = _side(change.before, book), _side(change.after, book)
+        if change.before is None:
+            before = replace(before, wall_seconds=None)
+        way = before.queue, before.shards
         earlier = [run for run in runs if run.passed and not run.is_later and run.way == way]
-        self.earlier = earlier[-series.LONGEST_WINDOW :]
+        earlier = earlier[-series.LONGEST_WINDOW :]
         self.later = [run for run in runs if run.is_later]  # with the change or without
-        self.alike = [run for run in self.later if _is_as_recorded(run, change)]
+        self.alike = [r for r in self.later if _has_change(r, before, predicted, change.any_shards)]
         passed = [run for run in self.alike if run.passed]
         self.failed = [run for run in self.alike if not run.passed]
         # A cache or more workers show in no job's queue or shard count, only in its times.
-        self.is_inferred = bool(change.after and change.after.way == way) and not landed.is_told
+        self.is_inferred = way == (predicted.queue, predicted.shards) and not landed.is_told
         if change.before and self.is_inferred:
-            passed = _since_the_shift(self.earlier, passed, change.before.wall.expected)
+            passed = _since_the_shift(earlier, passed, change.before.wall.expected)
             self.failed = [r for r in self.failed if passed and r.position > passed[0].position]
         if len(passed) >= MAX_RUNS:
             self.failed = [r for r in self.failed if r.position < passed[MAX_RUNS - 1].position]
-        self.runs, self.without = passed[:MAX_RUNS], without[:MAX_RUNS]
-        self.builds: Sequence[FinishedRun | FinishedBuild] = self.runs or self.without
-        self.actual_seconds = 0.0 if without else middle(run.wall_seconds for run in self.runs)
-        self.status = status_of(self.actual_seconds, change.wall, _ROUNDING_SECONDS)
+            passed = passed[:MAX_RUNS]
+        after = Side.of_runs(passed, book) if passed else _GONE if without else Side()
+        super().__init__(change.step, before, after, predicted, earlier, passed)
+        self.builds: Sequence[FinishedRun | FinishedBuild] = self.runs or without[:MAX_RUNS]
+        self.status = status_of(after.wall_seconds, change.wall, _ROUNDING_SECONDS)
+        if self.is_more_even:
+            self.status = "held"
 
-    def verdict(self, book: PriceBook) -> Verdict:
-        before, after, builds = self.change.before, self.change.after, self.builds
-        (old_seconds, old_usd), (new_seconds, new_usd) = _spend(before, book), _spend(after, book)
-        seconds = middle(run.machine_seconds for run in self.runs)
-        usd = middle(book.cost_usd(run.queue, run.shard_seconds) for run in self.runs)
-        if self.without:
-            seconds = usd = 0.0
+    @property
+    def is_more_even(self) -> bool:
+        """Whether it is under its range only because it needs less of the allowance for imbalance.
+
+        Without test timings, a prediction cannot know how well the user will split the tests.
+        """
+        said, wall, machine = self.change.after, self.after.wall_seconds, self.after.machine_seconds
+        if not (said and wall and self.change.allows_for_imbalance):
+            return False
+        is_under = wall < said.wall.low - _ROUNDING_SECONDS and self.off_by["imbalance"] < 0
+        return is_under and status_of(machine, said.machine, _ROUNDING_SECONDS) == "held"
+
+    def verdict(self) -> Verdict:
         return Verdict.of(
             self.record,
-            before.wall.expected if before else None,
+            self.sides("wall_seconds"),
             self.change.wall,
-            self.actual_seconds,
-            step=self.change.step,
-            change=_what(self.change),
+            step=self.step,
+            change=self._what(),
             status=self.status,
             figure="wall_seconds",
-            runs=len(builds),
+            runs=len(self.builds),
             failed_runs=len(self.failed),
-            first_build=builds[0].build if builds else None,
+            first_build=self.builds[0].build if self.builds else None,
             cause=self.cause,
             why=self._why_waiting() if self.status == "waiting" else self._what_was_off(),
-            on_default_branch=any(each.trunk for each in builds),
-            **Sides(old_seconds, new_seconds, seconds).fields("machine_seconds"),
-            **Sides(old_usd, new_usd, usd).fields("cost_usd"),
+            on_default_branch=any(each.trunk for each in self.builds),
+            **self.sides("machine_seconds").fields("machine_seconds"),
+            **self.sides("cost_usd").fields("cost_usd"),
             **{f"{part}_off_seconds": seconds for part, seconds in self.off_by.items()},
         )
 
-    def troubles(self) -> Iterator[Trouble]:
-        step, before, failed = self.change.step, self.change.before, len(self.failed)
-        if before:
-            yield from self.lost_work(before.setup_seconds)
-        if failed > len(self.runs):
+    def troubles(self) -> Iterator[tuple[str, str]]:
+        yield from super().troubles()
+        if (failed := len(self.failed)) > len(self.runs):
             share = f"{failed} of {failed + len(self.runs)}"
-            yield "Most runs with the change failed, and only passed ones count", step, share
+            yield "Most runs with the change failed, and only passed ones count", share
         if self.waits_longer:
-            waits = self.times("wait_seconds")
-            yield "The wait for a machine grew, which wall time leaves out", step, waits
+            waits = " → ".join(map(format_duration, self.medians("wait_seconds")))
+            yield "The wait for a machine grew, which wall time leaves out", waits
 
     @property
     def merged_at(self) -> datetime | None:
@@ -130,13 +141,12 @@ class StepOutcome(Comparison):
         Where setup is not measured, speed includes it. The wait is held against that of earlier
         runs, and is no part of the wall time.
         """
-        after, actual = self.change.after, self.actual_seconds
+        after, actual = self.change.after, self.after.wall_seconds
         if after is None or actual is None:
             return {}
-        mean_job = median(run.machine_seconds / run.shards for run in self.runs)
         wall_off = job_off = actual - after.wall.expected
         if any(run.shards > 1 for run in self.runs):
-            job_off = mean_job - sum(after.job_seconds) / after.shards
+            job_off = setups.mean_job(self.runs) - fmean(after.job_seconds)
         setup = self._actual_setup_seconds()
         parts = {} if setup is None else {"setup": setup - after.setup_seconds}
         parts |= {"speed": job_off - parts.get("setup", 0.0), "imbalance": wall_off - job_off}
@@ -145,27 +155,35 @@ class StepOutcome(Comparison):
 
     @property
     def cause(self) -> str | None:
-        """The part that was most off, where the prediction missed or a longer wait undoes it."""
+        """The part that was most off, in a miss or in a hold that needs explaining."""
         if self.status != "missed":
-            return "wait" if self.waits_longer else None
-        direction = 1 if (self.actual_seconds or 0) > self.change.wall.expected else -1
+            reasons = {"wait": self.waits_longer, "imbalance": self.is_more_even}
+            return next((part for part, applies in reasons.items() if applies), None)
+        direction = 1 if (self.after.wall_seconds or 0) > self.change.wall.expected else -1
         parts = {part: off for part, off in self.off_by.items() if part != "wait" and off}
         return max(parts, key=lambda part: direction * parts[part], default=None)
 
     @property
     def waits_longer(self) -> bool:
         """By enough to take the step out of its predicted range."""
-        room = self.change.wall.high - (self.actual_seconds or 0)
+        room = self.change.wall.high - (self.after.wall_seconds or 0)
         return self.off_by.get("wait", 0) > max(_NOTABLE_WAIT_SECONDS, room)
 
     def _actual_setup_seconds(self) -> float | None:
-        if (measured := middle(run.setup_seconds for run in self.runs)) is not None:
+        if (measured := setups.recorded(self.runs)) is not None:
             return measured
         # Job time less test time is the setup only where the tests' time covers all of the work.
-        before, gap = self.change.before, _gap(self.earlier)
-        if before and gap is not None and setups.is_near(gap, before.setup_seconds):
-            return _gap(self.runs)
+        gap = setups.gap_of(self.earlier)
+        if gap is not None and setups.is_near(gap, self.before.setup_seconds):
+            return setups.gap_of(self.runs)
         return None
+
+    def _what(self) -> str:
+        if self.change.after is None:
+            return "removed"
+        if self.change.before is None:
+            return f"added on {self.predicted.queue}"
+        return comparison.moved(self.before, self.predicted) or self.change.words
 
     def _what_was_off(self) -> str:
         """`setup took 3 min more`."""
@@ -176,7 +194,7 @@ class StepOutcome(Comparison):
         return {
             "setup": f"setup took {amount}",
             "speed": f"speed was off: {work} took {amount}",
-            "imbalance": f"imbalance between shards cost {amount}",
+            "imbalance": f"imbalance between shards cost {amount} than was allowed for",
             "wait": f"it waited {amount} for a machine",
         }[part]
 
@@ -194,35 +212,28 @@ class StepOutcome(Comparison):
         return f"build {latest.build} ran it as {plural(latest.shards, 'shard')} on {latest.queue}"
 
 
-def _spend(side: RecordedSide | None, book: PriceBook) -> tuple[float, float | None]:
-    """Its machine time, and what that costs."""
-    if side is None:
-        return 0.0, 0.0
-    return side.machine.expected, book.cost_usd(side.queue, side.job_seconds)
-
-
-def _what(change: RecordedChange) -> str:
-    """`1 → 4 shards, to h200`."""
-    before, after = change.before, change.after
-    if after is None:
-        return "removed"
-    if before is None:
-        return f"added on {after.queue}"
-    return moved(before.way, after.way) or "same queue and shards"
-
-
-def _gap(runs: Runs) -> float | None:
-    return middle(
-        (run.machine_seconds - run.test_seconds) / run.shards
-        for run in runs
-        if run.test_seconds is not None and run.test_seconds <= run.machine_seconds
-    )
+def _side(said: RecordedSide | None, book: PriceBook) -> Side:
+    if said is None:
+        return _GONE
+    side = Side.of(said.job_seconds, said.queue, book, setup_seconds=said.setup_seconds)
+    side = replace(side, wall_seconds=said.wall.expected, machine_seconds=said.machine.expected)
+    return replace(side, wall_range=said.wall, jobs=())
 
 
 def of_pipeline(space: Workspace, pipeline: str) -> list[StepOutcome]:
     """Of all its records, the latest first."""
     found, _ = space.ask(records.readable, pipeline)
     return [step for record in found for step in of_record(space, record, Landed())]
+
+
+def behind(space: Workspace, pipeline: str, run: Run, earlier: Sequence[Run]) -> StepOutcome | None:
+    """The latest recorded change that `run` has, and not all of the `earlier` ones."""
+    identity = attrgetter("step", "queue", "build")
+    for outcome in space.remember(("outcomes", pipeline), lambda: of_pipeline(space, pipeline)):
+        changed = set(map(identity, outcome.runs))
+        if identity(run) in changed and not changed.issuperset(map(identity, earlier)):
+            return outcome
+    return None
 
 
 def of_record(space: Workspace, record: Record, landed: Landed) -> list[StepOutcome]:
@@ -237,7 +248,7 @@ def of_record(space: Workspace, record: Record, landed: Landed) -> list[StepOutc
             builds = space.ask(records.finished_builds, *asked)
             builds = [each for each in builds if landed.counts(each, change)]
             without = _without(known_as[0], change.before.queue, builds, landed)
-        outcomes.append(StepOutcome(record, change, runs, without, landed))
+        outcomes.append(StepOutcome(record, change, runs, without, landed, space.prices()))
     return outcomes
 
 
@@ -251,14 +262,12 @@ def _names(index: StepIndex, pipeline: str, change: RecordedChange) -> list[str]
     return [each.step for each in found if isinstance(each, Found)] or [change.step]
 
 
-def _is_as_recorded(run: FinishedRun, change: RecordedChange) -> bool:
-    before, after = change.before, change.after
-    if after is None or run.queue != after.queue:
+def _has_change(run: FinishedRun, before: Side, after: Side, any_shards: bool) -> bool:
+    if run.queue != after.queue:
         return False
-    if before and before.queue != run.queue and before.queue in run.queues:
+    if before.queue != run.queue and before.queue in run.queues:
         return False  # the step runs on both queues, so it has not moved
-    is_new_count = before is None or run.shards != before.shards
-    return run.shards == after.shards or (change.any_shards and is_new_count)
+    return run.shards == after.shards or (any_shards and run.shards != before.shards)
 
 
 def _since_the_shift(earlier: Runs, later: Runs, usual_seconds: float) -> list[FinishedRun]:

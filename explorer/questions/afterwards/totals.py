@@ -5,6 +5,7 @@ As for a step, the predicted figures play no part in finding those builds.
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated
@@ -19,11 +20,12 @@ from explorer.model import series
 from explorer.model.arrays import Floats, Mask
 from explorer.model.forecast.forecast import forecast
 from explorer.model.forecast.outcome import Outcome
-from explorer.questions.afterwards.comparison import Status, Verdict, status_of
+from explorer.questions.afterwards.comparison import Sides, Status, Verdict, status_of
 from explorer.questions.afterwards.steps import Landed, StepOutcome
 from explorer.questions.forecasts import history_of, ready_for
 from explorer.questions.workspace import Workspace
 from explorer.render.rows import About, Column, Row
+from explorer.render.view import Figure
 from explorer.render.words import listed
 from explorer.store import traffic
 from explorer.store.records import Record, RecordedTotals, Total
@@ -63,6 +65,10 @@ class TotalRow(Row):
             return " to ".join(f"{round(count, 1):,g}" for count in known)
         return " to ".join(map(format_duration, known))
 
+    def shown(self) -> Figure:
+        sides = Sides(self.before, self.predicted, self.actual)
+        return replace(sides.figure(LABELS[self.figure], self.show), in_headline=True)
+
 
 class Past:
     """Some builds as they really ran, measured as the forecast measures them."""
@@ -95,15 +101,11 @@ class TotalsOutcome:
     """Its `rows` have each recorded figure, which waits until enough builds have the change."""
 
     def __init__(
-        self,
-        space: Workspace,
-        record: Record,
-        said: RecordedTotals,
-        steps: Sequence[StepOutcome],
-        landed: Landed,
+        self, space: Workspace, record: Record, steps: Sequence[StepOutcome], landed: Landed
     ) -> None:
-        self._space, self._record, self._said, self._steps = space, record, said, steps
-        self._branch = landed.branch or said.branch
+        assert record.totals
+        self._space, self._record, self._said, self._steps = space, record, record.totals, steps
+        self._branch = landed.branch or self._said.branch
         self._actual: dict[Total, float] = {}
         self._builds: list[str] = []
         self._on_trunk = False
@@ -114,7 +116,7 @@ class TotalsOutcome:
             self._why_lacking = str(reason).removesuffix(".")
         else:
             self._measure(later, start)
-        self.rows = [self._row(figure) for figure in said.figures]
+        self.rows = [self._row(figure) for figure in self._said.figures]
 
     def _row(self, figure: Total) -> TotalRow:
         recorded, actual = self._said.figures[figure], self._actual.get(figure)
@@ -147,9 +149,8 @@ class TotalsOutcome:
                 why, cause = "the number of builds explains the miss", "traffic"
         return Verdict.of(
             self._record,
-            main.before,
+            Sides(main.before, main.predicted, main.actual),
             predicted,
-            main.actual,
             step=None,
             change=listed(self._said.levers, 3),
             status=main.status,

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Annotated, NamedTuple, get_args
+from functools import partial
+from typing import Annotated, get_args
 
 from explorer.core.durations import format_duration
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.names import display
 from explorer.model.series import SHIFT_RUNS
 from explorer.questions.afterwards import charts, comparison, steps
-from explorer.questions.afterwards.comparison import Sides, Status, Verdict, status_of
+from explorer.questions.afterwards.comparison import Status, Verdict, status_of
 from explorer.questions.afterwards.steps import Landed, StepOutcome
 from explorer.questions.afterwards.totals import LABELS, TotalRow, TotalsOutcome
 from explorer.questions.options import Option, question
@@ -18,7 +18,7 @@ from explorer.questions.workspace import Workspace
 from explorer.render.result import Result
 from explorer.render.rows import Column, Row, table_of
 from explorer.render.style import Chart
-from explorer.render.view import ChangeLine, Figure
+from explorer.render.view import ChangeLine
 from explorer.render.words import command, listed, plural, quoted, span
 from explorer.store import records
 from explorer.store.records import Record
@@ -71,89 +71,80 @@ def _just_before(space: Workspace, record: Record, wanted: str | int) -> records
     return cutoff._replace(unordered=record.unordered_builds)
 
 
-class _Judged(NamedTuple):
-    rows: list[Verdict]
-    totals: list[TotalRow]
-    steps: list[StepOutcome]
+class _Judged:
+    """One record: the outcome of each of its steps, its verdicts, and the pipeline's totals."""
+
+    def __init__(self, space: Workspace, record: Record, landed: Landed) -> None:
+        self.record = record
+        self.steps = sorted(steps.of_record(space, record, landed), key=_worst_first)
+        self.rows = [each.verdict() for each in self.steps]
+        self.totals: list[TotalRow] = []
+        if record.totals and record.totals.figures:
+            whole = TotalsOutcome(space, record, self.steps, landed)
+            self.totals = whole.rows
+            if record.totals.levers:
+                self.rows.insert(0, whole.verdict())
 
 
 def _judged(space: Workspace, record: Record, landed: Landed) -> _Judged:
-    def compute() -> _Judged:
-        own = sorted(steps.of_record(space, record, landed), key=_worst_first)
-        rows = [each.verdict(space.prices()) for each in own]
-        if not record.totals or not record.totals.figures:
-            return _Judged(rows, [], own)
-        whole = TotalsOutcome(space, record, record.totals, own, landed)
-        return _Judged([whole.verdict(), *rows] if record.totals.levers else rows, whole.rows, own)
-
-    return space.remember(("verified", record.name, landed), compute)
+    return space.remember(("verified", record.name, landed), lambda: _Judged(space, record, landed))
 
 
-def _landed_since(space: Workspace, record: Record, own: list[Verdict]) -> list[str]:
-    """The other recorded changes to its pipeline that only later builds have."""
+def _overlap(space: Workspace, own: _Judged) -> Iterator[str]:
+    """A note on the other recorded changes to its pipeline that only later builds have."""
+    record, made = own.record, {(row.step, row.change) for row in own.rows}
     known, _ = space.ask(records.readable, record.pipeline)
-    others = (other for other in known if other.name != record.name)
-    rows = (row for other in others for row in _judged(space, other, Landed()).rows)
-    made = {(row.step, row.change) for row in own}
-    later = {
-        row.name
-        for row in rows
-        if row.first_build
-        and (row.step, row.change) not in made
-        and space.ask(records.is_later, record.pipeline, row.first_build, record.cutoff)
-    }
-    return sorted(later)
+    others = (_judged(space, other, Landed()) for other in known if other.name != record.name)
+    new = (row for other in others for row in other.rows if (row.step, row.change) not in made)
+    is_later = partial(space.ask, records.is_later, record.pipeline)
+    if names := {r.name for r in new if r.first_build and is_later(r.first_build, record.cutoff)}:
+        yield (
+            f'The whole pipeline\'s figures for "{record.name}" also hold '
+            f"{quoted(sorted(names), 3)}, which landed after it was recorded."
+        )
 
 
 def _answer(
     space: Workspace, found: Sequence[Record], problems: list[str], landed: Landed
 ) -> Result[Verification]:
-    rows: list[Verdict] = []
-    wholes: list[TotalRow] = []
-    outcomes: list[StepOutcome] = []
-    notes: list[str] = []
-    for record in found:
-        own = _judged(space, record, landed)
-        rows += own.rows
-        wholes += own.totals
-        outcomes += own.steps
-        is_missed = any(row.status == "missed" for row in own.totals)
-        if is_missed and (others := _landed_since(space, record, own.rows)):
-            notes.append(
-                f'The whole pipeline\'s figures for "{record.name}" also hold {quoted(others, 3)}, '
-                "which landed after it was recorded."
-            )
+    judged = [_judged(space, record, landed) for record in found]
+    rows = [row for each in judged for row in each.rows]
+    wholes = [row for each in judged for row in each.totals]
+    outcomes = [outcome for each in judged for outcome in each.steps]
+    missed = (each for each in judged if any(row.status == "missed" for row in each.totals))
+    overlaps = [note for each in missed for note in _overlap(space, each)]
     pipelines = list(dict.fromkeys(record.pipeline for record in found))
-    is_measured = len(found) == 1 and any(row.actual is not None for row in wholes)
-    troubles = (trouble for each in outcomes for trouble in each.troubles())
+    # Records may overlap, so the figures of several have no sum.
+    figures = comparison.figures(outcomes, is_part=len(rows) > 1) if len(found) == 1 else []
+    measured = [row.shown() for row in wholes if row.actual is not None and len(found) == 1]
     then = "backtest" if any(row.runs for row in rows) else "sync"
     return Result(
-        _headline(rows),
+        _headline(rows, outcomes),
         Verification(rows=rows, totals=wholes),
         subject=f"Pipeline {listed(pipelines)} · predicted beside measured" if found else "",
-        figures=_figures(rows, wholes) if len(found) == 1 else [],
-        tables=[table_of(TotalRow, wholes, "The whole pipeline", detail=not is_measured)],
-        warnings=[*problems, *comparison.warnings(troubles)],
-        notes=[*notes, *_notes(rows, outcomes)],
+        figures=figures or measured,
+        tables=[table_of(TotalRow, wholes, "The whole pipeline", detail=not measured)],
+        warnings=[*problems, *comparison.warnings(outcomes)],
+        notes=[*overlaps, *_notes(rows, outcomes), *comparison.notes(outcomes, space.prices())],
         pipelines=pipelines,
-        changes=[_line(row, is_named=len(found) > 1) for row in rows],
-        bar_chart=rows[0].sides("seconds").bar_chart(_title(rows[0])) if len(rows) == 1 else None,
+        changes=[_line(row, len(found), len(rows)) for row in rows],
+        bar_chart=rows[0].sides.bar_chart(_title(rows[0])) if len(rows) == 1 else None,
         draw=lambda: _charts(rows, outcomes),
         next_command=command(then if rows else "advise"),
     )
 
 
 def _worst_first(outcome: StepOutcome) -> tuple[int, float]:
-    off = abs((outcome.actual_seconds or 0) - outcome.change.wall.expected)
+    off = abs((outcome.after.wall_seconds or 0) - outcome.change.wall.expected)
     return get_args(Status).index(outcome.status), -off
 
 
-def _headline(rows: Sequence[Verdict]) -> str:
+def _headline(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> str:
     if not rows:
         return "No prediction is recorded yet. Give --record NAME to shards, whatif or diff."
     name, names = rows[0].name, {row.name for row in rows}
     if len(rows) == 1:
-        return f'"{name}" {_outcome(rows[0])}.'
+        return f'"{name}" {_outcome(rows[0], outcomes)}.'
     counts = Counter(row.status for row in rows)
     parts = [f"{counts[status]:,} {status}" for status in ("held", "missed") if counts[status]]
     if waiting := counts["waiting"]:
@@ -162,27 +153,22 @@ def _headline(rows: Sequence[Verdict]) -> str:
     return f"Of the {len(rows):,} changes in {whose}, {listed(parts)}."
 
 
-def _outcome(row: Verdict) -> str:
-    step, actual = f'"{row.label}"', format_duration(row.actual_seconds)
+def _outcome(row: Verdict, outcomes: Sequence[StepOutcome]) -> str:
+    step = f'"{row.label}"'
     if row.status == "waiting":
         return f"is waiting for {step}: {row.why}" if row.step else f"is waiting: {row.why}"
     if row.step and not row.predicted_seconds:
         return f"held: {step} is gone from {plural(row.runs, 'build')}"
     if row.step:
-        seen = f"{step} took {actual} over {plural(row.runs, 'run')}"
+        seen = f"{step} {outcomes[0].took()}"
     else:
-        was = format_duration(row.before_seconds)
-        seen = f"{LABELS[row.figure].lower()} went from {was} to {actual}"
-    foreseen = f"{format_duration(row.predicted_seconds)} ({span(row.predicted)})"
-    text = f"{row.status}: {seen}, where {foreseen} was predicted"
-    return f"{text}; {row.why}" if row.why else text
+        was, now = map(format_duration, (row.before_seconds, row.actual_seconds))
+        seen = f"{LABELS[row.figure].lower()} went from {was} to {now}, "
+        seen += comparison.foreseen(row.predicted_seconds, row.predicted)
+    return f"{row.status}: {seen}; {row.why}" if row.why else f"{row.status}: {seen}"
 
 
 def _notes(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> Iterator[str]:
-    if len(rows) > 1:  # the headline has no room for a reason
-        first = {row.status: row for row in reversed(rows) if row.why}
-        for row in filter(None, (first.get("missed"), first.get("waiting"))):
-            yield f'"{display(row.step or row.name)}": {row.why}.'
     for row in rows:
         was_in_range = status_of(row.before_seconds, row.predicted, 0) == "held"
         if not row.step and row.status == "held" and was_in_range:
@@ -190,9 +176,9 @@ def _notes(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> Iterator
             yield f"{label} varies by more than the change was to move it, so this proves little."
     if tried := [row.label for row in rows if row.runs and not row.on_default_branch and row.step]:
         yield f"Not seen on the default branch, only on others: {quoted(tried, 3)}."
-    if few := [display(each.change.step) for each in outcomes if 0 < len(each.runs) < SHIFT_RUNS]:
+    if few := [display(each.step) for each in outcomes if 0 < len(each.runs) < SHIFT_RUNS]:
         yield f"With under {SHIFT_RUNS} runs, the verdict may still turn: {quoted(few, 3)}."
-    if inferred := [display(each.change.step) for each in outcomes if each.is_inferred]:
+    if inferred := [display(each.step) for each in outcomes if each.is_inferred]:
         yield (
             f"No job shows the change to {quoted(inferred, 3)}, so it is taken to land where the "
             "time shifts. One that did little stays waiting: give --since or --branch."
@@ -201,26 +187,7 @@ def _notes(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> Iterator
         assumed = dict(outcomes[0].change.assumptions)
         source = assumed.get("setup", "as recorded")
         assumed["setup"] = f"{format_duration(after.setup_seconds)} of setup ({source})"
-        yield f"The prediction was {after.basis}, with {'; '.join(assumed.values())}."
-
-
-def _figures(rows: Sequence[Verdict], wholes: Sequence[TotalRow]) -> list[Figure]:
-    """Of the steps that have landed, or else of the pipeline, which has a table too."""
-    landed = [row for row in rows if row.step and row.runs]
-    if not landed:
-        return [_total_figure(row) for row in wholes if row.actual is not None]
-
-    def summed(key: str) -> Sides:
-        sides = zip(*(row.sides(key) for row in landed), strict=True)
-        return Sides(*(None if None in values else sum(values) for values in sides))
-
-    wall = summed("seconds") if len(landed) == 1 else Sides()
-    return comparison.figures(wall, summed("machine_seconds"), summed("cost_usd"))
-
-
-def _total_figure(row: TotalRow) -> Figure:
-    sides = Sides(row.before, row.predicted, row.actual)
-    return replace(sides.figure(LABELS[row.figure], row.show), in_headline=True)
+        yield f"The prediction (basis: {after.basis}) rested on {'; '.join(assumed.values())}."
 
 
 def _title(row: Verdict) -> str:
@@ -228,20 +195,22 @@ def _title(row: Verdict) -> str:
 
 
 def _charts(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> list[Chart]:
-    """Of the steps that are left, or else of the pipeline's main figure."""
-    left = [each for each in outcomes if each.change.after]
-    if len(left) == 1 and (one := left[0]).runs:
-        return [charts.run_by_run(one, f"Measured, {one.status}", one.change.wall)]
+    """Of the only change, else of the steps that are left, else of the pipeline's main figure."""
+    if len(rows) == 1 and outcomes and outcomes[0].runs:
+        return [charts.run_by_run(outcomes[0], f"Measured, {rows[0].status}")]
     shown = [row for row in rows if row.step and row.predicted_seconds]
     shown = sorted(shown, key=lambda row: row.status == "waiting")
     shown = shown or [row for row in rows if not row.step][:1]
     return [charts.side_by_side(shown, _title(shown[0]))] if shown else []
 
 
-def _line(row: Verdict, *, is_named: bool) -> ChangeLine:
-    effect: str = row.status
+def _line(row: Verdict, names: int, changes: int) -> ChangeLine:
+    """The only change has its verdict in the headline."""
+    effect = f"missed on {row.cause}" if row.status == "missed" and row.cause else row.status
     if row.actual_seconds:
-        took, foreseen = map(format_duration, (row.actual_seconds, row.predicted_seconds))
+        took = format_duration(row.actual_seconds)
         period = " a day" if row.figure.endswith("day") else ""
-        effect += f": {took}{period}, predicted {foreseen}"
-    return ChangeLine(f'{row.label} in "{row.name}"' if is_named else row.label, row.change, effect)
+        effect += f": {took}{period}, predicted {span(row.predicted)}"
+    effect += f"; {row.why}" if row.why and row.status != "missed" else ""
+    name = f'{row.label} in "{row.name}"' if names > 1 else row.label
+    return ChangeLine(name, row.change, effect if changes > 1 else "")
