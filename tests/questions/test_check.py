@@ -2,6 +2,10 @@ import pytest
 from pytest import approx
 
 from explorer import ExplorerError
+from tests.questions.pipelines import Pipelines
+
+STORE = Pipelines("check")
+given, pipeline = STORE.given, STORE.fixture()
 
 
 def row(name, seconds, outcome="passed", **more):
@@ -153,21 +157,20 @@ def test_the_next_command_is_verify_once_there_is_a_record(untimed):
     assert untimed.check("unit").next_command == "ci-explorer verify"
 
 
-def test_the_default_branch_is_called_by_its_name(ci, write):
-    job = {"step": "Unit", "branch": "master", "duration_seconds": 600}
-    ci.add(write("jobs.csv", [job | {"build": n} for n in (1, 2, 3)]))
-    assert "against master's usual 10 min" in ci.check("unit").headline
-    assert "against build 1's 10 min" in ci.check("unit", build=2).headline
+def builds(*jobs):
+    """One build for each job, numbered from 1."""
+    usual = {"step": "Unit", "duration_seconds": 600}
+    return [usual | {"build": n, "branch": f"pr-{n}"} | job for n, job in enumerate(jobs, 1)]
 
 
-def test_a_step_that_is_always_quicker_off_main_is_not_credited_to_the_build(ci, write):
-    jobs = [{"branch": "main", "duration_seconds": 2700}, {"duration_seconds": 1080}] * 8
-    ci.add(
-        write(
-            "jobs.csv",
-            [{"step": "Unit", "build": n, "branch": f"pr-{n}"} | j for n, j in enumerate(jobs)],
-        )
-    )
-    assert ci.check("unit").warnings[0].startswith("On other branches it usually takes 18 min")
-    assert not ci.check("unit", build=14).warnings  # it is main's own
-    assert not ci.check("unit", build=1).warnings  # no other branch had run it
+@given(builds(*[{"branch": "master"}] * 3))
+def test_the_default_branch_is_called_by_its_name(pipeline):
+    assert "against master's usual 10 min" in pipeline.check("unit").headline
+    assert "against build 1's 10 min" in pipeline.check("unit", build=2).headline
+
+
+@given(builds(*[{"branch": "main", "duration_seconds": 2700}, {}] * 8))
+def test_a_step_that_is_always_quicker_off_main_is_not_credited_to_the_build(pipeline):
+    assert "On other branches it usually takes 10 min" in pipeline.check("unit").warnings[0]
+    assert not pipeline.check("unit", build=15).warnings  # it is main's own
+    assert not pipeline.check("unit", build=2).warnings  # no other branch had run it

@@ -117,14 +117,14 @@ def test_a_miss_is_shared_out_among_its_parts(pipeline, seconds, cause, off):
 def test_a_split_more_even_than_was_allowed_for_is_no_miss(earlier, write):
     shown = earlier.shards("Unit", shards=8, record="eight").shown
     # 100 s of setup and 1,200 s of tests: eight even shards take 250 s, below the range.
-    splits = {"even": [250] * 8, "quick": [200] * 8, "lopsided": [250] + [150] * 7}
+    splits = {"even": [250] * 8, "quick": [215] * 8, "lopsided": [250] + [150] * 7}
     later = [run(n, jobs, branch=branch) for n, (branch, jobs) in enumerate(splits.items(), 11)]
     earlier.add(write("later.csv", [job for jobs in later for job in jobs]))
     even, quick, lopsided = (earlier.verify("eight", branch=each).rows[0] for each in splits)
     assert even.actual_seconds == 250 < even.predicted_low_seconds == shown.wall_low_seconds
     assert (even.status, even.cause) == ("held", "imbalance")
     assert even.imbalance_off_seconds == approx(250 - shown.wall_seconds)
-    assert (quick.status, lopsided.status, lopsided.cause) == ("missed", "missed", "speed")
+    assert {(row.status, row.cause) for row in (quick, lopsided)} == {("missed", "speed")}
     [score] = [row for row in earlier.backtest().rows if row.kind == "recorded"]
     assert score.coverage == 0
 
@@ -172,7 +172,7 @@ def test_a_pull_request_can_try_one_of_the_changes_before_the_merge(pipeline):
     assert (unit["status"], unit["runs"], unit["on_default_branch"]) == ("held", 1, False)
     assert docs["status"] == "waiting"
     labels = [figure.label for figure in result.figures]
-    assert labels == ['Wall time of "Unit"', 'Machine time a run of "Unit"']
+    assert labels == ['Wall time of "Unit"', 'Machine time of "Unit"']
     assert result.changes[1].effect == "waiting; build 11 ran it as 1 shard on small"
 
 
@@ -182,7 +182,7 @@ def test_a_pull_request_can_try_one_of_the_changes_before_the_merge(pipeline):
 )
 def test_several_steps_have_a_machine_time_together_but_no_wall_time(pipeline):
     [figure] = pipeline.verify(pipeline.name).figures
-    assert figure.label == "Machine time a run of 2 steps"
+    assert figure.label == "Machine time of 2 steps"
     assert (figure.before, figure.value) == ("33 min", "32 min")  # 2,000 s and 1,900 s
 
 
@@ -227,6 +227,13 @@ def shifting_to(seconds):
 def test_a_change_that_no_job_shows_lands_where_the_time_shifts(pipeline, status):
     [row] = verified(pipeline)["rows"]
     assert (row["status"], row["first_build"], row["runs"]) == (status, "17", 3)
+
+
+@given({"Unit": (side([1300]), side([1250], "large"))}, runs(LATER, [1300], queue="large"))
+def test_a_hold_proves_little_where_no_change_would_have_held_too(pipeline):
+    answer = verified(pipeline)
+    assert answer["rows"][0]["status"] == "held"
+    assert answer["notes"][0].endswith('so a hold proves little: "Unit".')
 
 
 @given(CACHED, runs(LATER, [1300]))

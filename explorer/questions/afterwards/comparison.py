@@ -273,7 +273,8 @@ def figures(compared: Sequence[Comparison], *, is_part: bool = False) -> list[Fi
         by_side = zip(*(each.sides(key) for each in measured), strict=True)
         sides = Sides(*(None if None in values else sum(values) for values in by_side))
         if sides.actual is not None:
-            found.append(sides.figure(f"{label} of {whose}" if is_part else label, show))
+            title = f"{label.removesuffix(' a run')} of {whose}" if is_part else label
+            found.append(sides.figure(title, show))
     return found if measured[0].passed else [replace(each, change="") for each in found]
 
 

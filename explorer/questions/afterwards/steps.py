@@ -161,6 +161,8 @@ class StepOutcome(Comparison):
             return next((part for part, applies in reasons.items() if applies), None)
         direction = 1 if (self.after.wall_seconds or 0) > self.change.wall.expected else -1
         parts = {part: off for part, off in self.off_by.items() if part != "wait" and off}
+        if direction < 0 and self.change.allows_for_imbalance:
+            parts.pop("imbalance", None)  # evenness alone would have held
         return max(parts, key=lambda part: direction * parts[part], default=None)
 
     @property

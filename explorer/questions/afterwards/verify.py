@@ -169,11 +169,9 @@ def _outcome(row: Verdict, outcomes: Sequence[StepOutcome]) -> str:
 
 
 def _notes(rows: Sequence[Verdict], outcomes: Sequence[StepOutcome]) -> Iterator[str]:
-    for row in rows:
-        was_in_range = status_of(row.before_seconds, row.predicted, 0) == "held"
-        if not row.step and row.status == "held" and was_in_range:
-            label = LABELS[row.figure]
-            yield f"{label} varies by more than the change was to move it, so this proves little."
+    held = (row for row in rows if row.status == "held")
+    if weak := [r.label for r in held if status_of(r.before_seconds, r.predicted, 0) == "held"]:
+        yield f"The time before is in the range too, so a hold proves little: {quoted(weak, 3)}."
     if tried := [row.label for row in rows if row.runs and not row.on_default_branch and row.step]:
         yield f"Not seen on the default branch, only on others: {quoted(tried, 3)}."
     if few := [display(each.step) for each in outcomes if 0 < len(each.runs) < SHIFT_RUNS]:
