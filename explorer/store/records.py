@@ -275,6 +275,34 @@ def finished_runs(
     return [FinishedRun(shard_seconds=tuple(row.pop("seconds")), **row) for row in rows]
 
 
+def passed_over(con: Connection, pipeline: str, step: str, build: str) -> list[str]:
+    """The builds after `build` whose run of the step is a likelier one to check, the latest first.
+
+    Those are off the default branch or, after one of its builds, they did not pass.
+    """
+    query = f"""
+        WITH placed AS (
+            SELECT build_id, build, trunk, row_number() OVER (ORDER BY {NEWEST_FIRST}) AS age
+            FROM builds WHERE pipeline = $pipeline
+        ),
+        later AS (
+            SELECT b.*, own.trunk AS is_after_trunk
+            FROM placed b JOIN placed own ON own.build = $build AND b.age < own.age
+        ),
+        last_attempts AS (
+            SELECT build_id, state, shards, duration_seconds FROM jobs
+            WHERE step = $step AND build_id IN (SELECT build_id FROM later)
+            QUALIFY attempt = max(attempt) OVER (PARTITION BY build_id, queue, shard)
+        )
+        SELECT build FROM later JOIN last_attempts USING (build_id)
+        GROUP BY build, age, trunk, is_after_trunk
+        HAVING count(duration_seconds) > 0 AND (NOT trunk OR is_after_trunk
+            AND NOT (bool_and(state = 'passed') AND count(*) >= max(shards)))
+        ORDER BY age"""
+    rows = con.execute(query, {"pipeline": pipeline, "step": step, "build": build}).fetchall()
+    return [name for (name,) in rows]
+
+
 def finished_builds(
     con: Connection, pipeline: str, steps: Sequence[str], cutoff: Cutoff
 ) -> list[FinishedBuild]:

@@ -174,3 +174,29 @@ def test_a_step_that_is_always_quicker_off_main_is_not_credited_to_the_build(pip
     assert "On other branches it usually takes 10 min" in pipeline.check("unit").warnings[0]
     assert not pipeline.check("unit", build=15).warnings  # it is main's own
     assert not pipeline.check("unit", build=2).warnings  # no other branch had run it
+
+
+WHOLE = [{"branch": "main", "tests_passed": 100}] * 3
+HALF = {"build": 4, "shard": 1, "shards": 2, "tests_passed": 50, "branch": "split"}
+NEWEST = {
+    STORE.add(builds(*WHOLE, HALF)): "a shard is missing",
+    STORE.add(builds(*WHOLE, HALF, HALF | {"shard": 2, "state": "canceled"})): "one is cancelled",
+    STORE.add(builds(*WHOLE, HALF | {"branch": "main"})): "on main",
+}
+
+
+@pytest.mark.parametrize("pipeline", NEWEST, indirect=True, ids=NEWEST.get)
+def test_strict_does_not_pass_on_an_older_build_when_the_newest_is_not_whole(pipeline):
+    result = pipeline.check("unit", strict=True)
+    assert (result.after.build, result.exit_code) == ("3", 1)
+    assert result.warnings[0].startswith("Build 4 is newer and was not checked")
+    assert pipeline.check("unit", build=3, strict=True).exit_code == 0
+
+
+def test_strict_does_not_pass_on_older_reports_when_the_newest_run_wrote_none(ci, write):
+    failed = {"state": "failed", "branch": "split"}
+    tests = [row("x", 100, build=build, step="Unit") for build in (2, 3)]
+    ci.add(write("jobs.csv", builds(*WHOLE, failed)), write("tests.csv", tests))
+    result = ci.check("unit", strict=True)
+    assert (result.after.build, result.same, result.exit_code) == ("3", True, 1)
+    assert result.warnings[0].startswith("Build 4 is newer and was not checked")

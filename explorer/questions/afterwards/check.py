@@ -65,6 +65,13 @@ def check(
         raise no_timings(step, "so a plan or a setup has nothing to apply to")
     else:
         data, warnings, notes = _by_job(space, pipeline, step, build, against)
+    newer = [] if build else space.ask(records.passed_over, pipeline, step, data.after.build)
+    if unchecked := [name for name in newer if name != against]:
+        warnings.insert(
+            0,
+            f"Build {unchecked[0]} is newer and was not checked, since its run is not whole or "
+            "lists no tests. Name the build that you mean with --build.",
+        )
     compared, change = data.compared, comparison.moved(data.before, data.after)
     then = command("shards", step, *(["--pipeline", pipeline] if is_named else []))
     return Result(
@@ -78,7 +85,7 @@ def check(
         changes=[ChangeLine(display(step), change)] if change else [],
         bar_chart=compared.sides("wall_seconds").bar_chart("Wall time") if compared.runs else None,
         draw=lambda: [run_by_run(compared, "This build")] if compared.runs else [],
-        exit_code=int(strict and not data.same),
+        exit_code=int(strict and (bool(unchecked) or not data.same)),
         next_command=command("verify") if space.ask(records.saved) else then,
     )
 
