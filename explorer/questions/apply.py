@@ -23,8 +23,8 @@ from explorer.questions import options
 from explorer.questions.definition_forecasts import of_edit
 from explorer.questions.definitions import with_history
 from explorer.questions.diff_rows import overruns
-from explorer.questions.forecasts import forecast_under
 from explorer.questions.options import File, Option, question
+from explorer.questions.under_definition import forecast_under
 from explorer.questions.wanted_edits import Wanted
 from explorer.questions.workspace import Workspace
 from explorer.render import forecast_notes, forecasts

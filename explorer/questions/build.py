@@ -12,6 +12,7 @@ from explorer.model.forecast.observed import Links
 from explorer.model.forecast.schedule import Bar, Timeline
 from explorer.questions import forecasts, scenario_names
 from explorer.questions.options import Agents, Definition, Option, Pipeline, question
+from explorer.questions.under_definition import forecast_under
 from explorer.questions.workspace import Workspace
 from explorer.render import forecast_notes, timeline_chart
 from explorer.render.result import Result
@@ -68,7 +69,7 @@ def build(
     asked = scenario_names.with_pipeline(space, asked)
     pipeline = str(asked.pipeline)
     asked = asked.replace(build=asked.build or next(iter(build_names(space, pipeline)), None))
-    found = forecasts.forecast_under(space, asked, definition)
+    found = forecast_under(space, asked, definition)
     outcome, fleet = found.after, found.history.today.fleet
     own, whole = outcome.timeline(), outcome.timeline(manual=True)
     critical = {bar.name for bar in own.critical_path}

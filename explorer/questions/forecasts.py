@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from explorer.questions.predictors import predictor_of
 from explorer.questions.workspace import Workspace
 from explorer.store import demand, synced, traffic
 
-if TYPE_CHECKING:
-    from explorer.definitions.definition import Definition
-
 _LONGEST_BUILD = 2 * DAY
 
 
@@ -35,24 +32,6 @@ def forecast_of(space: Workspace, scenario: Scenario, defined: Defined | None = 
     history = history_for(space, scenario, defined)
     key = "forecast", scenario, scenario.numbers, defined
     return space.remember(key, lambda: forecast(ready_for(space, history, scenario), scenario))
-
-
-def forecast_under(
-    space: Workspace, scenario: Scenario, definition: "Definition | str | Path | None"
-) -> Forecast:
-    """With today's pipeline as a definition's files have it, if one is given."""
-    if definition is None:
-        return forecast_of(space, scenario)
-    from explorer.providers.reading import read  # the YAML readers are slow to import
-    from explorer.questions.defined import defined_by
-    from explorer.questions.definitions import with_history
-
-    named = scenario_names.with_pipeline(space, scenario)
-    written = read(definition) if isinstance(definition, str | Path) else definition
-    found, _ = with_history(space, [written], named.pipeline)
-    if not (defined := defined_by(space, named, found)):
-        raise ExplorerError(f"The definition has none of the steps of pipeline {named.pipeline}.")
-    return forecast_of(space, scenario, defined)
 
 
 def with_options(

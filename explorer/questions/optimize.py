@@ -19,6 +19,7 @@ from explorer.model.optimize.candidates import QUICK_SPLITTER, Rules
 from explorer.model.optimize.search import WALL_WORTH, Optimum, optimum
 from explorer.questions import forecasts, options, whatif
 from explorer.questions.options import Duration, File, Many, Option, question
+from explorer.questions.under_definition import forecast_under
 from explorer.questions.workspace import Workspace
 from explorer.render import forecasts as told
 from explorer.render import marks, style
@@ -111,7 +112,7 @@ def optimize(
     asked = forecasts.with_options(
         given or Scenario(), agents=agents, builds_per_day=builds_per_day, **which
     )
-    base = forecasts.forecast_under(space, asked, definition)
+    base = forecast_under(space, asked, definition)
     name, patterns = base.history.pipeline, [keep] if isinstance(keep, str) else keep
     kept = frozenset(s for each in patterns for s in space.step_index().require_all(each, name))
     # Steps whose jobs a given change sets are kept too. A gate only says when they run.

@@ -9,6 +9,7 @@ from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.outcome import Outcome
 from explorer.questions import forecasts, options
 from explorer.questions.options import question
+from explorer.questions.under_definition import forecast_under
 from explorer.questions.workspace import Workspace
 from explorer.render import effects, forecast_notes, step_notes
 from explorer.render import forecasts as told
@@ -60,7 +61,7 @@ def whatif(
         last=last,
         builds_per_day=builds_per_day,
     )
-    found = forecasts.forecast_under(space, asked, definition)
+    found = forecast_under(space, asked, definition)
     is_saved = not isinstance(scenario, Scenario)
     result = answer(found, command("apply", scenario, definition or ".") if is_saved else "")
     if record is None:
