@@ -9,7 +9,13 @@ from typing import Any, Literal, NamedTuple
 from explorer.core.errors import ExplorerError
 from explorer.core.groups import grouped
 from explorer.definitions.definition import DefinedStep, Definition, clean
-from explorer.definitions.trigger import PULL_REQUEST, Trigger
+from explorer.definitions.trigger import (
+    MERGE_QUEUE,
+    PULL_REQUEST,
+    USUAL,
+    Trigger,
+    with_default_branch,
+)
 
 MAX_PATH_TRIGGERS = 100
 MAX_EVENT_TRIGGERS = 30
@@ -91,7 +97,7 @@ class DefinitionDiff:
         for change in self._step_diffs():
             is_elsewhere = trigger and not any(self.selections[0].has(change))
             (self.elsewhere if is_elsewhere else self.changes).append(change)
-        if new.pipelines:  # the first is the one to price
+        if not new.dialect.needs_trigger:  # the first is the one to price
             first = next((s for s in self.selections if any(map(s.shows, self.changes))), None)
             self.selections.sort(key=lambda each: each is not first)
 
@@ -166,9 +172,12 @@ class DefinitionDiff:
         """Under the triggers that may show the change, and a draft's if that differs."""
         same = {step for pair in self.kept if not self._differing[pair[1].key] for step in pair}
         touched = [s for s in (*self.old.jobs.values(), *self.new.jobs.values()) if s not in same]
-        if not self.old.pipelines and not self.new.pipelines:
-            return [self._under(each) for each in _by_path(self.old, self.new, touched)]
-        events = self._by_event({step.workflow for step in touched})
+        if self.old.pipelines or self.new.pipelines:
+            events = self._by_event({step.workflow for step in touched})
+        elif self.new.dialect.needs_trigger:
+            events = [Trigger(nightly=True), Trigger(run_all=True), *self._by_path(touched)]
+        else:
+            events = [*self._by_condition(), *self._by_path(touched)]
         found = [self._under(replace(each, default_branch=self.default_branch)) for each in events]
         if (first := found[0]).trigger.event == PULL_REQUEST:
             draft = self._under(replace(first.trigger, draft=True))
@@ -191,23 +200,29 @@ class DefinitionDiff:
         by_path = [replace(each, changed=(path,)) for path in paths for each in filtered]
         return events + by_path[:MAX_PATH_TRIGGERS]
 
+    def _by_condition(self) -> list[Trigger]:
+        """The builds that most pipelines have, and those that either side's conditions name."""
+        usual = (each for each in USUAL if each.kind != MERGE_QUEUE)
+        named = (*self.old.rules.named_triggers(), *self.new.rules.named_triggers())
+        return with_default_branch([*usual, *named], self.default_branch)[:MAX_EVENT_TRIGGERS]
+
+    def _by_path(self, touched: Sequence[DefinedStep]) -> list[Trigger]:
+        """What sets off mirrors or every step, and a change to what each touched step needs."""
+        old, new = self.old.rules, self.new.rules
+        paths = [*old.mirror_paths, *new.mirror_paths]
+        paths += sorted(set(old.run_all_paths()) ^ set(new.run_all_paths()))
+        sides = grouped((step.key, set(step.example_paths())) for step in touched)
+        paths += sorted(path for each in sides.values() for path in each[0] ^ each[-1])
+        paths += [path for step in touched for path in step.example_paths()]
+        kept = list(dict.fromkeys(filter(None, paths)))[:MAX_PATH_TRIGGERS]
+        return [Trigger(changed=(path,)) for path in kept]
+
 
 def _refuse_newly_broken(old: Definition, new: Definition) -> None:
     for path, error in new.broken.items():
         before, after = (side.texts.get(side.tree.name(path)) for side in (old, new))
         if path not in old.broken or before != after:
             raise ExplorerError(error)
-
-
-def _by_path(old: Definition, new: Definition, touched: Sequence[DefinedStep]) -> list[Trigger]:
-    """Nightly, run-all, what sets off mirrors, and a change to what each touched step needs."""
-    paths = [*old.rules.mirror_paths, *new.rules.mirror_paths]
-    paths += sorted(set(old.rules.run_all_paths()) ^ set(new.rules.run_all_paths()))
-    sides = grouped((step.key, set(step.example_paths())) for step in touched)
-    paths += sorted(path for each in sides.values() for path in each[0] ^ each[-1])
-    paths += [path for step in touched for path in step.example_paths()]
-    kept = list(dict.fromkeys(filter(None, paths)))[:MAX_PATH_TRIGGERS]
-    return [Trigger(nightly=True), Trigger(run_all=True), *(Trigger(changed=(p,)) for p in kept)]
 
 
 def _unequal(old: Mapping[str, Any], new: Mapping[str, Any], absent: Any = None) -> Differences:

@@ -96,6 +96,10 @@ class SelectionRules(ABC):
         """Whether the step's verdict holds for every build of the trigger, however it goes."""
         return True
 
+    def named_triggers(self) -> Sequence[Trigger]:
+        """Where no file says what starts a build: those that conditions tell from the rest."""
+        return ()
+
     def runs_all(self, file: str) -> bool:
         """Whether a change to `file` sets off every step."""
         return False

@@ -20,14 +20,16 @@ from explorer.definitions.trigger import (
     TAGS,
     USUAL,
     Trigger,
+    with_default_branch,
 )
 from explorer.model.step.history import Run
 
-MAX_BRANCHES = 100  # of those that have been pushed, to try each side on
+MAX_BRANCHES = 100  # of those that have been built, to try each side on
 
 _LOOKS_LIKE_A_TAG = re.compile(r"v?\d+(\.\d+)+.*")
 # A schedule or a merge queue that is set up outside the definition shows only in a condition.
 _NAMED_IN_A_CONDITION = {"nightly": "schedule", "merge_queue": "merge_queue"}
+_BUILDS = {PULL_REQUEST: "pull requests", "other_branch": "pushes"}
 _SUPERSEDING = {"superseded", "duplicates"}
 
 Settings = dict[str, Any]  # of a gate
@@ -48,6 +50,7 @@ class Traffic(NamedTuple):
     pushed: Collection[str] = (OTHER_BRANCH,)  # the branches and tags but the default branch
     crowded: Collection[str] = ()  # the occasions on which a branch has had two builds at once
     has_events: bool = True  # if not, a build is a pull request's unless it is the default branch's
+    requested: Collection[str] = ()  # the branches of its pull requests
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> "Traffic":
@@ -61,9 +64,10 @@ class Traffic(NamedTuple):
             if first.created_at and second.created_at
             if (second.created_at - first.created_at).total_seconds() < first.wall_seconds
         }
-        pushed = {name for occasion, name in by_branch if name and occasion == "other_branch"}
+        names = grouped((occasion, name) for occasion, name in by_branch if name)
+        pushed, requested = names.get("other_branch", ()), names.get(PULL_REQUEST, ())
         occasions = {occasion for occasion, _ in by_branch}
-        return cls(occasions, pushed, crowded, any(run.event for run in runs))
+        return cls(occasions, pushed, crowded, any(run.event for run in runs), requested)
 
     def has(self, occasion: str) -> bool:
         return self.occasions is None or occasion in self.occasions
@@ -117,8 +121,7 @@ class Gates:
     def of_new(self, pair: Pair) -> list[Gate | StepChange] | None:
         """What keeps a new step to the builds that will run it. None if there are none."""
         triggers, traffic = self.occasions(pair), self._traffic
-        may_start = _NAMED_IN_A_CONDITION if self.new.pipelines else ()
-        runs = [each for each in triggers if traffic.has(each) or each in may_start]
+        runs = [each for each in triggers if traffic.has(each) or each in self._set_up(pair)]
         if not runs:
             return None
         found: list[Gate | StepChange] = []
@@ -158,7 +161,10 @@ class Gates:
     def _examples_of(self, before: str, after: str) -> dict[str, list[Trigger]]:
         own = self.old.pipelines.get(before), self.new.pipelines.get(after)
         named = (trigger for pipeline in own if pipeline for trigger in pipeline.triggers)
-        triggers = dict.fromkeys(map(self._of_any_change, (*USUAL, *named)))
+        # Where no file says what starts a build, a person or an API may have started some too.
+        others = set(() if any(own) else self._traffic.occasions or ())
+        seen = (Trigger(event=name) for name in sorted(others - {t.occasion for t in USUAL}))
+        triggers = dict.fromkeys(map(self._of_any_change, (*USUAL, *named, *seen)))
         return grouped((trigger.occasion, trigger) for trigger in triggers)
 
     def _of_any_change(self, trigger: Trigger) -> Trigger:
@@ -169,30 +175,46 @@ class Gates:
         triggers, has = list(chain(*self._triggers(pair).values())), self._traffic.has
         ran = {trigger.occasion for trigger in triggers if self._ran(pair, trigger)}
         runs, leave = set(self.occasions(pair)), partial(self._leave, pair)
-        starts = (runs - ran) | {each for each in runs & self._newly_named(pair) if not has(each)}
-        stops = set(filter(has, ran - runs))
-        uncounted = {each for each in starts - set(_NAMED_IN_A_CONDITION) if not has(each)}
-        for each in sorted(uncounted - {"workflow_dispatch"}):  # which starts none by itself
-            leave(f"a start on {each}", "the store has no such build to count by", may_save=False)
-        differing = {t.occasion for t in triggers if self._ran(pair, t) != self._runs(pair, t)}
-        if differing - (ran ^ runs) - {"other_branch"}:
+        differing = [t for t in triggers if self._ran(pair, t) != self._runs(pair, t)]
+        if {trigger.occasion for trigger in differing} - (ran ^ runs) - {"other_branch"}:
             leave("triggers", "the store cannot tell which builds that is")
-        if not self._traffic.has_events and stops != ran - runs:
+        if not self._traffic.has_events and not all(map(has, ran - runs)):
             leave("triggers", "the history does not say what started its builds")
-        # For other branches, what counts is the pushes that there have really been.
-        were = {push for push in self._pushes if self._ran(pair, push)}
-        are = {push for push in were if self._runs(pair, push)}
-        if are < were and PULL_REQUEST not in uncounted:  # which would stand in for the pushes
-            if PULL_REQUEST in runs and stops <= {"other_branch"}:
+        uncounted = self._uncounted(pair, differing)
+        for each in sorted(uncounted):
+            leave(f"a start on {each}", "the store has no such build to count by", may_save=False)
+        is_for_requests = PULL_REQUEST in runs and set(filter(has, ran - runs)) == {"other_branch"}
+        # Where a branch's name may decide, what counts is the builds that there have really been.
+        for occasion, real in self._real.items():
+            were, are = ({t for t in real if does(pair, t)} for does in (self._ran, self._runs))
+            if occasion == "other_branch" and PULL_REQUEST in uncounted:
+                are |= were  # pull requests would stand in for the pushes
+            if occasion == "other_branch" and are < were and is_for_requests:
                 yield Gate(pair.name, skip_duplicates=True)
-            if are:
-                why = "some of the pushes to other branches still run it"
-                leave("pushes without a pull request", why, on="other_branch")
-            else:
-                stops, runs = stops | {"other_branch"}, runs - {"other_branch"}
-        if (are or PULL_REQUEST in uncounted) and "other_branch" in ran:
-            stops, runs = stops - {"other_branch"}, runs | {"other_branch"}
-        yield from self._kept_to(pair.name, runs, starts - uncounted, stops)
+            is_partial = bool(are) and are != were and (bool(were) or len(are) < len(real))
+            if is_partial:
+                why = "that depends on the name of each one's branch"
+                leave(f"which {_BUILDS[occasion]} run it", why, occasion, may_save=bool(were - are))
+            ran = ran | {occasion} if were or is_partial else ran - {occasion}
+            runs = runs | {occasion} if are else runs - {occasion}
+        starts = set(filter(has, runs - ran))
+        starts |= {each for each in runs & self._set_up(pair) if not has(each)}
+        yield from self._kept_to(pair.name, runs, starts, set(filter(has, ran - runs)))
+
+    def _uncounted(self, pair: Pair, differing: Sequence[Trigger]) -> set[str]:
+        """The occasions of builds that only the edit starts, and the store has none to go by."""
+        workflow, found = (pair.old or pair.new).workflow, set()
+        pushes = self._real.get("other_branch", ())
+        for trigger in (each for each in differing if self._runs(pair, each)):
+            is_counted = self._traffic.has(trigger.occasion)
+            if trigger.occasion == "other_branch":  # the store may have only other branches' pushes
+                ran = (step.workflow for step in self._running(self.old, trigger).values())
+                is_counted = workflow in ran or any(
+                    self._runs(pair, push) and not self._ran(pair, push) for push in pushes
+                )
+            if not is_counted:
+                found.add(trigger.occasion)
+        return found - {*_NAMED_IN_A_CONDITION, "workflow_dispatch"}  # which starts none by itself
 
     def _kept_to(
         self, name: str, runs: set[str], starts: set[str], stops: set[str]
@@ -217,20 +239,32 @@ class Gates:
     ) -> None:
         self._unpriced.append(Unpriced(pair.new, edit, why, on, may_save))
 
-    def _newly_named(self, pair: Pair) -> set[str]:
-        """Where no file says what starts a build, a condition may name a new kind."""
-        if self.new.pipelines or not pair.old:
+    def _set_up(self, pair: Pair) -> set[str]:
+        """The schedule or the merge queue that the edit takes to exist, whatever the store has.
+
+        A step that merely stops being kept out of them brings in neither.
+        """
+        if self.new.pipelines:  # a cron surely fires, but `merge_group` waits for a merge queue
+            ran = any(self._ran(pair, each) for each in self._triggers(pair)["nightly"])
+            is_named = "merge_queue" in self.old.occasions([(pair.old or pair.new).workflow])
+            return {name for name, was in (("nightly", ran), ("merge_queue", is_named)) if not was}
+        if not pair.old:
             return set()
         before, after = (" ".join(step.condition_texts()) for step in (pair.old, pair.new))
         words = _NAMED_IN_A_CONDITION.items()
         return {occasion for occasion, word in words if word in after and word not in before}
 
     @cached_property
-    def _pushes(self) -> list[Trigger]:
-        """The real ones to other branches, and of tags."""
-        pushed = sorted(self._traffic.pushed)[:MAX_BRANCHES]
+    def _real(self) -> dict[str, list[Trigger]]:
+        """By occasion, a trigger for each other branch or tag that has been built."""
+        pushed = _sample(self._traffic.pushed)
         refs = (TAGS + name if _LOOKS_LIKE_A_TAG.fullmatch(name) else name for name in pushed)
-        return [self._of_any_change(Trigger(event="push", branch=ref)) for ref in refs]
+        found = [Trigger(event="push", branch=ref) for ref in refs]
+        named = [*self.old.rules.named_triggers(), *self.new.rules.named_triggers()]
+        if any(each.branch for each in with_default_branch(named, self._branch)):
+            requested = _sample(self._traffic.requested)
+            found += [Trigger(event=PULL_REQUEST, branch=n, is_stored=True) for n in requested]
+        return grouped((each.occasion, each) for each in map(self._of_any_change, found))
 
     def _within(self, pair: Pair, trigger: Trigger) -> tuple[Settings, Settings]:
         """Which builds of one trigger run the step: its own settings, and its pipeline's."""
@@ -268,6 +302,10 @@ class Gates:
             if "duplicates" in cancelling and PULL_REQUEST in self.occasions(pair):
                 step["skip_duplicates"] = after.cancels == "duplicates"
         return step, _paths((), now) if now and now != was else {}
+
+
+def _sample(branches: Collection[str]) -> list[str]:
+    return sorted(branches)[:: len(branches) // MAX_BRANCHES + 1]
 
 
 def _paths(before: Patterns, after: Patterns) -> Settings:

@@ -1,6 +1,7 @@
 """What sets a build off."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 TRUNKS = ("main", "master")
 PULL_REQUEST = "pull_request"
@@ -78,3 +79,10 @@ USUAL = (
     Trigger(event=MERGE_QUEUE),
     Trigger(event="schedule", nightly=True),
 )
+
+
+def with_default_branch(triggers: Iterable[Trigger], branch: str | None) -> list[Trigger]:
+    """Less those that name it, since one with no branch stands for them."""
+    trunks = (branch,) if branch else TRUNKS
+    unnamed = (trigger for trigger in dict.fromkeys(triggers) if trigger.branch not in trunks)
+    return [replace(trigger, default_branch=branch) for trigger in unnamed]

@@ -92,10 +92,10 @@ def trigger_of(
         _changed_files(changed), is_nightly, keys, run_all, branch or None, kind, activity
     )
     pipelines = {name: each for side in definitions for name, each in side.pipelines.items()}
-    if not pipelines:
-        is_of_trunk = kind and trigger.on_trunk
-        return replace(trigger, branch=branch or TRUNKS[0]) if is_of_trunk else trigger
     trigger = replace(trigger, default_branch=records.default_branch if records else None)
+    if not pipelines:
+        trunk = branch or trigger.default_branch or TRUNKS[0]
+        return replace(trigger, branch=trunk) if kind and trigger.on_trunk else trigger
     if kind or nightly or branch:
         return replace(trigger, event=trigger.kind)
     named = {side.jobs[key].workflow for side in definitions for key in keys if key in side.jobs}
@@ -136,7 +136,7 @@ def with_history(
     from explorer.questions.defined import by_workflow, defined_by
     from explorer.questions.forecasts import history_of
 
-    found, default_branch = list(definitions), None
+    found = list(definitions)
     if any(definition.pipelines for definition in found):
         pipelines = by_workflow(space, found, wanted)
         if apart := _kept_apart(space, found, pipelines):
@@ -144,13 +144,12 @@ def with_history(
         found = completed(
             found, lambda name: space.history(pipelines[name]) if name in pipelines else None
         )
-        if pipelines:
-            default_branch = space.ask(catalog.default_branch, tuple(pipelines.values()))
     else:
         pipeline = pipeline_of(space, _jobs(found), wanted)
         pipelines = {"": pipeline} if pipeline else {}
     if not pipelines:
         return found, None
+    default_branch = space.ask(catalog.default_branch, tuple(pipelines.values()))
     defined = cache(lambda pipeline: defined_by(space, Scenario(pipeline=pipeline), found))
     return found, Records(
         _jobs(found),

@@ -89,7 +89,7 @@ def steps(
     runs, skipped = ([row for row in costliest if row.runs is each] for each in (True, False))
     name = definition_words.trigger_name(trigger)
     notes = list(_notes(builds)) if priced.forecasts else [NO_STORE]
-    if trigger == Trigger() and found.dialect.needs_trigger:
+    if trigger == Trigger(default_branch=trigger.default_branch) and found.dialect.needs_trigger:
         notes.insert(0, "No trigger was given. Try --changed FILE, --nightly or --only KEY.")
     return Result(
         _headline(

@@ -12,7 +12,7 @@ from explorer.core.groups import grouped
 from explorer.definitions.behaviour import Behaviour
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.patching.edits import Edit, UnsafeEditError, occasion_of
-from explorer.definitions.trigger import PULL_REQUEST, TRUNKS, USUAL, Trigger
+from explorer.definitions.trigger import PULL_REQUEST, USUAL, Trigger, with_default_branch
 
 NOT_DONE = "the edited file would not do it"
 
@@ -98,13 +98,6 @@ def triggers_of(
         files.add(_UNRELATED_FILE)
         found += [replace(t, changed=(file,)) for t in list(found) for file in sorted(files)]
     return with_default_branch(found, default_branch)
-
-
-def with_default_branch(triggers: Iterable[Trigger], branch: str | None) -> list[Trigger]:
-    """Less those that name it, since one with no branch stands for them."""
-    trunks = (branch,) if branch else TRUNKS
-    unnamed = (trigger for trigger in dict.fromkeys(triggers) if trigger.branch not in trunks)
-    return [replace(trigger, default_branch=branch) for trigger in unnamed]
 
 
 def named_branches(definition: Definition) -> list[str]:

@@ -1,7 +1,7 @@
 """Buildkite's conditions on a step: skip, branches, if and if_changed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -40,6 +40,15 @@ REGEX: /\/(?:[^\/\\]|\\.)+\/i?/
 %ignore /\s+/
 """
 _IF_COMMENT = re.compile(r"(?:^|(?<=\s))//.*")
+_BRANCH_NAMED = re.compile(r"""build\.branch *[=!]= *["']([^"']+)""")
+# What starts a build with no webhook. A history has these as its builds' events.
+_SOURCES = ("schedule", "ui", "api", "trigger_job")
+# The builds that an `if` tells from the usual ones, by a pattern for its text.
+_TOLD_APART = {
+    r"build\.tag": Trigger(event="push", branch=f"{TAGS}v1.0.0"),
+    r"build\.merge_queue": Trigger(event=MERGE_QUEUE),
+    **{f"""build\\.source *[=!]= *["']{name}""": Trigger(event=name) for name in _SOURCES[1:]},
+}
 _LITERALS = {"true": True, "false": False, "null": None}
 
 
@@ -48,6 +57,7 @@ class StepCondition:
     text: str
     holds: Callable[[Trigger], bool | None]
     paths: Patterns = ()  # of `if_changed`
+    named: tuple[Trigger, ...] = ()  # an example of each branch or unusual build that it names
 
     def __str__(self) -> str:
         return self.text
@@ -65,13 +75,21 @@ def conditions_of(node: Node, fields: StepFields) -> Iterator[StepCondition]:
     if is_set(fields.skip):
         yield StepCondition(f"skip: {fields.skip}", lambda _: False)
     if branches := sorted(" ".join(fields.branches).split(), key=lambda name: name[0] == "!"):
-        yield StepCondition(f"branches: {' '.join(branches)}", partial(_is_on, branches))
+        named = _pushes(each.removeprefix("!").replace("*", "x") for each in branches)
+        text = " ".join(branches)
+        yield StepCondition(f"branches: {text}", partial(_is_on, branches), named=named)
     if fields.expression:
         text = " ".join(_IF_COMMENT.sub("", fields.expression).split())
         tree = parsed(text, _GRAMMAR) if text.count("(") + text.count("!") <= MAX_NESTING else None
-        yield StepCondition(f"if: {text}", partial(_evaluate, tree))
+        named = _pushes(_BRANCH_NAMED.findall(text))
+        named += tuple(each for pattern, each in _TOLD_APART.items() if re.search(pattern, text))
+        yield StepCondition(f"if: {text}", partial(_evaluate, tree), named=named)
     if paths := _if_changed(node):
         yield StepCondition(f"if_changed: {' '.join(paths)}", partial(_has_changed, paths), paths)
+
+
+def _pushes(branches: Iterable[str]) -> tuple[Trigger, ...]:
+    return tuple(Trigger(event="push", branch=name) for name in branches if name)
 
 
 def _if_changed(node: Node) -> Patterns:
@@ -98,14 +116,19 @@ def _has_changed(patterns: Patterns, trigger: Trigger) -> bool | None:
 
 
 def _is_on(branches: list[str], trigger: Trigger) -> bool:
-    """Here `*` is the only wildcard, and it crosses a slash. Exclusions come last."""
+    """Here `*` is the only wildcard, and it crosses a slash."""
     patterns = [re.sub(r"[\\?\[{(]", r"\\\g<0>", each).replace("*", "**") for each in branches]
-    if patterns[0].startswith("!"):
-        patterns.insert(0, "**")
-    return any(globs.matches(patterns, branch) for branch in _branches(trigger))
+    wanted = [each for each in patterns if each[0] != "!"] or ["**"]
+    unwanted = [each[1:] for each in patterns if each[0] == "!"]
+
+    def fits(patterns: list[str]) -> bool:
+        return any(globs.matches(patterns, branch) for branch in _branches(trigger))
+
+    return fits(wanted) and not fits(unwanted)
 
 
 def _branches(trigger: Trigger) -> tuple[str, ...]:
+    """The names that its branch goes by: both usual ones, for a default branch that is unknown."""
     if trigger.branch and (trigger.kind != PULL_REQUEST or trigger.is_stored):
         return (trigger.branch.removeprefix(TAGS),)
     if not trigger.on_trunk:
@@ -147,7 +170,7 @@ def _values(word: str, trigger: Trigger) -> tuple[Any, ...]:
     is_pull_request = trigger.kind == PULL_REQUEST
     known: dict[str, tuple[Any, ...]] = {
         "build.branch": _branches(trigger),
-        "build.source": ("schedule" if trigger.kind == "schedule" else "webhook",),
+        "build.source": (trigger.kind if trigger.kind in _SOURCES else "webhook",),
         "build.pull_request.id": (1 if is_pull_request else None,),
         "build.pull_request.draft": (trigger.draft if is_pull_request else None,),
         "build.merge_queue.base_branch": (1 if trigger.kind == MERGE_QUEUE else None,),

@@ -51,6 +51,10 @@ class _Rules(SelectionRules):
     def verdicts(self, trigger: Trigger) -> dict[str, Verdict]:
         return {key: step.by_conditions(trigger) for key, step in self.definition.steps.items()}
 
+    def named_triggers(self) -> list[Trigger]:
+        conditions = (each for step in self.definition.steps.values() for each in step.conditions)
+        return [t for each in conditions if isinstance(each, StepCondition) for t in each.named]
+
     def gating(self, key: str, trigger: Trigger) -> Gating:
         conditions = self.definition.steps[key].conditions
         filters = {c.paths for c in conditions if isinstance(c, StepCondition) and c.paths}

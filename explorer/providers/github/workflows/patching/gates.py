@@ -13,7 +13,14 @@ from explorer.definitions.patching import reading
 from explorer.definitions.patching.draft import Draft
 from explorer.definitions.patching.edits import UnsafeEditError, is_on, occasion_of
 from explorer.definitions.patching.yaml_data import in_quotes, put
-from explorer.definitions.trigger import OTHER_BRANCH, PULL_REQUEST, TRUNKS, USUAL, Trigger
+from explorer.definitions.trigger import (
+    OTHER_BRANCH,
+    PULL_REQUEST,
+    TRUNKS,
+    USUAL,
+    Trigger,
+    with_default_branch,
+)
 from explorer.definitions.yaml_models import as_list
 from explorer.providers.github.workflows import behaviour
 from explorer.providers.github.workflows.behaviour import STATUS, ancestors, guards
@@ -47,7 +54,7 @@ class WrittenEvents:
         self._draft, self._guess, self.read = draft, runs.default_branch, runs.workflow.events
         self.top = draft.documents.top(levels_of(draft.step)[0].job.node.location.file)
         # An example of each kind that starts it.
-        self.triggers = reading.with_default_branch(self.read.triggers(known or self._guess), known)
+        self.triggers = with_default_branch(self.read.triggers(known or self._guess), known)
 
     def on(self, trigger: str | None) -> list[Trigger]:
         return [each for each in self.triggers if is_on(each, trigger)]
