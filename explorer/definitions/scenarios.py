@@ -179,7 +179,19 @@ class _Reader:
         self.names[step] = name
         if "nightly" in gates.occasions(pair) and step.workflow in self.new.pipelines:
             self.nights = self.new.pipelines[step.workflow].scheduled_a_month
-        return [added, *limits]
+        # It goes into the builds that have its like, which some of its triggers may never run.
+        beyond = self._without(added.like, self.homes[step], gates.occasions(pair))
+        return [added, *(replace(added, on=occasion) for occasion in beyond), *limits]
+
+    def _without(self, name: str | None, pipeline: str, occasions: Iterable[str]) -> list[str]:
+        """Those of the occasions that have builds, but none with this stored step."""
+        if not (self.records and name):
+            return []
+        today = self.records.histories(pipeline).today
+        builds = {each: today.builds.on(each) & today.builds.complete for each in occasions}
+        return [
+            each for each, own in builds.items() if own.any() and not today.has(name)[own].any()
+        ]
 
     def _obstacle(self, step: DefinedStep) -> str | None:
         """Why a new step cannot be planned."""
