@@ -1,12 +1,16 @@
 """The steps that got slower and stayed so, and what that costs a month."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
+
+import numpy as np
 
 from explorer.core.durations import DAYS_A_MONTH, format_duration
 from explorer.core.names import display
 from explorer.core.scenario import Scenario
 from explorer.model.prices.billing import Bill
+from explorer.model.prices.prices import PriceBook
 from explorer.model.series import SHIFT_FACTOR, SHIFT_RUNS
 from explorer.model.step import rises as risen
 from explorer.model.step.history import Run
@@ -17,7 +21,17 @@ from explorer.questions.workspace import Workspace
 from explorer.render import marks, style
 from explorer.render.result import Result
 from explorer.render.rows import About, Column, Internal, Row, Seconds, StepName, Usd
-from explorer.render.words import billing, change, command, day, money, plural, quoted
+from explorer.render.words import (
+    billing,
+    change,
+    command,
+    day,
+    listed,
+    money,
+    plural,
+    quoted,
+    trigger_builds,
+)
 from explorer.store import records
 
 MOST_LINES = 5
@@ -28,6 +42,7 @@ class Rise(Finding):
     queue: Annotated[str, Column("Queue", detail=True)]
     queue_before: str
     since_build: Annotated[str, Column("Since build")]
+    only_on: Annotated[list[str], About("The triggers that got slower, unless all did.")]
     before_seconds: Annotated[Seconds, Column("Before"), About("Machine time on `queue_before`.")]
     after_seconds: Annotated[
         Seconds,
@@ -101,17 +116,12 @@ def _records(space: Workspace, pipeline: str, moves: list[Move]) -> dict[Move, t
 
 
 def _row(space: Workspace, pipeline: str, move: Move, record: str | None, foreseen: bool) -> Rise:
-    from explorer.questions.forecasts import forecast_of  # slow to import, and `trend` needs none
-
-    def bill(like: Run, machine_seconds: float) -> Bill:
-        return space.prices().bill(like.queue, [machine_seconds / like.shards] * like.shards)
-
     old, first, now = move.before[-1], move.after[0], move.after[-1]
-    before, after = move.before_seconds, move.after_seconds
-    today = forecast_of(space.whole, Scenario(pipeline=pipeline)).before.steps.get(now.step)
-    rate = today.runs_a_month if today else None
-    was = old if now.queue == first.queue else now  # a later move is no part of the rise
-    extra = (bill(now, after) - bill(was, before)) * rate if rate else Bill()
+    shares = _shares(space, pipeline, move)
+    slower = {trigger: (own, rate) for trigger, (own, rate) in shares.items() if own}
+    extra = Bill.total(_added(own, space.prices()) * rate for own, rate in slower.values())
+    has_month = any(rate for _, rate in shares.values())
+    only_on = sorted(slower) if len(slower) < len(shares) else []
     along_with = _along_with(move)
     if record and not foreseen:
         along_with = f'{along_with or "a change"}, by more than "{record}" predicted'
@@ -119,20 +129,50 @@ def _row(space: Workspace, pipeline: str, move: Move, record: str | None, forese
         kind="slower",
         pipeline=pipeline,
         steps=[now.step],
-        evidence=went(move),
+        evidence=went(move, only_on),
         bill=extra,
         step=now.step,
         queue=now.queue,
         queue_before=old.queue,
         since_build=first.build,
-        before_seconds=before,
-        after_seconds=after,
-        monthly_machine_seconds=extra.machine_seconds if rate else None,
-        monthly_cost_usd=extra.priced_usd if rate and not extra.has_unpriced else None,
+        only_on=only_on,
+        before_seconds=move.before_seconds,
+        after_seconds=move.after_seconds,
+        monthly_machine_seconds=extra.machine_seconds if has_month else None,
+        monthly_cost_usd=extra.priced_usd if has_month and not extra.has_unpriced else None,
         along_with=along_with,
         name=record if foreseen else None,
         move=move,
     )
+
+
+def _shares(space: Workspace, pipeline: str, rise: Move) -> dict[str, tuple[Move | None, float]]:
+    """For each trigger that runs the step on that queue: its own rise, and its runs a month."""
+    from explorer.questions.forecasts import forecast_of  # slow to import, and `trend` needs none
+
+    today, now = forecast_of(space.whole, Scenario(pipeline=pipeline)).before, rise.after[-1]
+    builds, moves = today.month.builds, risen.by_trigger(space.model(pipeline), rise)
+    triggers = np.where(builds.trunk, builds.trigger, "pull_request")  # as a Run has them
+    # The month has a guess at the trigger of a build that tells none.
+    moves |= dict.fromkeys(triggers[builds.name == now.build], rise)
+    rates = defaultdict[str, float](float)
+    for times in today.schedule.times.get(now.step, ()):
+        if times.runs.queue == now.queue:
+            for row in times.runs.builds[times.ran.any(axis=(1, 2))]:
+                rates[triggers[row]] += float(today.times_a_month[row])
+    # A trigger with no sound run to tell by is taken to share the rise.
+    return {trigger: (moves.get(trigger, rise), rate) for trigger, rate in rates.items()}
+
+
+def _added(move: Move, book: PriceBook) -> Bill:
+    """To one run."""
+
+    def bill(like: Run, machine_seconds: float) -> Bill:
+        return book.bill(like.queue, [machine_seconds / like.shards] * like.shards)
+
+    old, first, now = move.before[-1], move.after[0], move.after[-1]
+    was = old if now.queue == first.queue else now  # a later move is no part of the rise
+    return bill(now, move.after_seconds) - bill(was, move.before_seconds)
 
 
 def _headline(data: Rises) -> str:
@@ -159,13 +199,14 @@ def _notes(data: Rises) -> Iterator[str]:
     )
 
 
-def went(move: Move) -> str:
+def went(move: Move, only_on: Sequence[str] = ()) -> str:
     """`"Unit" went from 20 min to 31 min at build 512 (3 Apr 2026).`"""
     first = move.after[0]
     when = f" ({day(first.created_at)})" if first.created_at else ""
+    where = f" on {listed(list(map(trigger_builds, only_on)))}" if only_on else ""
     return (
         f"{quoted([display(first.step)])} went from {format_duration(move.before_seconds)} to "
-        f"{format_duration(move.after_seconds)} at build {first.build}{when}."
+        f"{format_duration(move.after_seconds)}{where} at build {first.build}{when}."
     )
 
 

@@ -1,10 +1,12 @@
 """Steps that got slower and stayed so."""
 
-from collections import Counter
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from statistics import median
 
+from explorer.core.durations import DAYS_A_MONTH
 from explorer.core.estimate import percentile
 from explorer.core.groups import grouped
 from explorer.model import series
@@ -34,15 +36,59 @@ class Move:
 
 
 def rises(model: Model) -> list[Move]:
-    """Of each step that still runs, the largest rise that has not been undone."""
+    """Of each step that still runs, the largest rise that has not been undone.
+
+    Where several triggers show one, it is that of the first of its `lines`.
+    """
     every = [line for step in model.profiles for line in lines(sound_runs(model, step))]
-    lately = current_from(run for line in every for run in line)
-    found = []
+    lately = _current_by_trigger([run for line in every for run in line])
+    found: dict[tuple[str, str], Move] = {}
     for line in every:
-        lasting = [move for move in moves(line, len(model.profiles)) if _is_still_slower(move)]
-        if lasting and line[-1].position >= lately:
-            found.append(max(lasting, key=lambda move: move.reached_seconds - move.before_seconds))
+        last = line[-1]
+        is_current = last.position >= lately.get(last.trigger, math.inf)
+        if is_current and (move := largest_rise(line, len(model.profiles))):
+            found.setdefault((last.step, last.queue), move)
+    return list(found.values())
+
+
+def largest_rise(line: Line, steps: int) -> Move | None:
+    lasting = filter(_is_still_slower, moves(line, steps))
+    return max(lasting, key=lambda move: move.reached_seconds - move.before_seconds, default=None)
+
+
+def by_trigger(model: Model, rise: Move) -> dict[str, Move | None]:
+    """What became of the step under each trigger that runs it there. None if it got no slower."""
+    now, found = rise.after[-1], {}
+    for line in lines(sound_runs(model, now.step)):
+        if line[-1].queue == now.queue:
+            found[line[-1].trigger] = largest_rise(line, len(model.profiles)) or _alike(line, rise)
     return found
+
+
+def _alike(line: Line, rise: Move) -> Move | None:
+    """A rise that is sure elsewhere needs less evidence: a level nearer to it than to none."""
+    before = tuple(run for run in line if run.position <= rise.before[-1].position)
+    after = tuple(run for run in line if run.position >= rise.after[0].position)
+    half = (rise.after_seconds - rise.before_seconds) / 2
+    if not after:
+        return rise
+    if not before:
+        return None if abs(usual_seconds(after) - rise.before_seconds) < half else rise
+    own = Move(before[-len(rise.before) :], after, usual_seconds(after))
+    least = half * min(1.0, own.before_seconds / (rise.before_seconds or 1.0))
+    return own if own.after_seconds - own.before_seconds > least else None
+
+
+def _current_by_trigger(runs: Sequence[Run]) -> dict[str, float]:
+    """Where each trigger's latest builds start, unless it has started none for a month."""
+    newest = max((run.created_at for run in runs if run.created_at), default=datetime.max)
+    since = newest - timedelta(days=DAYS_A_MONTH)
+    triggers = grouped((run.trigger, run) for run in runs)
+    return {
+        trigger: current_from(own)
+        for trigger, own in triggers.items()
+        if any(run.created_at is None or run.created_at >= since for run in own)
+    }
 
 
 def moves(line: Line, steps: int) -> list[Move]:
@@ -62,16 +108,17 @@ def sound_runs(model: Model, step: str) -> list[Run]:
 
 
 def lines(runs: Sequence[Run]) -> Iterator[Line]:
-    """Of one step: a line through its moves, or one for each queue that it has at once."""
-    trigger = _telling_trigger(runs)
-    stays = grouped((run.queue, run) for run in runs if run.trigger == trigger)
-    line: Line = ()
-    for stay in sorted(stays.values(), key=lambda stay: stay[0].position):
-        if line and line[-1].position >= stay[0].position:
-            yield line
-            line = ()
-        line += tuple(stay)
-    if line:
+    """Of one step under each trigger, the most telling first: a line through its moves, or one for
+    each queue that it has at once."""
+    triggers = grouped((run.trigger, run) for run in runs).values()
+    for own in sorted(triggers, key=_weight, reverse=True):
+        stays = grouped((run.queue, run) for run in own)
+        line: Line = ()
+        for stay in sorted(stays.values(), key=lambda stay: stay[0].position):
+            if line and line[-1].position >= stay[0].position:
+                yield line
+                line = ()
+            line += tuple(stay)
         yield line
 
 
@@ -79,12 +126,9 @@ def usual_seconds(line: Line) -> float:
     return series.usual(_on_last_queue(line), [run.created_at for run in line])
 
 
-def _telling_trigger(runs: Sequence[Run]) -> str | None:
-    """The default branch's commonest, if it has runs enough to show a shift; else the commonest."""
-    on_trunk = Counter(run.trigger for run in runs if run.trunk)
-    is_enough = max(on_trunk.values(), default=0) >= 2 * series.SHIFT_RUNS
-    counts = on_trunk if is_enough else Counter(run.trigger for run in runs)
-    return max(counts, key=counts.__getitem__, default=None)
+def _weight(runs: Sequence[Run]) -> tuple[bool, int]:
+    """The default branch tells most, if it has runs enough to show a shift; else the commonest."""
+    return runs[0].trunk and len(runs) >= 2 * series.SHIFT_RUNS, len(runs)
 
 
 def _is_still_slower(move: Move) -> bool:

@@ -98,8 +98,11 @@ def trend_of(space: Workspace, step: str) -> Result:
     model = space.model(pipeline, step)
     today, runs = model.today(step), model.runs_of(step)
     lines = rises.lines(runs if today.is_too_fast else rises.sound_runs(model, step))
-    line = max(lines, key=lambda line: (line[-1].queue == today.queue, line[-1].position))
-    if moves := rises.moves(line, len(model.profiles)):
+    steps = len(model.profiles)
+    line = max(
+        lines, key=lambda own: (own[-1].queue == today.queue, bool(rises.largest_rise(own, steps)))
+    )
+    if moves := rises.moves(line, steps):
         headline = went(moves[-1])
     else:
         headline = (
