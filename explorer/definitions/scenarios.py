@@ -1,5 +1,6 @@
 """A scenario for each pipeline: from one definition to another."""
 
+import re
 from collections import ChainMap, Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +23,8 @@ from explorer.definitions.work import ARTIFACTS, Works, timed_phases
 NO_RUN = "it has not run in the history's last month"
 
 Edit = StepChange | Gate
+_DESPITE_FAILURE = re.compile(r"^(allow|continue)_\w*failure$|\b(always|cancelled|failure)\(\)")
+
 Together = tuple[Change, ...]  # of the steps that share one cap or one build
 Moved = dict[DefinedStep, Collection[str]]  # the commands that go to or from a step
 
@@ -33,6 +36,7 @@ class Edits(NamedTuple):
     unpriced: Sequence[Unpriced] = ()  # what no scenario can say
     bases: Mapping[DefinedStep, Basis] = {}  # the best that a new step's prediction can have
     nights: float = DAYS_A_MONTH  # the builds a month of a schedule that the edit brings in
+    tolerant: Collection[str] = ()  # the steps that run although one that they need has failed
 
     def toml(self, pipeline: str) -> str:
         """With a pattern for the cells that share one entry, since a file has no other way."""
@@ -46,7 +50,13 @@ def edits_of(comparison: DefinitionDiff, records: Records | None) -> Edits:
     reader = _Reader(comparison, records)
     scenarios = {pipeline: reader.scenario(pipeline) for pipeline in reader.pipelines}
     unpriced, nights = list(dict.fromkeys(reader.unpriced)), reader.nights or DAYS_A_MONTH
-    return Edits(scenarios, reader.names, reader.homes, unpriced, reader.works.bases, nights)
+    names, bases = reader.names, reader.works.bases
+    tolerant = {names[s] for s in reader.new.jobs.values() if s in names and _is_tolerant(s)}
+    return Edits(scenarios, names, reader.homes, unpriced, bases, nights, tolerant)
+
+
+def _is_tolerant(step: DefinedStep) -> bool:
+    return any(map(_DESPITE_FAILURE.search, (*step.other_fields, *step.condition_texts())))
 
 
 class _Reader:

@@ -176,7 +176,7 @@ def of_edit(
     edits, found = edits_of(comparison, records), {}
     for pipeline, scenario in edits.scenarios.items():
         history = ready_for(space, records.histories(pipeline), scenario, clone)
-        own = forecast(history, scenario, nights=edits.nights)
+        own = forecast(history, scenario, nights=edits.nights, tolerant=edits.tolerant)
         found[pipeline] = replace(own, not_priced=[*own.not_priced, *_not_priced(edits, own)])
     by_size = sorted(found.items(), key=lambda each: -_size(each[1]))
     return comparison, Priced(records, edits, dict(by_size))

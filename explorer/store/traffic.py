@@ -90,7 +90,7 @@ SELECT step, queue, max(greatest(shards, place + 1)) OVER (PARTITION BY build_id
     coalesce(manual, false), coalesce(priority, 0), coalesce(duration_seconds, 'nan'),
     coalesce(if(duration_seconds IS NULL, epoch(finished_at - runnable_at), wait_seconds), 'nan'),
     coalesce(epoch(if(duration_seconds IS NULL, finished_at, began) - zero), 'nan'),
-    coalesce(timeout_seconds, 'nan')
+    coalesce(timeout_seconds, 'nan'), coalesce(soft_failed, false)
 FROM placed ORDER BY step, queue, n, position, place, try
 """
 

@@ -1,6 +1,6 @@
 """What a scenario's entries do to a month."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from explorer.core.errors import ExplorerError, suggest
 from explorer.core.groups import grouped
 from explorer.core.scenario import Scenario
 from explorer.model.arrays import Floats, Mask
-from explorer.model.forecast import dependencies, gates
+from explorer.model.forecast import dependencies, failures, gates
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import EVENT_OF, Cap, Month
 from explorer.model.forecast.observed import Defined
@@ -44,7 +44,7 @@ Entry = Change | Limit | Repricing | Traffic
 
 
 def applied(
-    history: History, scenario: Scenario, nights: float = DAYS_A_MONTH
+    history: History, scenario: Scenario, nights: float, tolerant: Collection[str]
 ) -> Iterator[tuple[Entry, Month]]:
     """Each entry, and the month with it and those before it.
 
@@ -62,7 +62,7 @@ def applied(
     if scenario.traffic is not None:
         month = replace(month, traffic=scenario.traffic)
         yield Traffic(scenario.traffic), month
-    editor = Editor(history, scenario.changes, nights)
+    editor = Editor(history, scenario.changes, nights, tolerant)
     numbered = enumerate(scenario.changes)
     cells = grouped((scenario.number(n), c.step) for n, c in numbered if isinstance(c, StepChange))
     for index, change in _in_order(scenario.changes):
@@ -118,16 +118,17 @@ class Editor:
     history: History
     changes: Sequence[Change] = ()  # all that there are to apply
     nights: float = DAYS_A_MONTH  # how many builds a month a new schedule starts
+    tolerant: Collection[str] = ()  # the steps that run although one that they need has failed
 
     def apply(self, month: Month, change: Change, cells: Sequence[str] = ()) -> Month:
         """`cells` are all the steps that the change's entry names."""
         if isinstance(change, Gate):
             gated = gates.apply(self.history, month, change, self.nights)
-            return self._freed(month, gated, change.step) if change.step else gated
+            return self._followed(month, gated, change.step) if change.step else gated
         if isinstance(change, Merge):
-            return self._merge(month, change)
+            return self._followed(month, self._merge(month, change))
         if isinstance(change, Retirement):
-            return self._freed(month, self._retire(month, change))
+            return self._followed(month, self._retire(month, change))
         if change.add:
             month = self._add(month, change)
         month = self._change_jobs(month, change)
@@ -153,30 +154,10 @@ class Editor:
             )
         kept = [self.history.reshaper.changed(runs, change) for runs in met if not change.remove]
         changed = month.with_runs({change.step: [*kept, *rest]})
-        return self._freed(month, changed) if change.remove else changed
+        return self._followed(month, changed) if change.remove else changed
 
-    def _freed(self, old: Month, new: Month, gated: str | None = None) -> Month:
-        """With the steps that a failure kept out, where they no longer wait for what failed.
-
-        They run in those builds as often as in their like: those that lost a `gated` step too.
-        """
-        old, reached = replace(old, builds=new.builds), set()
-        like = old.has(gated) & ~new.has(gated) if gated else old.started
-        for step, needs in new.needs.items():
-            is_as_before = (n not in reached and new.runs.get(n) == old.runs.get(n) for n in needs)
-            if needs == old.needs.get(step) and all(is_as_before):
-                continue
-            reached.add(step)
-            was, now = (m.failures(m.upstream([step]) - {step}) for m in (old, new))
-            freed, has = was & ~now, new.has(step)
-            if not (has.any() and (lacking := freed & ~has).any()):
-                continue
-            for kind in new.builds.kinds:
-                if (kind & lacking).any() and (others := kind & like & ~was).any():
-                    more = has[others].mean() * (kind & freed).sum() - has[kind & freed].sum()
-                    lacking &= ~kind | gates.evenly(kind & lacking, more / (kind & lacking).sum())
-            new = gates.filled(self.history, new, [step], lacking)
-        return new
+    def _followed(self, old: Month, new: Month, gated: str | None = None) -> Month:
+        return failures.followed(self.history, old, new, self.tolerant, gated)
 
     def _retire(self, month: Month, change: Retirement) -> Month:
         """A step that an entry of its own moves goes there."""
@@ -222,12 +203,10 @@ class Editor:
     def _need(self, month: Month, step: str, needs: tuple[str, ...]) -> Month:
         if set(needs) == set(month.needs.get(step, ())):
             return month
-        changed = self._freed(month, month.with_needs({step: needs}))
-        gained = changed.upstream([step]) - month.upstream([step])
-        blocks = within(changed.every([step]), ~month.failures(gained))
+        changed = self._followed(month, month.with_needs({step: needs}))
         # Time that a job spent for no known cause may have been for these very steps.
         later = np.maximum(changed.schedule.ready[step] - month.schedule.ready[step], 0)
-        return changed.with_runs({step: [self._less_idle(runs, later) for runs in blocks]})
+        return changed.with_runs({step: [self._less_idle(r, later) for r in changed.every([step])]})
 
     def _less_idle(self, runs: Runs, seconds: Floats) -> Runs:
         jobs, left = copy_of(runs.jobs), seconds[runs.builds, None]

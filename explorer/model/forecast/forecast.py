@@ -1,6 +1,6 @@
 """The one owner of a build's and a month's before and after."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 from threading import Lock
@@ -243,13 +243,13 @@ def forecast(
     *,
     trigger: str | None = None,
     nights: float = DAYS_A_MONTH,
+    tolerant: Collection[str] = (),
 ) -> Forecast:
     """The history's traffic on today's pipeline, and on that with the scenario's changes.
 
-    Steps and queues are named as the history has them. `nights` is how many builds a month a new
-    schedule starts.
+    Steps and queues are named as the history has them. The `Editor` takes `nights` and `tolerant`.
     """
-    months = list(applied(history, scenario, nights))
+    months = list(applied(history, scenario, nights, tolerant))
     changed = months[-1][1] if months else history.today
     _refuse_changes_to_what_goes(scenario, history.today, changed)
     if trigger is None:

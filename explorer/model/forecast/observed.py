@@ -36,6 +36,7 @@ class JobColumns(NamedTuple):
     wait: Floats  # NaN where unknown, as in the rest
     start: Floats  # or when it was cancelled, if it never started
     timeout: Floats
+    soft_failed: Mask
 
     def changed_timeouts(self) -> dict[str, float]:
         """Today's, for each step that has had another."""
@@ -111,6 +112,7 @@ def _blocks(recorded: Recorded, fleet: Fleet) -> Iterator[_Block]:
         start[place], wait[place] = rows.start[own], rows.wait[own]
         seconds[place] = rows.seconds[own]
         jobs["state"][place], jobs["manual"][place] = rows.state[own], rows.manual[own]
+        jobs["soft"][place] = rows.soft_failed[own]
         jobs["seconds"], last = np.fmax(seconds, 0.0), own[-1]
         # On a pool that was seen to fill, a wait that is not on record was all for an agent.
         unknown = np.inf if fleet.pool_of(rows.queue[last]).is_learned else 0.0

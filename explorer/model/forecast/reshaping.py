@@ -182,10 +182,11 @@ def planned_runs(step: str, guess: Prediction, builds: Indexes) -> Runs:
 def joined(step: str, parts: Sequence[tuple[Runs, float]], builds: int) -> Runs:
     """One job that does the work of several, each given with its setup, after the longest of those.
 
-    It waits as the first did, and ends as the worst. Their earlier attempts become one of its own.
+    It waits as the first did, and ends as the worst. Their earlier attempts become one of its own,
+    in which the parts that needed no retry run again too.
     """
-    jobs, (work, setup, wasted) = no_jobs((builds, 1, 2)), np.zeros((3, builds))
-    worst = np.zeros(builds, int)
+    jobs, (work, setup, wasted, steady) = no_jobs((builds, 1, 2)), np.zeros((4, builds))
+    (worst, retries), is_hard = np.zeros((2, builds), int), np.zeros(builds, bool)
     for runs, seconds in reversed(parts):
         rows, paid = runs.builds, np.minimum(runs.last["seconds"], seconds)
         jobs[rows, 0, 0] = runs.jobs[np.arange(len(runs)), runs.present[:, :, 0].argmax(axis=1), 0]
@@ -193,9 +194,12 @@ def joined(step: str, parts: Sequence[tuple[Runs, float]], builds: int) -> Runs:
         work[rows] += (runs.last["seconds"] - paid).sum(axis=1)
         setup[rows] = np.maximum(setup[rows], paid.max(axis=1))
         wasted[rows] += runs.jobs["seconds"].sum(axis=(1, 2)) - runs.last["seconds"].sum(axis=1)
+        steady[rows] += ((runs.last["seconds"] - paid) * (runs.present.sum(axis=2) < 2)).sum(axis=1)
+        retries[rows] = np.maximum(retries[rows], runs.present.sum(axis=2).max(axis=1) - 1)
         worst[rows] = np.maximum(worst[rows], runs.last["state"].max(axis=1))
+        is_hard[rows] |= runs.halts
     rows, retried = np.arange(builds), wasted > 1e-6
-    jobs["seconds"][:, 0, 0] = wasted
+    jobs["seconds"][:, 0, 0], jobs["soft"] = wasted + retries * steady, ~is_hard[:, None, None]
     last = rows, 0, retried.astype(int)
     jobs["seconds"][last], jobs["state"][last] = setup + work, worst
     first = parts[0][0]

@@ -32,6 +32,7 @@ JOB = np.dtype(
         ("stop", float),  # when it is cancelled, from its build's creation
         ("state", np.int8),
         ("untold", bool),  # its wait is not on record, so all the time before its start stands in
+        ("soft", bool),  # it failed, but that holds nothing up
         ("manual", bool),  # a person retried or unblocked it
         ("by_hand", bool),  # it is manual, or follows a job that is
     ],
@@ -127,6 +128,11 @@ class Runs:
     def failed(self) -> Mask:
         state = self.last["state"]
         return np.asarray(((state == FAILED) | (state == TIMED_OUT)).any(axis=1))
+
+    @property
+    def halts(self) -> Mask:
+        """Where it failed so that what needs it does not run."""
+        return np.asarray(self.failed & ~self.last["soft"].any(axis=1))
 
     @cached_property
     def usual(self) -> Floats:

@@ -35,6 +35,7 @@ class Job(NamedTuple):
     priority: int = 0
     setup: float = 0.0
     phases: tuple = ()
+    soft: bool = False
 
 
 @dataclass
@@ -66,7 +67,7 @@ def recorded(builds, needs=None, only=None):
         for job in each.jobs:
             place = job.step, job.queue, shards[job.step, job.queue], number, job.shard, job.attempt
             times = float(job.seconds), float(job.wait), float(job.start), NAN
-            rows.append((*place, STATES.index(job.state), False, job.priority, *times))
+            rows.append((*place, STATES.index(job.state), False, job.priority, *times, job.soft))
     columns = zip(*sorted(rows), strict=True)
     jobs = JobColumns(*(np.array(c, object if n < 2 else None) for n, c in enumerate(columns)))
     traffic = Builds.made_up([str(number) for number in range(len(builds))], "")

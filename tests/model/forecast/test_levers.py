@@ -215,6 +215,38 @@ def test_all_that_a_failure_kept_out_runs_once_the_failing_step_is_out_of_the_wa
     assert saving(tried(behind_lint(), *changes)) == minutes
 
 
+def beside_lint(**lint):
+    """Lint fails in every fifth build, and nothing waits for it."""
+    jobs = [Job("test", 600), Job("deploy", 180), Job("types", 60)]
+    failed = Job("lint", 60, state="failed", **lint)
+    builds = [build(day, [Job("lint", 60) if day % 5 else failed, *jobs]) for day in range(30)]
+    return history(builds, {"deploy": ["test"], "test": ["types"]})
+
+
+AFTER_LINT = {"step": "test", "needs": ["lint"]}
+
+
+@pytest.mark.parametrize("change", [AFTER_LINT, {"merge": ["types", "lint"], "into": "checks"}])
+@pytest.mark.parametrize(("soft", "minutes"), [(False, 6 * 13), (True, 0)])
+def test_a_new_need_that_fails_stops_all_that_follows_unless_it_fails_softly(change, soft, minutes):
+    assert saving(tried(beside_lint(soft=soft), change)) == minutes
+
+
+def test_a_step_that_runs_despite_failures_is_not_stopped_and_nor_is_what_follows():
+    assert saving(forecast(beside_lint(), Scenario().change(**AFTER_LINT), tolerant=["test"])) == 0
+    builds = daily([*JOBS, Job("report", 180)])
+    builds[0].jobs = [JOBS[0], JOBS[1]._replace(state="failed"), Job("report", 180)]
+    builds[1].jobs = [JOBS[0]._replace(state="failed"), JOBS[1], Job("report", 180)]
+    assert saving(tried(history(builds, {"report": ["test"]}), AFTER_LINT)) == 10
+
+
+def test_a_retry_repeats_the_whole_merged_job():
+    e2e, test = Job("e2e", 600, setup=60), Job("test", 1200, setup=120)
+    retried = [test._replace(state="failed"), test._replace(attempt=1)]
+    known = history([build(day, [e2e, *([test] if day % 5 else retried)]) for day in range(30)])
+    assert saving(tried(known, {"merge": ["e2e", "test"], "into": "both"})) == 30 * 1 - 6 * 9
+
+
 def test_a_step_that_ran_whatever_failed_runs_no_more_often_without_it():
     lints = [Job("lint", 120, state="failed" if day < 10 else "passed") for day in range(30)]
     builds = [build(day, [lint, JOBS[1]][: 1 + day % 2]) for day, lint in enumerate(lints)]
