@@ -223,7 +223,7 @@ def _side(totals: Totals) -> Side:
     return Side(
         **time_keys(totals.wall, totals.machine),
         cost_usd=totals.cost.expected if totals.cost and totals.machine.expected else None,
-        unpriced_seconds=totals.unpriced_seconds,
+        unpriced_seconds=sum(totals.unpriced.values()),
     )
 
 

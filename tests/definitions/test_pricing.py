@@ -2,6 +2,7 @@ import pytest
 from pytest import approx
 
 from explorer.synthetic.truth import truth
+from tests.stores import holding
 
 RATE = 1.3232 / 3600  # of gpu_1_queue
 
@@ -21,6 +22,33 @@ def test_a_build_takes_its_longest_chain_and_all_its_machine_time(three, write):
     found = three.steps(write("pipeline.yml", text)).to_dict()
     assert (found["wall_seconds"], found["machine_seconds"]) == approx((800, 1100), rel=0.005)
     assert found["cost_usd"] == approx(1100 * RATE)
+
+
+@pytest.fixture(scope="module")
+def linted(tmp_path_factory):
+    """Lint fails in one of four builds, beside a test that nothing holds up."""
+    jobs = [
+        {"build": build, "step": name, "queue": "q", "duration_seconds": seconds}
+        | {"state": "failed" if (build, name) == (2, "lint") else "passed"}
+        for build in range(1, 5)
+        for name, seconds in (("lint", 60), ("test", 600))
+    ]
+    return holding(tmp_path_factory, jobs)
+
+
+@pytest.mark.parametrize(
+    ("rest", "seconds"),
+    [
+        ("wait, {label: test}", 60 + 450),
+        ("{wait: ~, continue_on_failure: true}, {label: test}", 660),
+        ("{label: test, depends_on: lint, allow_dependency_failure: true}", 660),
+        ("{label: test, depends_on: [{step: lint, allow_failure: true}]}", 660),
+    ],
+)
+def test_a_new_need_saves_runs_only_if_its_failure_stops_them(linted, write, rest, seconds):
+    start = "agents: {queue: q}\nsteps: [{label: lint, key: lint}"
+    old, new = write("a.yml", f"{start}, {{label: test}}]"), write("b.yml", f"{start}, {rest}]")
+    assert machine(linted.diff(old, new)) == (660, seconds)
 
 
 def test_a_store_of_other_steps_gives_no_figures(ran, define, step):
