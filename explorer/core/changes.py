@@ -1,6 +1,7 @@
 """The changes that a scenario makes, and whether they can all hold."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING
 
@@ -95,6 +96,15 @@ class Gate:
 
     def settings(self) -> dict[str, object]:
         return _settings(self)
+
+    def with_whole_filter(self, changes: Sequence["Change"]) -> "Gate":
+        """A filter takes the place of today's, but two entries may each give one of its keys."""
+        if (self.paths, self.paths_ignore) == (None, None):
+            return self
+        own = [c for c in changes if isinstance(c, Gate) and (c.step, c.on) == (self.step, self.on)]
+        paths = next((c.paths for c in own if c.paths), self.paths)
+        ignored = next((c.paths_ignore for c in own if c.paths_ignore), self.paths_ignore)
+        return replace(self, paths=paths, paths_ignore=ignored)
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,14 @@ from explorer.definitions.trigger import MERGE_QUEUE, PULL_REQUEST, TAGS, Trigge
 from explorer.store.traffic import Listing
 
 Triggers = tuple[Trigger, ...]  # any of which may have started a build
+Absent = dict[str, frozenset[str]]  # builds, by step
 
 
 def absences(
     definition: Definition, makers: Mapping[str, Sequence[DefinedStep]], listed: Listing
-) -> dict[str, frozenset[str]]:
-    """For each stored step, the builds in which conditions bar all that may be that step."""
+) -> tuple[Absent, Absent]:
+    """The builds in which conditions bar all that may be a stored step, and those of them in which
+    only their changed files do."""
     keys = {name: {step.key for step in steps} for name, steps in makers.items() if steps}
 
     @cache
@@ -24,13 +26,19 @@ def absences(
         found = definition.barred(trigger)
         return {name for name, own in keys.items() if own <= found}
 
-    has_paths = any(c.example_paths() for s in definition.jobs.values() for c in s.conditions)
-    absent = grouped(
-        (name, build)
-        for build, triggers in _triggers(listed, with_files=has_paths)
-        for name in set.intersection(*map(barred, triggers))
-    )
-    return {name: frozenset(builds) for name, builds in sorted(absent.items())}
+    def absent(*, with_files: bool) -> Absent:
+        found = grouped(
+            (name, build)
+            for build, triggers in _triggers(listed, with_files=with_files)
+            for name in set.intersection(*map(barred, triggers))
+        )
+        return {name: frozenset(builds) for name, builds in sorted(found.items())}
+
+    always = absent(with_files=False)
+    if not any(c.example_paths() for s in definition.jobs.values() for c in s.conditions):
+        return always, {}
+    every = absent(with_files=True)
+    return every, {name: builds.difference(always.get(name, ())) for name, builds in every.items()}
 
 
 def possible_makers(

@@ -89,7 +89,8 @@ def defined_by(
     unnamed = set(index.steps(pipeline, with_jobs=True) if is_whole else ()) - set(later.values())
     judged = sorted({*names.values(), *_lately_on_trunk(profiles, unnamed, names.values())})
     makers = {name: possible_makers(name, profiles.get(name, ()), candidates) for name in judged}
-    absent = absences(definition, makers, space.ask(traffic.listing, traffic.Choice(pipeline)))
+    listed = space.ask(traffic.listing, traffic.Choice(pipeline))
+    absent, filtered = (tuple(each.items()) for each in absences(definition, makers, listed))
     gone = tuple(name for name, steps in makers.items() if not steps)
 
     names = {s: s.name for s in candidates if s.cell and not s.name_patterns} | names
@@ -105,7 +106,7 @@ def defined_by(
         default_branch=space.ask(catalog.default_branch, (pipeline,)),
     )
     changes = tuple(unseen.changes(definition, *edited))
-    return links._replace(absent=tuple(absent.items()), gone=gone, changes=changes)
+    return links._replace(absent=absent, filtered=filtered, gone=gone, changes=changes)
 
 
 def _lately_on_trunk(

@@ -137,7 +137,7 @@ class Wanted:
         if not steps:
             return
         pipeline = "" if gate.step else steps[0].workflow or "the pipeline"
-        for edit in _gate_edits(gate):
+        for edit in _gate_edits(gate.with_whole_filter(self.scenario.changes)):
             if edit.skip_duplicates:
                 edit = replace(edit, lone_pushes=self._lone_pushes(steps[0]))
             elif edit.only_on == ("default_branch",) and edit.on == "push":

@@ -239,3 +239,12 @@ def test_bitcoins_jobs_on_older_branches_are_still_paid_for(shared, filled_once)
     assert defined.cost_usd == approx(stored.cost_usd)
     assert defined.cost_per_month_usd == approx(stored.cost_per_month_usd)
     assert ci.steps(path).cost_per_month_usd == approx(stored.cost_per_month_usd)
+
+
+def test_widening_a_committed_filter_costs_the_same_in_every_question(month, write):
+    steps = "agents: {queue: macos-latest}\nsteps:\n  - label: mac\n    command: pytest tests/mac\n"
+    old, new = (write(name, steps + '    if_changed: "src/**"\n') for name in ("a.yml", "b.yml"))
+    wider = Scenario().paths("**", step="mac").paths_ignore("*.txt", step="mac")
+    asked = month.whatif(wider, definition=old)
+    for found in (asked, month.apply(wider, new, write=True), month.diff(old, new)):
+        assert found.difference.cost_per_month_usd == approx(60 * MAC_USD)

@@ -123,7 +123,7 @@ class Editor:
     def apply(self, month: Month, change: Change, cells: Sequence[str] = ()) -> Month:
         """`cells` are all the steps that the change's entry names."""
         if isinstance(change, Gate):
-            gated = gates.apply(self.history, month, change, self.nights)
+            gated = gates.apply(self.history, month, change, self.changes, self.nights)
             return self._followed(month, gated, change.step) if change.step else gated
         if isinstance(change, Merge):
             return self._followed(month, self._merge(month, change))

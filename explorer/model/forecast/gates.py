@@ -1,13 +1,13 @@
 """Which builds start, and which steps they run: paths, drafts, duplicates, triggers, cancelling."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from explorer.core import globs
-from explorer.core.changes import Gate
+from explorer.core.changes import Change, Gate
 from explorer.core.durations import DAY, DAYS_A_MONTH
 from explorer.model.arrays import Mask
 from explorer.model.forecast.history import SAMPLE, Files, History
@@ -21,12 +21,15 @@ _GOVERNED = ("pull_request", "push", "merge_group", "schedule")  # a build by ha
 _SAMPLED = "the store has only a sample of the builds"
 
 
-def apply(history: History, month: Month, gate: Gate, nights: float) -> Month:
+def apply(
+    history: History, month: Month, gate: Gate, changes: Sequence[Change], nights: float
+) -> Month:
+    """`gate` is one of the `changes`."""
     keeper = _Keeper(history, gate, list(month.runs) if gate.step is None else [gate.step])
     if gate.only_on is not None:
         month = keeper.only_on(month, gate.only_on, nights)
     if gate.paths is not None or gate.paths_ignore is not None:
-        month = keeper.paths(month)
+        month = keeper.paths(month, gate.with_whole_filter(changes))
     if gate.skip_drafts is not None:
         month = keeper.drafts(month)
     if gate.skip_duplicates is not None:
@@ -92,33 +95,52 @@ class _Keeper:
         most = scale * bill.priced_usd if scale and not bill.has_unpriced else None
         return month.unpriced(self.gate.step, edit, why, most)
 
-    def paths(self, month: Month) -> Month:
+    def paths(self, month: Month, whole: Gate) -> Month:
+        """The `whole` filter takes the place of today's."""
         gate, scope = self.gate, self._scope(month, "pull_request", "push")
         files, is_filter = month.builds.files, gate.paths or gate.paths_ignore
         known = np.array([each is not None for each in files])
         changes = list(files[known]) or list(self.history.recent_changes)
         # A filter that takes another's place must not count as lifting that one alone.
-        if () in (gate.paths, gate.paths_ignore) and (changes or not is_filter):
-            month = self._lift(month, "lifting a path filter", scope)
+        if () in (gate.paths, gate.paths_ignore) and whole == gate and (changes or not is_filter):
+            month = self._lift(month, "lifting a path filter", scope & self._open(month))
+        month = self._widened(month, whole, scope & self._open(month))
         if not is_filter:
             return month
-        edit, counts = "paths" if gate.paths else "paths_ignore", cache(self._counts)
+        edit, skips = "paths" if gate.paths else "paths_ignore", _skipping(gate)
         ran = scope & month.has(gate.step)
         if (known & ran).any() or not ran.any():
-            skips = np.array([not any(map(counts, each or ())) for each in files])
-            month = self._skip(month, edit, scope, skips, known)
+            month = self._skip(month, edit, scope, np.array(list(map(skips, files))), known)
         elif changes:
-            share = float(np.mean([not any(map(counts, each)) for each in changes]))
+            share = float(np.mean(list(map(skips, changes))))
             source = edit if known.any() else "recent changes"
             month = self._guess(month, source, ran, ran, share)
         else:
             return self._unknown(month, edit, "no build's changed files are known", ran)
         return month.remarking(*self._typos(changes))
 
-    def _counts(self, file: str) -> bool:
-        """Whether a change to it sets the steps off."""
-        paths, ignored = self.gate.paths, self.gate.paths_ignore or ()
-        return (not paths or globs.matches(paths, file)) and not globs.matches(ignored, file)
+    def _open(self, month: Month) -> Mask:
+        """The builds that no other gate keeps it out of: it runs in some that are like them."""
+        builds, has = month.builds, month.has(self.gate.step)
+        sorts = 2 * (builds.draft == 1) + builds.duplicates
+        found = np.zeros(len(builds), bool)
+        for kind in builds.kinds:
+            found |= kind & np.isin(sorts, sorts[kind & has])
+        return found
+
+    def _widened(self, month: Month, whole: Gate, scope: Mask) -> Month:
+        """With the step in the builds that today's filter keeps it out of, and the new lets in."""
+        builds, step, skips = month.builds, self.gate.step, _skipping(whole)
+        today = self.history.today
+        names = self.history.filtered(step) if step else set(today.builds.name[~today.started])
+        each = zip(builds.name, builds.files, strict=True)
+        gained = scope & np.array([name in names and not skips(files) for name, files in each])
+        if not gained.any():
+            return month
+        if step is None:
+            return self._lift(month, "lifting a path filter", gained)
+        halted = month.failures(month.upstream([step]) - {step})
+        return filled(self.history, month, [step], gained & month.started & ~halted)
 
     def _typos(self, changes: Sequence[Files]) -> Iterator[Remark]:
         files = {file for each in changes for file in each}
@@ -239,6 +261,17 @@ class _Keeper:
             usual = [s for s in self.steps if 2 * (month.has(s) & whole).sum() > whole.sum()]
             month = filled(self.history, month, usual, freed & alike)
         return month
+
+
+def _skipping(gate: Gate) -> Callable[[Files | None], bool]:
+    """Whether a change to some files sets nothing off."""
+
+    @cache
+    def counts(file: str) -> bool:
+        is_wanted = not gate.paths or globs.matches(gate.paths, file)
+        return is_wanted and not globs.matches(gate.paths_ignore or (), file)
+
+    return lambda files: not any(map(counts, files or ()))
 
 
 def evenly(among: Mask, share: float) -> Mask:

@@ -40,6 +40,7 @@ class History:
     left_out: tuple[str, ...] = ()  # the steps that ran where the definition does not run them
     unnamed: tuple[str, ...] = ()  # those that it does not name, but may yet run
     predicted: tuple[str, ...] = ()  # those that it runs in a way that the builds do not show
+    defined: Defined = Defined()  # noqa: RUF009 (frozen)
 
     @cached_property
     def reshaper(self) -> Reshaper:
@@ -84,7 +85,14 @@ class History:
         if not month.started.any():
             return self
         unnamed = tuple(step for step, runs in month.runs.items() if runs and step not in named)
-        return replace(self, today=month, left_out=tuple(left_out), unnamed=unnamed)
+        return replace(
+            self, today=month, left_out=tuple(left_out), unnamed=unnamed, defined=defined
+        )
+
+    def filtered(self, step: str) -> set[str]:
+        """The builds that today's path filter keeps the step out of, by name."""
+        seen = self.today.builds.name[np.flatnonzero(self.skips.by_paths(step))]
+        return {*seen, *dict(self.defined.filtered).get(step, ())}
 
     def having(self, steps: Collection[str], trigger: str | None = None) -> "History":
         """With exactly these steps in the trigger's builds, or in all if it has none."""

@@ -65,6 +65,7 @@ class Defined(NamedTuple):
     needs: tuple[tuple[str, tuple[str, ...]], ...] = ()
     caps: tuple[Cap, ...] = ()
     absent: tuple[tuple[str, frozenset[str]], ...] = ()  # a step, and builds that would skip it
+    filtered: tuple[tuple[str, frozenset[str]], ...] = ()  # those that would for their files alone
     gone: tuple[str, ...] = ()  # the steps that it would have, if they were still its own
     changes: tuple[Change, ...] = ()  # that it has, and the builds do not show yet
 

@@ -51,14 +51,21 @@ class Skips:
                 found |= scope & self._only_in(rows, is_skipped[areas])
         return found
 
-    def of(self, step: str) -> Mask:
-        """The builds that the step's gates keep it out of: by trigger, draft or changed files."""
-        builds, found = self._builds, np.zeros(len(self._builds), bool)
-        if self._absent[step].sum() < _FEWEST_SKIPS:
+    def by_paths(self, step: str) -> Mask:
+        """The builds that the step's path filter keeps it out of."""
+        found = np.zeros(len(self._builds), bool)
+        if step not in self._absent or self._absent[step].sum() < _FEWEST_SKIPS:
             return found
         for scope in self._filter_scopes(self._absent[step]):
             for gated, choices in self._in_skipped_areas(step, scope):
                 found |= gated & self._keeps_out(step, gated, scope, choices)
+        return found
+
+    def of(self, step: str) -> Mask:
+        """The builds that the step's gates keep it out of: by trigger, draft or changed files."""
+        builds, found = self._builds, self.by_paths(step)
+        if self._absent[step].sum() < _FEWEST_SKIPS:
+            return found
         # An absence that a path filter explains shows no other gate.
         for gated in (*builds.kinds, builds.draft == 1):
             found |= gated & self._keeps_out(step, gated, ~found)

@@ -68,6 +68,46 @@ def test_lifting_a_steps_filter_runs_it_in_every_build():
     assert saving(tried(history(builds), {"step": "test", "paths": []})) == -10 * 10
 
 
+def filtered(
+    since=0,
+):
+    """From that day, "test" skips the builds that change only docs: 20 of 60."""
+    docs = [build(day + 0.1, JOBS[: 1 + (day < since)], files=DOCS) for day in range(30) if day % 3]
+    return history(
+        [*docs, *daily(JOBS, files=CODE), *daily(JOBS, at=0.7, days=range(0, 30, 3), files=CODE)]
+    )
+
+
+@pytest.mark.parametrize("since", [0, 12])
+@pytest.mark.parametrize(
+    ("rules", "runs"),
+    [
+        ([{"paths": ["src/**", "docs/**"]}], 20),
+        ([{"paths_ignore": ["*.txt"]}], 20),
+        ([{"paths": ["src/**"]}], 0),
+        ([{"paths": ["src/**"]}, {"paths_ignore": ["*.txt"]}], 0),
+    ],
+)
+def test_a_steps_new_filter_takes_the_place_of_todays(since, rules, runs):
+    found = tried(filtered(since), *({"step": "test", **rule} for rule in rules))
+    assert saving(found) == -runs * 10
+    assert "docs/**" not in [each.detail for each in found.remarks if each.kind == "no_match"]
+
+
+def test_a_new_filter_brings_back_no_run_that_something_else_keeps_out():
+    wider = {"step": "test", "paths": ["**"]}
+    by_label = [build(day, JOBS[: 1 + day % 2], files=CODE) for day in range(30)]
+    assert saving(tried(history(by_label), wider)) == 0
+    builds = [
+        b for draft in (0, 1) for b in daily(JOBS, at=0.1 + draft / 2, files=CODE, draft=draft)
+    ]
+    builds += [
+        b for draft in (0, 1) for b in daily(JOBS[:1], at=0.2 + draft / 2, files=DOCS, draft=draft)
+    ]
+    # It leaves 30 drafts, and joins 30 other builds.
+    assert saving(tried(history(builds), {"step": "test", "skip_drafts": True}, wider)) == 0
+
+
 def test_drafts_are_skipped_where_they_are_known():
     builds = [build(day, JOBS, draft=float(day % 5 == 0)) for day in range(30)]
     assert saving(tried(history(builds), {"step": "test", "skip_drafts": True})) == 6 * 10
