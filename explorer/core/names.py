@@ -38,6 +38,15 @@ def step_label(
     return label
 
 
+def numbered(name: str, count: int) -> str:
+    """To tell it from those of that name before it."""
+    return f"{name} #{count}" if count > 1 else name
+
+
+def unnumbered(name: str) -> str:
+    return re.sub(r" #[0-9]+$", "", name)
+
+
 def is_deploy(name: str) -> bool:
     """Whether a step's name says that it ships something, and so must never be cut short."""
     return bool(_DEPLOYS.search(name))

@@ -4,10 +4,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import count
 from typing import Any, Literal, NamedTuple
 
 from explorer.core.errors import ExplorerError
 from explorer.core.groups import grouped
+from explorer.core.names import numbered, unnumbered
 from explorer.definitions.definition import DefinedStep, Definition, clean
 from explorer.definitions.trigger import (
     MERGE_QUEUE,
@@ -106,6 +108,20 @@ class DefinitionDiff:
         """The mirrors that became steps of their own, and are unchanged but for these fields."""
         unchanged = (key for key in self.new.jobs if not self._differing.get(key))
         return {key: self._generated[key] for key in unchanged if key in self._generated}
+
+    @cached_property
+    def triggering(self) -> list[DefinedStep]:
+        """The trigger steps that come, go, or start another build or at other times."""
+        old, new = (
+            {
+                (step.name, str(step.other_fields), *step.condition_texts()): step
+                for step in side.steps.values()
+                if step.kind == "trigger"
+            }
+            for side in (self.old, self.new)
+        )
+        differing = (step for what, step in (old | new).items() if (what in old) != (what in new))
+        return list({step.name: step for step in differing}.values())
 
     @property
     def placed(self) -> list[DefinedStep]:
@@ -254,6 +270,32 @@ def _fields(step: DefinedStep) -> dict[str, Any]:
     }
 
 
+def told_apart(
+    old: Definition, new: Definition, has_run: Callable[[DefinedStep], bool]
+) -> Definition:
+    """`new`, such that none of its steps takes another's history along with its name.
+
+    Steps of one name are numbered by their order, which an edit may shift. So each keeps its
+    number, and a new one takes the next, unless it `has_run` as it is on a queue of its own.
+    """
+    was = {after: old.jobs[before] for before, after in _successors(old.jobs, new.jobs).items()}
+    queues = grouped(((step.workflow, step.name), step.queue) for step in old.jobs.values())
+    taken, names = set(queues), {}
+    for key, step in new.jobs.items():
+        own, plain = (step.workflow, step.name), unnumbered(step.name)
+        if key in was:
+            names[key] = was[key].name if unnumbered(was[key].name) == plain else step.name
+        elif own not in taken or (step.queue not in queues.get(own, ()) and has_run(step)):
+            names[key] = step.name
+        else:
+            numbers = (numbered(plain, number) for number in count(2))
+            names[key] = next(name for name in numbers if (step.workflow, name) not in taken)
+        taken.add((step.workflow, names[key]))
+    if all(step.name == names[key] for key, step in new.jobs.items()):
+        return new
+    return new.with_steps(replace(s, name=names.get(key, s.name)) for key, s in new.steps.items())
+
+
 def _successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) -> dict[str, str]:
     """New keys by old key: the same key, else the same label, else the same work.
 
@@ -278,6 +320,7 @@ def _successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) 
 
     take(sharing(lambda step: [(step.workflow, step.name)]))
     take(sharing(lambda step: [step.name]))
+    take(sharing(lambda step: [(step.workflow, step.name, step.queue)]))
     take(_by_runner(old, new, became))
     take(sharing(lambda step: [(step.queue, step.commands)] if step.commands else []))
     take(sharing(lambda step: [] if step.mirror_of else [step.commands], if_alike=True))

@@ -30,12 +30,13 @@ MAX_STEPS = 5_000  # of one pipeline
 
 @dataclass(frozen=True, eq=False)
 class DefinedStep:
-    """A `job` runs on a machine. A `wait` passes once its needs do; a `block` needs a person."""
+    """A `job` runs on a machine. A `wait` passes once its needs do; a `block` needs a person, and a
+    `trigger` starts a build of another pipeline."""
 
     key: str
     label: str
     node: Node  # as written, with the fields that are not read and the location of each
-    kind: Literal["job", "wait", "block"] = "job"
+    kind: Literal["job", "wait", "block", "trigger"] = "job"
     name: str = ""  # in a history: what the service calls its jobs, less the shard number
     group: str = ""
     queue: str = ""
@@ -67,6 +68,7 @@ class DefinedStep:
     timeout_seconds: float | None = None
     concurrency: int | None = None  # the most jobs at once, of the step or of its group
     concurrency_group: str = ""
+    holds_other_builds: bool = False  # their jobs count towards that limit too
     mirror_of: str = ""
     make: str = ""  # of its hardware, where the same commands on another make are another step
     matrix_key: str = ""  # of the step that it is one combination of

@@ -1,7 +1,7 @@
 """What an edit changes in when steps run: triggers, paths, drafts and cancelling."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import chain, pairwise
@@ -41,6 +41,7 @@ class Pair(NamedTuple):
     name: str
     old: DefinedStep | None
     new: DefinedStep
+    from_queue: str | None = None  # where a step on another has its name, and runs at other times
 
 
 class Traffic(NamedTuple):
@@ -100,7 +101,7 @@ class Gates:
         of_pipeline: dict[str, Settings] = {}
         moves = []
         for pair in pairs:
-            moves.append(list(self._moved(pair)))
+            moves.append(list(self._of_its_own(pair, self._moved(pair))))
             for occasion, trigger in self.occasions(pair).items():
                 if not self._traffic.has(occasion):
                     continue
@@ -116,7 +117,19 @@ class Gates:
             yield from chain(*moves)
         yield from _gates(None, of_pipeline)
         for pair, settings in of_steps.items():
-            yield from _gates(pair.name, settings)
+            yield from self._of_its_own(pair, _gates(pair.name, settings))
+
+    def _of_its_own(
+        self, pair: Pair, changes: Iterable[Gate | StepChange]
+    ) -> Iterator[Gate | StepChange]:
+        """Only a removal can be kept to one of the steps that share a name."""
+        for change in changes:
+            if not pair.from_queue:
+                yield change
+            elif isinstance(change, StepChange) and change.remove:
+                yield replace(change, from_queue=pair.from_queue)
+            else:
+                self._leave(pair, "when it runs", "a step on another queue has its name")
 
     def of_new(self, pair: Pair) -> list[Gate | StepChange] | None:
         """What keeps a new step to the builds that will run it. None if there are none."""
@@ -199,7 +212,7 @@ class Gates:
             runs = runs | {occasion} if are else runs - {occasion}
         starts = set(filter(has, runs - ran))
         starts |= {each for each in runs & self._set_up(pair) if not has(each)}
-        yield from self._kept_to(pair.name, runs, starts, set(filter(has, ran - runs)))
+        yield from self._kept_to(pair, runs, starts, set(filter(has, ran - runs)))
 
     def _uncounted(self, pair: Pair, differing: Sequence[Trigger]) -> set[str]:
         """The occasions of builds that only the edit starts, and the store has none to go by."""
@@ -217,11 +230,11 @@ class Gates:
         return found - {*_NAMED_IN_A_CONDITION, "workflow_dispatch"}  # which starts none by itself
 
     def _kept_to(
-        self, name: str, runs: set[str], starts: set[str], stops: set[str]
+        self, pair: Pair, runs: set[str], starts: set[str], stops: set[str]
     ) -> Iterator[Gate | StepChange]:
         """As one `only_on` where that can list the occasions, and else one by one."""
-        has = self._traffic.has
-        is_listable = "other_branch" not in runs or not has("other_branch")
+        name, has = pair.name, self._traffic.has
+        is_listable = not (pair.from_queue or ("other_branch" in runs and has("other_branch")))
         only_on = tuple(o for o in OCCASIONS if o in runs and (has(o) or o in starts))
         listable = {*OCCASIONS, "other_branch"} if is_listable and only_on else set()
         if (starts | stops) & listable:

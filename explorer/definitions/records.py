@@ -1,13 +1,13 @@
 """What a store knows of a definition's steps."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 from typing import TYPE_CHECKING, Literal
 
 from explorer.core.groups import grouped
-from explorer.definitions.definition import DefinedStep
+from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.sharding import Sharding
 from explorer.model.step.baseline import Baseline
 from explorer.model.step.history import Run
@@ -36,9 +36,21 @@ def stored_name(index: StepIndex, pipeline: str, step: DefinedStep) -> str | Non
     return None
 
 
+def stored_names(
+    index: StepIndex, pipeline: str, steps: Iterable[DefinedStep]
+) -> dict[DefinedStep, str | None]:
+    """Of one definition's steps. A name that one has exactly is not another's by a loose match."""
+    found = {step: stored_name(index, pipeline, step) for step in steps}
+    exact = {(step.workflow, name) for step, name in found.items() if name == step.name}
+    return {
+        step: None if name != step.name and (step.workflow, name) in exact else name
+        for step, name in found.items()
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class Records:
-    steps: Sequence[DefinedStep]  # of the definitions that are asked about, the oldest first
+    definitions: Sequence[Definition]  # that are asked about, the oldest first
     pipelines: Mapping[str, str]  # the store's, by workflow; the one that fits best is first
     predictors: Callable[[str], Predictor]  # of a pipeline
     runs: Callable[[str], Sequence[Run]]  # likewise
@@ -59,13 +71,17 @@ class Records:
         return self.predictors(self.pipeline_of(step))
 
     @cached_property
+    def steps(self) -> list[DefinedStep]:
+        return [step for each in self.definitions for step in each.jobs.values()]
+
+    @cached_property
     def names(self) -> dict[DefinedStep, str | None]:
-        return {
-            step: stored_name(self.index, self.pipelines[step.workflow], step)
-            if step.workflow in self.pipelines
-            else None
-            for step in self.steps
-        }
+        found: dict[DefinedStep, str | None] = dict.fromkeys(self.steps)
+        for each in self.definitions:
+            for workflow, steps in grouped((s.workflow, s) for s in each.jobs.values()).items():
+                if workflow in self.pipelines:
+                    found |= stored_names(self.index, self.pipelines[workflow], steps)
+        return found
 
     def profile(self, step: DefinedStep) -> Profile | None:
         """The step's runs on its queue, or else where it last ran."""

@@ -75,6 +75,9 @@ class _Reader:
         # Only the pipelines that the edit touches are worth loading; if none, the first.
         touched = [change.step for change in self.changes] or before[:1]
         self.pipelines = list(dict.fromkeys(self.homes[step] for step in touched)) or [""]
+        for step in comparison.triggering:
+            self.homes[step], why = self.pipelines[0], "the builds that it starts are not read"
+            self.unpriced.append(Unpriced(step, "a trigger step", why))
         own = (step for step in before if self.homes[step] in self.pipelines)
         self.names = {step: name for step in own if (name := self._stored(step))}
         for old, new in (pair for pair in comparison.kept if self.homes[pair[0]] in self.pipelines):
@@ -139,8 +142,10 @@ class _Reader:
         own = [(old, new) for old, new in named if self.homes[old] == pipeline]
         # In a workflow, a job's edit bears on those that need it.
         edited = {(c.old or c.step).workflow if self.new.pipelines else c.step.key for c in changes}
+        rules = grouped((self.names[new], (_when(old), _when(new))) for old, new in own)
+        unlike = {name for name, each in rules.items() if len(set(each)) > 1}
         pairs = [
-            Pair(self.names[new], old, new)
+            Pair(self.names[new], old, new, old.queue if self.names[new] in unlike else None)
             for old, new in own
             if self.comparison.settings or {old.workflow, new.key} & edited
         ]
@@ -280,22 +285,28 @@ class _Reader:
                 yield StepChange(name, needs=tuple(sorted(after[name])))
 
     def _caps(self, changes: Sequence[StepDiff]) -> Iterator[Together]:
-        """Each group of steps whose limit on jobs at once is another now."""
-        groups = grouped(
-            (new.concurrency_group or old.concurrency_group or new.key, new)
-            for old, new in ((c.old, c.new) for c in changes if "concurrency" in c.fields)
-            if old and new and new in self.names
-        )
-        for steps in groups.values():
-            if sum(step.shards for step in steps) > 1:
-                most = steps[0].concurrency or 0
-                yield tuple(StepChange(self.names[step], max_parallel=most) for step in steps)
+        """Each group of steps whose limit on jobs at once is another now, or that a step joins."""
+        named = (change for change in changes if change.new in self.names)
+        edited = {c.step: c.old for c in named if _limit(c.old) != _limit(c.new)}
+        for new, old in edited.items():
+            if new.holds_other_builds or (old and old.holds_other_builds):
+                why = "the jobs of other builds wait in its group too"
+                self.unpriced.append(Unpriced(new, "concurrency", why, may_save=False))
+        before, after = (_held_together(side) for side in (self.old, self.new))
+        for steps in after.values():
+            if edited.keys() & steps:
+                own = [self.names[step] for step in steps if step in self.names]
+                yield tuple(StepChange(name, max_parallel=steps[0].concurrency) for name in own)
+        freed = {old: new for new, old in edited.items() if _limit(new) not in after}
+        for steps in before.values():
+            if own := [self.names[freed[step]] for step in steps if step in freed]:
+                yield tuple(StepChange(name, max_parallel=0) for name in own)
 
     def _schedule(self, pairs: Sequence[Pair], traffic: Traffic) -> float | None:
         """The traffic of a pipeline that only a schedule starts, if that is edited."""
         if not (self.old.pipelines and self.new.pipelines):
             return None
-        for _, old, new in pairs:
+        for _, old, new, _ in pairs:
             was = self.old.pipelines[(old or new).workflow].scheduled_a_month
             now = self.new.pipelines[new.workflow].scheduled_a_month
             if now and not was:
@@ -316,6 +327,23 @@ def _as_one(entry: list[Change], known: Iterable[str]) -> list[Change]:
     pattern = commonprefix([each.step for each in steps]) + "*"  # noqa: RUF071 (names, not paths)
     fitting = {name for name in known if fnmatchcase(name, pattern)}
     return [replace(steps[0], step=pattern)] if fitting == {s.step for s in steps} else entry
+
+
+def _when(step: DefinedStep) -> tuple[object, ...]:
+    return *step.condition_texts(), *step.paths, step.optional
+
+
+def _limit(step: DefinedStep | None) -> tuple[int, str] | None:
+    """How many jobs of which group run at once."""
+    if not step or not step.concurrency:
+        return None
+    return step.concurrency, step.concurrency_group or step.key
+
+
+def _held_together(definition: Definition) -> dict[tuple[int, str], list[DefinedStep]]:
+    """The steps under each limit that several of one build's jobs share."""
+    groups = grouped((limit, s) for s in definition.jobs.values() if (limit := _limit(s)))
+    return {limit: own for limit, own in groups.items() if sum(s.shards for s in own) > 1}
 
 
 def _doings(step: DefinedStep) -> Sequence[str]:

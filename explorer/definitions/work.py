@@ -152,9 +152,9 @@ class Works:
         return self.records.baseline(step) if self.records else None
 
     def _nearest_cell(self, step: DefinedStep) -> DefinedStep | None:
-        """Of its own matrix, or else a step that does just the same."""
+        """Of its own matrix, which may have been one step, or else one that does just the same."""
         old = self.comparison.old.jobs.values()
-        alike = [c for c in old if c.matrix_key == step.matrix_key != ""]
+        alike = [c for c in old if (c.matrix_key or c.key) == step.matrix_key]
         alike = alike or [
             c for c in old if (c.queue, c.commands) == (step.queue, step.commands) and c.commands
         ]

@@ -1,6 +1,7 @@
 """What a definition says of a stored pipeline's today. Every question that has one asks here."""
 
 import math
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from statistics import median_low
@@ -11,7 +12,7 @@ from explorer.definitions.absence import absences, possible_makers
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.from_history import is_named_by
 from explorer.definitions.gates import Traffic
-from explorer.definitions.records import stored_name
+from explorer.definitions.records import stored_names
 from explorer.definitions.unseen import Unseen
 from explorer.model.forecast.month import Cap
 from explorer.model.forecast.observed import Defined
@@ -77,8 +78,8 @@ def defined_by(
     own = set(islice(by_workflow(space, definitions[:1], pipeline), 1))
     foreign, is_whole = _scope(space, pipeline, definitions[0], own)
     definition, *edited = (each.part(each.pipelines.keys() - foreign) for each in definitions)
-    every = {step: stored_name(index, pipeline, step) for step in definition.jobs.values()}
-    later = {s: stored_name(index, pipeline, s) for each in edited for s in each.jobs.values()}
+    every = stored_names(index, pipeline, definition.jobs.values())
+    later = ChainMap(*(stored_names(index, pipeline, each.jobs.values()) for each in edited))
     # Another of its workflows may have made a step too, if it has a job that may be called so.
     candidates = {s: n for s, n in every.items() if n or s.workflow in own or s.name_patterns}
     names = {step: name for step, name in candidates.items() if name}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario
+from explorer.definitions.changes import told_apart
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.from_history import completed
 from explorer.definitions.records import Records, stored_name
@@ -147,12 +148,13 @@ def with_history(
     else:
         pipeline = pipeline_of(space, _jobs(found), wanted)
         pipelines = {"": pipeline} if pipeline else {}
+    found[1:] = [told_apart(found[0], new, partial(_runs, space, pipelines)) for new in found[1:]]
     if not pipelines:
         return found, None
     default_branch = space.ask(catalog.default_branch, tuple(pipelines.values()))
     defined = cache(lambda pipeline: defined_by(space, Scenario(pipeline=pipeline), found))
     return found, Records(
-        _jobs(found),
+        found,
         pipelines,
         predictors=cache(partial(predictor_of, space)),
         runs=lambda pipeline: space.history(pipeline).runs,
@@ -161,6 +163,17 @@ def with_history(
         index=space.step_index(),
         default_branch=default_branch,
     )
+
+
+def _runs(space: Workspace, pipelines: Mapping[str, str], step: DefinedStep) -> bool:
+    """Whether its name has lately run on its queue."""
+    from explorer.questions.forecasts import history_of
+
+    pipeline = pipelines.get(step.workflow)
+    if not pipeline or not space.step_index().has_jobs(pipeline, step.name):
+        return False
+    today = history_of(space, pipeline).today
+    return any(runs.queue == step.queue for runs in today.every([step.name]))
 
 
 def _kept_apart(

@@ -114,13 +114,15 @@ def _headline(comparison: DefinitionDiff, data: Diff, builds: Sequence[Forecast]
     noun = comparison.new.dialect.step_word
     kinds = {"adds": data.added, "removes": data.removed, "changes": data.changed}
     counts = [(verb, len(keys)) for verb, keys in kinds.items() if keys]
-    if not counts and not comparison.settings:
+    if not (counts or comparison.settings or comparison.triggering):
         return f"No {noun} changes{f' for {data.trigger}' if comparison.elsewhere else ''}."
     done = [f"{verb} {plural(count, noun)}" for verb, count in counts[:1]]
     done += [f"{verb} {count:,}" for verb, count in counts[1:]]
     moves = [change.step.queue for change in comparison.changes if "queue" in change.fields]
     if len(set(moves)) == 1:
         done[-1] += f" ({len(moves):,} moved to {moves[0]})"
+    if comparison.triggering:
+        done.append(f"edits {plural(len(comparison.triggering), 'trigger step')}")
     done = done or ["changes the run-all patterns"]
     if data.lost_tests:
         done.append(f"loses {plural(len(data.lost_tests), 'test target')}")

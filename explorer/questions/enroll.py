@@ -10,7 +10,7 @@ from explorer.core.durations import format_duration
 from explorer.core.estimate import Basis
 from explorer.core.names import display
 from explorer.definitions.definition import DefinedStep
-from explorer.definitions.records import stored_name
+from explorer.definitions.records import stored_names
 from explorer.model.prices.prices import PriceBook
 from explorer.model.splitting import vllm
 from explorer.model.step import naming
@@ -108,7 +108,7 @@ def enroll(
     pipeline = pipeline_of(space, jobs, pipeline) if jobs else pipeline
     pipeline = _shared_pipeline(space, wanted, pipeline)
     predictor = predictor_of(space, pipeline)
-    stored = {step: stored_name(space.step_index(), pipeline, step) for step in jobs}
+    stored = stored_names(space.step_index(), pipeline, jobs)
     defined = {name: step for step, name in stored.items() if name}
 
     def enrolled(name: str) -> Enrolled:

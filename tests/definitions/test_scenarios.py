@@ -213,12 +213,20 @@ def test_a_filter_that_lets_more_builds_start_is_not_priced(edited):
         ("if_changed: 'web/**'", Gate("pytest e2e", paths=("web/**",))),
         ("if: build.pull_request.draft != true", Gate("pytest e2e", skip_drafts=True)),
         ("depends_on: lint", StepChange("pytest e2e", needs=("ruff check",))),
-        ("concurrency: 2, concurrency_group: e", StepChange("pytest e2e", max_parallel=2)),
+        (
+            "concurrency: 2, concurrency_group: e/$BUILDKITE_BUILD_ID",
+            StepChange("pytest e2e", max_parallel=2),
+        ),
         ("""if: 'build.source == "schedule"'""", Gate("pytest e2e", only_on=("nightly",))),
     ],
 )
 def test_a_buildkite_edit_is_the_scenario_that_it_means(edited, line, change):
     assert edited("parallelism: 4", f"parallelism: 4, {line}", PIPELINE) == ([change], set())
+
+
+def test_a_group_that_other_builds_share_is_a_cap_and_is_named(edited):
+    found = edited("ism: 4", "ism: 4, concurrency: 2, concurrency_group: e", PIPELINE)
+    assert found == ([StepChange("pytest e2e", max_parallel=2)], {("pytest e2e", "concurrency")})
 
 
 def test_vllms_dependencies_are_paths(define, step):

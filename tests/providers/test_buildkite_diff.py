@@ -166,3 +166,117 @@ def test_tests_are_lost_only_once_no_build_runs_them(diff, condition):
     assert (kept.lost_tests, kept.exit_code) == ([], 0)
     assert "stops running on a pull request" in kept.rows[0].what
     assert diff(step(**condition), []).lost_tests == ["tests/unit"]
+
+
+def matrix(*values, **fields):
+    return step(matrix=list(values), command="PY={{matrix}} pytest tests/unit", **fields)
+
+
+ONE = having(month([MAIN]))
+THREE = having(month([MAIN], [("test", "small"), ("test #2", "small"), ("test #3", "small")]))
+SIDE_BY_SIDE = having(month([PULL_REQUEST, MAIN], [("test", "small"), ("test", "big")]))
+ON_BIG = step(key="other", agents={"queue": "big"})
+
+
+@ONE
+@pytest.mark.parametrize(
+    ("new", "usd"),
+    [
+        (matrix("a", "b", "c"), 12),
+        (matrix("a", "b", "c", label="test {{matrix}}"), 12),
+        (step(matrix=["a", "b"], command="tox -e {{matrix}}"), 6),
+        ([step(), step(key="again")], 6),
+        ([step(key="again"), step()], 6),
+        ([step(), step(key="again", label=":rust: test")], 6),
+        ([step(label="unit"), step(key="again")], 6),
+    ],
+)
+def test_a_new_step_does_not_pass_for_the_one_whose_label_it_has(diff, new, usd):
+    found = diff(step(), new)
+    assert monthly(found)[0] == usd
+    assert not [each for each in found.warnings if "already" in each]
+
+
+@ONE
+def test_a_steps_namesake_on_another_queue_is_added_beside_it(diff):
+    for new in ([step(), ON_BIG], step(matrix=["small", "big"], agents={"queue": "{{matrix}}"})):
+        found = diff(step(), new)
+        assert (monthly(found), len(found.added), found.removed) == ((6, []), 1, [])
+
+
+@THREE
+@pytest.mark.parametrize(
+    ("values", "usd", "edited"), [("xabc", 6, 1), ("bc", -6, 1), ("bcd", 0, 2), ("cba", 0, 0)]
+)
+def test_cells_of_one_label_keep_their_history_in_any_order(diff, values, usd, edited):
+    found = diff(matrix(*"abc"), matrix(*values))
+    assert (monthly(found), len(found.rows)) == ((usd, []), edited)
+
+
+@THREE
+def test_a_workflows_cells_of_one_name_keep_their_history_too(diff_of_workflows):
+    def workflow(values):
+        cells = {"os": ["test"], "python": list(values)}
+        return "push", {"test": {"name": "${{ matrix.os }}", "strategy": {"matrix": cells}}}
+
+    assert monthly(diff_of_workflows(workflow("abc"), workflow("xabc"))) == (6, [])
+    assert monthly(diff_of_workflows(workflow("abc"), workflow("bcd"))) == (0, [])
+
+
+@THREE
+def test_cells_that_the_history_has_already_cost_no_more(diff):
+    assert monthly(diff(matrix("a", "b"), matrix("a", "b", "c"))) == (0, [])
+
+
+@SIDE_BY_SIDE
+def test_a_condition_on_one_namesake_leaves_the_other_alone(diff):
+    old = [step(), ON_BIG]
+    assert monthly(diff(old, [step(), ON_BIG | {"branches": "main"}])) == (-6, [])
+    assert monthly(diff(old, [step(), ON_BIG | {"if_changed": "a/*"}])) == (0, ["when it runs"])
+    assert monthly(diff(old, [each | {"branches": "main"} for each in old])) == (-12, [])
+    assert monthly(diff(step(), old)) == (0, [])  # which has been merged
+
+
+def held(most, group, **fields):
+    return step(concurrency=most, concurrency_group=group, **fields)
+
+
+@ONE
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (step(), held(1, "x")),
+        (held(1, "x"), step()),
+        (held(1, "x"), held(4, "x")),
+        (held(1, "x"), held(1, "x/$BUILDKITE_BRANCH")),
+    ],
+)
+def test_waiting_for_other_builds_is_not_priced(diff, old, new):
+    assert monthly(diff(old, new)) == (0, ["concurrency"])
+
+
+@THREE
+def test_steps_run_in_turn_once_they_share_a_group_of_their_build(diff):
+    def steps(*groups):
+        return [held(1, f"{g}/$BUILDKITE_BUILD_ID", key=f"k{n}") for n, g in enumerate(groups)]
+
+    def minutes(old, new):
+        found = diff(steps(*old), steps(*new))
+        assert not found.not_priced
+        return found.before.wall_seconds / 60, found.after.wall_seconds / 60
+
+    assert minutes("abc", "aac") == (20, 40)
+    assert minutes("aac", "aaa") == (40, 60)
+    assert minutes("abc", "abb") == (20, 40)
+    assert minutes("aab", "aaba") == (40, 60)
+    assert minutes("aac", "abc") == (40, 20)
+
+
+@ONE
+def test_an_edit_to_a_trigger_step_is_named_and_not_priced(diff):
+    deploy = {"trigger": "deploy"}
+    for old, new in [([], [deploy]), ([deploy], []), ([deploy], [deploy | {"branches": "main"}])]:
+        found = diff([step(), *old], [step(), *new])
+        assert found.headline.startswith("This edits 1 trigger step: ")
+        assert [(e.step, e.edit) for e in found.not_priced] == [("deploy", "a trigger step")]
+    assert diff([step(), deploy], [deploy, step()]).headline == "No step changes."

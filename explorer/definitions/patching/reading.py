@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from explorer.core import globs
 from explorer.core.groups import grouped
+from explorer.core.names import unnumbered
 from explorer.definitions.behaviour import Behaviour
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.patching.edits import Edit, UnsafeEditError, occasion_of
@@ -108,7 +109,7 @@ def named_branches(definition: Definition) -> list[str]:
 
 
 def family(step: DefinedStep) -> Family:
-    return step.workflow, step.matrix_key or step.name
+    return step.workflow, step.matrix_key or unnumbered(step.name)
 
 
 def ancestors(graph: Mapping[str, Iterable[str]]) -> dict[str, set[str]]:

@@ -2,9 +2,11 @@
 
 import posixpath
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from explorer.core.names import step_label
+from explorer.core.names import numbered, step_label
 from explorer.definitions.definition import DefinedStep, Definition, linked
 from explorer.definitions.dialect import DefinitionSource, Dialect, Gating, SelectionRules, Verdict
 from explorer.definitions.trigger import Trigger
@@ -21,10 +23,14 @@ _ENTRIES = (
 _SHARD_NUMBER = re.compile("%[Nn]")
 
 
-def named(step: DefinedStep) -> DefinedStep:
-    """With the name that a history has for it."""
-    shard = 1 if _SHARD_NUMBER.search(step.label) else None
-    return replace(step, name=step_label(step.label, step.queue, shard, step.shards))
+def named(steps: Iterable[DefinedStep]) -> Iterator[DefinedStep]:
+    """With the names that a history has for them. It numbers those of one label and queue."""
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for step in steps:
+        shard = 1 if _SHARD_NUMBER.search(step.label) else None
+        name = step_label(step.label, step.queue, shard, step.shards)
+        counts[step.kind, name, step.queue] += 1
+        yield replace(step, name=numbered(name, counts[step.kind, name, step.queue]))
 
 
 def _recognises(source: DefinitionSource) -> bool:
@@ -39,7 +45,7 @@ def _read(source: DefinitionSource) -> Definition:
     # Only a build's first file, if it uploads no other, must have every key that it names.
     is_alone = posixpath.basename(path) in _USUAL_NAMES and not reader.has_uploads
     steps = reader.steps if is_alone else reader.without_outside_needs()
-    return Definition(source, DIALECT, linked(map(named, steps)), [*dict.fromkeys(reader.warnings)])
+    return Definition(source, DIALECT, linked(named(steps)), [*dict.fromkeys(reader.warnings)])
 
 
 @dataclass(frozen=True)

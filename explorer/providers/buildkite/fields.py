@@ -24,6 +24,7 @@ LABEL_FIELDS = ("label", "name")
 COMMAND_FIELDS = ("commands", "command")
 AGENT_FIELDS = ("agents", "agent_query_rules")
 TIMEOUT_FIELDS = ("timeout_in_minutes", "timeout")
+OF_THE_BUILD = "BUILDKITE_BUILD_"  # starts the variables that keep a concurrency group to one build
 # These run the step in a container, which gets only the variables that it is given.
 CONTAINER_PLUGINS = ("docker", "docker-compose")
 
@@ -64,6 +65,10 @@ class CommandFields(YamlModel):
     @property
     def timeout_seconds(self) -> float | None:
         return self.timeout_in_minutes * 60 or None
+
+    @property
+    def holds_other_builds(self) -> bool:
+        return bool(self.concurrency) and OF_THE_BUILD not in self.concurrency_group
 
 
 class StepFields(YamlModel):

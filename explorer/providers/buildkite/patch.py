@@ -31,6 +31,7 @@ from explorer.providers.buildkite.fields import (
     CONTAINER_PLUGINS,
     KEY_FIELDS,
     LABEL_FIELDS,
+    OF_THE_BUILD,
     TIMEOUT_FIELDS,
     is_set,
     plugins_of,
@@ -191,7 +192,7 @@ def _set_queue(entry: dict[str, Any], queue: str) -> None:
 
 def _set_cap(draft: Draft, entry: dict[str, Any], count: int) -> None:
     group = entry.get("concurrency_group")
-    if group and "BUILDKITE_BUILD_" not in group:
+    if group and OF_THE_BUILD not in group:
         raise UnsafeEditError("its concurrency group also holds back other builds")
     own = f"{slug(draft.step.matrix_key or draft.step.key)}/${{BUILDKITE_BUILD_ID}}"
     put(entry, "concurrency", count or None, ("parallelism", *NAME_FIELDS))

@@ -44,6 +44,7 @@ MAX_SKIPPED = 12  # it allows no more adjustments
 _WAITS = ("wait", "waiter")
 _BLOCKS = ("block", "manual")
 _WITHOUT_MACHINE = (*_WAITS, *_BLOCKS, "input", "trigger")
+_OF_A_TRIGGER = ("trigger", "build", "async")
 # At the top of a file, these stand for each of its steps.
 _STEP_DEFAULTS = ("image", "cache", "secrets", "priority", "checkout")
 _BRANCHES = re.compile(r"(?:^|[;\s])(?:if|case|for|while|exit)\s|\|\||[\]]\s*&&|\btest .*&&")
@@ -159,7 +160,11 @@ class PipelineReader:
             members = self._sequence(step.node, replace(step, group=label))
             step = replace(step, needs=(*step.needs, *members), conditions=())
         step = replace(step, key=key, label=label, env={}, other_fields={})
-        self.steps.append(replace(step, kind="block" if kind in (*_BLOCKS, "input") else "wait"))
+        if kind == "trigger":
+            step = replace(step, kind="trigger", other_fields=set_fields(step.node, _OF_A_TRIGGER))
+        else:
+            step = replace(step, kind="block" if kind in (*_BLOCKS, "input") else "wait")
+        self.steps.append(step)
         return key
 
     def _command(self, step: DefinedStep, fields: StepFields) -> list[str]:
@@ -184,6 +189,7 @@ class PipelineReader:
             timeout_seconds=job.timeout_seconds,
             concurrency=job.concurrency,
             concurrency_group=job.concurrency_group,
+            holds_other_builds=job.holds_other_builds,
             other_fields=other_fields(node, handed_down, agents),
         )
         self._check_variables(step)

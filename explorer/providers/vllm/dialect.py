@@ -98,7 +98,7 @@ def _read(source: DefinitionSource) -> Definition:
     if any(step.key == AMD_IMAGE for step in steps):
         steps = [_on_amd_image(step) if step.make == "amd" else step for step in steps]
     settings = {name: _patterns(top, config, name) for name in (RUN_ALL, RUN_ALL_EXCEPT)}
-    return Definition(source, DIALECT, linked(map(named, steps)), list(warnings.values()), settings)
+    return Definition(source, DIALECT, linked(named(steps)), list(warnings.values()), settings)
 
 
 def _job_files(
@@ -220,6 +220,7 @@ class _JobFile:
             timeout_seconds=fields.timeout_seconds,
             concurrency=fields.concurrency,
             concurrency_group=fields.concurrency_group,
+            holds_other_builds=fields.holds_other_builds,
             other_fields=others,
         )
         if step.automatic_shard and not obstacle(step):

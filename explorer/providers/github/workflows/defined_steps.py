@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from explorer.core.groups import grouped
-from explorer.core.names import UNKNOWN_QUEUE
+from explorer.core.names import UNKNOWN_QUEUE, numbered
 from explorer.definitions.definition import DefinedStep
 from explorer.formats.matrix import steps_and_shards
 from explorer.providers.github.workflows import expressions
@@ -16,7 +16,7 @@ from explorer.providers.github.workflows.behaviour import context_of, with_conte
 from explorer.providers.github.workflows.expressions import EMBEDDED, filled, filled_text, read_by
 from explorer.providers.github.workflows.rules import JobCondition
 from explorer.providers.github.workflows.runs import JobRun, Level, WorkflowRuns
-from explorer.providers.github.workflows.strategy import cut, listed, numbered, with_values
+from explorer.providers.github.workflows.strategy import cut, listed, with_values
 from explorer.providers.github.workflows.values import Partial, to_number, to_text, truth
 from explorer.providers.github.workflows.workflow import concurrency_of
 

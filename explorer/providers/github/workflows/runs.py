@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from explorer.core import globs
+from explorer.core.names import numbered
 from explorer.definitions.definition import MAX_STEPS
 from explorer.definitions.dialect import Patterns, Verdict
 from explorer.definitions.trigger import Trigger
@@ -15,7 +16,7 @@ from explorer.providers.github.queues import queue_of
 from explorer.providers.github.workflows import expressions, strategy, values
 from explorer.providers.github.workflows.events import PULL_REQUESTS, Event
 from explorer.providers.github.workflows.expressions import Way, filled, filled_text, holds, ways
-from explorer.providers.github.workflows.strategy import Cell, cut, numbered, with_values
+from explorer.providers.github.workflows.strategy import Cell, cut, with_values
 from explorer.providers.github.workflows.values import UNKNOWN, Partial, Unknown, to_text
 from explorer.providers.github.workflows.workflow import Job, Workflow
 

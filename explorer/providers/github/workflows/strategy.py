@@ -38,11 +38,6 @@ def with_values(base: str, shown: dict[str, Any]) -> str:
     return f"{base} ({text})" if (text := listed(shown)) else base
 
 
-def numbered(name: str, count: int) -> str:
-    """To tell it from those of that name before it."""
-    return f"{name} #{count}" if count > 1 else name
-
-
 def cut(name: str) -> str:
     return name if len(name) <= MAX_NAME or "${{" in name else name[: MAX_NAME - 3] + "..."
 
