@@ -1,5 +1,6 @@
 """Two definitions, compared step by step under one trigger or the standard set."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -84,6 +85,7 @@ class DefinitionDiff:
         _refuse_newly_broken(old, new)
         self.old, self.new, self.trigger, self.default_branch = old, new, trigger, default_branch
         self.settings = _unequal(old.settings, new.settings, absent=[])
+        self._names = Counter((step.workflow, step.name) for step in old.jobs.values())
         self.became = _successors(old.jobs, new.jobs)
         self._was = {after: before for before, after in self.became.items()}
         self.kept = [(old.jobs[before], new.jobs[after]) for before, after in self.became.items()]
@@ -127,6 +129,10 @@ class DefinitionDiff:
     def placed(self) -> list[DefinedStep]:
         """The steps that are new, moved or resharded: the edits that a history can show."""
         return [c.step for c in self.changes if not c.old or c.fields.keys() & {"queue", "shards"}]
+
+    def has_namesake(self, step: DefinedStep) -> bool:
+        """Whether several of the old steps have its name, each on a queue of its own."""
+        return self._names[step.workflow, step.name] > 1
 
     def selection_of(self, change: StepDiff) -> TriggerDiff:
         """The one to price a step under: the first, unless only another event shows its change."""
@@ -291,9 +297,12 @@ def told_apart(
             numbers = (numbered(plain, number) for number in count(2))
             names[key] = next(name for name in numbers if (step.workflow, name) not in taken)
         taken.add((step.workflow, names[key]))
-    if all(step.name == names[key] for key, step in new.jobs.items()):
-        return new
-    return new.with_steps(replace(s, name=names.get(key, s.name)) for key, s in new.steps.items())
+    renamed = {
+        key: replace(step, name=names[key], other_names=())
+        for key, step in new.jobs.items()
+        if step.name != names[key]
+    }
+    return new.with_steps({**new.steps, **renamed}.values()) if renamed else new
 
 
 def _successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) -> dict[str, str]:

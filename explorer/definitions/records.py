@@ -117,6 +117,8 @@ class Records:
         if not (profile := self.profile(step)):
             return False
         now = self.predictor_of(step).model.today(profile.step)
+        if profile.last_on_trunk == now.last_on_trunk:  # beside a namesake on another queue
+            now = profile
         is_same = now.queue in (step.queue, step.trunk_queue) and now.shards == step.shards
         return is_same and now.last_on_trunk is not None
 

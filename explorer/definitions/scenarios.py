@@ -1,7 +1,7 @@
 """A scenario for each pipeline: from one definition to another."""
 
 import re
-from collections import ChainMap, Counter
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -68,7 +68,6 @@ class _Reader:
         self.works = Works(comparison, records, self.unpriced)
         self.changes = [*comparison.changes, *comparison.elsewhere]
         before = list(self.old.jobs.values())
-        self.namesakes = Counter((step.workflow, step.name) for step in before)
         steps = (*before, *self.new.jobs.values())
         self.homes = {step: records.pipeline_of(step) if records else "" for step in steps}
         self.homes |= {new: self.homes[old] for old, new in comparison.kept}
@@ -133,8 +132,7 @@ class _Reader:
         return self.records.current_name(step) if self.records else step.name
 
     def _from_queue(self, step: DefinedStep) -> str | None:
-        """Only where several steps of the definition have its name."""
-        return step.queue if self.namesakes[step.workflow, step.name] > 1 else None
+        return step.queue if self.comparison.has_namesake(step) else None
 
     def _pairs(self, pipeline: str, changes: Sequence[StepDiff]) -> tuple[list[Pair], bool]:
         """The kept steps that may run at other times, and whether they are the whole pipeline."""

@@ -80,11 +80,13 @@ class Works:
         is_guess = False
         if baseline := self.baseline(old):
             times: dict[str, float] = {}
+            # A command that is not understood, such as `make test`, may run the tests that go.
+            is_readable = (lost or gained) and not (moved or (lost and _are_opaque(gained, new)))
             if self._has_landed:
                 lost = gained = unread = []
             elif lost and not gained and (phases := timed_phases(old, lost, baseline)):
                 times, lost = dict.fromkeys(phases, 0.0), []
-            elif (lost or gained) and not moved and (by_tests := self._of(before, after)):
+            elif is_readable and (by_tests := self._of(before, after)):
                 share, is_guess = share * by_tests.share, by_tests.is_guess
                 lost, gained = ([c for c in own if not _tests([c], old)] for own in (lost, gained))
             if "cache" in unread and "cache" not in old.other_fields:
@@ -125,6 +127,8 @@ class Works:
             self.bases[step] = "estimated"
         if step.shards == share.source.shards and not step.automatic_splitter:
             edit = replace(edit, shards=None, splitter=None, unit=None)
+        if self.comparison.has_namesake(share.source):
+            edit = replace(edit, from_queue=baseline.profile.queue)
         times = _scaled(baseline, share.share)
         return replace(edit, like=baseline.profile.step, phase_times=tuple(times.items()))
 
@@ -316,6 +320,11 @@ def _tests(commands: Sequence[str], step: DefinedStep) -> list[Command]:
     """The commands that are known to run tests."""
     found = targets(tuple(commands), step.working_dir)
     return [command for command in found if any(each.kind != "opaque" for each in command)]
+
+
+def _are_opaque(commands: Sequence[str], step: DefinedStep) -> bool:
+    """Whether they run something, but no known tests."""
+    return any(targets(tuple(commands), step.working_dir)) and not _tests(commands, step)
 
 
 def _lost_seconds(suite: Suite, old: Sequence[Command], new: Sequence[Command]) -> float:

@@ -237,6 +237,16 @@ def test_a_condition_on_one_namesake_leaves_the_other_alone(diff):
     assert monthly(diff(step(), old)) == (0, [])  # which has been merged
 
 
+@SIDE_BY_SIDE
+def test_a_third_namesake_is_like_one_of_the_two(diff):
+    assert monthly(diff([step(), ON_BIG], [step(), ON_BIG, step(key="third")])) == (12, [])
+
+
+@ONE
+def test_tests_that_go_behind_a_script_save_nothing(diff):
+    assert monthly(diff(step(), step(command="make test"))) == (0, ["commands"])
+
+
 def held(most, group, **fields):
     return step(concurrency=most, concurrency_group=group, **fields)
 
