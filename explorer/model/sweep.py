@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from math import inf, isclose
 
 from explorer.core.changes import StepChange
@@ -106,6 +106,7 @@ class Sweep:
         as_it_runs = predictor.curve(StepChange(changes[0].step), self.baseline)
         self.today = as_it_runs.at(self.baseline.profile.shards)
         self.goal = replace(goal, today_seconds=goal.seconds(self.today))
+        self.best_on = cache(self._best_on)
 
     def on(self, queue: str) -> list[Prediction]:
         return [option for option in self.options if option.queue == queue]
@@ -129,7 +130,7 @@ class Sweep:
             queue=None if option.queue == self.today.queue else option.queue,
         )
 
-    def best_on(self, queue: str) -> Prediction:
+    def _best_on(self, queue: str) -> Prediction:
         """A step that may run no tests is sharded only for someone who asks for a time or count."""
         curve, options = self.curves[queue], self.on(queue)
         is_asked = self.goal.budget_seconds is not None or not self.has_default_counts

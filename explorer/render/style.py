@@ -41,8 +41,7 @@ _WORD = re.compile(r"\S*\d (?:h|min|s)\b(?: \d+ (?:min|s)\b)?\S*|\S+")  # a dura
 
 def label(name: str, most: int = 44) -> str:
     """A user's name as a chart can show it. The end stays, since names often differ only there."""
-    text = one_line(display(name))
-    return text if len(text) <= most else f"{text[: most - 16]}…{text[-15:]}"
+    return shortened(one_line(display(name)), most, tail=15)
 
 
 def for_paper(spec: Spec) -> Spec:

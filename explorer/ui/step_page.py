@@ -39,7 +39,7 @@ def show() -> None:
     pipeline = pickers.pipeline(head, step=page.step)
     step, options = _pick_step(head)
     is_timed = step in timed_steps(space, pipeline)
-    Controls(head.box, options).slider("shards", "Shards", MOST_SHARDS, "Best", width=155)
+    Controls(head.box, options).slider("shards", "Shards", MOST_SHARDS, "Best", width=135)
     head.minutes("budget", BUDGET, placeholder="such as 20", width=170)
     with head.box:
         step_options.popovers(options, is_timed)
@@ -95,7 +95,7 @@ def _pick_step(head: widgets.Head) -> tuple[str, StepOptions]:
     page.step = step or steps[0]
     view.options[page.step] = options
     offered = steps if page.step in steps else [page.step, *steps]
-    return head.select("step", "Step", offered, width=280), options
+    return head.select("step", "Step", offered, width=255), options
 
 
 def _add_queue(head: widgets.Head, queue: str) -> None:

@@ -13,7 +13,7 @@ from explorer import ExplorerError
 from explorer.render.markdown import escape
 from explorer.render.marks import channels_of
 from explorer.render.result import Result, specs_of
-from explorer.render.style import Chart, Spec
+from explorer.render.style import Chart, Spec, text_width
 from explorer.render.view import MAX_NOTES, Figure
 from explorer.render.words import plural
 from explorer.ui import controls, tables, wording
@@ -163,8 +163,8 @@ def _for_app(spec: Chart) -> Chart:
         axis = channel.get("axis") or {}
         if name == "y" and "labelLimit" in axis:  # on a phone, names get a third of the width
             axis["labelLimit"] = {"expr": f"{_ON_A_PHONE} ? 125 : {axis['labelLimit']}"}
-        if channel.get("legend"):
-            _fit_legend(channel)
+        if channel.get("legend") and channel["type"] == "nominal":
+            _fit_legend(channel["legend"], channel["scale"]["domain"])
     # A height that counts the plot alone, as it does on the card.
     spec["autosize"] = {"type": "fit-x", "contains": "padding", "resize": True}
     spec["padding"] = {"left": 8, "right": 4, "top": 2, "bottom": 8}  # or long labels lose a letter
@@ -173,10 +173,11 @@ def _for_app(spec: Chart) -> Chart:
     return spec
 
 
-def _fit_legend(channel: Spec) -> None:
-    """Give it the columns that fit its plot."""
-    legend, names = channel["legend"], (channel.get("scale") or {}).get("domain")
-    limit = legend.get("labelLimit", 220)
-    room = 24 + min(limit, 7.5 * max(len(str(name)) for name in names) if names else limit)
-    legend["columns"] = {"expr": f"max(1, floor(width / {room}))"}
+def _fit_legend(legend: Spec, names: Sequence[str]) -> None:
+    """Give it one row if that fits its plot, or else the columns that do."""
+    limit = legend["labelLimit"]
+    widths = [min(limit, text_width(name, 14)) + 24 for name in names]
+    legend["columns"] = {
+        "expr": f"width > {sum(widths)} ? 0 : max(1, floor(width / {max(widths)}))"
+    }
     legend["labelLimit"] = {"expr": f"min({limit}, max(60, width - 24))"}

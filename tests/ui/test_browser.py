@@ -28,6 +28,10 @@ from tests.ui.driving import month_of_jobs
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
 
 TRAP = "import pathlib; pathlib.Path('was-run').touch()"
+# Streamlit's spinners would be redrawn for as long as a test waits. A message's animation scrolls.
+STILL = """const still = new CSSStyleSheet();
+still.replaceSync(":not(.stAlert) { animation: none !important; transition: none !important }");
+document.adoptedStyleSheets.push(still);"""
 
 
 @pytest.fixture(scope="module")
@@ -63,11 +67,16 @@ def browser(tmp_path_factory):
         playwright.chromium.launch_persistent_context(
             tmp_path_factory.mktemp("profile"),
             executable_path=shutil.which("chromium"),
-            args=["--disable-gpu", "--disable-software-rasterizer"],  # no emulated graphics card
+            args=[
+                "--disable-gpu",  # nor an emulated one:
+                "--disable-software-rasterizer",
+                "--js-flags=--no-turbofan --no-maglev --min-semi-space-size=64",  # pages are brief
+            ],
             reduced_motion="reduce",
             permissions=["clipboard-read", "clipboard-write"],
         ) as profile,
     ):
+        profile.add_init_script(STILL)
         yield profile.pages[0]
 
 
@@ -224,8 +233,11 @@ def test_from_the_demo_through_an_upload_to_a_verified_prediction(tab, own, writ
         bar(page, title)
         expect(headline(page)).to_contain_text(said)
     expect(page).to_have_url(re.compile("step=Unit"))
-    page.goto(f"{page.url}&shards=2")
-    expect(headline(page)).to_contain_text("2 shards")
+    settle(page)
+    for count in ("1 shard", "2 shards"):
+        page.get_by_role("slider").press("ArrowRight")
+        expect(headline(page)).to_contain_text(count)
+        settle(page)
     page.set_viewport_size({"width": 1280, "height": 600})
     settle(page)
     press(page, "Record")

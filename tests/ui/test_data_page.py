@@ -1,3 +1,5 @@
+import pytest
+
 import explorer
 from tests.ui.driving import click, control, fill, go, headline
 
@@ -36,8 +38,12 @@ def test_an_import_with_a_warning_is_not_green(app, ci):
     assert page.warning and not page.success
 
 
-def test_forgetting_asks_first(app, ci, write):
-    ci.add(write("jobs.csv", ONE_JOB))
+@pytest.fixture
+def one_job(filled_once, write):
+    return filled_once("one-own-job", lambda ci: ci.add(write("jobs.csv", ONE_JOB)))
+
+
+def test_forgetting_asks_first(app, one_job):
     page = app("data", tab="Undo and forget")
     for answer, holds in (("Cancel", "1 build"), ("Yes", "no builds")):
         click(page, "Forget…")
@@ -57,10 +63,9 @@ def test_a_price_saved_before_any_import_is_kept_and_used(app, monkeypatch, tmp_
     assert "cost $2.50" in headline(page)
 
 
-def test_a_price_survives_an_import_and_another_tab(app, ci, write):
-    ci.add(write("jobs.csv", ONE_JOB))
+def test_a_price_survives_an_import_and_another_tab(app, one_job, write):
     first, second = app("data", tab=PRICES), app("data", tab=PRICES)
-    ci.add(write("more.csv", "step,queue,duration_seconds\nLint,a-first,60\n"))
+    one_job.add(write("more.csv", "step,queue,duration_seconds\nLint,a-first,60\n"))
     control(second, "Cores").set_value(8)
     click(second, "Save")
     price(first, 2.5)

@@ -39,8 +39,12 @@ def test_every_page_holds_on_an_empty_store_and_on_one_job(app, reading, name):
     leads_with_a_sentence(app(name))
 
 
-def test_an_import_shows_without_a_restart(app, ci, write):
-    ci.add(write("jobs.csv", ONE_JOB))
+@pytest.fixture
+def one_job(filled_once, write):
+    return filled_once("one-job", lambda ci: ci.add(write("jobs.csv", ONE_JOB)))
+
+
+def test_an_import_shows_without_a_restart(app, one_job, write):
     page = app("spend")
     assert "10 min" in page.subheader[0].value
     explorer.open().add(write("more.csv", ONE_JOB.replace("Unit", "Lint")))
@@ -156,12 +160,11 @@ def test_a_budget_of_nothing_is_refused_and_can_be_mended(app, reading):
     assert not page.error
 
 
-def test_the_accuracy_page_opens_on_a_recorded_prediction(app, ci, write):
-    ci.add(write("jobs.csv", ONE_JOB))
-    ci.shards("Unit", shards=2, record="halve")
+def test_the_accuracy_page_opens_on_a_recorded_prediction(app, one_job):
+    one_job.shards("Unit", shards=2, record="halve")
     page = app("accuracy")
     fill(page, "Record", "halve")
-    assert headline(page) == ci.verify("halve").headline
+    assert headline(page) == one_job.verify("halve").headline
 
 
 def test_with_no_record_the_accuracy_page_names_the_control_that_makes_one(app, reading):

@@ -31,11 +31,10 @@ def submit(page, button, **fields):
 
 
 @pytest.mark.parametrize("name", ["build", "scenario"])
-def test_a_page_opens_on_an_answer_with_no_builds_or_one_job(app, ci, write, name):
-    store = ci._space.store.path
-    assert "no builds" in app(name, store).subheader[0].value
-    ci.add(write("jobs.csv", [{"step": "$a$ <b>", "duration_seconds": 600}]))
-    page = app(name, store)
+def test_a_page_opens_on_an_answer_with_no_builds_or_one_job(app, reading, name):
+    assert "no builds" in app(name).subheader[0].value
+    reading("one-odd-job", [{"step": "$a$ <b>", "duration_seconds": 600}])
+    page = app(name)
     assert "10 min" in headline(page) and not page.error
 
 
@@ -224,8 +223,8 @@ def test_the_step_form_shows_how_each_step_runs_today(app, levers):
     assert "test · 1 shard on gpu_1_queue" in control(app("scenario"), "Step").options
 
 
-def test_a_scenario_is_recorded_and_a_used_name_is_refused(app, ci, write):
-    ci.add(write("jobs.csv", lever_jobs()))
+def test_a_scenario_is_recorded_and_a_used_name_is_refused(app, filled_once, write):
+    ci = filled_once("lever-controls", lambda ci: ci.add(write("jobs.csv", lever_jobs())))
     page = app("scenario", a=Scenario().shard("test", 2).toml())
     for _ in range(2):
         open_popover(page, "Record")

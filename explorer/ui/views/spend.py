@@ -126,8 +126,7 @@ def trend_chart(runs: Sequence[Run]) -> style.Chart:
     points: marks.Rows = [
         {
             "when": run.created_at.isoformat() if run.created_at and is_dated else number,
-            "queue": style.label(run.queue, 30),
-            "trigger": trigger_builds(run.trigger),
+            "Runs": f"{trigger_builds(run.trigger)} on {style.label(run.queue, 30)}",
             "seconds": run.machine_seconds,
             "Build": run.build,
             "Shards": run.shards,
@@ -141,9 +140,8 @@ def trend_chart(runs: Sequence[Run]) -> style.Chart:
         axis = {"format": "%-d %b", "tickCount": 8}
         x = marks.category("x", "when", type="temporal", title=None, axis=axis)
     y = marks.durations("y", "seconds", "Machine time", max(run.machine_seconds for run in runs))
-    key = marks.key(points, "queue", marks.in_turn((p["queue"] for p in points), style.PALETTE))
-    key |= marks.category("shape", "trigger", legend=marks.LEGEND)
-    tooltip = marks.tooltip("Build", "queue", "Shards", "Machine time", "Wall time")
+    key = marks.key(points, "Runs", marks.in_turn((p["Runs"] for p in points), style.SYMBOLS))
+    tooltip = marks.tooltip("Build", "Runs", "Shards", "Machine time", "Wall time")
     dots = marks.layer("point", points, x, y, key, tooltip, filled=True, size=45, opacity=0.85)
     return marks.chart(dots, height=240)
 
