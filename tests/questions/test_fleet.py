@@ -55,6 +55,11 @@ def test_it_gives_waits_and_cost_for_each_size(three, tmp_path):
     )
 
 
+def test_no_size_is_proposed_that_cannot_keep_up(three):
+    """Three times the traffic is a job of 600 s every 83 s: work for 7.2 agents."""
+    assert three.fleet(traffic=3).headline.startswith("At 3 times the traffic, 8 agents")
+
+
 def test_more_traffic_needs_more_agents_and_says_when_today_cannot_keep_up(three):
     doubled = three.fleet(target_wait="3m", traffic=2)
     assert doubled.pools[0].agents_needed == 8  # by Erlang C, 7 give 4 min 40 s and 8 give 65 s

@@ -192,7 +192,8 @@ class Sizing:
 
     def _fewest(self, is_enough: Callable[[Floats], bool]) -> int | None:
         def enough(agents: int) -> bool:
-            return is_enough(self._predicted(self._waits(agents)))
+            keeps_up = agents > self.load * self.today  # or waits grow with the history's length
+            return keeps_up and is_enough(self._predicted(self._waits(agents)))
 
         # The sizes that are shown anyway narrow the search at no cost.
         ladder = self.sizes()
