@@ -28,13 +28,13 @@ class PipelineNames:
         """The builds in their pipelines, with the settings that say why. A sync has an `origin`."""
         rows = [build.row for build in builds]
         if runs := [row for row in rows if row.get("service") == "github"]:
-            self._assign(runs)
+            self._assign(runs, origin)
         settings = self._claim(rows, origin) if origin else {}
         settings |= {synced.PIPELINE_OF + ":".join(f): name for f, name in self._chosen.items()}
         settings |= {synced.PUBLIC + r: json.dumps(told) for r, told in self._public.items()}
         return replace(batch_of(builds) if builds else Batch(), settings=settings)
 
-    def _assign(self, runs: list[Row]) -> None:
+    def _assign(self, runs: list[Row], origin: str | None) -> None:
         with self._store.read() as con:
             known = synced.definition_pipelines(con) | self._chosen
             pipelines = catalog.pipeline_names(con)
@@ -43,9 +43,12 @@ class PipelineNames:
         for file, of_file in _by_file(runs):
             if file not in known:
                 name = _first_name(file[1], of_file, kept, pipelines)
-                # Two files of one repository may have the same `name:`.
-                if any(other[0] == file[0] and n == name for other, n in known.items()):
-                    name = f"{name} ({PurePosixPath(file[1]).name})"
+                repository, path = file
+                taken = {(other, its) for (other, _), its in known.items()}
+                if repository and name in {its for o, its in taken if o not in (repository, "")}:
+                    name = f"{origin or repository}: {name}"
+                if (repository, name) in taken:  # two of its files have the same `name:`
+                    name = f"{name} ({PurePosixPath(path).name})"
                 known[file] = self._chosen[file] = name
             for run in of_file:
                 run["pipeline"] = known[file]

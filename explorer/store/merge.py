@@ -39,7 +39,7 @@ _JOB_RANK = f"""(
 _TEST_RANK = "batch::BIGINT * 4294967296 + coalesce(line, 0)"
 
 _FAILED = ("failed", "timed_out")
-_TRIES = "PARTITION BY build_id, step, queue, shard ORDER BY started_at"
+_SHARD = "build_id, step, queue, shard"
 
 # Times that differ by less are one time, rounded in two ways.
 _ROUNDING_SECONDS = 1
@@ -311,23 +311,25 @@ def _number_jobs(con: Connection) -> None:
 
 
 def _number_retries(con: Connection) -> None:
-    """A table's job that starts after the same job has failed is a retry, whichever file has it.
+    """A job that starts after the same job has failed is a retry, whichever file has it.
 
     With the same state and length, it is that very job in another time zone.
     """
-    if not has_rows(con, f"merged HAVING bool_or(state IN {_FAILED}) AND NOT bool_and(exact)"):
+    rivals = f"merged GROUP BY {_SHARD}, attempt HAVING min(started_at) < max(started_at)"
+    if not has_rows(con, rivals):
         return
+    tries = f"WINDOW tries AS (PARTITION BY {_SHARD} ORDER BY started_at)"
     con.execute(f"""
         UPDATE merged SET attempt = told.attempt FROM (
             SELECT id, 1 + count(*) FILTER (is_retry) OVER tries AS attempt FROM (
-                SELECT rowid AS id, build_id, step, queue, shard, started_at,
+                SELECT rowid AS id, {_SHARD}, started_at,
                     lag(state) OVER tries IN {_FAILED}
                     AND started_at >= lag(finished_at) OVER tries
                     AND (state <> lag(state) OVER tries OR {_ROUNDING_SECONDS}
                         < abs(duration_seconds - lag(duration_seconds) OVER tries)) AS is_retry
-                FROM merged WHERE started_at IS NOT NULL WINDOW tries AS ({_TRIES})
-            ) WINDOW tries AS ({_TRIES})
-        ) told WHERE merged.rowid = told.id AND NOT exact AND merged.attempt < told.attempt""")
+                FROM merged WHERE started_at IS NOT NULL {tries}
+            ) {tries}
+        ) told WHERE merged.rowid = told.id AND merged.attempt < told.attempt""")
 
 
 def _merge_tests(con: Connection, chunk: Path, import_id: int | None, added: Added) -> None:

@@ -84,6 +84,12 @@ def test_two_files_with_one_name_are_two_pipelines(ci, add):
     assert rows(ci, "build, pipeline", "builds") == [("1", "CI"), ("2", "CI (docs.yml)")]
 
 
+def test_two_repositories_with_one_workflow_are_two_pipelines(ci, add):
+    lib = {"id": 2, "full_name": "acme/lib"}
+    add([github_run(1, path=CI), github_run(2, path=CI, repository=lib)])
+    assert rows(ci, "build, pipeline", "builds") == [("1", "CI"), ("2", "acme/lib: CI")]
+
+
 def test_a_scheduled_runs_title_is_its_workflows_name(ci, add):
     add([titled(1, "Nightly") | {"event": "schedule"}])
     assert rows(ci, "pipeline", "builds") == [("Nightly",)]

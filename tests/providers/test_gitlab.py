@@ -22,6 +22,12 @@ def test_real_replies_give_their_figures_and_an_unknown_wait(shared, ci, name, j
     assert summary["machine_seconds"] == pytest.approx(seconds, abs=0.005)
 
 
+def test_a_list_saved_before_a_retry_and_one_saved_after_it_give_both_attempts(ci, write):
+    ci.add(write("after.json", [gitlab_job(2, seconds=300, start=500)]))
+    ci.add(write("before.json", [gitlab_job(1, seconds=100, status="failed")]))
+    assert rows(ci, "attempt, state, duration_seconds") == [(1, "failed", 100), (2, "passed", 300)]
+
+
 def test_parallel_jobs_are_shards_and_later_ids_are_retries(read):
     failed = gitlab_job(9, "rspec 2/2", 50, status="failed", failure_reason="runner_system_failure")
     saved = [gitlab_job(10, "rspec 2/2", 70, 99), failed, gitlab_job(8, "rspec 1/2")]
