@@ -108,6 +108,7 @@ def test_a_real_runs_steps_give_its_setup(shared, ci):
         (["Set up job", "Install test dependencies", "Build tests", "Run pytest -x"], 30),
         (["Set up job", "Run actions/checkout@v4", "Run npm ci", "Lint latest", "Post"], 30),
         (["Set up job", "Build and test", "Upload test results"], 10),
+        (["Set up job", "Seed test DB", "Run npm run build:test", "Test with cache"], 30),
         (["Set up job", "Complete job"], None),
     ],
 )

@@ -23,10 +23,10 @@ _TESTS = _words(
 )
 _NO_TESTS = re.compile(r"\b(?:no|without|skip)[ _-]?tests?\b|--no-run\b|--collect-only\b")
 _COMPILES = _words(r"build(?:s|ing)?|compil(?:e|ing|ation)|c?make|ninja|tsc|wheels?|link")
+_PROVIDES = r"check ?out|cache|install\w*|dependencies|toolchain|set[ _-]?up|npm ci|uv sync"
 _TRANSFERS = _words(
-    r"check ?out|clone|fetch|pull|push|(?:down|up)load(?:ing)?|cach(?:e|ing)|restore|install\w*"
-    r"|dependencies|deps|toolchain|set[ _-]?up|npm ci|uv sync|log ?in|publish|deploy|artifacts?"
-    r"|bootstrap"
+    rf"{_PROVIDES}|clone|fetch|pull|push|(?:down|up)load(?:ing)?|caching|restore|deps|log ?in"
+    r"|publish|deploy|artifacts?|bootstrap"
 )
 _OTHER = _words(
     r"lint(?:s|ing|er)?|clippy|tidy|format(?:ting)?|(?:rust|go)?fmt|ruff|flake8|eslint|prettier"
@@ -38,16 +38,34 @@ _KINDS: tuple[tuple[re.Pattern[str], Kind], ...] = (
     (_COMPILES, "compile"),
     (_TRANSFERS, "transfer"),
 )
+_PREPARES = _words(rf"{_PROVIDES}|^(?:run )?(?:set|load|enable|support|use|get|log ?in)(?:ing)?")
+
+
+def _verbs(alternatives: str) -> re.Pattern[str]:
+    """At the start of a name, or after a tool that takes one verb."""
+    tool = r"(?:p?npm|yarn|bun|cargo|go|dotnet|swift|bazel|docker(?:[ -]compose)?) (?:run )?"
+    target = r"make (?=[a-z]+[_-])"  # `make clean test` has two
+    return re.compile(rf"\W*(?:run\W+)?(?:{tool}|{target})?(?:{alternatives})(?![a-z])")
+
+
 # In a phase's name the first verb decides: `Upload test results` runs no test.
-_STARTS_WITH_CHORE = re.compile(
-    r"\W*(?:run\W+)?(?:actions/|(?:set[ _-]?up|init\w*|prepar\w*|configur\w*|restor\w*|sav\w*"
-    r"|(?:down|up)load\w*|fetch|pull|start|stop|wait|free|clean\w*|install\w*|cache|post|publish"
-    r"|report|collect|merge|store|archive|complete job)(?![a-z]))"
+_CHORE = _verbs(
+    r"actions(?=/)|set[ _-]?up|init\w*|prepar\w*|configur\w*|restor\w*|sav\w*|(?:down|up)load\w*"
+    r"|(?:fetch|pull|start|wait|free|publish)(?:ing)?|push|stop|clean\w*|install\w*|cache|post"
+    r"|report|collect|merge|store|archive|check ?out|complete job"
 )
 _INSTALL_COMMAND = re.compile(r"\b(?:pip3?|npm|pnpm|yarn|apt(?:-get)?|playwright|cargo) install\b")
-_BUILDS_TESTS = re.compile(
-    r"\W*(?:run\W+)?(?:build|compile|lint)(?:[ _-]\w+)?(?<!and)(?<!run)[ _-]tests?\W*$"
+# These name the tests only as what their work is for.
+_FOR_TESTS: tuple[tuple[re.Pattern[str], Kind], ...] = (
+    (_verbs(r"(?:re|pre)?(?:build|compil(?:e|ing))|building|link"), "compile"),
+    (_verbs(r"seed(?:ing)?|(?:migrat|creat)(?:e|ing)|generat(?:e|ing)(?!.*coverage)"), "other"),
+    (_verbs(r"lint|format|reset|drop|delete|remove|tear ?down|copy|extract|unpack|list"), "other"),
+    (_verbs(r"(?:load|get|set|enable|use) (?:\w+ )?test (?:data\w*|db|fixtures|images?)"), "other"),
+    (re.compile(r".*\b(?:test|e2e) (?:set ?up|clean ?up|results|reports?|summary)$"), "other"),
 )
+# Where a second verb starts: in `Build and test`, but not in `Build unit and e2e tests`.
+_AND = r"(?:[ _-](?:and|then)[ _-]| [&+/] |, )"
+_NEXT_VERB = re.compile(rf"&&|;|{_AND}(?=run|execute|test\b)|(?:(?<=^build)|(?<=^compile)){_AND}")
 # What GitLab's and Buildkite's runners call a job's whole script.
 _WHOLE_SCRIPT = re.compile(
     r"(?:step|build)_script|command|running (?:commands|(?:batch )?script|.*command hook)"
@@ -67,14 +85,28 @@ def kind_of_step(name: str) -> Kind:
 
 @lru_cache(maxsize=8192)
 def kind_of_phase(name: str) -> Kind:
-    lower = name.lower()
     if is_whole_script(name):
         return "unknown"
-    if _STARTS_WITH_CHORE.match(lower) or _INSTALL_COMMAND.search(lower):
+    name = name.lower()
+    if any(_kind_by_verb(part) == "tests" for part in _NEXT_VERB.split(name)):
+        return "tests"
+    return _kind_by_verb(name)
+
+
+def _kind_by_verb(name: str) -> Kind:
+    if _CHORE.match(name) or _INSTALL_COMMAND.search(name):
         return "transfer"
-    if _BUILDS_TESTS.match(lower):
-        return "compile"
-    return kind_of_step(name)
+    kind = kind_of_step(name)
+    if kind == "tests":
+        return next((other for verb, other in _FOR_TESTS if verb.match(name)), kind)
+    return kind
+
+
+@lru_cache(maxsize=8192)
+def prepares(phase: str) -> bool:
+    """Whether it only serves the job's own work, as a checkout or an install does."""
+    name = phase.lower()
+    return kind_of_phase(phase) != "tests" and bool(_CHORE.match(name) or _PREPARES.search(name))
 
 
 def is_whole_script(phase: str) -> bool:

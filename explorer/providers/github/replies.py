@@ -18,6 +18,7 @@ from explorer.core.validation import must_be
 from explorer.formats.batches import Row
 from explorer.formats.json_fields import JsonObject
 from explorer.formats.timings.commands import phase_name
+from explorer.model.step import naming
 from explorer.providers.replies import (
     Keyword,
     Number,
@@ -33,20 +34,6 @@ _Attempt = Annotated[
     float, Field(strict=True, ge=0, lt=10_000), must_be("a number from 0 to 10,000")
 ]
 
-_PREPARES = re.compile(
-    r"^(?:run )?(?:set|init|prepar|configur|restor|download|fetch|pull|load|start|wait|free|clean"
-    r"|enable|support|use|get|log ?in|post|complete job|stop|upload|publish)"
-    r"(?:e|ing|up|iali[sz]e)?\b"
-    r"|\b(?:check ?out|set[ -]?up|install\w*|cache|dependencies|toolchain|npm ci|uv sync)\b"
-    r"|^run actions/",
-    re.IGNORECASE,
-)
-_BUILDS = re.compile(r"(?:build|compile)(?! (?:and|&|\+) )", re.IGNORECASE)
-_TESTS = re.compile(
-    r"(?<![a-z])(?:(?:py|c|nex|vi|unit|doc|go)?test(?:s|ing|sum)?|r?specs?|e2e|jest|mocha|tox|nox"
-    r"|cypress|playwright|phpunit)(?![a-z])",
-    re.IGNORECASE,
-)
 _RUNNER_STEPS = ("Set up job", "Set up runner", "Initialize containers")
 
 _phase_name = lru_cache(maxsize=4_096)(phase_name)  # each run has the same steps
@@ -243,8 +230,8 @@ class WorkflowJob(_RunOrJob):
 
 def _setup_seconds(steps: Sequence[_Step], started_at: datetime | None) -> float | None:
     """Until the first step that tests, or else the first that does more than prepare."""
-    work = [s for s in steps if s.conclusion != "skipped" and not _PREPARES.search(s.name or "")]
-    tests = [s for s in work if _TESTS.search(s.name or "") and not _BUILDS.match(s.name or "")]
+    work = [s for s in steps if s.conclusion != "skipped" and not naming.prepares(s.name or "")]
+    tests = [s for s in work if naming.kind_of_phase(s.name or "") == "tests"]
     return seconds_between(started_at, (tests or work)[0].started_at) if work else None
 
 

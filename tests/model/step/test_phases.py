@@ -151,6 +151,34 @@ def test_a_phases_name_tells_its_kind(name, kind):
     assert naming.kind_of_phase(name) == kind
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Build test image", "Build test binaries", "Run npm run build:test", "Seed test DB"),
+        *("Migrate test database", "Build unit and e2e tests", "Run cargo build --tests"),
+        *("Run docker build -t app-test .", "make build-tests", "Generate test data"),
+        *("Load test fixtures", "Test report", "Upload coverage and test results"),
+        *("Install pytest and tox", "Build and push test image", "Create test cluster"),
+    ],
+)
+def test_work_that_is_only_for_the_tests_repeats(name):
+    known = predictor(run(setup=0, **{name: 600, "Run tests": 800}))
+    assert times(predict(known, shards=4, splitter="even")) == approx((800, 3200))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Build & test", "build_and_test", "Build, lint and test", "Build and unit test"),
+        *("Start the server and run e2e tests", "npm install && npm test", "make clean test"),
+        *("Load tests", "Run migration tests", "Test database migrations", "Test with cache"),
+        *("Run npm run test:db", "pytest tests/compile", "Generate test coverage"),
+    ],
+)
+def test_a_phase_that_also_names_other_work_still_tests(name):
+    assert naming.kind_of_phase(name) == "tests" and not naming.prepares(name)
+
+
 def test_each_shard_may_repeat_a_share_of_tests_that_have_no_timings():
     machine = predict(predictor(run(setup=0, rest=1000)), shards=4).machine
     hidden = PRIORS.hidden_share
