@@ -161,6 +161,11 @@ class Gates:
                 found[occasion] = runs[0]
         return found
 
+    def starts(self, pair: Pair) -> bool:
+        """Whether a step that ran on no occasion now runs on some."""
+        triggers = chain(*self._triggers(pair).values())
+        return not any(self._ran(pair, each) for each in triggers) and bool(self.occasions(pair))
+
     def _ran(self, pair: Pair, trigger: Trigger) -> bool:
         return pair.old is not None and pair.old.key in self._running(self.old, trigger)
 

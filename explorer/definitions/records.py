@@ -114,7 +114,7 @@ class Records:
 
     def runs_as_defined(self, step: DefinedStep) -> bool:
         """Whether its latest runs, also on the default branch, have its queue and its shards."""
-        if not (profile := self.profile(step)):
+        if not (self.current_name(step) and (profile := self.profile(step))):
             return False
         now = self.predictor_of(step).model.today(profile.step)
         if profile.last_on_trunk == now.last_on_trunk:  # beside a namesake on another queue

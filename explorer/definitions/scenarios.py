@@ -95,7 +95,7 @@ class _Reader:
         alone: list[Edit] = []
         for change in changes:
             step, name = change.step, self.names.get(change.step)
-            if not change.old:
+            if not change.old or (not name and self._is_resumed(change, gates)):
                 alone += self._added(step, gates)
             elif name and change.new:
                 alone += self._changed(change, change.old, gates, moved.get(step, ()))
@@ -177,9 +177,14 @@ class _Reader:
         if edit != blank:
             yield edit
 
+    def _is_resumed(self, change: StepDiff, gates: Gates) -> bool:
+        """Whether it was switched off, and no longer is."""
+        return bool(change.new) and gates.starts(Pair("", change.old, change.step))
+
     def _added(self, step: DefinedStep, gates: Gates) -> list[Edit]:
-        name = self._stored(step) or (step.key if step.name in self.names.values() else step.name)
-        if self.records and self._stored(step) and self.records.runs_as_defined(step):
+        own = (self.records and self.records.names[step]) or step.name
+        name = self._stored(step) or (step.key if own in self.names.values() else own)
+        if self.records and self.records.runs_as_defined(step):
             self.names[step] = name  # it has been merged, and is part of today
             return []
         pair, added = Pair(name, None, step), self.works.added(step, name)

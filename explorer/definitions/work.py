@@ -110,7 +110,7 @@ class Works:
         edit = with_split(StepChange(name, add=True, queue=step.queue), step, records)
         if not records:
             return edit
-        if records.current_name(step):
+        if records.current_name(step) or (records.profile(step) and records.names[step] == name):
             return replace(edit, like=name)
         if cell := self._nearest_cell(step):
             edit = replace(edit, workers=self._dealt(cell, step, edit).workers)

@@ -135,6 +135,10 @@ class _Speller:
         if not change.add:
             yield from (replace(change, step=step) for step in self._steps(change.step, source))
             return
+        stored = {
+            step.casefold(): step for step in self._index.steps(self._pipeline, with_jobs=True)
+        }
+        change = replace(change, step=stored.get(change.step.casefold(), change.step))
         like = self._like(change)
         if change.like and change.like.casefold() == change.step.casefold():
             yield replace(change, step=str(like), like=like)
@@ -155,6 +159,8 @@ class _Speller:
             return change.like
         if change.like:
             return self._index.require(change.like, self._pipeline).step
+        if change.step in stored:
+            return None  # it has gone, and comes back as it was
         if cells := naming.nearest_cells(change.step, running):
             return cells[-1]
         if change.queue:

@@ -248,3 +248,13 @@ def test_widening_a_committed_filter_costs_the_same_in_every_question(month, wri
     asked = month.whatif(wider, definition=old)
     for found in (asked, month.apply(wider, new, write=True), month.diff(old, new)):
         assert found.difference.cost_per_month_usd == approx(60 * MAC_USD)
+
+
+@pytest.mark.parametrize("left", ["", MAC + "    if: false\n"], ids=["removed", "switched off"])
+def test_bringing_a_job_back_costs_what_it_did(ci, write, left):
+    ci.add(write("jobs.csv", [job for job in jobs() if job["step"] != "mac" or job["build"] < 135]))
+    found = ci.diff(write("old.yml", ALWAYS + LINUX + left), write("new.yml", ALWAYS + LINUX + MAC))
+    assert not any("already" in warning for warning in found.warnings)
+    asked = Scenario().change(add="Mac"), Scenario.from_toml(found.to_dict()["scenario"])
+    for each in (found, *map(ci.whatif, asked)):
+        assert each.difference.cost_per_month_usd == approx(270 * MAC_USD)

@@ -13,12 +13,12 @@ from explorer.core.errors import ExplorerError, suggest
 from explorer.core.groups import grouped
 from explorer.core.scenario import Scenario
 from explorer.model.arrays import Floats, Mask
-from explorer.model.forecast import dependencies, failures, gates
+from explorer.model.forecast import dependencies, failures, former, gates
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import EVENT_OF, Cap, Month
 from explorer.model.forecast.observed import Defined
 from explorer.model.forecast.reshaping import joined, planned_runs, taking_after
-from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, copy_of, within
+from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, copied, copy_of, within
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.model.step.phases import named
 
@@ -175,20 +175,36 @@ class Editor:
 
     def _add(self, month: Month, change: StepChange) -> Month:
         step, scope = change.step, month.builds.on(change.on)
-        if change.like == step:
+        if change.like == step and not self._has_gone(month, step):
             return gates.filled(self.history, month, [step], scope)
         lacking = scope & month.started & ~month.has(step)
-        if change.like:
+        if change.like and change.like != step:
             return self._add_beside(month, change, change.like, lacking)
+        if change.like or not change.queue or former.has_run(self.history, step):
+            return self._bring_back(month, change, lacking)
         queue, shards = str(change.queue), change.shards or 1
         guess = self.history.predictor.predict_new(step, queue, shards, change.splitter)
         new = self.history.today.moved(planned_runs(step, guess, np.flatnonzero(lacking)), queue)
         return month.adding([new]).with_needs({step: month.needs.get(step, ())})
 
+    def _has_gone(self, month: Month, step: str) -> bool:
+        """Whether neither today's pipeline runs it, nor an earlier entry has made it up."""
+        is_made = step in month.needs and not former.has_run(self.history, step)
+        return not (self.history.today.runs.get(step) or is_made)
+
+    def _bring_back(self, month: Month, change: StepChange, lacking: Mask) -> Month:
+        """Where it used to run. With a trigger, or as like itself, in each build."""
+        step, own = change.step, former.runs_of(self.history, change.step)
+        if change.like or change.on:
+            own = list(copied(within(own, lacking) or own, np.flatnonzero(lacking)))
+        return month.adding(within(own, lacking)).with_needs({step: month.needs.get(step, ())})
+
     def _add_beside(self, month: Month, change: StepChange, like: str, lacking: Mask) -> Month:
         """What needs the step that it is like needs both."""
         step, scope = change.step, month.builds.on(change.on)
         source = self.history.today if self.history.today.runs.get(like) else month
+        if not source.runs.get(like) and self._has_gone(month, like):
+            source = source.adding(former.runs_of(self.history, like))
         alike = [runs for runs in source.every([like]) if change.from_queue in (None, runs.queue)]
         if change.on and not within(alike, scope):
             alike = list(gates.filled(self.history, source, [like], scope).every([like]))

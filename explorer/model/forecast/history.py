@@ -84,6 +84,7 @@ class History:
                 left_out.append(step)
         if not month.started.any():
             return self
+        month = month.since(today.runs)
         unnamed = tuple(step for step, runs in month.runs.items() if runs and step not in named)
         return replace(
             self, today=month, left_out=tuple(left_out), unnamed=unnamed, defined=defined

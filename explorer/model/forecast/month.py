@@ -142,6 +142,7 @@ class Month:
     builds: Builds
     runs: RunsByStep
     needs: Needs  # each step after those that it needs. One with no run passes its needs on
+    former: RunsByStep = field(default_factory=dict)  # of the steps that have gone, while they ran
     book: PriceBook = field(default_factory=PriceBook)
     fleet: Fleet = field(default_factory=Fleet)
     others: Demand = NO_DEMAND  # the jobs of other builds, which compete for agents
@@ -206,6 +207,11 @@ class Month:
 
     def without(self, steps: Iterable[str], builds: Mask) -> "Month":
         return self.with_runs({step: within(self.every([step]), ~builds) for step in steps})
+
+    def since(self, earlier: RunsByStep) -> "Month":
+        """Remembering the steps that had those runs, and now have none."""
+        gone = {step: blocks for step, blocks in earlier.items() if blocks and not self.runs[step]}
+        return replace(self, former={**self.former, **gone})
 
     def with_needs(self, needs: Needs) -> "Month":
         return replace(self, needs=in_order({**self.needs, **needs}))

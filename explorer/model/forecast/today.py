@@ -41,7 +41,7 @@ _SHARE_OF_HISTORY = 10  # in a short history, a level needs less than a day
 def as_today(month: Month, timeouts: Mapping[str, float], skips: Skips) -> Month:
     """`timeouts` has today's, for each step whose timeout has changed."""
     month = _with_todays_traffic(_with_whole_times(month), skips, *overlaps(month))
-    steps = {}
+    steps, whenever = {}, {}
     for name, step in month.runs.items():
         blocks = [_at_todays_level(runs, month.builds, len(month.runs)) for runs in step]
         blocks = [_with_todays_delay(runs) for runs in blocks]
@@ -51,9 +51,9 @@ def as_today(month: Month, timeouts: Mapping[str, float], skips: Skips) -> Month
             blocks = _in_todays_place(blocks, month)
         by_queue = grouped((runs.queue, runs) for runs in blocks)
         parts = [by_queue[q] for q in sorted(by_queue)] if are_side_by_side(blocks) else [blocks]
-        gated = skips.of(name)
+        gated, whenever[name] = skips.of(name), tuple(blocks)
         steps[name] = [r for part in parts for r in _as_often_as_today(part, month.builds, gated)]
-    return month.with_runs(steps)
+    return month.with_runs(steps).since(whenever)
 
 
 def _with_whole_times(month: Month) -> Month:

@@ -1,5 +1,7 @@
 """A month worked out by hand for each lever. A minute costs $1."""
 
+from dataclasses import replace
+
 import pytest
 
 from explorer.core.errors import ExplorerError
@@ -8,7 +10,17 @@ from explorer.model.forecast.forecast import forecast
 from explorer.model.forecast.month import Cap
 from explorer.model.forecast.observed import Defined
 from explorer.render.forecast_notes import warnings
-from tests.model.forecast.months import Job, build, daily, history, saving, tried, walls
+from tests.model.forecast.months import (
+    BOOK,
+    Job,
+    build,
+    daily,
+    history,
+    predictor,
+    saving,
+    tried,
+    walls,
+)
 
 JOBS = [Job("lint", 120), Job("test", 600)]  # $12 a build
 CHAIN = {"test": ["lint"]}
@@ -395,6 +407,36 @@ def test_a_new_step_runs_in_the_real_builds_of_its_trigger():
     assert unlike.after.wall_seconds == pytest.approx(
         720 + unlike.after.steps["other"].wall_seconds
     )
+
+
+def without_test_since(day):
+    """Until then, pushes ran "test", and so did every other pull request."""
+    pushes = [build(n + 0.7, JOBS[: 1 + (n < day)], "push") for n in range(30)]
+    requests = [build(n / 2, JOBS[: 1 + (n < 2 * day and n % 2 == 0)]) for n in range(60)]
+    return history([*pushes, *requests, *daily(JOBS[:1], "schedule", at=0.9)], CHAIN)
+
+
+@pytest.mark.parametrize(
+    ("change", "runs"),
+    [
+        ({"add": "test"}, 60),
+        ({"add": "test", "queue": "q"}, 60),
+        ({"add": "twin", "like": "test"}, 60),
+        ({"add": "twin", "like": "test", "on": "schedule"}, 30),
+        ({"add": "test", "on": "pull_request"}, 60),
+        ({"add": "test", "like": "test"}, 120),
+    ],
+)
+def test_a_step_that_has_gone_comes_back_as_it_ran(change, runs):
+    assert saving(tried(without_test_since(15), change)) == -runs * 10
+
+
+def test_a_step_that_went_before_the_month_comes_back_on_its_triggers():
+    older = daily(JOBS, "push", days=range(-20, -10))
+    builds = [*daily(JOBS[:1], "push", at=0.2), *daily(JOBS[:1])]
+    known = replace(history(builds), predictor=predictor([*older, *builds], BOOK))
+    for change in ({"add": "test"}, {"add": "twin", "like": "test"}):
+        assert saving(tried(known, change)) == -30 * 10
 
 
 def test_twice_the_traffic_doubles_the_month_and_not_a_build():

@@ -1,0 +1,40 @@
+"""A step that has gone, as it would run if it had stayed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from explorer.model.forecast.history import History
+from explorer.model.forecast.reshaping import planned_runs
+from explorer.model.forecast.runs import Runs, copied, presence, within
+
+
+def has_run(history: History, step: str) -> bool:
+    return step in history.today.former or step in history.predictor.model.profiles
+
+
+def runs_of(history: History, step: str) -> list[Runs]:
+    """Its own, and copies of them at the same rate in the other builds of each kind."""
+    today, builds = history.today, history.today.builds
+    if not (blocks := within(today.former.get(step, ()), today.started)):
+        return [_from_before_the_month(history, step)]
+    ran, rows = presence(blocks, len(builds)), np.arange(len(builds))
+    first, last = rows[ran][[0, -1]]
+    was_there, found = (first <= rows) & (rows <= last), list(blocks)
+    for kind in builds.kinds:
+        whole = kind & builds.whole & today.started
+        if (whole & ran).any():
+            others = rows[whole & ~was_there]
+            turns = np.resize(ran[whole & was_there], len(others))
+            found += copied(within(blocks, kind), others[turns])
+    return [replace(runs, basis="estimated") for runs in found]
+
+
+def _from_before_the_month(history: History, step: str) -> Runs:
+    """As predicted, in each build of the triggers that it had."""
+    today, predictor = history.today, history.predictor
+    had = {(run.trunk, run.event) for run in predictor.baseline(step).profile.sound_runs}
+    alike = np.any([(today.builds.trunk == t) & today.builds.on(event) for t, event in had], axis=0)
+    guess = predictor.today(step)
+    runs = planned_runs(step, guess, np.flatnonzero(alike & today.started))
+    return replace(today.moved(runs, guess.queue), basis="estimated")
