@@ -84,7 +84,12 @@ def notes(found: Forecast) -> list[str]:
 
 
 def left_out(history: History) -> Iterator[str]:
-    """What has run, but would not under the definition, or not in that way."""
+    """What has run, but would not today or under the definition, or not in that way."""
+    if not history.is_chosen and (count := int(history.skips.unstarted.sum())):
+        yield (
+            f"Left out: {plural(count, 'build')} of a kind that has stopped coming, as drafts, "
+            "duplicates or changes to some files do once the pipeline skips them."
+        )
     if gone := [step for step in history.left_out if not history.today.runs[step]]:
         yield f"Left out, since the definition no longer runs them: {_names(gone)}."
     if fewer := [step for step in history.left_out if history.today.runs[step]]:

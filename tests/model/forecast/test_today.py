@@ -5,6 +5,7 @@ import random
 import pytest
 
 from explorer.core.estimate import Estimate
+from explorer.render.forecast_notes import left_out
 from tests.model.forecast.months import Job, build, daily, history, saving, tried, walls
 
 LINT = Job("lint", 120)
@@ -276,6 +277,7 @@ def test_a_pipelines_new_path_filter_holds_all_month(files, change, since, trigg
     found = tried(history(with_workflow_filter(files, since, trigger)), change)
     assert (found.before.cost_per_month_usd, saving(found)) == (160 * 2, 0)
     assert [remark.kind for remark in found.remarks] == ["already_so"]
+    assert next(left_out(found.history)).startswith(f"Left out: {since // 3} builds of a kind")
 
 
 def test_a_pipelines_new_filter_leaves_other_triggers_and_folders_and_a_stricter_one_saves():
