@@ -313,7 +313,7 @@ def _chart(data: Optimized) -> style.Chart:
         marks.layer("rule", goal, x, strokeDash=[4, 3], color=style.INK),
         marks.text(goal, "name", x, dx=5, y=230),
         marks.layer("circle", points, at, colour, tooltip, size=130, opacity=1),
-        marks.text(points, "name", at, dx=8, dy=-10, fontWeight="bold"),
+        marks.text(points, "name", at, align="right", dx=-9, dy=9, fontWeight="bold"),
         title=f"{'Cost a build' if in_dollars else 'Machine hours'}: the least of the plans tried",
         height=240,
     )

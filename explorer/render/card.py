@@ -144,11 +144,11 @@ class _Page:
     def _figure(self, figure: Figure, left: float, width: float, size: float) -> None:
         self.box(left, width, 80, _PANEL)
         x, room = left + 14, width - 28
-        label = fitted(figure.label, 12.5, room - text_width(f" {figure.change}", 13, bold=True))
-        self.text(label, x, self.y + 22, 12.5, _MUTED)
-        colour = {"+": _WORSE, "−": _BETTER}.get(figure.change[:1], _MUTED)
-        right = 'text-anchor="end" font-weight="bold"'
-        self.text(figure.change, x + room, self.y + 22, 13, colour, right)
+        colour = {"+": _WORSE, "−": _BETTER}.get(figure.change[:1])
+        label_room = room - text_width(f" {figure.change}", 13, bold=bool(colour))
+        self.text(fitted(figure.label, 12.5, label_room), x, self.y + 22, 12.5, _MUTED)
+        right = f'text-anchor="end" font-weight="{"bold" if colour else "normal"}"'
+        self.text(figure.change, x + room, self.y + 22, 13, colour or _MUTED, right)
         before, value = one_line(figure.lead_in), one_line(figure.value)
         self.parts.append(
             f'<text x="{x}" y="{self.y + 49}" font-size="{size}" fill="{_MUTED}">{escape(before)}'
