@@ -310,7 +310,7 @@ def _successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) 
 
     Only what tells one step from all others counts: ten steps may all run `make test`.
     """
-    became = {key: key for key in old if key in new}
+    became: dict[str, str] = {}
 
     def take(pairs: Iterable[tuple[str, str]]) -> None:
         if len(became) == min(len(old), len(new)):
@@ -327,6 +327,10 @@ def _successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) 
             if trait in after and (not if_alike or _alike(step, after[trait])):
                 yield step.key, after[trait].key
 
+    # Steps of one label get their keys by their order, so one may have taken another's.
+    same = sharing(lambda step: [(step.workflow, unnumbered(step.name), step.queue, step.commands)])
+    take(pair for pair in same if pair[0] != pair[1] and (pair[0] in new or pair[1] in old))
+    take((key, key) for key in old if key in new)
     take(sharing(lambda step: [(step.workflow, step.name)]))
     take(sharing(lambda step: [step.name]))
     take(sharing(lambda step: [(step.workflow, step.name, step.queue)]))

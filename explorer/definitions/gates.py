@@ -29,6 +29,7 @@ MAX_BRANCHES = 100  # of those that have been built, to try each side on
 _LOOKS_LIKE_A_TAG = re.compile(r"v?\d+(\.\d+)+.*")
 # A schedule or a merge queue that is set up outside the definition shows only in a condition.
 _NAMED_IN_A_CONDITION = {"nightly": "schedule", "merge_queue": "merge_queue"}
+_UNUSUAL = Trigger(event="api", branch=OTHER_BRANCH)  # which a list of builds hardly has
 _BUILDS = {PULL_REQUEST: "pull requests", "other_branch": "pushes"}
 _SUPERSEDING = {"superseded", "duplicates"}
 
@@ -268,9 +269,18 @@ class Gates:
             return {name for name, was in (("nightly", ran), ("merge_queue", is_named)) if not was}
         if not pair.old:
             return set()
-        before, after = (" ".join(step.condition_texts()) for step in (pair.old, pair.new))
-        words = _NAMED_IN_A_CONDITION.items()
-        return {occasion for occasion, word in words if word in after and word not in before}
+        return self._listed(self.new, pair.new) - self._listed(self.old, pair.old)
+
+    def _listed(self, side: Definition, step: DefinedStep) -> set[str]:
+        """Those that its conditions keep it to by name. One that only excludes lists none."""
+
+        def runs(trigger: Trigger) -> bool:
+            return step.key in self._running(side, self._of_any_change(trigger))
+
+        text = " ".join(step.condition_texts())
+        named = {occasion for occasion, word in _NAMED_IN_A_CONDITION.items() if word in text}
+        found = {each.occasion for each in USUAL if each.occasion in named and runs(each)}
+        return set() if found and runs(_UNUSUAL) else found
 
     @cached_property
     def _real(self) -> dict[str, list[Trigger]]:

@@ -134,6 +134,22 @@ def test_lifting_a_condition_brings_in_no_schedule_or_merge_queue(diff, conditio
     assert monthly(diff(step(**condition), step())) == (6, [])
 
 
+@HISTORIES.given(month([PULL_REQUEST, MAIN]))
+@pytest.mark.parametrize(
+    ("change", "usd"),
+    [
+        ('remove = true\non = "push"', -6),
+        ('remove = true\non = "default_branch"', -6),
+        ('only_on = ["pull_request", "nightly"]', 0),  # 30 nights take the place of 30 pushes
+    ],
+)
+def test_a_patch_brings_in_just_the_builds_that_its_scenario_does(pipeline, write, change, usd):
+    text = "agents: {queue: small}\nsteps:\n  - label: lint\n  - label: test\n"
+    folder = write("p/pipeline.yml", text).parent
+    patched = pipeline.apply(write("s.toml", f'[[change]]\nstep = "test"\n{change}'), folder)
+    assert patched.to_dict()["difference"]["cost_per_month_usd"] == pytest.approx(usd)
+
+
 @MAIN_ONLY
 def test_a_workflow_that_has_had_no_merge_queue_gets_none_from_a_jobs_edit(diff_of_workflows):
     on = dict.fromkeys(("pull_request", "push", "merge_group"))
@@ -211,6 +227,16 @@ def test_a_steps_namesake_on_another_queue_is_added_beside_it(diff):
 def test_cells_of_one_label_keep_their_history_in_any_order(diff, values, usd, edited):
     found = diff(matrix(*"abc"), matrix(*values))
     assert (monthly(found), len(found.rows)) == ((usd, []), edited)
+
+
+@THREE
+def test_a_step_with_no_key_is_known_by_its_command_when_a_namesake_goes(diff):
+    steps = [{"label": "test", "command": f"pytest tests/{name}"} for name in "abc"]
+    found = diff(steps, steps[1:])
+    assert (monthly(found), [row.step for row in found.rows if row.change == "removed"]) == (
+        (-6, []),
+        ["test"],
+    )
 
 
 @THREE

@@ -57,7 +57,7 @@ _ONLY_ON = {
 _UNLESS = {
     "pull_request": "build.pull_request.id == null",
     "default_branch": f'{_DEFAULT_BRANCH.replace("==", "!=")} || build.source == "schedule"',
-    "push": " || ".join(_ONLY_ON[each] for each in ("pull_request", "nightly", "merge_queue")),
+    "push": f'build.source != "webhook" || {_ONLY_ON["pull_request"]} || {_ONLY_ON["merge_queue"]}',
     **dict.fromkeys(("schedule", "nightly"), 'build.source != "schedule"'),
     **dict.fromkeys(("merge_queue", "merge_group"), "build.merge_queue.base_branch == null"),
 }
