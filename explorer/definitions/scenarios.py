@@ -199,7 +199,7 @@ class _Reader:
             self.nights = self.new.pipelines[step.workflow].scheduled_a_month
         # It goes into the builds that have its like, which some of its triggers may never run.
         beyond = self._without(added.like, self.homes[step], gates.occasions(pair))
-        return [added, *(replace(added, on=occasion) for occasion in beyond), *limits]
+        return [*(replace(added, on=occasion) for occasion in beyond), added, *limits]
 
     def _without(self, name: str | None, pipeline: str, occasions: Iterable[str]) -> list[str]:
         """Those of the occasions that have builds, but none with this stored step."""

@@ -156,7 +156,9 @@ def test_a_workflow_that_has_had_no_merge_queue_gets_none_from_a_jobs_edit(diff_
     gated = {"test": {"if": "github.ref == 'refs/heads/main'"}}
     assert monthly(diff_of_workflows((on, gated), (on, {"test": {}}))) == (6, [])
     both = gated | {"again": {}}
-    assert monthly(diff_of_workflows((on, gated), (on, both))) == (12, [])
+    found = diff_of_workflows((on, gated), (on, both))
+    assert monthly(found) == (12, [])  # though the job that it is like runs on no pull request
+    assert not [each for each in found.warnings if "runs in none" in each]
 
 
 @HISTORIES.given(month([PULL_REQUEST, TOPIC, RELEASE, MAIN], kept_to=[MAIN]))
