@@ -18,7 +18,7 @@ from explorer.model.forecast.history import History
 from explorer.model.forecast.month import EVENT_OF, Cap, Month
 from explorer.model.forecast.observed import Defined
 from explorer.model.forecast.reshaping import joined, planned_runs, taking_after
-from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, copied, copy_of, within
+from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, copy_of, within
 from explorer.model.prices.prices import Price, PriceBook
 from explorer.model.step.phases import named
 
@@ -194,9 +194,8 @@ class Editor:
 
     def _bring_back(self, month: Month, change: StepChange, lacking: Mask) -> Month:
         """Where it used to run. With a trigger, or as like itself, in each build."""
-        step, own = change.step, former.runs_of(self.history, change.step)
-        if change.like or change.on:
-            own = list(copied(within(own, lacking) or own, np.flatnonzero(lacking)))
+        step = change.step
+        own = former.runs_of(self.history, step, lacking if change.like or change.on else None)
         return month.adding(within(own, lacking)).with_needs({step: month.needs.get(step, ())})
 
     def _add_beside(self, month: Month, change: StepChange, like: str, lacking: Mask) -> Month:
@@ -204,7 +203,9 @@ class Editor:
         step, scope = change.step, month.builds.on(change.on)
         source = self.history.today if self.history.today.runs.get(like) else month
         if not source.runs.get(like) and self._has_gone(month, like):
-            source = source.adding(former.runs_of(self.history, like))
+            source = source.adding(
+                former.runs_of(self.history, like, lacking if change.on else None)
+            )
         alike = [runs for runs in source.every([like]) if change.from_queue in (None, runs.queue)]
         if change.on and not within(alike, scope):
             alike = list(gates.filled(self.history, source, [like], scope).every([like]))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from explorer.model.arrays import Mask
 from explorer.model.forecast.history import History
 from explorer.model.forecast.reshaping import planned_runs
 from explorer.model.forecast.runs import Runs, copied, presence, within
@@ -13,11 +14,14 @@ def has_run(history: History, step: str) -> bool:
     return step in history.today.former or step in history.predictor.model.profiles
 
 
-def runs_of(history: History, step: str) -> list[Runs]:
-    """Its own, and copies of them at the same rate in the other builds of each kind."""
+def runs_of(history: History, step: str, each_of: Mask | None = None) -> list[Runs]:
+    """In `each_of` these builds, or else in each kind of build as often as it used to."""
     today, builds = history.today, history.today.builds
     if not (blocks := within(today.former.get(step, ()), today.started)):
-        return [_from_before_the_month(history, step)]
+        return [_from_before_the_month(history, step, each_of)]
+    if each_of is not None:
+        found = list(copied(within(blocks, each_of) or blocks, np.flatnonzero(each_of)))
+        return [replace(runs, basis="estimated") for runs in found]
     ran, rows = presence(blocks, len(builds)), np.arange(len(builds))
     first, last = rows[ran][[0, -1]]
     was_there, found = (first <= rows) & (rows <= last), list(blocks)
@@ -30,11 +34,12 @@ def runs_of(history: History, step: str) -> list[Runs]:
     return [replace(runs, basis="estimated") for runs in found]
 
 
-def _from_before_the_month(history: History, step: str) -> Runs:
-    """As predicted, in each build of the triggers that it had."""
+def _from_before_the_month(history: History, step: str, builds: Mask | None) -> Runs:
+    """As predicted: in those builds, or else in each of the triggers that it had."""
     today, predictor = history.today, history.predictor
-    had = {(run.trunk, run.event) for run in predictor.baseline(step).profile.sound_runs}
-    alike = np.any([(today.builds.trunk == t) & today.builds.on(event) for t, event in had], axis=0)
+    if builds is None:
+        had = {(run.trunk, run.event) for run in predictor.baseline(step).profile.sound_runs}
+        builds = np.any([(today.builds.trunk == t) & today.builds.on(on) for t, on in had], axis=0)
     guess = predictor.today(step)
-    runs = planned_runs(step, guess, np.flatnonzero(alike & today.started))
+    runs = planned_runs(step, guess, np.flatnonzero(builds & today.started))
     return replace(today.moved(runs, guess.queue), basis="estimated")
