@@ -107,7 +107,11 @@ def defined_by(
         default_branch=space.ask(catalog.default_branch, (pipeline,)),
     )
     changes = tuple(unseen.changes(definition, *edited))
-    return links._replace(absent=absent, filtered=filtered, gone=gone, changes=changes)
+    # In order, so that the longest holds where several steps have one name.
+    timeouts = tuple(sorted((n, s.timeout_seconds) for s, n in linked.items() if s.timeout_seconds))
+    return links._replace(
+        absent=absent, filtered=filtered, timeouts=timeouts, gone=gone, changes=changes
+    )
 
 
 def _lately_on_trunk(

@@ -62,6 +62,17 @@ def warnings(found: Forecast) -> list[str]:
     ]
 
 
+def overruns(found: Forecast) -> Iterator[str]:
+    """For a scenario. An edited definition says what its timeouts will be."""
+    for seconds, alike in grouped((each.timeout_seconds, each) for each in found.overruns).items():
+        late = plural(sum(each.jobs for each in alike), "job")
+        yield (
+            f"{_names(each.step for each in alike)}: {late} that passed would run "
+            f"into the timeout of {format_duration(seconds)}. The figures take them to finish, so "
+            "give a longer `timeout` in the scenario."
+        )
+
+
 def notes(found: Forecast) -> list[str]:
     before, after = found.before, found.after
     said = [*left_out(found.history), builds_note(found), *_month(found), *assumptions(found)]

@@ -258,3 +258,21 @@ def test_bringing_a_job_back_costs_what_it_did(ci, write, left):
     asked = Scenario().change(add="Mac"), Scenario.from_toml(found.to_dict()["scenario"])
     for each in (found, *map(ci.whatif, asked)):
         assert each.difference.cost_per_month_usd == approx(270 * MAC_USD)
+
+
+def test_jobs_that_outgrow_their_timeout_are_named(ci, write):
+    def shard(job, number):
+        return {**job, "shard": number, "shards": 2, "timeout_seconds": 1500}
+
+    # Each takes 20 min, of which 30 s are setup: as one job, 39.5 min.
+    ci.add(write("jobs.csv", [shard(j, n) for j in jobs() if j["step"] == "test" for n in (1, 2)]))
+    one = Scenario().change(step="test", shards=1)
+    found = ci.whatif(one)
+    assert found.headline.endswith("but 270 jobs would time out.")
+    assert "270 jobs that passed would run into the timeout of 25 min" in found.warnings[0]
+    steps = "steps:\n  - label: test\n    command: pytest\n    parallelism: 2\n"
+    for minutes, is_late in ((30, True), (40, False)):
+        path = write("pipeline.yml", f"{steps}    timeout_in_minutes: {minutes}\n")
+        assert ("time out" in ci.whatif(one, definition=path).headline) == is_late
+    for other in (one.timeout("test", "40m"), Scenario().change(step="test", shards=3)):
+        assert "time out" not in ci.whatif(other).headline

@@ -41,6 +41,12 @@ class Difference(NamedTuple):
     cost_per_month: Estimate | None
 
 
+class Overrun(NamedTuple):
+    step: str
+    timeout_seconds: float
+    jobs: int  # that passed, and would now take longer
+
+
 @dataclass(frozen=True, eq=False)
 class Effect:
     """One entry, on top of those before it."""
@@ -141,6 +147,18 @@ class Forecast:
     @property
     def remarks(self) -> Sequence[Remark]:
         return [*dict.fromkeys(self.changed.remarks), *_killed_passes(self.changed)]
+
+    @cached_property
+    def overruns(self) -> list[Overrun]:
+        """The runs whose passes grow beyond a timeout that the scenario leaves as it is."""
+        history, found = self.history, []
+        for runs in self.changed.every():
+            is_retimed = runs.prediction and runs not in history.today.runs.get(runs.step, ())
+            if is_retimed and not runs.timeout and (limit := history.timeout_seconds(runs)):
+                most = max(limit, history.longest_pass_seconds(runs.origin.step))
+                if late := int((runs.last["seconds"][runs.passed] > most).sum()):
+                    found.append(Overrun(runs.step, limit, late))
+        return found
 
     @property
     def builds(self) -> list[str]:

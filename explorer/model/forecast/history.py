@@ -90,6 +90,20 @@ class History:
             self, today=month, left_out=tuple(left_out), unnamed=unnamed, defined=defined
         )
 
+    def timeout_seconds(self, runs: Runs) -> float | None:
+        """The one that a change gave them, or else the definition's, or else the last on record.
+
+        Some generators do not enforce a definition's, as jobs that pass after it show.
+        """
+        step, profile = runs.origin.step, self.reshaper.profile(runs)
+        defined = dict(self.defined.timeouts).get(step)
+        enforced = defined if defined and defined >= self.longest_pass_seconds(step) else None
+        return runs.timeout or enforced or (profile.runs[-1].timeout_seconds if profile else None)
+
+    def longest_pass_seconds(self, step: str) -> float:
+        passes = (runs.last["seconds"][runs.passed] for runs in self.today.every([step]))
+        return max((float(each.max(initial=0.0)) for each in passes), default=0.0)
+
     def filtered(self, step: str) -> set[str]:
         """The builds that today's path filter keeps the step out of, by name."""
         seen = self.today.builds.name[np.flatnonzero(self.skips.by_paths(step))]

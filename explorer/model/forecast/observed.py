@@ -66,6 +66,7 @@ class Defined(NamedTuple):
     caps: tuple[Cap, ...] = ()
     absent: tuple[tuple[str, frozenset[str]], ...] = ()  # a step, and builds that would skip it
     filtered: tuple[tuple[str, frozenset[str]], ...] = ()  # those that would for their files alone
+    timeouts: tuple[tuple[str, float], ...] = ()  # by step
     gone: tuple[str, ...] = ()  # the steps that it would have, if they were still its own
     changes: tuple[Change, ...] = ()  # that it has, and the builds do not show yet
 

@@ -62,6 +62,7 @@ class Placed:
     def __init__(self, runs: Runs, base: Forecast, rules: Rules) -> None:
         self.runs, self.step, self.queue, self.shards = runs, runs.step, runs.queue, runs.shards
         self._month, self._reshaper, self._rules = base.changed, base.history.reshaper, rules
+        self._history = base.history
         self.book, self._model = self._month.book, base.history.predictor.model
         self.profile, self._curve = self._reshaper.profile(runs), cache(self._find_curve)
         # A change of nothing yet. It names the queue only if the step has several.
@@ -72,10 +73,9 @@ class Placed:
     def today(self) -> Option:
         return Option(self, self.change, self._reshaper.prediction(self.runs))
 
-    @property
+    @cached_property
     def timeout_seconds(self) -> float | None:
-        today = self.profile.runs[-1].timeout_seconds if self.profile else None
-        return self.runs.timeout or today
+        return self._history.timeout_seconds(self.runs)
 
     def option(self, shards: int | None = None, queue: str | None = None) -> Option:
         """None leaves the count or the queue as it is."""

@@ -149,7 +149,7 @@ def timeout(study: Study) -> Iterator[Proposal]:
         seconds, hung = placed.runs.seconds, placed.runs.jobs["state"] == TIMED_OUT
         # Some must clearly have hung, and today's timeout must be longer.
         is_clear = (seconds > limit) & (hung | (seconds > timeouts.HEADROOM * limit))
-        if is_clear.any() and limit < (study.timeout_seconds(placed) or math.inf):
+        if is_clear.any() and limit < (placed.timeout_seconds or math.inf):
             stopped = seconds[seconds > limit]
             savings[placed] = study.book.ranking_usd(placed.queue, (stopped - limit).tolist())
             records[placed] = (

@@ -79,14 +79,6 @@ class Study:
         steps = self.quick.trial(changes).critical().most_common()
         return [placed for step, _ in steps for placed in among if placed.step == step]
 
-    def timeout_seconds(self, placed: Placed) -> float | None:
-        """The definition's, unless jobs pass after it: some generators do not enforce theirs."""
-        step, runs = self.written and self.written.of(placed), placed.runs
-        seconds = step.timeout_seconds if step else None
-        if seconds and not (runs.last["seconds"][runs.passed] > seconds).any():
-            return seconds
-        return placed.timeout_seconds
-
     def named(self, *steps: str) -> str:
         """One or two by name, and more by their number."""
         names = list(dict.fromkeys(map(display, steps)))

@@ -69,7 +69,7 @@ def cheaper(study: Study) -> Iterator[Proposal]:
     for placed in study.free:
         for move in placed.moves:
             is_cheaper = study.share_saved(move) > LEAST_GAIN * study.share(placed)
-            if is_cheaper and _is_in_time(study, move):
+            if is_cheaper and _is_in_time(move):
                 new = move.prediction
                 groups[placed.queue, new.queue, new.basis == "assumed"][placed] = move
     for moves in groups.values():
@@ -81,8 +81,8 @@ def cheaper(study: Study) -> Iterator[Proposal]:
             yield _moving(study, kept)
 
 
-def _is_in_time(study: Study, option: Option) -> bool:
-    timeout = study.timeout_seconds(option.placed)
+def _is_in_time(option: Option) -> bool:
+    timeout = option.placed.timeout_seconds
     return option.is_within(timeout and TIGHT_SHARE * timeout)
 
 
@@ -230,7 +230,7 @@ def fewer_shards(study: Study) -> Iterator[Proposal]:
         billed = sum(billed_seconds(seconds, unit) for seconds in today.job_seconds)
         overhead = 1 - sum(load.test_seconds for load in today.loads) / (billed or 1)
         options = (placed.option(count) for count in placed.counts() if count < today.shards)
-        fitting = (each for each in options if _is_in_time(study, each) and _pays(study, [each]))
+        fitting = (each for each in options if _is_in_time(each) and _pays(study, [each]))
         if overhead < LEAST_OVERHEAD or not (option := next(fitting, None)):
             continue
         new, name = option.prediction, study.named(placed.step)
