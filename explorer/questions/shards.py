@@ -252,8 +252,8 @@ def _result(
         worker_options=[row for row in others if row.workers],
         cache_options=[row for row in others if not row.workers],
         phases=[
-            PhaseRow(name=each.name, seconds=each.seconds, role=each.role, reason=each.reason)
-            for each in step_notes.job_phases(today)
+            PhaseRow(name=p.name, seconds=p.seconds, role=p.role, reason=step_notes.reason(p))
+            for p in step_notes.job_phases(today)
         ],
         splitter=planner.splitter if planner else chosen.assumptions.splitter,
         unit=planner.unit if planner else None,

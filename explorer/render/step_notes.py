@@ -9,6 +9,7 @@ from explorer.model.prices.prices import PriceBook
 from explorer.model.priors import SCORES
 from explorer.model.splitting.suite import Split
 from explorer.model.step.baseline import NOISE, Fit
+from explorer.model.step.counts import BY_COUNTS
 from explorer.model.step.phases import AS_GIVEN, SETUP, Phase, sums
 from explorer.model.step.planner import Planner
 from explorer.model.step.prediction import Prediction
@@ -35,13 +36,16 @@ def notes(option: Prediction) -> list[str]:
     told, planner, setup = option.assumptions, option.planner, option.loads[0].setup_seconds
     text = f"Each job pays {format_duration(setup)} of setup" if setup else "No setup is counted"
     text += f" ({told.setup.source})"
-    if option.shards > 1 and (repeating := _repeating(option)):
+    is_shown = any(phase.fixed_share and phase.repeated_seconds for phase in option.phases)
+    if is_shown and not option.phases[0].is_recorded:
+        text = f"Each job repeats {format_duration(option.loads[0].fixed_seconds)} ({BY_COUNTS})"
+    elif (option.shards > 1 or is_shown) and (repeating := _repeating(option)):
         text += f"{', and' if setup else '; each shard'} repeats {repeating}"
     if planner and option.shards > 1:
         text += f". Tests are {how(planner)}"
     elif told.imbalance:
         text += f". With no test timings, it assumes {told.imbalance.source}"
-    found = [f"{text}."] if setup or option.shards > 1 else []
+    found = [f"{text}."] if setup or is_shown or option.shards > 1 else []
     if planner:
         floor = floor_of(option).note
         return list(filter(None, [*found, floor, timings(planner.fit)]))
@@ -92,15 +96,18 @@ def shard_warnings(option: Prediction, timeout_seconds: float | None) -> Iterato
 def why_not_split(option: Prediction) -> str:
     if any(phase.reason == AS_GIVEN for phase in option.phases):
         return "all of its phases repeat"
+    if max(option.phases, key=lambda phase: phase.seconds).reason == BY_COUNTS:
+        return "its jobs took as long at another count"
     return "none of its phases is known to run tests"
 
 
 def _repeating(option: Prediction) -> str:
     least, named = NOTABLE_PHASE * option.wall.expected, []
-    for phase in sorted(option.phases, key=lambda phase: -phase.seconds):
-        if phase.role == "repeats" and not phase.in_setup and phase.seconds > least:
+    for phase in sorted(option.phases, key=lambda phase: -phase.repeated_seconds):
+        if not phase.in_setup and phase.repeated_seconds > least:
             name = shortened(phase.name, 40) if phase.is_recorded else "unnamed work"
-            named.append(f"{name} ({format_duration(phase.seconds)})")
+            name = name if phase.role == "repeats" else f"a part of {name}"
+            named.append(f"{name} ({format_duration(phase.repeated_seconds)})")
     return listed(named, 3)
 
 
@@ -110,6 +117,13 @@ def job_phases(today: Prediction) -> list[Phase]:
     setup_seconds -= sums(today.phases, "repeats").in_setup
     setup = Phase(SETUP, setup_seconds, "repeats", today.assumptions.setup.source)
     return [setup, *today.phases] if setup_seconds > 1e-6 else list(today.phases)
+
+
+def reason(phase: Phase) -> str:
+    """For its role."""
+    if phase.role == "splits" and round(phase.repeated_seconds):
+        return f"{phase.reason}; {format_duration(phase.repeated_seconds)} of it repeats"
+    return phase.reason
 
 
 def on(queue: str) -> str:

@@ -9,6 +9,7 @@ from explorer.core.names import UNKNOWN_QUEUE
 from explorer.model.splitting.splitters import split
 from explorer.model.splitting.suite import Suite
 from explorer.model.step import setups
+from explorer.model.step.counts import BY_COUNTS
 from explorer.model.step.history import Jobs, Run
 from explorer.model.step.model import Model
 from explorer.model.step.phases import Phase, Roles, phases_of, sums
@@ -99,7 +100,7 @@ class Baseline:
 
     @cached_property
     def phases(self) -> tuple[Phase, ...]:
-        return phases_of(self.profile, self.setup.seconds, self.roles)
+        return phases_of(self.profile, self.setup, self.roles)
 
     @property
     def splitting_seconds(self) -> float:
@@ -122,6 +123,10 @@ class Baseline:
         """With the tests held against the whole jobs, which may tell the setup."""
         given = self.setup if self.setup.is_given else None
         fit = _to_jobs(timings, self.model, self.profile, given)
+        is_shown = fit.untimed_seconds and any(phase.fixed_share for phase in self.phases)
+        if is_shown and self.repeated_seconds > fit.setup.seconds:
+            shown = Setup(self.repeated_seconds, "estimated", BY_COUNTS, Spread(0.1, 0.1))
+            fit = _to_jobs(timings, self.model, self.profile, shown)
         return replace(self, fit=fit, setup=fit.setup if fit.stands_for_step else self.setup)
 
     def borrowing(self, original: Fit) -> "Baseline":

@@ -1,7 +1,7 @@
 """The prediction itself: one step on one queue, as any number of shards."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
@@ -16,6 +16,7 @@ from explorer.model.prices.prices import PriceBook
 from explorer.model.splitting.suite import Part
 from explorer.model.step import caches, imbalance
 from explorer.model.step.baseline import Baseline
+from explorer.model.step.counts import BY_COUNTS
 from explorer.model.step.phases import SETUP, Phase, PhaseSums, named, sums
 from explorer.model.step.planner import Planner
 from explorer.model.step.prediction import Assumptions, Load, Prediction, Workers
@@ -50,6 +51,8 @@ class ShardCurve:
         # does, as far as anything tells.
         self.may_split = any(phase.role == "splits" and phase.seconds for phase in phases)
         self.can_split = self.may_split and not any(phase.is_doubtful for phase in phases)
+        # Its runs at other counts show all that repeats, however much of that is setup.
+        self._knows_repeats = not there.speed and all(p.reason == BY_COUNTS for p in phases)
         self.workers = None
         if asked := change.workers:
             most = book.most_workers(self.queue)
@@ -137,6 +140,8 @@ class ShardCurve:
 
     def _find_hidden_share(self) -> Estimate:
         """Of the unsharded tests, what each shard pays again: start-up, compiling, fixtures."""
+        if not self.planner and (doubt := _doubt_in_fixed_shares(self.phases, self.anchor.shards)):
+            return doubt
         if self.planner or self.change.splitter in ("even", NO_SPLITTER) or not self.may_split:
             return Estimate(0.0, 0.0, 0.0)
         prior = self._priors.hidden_share
@@ -253,7 +258,7 @@ class ShardCurve:
         if self.workers and self.workers.used > 1 and not self.planner:
             return "assumed"
         if not (self.keeps_split(shards) or shards == self.anchor.shards == 1):
-            return weakest("estimated", there.setup.basis)
+            return "estimated" if self._knows_repeats else weakest("estimated", there.setup.basis)
         return "measured" if self._is_as_it_ran else "estimated"
 
     @property
@@ -278,7 +283,8 @@ class ShardCurve:
         keeps_split = self.keeps_split(shards) and not self.change.drop_tests
         if keeps_split and self._is_as_it_ran:
             return
-        ranges = {"setup": self.there.setup.spread.around(1)}
+        is_setup_moot = self._knows_repeats and not (self.planner or self.workers)
+        ranges = {} if is_setup_moot else {"setup": self.there.setup.spread.around(1)}
         if self.there.speed:
             ranges["speed"] = self.there.speed.spread.around(1)
         if self.workers:
@@ -307,6 +313,17 @@ def _for_change(baseline: Baseline, change: StepChange, planner: Planner | None)
     profile = baseline.profile
     profile = profile if setup is profile.setup else replace(profile, setup=setup)
     return Baseline(baseline.model, profile, setup, roles)
+
+
+def _doubt_in_fixed_shares(phases: Sequence[Phase], shards: int) -> Estimate | None:
+    """As a hidden share, where the step's own runs show what each of today's `shards` repeats."""
+    shown = [(phase.seconds, phase.fixed_share) for phase in phases if phase.fixed_share]
+    tests = sums(phases, "splits").total * shards
+    if not shown or not tests:
+        return None
+    less = sum(seconds * (share.low - share.expected) for seconds, share in shown)
+    more = sum(seconds * (share.high - share.expected) for seconds, share in shown)
+    return Estimate(0.0, *(each / (tests - (shards - 1) * each) for each in (less, more)))
 
 
 def _with_untimed(planner: Planner, shards: int, work: float, lumpiness: float) -> list[Part]:

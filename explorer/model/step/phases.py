@@ -6,11 +6,13 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from explorer.core.errors import ExplorerError, suggest
+from explorer.core.estimate import Estimate
 from explorer.core.groups import grouped
-from explorer.model.series import WINDOW
 from explorer.model.step import naming
+from explorer.model.step.counts import BY_COUNTS, Repeated, whole_job
 from explorer.model.step.history import Run
 from explorer.model.step.profile import Profile
+from explorer.model.step.setups import Setup
 
 Role = Literal["repeats", "splits"]
 
@@ -20,6 +22,7 @@ START_UP = "start-up and collection"  # what the tests' phase takes beyond its t
 TESTS, JOB = "tests", "job"  # the one phase of a step that has none on record
 
 _LONG_ENOUGH_SECONDS = 20  # a shorter phase's times are mostly noise
+_DRIFT = 0.1  # of what repeats: how far it may be off, however steady the runs that show it
 AS_GIVEN = "as given"
 _NO_TESTS = "by its name it may run no tests"
 
@@ -33,6 +36,17 @@ class Phase:
     in_setup: bool = False  # a part of the job's setup, as an install is
     is_recorded: bool = True
     is_doubtful: bool = False  # it splits only if it runs tests, and nothing says that it does
+    # Of one that splits, the share that every shard pays all the same, if its runs show that.
+    fixed_share: Estimate | None = None
+
+    @property
+    def repeated_seconds(self) -> float:
+        if self.role == "repeats":
+            return self.seconds
+        return self.seconds * self.fixed_share.expected if self.fixed_share else 0.0
+
+    def seconds_that(self, role: Role) -> float:
+        return self.repeated_seconds if role == "repeats" else self.seconds - self.repeated_seconds
 
 
 @dataclass(frozen=True)
@@ -47,7 +61,7 @@ class Roles:
 
 
 class PhaseSums(NamedTuple):
-    """A job's seconds in the phases of one role."""
+    """A job's seconds that repeat, or those that split."""
 
     in_setup: float
     after_setup: float
@@ -55,22 +69,23 @@ class PhaseSums(NamedTuple):
 
 
 def sums(phases: Sequence[Phase], role: Role) -> PhaseSums:
-    in_setup = sum(phase.seconds for phase in phases if phase.role == role and phase.in_setup)
-    total = sum(phase.seconds for phase in phases if phase.role == role)
+    in_setup = sum(phase.seconds_that(role) for phase in phases if phase.in_setup)
+    total = sum(phase.seconds_that(role) for phase in phases)
     return PhaseSums(in_setup, total - in_setup, total)
 
 
-def phases_of(profile: Profile, setup_seconds: float, roles: Roles) -> tuple[Phase, ...]:
+def phases_of(profile: Profile, setup: Setup, roles: Roles) -> tuple[Phase, ...]:
     """Those marked `in_setup` lie within the setup. The others add up to the rest of the job."""
-    work = profile.work_seconds(setup_seconds) / profile.shards
+    work = profile.work_seconds(setup.seconds) / profile.shards
     recorded = typical_phases(profile.runs)
     has_tests = (
         roles.has_tests or profile.shards > 1 or any(run.tests_passed for run in profile.runs)
     )
     if not recorded:
-        return _as_told([_whole(profile.step, work, has_tests)], roles, profile.step)
+        whole = _by_whole_jobs(_whole(profile.step, work, has_tests), profile, setup, roles)
+        return _as_told([whole], roles, profile.step)
 
-    phases = _within([phase for phase in recorded if phase.in_setup], setup_seconds)
+    phases = _within([phase for phase in recorded if phase.in_setup], setup.seconds)
     later = _within([phase for phase in recorded if not phase.in_setup], work)
     rest = work - sum(phase.seconds for phase in later)
     other = []
@@ -78,9 +93,10 @@ def phases_of(profile: Profile, setup_seconds: float, roles: Roles) -> tuple[Pha
         other.append(Phase(OTHER, rest, "repeats", "outside any phase", is_recorded=False))
     if all(rest > phase.seconds for phase in later):
         later, other = later + other, []  # no gap between phases, but work that may be the tests
-    phases += _with_start_up(_with_roles(later, profile, roles, has_tests), roles.start_up_seconds)
-    phases += other
-    return _as_told(phases, roles, profile.step)
+    later = _with_start_up(_with_roles(later, profile, roles, has_tests), roles.start_up_seconds)
+    if not setup.is_given:  # which says what repeats
+        later = _with_fixed_shares(later, profile, roles)
+    return _as_told([*phases, *later, *other], roles, profile.step)
 
 
 def typical_phases(runs: Sequence[Run]) -> list[Phase]:
@@ -116,8 +132,10 @@ def _with_roles(
     holds_tests = _holding_tests(phases, profile, roles.test_seconds)
     found, untelling = [], []
     for phase in phases:
-        if role := _by_shard_counts(phase.name, profile):
-            phase = replace(phase, role=role, reason="by its times at other shard counts")
+        if repeated := _repeated(phase, profile):
+            phase = replace(
+                phase, role="repeats" if repeated.is_all else "splits", reason=BY_COUNTS
+            )
         elif phase is holds_tests:
             phase = replace(phase, role="splits", reason="the timed tests lie in it")
         elif naming.kind_of_phase(phase.name) == "tests":
@@ -161,17 +179,57 @@ def _holding_tests(
     return min(alike, key=lambda phase: abs(phase.seconds - per_job), default=None)
 
 
-def _by_shard_counts(name: str, profile: Profile) -> Role | None:
-    """A phase splits if its time a job was nearer to the divided one than to the same."""
-    runs = profile.sound_runs
-    by_count = grouped((r.shards, time) for r in runs for each, time, _ in r.phases if each == name)
-    if len(by_count) < 2:
-        return None
-    few, many = min(by_count), max(by_count)
-    before, after = median(by_count[few][-WINDOW:]), median(by_count[many][-WINDOW:])
-    if before < _LONG_ENOUGH_SECONDS:
-        return None
-    return "splits" if after < before * (1 + few / many) / 2 else "repeats"
+def _repeated(phase: Phase, profile: Profile) -> Repeated | None:
+    def seconds_of(run: Run) -> float | None:
+        times = {name: seconds for name, seconds, in_setup in run.phases if not in_setup}
+        if phase.is_recorded or not times:
+            return times.get(phase.name)
+        return whole_job(run) - (run.setup_seconds or 0.0) - sum(times.values())
+
+    is_long = phase.seconds * profile.shards >= _LONG_ENOUGH_SECONDS
+    return profile.counts.repeated(seconds_of) if is_long else None
+
+
+def _with_fixed_shares(phases: list[Phase], profile: Profile, roles: Roles) -> list[Phase]:
+    room, found = _untimed(sums(phases, "splits").total, profile, roles), []
+    for phase in phases:
+        if phase.role == "splits" and (repeated := _repeated(phase, profile)):
+            phase = _with_fixed_share(phase, repeated, room)
+            room -= phase.repeated_seconds
+        found.append(phase)
+    return found
+
+
+def _by_whole_jobs(whole: Phase, profile: Profile, setup: Setup, roles: Roles) -> Phase:
+    """The one phase of a step that has none on record, with what repeats beyond the setup."""
+    repeated = None if setup.is_given else profile.counts.repeated(whole_job)
+    if repeated is None or not whole.seconds or (repeated.is_all and roles.has_tests):
+        return whole
+    whole = replace(whole, reason=BY_COUNTS, is_doubtful=False)
+    if repeated.is_all:
+        return replace(whole, role="repeats")
+    return _with_fixed_share(whole, repeated, _untimed(whole.seconds, profile, roles), setup)
+
+
+def _untimed(seconds: float, profile: Profile, roles: Roles) -> float:
+    """Of a job's `seconds`, those outside its timed tests, whose own times tell what repeats."""
+    tested = roles.test_seconds or 0.0
+    is_side_by_side = tested > profile.machine_seconds
+    return seconds if is_side_by_side else max(0.0, seconds - tested / profile.shards)
+
+
+def _with_fixed_share(
+    phase: Phase, repeated: Repeated, most_seconds: float, setup: Setup | None = None
+) -> Phase:
+    """`setup` is given where `repeated` has it too. Noise adds nothing to one that is known."""
+    seen, least = repeated.seconds - (setup.seconds if setup else 0.0), 0.0
+    seconds = seen if seen > repeated.error_seconds else 0.0
+    if setup and setup.basis == "assumed":
+        seconds, least = max(0.0, seen), -setup.seconds
+    error = repeated.error_seconds + _DRIFT * repeated.seconds
+    ends = seconds, max(least, min(seconds, seen - error)), max(seconds, seen + error)
+    shares = (min(each, most_seconds, phase.seconds) / phase.seconds for each in ends)
+    return replace(phase, fixed_share=Estimate(*shares))
 
 
 def _as_told(phases: list[Phase], roles: Roles, step: str) -> tuple[Phase, ...]:
@@ -182,7 +240,7 @@ def _as_told(phases: list[Phase], roles: Roles, step: str) -> tuple[Phase, ...]:
             raise ExplorerError(f'The phase "{name}" cannot both repeat and split. Keep one.')
         told[name] = "splits"
     return tuple(
-        replace(phase, role=told[phase.name], reason=AS_GIVEN, is_doubtful=False)
+        replace(phase, role=told[phase.name], reason=AS_GIVEN, is_doubtful=False, fixed_share=None)
         if phase.name in told
         else phase
         for phase in phases

@@ -9,6 +9,7 @@ from statistics import median
 from explorer.model import series
 from explorer.model.evidence import Priors
 from explorer.model.step import naming, setups
+from explorer.model.step.counts import BY_COUNTS, Counts, whole_job
 from explorer.model.step.history import Jobs, Run
 from explorer.model.step.setups import Setup
 
@@ -47,6 +48,7 @@ class Profile(Jobs):
     is_too_fast: bool = False  # the figures themselves come from too-fast runs
     # The median wall time on the default branch (True) and off it, where they differ.
     by_trigger: Mapping[bool, float] | None = None
+    counts: Counts = Counts()  # noqa: RUF009 (frozen)
 
     @property
     def last_on_trunk(self) -> int | None:
@@ -101,6 +103,12 @@ def profile_of(
     setup = setups.of_step(typical, queue_setup, priors)
     if setup.basis != "measured" and any(run.phases for run in typical):
         setup = replace(setups.measured(0.0), source="its phases are listed instead")
+    alike = [run for run in sound if run.trunk == typical[-1].trunk] if by_trigger else sound
+    counts = Counts() if is_too_fast else Counts.of(alike, priors.run_noise)
+    if setup.basis != "measured" and (repeated := counts.repeated(whole_job)):
+        most = repeated.seconds + (0.0 if setup.basis == "assumed" else repeated.error_seconds)
+        if most < setup.seconds:
+            setup = replace(setup, seconds=repeated.seconds, source=BY_COUNTS)
     return Profile(
         step=runs[-1].step,
         queue=runs[-1].queue,
@@ -112,6 +120,7 @@ def profile_of(
         too_fast=flags.get(runs[-1]),
         is_too_fast=is_too_fast,
         by_trigger=by_trigger,
+        counts=counts,
     )
 
 

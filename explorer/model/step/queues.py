@@ -73,7 +73,7 @@ def _anchored(today: Baseline, profile: Profile) -> Baseline:
     """The step on another queue, where it may lack a phase that the user gave a role."""
     setup = today.setup if today.setup.is_given else profile.setup
     untold = replace(today.roles, repeats=(), splits=())
-    names = {phase.name for phase in phases_of(profile, setup.seconds, untold)}
+    names = {phase.name for phase in phases_of(profile, setup, untold)}
     told = [phase for phase in today.phases if phase.reason == AS_GIVEN and phase.name in names]
     roles = replace(
         untold,
