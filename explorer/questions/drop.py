@@ -107,7 +107,7 @@ def _dropping(space: Workspace, predictor: Predictor, change: StepChange) -> Res
         how = f", {step_notes.how(planner)}" if after.shards > 1 else ""
         split = f"With them and without, the step is {plural(after.shards, 'shard')}{how}."
     notes.append(f"{split} Only steps with test timings are searched for the dropped ones.")
-    warnings = step_notes.coverage_warnings(planner.fit)
+    warnings = [*step_notes.warnings(after), *step_notes.coverage_warnings(planner.fit)]
     if not planner.suite.cases and not planner.fit.untimed_seconds:
         warnings.append("No test is left: remove the step to save its setup too.")
     return one_step.before_and_after(

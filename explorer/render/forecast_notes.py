@@ -298,7 +298,7 @@ def _caveats(effect: Effect, found: Forecast) -> Iterator[tuple[str, str]]:
 
 
 def _of_step(entry: StepChange, effect: Effect) -> Iterator[str]:
-    if effect.prediction and (entry.shards or entry.workers or entry.queue):
+    if effect.prediction and (entry.shards or entry.workers or entry.queue or entry.drop_tests):
         for warning in step_notes.warnings(effect.prediction):
             is_name = warning.startswith(effect.prediction.queue)
             yield (warning if is_name else warning[0].lower() + warning[1:]).removesuffix(".")

@@ -8,12 +8,13 @@ from explorer.core.names import UNKNOWN_QUEUE, display
 from explorer.model.prices.prices import PriceBook
 from explorer.model.priors import SCORES
 from explorer.model.splitting.suite import Split
-from explorer.model.step.baseline import NOISE, Fit
+from explorer.model.step.baseline import Fit
 from explorer.model.step.counts import BY_COUNTS
+from explorer.model.step.dealing import NOISE
 from explorer.model.step.phases import AS_GIVEN, SETUP, Phase, sums
 from explorer.model.step.planner import Planner
 from explorer.model.step.prediction import Prediction
-from explorer.model.step.profile import Profile
+from explorer.model.step.profile import Failing, Profile
 from explorer.model.step.setups import FROM_GAP
 from explorer.render.words import change, days, listed, percent, plural, shortened
 
@@ -55,8 +56,26 @@ def notes(option: Prediction) -> list[str]:
     return found
 
 
+def not_passing(failing: Failing) -> str:
+    """What follows a step's name."""
+    how = "timing out" if failing.timed_out else "failing"
+    after = f" after {format_duration(failing.wall_seconds)}" if failing.wall_seconds else ""
+    return f"has not passed in its last {failing.runs} runs, {how}{after}"
+
+
 def warnings(option: Prediction) -> Iterator[str]:
-    workers = option.assumptions.workers
+    workers, failing = option.assumptions.workers, option.assumptions.failing
+    if failing:
+        yield (
+            f"It {not_passing(failing)}. These times are from before build {failing.since_build}, "
+            "and hold only once it is mended."
+        )
+    if dealt := option.assumptions.dealt:
+        how = "by hash" if dealt == "hash" else "in the order of the reports"
+        yield (
+            f"The reports name no shard, so the tests are taken to fill today's shards {how}. "
+            "The wall time rests on that: import each report with its job's name as --step."
+        )
     if workers and workers.used < workers.asked:
         yield (
             f"{option.queue} has room for {plural(workers.used, 'worker')}, so "

@@ -59,7 +59,11 @@ def headline(sweep: Sweep, chosen: Prediction) -> str:
     today, step = sweep.today, quoted([display(chosen.step)])
     was, now = format_duration(today.wall.expected), format_duration(chosen.wall.expected)
     how = f"{_how(sweep, chosen)}{_against_budget(sweep, chosen)}"
-    if sweep.is_today(chosen):
+    if (failing := today.assumptions.failing) and (failing.is_slower or sweep.is_today(chosen)):
+        how = _how(sweep, chosen) if failing.is_slower else how  # no budget is known to be met
+        answer = f"{step} {step_notes.not_passing(failing)}; by its earlier passes it takes {now}"
+        answer += f" as {how}"
+    elif sweep.is_today(chosen):
         curve = sweep.curves[chosen.queue]
         is_settled = sweep.is_advice(chosen) and curve.can_split == curve.may_split
         verb = "is best left as it is" if is_settled else "runs today"

@@ -4,7 +4,7 @@ from itertools import chain
 from typing import Any
 
 from explorer.model.series import WINDOW
-from explorer.model.step.history import History, Run
+from explorer.model.step.history import Failure, History, Run
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.spend import Selection
@@ -35,7 +35,7 @@ last_attempts AS (
     WHERE build_id IN (SELECT build_id FROM chosen) AND ($step IS NULL OR s.step = $step)
     QUALIFY attempt = max(attempt) OVER (PARTITION BY build_id, j.step, queue, shard)
 ),
-complete AS (
+ended AS (
     SELECT build_id, step, queue, list(duration_seconds ORDER BY shard) AS shard_seconds,
         median(setup_seconds) AS setup_seconds,
         CASE WHEN count(test_seconds) = count(*) THEN sum(test_seconds ORDER BY shard) END
@@ -43,19 +43,26 @@ complete AS (
         CASE WHEN count(tests_passed) = count(*) THEN sum(tests_passed)::INT END AS tests_passed,
         max(timeout_seconds) AS timeout_seconds,
         list(phases ORDER BY shard) FILTER (len(phases) > 0) AS phases,
-        avg(cache_hit_percent) / 100 AS cache_hit_share
+        avg(cache_hit_percent) / 100 AS cache_hit_share,
+        max(state) FILTER (state IN ('canceled', 'failed', 'timed_out')) AS failure
     FROM last_attempts GROUP BY ALL
-    HAVING count(*) FILTER (state = 'passed' AND duration_seconds IS NOT NULL) = max(shards)
-        AND count(*) = max(shards)
+    HAVING failure IS NOT NULL OR count(*) = max(shards)
+        AND count(*) FILTER (state = 'passed' AND duration_seconds IS NOT NULL) = max(shards)
+),
+placed AS (
+    FROM ended JOIN chosen USING (build_id)
+    QUALIFY failure IS NULL
+        OR position > max(position) FILTER (failure IS NULL) OVER (PARTITION BY step)
 )
 SELECT step, queue, build, position, created_at, trunk, shard_seconds, setup_seconds, test_seconds,
-    tests_passed, timeout_seconds, branch, phases, event, cache_hit_share
-FROM complete JOIN chosen USING (build_id)
-QUALIFY row_number() OVER (PARTITION BY step, queue, trunk ORDER BY position DESC)
+    tests_passed, timeout_seconds, branch, phases, event, cache_hit_share, failure
+FROM placed
+WINDOW alike AS (PARTITION BY step, queue, trunk, failure), ran AS (PARTITION BY step, failure)
+QUALIFY row_number() OVER (alike ORDER BY position DESC)
     <= CASE WHEN trunk THEN {on_trunk} ELSE {kept} END
     -- Its first runs on a queue are those that compare with its last on the one before.
-    OR row_number() OVER (PARTITION BY step, queue, trunk ORDER BY position) <= {first}
-    AND min(queue) OVER (PARTITION BY step) < max(queue) OVER (PARTITION BY step)
+    OR row_number() OVER (alike ORDER BY position) <= {first}
+    AND min(queue) OVER ran < max(queue) OVER ran
 ORDER BY position, step, queue
 """
 
@@ -65,15 +72,18 @@ def history(
 ) -> History:
     """The complete, passed runs of recent builds; for `old_step`, its runs of any age too."""
     builds = chosen.sql if chosen else "builds"
-    runs = _runs(con, RECENT.replace("FROM builds", f"FROM {builds}"), pipeline, None)
+    runs, failures = _runs(con, RECENT.replace("FROM builds", f"FROM {builds}"), pipeline, None)
     if old_step is not None:
         every_build = f"{builds} WHERE pipeline = $pipeline"
-        older = _runs(con, every_build, pipeline, old_step)
+        older, since = _runs(con, every_build, pipeline, old_step)
         runs = older + [run for run in runs if run.step != old_step]
-    return History(pipeline, tuple(runs))
+        failures = since + [each for each in failures if each.step != old_step]
+    return History(pipeline, tuple(runs), tuple(failures))
 
 
-def _runs(con: Connection, builds: str, pipeline: str, step: str | None) -> list[Run]:
+def _runs(
+    con: Connection, builds: str, pipeline: str, step: str | None
+) -> tuple[list[Run], list[Failure]]:
     query = _RUNS.format(
         order=NEWEST_FIRST,
         builds=builds,
@@ -82,10 +92,17 @@ def _runs(con: Connection, builds: str, pipeline: str, step: str | None) -> list
         on_trunk=RECENT_TRUNK_BUILDS,
     )
     rows = con.execute(query, {"pipeline": pipeline, "step": step}).fetchall()
-    return [
-        Run(*row[:6], tuple(row[6]), *row[7:12], _mean_phases(row[12]), *row[13:])  # type: ignore[call-arg]
+    runs = [
+        Run(*row[:6], tuple(row[6]), *row[7:12], _mean_phases(row[12]), *row[13:15])  # type: ignore[call-arg]
         for row in rows
+        if not row[15]
     ]
+    failures = [
+        Failure(step, build, trunk, branch, state, max(filter(None, times), default=0.0))
+        for step, _, build, _, _, trunk, times, *_, branch, _, _, _, state in rows
+        if state
+    ]
+    return runs, failures
 
 
 def _mean_phases(jobs: list[list[dict[str, Any]]] | None) -> tuple[tuple[str, float, bool], ...]:

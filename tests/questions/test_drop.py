@@ -43,6 +43,39 @@ def test_a_drop_saves_its_tests_and_the_setups_only_they_need(unit, pattern, wal
     assert saved == approx({"wall_seconds": wall, "machine_seconds": machine, "cost_usd": cost})
 
 
+@pytest.fixture(scope="module")
+def unnamed(read_only):
+    """Four files of 200 s and 60 s of setup, in reports that name no shard."""
+    walls = {"Long first": (660, 260), "Short first": (265, 655), "Even": (460, 460)}
+    jobs = [
+        {"build": 1, "step": step, "shard": shard, "duration_seconds": seconds}
+        for step, each in walls.items()
+        for shard, seconds in enumerate(each, 1)
+    ]
+    names = [f"test_{file}.py::test_{n}" for file in "abcd" for n in range(4)]
+    tests = [{"build": 1, "step": s, "test": name, "seconds": 50} for s in walls for name in names]
+    return read_only("reports with no shard", jobs, tests)
+
+
+@pytest.mark.parametrize(
+    ("step", "file", "wall"),
+    [
+        ("Long first", "test_d.py", 0),
+        ("Long first", "test_a.py", 200),
+        ("Short first", "test_a.py", 0),
+        ("Even", "test_a.py", 0),
+    ],
+)
+def test_reports_with_no_shard_fill_the_jobs_in_order_and_that_is_said(unnamed, step, file, wall):
+    result = unnamed.drop(step, file)
+    assert (result.saved.wall_seconds, result.saved.machine_seconds) == approx((wall, 200))
+    assert "name no shard" in result.warnings[0]
+
+
+def test_reports_that_name_their_shards_need_no_guess(unit):
+    assert not unit.drop("unit", "test_x").warnings
+
+
 def test_a_test_that_another_step_runs_is_not_lost(cli, unit):
     answer = cli("drop", "unit", "test_x", "test_b", f"--store={unit._space.name}", "--json").json
     assert answer["lost_tests"] == [TESTS[3][1], TESTS[0][1]]

@@ -39,6 +39,43 @@ def test_a_step_older_than_the_recent_builds_is_still_found(ci, write):
     assert ci.shards("old").to_dict()["today"]["wall_seconds"] == 100
 
 
+@pytest.fixture(scope="module")
+def stopped(read_only):
+    """Each step passed ten times in 10 min, and then ran as listed."""
+    later = {
+        "hangs": [("timed_out", 1800, "main")] * 10,
+        "hangs on GitHub": [("canceled", 1800, "main")] * 3,
+        "broken": [("failed", 300, branch) for branch in "abc"],
+        "mended": [("timed_out", 1800, "main")] * 9 + [("passed", 600, "main")],
+        "superseded": [("canceled", 100, "main")] * 10,
+        "one bad change": [("timed_out", 1800, "a")] * 10,
+    }
+    names = "state", "duration_seconds", "branch"
+    jobs = [
+        {"build": 100 * place + at, "step": step, **dict(zip(names, run, strict=True))}
+        for place, (step, runs) in enumerate(later.items())
+        for at, run in enumerate([("passed", 600, "main")] * 10 + runs)
+    ]
+    return read_only("steps that stopped passing", jobs)
+
+
+@pytest.mark.parametrize(
+    ("step", "said", "basis"),
+    [
+        ("hangs", "has not passed in its last 10 runs, timing out after 30 min", "assumed"),
+        ("hangs on GitHub", "has not passed in its last 3 runs, failing after 30 min", "assumed"),
+        ("broken", "has not passed in its last 3 runs, failing after 5 min", "measured"),
+        ("mended", "is best left as it is", "measured"),
+        ("superseded", "is best left as it is", "measured"),
+        ("one bad change", "is best left as it is", "measured"),
+    ],
+)
+def test_a_step_that_has_stopped_passing_is_not_best_left_as_it_is(stopped, step, said, basis):
+    result = stopped.shards(step, budget="15m")
+    assert said in result.headline and result.today.basis == basis
+    assert ("within the 15 min budget" in result.headline) == (basis == "measured")
+
+
 def test_the_model_recovers_the_demos_hidden_setups_and_speeds(demo):
     workload = truth()
     model = demo._space.model(workload.pipeline)

@@ -1,15 +1,14 @@
 """A step as it runs today, with its test timings held against its jobs: where predictions start."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from explorer.core.estimate import Spread
 from explorer.core.names import UNKNOWN_QUEUE
-from explorer.model.splitting.splitters import split
 from explorer.model.splitting.suite import Suite
 from explorer.model.step import setups
 from explorer.model.step.counts import BY_COUNTS
+from explorer.model.step.dealing import NOISE, Dealt, dealt_today, works_of
 from explorer.model.step.history import Jobs, Run
 from explorer.model.step.model import Model
 from explorer.model.step.phases import Phase, Roles, phases_of, sums
@@ -17,7 +16,6 @@ from explorer.model.step.profile import Profile
 from explorer.model.step.setups import Setup
 from explorer.model.step.timings import Timings
 
-NOISE = 0.1  # of the work: a difference between jobs and tests that needs no other cause
 USUAL_SETUP_SECONDS = 300
 SURE_SETUP_SHARE = 0.25  # of a job: a larger gap may hide a command that has no report
 ENOUGH = 0.5  # of the work: timings that explain less are not used unless asked for
@@ -38,6 +36,7 @@ class Fit:
     scale: float = 1.0  # of the reported times
     overlapping: bool = False  # several workers run the tests at once
     borrowed_from: str | None = None  # the step whose timings these are, for its mirror
+    guessed_deal: Dealt | None = None  # how `shards` came about, if no report names them
 
     @cached_property
     def suite(self) -> Suite:
@@ -87,7 +86,7 @@ class Baseline:
         report = timings.reports[0]
         setup = given or (_measured(timings) if timings.setups else _NO_SETUP)
         shards = timings.shards or (0,) * len(timings.suite.cases)
-        works = sorted(_works(timings.suite, shards), reverse=True)
+        works = sorted(works_of(timings.suite, shards), reverse=True)
         jobs = tuple(setup.seconds + work for work in works)
         run = Run(step, report.queue, report.build, 0, report.created_at, report.trunk, jobs)
         today = Profile(step, report.queue, (run,), jobs, setup, (run.wall_seconds,), (run,))
@@ -133,11 +132,13 @@ class Baseline:
         """A mirror with no timings has the tests of its step, stretched to fill its own jobs."""
         ours, theirs = self.profile.work_seconds(self.setup.seconds), original.work_seconds
         factor = ours / theirs if theirs else 1.0
+        shards, guess = dealt_today(original.timings, self.profile)
         fit = replace(
             original,
             today=self.profile,
             setup=self.setup,
-            shards=_shards_today(original.timings, self.profile),
+            shards=shards,
+            guessed_deal=guess,
             untimed_seconds=original.untimed_seconds * factor,
             scale=original.scale * factor,
             borrowed_from=original.today.step,
@@ -158,9 +159,9 @@ class Baseline:
 def _to_jobs(timings: Timings, model: Model, today: Profile, given: Setup | None) -> Fit:
     """What is setup, and what the tests leave unexplained."""
     report = timings.reports[0]
-    shards = _shards_today(timings, today)
+    shards, guess = dealt_today(timings, today)
     speed = _speed(model, today, report.queue)
-    tested = sum(_works(timings.suite, shards)) * speed
+    tested = sum(works_of(timings.suite, shards)) * speed
     # The run that the report came from shows best what the report leaves out.
     own = next((run for run in today.sound_runs if run.build == report.build), None)
     own = own if speed == 1 and own and own.shards == today.shards else None
@@ -179,22 +180,9 @@ def _to_jobs(timings: Timings, model: Model, today: Profile, given: Setup | None
         untimed = work
     elif is_ahead or abs(scale - 1) < 1e-9 or not scale:
         scale = 1.0
-    return Fit(timings, today, setup, shards, True, untimed, scale * speed, overlapping)
-
-
-def _works(suite: Suite, shards: Sequence[int]) -> list[float]:
-    return [sum(suite.part(cases)) for cases in suite.dealt(shards, max(shards) + 1)]
-
-
-def _shards_today(timings: Timings, today: Profile) -> tuple[int, ...]:
-    """As reported, else as pytest-shard would have them."""
-    if timings.shards and max(timings.shards) + 1 == today.shards:
-        return timings.shards
-    if today.shards == 1:
-        return (0,) * len(timings.suite.cases)
-    by_hash = split(timings.suite, today.shards, "hash").shards
-    indexes = {test: index for index, shard in enumerate(by_hash) for test in shard.tests}
-    return tuple(indexes[case.id] for case in timings.suite.cases)
+    return Fit(
+        timings, today, setup, shards, True, untimed, scale * speed, overlapping, None, guess
+    )
 
 
 def _speed(model: Model, today: Profile, queue: str) -> float:

@@ -17,6 +17,7 @@ from explorer.model.splitting.suite import Part
 from explorer.model.step import caches, imbalance
 from explorer.model.step.baseline import Baseline
 from explorer.model.step.counts import BY_COUNTS
+from explorer.model.step.dealing import Dealt
 from explorer.model.step.phases import SETUP, Phase, PhaseSums, named, sums
 from explorer.model.step.planner import Planner
 from explorer.model.step.prediction import Assumptions, Load, Prediction, Workers
@@ -46,6 +47,7 @@ class ShardCurve:
         today = _for_change(baseline, change, planner)
         self.there = there = carried_over(today, change, book)
         self.queue, self.today, self.anchor = there.queue, today.profile, there.anchor.profile
+        self._failing = self._model.failing(self.today.step)
         self._old_phases = phases = there.anchor.phases
         # Shards would divide something, if the step runs tests. They are worth advising if it
         # does, as far as anything tells.
@@ -86,6 +88,8 @@ class ShardCurve:
             most_wall, most_machine = _totals(self.loads(shards, hidden_share=1.0))
             wall_spread = _reaching(wall_spread, wall, most_wall)
             machine_spread = _reaching(machine_spread, machine, most_machine)
+        if self._guessed_deal(shards):  # the slowest may have none of the dropped tests
+            wall_spread = _reaching(wall_spread, wall, self.anchor.wall_seconds * self.there.pace)
         return Prediction(
             self.today.step,
             self.today.queue,
@@ -231,6 +235,11 @@ class ShardCurve:
     def _stays_on_todays_shards(self, shards: int) -> bool:
         return shards == self.today.shards and not (self.change.shards or self.change.splitter)
 
+    def _guessed_deal(self, shards: int) -> Dealt | None:
+        """Which shard loses a dropped test decides the wall time, and the reports may not say."""
+        is_asked = self.change.drop_tests and self._stays_on_todays_shards(shards)
+        return self.planner.fit.guessed_deal if is_asked and self.planner else None
+
     def _with_workers(self, workers: Workers, loads: Loads, inputs: Inputs) -> Loads:
         """Workers load their shared fixtures side by side, and divide the tests."""
         if self.planner and self.planner.splitter != "even":
@@ -253,6 +262,8 @@ class ShardCurve:
 
     def _basis(self, shards: int) -> Basis:
         there = self.there
+        if self._guessed_deal(shards) or (self._failing and self._failing.is_slower):
+            return "assumed"
         if there.speed:
             return weakest(there.speed.basis, there.setup.basis)
         if self.workers and self.workers.used > 1 and not self.planner:
@@ -270,6 +281,7 @@ class ShardCurve:
     def _assumptions(self, shards: int) -> Assumptions:
         there, splitter = self.there, self.change.splitter
         told = Assumptions(there.setup, there.speed, splitter, self.workers, there.less_memory)
+        told = replace(told, failing=self._failing, dealt=self._guessed_deal(shards))
         if self.keeps_split(shards):
             return told
         if self.planner:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from heapq import nsmallest
+from typing import NamedTuple
 
 from explorer.model.series import WINDOW
 
@@ -62,17 +63,30 @@ class Run(Jobs):
         return (self.event or "push") if self.trunk else "pull_request"
 
 
+class Failure(NamedTuple):
+    """A run in which a job failed, timed out or was canceled."""
+
+    step: str
+    build: str
+    trunk: bool
+    branch: str | None
+    state: str
+    wall_seconds: float
+
+
 @dataclass(frozen=True)
 class History:
     pipeline: str
     runs: tuple[Run, ...]  # oldest first
+    failures: tuple[Failure, ...] = ()  # of each step, those since it last passed
 
     def before(self, position: int) -> "History":
         """What was known before the build at `position`."""
         return History(self.pipeline, tuple(run for run in self.runs if run.position < position))
 
     def of_branch(self, branch: str) -> "History":
-        return History(self.pipeline, tuple(run for run in self.runs if run.branch == branch))
+        runs = tuple(run for run in self.runs if run.branch == branch)
+        return History(self.pipeline, runs, tuple(f for f in self.failures if f.branch == branch))
 
     def series(self) -> dict[str, dict[str, list[Run]]]:
         """The runs of each step on each queue."""

@@ -9,13 +9,13 @@ from statistics import median
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.estimate import Basis, Spread
-from explorer.core.groups import OnDemand
+from explorer.core.groups import OnDemand, grouped
 from explorer.model import series
 from explorer.model.evidence import Priors, shrink_spread
 from explorer.model.priors import PRIORS
 from explorer.model.step import imbalance, naming, setups
 from explorer.model.step.history import History, Run, side_by_side
-from explorer.model.step.profile import Profile, profile_of, too_fast_runs
+from explorer.model.step.profile import Failing, Profile, failing, profile_of, too_fast_runs
 
 ByQueue = Mapping[str, Profile]
 
@@ -41,6 +41,7 @@ class Model:
     ) -> None:
         self.pipeline, self.trunk, self.priors = history.pipeline, trunk, priors
         self._series = history.series()
+        self._failures = grouped((each.step, each) for each in history.failures)
         self.queue_setups = setups.of_queues(self._series)
         self.profiles: Mapping[str, ByQueue] = OnDemand(self._series, self._profiles_of)
 
@@ -65,6 +66,11 @@ class Model:
             )
         check_queue(step, queue, queues)
         return max(queues.values(), key=_currency) if queue is None else queues[queue]
+
+    def failing(self, step: str) -> Failing | None:
+        """How it has fared since it last passed, if it keeps failing."""
+        failures = self._failures.get(step)
+        return failing(failures, self.today(step)) if failures else None
 
     def profile_of_jobs(
         self, step: str, queue: str, job_seconds: Sequence[float], build: str = ""

@@ -7,10 +7,12 @@ from explorer.core.changes import StepChange
 from explorer.core.estimate import Basis, Estimate
 from explorer.model.prices.prices import PriceBook
 from explorer.model.splitting.suite import Split
+from explorer.model.step.dealing import Dealt
 from explorer.model.step.imbalance import Imbalance
 from explorer.model.step.model import Speed
 from explorer.model.step.phases import Phase
 from explorer.model.step.planner import Planner
+from explorer.model.step.profile import Failing
 from explorer.model.step.setups import Setup
 
 
@@ -68,6 +70,8 @@ class Assumptions:
     less_memory: LessMemory | None = None
     unit: str | None = None  # None unless the splitter placed timed tests
     imbalance: Imbalance | None = None  # for tests that are split anew with no timings
+    failing: Failing | None = None  # the figures are then those of a step that has been mended
+    dealt: Dealt | None = None  # how today's shards are taken to hold the tests, for a drop
 
     @property
     def workers_used(self) -> int:

@@ -10,10 +10,10 @@ from explorer.model import series
 from explorer.model.evidence import Priors
 from explorer.model.step import naming, setups
 from explorer.model.step.counts import BY_COUNTS, Counts, whole_job
-from explorer.model.step.history import Jobs, Run
+from explorer.model.step.history import Failure, Jobs, Run
 from explorer.model.step.setups import Setup
 
-SETTLED_RUNS = 3  # this many too-fast runs in a row are what the step now does
+SETTLED_RUNS = 3  # this many too-fast or failed runs in a row are what the step now does
 _LOOKED_AT = 90  # runs; further back, a change to the step would pass for one of trigger
 
 # A run is too fast at:
@@ -33,6 +33,17 @@ class TooFast:
     usual_seconds: float
     usual_passed: float | None
     lost_tests: bool  # otherwise it collapsed to about its setup time
+
+
+@dataclass(frozen=True)
+class Failing:
+    """A step's runs since it last passed."""
+
+    runs: int
+    since_build: str
+    timed_out: bool  # most of them
+    wall_seconds: float  # their median
+    is_slower: bool  # than its passes, which then no longer tell its time
 
 
 @dataclass(frozen=True)
@@ -149,6 +160,21 @@ def _at_todays_count(runs: Sequence[Run]) -> list[Run]:
 def _since_shift(runs: Sequence[Run]) -> Sequence[Run]:
     recent = runs[-series.LONGEST_WINDOW :]
     return recent[series.start_of_level([run.wall_seconds for run in recent]) :]
+
+
+def failing(failures: Sequence[Failure], today: Profile) -> Failing | None:
+    """None while a few changes of their own may explain them. `failures` are oldest first."""
+    slow = series.SHIFT_FACTOR * max(today.recent_walls)
+    # GitHub calls a timeout canceled. A run that was canceled sooner tells nothing.
+    failures = [each for each in failures if each.state != "canceled" or each.wall_seconds > slow]
+    changes = {each.build if each.trunk else each.branch or each.build for each in failures}
+    if len(changes) < SETTLED_RUNS:
+        return None
+    latest = failures[-series.WINDOW :]
+    wall = median(each.wall_seconds for each in latest)
+    timed_out = 2 * sum(each.state == "timed_out" for each in latest) > len(latest)
+    runs = len({each.build for each in failures})
+    return Failing(runs, failures[0].build, timed_out, wall, wall > slow)
 
 
 def too_fast_runs(queues: Mapping[str, Sequence[Run]], queue_setups: Setups) -> dict[Run, TooFast]:
