@@ -66,10 +66,8 @@ def not_passing(failing: Failing) -> str:
 def warnings(option: Prediction) -> Iterator[str]:
     workers, failing = option.assumptions.workers, option.assumptions.failing
     if failing:
-        yield (
-            f"It {not_passing(failing)}. These times are from before build {failing.since_build}, "
-            "and hold only once it is mended."
-        )
+        passes = f"its passes before build {failing.since_build}"
+        yield f"It {not_passing(failing)}, so it is predicted from {passes}."
     if dealt := option.assumptions.dealt:
         how = "by hash" if dealt == "hash" else "in the order of the reports"
         yield (
