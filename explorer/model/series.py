@@ -8,6 +8,7 @@ from functools import cache
 from itertools import accumulate, pairwise
 from statistics import NormalDist, median
 
+from explorer.core.durations import DAY
 from explorer.core.estimate import Estimate, Spread, log_ratio
 from explorer.model.evidence import shrink_spread
 
@@ -21,6 +22,8 @@ _SHORTEST_HALF_LIFE, _LONGEST_HALF_LIFE = 2, 16  # runs
 _LATEST_MISSES = 2  # of each series, so that a pooled range follows the times
 _FALSE_ALARMS = 0.05  # the chance that noise passes for a shift in any of the series tested
 _FEWEST_TESTS = 20  # a series on its own is held to the standard of one among so many
+_LONGEST_SPELL = 4 * DAY
+_SHARE_OF_HISTORY = 10  # in a short history, a level needs less than a day
 _STOPS_BY_CHANCE = 0.01
 _STRAGGLERS = 0.05  # of its old rate: branches that have yet to get a change
 _LEAST_NOISE = 0.01  # times are rounded, so equal ones do not show that there is none
@@ -133,6 +136,26 @@ def levels(values: Sequence[float], tests: int = 1) -> list[float]:
     edges = [0, *(shift.index for shift in shifts(values, tests)), len(values)]
     stretches = [values[start:end] for start, end in pairwise(edges) if end > start]
     return [level for each in stretches for level in [median(each)] * len(each)]
+
+
+def without_spells(found: Sequence[float], created: Sequence[float]) -> list[float]:
+    """A level that soon gave way to the one before it was luck, such as a spell of cache misses.
+
+    So is the latest, until it has outlasted those, and a day. `created` is in seconds, or NaN.
+    """
+    kept, longest = list(found), min(DAY, (created[-1] - created[0]) / _SHARE_OF_HISTORY)
+    edges = [*(at for at in range(1, len(kept)) if kept[at] != kept[at - 1]), len(kept)]
+    for start, end in pairwise(edges):
+        usual, lasted = kept[start - 1], created[end - 1] - created[start]
+        is_usual = [1 / SHIFT_FACTOR < (each + 1) / (usual + 1) < SHIFT_FACTOR for each in kept]
+        is_spell = end == len(kept) and lasted < longest
+        if any(is_usual[end:]):
+            away = created[is_usual.index(True, end)] - created[start]
+            is_spell = away < _LONGEST_SPELL
+            longest = max(longest, away) if is_spell else longest
+        if is_spell or is_usual[start]:
+            kept[start:end] = [usual] * (end - start)
+    return kept
 
 
 def first_shift(earlier: Sequence[float], later: Sequence[float]) -> int | None:

@@ -5,18 +5,15 @@ them, and so does a rule on which builds start or are cancelled. Each run keeps 
 steady step stays exactly as it was.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from statistics import median
 
 import numpy as np
 
-from explorer.core.durations import DAY
 from explorer.core.groups import grouped
 from explorer.model import series
-from explorer.model.arrays import Floats, Indexes, Mask
+from explorer.model.arrays import Indexes, Mask
 from explorer.model.forecast.month import Builds, Month
 from explorer.model.forecast.runs import (
     CANCELED,
@@ -34,8 +31,6 @@ _SETTLED_RUNS = 3  # a pull request may only try a thing out, so it takes so man
 _MINUTE = 60.0
 _GRACE_SECONDS = 120.0  # from a newer commit until the build that it cancels has ended
 _LATEST_OVERLAPS = 10
-_LONGEST_SPELL = 4 * DAY
-_SHARE_OF_HISTORY = 10  # in a short history, a level needs less than a day
 
 
 def as_today(month: Month, timeouts: Mapping[str, float], skips: Skips) -> Month:
@@ -124,31 +119,12 @@ def _at_todays_level(runs: Runs, builds: Builds, steps: int) -> Runs:
         rows = alike[runs.builds].nonzero()[0]
         passed = rows[runs.passed[rows]]
         if len(passed) >= 2 * series.SHIFT_RUNS:
-            found = series.levels(runs.last["seconds"][passed].sum(axis=1).tolist(), steps)
-            levels = _without_spells(found, builds.created[runs.builds[passed]])
+            seconds = runs.last["seconds"][passed].sum(axis=1).tolist()
+            created = builds.created[runs.builds[passed]].tolist()
+            levels = np.array(series.without_spells(series.levels(seconds, steps), created))
             own = levels[np.minimum(np.searchsorted(passed, rows), len(passed) - 1)]
             factors[rows] = np.divide(levels[-1], own, out=np.ones(len(own)), where=own > 0)
     return runs if (factors == 1).all() else runs.lasting(runs.whole * factors[:, None])
-
-
-def _without_spells(found: Sequence[float], created: Floats) -> Floats:
-    """A level that soon gave way to the one before it was luck, such as a spell of cache misses.
-
-    So is the latest, until it has outlasted those, and a day.
-    """
-    levels, longest = np.array(found), min(DAY, (created[-1] - created[0]) / _SHARE_OF_HISTORY)
-    edges = [*(np.flatnonzero(np.diff(levels)) + 1), len(levels)]
-    for start, end in pairwise(edges):
-        usual, lasted = levels[start - 1], created[end - 1] - created[start]
-        is_usual = np.abs(np.log((levels + 1) / (usual + 1))) < math.log(series.SHIFT_FACTOR)
-        is_spell = end == len(levels) and lasted < longest
-        if is_usual[end:].any():
-            away = created[end + is_usual[end:].argmax()] - created[start]
-            is_spell = away < _LONGEST_SPELL
-            longest = max(longest, away) if is_spell else longest
-        if is_spell or is_usual[start]:
-            levels[start:end] = usual
-    return levels
 
 
 def _with_todays_delay(runs: Runs) -> Runs:

@@ -93,7 +93,12 @@ def _current_by_trigger(runs: Sequence[Run]) -> dict[str, float]:
 
 def moves(line: Line, steps: int) -> list[Move]:
     """Oldest first. `steps` is how many the pipeline has, any of which might have been asked."""
-    shifts = series.shifts([run.machine_seconds for run in line], steps)
+    seconds = [run.machine_seconds for run in line]
+    if shifts := series.shifts(seconds, steps):
+        dates = (run.created_at for run in line)
+        created = [(at - datetime.min).total_seconds() if at else math.nan for at in dates]
+        lasting = series.without_spells(series.levels(seconds, steps), created)
+        shifts = [shift for shift in shifts if lasting[shift.index] != lasting[shift.index - 1]]
     cuts = [_at_edit(line, shift.index) for shift in shifts]
     found = [
         Move(line[start:cut], line[cut:], shift.after)

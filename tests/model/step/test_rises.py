@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -26,6 +27,13 @@ def pull_request(branch):
 
 def test_a_rise_has_its_first_build_and_both_levels():
     assert found(*[(600, {})] * 8, *[(900, {})] * 4) == [("8", 600, 900)]
+
+
+@pytest.mark.parametrize(("hours_apart", "expected"), [(1, []), (12, [("30", 600, 900)])])
+def test_a_slow_spell_is_no_rise_until_it_has_lasted_a_day(hours_apart, expected):
+    hours = [*range(-30 * 24, 0, 24), *range(0, 4 * hours_apart, hours_apart)]
+    dated = [{"created_at": datetime(2026, 3, 1) + timedelta(hours=each)} for each in hours]
+    assert found(*zip([600] * 30 + [900] * 4, dated, strict=True)) == expected
 
 
 def test_a_rise_of_under_a_minute_is_left_out():
