@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import polars as pl
 
 from explorer.core.errors import ExplorerError, suggest
+from explorer.core.names import DEFAULT_PIPELINE
 from explorer.core.number import Number
 from explorer.core.shapes import Defaults
 from explorer.formats.job_table import NEEDS
@@ -19,7 +20,7 @@ from explorer.render.result import Result
 from explorer.render.rows import About, Row, plain
 from explorer.render.view import Table
 from explorer.render.words import command, day, listed, plural, quoted
-from explorer.store import adhoc, journal
+from explorer.store import adhoc, journal, reports
 from explorer.store.database import Connection
 from explorer.store.export import export as write_export
 from explorer.store.merge import Added
@@ -137,11 +138,15 @@ def _add(
     )
     noun = "pipeline" if len(data.pipelines) == 1 else "pipelines"
     where = f"{noun} {quoted(data.pipelines, 3)} of " if data.pipelines else ""
+    notes = _import_notes(data, known=Counts(**(added.held - added.new - added.replaced)))
+    is_loose = data.tests and DEFAULT_PIPELINE in data.pipelines
+    if homes := space.ask(reports.pipelines_of) if is_loose else []:
+        notes.append(f"Reports with no pipeline count for that of their step: {quoted(homes, 3)}.")
     return Result(
         f"Imported {str(data) or 'nothing'} into {where}{space.name}.",
         data,
         warnings=_import_warnings(added, inputs.warnings, None if into else defaults.pipeline),
-        notes=_import_notes(data, known=Counts(**(added.held - added.new - added.replaced))),
+        notes=notes,
         pipelines=data.pipelines,
         own_frame=lambda: pl.DataFrame([plain(Counts(**added.held))]),
         unabridged=True,

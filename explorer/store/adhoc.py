@@ -15,6 +15,7 @@ import polars as pl
 
 from explorer.core.errors import ExplorerError
 from explorer.model.prices.prices import PriceBook
+from explorer.store import reports
 from explorer.store.database import Connection, Store
 from explorer.store.spend import PRICED_JOBS, TIMED_BUILDS, register_prices
 
@@ -37,6 +38,7 @@ def select(con: Connection, query: str, book: PriceBook) -> pl.DataFrame:
     register_prices(con, book)
     con.execute(f"CREATE TEMP VIEW jobs AS {PRICED_JOBS}")  # it hides the store's own
     con.execute(f"CREATE TEMP VIEW builds AS {TIMED_BUILDS}")
+    con.execute(f"CREATE TEMP VIEW tests AS FROM {reports.tests(con)}")
     con.execute("""
         SET python_enable_replacements = false; SET autoload_known_extensions = false;
         SET max_temp_directory_size = '1GB'; SET enable_external_access = false;

@@ -13,6 +13,7 @@ from explorer.model.triage.records import (
     StepRun,
     StoredReport,
 )
+from explorer.store import reports as stored
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.step_index import StepIndex
@@ -28,10 +29,11 @@ MESSAGE_LENGTH = 2_000
 # taken as the latest. A build of main at the pull request's own commit comes just before it.
 _AROUND = f"""
 CREATE OR REPLACE TEMP TABLE around AS
-WITH own AS (FROM builds WHERE pipeline = $pipeline AND build = $build),
+WITH known AS (FROM {{builds}} WHERE pipeline = $pipeline),
+own AS (FROM known WHERE build = $build),
 anchor AS (
-    SELECT b.* FROM builds b, own WHERE b.build_id = own.build_id OR b.pipeline = $pipeline
-        AND b.trunk AND NOT own.trunk AND b.commit = own.commit AND b.commit <> 'HEAD'
+    SELECT b.* FROM known b, own WHERE b.build_id = own.build_id
+        OR b.trunk AND NOT own.trunk AND b.commit = own.commit AND b.commit <> 'HEAD'
     ORDER BY b.trunk DESC, b.created_at DESC, b.number DESC, b.build_id DESC LIMIT 1
 ),
 sided AS (
@@ -40,10 +42,10 @@ sided AS (
         WHEN b.created_at <> a.created_at THEN if(b.created_at < a.created_at, -1, 1)
         WHEN b.number <> a.number THEN if(b.number < a.number, -1, 1)
         ELSE if(a.trunk AND b.build_id > a.build_id, 1, -1) END AS side
-    FROM builds b, anchor a WHERE b.pipeline = $pipeline AND (
+    FROM known b, anchor a WHERE (
         -- A loose test report is no record of main, where main's own builds are known.
         b.build = $build OR b.branch IS NOT NULL OR b.created_at IS NOT NULL
-        OR NOT EXISTS (FROM builds WHERE pipeline = $pipeline AND trunk AND branch IS NOT NULL)
+        OR NOT EXISTS (FROM known WHERE trunk AND branch IS NOT NULL)
     )
 ),
 with_offset AS (
@@ -82,37 +84,36 @@ SELECT build_id, attempts, step, name, queue, shard, shards, key, soft_failed, t
     setup_seconds, depends_on
 FROM shards SEMI JOIN runs USING (build_id, step) ORDER BY build_id, step, queue, shard"""
 
-_RESULTS = "tests WHERE pipeline = $pipeline AND kind = 'test' AND outcome IS NOT NULL"
+_RESULTS = "WHERE pipeline = $pipeline AND kind = 'test' AND outcome IS NOT NULL"
 
 _REPORTS = f"""
-WITH wanted AS (SELECT unnest($steps) AS step, unnest($tests) AS test, true AS is_wanted)
+WITH wanted AS (SELECT unnest($steps) AS step, unnest($tests::VARCHAR[]) AS test, true AS is_wanted)
 SELECT build_id, step, list(
         (test, outcome, left(message, {MESSAGE_LENGTH}),
             seconds + coalesce(list_sum([s.seconds FOR s IN shared]), 0))
         ORDER BY outcome = 'failed', outcome = 'flaky', test
     ) FILTER (is_wanted),
     reported_as, queue, shard, attempt, count(*) FILTER (outcome = 'failed'),
-    bool_or(outcome = 'passed')
-FROM (FROM {_RESULTS}) LEFT JOIN wanted USING (step, test)
-WHERE build_id IN (SELECT unnest($ids)) AND build_id BETWEEN $low AND $high
-    AND step IN (SELECT step FROM wanted)
+    bool_or(outcome = 'passed'), count(DISTINCT test)
+FROM (FROM {{rows}} {_RESULTS}) LEFT JOIN wanted USING (step, test)
+WHERE step IN (SELECT step FROM wanted)
 GROUP BY ALL ORDER BY attempt, reported_as, queue, shard"""
 
 _LATEST = f"""
-WITH latest AS (FROM builds WHERE pipeline = ? ORDER BY {NEWEST_FIRST} LIMIT {LATEST_BUILDS}),
+WITH latest AS (FROM {{builds}} WHERE pipeline = ? ORDER BY {NEWEST_FIRST} LIMIT {LATEST_BUILDS}),
 ran AS (
     SELECT build_id,
         bool_or(state IN ('failed', 'timed_out') AND duration_seconds IS NOT NULL) AS red
     FROM job_records WHERE build_id IN (SELECT build_id FROM latest) GROUP BY ALL
 )
 SELECT build, trunk, coalesce(red, build_id IN (
-    SELECT build_id FROM test_records WHERE outcome = 'failed'
+    SELECT build_id FROM {{rows}} WHERE outcome = 'failed'
         AND build_id IN (SELECT build_id FROM latest ANTI JOIN ran USING (build_id))
 )) OR coalesce(state = 'failed', false)
 FROM latest LEFT JOIN ran USING (build_id) ORDER BY red IS NULL AND state IS NULL, {NEWEST_FIRST}"""
 
 _Builds = Mapping[int, NearbyBuild]  # by id
-_Tests = Sequence[tuple[str, str]]  # each with its step before it
+_Tests = Sequence[tuple[str, str | None]]  # each with its step before it
 
 
 def evidence(con: Connection, pipeline: str, build: str) -> Evidence:
@@ -120,11 +121,13 @@ def evidence(con: Connection, pipeline: str, build: str) -> Evidence:
     [own_id] = [build_id for build_id, each in others.items() if each.offset == 0]
     own = others.pop(own_id)
     query = f"""
-        SELECT DISTINCT step, test FROM {_RESULTS}
-        AND build_id = {own_id} AND outcome IN ('failed', 'flaky')"""
+        SELECT DISTINCT step, test FROM {stored.tests(con, f"build_id = {own_id}")} {_RESULTS}
+        AND outcome IN ('failed', 'flaky')"""
     tests = con.execute(query, {"pipeline": pipeline}).fetchall()
     steps = {step: run for step, [run] in _runs(con, pipeline, {own_id: own}, None, tests).items()}
     failed = [s for s, run in steps.items() if run.reports or any(j.failures for j in run.jobs)]
+    # A job that is killed may report nothing, and main's reports tell why its own job failed.
+    tests += [(step, None) for step in failed if any(job.hung for job in steps[step].jobs)]
     around = _runs(con, pipeline, others, failed, tests) if failed and others else {}
     keys = {step: {job.key or step for job in run.jobs} for step, run in steps.items()}
     index = StepIndex.of(keys, pipeline)
@@ -133,11 +136,11 @@ def evidence(con: Connection, pipeline: str, build: str) -> Evidence:
     return Evidence(pipeline, own, steps, around, named)
 
 
-def tests_named(con: Connection, pipeline: str, text: str) -> _Tests:
+def tests_named(con: Connection, pipeline: str, text: str) -> list[tuple[str, str]]:
     """Those of recent builds whose name has `text` in it, in any letter case."""
     query = f"""
-        SELECT DISTINCT step, test FROM {_RESULTS} AND build_id IN (
-            SELECT build_id FROM builds WHERE pipeline = $pipeline
+        SELECT DISTINCT step, test FROM {stored.tests(con)} {_RESULTS} AND build_id IN (
+            SELECT build_id FROM {stored.builds(con)} WHERE pipeline = $pipeline
             QUALIFY row_number() OVER (PARTITION BY trunk ORDER BY {NEWEST_FIRST})
                 <= if(trunk, {TRUNK_BUILDS}, {OTHER_BUILDS})
         ) AND contains(lower(test), lower($text))
@@ -147,7 +150,8 @@ def tests_named(con: Connection, pipeline: str, text: str) -> _Tests:
 
 def latest_builds(con: Connection, pipeline: str) -> list[tuple[str, bool, bool]]:
     """Each name, whether it is main's and whether it failed. Newest first, loose reports last."""
-    return con.execute(_LATEST, [pipeline]).fetchall()
+    query = _LATEST.format(builds=stored.builds(con), rows=stored.tests(con))
+    return con.execute(query, [pipeline]).fetchall()
 
 
 def latest_runs(con: Connection, pipeline: str, tests: _Tests) -> dict[str, list[StepRun]]:
@@ -159,7 +163,7 @@ def latest_runs(con: Connection, pipeline: str, tests: _Tests) -> dict[str, list
 
 
 def _around(con: Connection, pipeline: str, build: str) -> dict[int, NearbyBuild]:
-    con.execute(_AROUND, {"pipeline": pipeline, "build": build})
+    con.execute(_AROUND.format(builds=stored.builds(con)), {"pipeline": pipeline, "build": build})
     return {build_id: NearbyBuild(*row) for build_id, *row in con.execute("FROM around").fetchall()}
 
 
@@ -175,9 +179,11 @@ def _runs(
     near = {build_id for build_id, each in builds.items() if each.trunk_distance <= TRUNK_RUNS}
     ids = sorted(near | {build_id for build_id, _ in jobs})
     if tests:
-        params |= {"ids": ids, "low": ids[0], "high": ids[-1]}
-        params |= {"steps": [step for step, _ in tests], "tests": [test for _, test in tests]}
-        for build_id, step, listed, *row in con.execute(_REPORTS, params).fetchall():
+        only = f"build_id BETWEEN {ids[0]} AND {ids[-1]} AND build_id IN (SELECT unnest({ids}))"
+        query = _REPORTS.format(rows=stored.tests_by_attempt(con, only))
+        params = {"pipeline": pipeline, "steps": [step for step, _ in tests]}
+        params["tests"] = [test for _, test in tests]
+        for build_id, step, listed, *row in con.execute(query, params).fetchall():
             results = {test: CaseResult(*result) for test, *result in listed or ()}
             reports[build_id, step].append(StoredReport(results, *row))
     for build_id, step in sorted({*jobs, *reports}, key=lambda key: (builds[key[0]].offset, key)):

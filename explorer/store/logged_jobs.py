@@ -54,9 +54,9 @@ def match(con: Connection, logged: Path, target: Path) -> list[str]:
 
 def _steps(con: Connection) -> str:
     """Each name that a log goes by, with its step and the shard that it tells."""
-    index = step_names.step_index(con)
-    rows = []
-    for pipeline, name in con.sql("SELECT DISTINCT pipeline, step FROM logs").fetchall():
+    names = con.sql("SELECT DISTINCT pipeline, step FROM logs").fetchall()
+    index, rows = step_names.index_for(con, names), []
+    for pipeline, name in names:
         if isinstance(found := index.find(name, pipeline), Found):
             rows.append([pipeline, name, found.step, found.shard])
     return relation(rows, pipeline="TEXT", name="TEXT", step="TEXT", shard="INT")

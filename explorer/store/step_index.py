@@ -2,7 +2,8 @@
 
 A name is tried as it is written, then in any letter case, then in any punctuation. Each time a
 step's label comes first, then its other labels, its jobs' names and its keys. The first of these
-that matches decides: one step is found, and several are ambiguous.
+that matches decides: one step is found, and several are ambiguous. Last comes a label with the
+number of one of its shards.
 
 A name that a user gives may also be a pattern with `*`, or a matrix's name: "test" for
 "test (linux, 3.12)" and the other cells.
@@ -11,6 +12,7 @@ A name that a user gives may also be a pattern with `*`, or a matrix's name: "te
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.names import (
@@ -73,6 +75,21 @@ class StepNames:
     jobs: dict[str, int | None] = field(default_factory=dict)  # with the shard that each name tells
     keys: set[str] = field(default_factory=set)
     has_jobs: bool = True
+    shard_counts: tuple[int, ...] = ()
+
+    def shard_named(self, name: str) -> int | None:
+        return self.jobs[name] if name in self.jobs else self.numbered.get(name)
+
+    @cached_property
+    def numbered(self) -> dict[str, int]:
+        """Each shard as "unit 1" and "unit 1/2", whatever its job is called."""
+        return {
+            f"{label} {shard}{total}": shard
+            for label in self.labels
+            for count in self.shard_counts
+            for shard in range(1, count + 1)
+            for total in ("", f"/{count}")
+        }
 
 
 _Kind = Callable[[StepNames], Iterable[str]]
@@ -96,6 +113,7 @@ _KINDS: tuple[_Kind, ...] = (
 _RULES: tuple[tuple[_Spelling, _Kind], ...] = (
     *((spelling, kind) for spelling in (_as_written, _any_case, loose_spelling) for kind in _KINDS),
     (_as_written, lambda names: [key_from_label(names.step)]),
+    (loose_spelling, lambda names: names.numbered),
 )
 
 
@@ -219,7 +237,7 @@ class StepIndex:
             table = {}
             for names in self._steps.get(pipeline, {}).values():
                 for name in sorted(kind(names)):
-                    shard = None if name == names.step else names.jobs.get(name)
+                    shard = None if name == names.step else names.shard_named(name)
                     found = Found(pipeline, names.step, shard)
                     same = table.setdefault(spelling(name), [])
                     if not same or same[-1] != found:

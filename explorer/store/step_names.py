@@ -4,8 +4,12 @@ Each write works out the step of every test report's name and keeps it in `repor
 `tests` and the index both read it from there, so they cannot disagree.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+from explorer.core.names import loose_spelling
 from explorer.store.duck import Connection, literal, relation
-from explorer.store.step_index import StepIndex, StepNames
+from explorer.store.step_index import Missing, StepIndex, StepNames
 
 # This tells a step's latest label. Builds with no date stand long ago, in the order of their
 # numbers, and those with no number after them, in the order of their import.
@@ -17,11 +21,30 @@ _BUILD_TIME = """coalesce(created_at, make_timestamp(if(
 def step_index(con: Connection) -> StepIndex:
     """The steps that have had a job, and those that only test reports name."""
     steps = _steps_with_jobs(con)
-    reports = con.execute("SELECT step_pipeline, step, name FROM report_names").fetchall()
-    for pipeline, step, name in reports:
+    reports = con.execute("SELECT step_pipeline, step, name, shard FROM report_names").fetchall()
+    for pipeline, step, name, shard in reports:
         names = steps.setdefault((pipeline, step), StepNames(pipeline, step, has_jobs=False))
         if not names.has_jobs:
             names.labels.add(name)
+        elif shard is not None:
+            names.jobs.setdefault(name, shard)
+    return StepIndex(steps.values())
+
+
+def index_for(con: Connection, wanted: Sequence[tuple[str, str]]) -> StepIndex:
+    """The steps that have had a job, to find these pipelines' names of reports or logs in.
+
+    A table may leave its shards unnamed. They are counted only if a name needs that.
+    """
+    steps = _steps_with_jobs(con)
+    index = StepIndex(steps.values())
+    numbered = (each for each in wanted if loose_spelling(each[1])[-1:].isdigit())
+    if not any(isinstance(index.find(name, pipeline), Missing) for pipeline, name in numbered):
+        return index
+    query = "SELECT DISTINCT pipeline, step, shards FROM jobs WHERE shards > 1"
+    for pipeline, step, shards in con.execute(query).fetchall():
+        names = steps[pipeline, step]
+        steps[pipeline, step] = replace(names, shard_counts=(*names.shard_counts, shards))
     return StepIndex(steps.values())
 
 
@@ -70,7 +93,7 @@ def assign_reports(con: Connection) -> None:
     reports = con.execute("SELECT DISTINCT pipeline, name FROM report_names").fetchall()
     if not reports:
         return
-    assigned = StepIndex(_steps_with_jobs(con).values()).assign_reports(reports)
+    assigned = index_for(con, reports).assign_reports(reports)
     rows = [[pipeline, name, to.pipeline, to.step, to.shard] for pipeline, name, to in assigned]
     names = relation(
         rows, pipeline="TEXT", name="TEXT", step_pipeline="TEXT", step="TEXT", shard="INT"

@@ -13,6 +13,7 @@ from explorer.model.arrays import Columns, Indexes, Mask, Names
 from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
 from explorer.model.triage.causes import FAULT_REASONS, FAULT_STATUSES, FLAKY_BUILDS
+from explorer.store import reports
 from explorer.store.catalog import NEWEST_FIRST
 from explorer.store.database import Connection
 from explorer.store.duck import relation
@@ -67,8 +68,7 @@ QUALIFY duration_seconds IS NOT NULL"""
 _INCIDENTS = f"""
 CREATE TEMP TABLE incidents AS
 WITH with_failed_tests AS (
-    SELECT build_id, step, attempt FROM tests
-    WHERE outcome = 'failed' AND build_id IN (SELECT build_id FROM scope)
+    SELECT build_id, step, attempt FROM results WHERE outcome = 'failed'
 ),
 endings AS (
     SELECT *,
@@ -132,8 +132,7 @@ flaky AS (
 reruns AS (
     SELECT build_id, step, queue AS on_queue, coalesce(shard, 1) AS shard, attempt,
         sum(rerun_seconds) AS seconds
-    FROM tests WHERE rerun_seconds > 0 AND build_id IN (SELECT build_id FROM scope WHERE counted)
-    GROUP BY ALL
+    FROM results WHERE rerun_seconds > 0 GROUP BY ALL
 ),
 job_reruns AS (
     SELECT build_id, step, queue, shard, attempt, sum(seconds) AS rerun_seconds FROM (
@@ -275,24 +274,29 @@ def judged(
     con.execute(f"CREATE TEMP TABLE known_setups AS FROM {known}")
     con.execute(_BUILDS, {"pipeline": pipeline, "days": days})
     con.execute(_JOBS, {"pipeline": pipeline})
+    results = reports.tests_by_attempt(con, "build_id IN (SELECT build_id FROM scope)")
+    con.execute(f"""
+        CREATE TEMP TABLE results AS
+        SELECT build_id, step, queue, shard, attempt, outcome, rerun_seconds FROM {results}
+        WHERE outcome = 'failed' OR rerun_seconds > 0""")
     con.execute(_INCIDENTS)
     con.execute(_JUDGED)
     groups = [Group(*row) for row in con.execute(_GROUPS).fetchall()]
     jobs = JudgedJobs(*map(np.asarray, con.execute(_EACH_JOB).fetchnumpy().values()))
     found = Judged(groups, jobs, *con.execute(_TOTALS).fetchall()[0])
-    for table in ("known_setups", "scope", "spent", "incidents", "parts"):
+    for table in ("known_setups", "scope", "spent", "results", "incidents", "parts"):
         con.execute(f"DROP TABLE {table}")
     return found
 
 
 def most_failed_test(con: Connection, step: str, builds: tuple[int, ...]) -> tuple[str, int]:
     """The test that went wrong in the most of these builds, and in how many."""
-    query = """
-        SELECT test, count(DISTINCT build_id) AS builds FROM tests
-        WHERE step = ? AND build_id IN (SELECT unnest(?::INTEGER[]))
-            AND (outcome IN ('failed', 'flaky') OR rerun_seconds > 0)
+    results = reports.tests(con, f"build_id IN (SELECT unnest({list(map(int, builds))}::INT[]))")
+    query = f"""
+        SELECT test, count(DISTINCT build_id) AS builds FROM {results}
+        WHERE step = ? AND (outcome IN ('failed', 'flaky') OR rerun_seconds > 0)
         GROUP BY test ORDER BY builds DESC, test LIMIT 1"""
-    rows = con.execute(query, [step, list(builds)]).fetchall()
+    rows = con.execute(query, [step]).fetchall()
     return rows[0] if rows else ("", 0)
 
 

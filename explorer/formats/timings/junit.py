@@ -130,7 +130,8 @@ class _Reading:
         return frame.lazy().with_columns(
             pl.Series("shared", lists, run.ROWS["shared"]).gather(needs),
             pl.col("rerun_seconds").replace(0.0, None),
-            pl.col("message", "path").replace("", None),
+            pl.col("message").replace("", None),
+            path=pl.when(pl.col("path") != "").then("file"),  # else that is a class or a suite
         )
 
 

@@ -162,7 +162,9 @@ def _commands(spans: list[_Span]) -> list[commands.Command]:
         if span.test:
             said = (span.first("test.outcome", "test.case.result.status") or "").lower()
             outcome = OUTCOMES.get(said, "failed" if span.failed else None)
-            row = {"test": span.test, "file": span.first("test.file"), "outcome": outcome}
+            file = span.first("test.file")
+            path = "::".join(filter(None, (file, span.first("test.suite.name")))) or None
+            row = {"test": span.test, "file": file, "path": path, "outcome": outcome}
             command = ran.setdefault(span.parent, commands.Command(None))
             command.tests.append({**row, "seconds": span.seconds})
     return list(ran.values())

@@ -23,7 +23,7 @@ ROWS: Shape = {
     # Only JUnit has these. There, tests of one name that are no reruns are different tests.
     "suite": pl.String,
     "may_be_rerun": pl.Boolean,
-    "path": pl.String,  # null where `file` is only a class or a suite
+    "path": pl.String,  # what tells namesakes apart: a real file, or a span's suite
     **{name: JOBS[name] for name in _OF_JOB},
 }
 _KEY = ("pipeline", "build", "step", "queue", "attempt", "command", "kind", "test")
@@ -88,20 +88,35 @@ def _each_once(rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows
     is_repeated = pl.col("key").is_in(twice.implode())
     repeats = rows.filter(is_repeated).collect(engine="streaming")
-    repeats = _told_apart(_with_reruns(_told_apart_by_file(repeats)))
+    repeats = _told_apart(_with_reruns(_rerun_reports_joined(_told_apart_by_file(repeats), rows)))
     return pl.concat([rows.filter(~is_repeated), repeats.lazy()], how="diagonal_relaxed")
 
 
 def _told_apart_by_file(rows: pl.DataFrame) -> pl.DataFrame:
-    """Where tests of different files have one name, each is named with its file."""
-    file = pl.col("file")
+    """Where tests of different paths have one name, each is named with its path."""
+    file = pl.col("path")
     # The start of an absolute path may differ from agent to agent.
     is_absolute = file.str.contains(r"^(/|[A-Z]:/)")
     path = pl.when(is_absolute).then(file.str.extract(r"([^/]*/[^/]*)$")).otherwise(file)
-    path = pl.when(pl.col("path").is_not_null()).then(path)
     prefix = pl.when(path.drop_nulls().n_unique().over("key") > 1).then(path)
     rows = rows.with_columns(test=pl.concat_str(prefix, "test", separator="::", ignore_nulls=True))
     return rows.with_columns(key=pl.struct(_KEY).hash())
+
+
+def _rerun_reports_joined(repeats: pl.DataFrame, rows: pl.LazyFrame) -> pl.DataFrame:
+    """Within one attempt, a report that has only tests which failed before goes on from there."""
+    if repeats["attempt"].is_null().all():
+        return repeats
+    sizes = dict(rows.group_by("report").len().collect(engine="streaming").iter_rows())
+    report = pl.col("report")
+    failed_in = pl.when(outcome="failed").then(report).min().over("key")
+    repeats = repeats.with_columns(failed_in=pl.when(failed_in < report).then(failed_in))
+    is_rerun = pl.col("failed_in").count().over("report") == report.replace_strict(sizes)
+    is_rerun &= pl.col("attempt").is_not_null()
+    return repeats.with_columns(
+        report=pl.when(is_rerun).then("failed_in").otherwise(report),
+        may_be_rerun=is_rerun | pl.col("may_be_rerun"),
+    ).drop("failed_in")
 
 
 def _with_reruns(rows: pl.DataFrame) -> pl.DataFrame:

@@ -72,4 +72,4 @@ def rows(file: File) -> pl.LazyFrame:
     tables.refuse(file, table.filter(test.is_null()), "the test is blank.")
     is_total = test.str.contains(r"(?i)^(totals?|sum|grand total)$")
     tables.refuse(file, table.filter(is_total), "this is a row of totals, not a test. Remove it.")
-    return table
+    return table.with_columns(path="file") if "file" in has else table

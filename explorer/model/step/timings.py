@@ -10,9 +10,9 @@ from explorer.model.splitting.suite import Suite
 
 DEFAULT_STEP = "tests"
 REPEAT = " (repeat {})"  # ends the name of the second and later of namesakes in one report
+REPEAT_PATTERN = r" \(repeat \d+\)$"
 RUNS_READ = 12  # the latest runs of a step that are looked at
-
-_NEARLY_ALL = 0.95
+NEARLY_ALL = 0.95  # of a step's tests: a failed run that has fewer stopped early
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Report:
     """What one build reported of one step's tests on one queue, and what its jobs did."""
 
     build: str
-    key: tuple[tuple[int, ...], str]  # by which the store finds its rows
+    key: tuple[int, str]  # by which the store finds its rows
     queue: str
     created_at: datetime | None
     trunk: bool
@@ -78,7 +78,7 @@ def choose(reports: Sequence[Report], queue: str | None, shards: int | None) -> 
     found = _preferring(found, [r for r in found if r.queue in (found[0].queue, *here)])
     # A run that failed may have stopped there.
     whole = next((report.tests for report in found if not report.failed), 0)
-    first = next(n for n, r in enumerate(found) if not r.failed or r.tests >= _NEARLY_ALL * whole)
+    first = next(n for n, r in enumerate(found) if not r.failed or r.tests >= NEARLY_ALL * whole)
     latest, *earlier = found[first:]
     chosen = [latest, *(report for report in earlier if report.timed)][:WINDOW]
     return chosen if any(report.timed for report in chosen) else []

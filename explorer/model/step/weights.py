@@ -1,6 +1,5 @@
 """A step's tests and what each takes, from the rows of its reports."""
 
-import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -8,12 +7,14 @@ import polars as pl
 from explorer.core.groups import grouped
 from explorer.model.series import WINDOW
 from explorer.model.splitting.suite import Case, Suite
-from explorer.model.step.timings import REPEAT, Report, Timings
+from explorer.model.step.timings import REPEAT_PATTERN, Report, Timings
 
-_REPEAT = r"\d+".join(map(re.escape, REPEAT.split("{}"))).replace("\\ ", " ") + "$"
-NAME = pl.col("test").str.replace(_REPEAT, "")  # as its runner knows it
+NAME = pl.col("test").str.replace(REPEAT_PATTERN, "")  # as its runner knows it
 _SHIFT = 1.05  # two runs in a row this far to one side of the median are a new level
 _SPENT = pl.col("seconds") + pl.col("rerun_seconds").fill_null(0)
+_SEVERITY = pl.col("outcome").replace_strict({"skipped": 0, "failed": 2}, default=1)
+_IN_ONE_JOB = ("run", "attempt", "shard", "command", "test")
+_FITS = 1.1  # of the jobs' time: tests that take more did not run one after another
 
 
 def weigh(rows: pl.DataFrame, reports: Sequence[Report]) -> Timings:
@@ -22,6 +23,7 @@ def weigh(rows: pl.DataFrame, reports: Sequence[Report]) -> Timings:
     setups = rows.filter(is_setup)
     setups = setups.filter(pl.col("command").is_in(setups.filter(run=0)["command"].implode()))
     rows = rows.filter(~is_setup).with_columns(pl.col("file").fill_null(""))
+    rows = _with_repeats_added(rows, reports)
     latest = last_attempts(rows.filter(run=0))
     rows = _comparable(rerooted(rows, latest["file"].unique().to_list()), latest)
     cases = _with_guesses(_with_steady_times(latest, rows), rows)
@@ -46,9 +48,34 @@ def weigh(rows: pl.DataFrame, reports: Sequence[Report]) -> Timings:
     )
 
 
+def _with_repeats_added(rows: pl.DataFrame, reports: Sequence[Report]) -> pl.DataFrame:
+    """A test that one attempt ran several times, as for each database, takes them all.
+
+    Unless its jobs were too short for that: then they are copies, or ran side by side.
+    """
+    is_repeated = pl.struct(_IN_ONE_JOB).hash().is_duplicated()
+    if not rows.select(is_repeated.any()).item():
+        return rows
+    room = {run: _FITS * sum(report.finished_jobs) for run, report in enumerate(reports)}
+    spent = _SPENT.sum().over("run", "attempt").max().over("run")
+    is_repeated &= spent <= pl.col("run").replace_strict(room, return_dtype=pl.Float64)
+    repeats = rows.filter(is_repeated).sort(_SEVERITY, maintain_order=True)
+    times = pl.col("seconds", "rerun_seconds")
+    added = repeats.group_by(_IN_ONE_JOB).agg(
+        pl.exclude("seconds", "rerun_seconds", "position", "shared").last(),
+        pl.when(times.count() > 0).then(times.sum()),
+        pl.min("position"),
+    )
+    needs = repeats.select(*_IN_ONE_JOB, "shared").explode("shared").drop_nulls("shared")
+    needs = needs.unnest("shared").group_by(*_IN_ONE_JOB, "name").agg(pl.sum("seconds"))
+    needs = needs.sort("name").group_by(_IN_ONE_JOB).agg(shared=pl.struct("name", "seconds"))
+    added = added.join(needs, on=_IN_ONE_JOB, how="left", nulls_equal=True)
+    return pl.concat([rows.filter(~is_repeated), added.select(rows.columns)])
+
+
 def last_attempts(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each test of one run once, in order."""
-    last = rows.sort("attempt").unique(["command", "test"], keep="last")
+    """Each test of one run once, in order. Of one attempt's results, the worst."""
+    last = rows.sort("attempt", _SEVERITY).unique(["command", "test"], keep="last")
     if last["shard"].n_unique() == 1:
         return last.sort("position", "test")
     # Each shard has its own order. Runners collect file by file.

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
+from explorer.core.groups import grouped
 from explorer.core.names import UNKNOWN_QUEUE
 from explorer.model.triage.causes import machine_fault
 
@@ -76,6 +77,15 @@ class ShardRun:
         return self.attempts[-1].state == "passed"
 
     @property
+    def timed_out(self) -> bool:
+        return any(attempt.state == "timed_out" for attempt in self.attempts)
+
+    @property
+    def hung(self) -> bool:
+        """Whether it ended by timing out, which no failed test explains."""
+        return not self.passed and self.timed_out and self.failures[-1].state == "timed_out"
+
+    @property
     def seconds(self) -> float | None:
         """Its longest attempt, which got furthest."""
         return max((a.seconds for a in self.attempts if a.seconds is not None), default=None)
@@ -109,6 +119,7 @@ class StoredReport:
     attempt: int
     failures: int
     lists_passes: bool
+    tests: int
 
 
 @dataclass(frozen=True)
@@ -136,6 +147,14 @@ class StepRun:
             ]
             for job in self.jobs
         }
+
+    @property
+    def tests(self) -> int:
+        """How many results its fullest attempt reported. 0 where only failures are listed."""
+        if not any(report.lists_passes for report in self.reports):
+            return 0
+        jobs = grouped(((r.name, r.queue, r.shard), r.tests) for r in self.reports)
+        return sum(map(max, jobs.values()))
 
     def jobs_with(self, test: str) -> list[ShardRun]:
         return [job for job in self.jobs if any(test in r.results for r in self.reports_of[job])]

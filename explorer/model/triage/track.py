@@ -1,7 +1,7 @@
 """How a job or a test that failed in one build fared in the builds around it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from itertools import takewhile
@@ -50,6 +50,12 @@ class Counterpart:
     def lists_passes(self) -> bool:
         return any(report.lists_passes for report in self.reports)
 
+    @property
+    def ending(self) -> Observation:
+        """As evidence on a hang: a job that failed only by its tests did end."""
+        ended = self.explained and not self.observation.job.timed_out
+        return replace(self.observation, outcome="passed") if ended else self.observation
+
     def observe(self, test: str) -> Observation | None:
         """None where the run does not tell whether the test passed."""
         build, job = self.run.build, self.observation.job
@@ -95,7 +101,7 @@ def counterparts(job: ShardRun, own: StepRun, runs: Sequence[StepRun]) -> Iterat
 def _explained(job: ShardRun, reports: Sequence[StoredReport]) -> bool:
     if job.passed:
         return True
-    if job.outcome is None or job.failures[-1].state == "timed_out":
+    if job.outcome is None or job.hung:
         return False
     return sum(report.failures for report in reports) >= (job.tests_failed or 1)
 

@@ -1,5 +1,6 @@
 """The rules that give each job and test its verdict, and what would settle an unknown one."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -10,6 +11,7 @@ from explorer.core.groups import grouped
 from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
 from explorer.model.series import WINDOW
+from explorer.model.step.timings import NEARLY_ALL, REPEAT_PATTERN
 from explorer.model.triage.causes import FLAKY_BUILDS, is_flaky, message_fault, same_message
 from explorer.model.triage.records import CaseResult, Evidence, NearbyBuild, ShardRun, StepRun
 from explorer.model.triage.track import Counterpart, Observation, Track, counterparts, outcome_of
@@ -35,6 +37,7 @@ class Rule(Enum):
     FAILS_ON_MAIN_NEXT = "broken_on_main", "main's next run failed"
     PASSES_ON_MAIN = "new", "main's last run passed"
     PASSES_ON_MAIN_NEXT = "new", "main's next run passed"
+    ENDS_ON_MAIN = "new", "it timed out, where main's job only fails tests"
     NOT_ON_MAIN = "new", "main runs the step without this test"
     OTHERS_HIT_IT = "unknown", "other changes failed it since main's last run"
     NO_RECENT_RUN = "unknown", "main has no recent result"
@@ -52,6 +55,7 @@ class Failure:
     fault: str | None = None
     unreported: Sequence[Observation] = ()  # the job's failures on main since the test passed
     tests: Sequence["Failure"] = ()
+    cut_short: tuple[int, int] | None = None  # the step's results here and on main, if far fewer
 
     @property
     def deciding(self) -> "Failure":
@@ -60,7 +64,21 @@ class Failure:
         causes = [t for t in self.tests if self.job.passed or t.rule is not Rule.PASSED_ON_RETRY]
         if not causes or self.rule in (Rule.PASSED_ON_RETRY, Rule.MACHINE_FAULT):
             return self
-        return causes[0]
+        # A failed test does not explain a hang, though a fault of the machine may.
+        is_worse = VERDICTS.index(self.rule.value[0]) < causes[0].rank and not causes[0].fault
+        return self if self.job.hung and is_worse else causes[0]
+
+    @property
+    def hangs_only_here(self) -> bool:
+        """Whether it timed out, and is put down to failures of main that did not."""
+        theirs = self.deciding.bad_runs
+        return self.job.hung and bool(theirs) and not any(seen.job.timed_out for seen in theirs)
+
+    @property
+    def may_hide_more(self) -> bool:
+        """Whether it is excused, though it ended in another way than on main."""
+        is_excused = self.verdict in ("broken_on_main", "flaky") and not self.job.passed
+        return is_excused and (self.hangs_only_here or self.cut_short is not None)
 
     @property
     def verdict(self) -> str:
@@ -105,10 +123,12 @@ def _of_step(own: StepRun, around: Sequence[StepRun]) -> Iterator[Failure]:
         failed_tests = dict(_failed_tests(job, own))
         if job.failures or failed_tests:
             others = list(counterparts(job, own, around))
-            whole = _of_job(job, Track(own.build, [other.observation for other in others]))
+            whole = _of_job(job, own.build, others)
             tests = [_of_test(test, tries, whole, others) for test, tries in failed_tests.items()]
             tests.sort(key=lambda each: (each.rank, -len(each.bad_runs), each.test))
-            yield replace(whole, tests=tests)
+            usual = next((o.run.tests for o in others if o.observation is whole.track.last), 0)
+            cut_short = (own.tests, usual) if 0 < own.tests < NEARLY_ALL * usual else None
+            yield replace(whole, tests=tests, cut_short=cut_short)
 
 
 def _failed_tests(job: ShardRun, own: StepRun) -> Iterator[tuple[str, list[CaseResult]]]:
@@ -123,11 +143,20 @@ def _failed_tests(job: ShardRun, own: StepRun) -> Iterator[tuple[str, list[CaseR
             yield test, tries
 
 
-def _of_job(job: ShardRun, track: Track) -> Failure:
+def _of_job(job: ShardRun, build: NearbyBuild, others: Sequence[Counterpart]) -> Failure:
+    track = Track(build, [other.observation for other in others])
     if job.failures and job.outcome != "failed":
         rule = Rule.PASSED_ON_RETRY if job.passed else Rule.MACHINE_FAULT
         return Failure(job, rule, track, fault=job.failures[-1].fault)
-    return Failure(job, _by_record(job, track, is_flaky(len(track.flakes), track.passes)), track)
+    rule = _by_own_record(job, track)
+    if job.hung and rule.value[0] != "new":
+        endings = Track(build, [other.ending for other in others])
+        rule = Rule.ENDS_ON_MAIN if _by_own_record(job, endings).value[0] == "new" else rule
+    return Failure(job, rule, track)
+
+
+def _by_own_record(job: ShardRun, track: Track) -> Rule:
+    return _by_record(job, track, is_flaky(len(track.flakes), track.passes))
 
 
 def _of_test(
@@ -286,7 +315,8 @@ def main_record(test: str, runs: Sequence[StepRun]) -> MainRecord | None:
 
 def best_matches(tests: set[str], wanted: str) -> set[str]:
     """The test of that very id, else those of that function, else all that contain the text."""
-    if wanted in tests:
-        return {wanted}
-    cases = {test for test in tests if f"::{test.partition('[')[0]}".endswith(f"::{wanted}")}
+    ids = {test: re.sub(REPEAT_PATTERN, "", test) for test in tests}
+    if exact := {test for test in tests if wanted in (test, ids[test])}:
+        return exact
+    cases = {test for test in tests if f"::{ids[test].partition('[')[0]}".endswith(f"::{wanted}")}
     return cases or {test for test in tests if wanted.lower() in test.lower()}

@@ -147,7 +147,7 @@ def compared(
     files = {test.partition("::")[0] for tests in planned for test in tests}
     rows = rerooted(rows, list(files) or rows.filter(run=0)["file"].unique().to_list())
     old_rows, new_rows = rows.filter(run=1).with_columns(run=0), rows.filter(run=0)
-    old, new, repeated = _outcomes(old_rows), _outcomes(new_rows), _repeated(new_rows)
+    old, new, repeated = _outcomes(old_rows), _outcomes(new_rows), _repeated(new_rows, old_rows)
     missing, added = [t for t in old if t not in new], [t for t in new if t not in old]
     changed = [
         Changed(test=test, before=was, after=now)
@@ -221,12 +221,18 @@ def _outcomes(rows: pl.DataFrame) -> dict[str, str | None]:
     return dict(tests.group_by(NAME, maintain_order=True).agg(outcome).iter_rows())
 
 
-def _repeated(rows: pl.DataFrame) -> list[str]:
-    """Every shard reports a module that skips itself, and a retry runs a shard's tests again."""
-    ran = rows.filter(pl.col("kind") == "test", pl.col("outcome").ne_missing("skipped"))
+def _repeated(rows: pl.DataFrame, before: pl.DataFrame) -> list[str]:
+    """Every shard reports a module that skips itself, and a retry runs a shard's tests again.
+
+    Nor is a test repeated that one job ran as often before, as for each database.
+    """
+    has_run = (pl.col("kind") == "test") & pl.col("outcome").ne_missing("skipped")
+    ran = rows.filter(has_run)
     name, is_twice = NAME, pl.col("shard").n_unique() > 1
     if ran["shard"].has_nulls() and "failed" not in ran["outcome"]:
-        name, is_twice = pl.col("test"), pl.len() > 1
+        usual = before.filter(has_run).group_by("command", "test", "shard", "attempt").len("usual")
+        ran = ran.join(usual.group_by("test").agg(pl.max("usual")), on="test", how="left")
+        name, is_twice = pl.col("test"), pl.len() > pl.max("usual").fill_null(1)
     found = ran.group_by("command", name).agg(twice=is_twice).filter("twice")
     return found["test"].unique().sort().to_list()
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from explorer.core.errors import ExplorerError
-from explorer.core.names import display
+from explorer.core.names import DEFAULT_PIPELINE, display
 from explorer.model.prices.billing import Bill
 from explorer.model.prices.prices import PriceBook
 from explorer.model.triage.records import Evidence, ShardRun
@@ -38,6 +38,7 @@ from explorer.render.rows import About, Internal, Row, bill_keys
 from explorer.render.view import Figure, Table
 from explorer.render.words import billing, command, plural, quoted, shortened
 from explorer.store import failures as stored
+from explorer.store import reports
 
 MESSAGE_LENGTH = 100  # keeps the Markdown within the length of a comment on GitHub
 
@@ -95,11 +96,23 @@ def triage(
     if build is None:
         pipeline = space.pipeline(pipeline)
         build = usual_build(space, pipeline)
-    where, name = space.build(build, pipeline)
+    where, name = _build(space, build, pipeline)
     return space.remember(
         ("triage", where, name, test),
         lambda: _of_build(space.ask(stored.evidence, where, name), test, space.prices()),
     )
+
+
+def _build(space: Workspace, build: str | int, pipeline: str | None) -> tuple[str, str]:
+    """As `space.build`, where a report that names no pipeline is in that of its step."""
+    name = str(build).removeprefix("#")
+    homes = space.ask(reports.pipelines_of, name)
+    if pipeline is not None and (where := space.pipeline(pipeline)) in homes:
+        return where, name
+    where, name = space.build(build, pipeline)
+    if homes and where == DEFAULT_PIPELINE and where not in space.main_pipelines():
+        return homes[0], name
+    return where, name
 
 
 def usual_build(space: Workspace, pipeline: str) -> str:
@@ -138,7 +151,7 @@ def _of_build(evidence: Evidence, test: str | None, book: PriceBook) -> Result[T
         subject=f"{evidence.pipeline} · build {build.name}{branch}",
         figures=list(_figures(data)),
         tables=_tables(rows),
-        warnings=list(_warnings(evidence, rows)),
+        warnings=list(_warnings(evidence, failures, rows)),
         notes=list(_notes(evidence, failures, list(settlements), bill, book)),
         draw=lambda: charts(records, "Builds of main, around this one"),
         next_command=command("build", build.name, "--pipeline", evidence.pipeline),
@@ -257,7 +270,9 @@ def _tables(rows: Sequence[Verdict]) -> list[Table]:
     ]
 
 
-def _warnings(evidence: Evidence, rows: Sequence[Verdict]) -> Iterator[str]:
+def _warnings(
+    evidence: Evidence, failures: Sequence[Failure], rows: Sequence[Verdict]
+) -> Iterator[str]:
     last = [job.attempts[-1] for job in evidence.jobs]
     if count := sum(a.state in ("waiting", "running", "failed") and not a.failed for a in last):
         yield f"{plural(count, 'job')} of this build had not finished when it was stored."
@@ -265,6 +280,8 @@ def _warnings(evidence: Evidence, rows: Sequence[Verdict]) -> Iterator[str]:
         yield f"{plural(count, 'job')} of this build got cancelled, with no result."
     if count := sum(row.message_matches is False for row in rows if row.test):
         yield f"Main fails {plural(count, 'test')} with another message than this build does."
+    if count := sum(each.may_hide_more for each in failures):
+        yield f"{plural(count, 'job')} did not end as on main, which may hide a new failure."
 
 
 def _notes(

@@ -78,6 +78,10 @@ def sentences(failure: Failure, settlement: Settlement | None) -> Iterator[str]:
     yield from _doubts(deciding)
     if not failure.test and failure.job.failures and not failure.job.passed:
         yield from _attempts(failure.job)
+        if failure.hangs_only_here:
+            yield "Main's did not time out, so look for a second cause."
+        if failure.cut_short and (failure.job.hung or failure.may_hide_more):
+            yield "The step reported {:,} tests here, and {:,} on main.".format(*failure.cut_short)
     if deciding.track.others and not deciding.fault:
         yield _other_changes(deciding.track)
     if settlement:
@@ -115,6 +119,9 @@ def _reason(failure: Failure) -> Iterator[str]:
             yield from _new(track)
         case Rule.PASSES_ON_MAIN_NEXT:
             yield f"Main's next run passed, in {build_of(track.after[0])}."
+        case Rule.ENDS_ON_MAIN:
+            ended = build_of(track.last or track.after[0])
+            yield f"On main it ended in time in {ended}, and failed tests do not explain a hang."
         case Rule.NOT_ON_MAIN:
             yield "Main runs the step without this test: it is new or skipped there."
         case Rule.NO_RECENT_RUN if track.before:
@@ -181,8 +188,8 @@ def _doubts(failure: Failure) -> Iterator[str]:
 
 
 def _attempts(job: ShardRun) -> Iterator[str]:
-    if (last := job.failures[-1]).state == "timed_out":
-        after = f" after {format_duration(last.seconds)}" if last.seconds else ""
+    if job.hung:
+        after = f" after {format_duration(time)}" if (time := job.failures[-1].seconds) else ""
         yield f"Here it timed out{after}."
     if len(job.failures) > 1:
         yield f"Here it failed on {len(job.failures)} attempts."

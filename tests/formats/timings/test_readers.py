@@ -151,6 +151,17 @@ def test_spans_give_tests_commands_and_setup(ci, read, write):
     ]
 
 
+def test_namesakes_of_two_suites_or_files_are_two_tests(read):
+    spans = [
+        span("t", start, end, {"test.case.name": "works", "test.suite.name": suite})
+        for suite, start, end in (("S1", 0, 10), ("S2", 10, 110))
+    ]
+    table = "test,file,seconds\nworks,S1,10\nworks,S2,100\n"
+    export = {"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}
+    for rows in (read("spans.json", export), read("t.csv", table)):
+        assert rows.select("test", "seconds").rows() == [("S1::works", 10), ("S2::works", 100)]
+
+
 @pytest.mark.parametrize("content", [LOG, json.dumps({"url": "", "content": LOG})])
 def test_a_log_times_each_test_and_command_and_the_setup(read, content):
     assert read("job.log", content).select(

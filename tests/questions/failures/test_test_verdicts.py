@@ -1,6 +1,8 @@
 import csv
 from collections import Counter, defaultdict
 
+import pytest
+
 import explorer
 from tests.questions.failures.histories import History, given
 
@@ -85,6 +87,51 @@ def test_a_test_that_main_lacks_or_skips_is_new(history):
 )
 def test_a_test_that_passes_on_any_kind_of_retry_is_flaky(history):
     assert history.verdicts(3) == {None: "new", "real": "new", "rerun": "flaky", "retried": "flaky"}
+
+
+@given(History().main(".FF").run(4, "T", "fix").run(5, "T", "mute").test([2, 3, 4], "t"))
+def test_a_test_that_is_broken_on_main_does_not_excuse_a_hang(history):
+    assert history.verdicts(4) == {None: "new", "t": "broken_on_main"}
+    assert "ended in time in build 3" in history.by_test(4)[None]["evidence"]
+    assert history.verdicts(5) == {None: "new"}
+
+
+@given(History().main(".r.").run(4, "T", "fix").test([2, 4], "t"))
+def test_nor_does_a_flaky_test(history):
+    assert history.verdicts(4) == {None: "new", "t": "flaky"}
+
+
+@given(History().main(".TT").run(4, "T", "fix").test([2, 3, 4], "t"))
+def test_a_hang_is_broken_on_main_if_main_hangs_too(history):
+    assert set(history.verdicts(4).values()) == {"broken_on_main"}
+    assert not history.triage(4).to_dict()["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("history", "said"),
+    [
+        (History().main(".F").run(3, "T", "fix"), "Main's did not time out"),
+        (
+            History()
+            .main(".F")
+            .run(3, "F", "fix")
+            .test([2, 3], "t")
+            .test([2, 3], "u", "passed")
+            .test([2], "v", "passed"),
+            "reported 2 tests here, and 3 on main",
+        ),
+    ],
+    indirect=["history"],
+)
+def test_a_job_that_ends_otherwise_than_mains_is_excused_with_a_warning(history, said):
+    row = history.by_test(3)[None]
+    assert row["verdict"] == "broken_on_main" and said in row["evidence"]
+    assert "may hide a new failure" in history.triage(3).to_dict()["warnings"][0]
+
+
+@given(History().main("F").test([1], "a::t", "passed").test([1], "a::t (repeat 2)"))
+def test_a_name_finds_its_namesakes_too(history):
+    assert history.triage(test="t").to_dict()["rows"][0]["verdict"] == "broken_on_main"
 
 
 @given(History().main("..").run(3, "F", "fix").test([3], "t", "flaky"))
