@@ -179,7 +179,8 @@ def _runs(
     near = {build_id for build_id, each in builds.items() if each.trunk_distance <= TRUNK_RUNS}
     ids = sorted(near | {build_id for build_id, _ in jobs})
     if tests:
-        only = f"build_id BETWEEN {ids[0]} AND {ids[-1]} AND build_id IN (SELECT unnest({ids}))"
+        only = f"build_id BETWEEN {ids[0]} AND {ids[-1]}"
+        only += f" AND build_id IN (SELECT unnest('{ids}'::INT[]))"
         query = _REPORTS.format(rows=stored.tests_by_attempt(con, only))
         params = {"pipeline": pipeline, "steps": [step for step, _ in tests]}
         params["tests"] = [test for _, test in tests]

@@ -12,6 +12,8 @@ from explorer.store.duck import literal, relation
 
 _DEFAULT = literal(DEFAULT_PIPELINE)
 _LOOSE = "report_names WHERE pipeline <> step_pipeline"  # those that named no pipeline
+_MAY_BE_ITS = f"""(r.queue = j.queue OR '{UNKNOWN_QUEUE}' IN (r.queue, j.queue))
+    AND coalesce(r.shard = j.shard, true)"""  # of a report r and a job j of one step
 
 # A round is the nth results of a job's tests. A rerun has only tests that failed in earlier ones.
 # The other rounds are dealt among the job's tries. A job that passed for all its failed tests
@@ -35,9 +37,7 @@ with_jobs AS (
             arg_max(state, attempt) = 'passed' AS passed
         FROM jobs WHERE {{only}} GROUP BY ALL
     ) j USING (build_id, step)
-    WHERE (r.queue = j.queue OR '{UNKNOWN_QUEUE}' IN (r.queue, j.queue))
-        AND coalesce(r.shard = j.shard, true)
-    GROUP BY ALL
+    WHERE {_MAY_BE_ITS} GROUP BY ALL
 ),
 counted AS (
     SELECT *, count(*) FILTER (NOT is_rerun) OVER job AS runs,
@@ -96,7 +96,10 @@ def tests(con: Connection, only: str = "true") -> str:
 def tests_by_attempt(con: Connection, only: str) -> str:
     """As `tests`, where all reports of one attempt, as for two databases, have its number."""
     rows = tests(con, only)
-    if not has_rows(con, f"{rows} WHERE attempt > 1"):
+    jobs = f"(FROM job_records WHERE {only} AND attempt > 1)"
+    later = f"""(FROM {rows} WHERE attempt > 1) r ANTI JOIN {jobs} j
+        ON (r.build_id, r.step, r.attempt) = (j.build_id, j.step, j.attempt) AND {_MAY_BE_ITS}"""
+    if not has_rows(con, later):  # most have only the attempts of their jobs
         return rows
     if not (found := con.execute(_ATTEMPTS.format(rows=rows, only=only)).fetchall()):
         return rows

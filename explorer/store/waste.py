@@ -291,7 +291,7 @@ def judged(
 
 def most_failed_test(con: Connection, step: str, builds: tuple[int, ...]) -> tuple[str, int]:
     """The test that went wrong in the most of these builds, and in how many."""
-    results = reports.tests(con, f"build_id IN (SELECT unnest({list(map(int, builds))}::INT[]))")
+    results = reports.tests(con, f"build_id IN (SELECT unnest('{list(map(int, builds))}'::INT[]))")
     query = f"""
         SELECT test, count(DISTINCT build_id) AS builds FROM {results}
         WHERE step = ? AND (outcome IN ('failed', 'flaky') OR rerun_seconds > 0)

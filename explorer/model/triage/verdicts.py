@@ -123,7 +123,7 @@ def _of_step(own: StepRun, around: Sequence[StepRun]) -> Iterator[Failure]:
         failed_tests = dict(_failed_tests(job, own))
         if job.failures or failed_tests:
             others = list(counterparts(job, own, around))
-            whole = _of_job(job, own.build, others)
+            whole = _of_job(job, own.build, others, has_tests=bool(failed_tests))
             tests = [_of_test(test, tries, whole, others) for test, tries in failed_tests.items()]
             tests.sort(key=lambda each: (each.rank, -len(each.bad_runs), each.test))
             usual = next((o.run.tests for o in others if o.observation is whole.track.last), 0)
@@ -143,13 +143,16 @@ def _failed_tests(job: ShardRun, own: StepRun) -> Iterator[tuple[str, list[CaseR
             yield test, tries
 
 
-def _of_job(job: ShardRun, build: NearbyBuild, others: Sequence[Counterpart]) -> Failure:
+def _of_job(
+    job: ShardRun, build: NearbyBuild, others: Sequence[Counterpart], *, has_tests: bool
+) -> Failure:
     track = Track(build, [other.observation for other in others])
     if job.failures and job.outcome != "failed":
         rule = Rule.PASSED_ON_RETRY if job.passed else Rule.MACHINE_FAULT
         return Failure(job, rule, track, fault=job.failures[-1].fault)
     rule = _by_own_record(job, track)
-    if job.hung and rule.value[0] != "new":
+    # A job that is known to flake, and names no failed test, may have hung as it flakes.
+    if job.hung and (rule.value[0] == "broken_on_main" or (rule is Rule.FLAKES and has_tests)):
         endings = Track(build, [other.ending for other in others])
         rule = Rule.ENDS_ON_MAIN if _by_own_record(job, endings).value[0] == "new" else rule
     return Failure(job, rule, track)

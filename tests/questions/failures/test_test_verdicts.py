@@ -96,9 +96,10 @@ def test_a_test_that_is_broken_on_main_does_not_excuse_a_hang(history):
     assert history.verdicts(5) == {None: "new"}
 
 
-@given(History().main(".r.").run(4, "T", "fix").test([2, 4], "t"))
-def test_nor_does_a_flaky_test(history):
-    assert history.verdicts(4) == {None: "new", "t": "flaky"}
+@given(History().main(".r.r.").run(6, "T", "fix").run(7, "T", "mute").test([2, 4, 6], "t"))
+def test_a_flaky_test_does_not_excuse_a_hang_but_a_flaky_job_may(history):
+    assert history.verdicts(6) == {None: "new", "t": "flaky"}
+    assert history.verdicts(7) == {None: "flaky"}
 
 
 @given(History().main(".TT").run(4, "T", "fix").test([2, 3, 4], "t"))
