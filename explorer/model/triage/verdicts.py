@@ -42,6 +42,10 @@ class Rule(Enum):
     OTHERS_HIT_IT = "unknown", "other changes failed it since main's last run"
     NO_RECENT_RUN = "unknown", "main has no recent result"
 
+    @property
+    def verdict(self) -> str:
+        return self.value[0]
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -65,7 +69,7 @@ class Failure:
         if not causes or self.rule in (Rule.PASSED_ON_RETRY, Rule.MACHINE_FAULT):
             return self
         # A failed test does not explain a hang, though a fault of the machine may.
-        is_worse = VERDICTS.index(self.rule.value[0]) < causes[0].rank and not causes[0].fault
+        is_worse = VERDICTS.index(self.rule.verdict) < causes[0].rank and not causes[0].fault
         return self if self.job.hung and is_worse else causes[0]
 
     @property
@@ -82,7 +86,7 @@ class Failure:
 
     @property
     def verdict(self) -> str:
-        return self.deciding.rule.value[0]
+        return self.deciding.rule.verdict
 
     @property
     def rank(self) -> int:
@@ -152,9 +156,9 @@ def _of_job(
         return Failure(job, rule, track, fault=job.failures[-1].fault)
     rule = _by_own_record(job, track)
     # A job that is known to flake, and names no failed test, may have hung as it flakes.
-    if job.hung and (rule.value[0] == "broken_on_main" or (rule is Rule.FLAKES and has_tests)):
+    if job.hung and (rule.verdict == "broken_on_main" or (rule is Rule.FLAKES and has_tests)):
         endings = Track(build, [other.ending for other in others])
-        rule = Rule.ENDS_ON_MAIN if _by_own_record(job, endings).value[0] == "new" else rule
+        rule = Rule.ENDS_ON_MAIN if _by_own_record(job, endings).verdict == "new" else rule
     return Failure(job, rule, track)
 
 
