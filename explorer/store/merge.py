@@ -310,6 +310,16 @@ def _number_jobs(con: Connection) -> None:
         ) told WHERE merged.rowid = told.id""")
 
 
+def _join_shards(con: Connection) -> None:
+    """Alone in its table, `test (2)` passes for a step. Its build's other jobs tell its shard."""
+    if has_rows(con, "merged GROUP BY build_id, job HAVING min(shards) = 1 AND max(shards) > 1"):
+        con.execute("""
+            UPDATE merged m SET step = told.step, shard = told.shard, shards = told.shards
+            FROM merged told WHERE (m.build_id, m.job) = (told.build_id, told.job)
+                AND m.step = m.job AND told.step <> told.job AND m.shards = 1 AND told.shards > 1
+                AND NOT m.exact""")
+
+
 def _number_retries(con: Connection) -> None:
     """A job that starts after the same job has failed is a retry, whichever file has it.
 
@@ -361,6 +371,8 @@ def _merge(con: Connection, table: _Table, added: Added) -> str | None:
             CREATE OR REPLACE TEMP TABLE stored AS FROM {table.name} WHERE {among(con, shared)};
             INSERT INTO merged BY NAME
             SELECT *, -1 AS batch, false AS imported, false AS is_new FROM stored""")
+    if table is _JOBS:
+        _join_shards(con)
     # A record that names no queue is on its step's queue, where that is only one.
     if has_rows(con, f"merged HAVING bool_or(queue = {_UNKNOWN}) AND bool_or(queue <> {_UNKNOWN})"):
         con.execute(f"""

@@ -97,6 +97,16 @@ def test_a_retry_in_another_file_is_another_attempt_in_any_order(ci, write, impo
     assert attempts == [(1, "failed", 600), (2, "failed", 300), (3, "passed", 1200)]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_shards_retry_in_a_file_of_its_own_is_that_shard(ci, write, order):
+    failed, passed = (TRIES[n].replace("step", "job").replace("unit", "unit (2)") for n in (0, 2))
+    first = failed + "\n7,unit (1),passed,2026-03-01T10:00:00Z,2026-03-01T10:01:00Z"
+    for text in (first, passed)[::order]:
+        ci.add(write("a.csv", text))
+    jobs = select(ci, "SELECT step, shard, attempt, duration_seconds FROM jobs ORDER BY ALL").rows()
+    assert jobs == [("unit", 1, 1, 60), ("unit", 2, 1, 600), ("unit", 2, 2, 1200)]
+
+
 def test_a_failure_in_another_time_zone_is_no_retry(ci, write):
     ci.add(write("a.csv", TRIES[0]), write("b.csv", TRIES[0].replace("Z", "-02:00")))
     assert select(ci, "SELECT attempt, hour(started_at) FROM jobs").rows() == [(1, 12)]
