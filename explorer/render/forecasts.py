@@ -9,6 +9,7 @@ import numpy as np
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Estimate
 from explorer.core.groups import grouped
+from explorer.model.arrays import Indexes
 from explorer.model.forecast.forecast import Forecast
 from explorer.model.forecast.outcome import Outcome
 from explorer.model.forecast.schedule import Timeline
@@ -215,6 +216,7 @@ def chart(found: Forecast) -> style.Chart:
     rows = np.intersect1d(before.rows, after.rows[after.month.started[after.rows]])[::-1]
     row = None
     if len(rows):
+        rows = _most_changed(before, after, rows)
         was, now = (side.unaided.walls[rows] - side.wall_seconds for side in (before, after))
         row = rows[(abs(was) + abs(now) + abs(now - was)).argmin()]
     old, new = before.timeline(row), after.timeline(row)
@@ -227,7 +229,8 @@ def chart(found: Forecast) -> style.Chart:
         return {"position": position, "step": name, "side": side, **ends}
 
     walls = {"Before": before.wall_seconds, "After": after.wall_seconds}
-    whole = [bar(0, "Whole build", side, _Span(end=wall)) for side, wall in walls.items()]
+    top = "Whole build" if len(before.rows) == 1 else "The typical build"
+    whole = [bar(0, top, side, _Span(end=wall)) for side, wall in walls.items()]
     parts = [
         bar(position, name, side, spans[name])
         for side, spans in sides.items()
@@ -236,16 +239,29 @@ def chart(found: Forecast) -> style.Chart:
     ]
     # The rest of the axis is room for the labels of the whole build's bars.
     longest = max(old.wall_seconds, new.wall_seconds, 1.15 * max(walls.values()))
-    lanes = marks.lanes("position", ["Whole build", *shown])
+    lanes = marks.lanes("position", [top, *shown])
     x = marks.durations("x", "start", "Time since the build began", longest) | marks.ends(x="end")
     colour = marks.key(whole, "side", marks.SIDES)
     tooltip = marks.tooltip("step", "side", "ends after")
     return marks.chart(
         marks.layer("bar", [*whole, *parts], x, lanes, colour, tooltip, cornerRadius=2),
         marks.text(whole, "ends after", marks.number("x", "end"), lanes, dx=5, fontWeight="bold"),
-        title=f"The build, and the steps that changed or end last in build {old.build}",
+        title=f"Wall time, and the steps that changed or end last in build {old.build}",
         height=32 * (len(shown) + 1),
     )
+
+
+def _most_changed(before: Outcome, after: Outcome, rows: Indexes) -> Indexes:
+    """Those of the builds in which the most of the edited steps come, go or end at another time."""
+    old, new, counts = before.month, after.month, np.zeros(len(rows))
+    for step in {**old.runs, **new.runs}:
+        if old.runs.get(step) != new.runs.get(step):
+            has_both = old.has(step)[rows] & new.has(step)[rows]
+            counts += old.has(step)[rows] != new.has(step)[rows]
+            if has_both.any():
+                moved = before.unaided.ends[step][rows] - after.unaided.ends[step][rows]
+                counts += has_both & (abs(moved) >= 1)
+    return rows[counts == counts.max()]
 
 
 def _on_several_queues(timeline: Timeline) -> set[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from explorer.render.style import BLUE, GREY, INK, Chart, Spec, label
+from explorer.render.style import BLUE, GREY, INK, Chart, Spec, labels
 
 if TYPE_CHECKING:
     import altair as alt
@@ -86,9 +86,8 @@ def durations_within(
 
 
 def named_axis(names: Sequence[str], **more: Any) -> Spec:
-    """An axis over positions 0, 1, 2 that shows `names`: two may look the same once cut short."""
-    labels = json.dumps([label(name) for name in names])
-    return {"labelExpr": f"{labels}[datum.value]", "labelLimit": 320, **more}
+    """An axis over positions 0, 1, 2 that shows `names`, cut short."""
+    return {"labelExpr": f"{json.dumps(labels(names))}[datum.value]", "labelLimit": 320, **more}
 
 
 def down(field: str, names: Sequence[str] | None, **axis: Any) -> Channels:

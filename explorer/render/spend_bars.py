@@ -25,16 +25,18 @@ def chart(spent: pl.DataFrame, names: list[str], by: str, *, by_cost: bool) -> s
 
 def _ranked(spent: pl.DataFrame, names: list[str], *, by_queue: bool, by_cost: bool) -> style.Chart:
     """The first of `names`, with their cost."""
+    title = f"The first {MOST_RANKED} of {len(names):,}" if names[MOST_RANKED:] else ""
     names = names[:MOST_RANKED]
     totals = _summed(spent, names)
     at = _length("x", totals, by_cost=by_cost, room=1.15) | marks.down("position", names)
     bars = _bars(spent, names, at, coloured=by_queue)
     costs = marks.text(totals, "Cost", at, dx=6, fontSize=12)
-    return marks.chart(bars, costs, height=26 * len(names))
+    return marks.chart(bars, costs, height=26 * len(names), title=title)
 
 
 def _over_time(spent: pl.DataFrame, names: list[str], title: str, *, by_cost: bool) -> style.Chart:
     """A column for each of the latest of `names`, which are in order of time."""
+    title += f" (the last {MOST_IN_TIME} of {len(names):,})" if names[MOST_IN_TIME:] else ""
     names = names[-MOST_IN_TIME:]
     at = marks.across("position", names, title)
     at |= _length("y", _summed(spent, names), by_cost=by_cost)

@@ -1,9 +1,11 @@
 """What all pictures share: colour-blind-safe colours, and text that fits its room."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 from unicodedata import east_asian_width
 
+from explorer.core.groups import grouped
 from explorer.core.names import display
 from explorer.render.words import one_line, shortened
 
@@ -36,12 +38,26 @@ _WIDTHS = {
     **dict.fromkeys("W@→…—", 1.02),
 }
 _USUAL_WIDTH, _OTHER_SCRIPT_WIDTH, _BOLD = 0.57, 0.72, 1.08
+_LONG_WORD = re.compile(r"\S{10,}(\S{15})")  # and its end
 _WORD = re.compile(r"\S*\d (?:h|min|s)\b(?: \d+ (?:min|s)\b)?\S*|\S+")  # a duration is one word
 
 
 def label(name: str, most: int = 44) -> str:
     """A user's name as a chart can show it. The end stays, since names often differ only there."""
     return shortened(one_line(display(name)), most, tail=15)
+
+
+def labels(names: Sequence[str], most: int = 44) -> list[str]:
+    """As `label`. Those that would look the same keep the part in which they differ."""
+    alike, shown = grouped((label(name, most), name) for name in dict.fromkeys(names)), {}
+    for short, own in alike.items():
+        same = next((at for at, each in enumerate(zip(*own, strict=False)) if len({*each}) > 1), 0)
+        start = own[0].rfind(" ", 0, same) + 1 or same
+        for name in own:
+            is_told = start < most // 3
+            differing = f"{name[: most // 3]}…{name[start:]}"
+            shown[name] = short if is_told else shortened(one_line(differing), most)
+    return [shown[name] for name in names]
 
 
 def for_paper(spec: Spec) -> Spec:
@@ -72,8 +88,10 @@ def _letter_width(letter: str) -> float:
 
 
 def fitted(text: str, size: float, width: float, *, bold: bool = False) -> str:
-    """On one line, less its middle if need be: names often differ only at their ends."""
+    """On one line, less the start of its long words and then its middle: ends tell names apart."""
     text = one_line(text)
+    if " " in text and text_width(text, size, bold=bold) > width:
+        text = _LONG_WORD.sub(r"…\1", text)
     most = min(len(text), int(width / (0.24 * size)))
     while most > 3 and text_width(shortened(text, most, most // 3), size, bold=bold) > width:
         most -= 1

@@ -40,7 +40,7 @@ def timeline(shown: Timeline, critical_path: Sequence[Bar]) -> style.Chart:
     bars, labels, bands = _laid_out(shown, critical, max(marks.ROOM * shown.wall_seconds, 1))
     height = bands[-1]["bottom"]
     middles = [(band["top"] + band["bottom"]) / 2 for band in bands]
-    names = json.dumps([style.label(band["queue"], 30) for band in bands])
+    names = json.dumps(style.labels([band["queue"] for band in bands], 30))
     name = f"{names}[indexof({json.dumps(middles)}, datum.value)]"
     axis = {"values": middles, "labelExpr": name, "labelLimit": 200, "labelOverlap": False}
     scale = {"domain": [height, 0], "nice": False}

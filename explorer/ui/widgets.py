@@ -1,5 +1,6 @@
 """The parts that show an answer."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from mimetypes import guess_type
@@ -13,7 +14,7 @@ from explorer import ExplorerError
 from explorer.render.markdown import escape
 from explorer.render.marks import channels_of
 from explorer.render.result import Result, specs_of
-from explorer.render.style import Chart, Spec, text_width
+from explorer.render.style import Chart, Spec, labels, text_width
 from explorer.render.view import MAX_NOTES, Figure
 from explorer.render.words import plural
 from explorer.ui import controls, tables, wording
@@ -22,6 +23,7 @@ from explorer.ui.visit import Tone
 _ICONS = {"success": "check_circle", "info": "info", "warning": "warning", "error": "error"}
 
 _PICK = {"name": "bar", "select": {"type": "point", "fields": ["name"]}}
+_LEGEND_LETTERS = 36
 _ON_A_PHONE = "isDefined(width) && windowSize()[0] < 700"  # naming `width` follows a resize
 
 
@@ -175,7 +177,8 @@ def _for_app(spec: Chart) -> Chart:
 
 def _fit_legend(legend: Spec, names: Sequence[str]) -> None:
     """Give it one row if that fits its plot, or else the columns that do."""
-    limit = legend["labelLimit"]
+    limit, names = legend["labelLimit"], labels(names, _LEGEND_LETTERS)
+    legend["labelExpr"] = f"{json.dumps(names)}[datum.index]"  # Vega would cut off their ends
     widths = [min(limit, text_width(name, 14)) + 24 for name in names]
     legend["columns"] = {
         "expr": f"width > {sum(widths)} ? 0 : max(1, floor(width / {max(widths)}))"

@@ -228,3 +228,10 @@ def test_the_headline_tells_of_passed_jobs_that_stop_and_of_a_change_that_is_mad
 def test_a_change_to_a_step_that_has_been_merged_is_refused(fan_out):
     with pytest.raises(ExplorerError, match='change 2: change 1 merges "A" into "AB"'):
         fan_out.whatif(Scenario().merge("A", "B", into="AB").remove("A"))
+
+
+def test_the_chart_draws_a_build_that_has_the_changed_step(load):
+    sometimes = [job("docs", 300, build=build) for build in (2, 4)]
+    ci = load([*(job("test", 600 + build, build=build) for build in range(1, 6)), *sometimes])
+    chart = ci.whatif(Scenario().remove("docs")).chart().to_dict()
+    assert chart["title"][-7:] in ("build 2", "build 4")

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from explorer.render import card, markdown, marks
-from explorer.render.style import PALETTE, text_width, wrapped
+from explorer.render.style import PALETTE, fitted, labels, text_width, wrapped
 from explorer.render.view import ChangeLine, Figure, View
 
 ANSWER = "goes from 41 min to 14 min as 4 shards, for $0.90 more a run."
@@ -89,3 +89,16 @@ def test_no_line_ends_inside_a_duration():
     for width in range(90, 300, 10):
         lines = wrapped("It goes from 1 h 18 min to 9 min 5 s, for less.", 12, width, 9)
         assert all(any(time in line for line in lines) for time in ("1 h 18 min", "9 min 5 s,"))
+
+
+def test_names_that_are_cut_short_keep_the_part_in_which_they_differ():
+    name = "integration tests of the storage engine (postgres {}, with coverage and sanitizers)"
+    first, second, short = labels([name.format(15), name.format(16), "lint"])
+    assert ("15," in first, "16," in second, short) == (True, True, "lint")
+    assert max(len(first), len(second)) <= 44
+
+
+def test_a_sentence_loses_the_start_of_its_long_names_before_any_word():
+    queue = "registry.example/runners/ubuntu-amd64:24.04-"
+    sentence = f"Move lint from {queue}lg to {queue}md"
+    assert fitted(sentence, 13, 400) == "Move lint from …-amd64:24.04-lg to …-amd64:24.04-md"
