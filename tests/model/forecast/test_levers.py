@@ -431,6 +431,14 @@ def test_a_step_that_has_gone_comes_back_as_it_ran(change, runs):
     assert saving(tried(without_test_since(15), change)) == -runs * 10
 
 
+def test_a_step_comes_back_without_the_failures_that_it_went_for():
+    broken = [JOBS[0], Job("test", 6, state="failed")]
+    days = [JOBS] * 10 + [broken] * 8 + [JOBS[:1]] * 12
+    month = history([build(day, jobs) for day, jobs in enumerate(days)])
+    for change in ({"add": "test"}, {"add": "test", "like": "test"}):
+        assert saving(tried(month, change)) == -30 * 10
+
+
 def test_a_step_that_went_before_the_month_comes_back_on_its_triggers():
     older = daily(JOBS, "push", days=range(-20, -10))
     builds = [*daily(JOBS[:1], "push", at=0.2), *daily(JOBS[:1])]
