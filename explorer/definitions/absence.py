@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from explorer.core.groups import grouped
+from explorer.core.names import unnumbered
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.from_history import is_named_by
 from explorer.definitions.trigger import MERGE_QUEUE, PULL_REQUEST, TAGS, Trigger
@@ -50,7 +51,9 @@ def possible_makers(
     the same queue, under a new name.
     """
     if own := [step for step in names if names[step] == name]:
-        return own
+        # A namesake takes a lower number in the builds that skip those before it.
+        plain = unnumbered(name)
+        return own + [step for step in names if step.name.startswith(f"{plain} #")]
     if fitting := [step for step in names if is_named_by(step, name)]:
         return fitting
     others = (s for s in names if s.may_be_renamed or not (names[s] or s.name_patterns))

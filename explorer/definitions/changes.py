@@ -131,7 +131,7 @@ class DefinitionDiff:
         return [c.step for c in self.changes if not c.old or c.fields.keys() & {"queue", "shards"}]
 
     def has_namesake(self, step: DefinedStep) -> bool:
-        """Whether several of the old steps have its name, each on a queue of its own."""
+        """Whether several of the old steps have its name: on other queues, or in other builds."""
         return self._names[step.workflow, step.name] > 1
 
     def selection_of(self, change: StepDiff) -> TriggerDiff:
@@ -276,6 +276,29 @@ def _fields(step: DefinedStep) -> dict[str, Any]:
     }
 
 
+def numbered_by_build(
+    definition: Definition, is_stored: Callable[[DefinedStep], bool]
+) -> Definition:
+    """A history numbers the namesakes of one build, so those that never meet have one name.
+
+    One that lists skipped jobs too has numbered them all, and then the last one `is_stored`.
+    """
+    names: dict[str, str] = {}
+    for steps in (each for each in definition.namesakes if not is_stored(each[-1])):
+        for index, step in enumerate(steps):
+            taken = {names[other.key] for other in steps[:index] if _meet(step, other)}
+            names[step.key] = next(each.name for each in steps if each.name not in taken)
+    return definition.renamed(names)
+
+
+def _meet(one: DefinedStep, other: DefinedStep) -> bool:
+    """Whether some build surely has the one if it has the other."""
+    verdicts = ((one.by_conditions(each), other.by_conditions(each)) for each in USUAL)
+    return one.condition_texts() == other.condition_texts() or any(
+        a.runs and b.runs and (a.is_certain or b.is_certain) for a, b in verdicts
+    )
+
+
 def told_apart(
     old: Definition, new: Definition, has_run: Callable[[DefinedStep], bool]
 ) -> Definition:
@@ -297,12 +320,7 @@ def told_apart(
             numbers = (numbered(plain, number) for number in count(2))
             names[key] = next(name for name in numbers if (step.workflow, name) not in taken)
         taken.add((step.workflow, names[key]))
-    renamed = {
-        key: replace(step, name=names[key], other_names=())
-        for key, step in new.jobs.items()
-        if step.name != names[key]
-    }
-    return new.with_steps({**new.steps, **renamed}.values()) if renamed else new
+    return new.renamed(names)
 
 
 def _successors(old: Mapping[str, DefinedStep], new: Mapping[str, DefinedStep]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.groups import grouped
-from explorer.core.names import UNKNOWN_QUEUE
+from explorer.core.names import UNKNOWN_QUEUE, unnumbered
 from explorer.definitions.dialect import (
     Condition,
     DefinitionSource,
@@ -48,6 +48,7 @@ class DefinedStep:
     devices: int | None = None
     nodes: int | None = None
     shards: int = 1
+    is_guessed: bool = False  # its queue or its jobs rest on a default that a build may not use
     shard_variable: str = ""  # what tells a job which of the shards it is
     automatic_shard: bool = False  # as asked for
     automatic_splitter: str | None = None  # what then picks the shards, if the step allows it
@@ -184,6 +185,15 @@ class Definition:
     def with_steps(self, steps: Iterable[DefinedStep]) -> "Definition":
         return replace(self, steps=linked(steps))
 
+    def renamed(self, names: Mapping[str, str]) -> "Definition":
+        """With these names, by key."""
+        steps = {
+            key: replace(self.steps[key], name=name, other_names=())
+            for key, name in names.items()
+            if name != self.steps[key].name
+        }
+        return self.with_steps({**self.steps, **steps}.values()) if steps else self
+
     def part(self, workflows: Collection[str]) -> "Definition":
         """With the steps of just these, if it has workflows."""
         steps = (step for step in self.steps.values() if step.workflow in workflows)
@@ -206,6 +216,13 @@ class Definition:
     @cached_property
     def jobs(self) -> dict[str, DefinedStep]:
         return {key: step for key, step in self.steps.items() if step.kind == "job"}
+
+    @cached_property
+    def namesakes(self) -> list[list[DefinedStep]]:
+        """The steps of one label and queue, where their conditions differ."""
+        alike = grouped(((s.workflow, unnumbered(s.name), s.queue), s) for s in self.jobs.values())
+        several = (steps for steps in alike.values() if len(steps) > 1)
+        return [steps for steps in several if len({(*s.condition_texts(),) for s in steps}) > 1]
 
     @cached_property
     def index(self) -> StepIndex:

@@ -31,6 +31,7 @@ _LOOKS_LIKE_A_TAG = re.compile(r"v?\d+(\.\d+)+.*")
 _NAMED_IN_A_CONDITION = {"nightly": "schedule", "merge_queue": "merge_queue"}
 _UNUSUAL = Trigger(event="api", branch=OTHER_BRANCH)  # which a list of builds hardly has
 _BUILDS = {PULL_REQUEST: "pull requests", "other_branch": "pushes"}
+_SHARED = "another step has its name"
 _SUPERSEDING = {"superseded", "duplicates"}
 
 Settings = dict[str, Any]  # of a gate
@@ -42,7 +43,7 @@ class Pair(NamedTuple):
     name: str
     old: DefinedStep | None
     new: DefinedStep
-    from_queue: str | None = None  # where a step on another has its name, and runs at other times
+    from_queue: str | None = None  # where another step has its name, and runs at other times
 
 
 class Traffic(NamedTuple):
@@ -130,7 +131,7 @@ class Gates:
             elif isinstance(change, StepChange) and change.remove:
                 yield replace(change, from_queue=pair.from_queue)
             else:
-                self._leave(pair, "when it runs", "a step on another queue has its name")
+                self._leave(pair, "when it runs", _SHARED)
 
     def of_new(self, pair: Pair) -> list[Gate | StepChange] | None:
         """What keeps a new step to the builds that will run it. None if there are none."""
@@ -160,6 +161,18 @@ class Gates:
             ran = [trigger for trigger in triggers if self._ran(pair, trigger)]
             if runs := [trigger for trigger in ran[:1] or triggers if self._runs(pair, trigger)]:
                 found[occasion] = runs[0]
+        return found
+
+    def places(self, step: DefinedStep, namesakes: Sequence[DefinedStep]) -> dict[str, int]:
+        """On each occasion that ran an old step, its place among the namesakes that ran too."""
+        pair, found = Pair(step.name, step, step), {}
+        for occasion, triggers in (self._triggers(pair) | self._real).items():
+            keys = {key for each in triggers for key in self._running(self.old, each)}
+            ran = [each for each in namesakes if each.key in keys and self._traffic.has(occasion)]
+            if step in ran and sum(each.name == step.name for each in ran) > 1:
+                self._leave(pair, f"its runs on {occasion.replace('_', ' ')}", _SHARED, occasion)
+            elif step in ran:
+                found[occasion] = ran.index(step)
         return found
 
     def starts(self, pair: Pair) -> bool:

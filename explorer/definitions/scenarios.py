@@ -98,9 +98,11 @@ class _Reader:
             if not change.old or (not name and self._is_resumed(change, gates)):
                 alone += self._added(step, gates)
             elif name and change.new:
-                alone += self._changed(change, change.old, gates, moved.get(step, ()))
+                edits = self._changed(change, change.old, gates, moved.get(step, ()))
+                alone += self._in_own_builds(change.old, list(edits), gates)
             elif name:
-                alone.append(StepChange(name, self._from_queue(step), remove=True))
+                removal = StepChange(name, self._from_queue(step), remove=True)
+                alone += self._in_own_builds(step, [removal], gates)
             # One that has run, but no longer does, surely saves nothing by going.
             elif change.new or not (self.records and self.records.names[step]):
                 self.unpriced.append(Unpriced(step, f"a {change.kind} step", NO_RUN))
@@ -127,6 +129,21 @@ class _Reader:
         for change in changes:
             is_wider = change.step in shared and not change.on
             yield from (replace(change, on=on) for on in occasions) if is_wider else [change]
+
+    def _in_own_builds(
+        self, old: DefinedStep, edits: list[StepChange], gates: Gates
+    ) -> list[StepChange]:
+        """Where namesakes run at other times, under the name that it has on each occasion."""
+        namesakes = next((steps for steps in self.old.namesakes if old in steps), None)
+        if not (namesakes and edits and self.records):
+            return edits
+        found = []
+        for on, place in gates.places(old, namesakes).items():
+            name = self.names[old]
+            if self._without(name, self.homes[old], [on]):
+                name = self.names.get(namesakes[place], name)
+            found += [replace(each, step=name, on=on) for each in edits if each.on in (None, on)]
+        return found
 
     def _stored(self, step: DefinedStep) -> str | None:
         return self.records.current_name(step) if self.records else step.name

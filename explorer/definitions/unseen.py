@@ -5,6 +5,7 @@ In any doubt, a step stays as it runs.
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from explorer.core.changes import Gate, StepChange
 from explorer.core.groups import grouped
@@ -34,21 +35,27 @@ class Unseen:
             shared = set(map(_topic, self._of(definition)))
             removed = self.today.runs.keys() - self._own(definition).values()
             found = [each for each in found if _topic(each) in shared or each.step in removed]
-        return [each for each in found if isinstance(each, Gate) or not self._may_be_alias(each)]
+        labels = {queue for step in first.jobs.values() for queue in step.queues}
+        return [c for c in found if isinstance(c, Gate) or not self._may_be_alias(c, labels)]
 
-    def _may_be_alias(self, change: StepChange) -> bool:
-        """Whether its queue may be the step's own under another name, as "default" may be, or a
-        hosted runner's label where the history has names of its own."""
+    def _may_be_alias(self, change: StepChange, labels: Collection[str]) -> bool:
+        """Whether its queue may be the step's own under another name, as a table may give it.
+
+        Not if the history's name is a label too: one of the definition's, or of the same service.
+        """
         new, book = change.queue, self.today.book
-        if new is None or new in self.queues:
-            return new == UNKNOWN_QUEUE
-        old = self.today.runs[change.like or change.step][0].queue
-        return not book.is_priced(new) or bool(book.of(new).service) != bool(book.of(old).service)
+        if new is None:
+            return False
+        old, service = self.today.runs[change.like or change.step][0].queue, book.of(new).service
+        is_label = old in labels or (service and service == book.of(old).service)
+        is_known = new in self.queues or book.is_priced(new)
+        return not (is_label and is_known) or UNKNOWN_QUEUE in (old, new)
 
     def _own(self, definition: Definition) -> Names:
-        """Without those that share a name, whose runs cannot be told apart."""
+        """Without those that share a name in some builds, whose runs cannot be told apart."""
         steps = grouped((self.names[s], s) for s in definition.jobs.values() if s in self.names)
-        return {step: name for name, (step, *others) in steps.items() if not others}
+        unsure = set(chain(*definition.namesakes))
+        return {s: name for name, (s, *others) in steps.items() if not others and s not in unsure}
 
     def _of(self, definition: Definition) -> Iterator[StepChange | Gate]:
         names = self._own(definition)
@@ -58,7 +65,7 @@ class Unseen:
                 trigger = replace(example, default_branch=self.default_branch)
                 yield from self._started(definition, names, trigger)
                 yield from self._cancelled(definition, replace(trigger, run_all=True))
-        for step, name in names.items():
+        for step, name in (each for each in names.items() if not each[0].is_guessed):
             yield from self._moved(step, name)
             if (change := self._resharded(StepChange(name), step)).settings():
                 yield change
@@ -102,7 +109,7 @@ class Unseen:
                 if always[step.key].surely_runs and definition.rules.foresees(step.key, trigger):
                     yield StepChange(name, on=on, add=True, like=name)
             # It goes into just the builds that have its like, whatever decides on those.
-            elif at_most[step.key].surely_runs and name not in today.runs:
+            elif at_most[step.key].surely_runs and name not in today.runs and not step.is_guessed:
                 queue, cells = step.queue_on(trigger), nearest_cells(name, running)
                 if cells and not nearest_cells(name, self.unnamed):
                     new = StepChange(name, on=on, add=True, like=cells[-1], queue=queue)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from explorer.core.errors import ExplorerError
 from explorer.core.scenario import Scenario
-from explorer.definitions.changes import told_apart
+from explorer.definitions.changes import numbered_by_build, told_apart
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.from_history import completed
 from explorer.definitions.records import Records, stored_name
@@ -148,6 +148,7 @@ def with_history(
     else:
         pipeline = pipeline_of(space, _jobs(found), wanted)
         pipelines = {"": pipeline} if pipeline else {}
+    found[0] = numbered_by_build(found[0], partial(_runs, space, pipelines))
     found[1:] = [told_apart(found[0], new, partial(_runs, space, pipelines)) for new in found[1:]]
     if not pipelines:
         return found, None

@@ -207,8 +207,8 @@ class Wanted:
     def _steps_named(self, name: str) -> list[DefinedStep]:
         """By the definition's own names, or else by one that only the history knows."""
         jobs, records = self.definition.jobs, self.records
-        found = [step for step in jobs.values() if step.name == name] or self.definition.find(name)
-        if found := [step for step in found if step.kind == "job"]:
+        found = [s for s in jobs.values() if name in (s.name, self._settled.get(s.key, s).name)]
+        if found := [step for step in found or self.definition.find(name) if step.kind == "job"]:
             is_one_entry = len({entry_of(self.definition, step) for step in found}) == 1
             return self._in_one_workflow(f'"{name}" is in', found, is_one_entry=is_one_entry)
         if name in self._new:  # it could not be made, and is left to a person as a whole

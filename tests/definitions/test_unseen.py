@@ -148,6 +148,31 @@ def test_a_history_with_its_own_names_for_hosted_runners_keeps_them(ci, write, r
     assert (found.machine_seconds, found.cost_usd) == (600, None)
 
 
+def test_a_tables_own_name_stays_beside_a_label_that_the_history_has(tmp_path, write):
+    prices = write("prices.toml", "[queues]\nlinux.usd_per_hour = 6")
+    ci = explorer.open(tmp_path / "own.duckdb", prices=prices)
+    queues = {"e2e": "linux", "lint": "ubuntu-latest"}
+    rows = [{"build": 1, "step": s, "queue": q, "duration_seconds": 600} for s, q in queues.items()]
+    ci.add(write("jobs.csv", rows))
+    path = write("ci.yml", f"on: pull_request\njobs:\n{E2E}{E2E.replace('e2e', 'lint')}")
+    assert ci.steps(path).cost_usd == approx(1.06)
+
+
+@pytest.mark.parametrize("test", ["github.repository == 'acme/private'", "!inputs.small"])
+def test_a_runner_that_rests_on_a_guess_moves_nothing(month, write, test):
+    chosen = f"${{{{ {test} && 'macos-latest' || 'ubuntu-latest' }}}}"
+    path = write("ci.yml", WORKFLOW.replace(E2E, E2E.replace("ubuntu-latest", chosen)))
+    assert month.steps(path).cost_per_month_usd == approx(MONTH_USD)
+
+
+@pytest.mark.parametrize("field", ["agents: {queue: '${Q:-macos-latest}'}", "parallelism: ${N:-8}"])
+def test_a_variables_default_is_not_what_an_upload_must_use(month, write, field):
+    text = f"agents: {{queue: ubuntu-latest}}\nsteps:\n- label: slow\n- label: e2e\n  {field}"
+    assert month.steps(write("pipeline.yml", text)).cost_per_month_usd == approx(
+        MONTH_USD + 60 * 0.06  # pull requests run "slow" too
+    )
+
+
 def test_a_new_cell_has_the_shards_of_its_matrix(month, write):
     text = WORKFLOW.replace("[a, b]", "[a, b, c], shard: [1, 2]")
     text = text.replace("pytest tests", "'pytest --splits 2 --group ${{ matrix.shard }}'")

@@ -270,6 +270,66 @@ def test_a_third_namesake_is_like_one_of_the_two(diff):
     assert monthly(diff([step(), ON_BIG], [step(), ON_BIG, step(key="third")])) == (12, [])
 
 
+IN_TURN = having(month([PULL_REQUEST, BOT, MAIN]))
+QUICK, FULL = {"label": "test", "command": "./quick"}, {"label": "test", "command": "./full"}
+OFF_MAIN, ON_MAIN = QUICK | {"branches": "!main"}, FULL | {"branches": "main"}
+
+
+@IN_TURN
+@pytest.mark.parametrize(
+    ("quick", "full"),
+    [
+        (OFF_MAIN, ON_MAIN),
+        (OFF_MAIN | {"key": "quick"}, ON_MAIN | {"key": "full"}),
+        (QUICK | {"if": 'build.branch != "main"'}, FULL | {"if": 'build.branch == "main"'}),
+    ],
+)
+def test_namesakes_that_no_build_has_together_share_a_name(diff, quick, full):
+    found = diff([quick, full], [quick])
+    assert found.before.cost_per_month_usd == pytest.approx(90 * 0.21)
+    assert monthly(found) == (-6, [])
+    assert monthly(diff([quick, full], [full])) == (-12, [])
+
+
+@IN_TURN
+def test_a_patch_reaches_all_the_steps_that_share_a_name(pipeline, write):
+    steps = [{"label": "lint"}, OFF_MAIN, ON_MAIN]
+    path = write("pipeline.yml", yaml.safe_dump({"agents": {"queue": "small"}, "steps": steps}))
+    patched = pipeline.apply(write("s.toml", '[[change]]\nstep = "test"\nremove = true'), path)
+    assert patched.difference.cost_per_month_usd == pytest.approx(-18)
+
+
+@IN_TURN
+def test_namesakes_that_only_a_build_tells_apart_are_billed_but_not_priced(diff):
+    quick, full = QUICK | {"if": "build.message !~ /all/"}, FULL | {"if": "build.message =~ /all/"}
+    found = diff([quick, full], [full])
+    assert found.before.cost_per_month_usd == pytest.approx(90 * 0.21)
+    assert monthly(found) == (0, ["its runs on default branch", "its runs on pull request"])
+
+
+@IN_TURN
+def test_a_workflows_jobs_that_never_meet_share_a_name_too(diff_of_workflows):
+    quick, full = ({"name": "test", "if": f"github.event_name {op} 'push'"} for op in ("!=", "=="))
+    on = ["push", "pull_request"]
+    found = diff_of_workflows((on, {"quick": quick, "slow": full}), (on, {"quick": quick}))
+    assert found.before.cost_per_month_usd == pytest.approx(90 * 0.21)
+    assert monthly(found) == (-6, [])
+
+
+def with_second(jobs, on):
+    """Those events' builds have a "test #2" as well, which takes 10 minutes."""
+    own = (job for job in jobs if job["step"] == "test" and job["event"] in on)
+    return [*jobs, *(job | {"step": "test #2", "duration_seconds": 600} for job in own)]
+
+
+@HISTORIES.given(with_second(month([PULL_REQUEST, MAIN]), ["push"]))
+def test_a_step_takes_the_name_of_a_namesake_that_a_build_skips(diff):
+    found = diff([ON_MAIN, QUICK], [ON_MAIN])
+    assert found.before.cost_per_month_usd == pytest.approx(60 * 0.21 + 3)
+    assert monthly(found) == (-6 - 3, [])
+    assert monthly(diff([ON_MAIN, QUICK], [QUICK])) == (-6, [])
+
+
 @ONE
 def test_tests_that_go_behind_a_script_save_nothing(diff):
     assert monthly(diff(step(), step(command="make test"))) == (0, ["commands"])

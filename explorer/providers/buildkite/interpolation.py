@@ -26,6 +26,7 @@ class Interpolation:
 
     def __init__(self, top: Node, inherited: Mapping[str, object]) -> None:
         self.variables = {name: text for name, text in inherited.items() if isinstance(text, str)}
+        self.results: set[str] = set()  # of all the texts that have variables
         self._room = MAX_EXPANDED
         env = top.get("env")
         for name, value in env.fields.items() if env else ():
@@ -37,7 +38,9 @@ class Interpolation:
         if isinstance(node.data, str):
             if "$" not in node.data:
                 return node
-            return replace(node, data=self._expression(node, 0, 0)[0])
+            text, _ = self._expression(node, 0, 0)
+            self.results.add(text)
+            return replace(node, data=text)
         if node.is_mapping:
             fields = {name: self.applied(child) for name, child in node.fields.items()}
             is_same = all(fields[name] is child for name, child in node.fields.items())

@@ -66,6 +66,7 @@ class PipelineReader:
     has_uploads: bool = False
     taken: Counter[str] = field(default_factory=Counter)
     paths: set[str] = field(default_factory=set)
+    substituted: set[str] = field(default_factory=set)  # values that an upload's environment sets
     uploaded_by: dict[str, list[str]] = field(default_factory=dict)  # keys, by the uploader's
 
     def read(self, path: str, **inherited: Any) -> list[str]:
@@ -74,7 +75,9 @@ class PipelineReader:
         assert top is not None
         self.paths.add(path)
         scope = DefinedStep("", "", top, **inherited)
-        top = Interpolation(top, scope.env).applied(top)
+        interpolation = Interpolation(top, scope.env)
+        top = interpolation.applied(top)
+        self.substituted |= {text.removeprefix("queue=") for text in interpolation.results}
         self.taken.update(_given_keys(top))
         env = {**scope.env, **parse(PipelineFields, top).env}
         defaults = set_fields(top, _STEP_DEFAULTS) | {"agents": agents_of(top)}
@@ -182,6 +185,7 @@ class PipelineReader:
             label=label,
             queue=queue,
             shards=job.parallelism,
+            is_guessed=not self.substituted.isdisjoint((queue, str(node.data.get("parallelism")))),
             shard_variable=SHARD_VARIABLE,
             commands=(*job.commands, *plugin_commands(node)),
             env={**step.env, **job.env},

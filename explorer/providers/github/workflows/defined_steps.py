@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from explorer.core.groups import grouped
 from explorer.core.names import UNKNOWN_QUEUE, numbered
@@ -112,6 +113,7 @@ def _step(group: JobCondition, workflow: str, taken: Counter[str]) -> DefinedSte
         queue_choices=level.queue_choices,
         is_queue_known=bool(level.queue) and "${{" not in level.queue,
         shards=len(shards),
+        is_guessed=_is_guessed(levels),
         depends_on=tuple(need for each in levels for need in each.job.needs),
         depends_line=job.node.line_of("needs"),
         conditions=(group,),
@@ -135,6 +137,16 @@ def _step(group: JobCondition, workflow: str, taken: Counter[str]) -> DefinedSte
 
 def _plain_queue(queue: str) -> str:
     return UNKNOWN_QUEUE if not queue or "${{" in queue else queue
+
+
+def _is_guessed(levels: Sequence[Level]) -> bool:
+    """Whether the repository's name, or an input that a person may give, chooses its runners."""
+    read = [
+        read_by([*map(each.job.fields.get, ("runs-on", "strategy", "with"))]) for each in levels
+    ]
+    return any(path.startswith("inputs") for path in read[0]) or any(
+        path.startswith(("github.repository", "github.event.inputs")) for path in chain(*read)
+    )
 
 
 def _shard_axes(runs: Sequence[JobRun]) -> tuple[str, ...]:
