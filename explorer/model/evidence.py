@@ -1,6 +1,9 @@
 """How a parameter is learned: a step's own runs, shrunk to its pipeline's, and then to a prior."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 from explorer.core.estimate import Estimate, Spread
@@ -24,6 +27,20 @@ def shrink_estimate(seen: Estimate, cases: float, prior: Estimate) -> Estimate:
 
 def shrink_spread(seen: Spread, cases: float, prior: Spread) -> Spread:
     return Spread(shrink(seen.down, cases, prior.down), shrink(seen.up, cases, prior.up))
+
+
+def pooled(seen: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """One value and its error, from several of a step's own with theirs.
+
+    Where they agree better than their errors allow for, those were too large.
+    """
+    weights = [error**-2 for _, error in seen]
+    mean = fmean([value for value, _ in seen], weights)
+    # One that is far less sure than the others would agree with anything, so it hardly counts.
+    checks = sum(weights) ** 2 / sum(weight**2 for weight in weights) - 1
+    misses = sum(((value - mean) / error) ** 2 for value, error in seen)
+    scatter = math.sqrt(misses / max(1, len(seen) - 1))
+    return mean, shrink(scatter, OWN_CASES * checks, 1.0) / math.sqrt(sum(weights))
 
 
 @dataclass(frozen=True)

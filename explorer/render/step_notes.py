@@ -37,7 +37,7 @@ def notes(option: Prediction) -> list[str]:
     told, planner, setup = option.assumptions, option.planner, option.loads[0].setup_seconds
     text = f"Each job pays {format_duration(setup)} of setup" if setup else "No setup is counted"
     text += f" ({told.setup.source})"
-    is_shown = any(phase.fixed_share and phase.repeated_seconds for phase in option.phases)
+    is_shown = any(phase.is_partly_fixed for phase in option.phases)
     if is_shown and not option.phases[0].is_recorded:
         text = f"Each job repeats {format_duration(option.loads[0].fixed_seconds)} ({BY_COUNTS})"
     elif (option.shards > 1 or is_shown) and (repeating := _repeating(option)):

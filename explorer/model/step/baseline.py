@@ -122,7 +122,7 @@ class Baseline:
         """With the tests held against the whole jobs, which may tell the setup."""
         given = self.setup if self.setup.is_given else None
         fit = _to_jobs(timings, self.model, self.profile, given)
-        is_shown = fit.untimed_seconds and any(phase.fixed_share for phase in self.phases)
+        is_shown = fit.untimed_seconds and any(phase.is_partly_fixed for phase in self.phases)
         if is_shown and self.repeated_seconds > fit.setup.seconds:
             shown = Setup(self.repeated_seconds, "estimated", BY_COUNTS, Spread(0.1, 0.1))
             fit = _to_jobs(timings, self.model, self.profile, shown)

@@ -144,13 +144,15 @@ class ShardCurve:
 
     def _find_hidden_share(self) -> Estimate:
         """Of the unsharded tests, what each shard pays again: start-up, compiling, fixtures."""
-        if not self.planner and (doubt := _doubt_in_fixed_shares(self.phases, self.anchor.shards)):
-            return doubt
-        if self.planner or self.change.splitter in ("even", NO_SPLITTER) or not self.may_split:
-            return Estimate(0.0, 0.0, 0.0)
         prior = self._priors.hidden_share
+        if self.planner or not self.may_split:
+            return Estimate(0.0, 0.0, 0.0)
+        if self.change.splitter in ("even", NO_SPLITTER):
+            prior = Estimate(0.0, 0.0, 0.0)
+        less, more = _doubt_in_fixed_shares(self.phases, self.anchor.shards)
         # A name that speaks of no tests moves it to the end of its range.
-        return prior if self.can_split else replace(prior, expected=prior.high)
+        expected = prior.expected if self.can_split else prior.high
+        return Estimate(expected, prior.low + less, max(prior.high, more))
 
     @cached_property
     def _sums(self) -> tuple[PhaseSums, ...]:
@@ -295,8 +297,7 @@ class ShardCurve:
         keeps_split = self.keeps_split(shards) and not self.change.drop_tests
         if keeps_split and self._is_as_it_ran:
             return
-        is_setup_moot = self._knows_repeats and not (self.planner or self.workers)
-        ranges = {} if is_setup_moot else {"setup": self.there.setup.spread.around(1)}
+        ranges = {"setup": self.there.setup.spread.around(1)}
         if self.there.speed:
             ranges["speed"] = self.there.speed.spread.around(1)
         if self.workers:
@@ -327,15 +328,15 @@ def _for_change(baseline: Baseline, change: StepChange, planner: Planner | None)
     return Baseline(baseline.model, profile, setup, roles)
 
 
-def _doubt_in_fixed_shares(phases: Sequence[Phase], shards: int) -> Estimate | None:
+def _doubt_in_fixed_shares(phases: Sequence[Phase], shards: int) -> tuple[float, float]:
     """As a hidden share, where the step's own runs show what each of today's `shards` repeats."""
     shown = [(phase.seconds, phase.fixed_share) for phase in phases if phase.fixed_share]
     tests = sums(phases, "splits").total * shards
-    if not shown or not tests:
-        return None
+    if not tests:
+        return 0.0, 0.0
     less = sum(seconds * (share.low - share.expected) for seconds, share in shown)
     more = sum(seconds * (share.high - share.expected) for seconds, share in shown)
-    return Estimate(0.0, *(each / (tests - (shards - 1) * each) for each in (less, more)))
+    return less / (tests - (shards - 1) * less), more / (tests - (shards - 1) * more)
 
 
 def _with_untimed(planner: Planner, shards: int, work: float, lumpiness: float) -> list[Part]:

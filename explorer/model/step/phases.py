@@ -6,7 +6,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from explorer.core.errors import ExplorerError, suggest
-from explorer.core.estimate import Estimate
+from explorer.core.estimate import Estimate, middle
 from explorer.core.groups import grouped
 from explorer.model.step import naming
 from explorer.model.step.counts import BY_COUNTS, Repeated, whole_job
@@ -22,7 +22,6 @@ START_UP = "start-up and collection"  # what the tests' phase takes beyond its t
 TESTS, JOB = "tests", "job"  # the one phase of a step that has none on record
 
 _LONG_ENOUGH_SECONDS = 20  # a shorter phase's times are mostly noise
-_DRIFT = 0.1  # of what repeats: how far it may be off, however steady the runs that show it
 AS_GIVEN = "as given"
 _NO_TESTS = "by its name it may run no tests"
 
@@ -44,6 +43,10 @@ class Phase:
         if self.role == "repeats":
             return self.seconds
         return self.seconds * self.fixed_share.expected if self.fixed_share else 0.0
+
+    @property
+    def is_partly_fixed(self) -> bool:
+        return self.role == "splits" and self.repeated_seconds > 0
 
     def seconds_that(self, role: Role) -> float:
         return self.repeated_seconds if role == "repeats" else self.seconds - self.repeated_seconds
@@ -129,13 +132,12 @@ def _within(phases: list[Phase], most_seconds: float) -> list[Phase]:
 def _with_roles(
     phases: list[Phase], profile: Profile, roles: Roles, has_tests: bool
 ) -> list[Phase]:
-    holds_tests = _holding_tests(phases, profile, roles.test_seconds)
+    holds_tests = _holding_tests(phases, profile, _tested(profile, roles))
+    by_counts = _roles_by_counts(phases, profile)
     found, untelling = [], []
     for phase in phases:
-        if repeated := _repeated(phase, profile):
-            phase = replace(
-                phase, role="repeats" if repeated.is_all else "splits", reason=BY_COUNTS
-            )
+        if phase in by_counts:
+            phase = replace(phase, role=by_counts[phase], reason=BY_COUNTS)
         elif phase is holds_tests:
             phase = replace(phase, role="splits", reason="the timed tests lie in it")
         elif naming.kind_of_phase(phase.name) == "tests":
@@ -156,6 +158,17 @@ def _with_roles(
     return found
 
 
+def _roles_by_counts(phases: list[Phase], profile: Profile) -> dict[Phase, Role]:
+    """Tests that kept pace with the count seem to repeat, so that takes more to show."""
+    seen = {phase: repeated for phase in phases if (repeated := _repeated(phase, profile))}
+    shrank = [phase for phase, each in seen.items() if each.seconds < each.of_seconds / 2]
+    found: dict[Phase, Role] = dict.fromkeys(shrank, "splits")
+    for phase, repeated in seen.items():
+        if repeated.is_sure or (shrank and repeated.is_all):
+            found[phase] = "repeats" if repeated.is_all else "splits"
+    return found
+
+
 def _with_start_up(phases: list[Phase], seconds: float) -> list[Phase]:
     found = []
     for phase in phases:
@@ -166,12 +179,8 @@ def _with_start_up(phases: list[Phase], seconds: float) -> list[Phase]:
     return found
 
 
-def _holding_tests(
-    phases: list[Phase], profile: Profile, test_seconds: float | None
-) -> Phase | None:
+def _holding_tests(phases: list[Phase], profile: Profile, test_seconds: float) -> Phase | None:
     """The phase that is about as long as the timed tests, unless those named as tests are."""
-    if test_seconds is None:
-        test_seconds = median([run.test_seconds for run in profile.runs if run.test_seconds] or [0])
     if not test_seconds or any(naming.kind_of_phase(phase.name) == "tests" for phase in phases):
         return None
     per_job = test_seconds / profile.shards
@@ -203,31 +212,34 @@ def _with_fixed_shares(phases: list[Phase], profile: Profile, roles: Roles) -> l
 def _by_whole_jobs(whole: Phase, profile: Profile, setup: Setup, roles: Roles) -> Phase:
     """The one phase of a step that has none on record, with what repeats beyond the setup."""
     repeated = None if setup.is_given else profile.counts.repeated(whole_job)
-    if repeated is None or not whole.seconds or (repeated.is_all and roles.has_tests):
+    if repeated is None or not whole.seconds:
         return whole
-    whole = replace(whole, reason=BY_COUNTS, is_doubtful=False)
-    if repeated.is_all:
-        return replace(whole, role="repeats")
-    return _with_fixed_share(whole, repeated, _untimed(whole.seconds, profile, roles), setup)
+    if repeated.is_all and (roles.has_tests or _tested(profile, roles)):
+        return whole
+    if repeated.is_all and repeated.is_sure:
+        return replace(whole, role="repeats", reason=BY_COUNTS, is_doubtful=False)
+    if repeated.is_sure or setup.source == BY_COUNTS:
+        whole = replace(whole, reason=BY_COUNTS)
+    whole = replace(whole, is_doubtful=whole.is_doubtful and repeated.is_all)
+    beyond = repeated._replace(seconds=repeated.seconds - setup.seconds)
+    return _with_fixed_share(whole, beyond, _untimed(whole.seconds, profile, roles))
+
+
+def _tested(profile: Profile, roles: Roles) -> float:
+    """The time of all its tests, by their timings or else as its jobs report it."""
+    return roles.test_seconds or middle(run.test_seconds for run in profile.runs) or 0.0
 
 
 def _untimed(seconds: float, profile: Profile, roles: Roles) -> float:
     """Of a job's `seconds`, those outside its timed tests, whose own times tell what repeats."""
-    tested = roles.test_seconds or 0.0
+    tested = _tested(profile, roles)
     is_side_by_side = tested > profile.machine_seconds
     return seconds if is_side_by_side else max(0.0, seconds - tested / profile.shards)
 
 
-def _with_fixed_share(
-    phase: Phase, repeated: Repeated, most_seconds: float, setup: Setup | None = None
-) -> Phase:
-    """`setup` is given where `repeated` has it too. Noise adds nothing to one that is known."""
-    seen, least = repeated.seconds - (setup.seconds if setup else 0.0), 0.0
-    seconds = seen if seen > repeated.error_seconds else 0.0
-    if setup and setup.basis == "assumed":
-        seconds, least = max(0.0, seen), -setup.seconds
-    error = repeated.error_seconds + _DRIFT * repeated.seconds
-    ends = seconds, max(least, min(seconds, seen - error)), max(seconds, seen + error)
+def _with_fixed_share(phase: Phase, repeated: Repeated, most_seconds: float) -> Phase:
+    seen, error = max(0.0, repeated.seconds), repeated.error_seconds
+    ends = (seen, max(0.0, seen - error), seen + error) if repeated.is_sure else (0.0, 0.0, seen)
     shares = (min(each, most_seconds, phase.seconds) / phase.seconds for each in ends)
     return replace(phase, fixed_share=Estimate(*shares))
 

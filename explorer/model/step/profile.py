@@ -115,7 +115,8 @@ def profile_of(
     if setup.basis != "measured" and any(run.phases for run in typical):
         setup = replace(setups.measured(0.0), source="its phases are listed instead")
     alike = [run for run in sound if run.trunk == typical[-1].trunk] if by_trigger else sound
-    counts = Counts() if is_too_fast else Counts.of(alike, priors.run_noise)
+    counts = Counts() if is_too_fast else Counts.of(alike, typical, priors)
+    # Tests that grew with the count overstate what repeats, so a low figure need not be sure.
     if setup.basis != "measured" and (repeated := counts.repeated(whole_job)):
         most = repeated.seconds + (0.0 if setup.basis == "assumed" else repeated.error_seconds)
         if most < setup.seconds:
