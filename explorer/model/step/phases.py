@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from explorer.core.errors import ExplorerError, suggest
 from explorer.core.estimate import Estimate, middle
 from explorer.core.groups import grouped
+from explorer.model.series import WINDOW
 from explorer.model.step import naming
 from explorer.model.step.counts import BY_COUNTS, Repeated, whole_job
 from explorer.model.step.history import Run
@@ -159,14 +160,27 @@ def _with_roles(
 
 
 def _roles_by_counts(phases: list[Phase], profile: Profile) -> dict[Phase, Role]:
-    """Tests that kept pace with the count seem to repeat, so that takes more to show."""
-    seen = {phase: repeated for phase in phases if (repeated := _repeated(phase, profile))}
-    shrank = [phase for phase, each in seen.items() if each.seconds < each.of_seconds / 2]
-    found: dict[Phase, Role] = dict.fromkeys(shrank, "splits")
-    for phase, repeated in seen.items():
-        if repeated.is_sure or (shrank and repeated.is_all):
+    """Tests that kept pace with the count seem to repeat. That takes more to show, unless another
+    phase of the same jobs got shorter."""
+    seen = {phase: role for phase in phases if (role := _by_shard_counts(phase.name, profile))}
+    found = seen if "splits" in seen.values() else {}
+    for phase in phases:
+        if (repeated := _repeated(phase, profile)) and repeated.is_sure:
             found[phase] = "repeats" if repeated.is_all else "splits"
     return found
+
+
+def _by_shard_counts(name: str, profile: Profile) -> Role | None:
+    """A phase splits if its time a job was nearer to the divided one than to the same."""
+    runs = profile.sound_runs
+    by_count = grouped((r.shards, time) for r in runs for each, time, _ in r.phases if each == name)
+    if len(by_count) < 2:
+        return None
+    few, many = min(by_count), max(by_count)
+    before, after = median(by_count[few][-WINDOW:]), median(by_count[many][-WINDOW:])
+    if before < _LONG_ENOUGH_SECONDS:
+        return None
+    return "splits" if after < before * (1 + few / many) / 2 else "repeats"
 
 
 def _with_start_up(phases: list[Phase], seconds: float) -> list[Phase]:

@@ -71,8 +71,7 @@ def test_an_unknown_phase_is_refused_by_name():
 
 
 def test_times_at_two_shard_counts_beat_a_phases_name():
-    one, two = run(build=800, tests=400), run(shards=2, build=410, tests=395)
-    known = predictor(*[one] * 3, *[two] * 3)
+    known = predictor(run(build=800, tests=400), run(shards=2, build=410, tests=395))
     roles = {phase.name: phase.role for phase in known.today("ci").phases}
     assert roles == {"build": "splits", "tests": "repeats"}
 
