@@ -39,32 +39,32 @@ class Tree(ABC):
 
 class Folder(Tree):
     def __init__(self, top: Path) -> None:
-        self._top = top
+        self.top = top
 
     def name(self, path: str) -> str:
-        return str(self._top / path)
+        return str(self.top / path)
 
     def has(self, path: str) -> bool:
-        return os.path.isfile(self._top / path)  # noqa: PTH113 (never raises, unlike Path's)
+        return os.path.isfile(self.top / path)  # noqa: PTH113 (never raises, unlike Path's)
 
     def below(self, folder: str) -> list[str]:
         if "\0" in folder or folder.startswith("/"):
             return []
         return sorted(
-            (Path(parent) / name).relative_to(self._top).as_posix()
-            for parent, _, names in os.walk(self._top / folder)
+            (Path(parent) / name).relative_to(self.top).as_posix()
+            for parent, _, names in os.walk(self.top / folder)
             for name in names
         )
 
     def within(self, folder: str) -> list[str]:
-        _, _, names = next(os.walk(self._top / folder), ("", [], []))
+        _, _, names = next(os.walk(self.top / folder), ("", [], []))
         return sorted(posixpath.join(folder, name) for name in names)
 
     def read(self, path: str) -> str:
         # A pull request's link must not put a file from elsewhere into a message.
-        if not (self._top / path).resolve().is_relative_to(self._top.resolve()):
-            raise ExplorerError(f"{self.name(path)}: a link that leaves {self._top}.")
-        return read_text(self._top / path, MAX_FILE_BYTES)
+        if not (self.top / path).resolve().is_relative_to(self.top.resolve()):
+            raise ExplorerError(f"{self.name(path)}: a link that leaves {self.top}.")
+        return read_text(self.top / path, MAX_FILE_BYTES)
 
 
 class Revision(Tree):

@@ -52,6 +52,21 @@ def nearby() -> tuple[str, str] | None:
     return "HEAD" if is_committed else str(top), str(top)
 
 
+def committed(name: str | Path) -> tuple[str, Path | None] | None:
+    """A definition on disk as the last commit has it, and its repository if that is elsewhere."""
+    tree, start = _locate(str(name), Path())
+    if not isinstance(tree, Folder):
+        return None
+    prefix = (git(tree.top, "rev-parse", "--show-prefix") or b"").decode().strip()
+    revision = f"HEAD:{prefix}{start}".rstrip(":/")
+    try:
+        read(revision, repository=tree.top)
+    except ExplorerError:
+        return None
+    here, there = (git(each, "rev-parse", "--show-toplevel") for each in (Path(), tree.top))
+    return revision, None if here == there else tree.top
+
+
 def _repository_top() -> Path | None:
     """The working folder, or the nearest one above it in the same clone, that has a definition."""
     entries = [entry for dialect in dialects() for entry in dialect.entries]

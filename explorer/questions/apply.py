@@ -18,11 +18,10 @@ from explorer.definitions.patching import files
 from explorer.definitions.patching.patched import ByHand, Patched
 from explorer.definitions.runner_calls import text_of
 from explorer.model.forecast.forecast import Forecast
-from explorer.providers.reading import read
+from explorer.providers.reading import committed, read
 from explorer.questions import options
 from explorer.questions.definition_forecasts import of_edit
 from explorer.questions.definitions import with_history
-from explorer.questions.diff_rows import overruns
 from explorer.questions.options import File, Option, question
 from explorer.questions.under_definition import forecast_under
 from explorer.questions.wanted_edits import Wanted
@@ -31,7 +30,7 @@ from explorer.render import forecast_notes, forecasts
 from explorer.render.result import Result
 from explorer.render.rows import About, Row
 from explorer.render.view import Table
-from explorer.render.words import command, listed, plural, quoted, shortened
+from explorer.render.words import command, flags, listed, plural, quoted, shortened
 
 TOLERANCE = 0.01  # of a figure, within which two forecasts count as one
 
@@ -82,8 +81,9 @@ def apply(
     patched = _patched(space, scenario, original, stored)
     changes = files.changes_of(patched)
     # Before any file is written, since the original's are read as they are needed.
-    found, timeouts = _forecast(space, patched, stored, repository) if changes else (None, [])
-    warnings = [*_example_labels(space, patched), *timeouts]
+    every = _forecasts(space, patched, stored, repository) if changes else []
+    found, warnings = next(iter(every), None), list(_example_labels(space, patched))
+    warnings += [words for each in every for words in forecast_notes.overruns(each)]
     if found and all(each.patched for each in patched.by_hand):
         warnings += _unlike_whatif(space, scenario, original, found)
     if write:
@@ -102,7 +102,11 @@ def apply(
         after=forecasts.side(found.after) if found else None,
         difference=forecasts.difference(found) if found else None,
     )
-    effect = f" With it, {forecasts.subject(found)} {forecasts.effect(found)}." if found else ""
+    late = forecast_notes.but_late(*every)
+    effect = (
+        f" With it, {forecasts.subject(found)} {forecasts.effect(found)}{late}." if found else ""
+    )
+    options_given = {"pipeline": pipeline, "devices": devices}
     return Result(
         _headline(data) + effect,
         data,
@@ -119,7 +123,7 @@ def apply(
             *(forecast_notes.left_out(found.history) if found else ()),
         ],
         output=None if write else data.patch,
-        next_command=command("diff", "HEAD", str(definition)) if write and changes else "",
+        next_command=_diff_command(definition, **options_given) if write and changes else "",
     )
 
 
@@ -143,17 +147,23 @@ def _patched(
     return patched
 
 
-def _forecast(
+def _forecasts(
     space: Workspace, patched: Patched, pipeline: str | None, repository: File
-) -> tuple[Forecast | None, list[str]]:
-    """That of `diff` for the pipeline that changes most, and the timeouts that would be passed."""
+) -> list[Forecast]:
+    """Those of `diff`, with the pipeline that changes most first."""
     sides, records = with_history(space, [patched.original, patched.definition], pipeline)
     if not records:
-        return None, []
-    comparison, priced = of_edit(space, sides, records, None, repository)
-    late = (each.words for each in overruns(comparison, priced) if each.is_expected)
-    warnings = [f"{words}. Give it a `timeout` in the scenario." for words in late]
-    return next(iter(priced.forecasts.values()), None), warnings
+        return []
+    _, priced = of_edit(space, sides, records, None, repository)
+    return list(priced.forecasts.values())
+
+
+def _diff_command(definition: File, **given: object) -> str:
+    """From the last commit to the files as they are now; blank if they are in no commit."""
+    if not (found := committed(definition)):
+        return ""
+    revision, repository = found
+    return command("diff", revision, definition, *flags(repository=repository, **given))
 
 
 def _stored(space: Workspace, scenario: Scenario) -> str | None:

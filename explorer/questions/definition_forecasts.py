@@ -1,12 +1,13 @@
 """The forecast for definitions, and its figures: of an edit to one, or of one as it stands."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Literal
 
-from explorer.core.changes import Gate, StepChange
+from explorer.core.changes import Gate
 from explorer.core.durations import format_duration
 from explorer.core.estimate import Basis, Estimate, weakest
 from explorer.core.scenario import Scenario
@@ -72,13 +73,8 @@ class Priced:
         """The predictor's, for where the step runs the most."""
         if not (side := self.outcome(step, when)):
             return None
-        name, predictor = self._name(step, when), side.history.predictor
-        runs = max(side.edited.runs[name], key=len)
-        if runs.change or runs.basis == "measured":
-            return side.history.reshaper.prediction(runs)
-        # The forecast has made it up, as by a merge, so no step's past tells of it.
-        jobs = predictor.baseline_of_jobs(runs.step, runs.queue, runs.usual.tolist())
-        return predictor.curve(StepChange(runs.step), jobs).at(runs.shards)
+        runs = max(side.edited.runs[self._name(step, when)], key=len)
+        return side.history.reshaper.as_made(runs)
 
     def figures(self, step: DefinedStep, when: When) -> StepFigures | None:
         side, found = self.outcome(step, when), self.prediction(step, when)
@@ -174,10 +170,17 @@ def of_edit(
     if not (records and records.has_current):
         return comparison, Priced(None, edits_of(comparison, None), {})
     edits, found = edits_of(comparison, records), {}
+    retimed = [c.step for c in comparison.changes if not c.old or "timeout_seconds" in c.fields]
     for pipeline, scenario in edits.scenarios.items():
         history = ready_for(space, records.histories(pipeline), scenario, clone)
         own = forecast(history, scenario, nights=edits.nights, tolerant=edits.tolerant)
-        found[pipeline] = replace(own, not_priced=[*own.not_priced, *_not_priced(edits, own)])
+        timeouts = {
+            edits.names[step]: step.timeout_seconds or math.inf
+            for step in retimed
+            if step in edits.names and edits.pipelines[step] == pipeline
+        }
+        not_priced = [*own.not_priced, *_not_priced(edits, own)]
+        found[pipeline] = replace(own, not_priced=not_priced, timeouts=timeouts)
     by_size = sorted(found.items(), key=lambda each: -_size(each[1]))
     return comparison, Priced(records, edits, dict(by_size))
 

@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 MOST_TRIGGERS = 10
-MOST_TIMEOUTS = 3
 
 
 @question("ship")
@@ -127,12 +126,15 @@ def _headline(comparison: DefinitionDiff, data: Diff, builds: Sequence[Forecast]
     if data.lost_tests:
         done.append(f"loses {plural(len(data.lost_tests), 'test target')}")
     # What a build that cannot pass would cost is no answer.
-    if overruns := [each for each in data.timeouts if each.is_expected]:
-        return f"This {listed(done)}, but {overruns[0].words}."
+    if late := next((t for t in data.timeouts if t.is_expected and not t.is_so_today), None):
+        name = definition_words.names(comparison.new, [late.key])
+        limit, wall = map(format_duration, (late.timeout_seconds, late.wall_seconds))
+        words = f"{name} would pass its timeout of {limit}: a job takes {wall}"
+        return f"This {listed(done)}, but {words}."
     if not builds:
         return f"This {listed(done)}."
     effect = forecasts.effect(builds[0]) if len(builds) == 1 else _effect_of_several(data)
-    return f"This {listed(done)}: {data.trigger} {effect}."
+    return f"This {listed(done)}: {data.trigger} {effect}{forecast_notes.but_late(*builds)}."
 
 
 def _effect_of_several(data: Diff) -> str:
@@ -156,9 +158,6 @@ def _warnings(comparison: DefinitionDiff, priced: Priced, data: Diff) -> Iterato
     new = comparison.new
     if lost := data.lost_tests:
         yield f"No job runs {quoted(map(definition_words.short, lost), 3)} any more."
-    yield from (f"{each.words}." for each in data.timeouts[:MOST_TIMEOUTS])
-    rest = [each.key for each in data.timeouts[MOST_TIMEOUTS:]]
-    yield from about("Also near or past their timeouts", new, rest)
     yield from (each.words for each in data.split_problems)
     if unsure := data.cannot_tell:
         yield f"Cannot tell if {plural(len(unsure), 'test target')} will still run in full."

@@ -15,7 +15,6 @@ from explorer.questions.definition_forecasts import Priced, Spend, StepFigures, 
 from explorer.render import forecasts
 from explorer.render.definition_words import (
     build_of,
-    names,
     sentence,
     short,
     split_warning,
@@ -119,8 +118,8 @@ class Overrun(Row):
     key: str
     wall_seconds: Seconds
     timeout_seconds: Seconds
-    is_expected: Annotated[bool, About("If not, only the top of its range is past it.")]
-    words: Annotated[str, Internal]
+    is_expected: Annotated[bool, About("If not, only its slower jobs, or the top of its range.")]
+    is_so_today: Annotated[bool, About("Its jobs run past it without the change too.")]
 
 
 class DiffSide(Side):
@@ -188,7 +187,7 @@ def data_of(comparison: DefinitionDiff, priced: Priced, builds: Sequence[Forecas
         lost_hardware=targets.get("lost_hardware", []),
         coverage=[LossRow(**vars(loss)) for loss in coverage],
         split_problems=list(_split_problems(changes, priced.records)),
-        timeouts=overruns(comparison, priced),
+        timeouts=list(_overruns(comparison, priced)),
         triggers=[_trigger_row(each, priced) for each in comparison.selections],
         settings=_fields_of(comparison.settings),
     )
@@ -266,24 +265,18 @@ def _trigger_row(each: TriggerDiff, priced: Priced) -> TriggerRow:
     )
 
 
-def overruns(comparison: DefinitionDiff, priced: Priced) -> list[Overrun]:
-    """Those that the change brings about or makes worse, the longest first."""
-    found = []
-    for change in comparison.changes:
-        old, new, limit = change.old, change.new, change.step.timeout_seconds
-        if not new or not limit or not (after := priced.prediction(new, "after")):
-            continue
-        before, wall = old and priced.prediction(old, "before"), after.wall.expected
-        if old and before and before.wall.expected / (old.timeout_seconds or 1e9) >= wall / limit:
-            continue
-        # The range of a step that is a mere guess would pass most timeouts.
-        if wall > limit or (after.wall.high > limit and after.basis != "assumed"):
-            name, verb = names(comparison.new, [new.key]), "would" if wall > limit else "may"
-            taken = f"a job takes {format_duration(wall)}"
-            words = f"{name} {verb} pass its timeout of {format_duration(limit)}: {taken}"
-            figures = {"wall_seconds": wall, "timeout_seconds": limit}
-            found.append(Overrun(key=new.key, **figures, is_expected=wall > limit, words=words))
-    return sorted(found, key=lambda each: -each.wall_seconds)
+def _overruns(comparison: DefinitionDiff, priced: Priced) -> Iterator[Overrun]:
+    edits, steps = priced.edits, [change.new for change in comparison.changes if change.new]
+    keys = {(edits.pipelines.get(step), edits.names.get(step)): step.key for step in steps}
+    for pipeline, found in priced.forecasts.items():
+        for each in found.overruns:
+            yield Overrun(
+                key=keys.get((pipeline, each.step), each.step),
+                wall_seconds=each.wall_seconds,
+                timeout_seconds=each.timeout_seconds,
+                is_expected=each.wall_seconds > each.timeout_seconds,
+                is_so_today=each.cause == "today",
+            )
 
 
 def _split(step: DefinedStep, records: Records | None) -> tuple[str | None, str | None, str | None]:

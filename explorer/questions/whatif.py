@@ -86,7 +86,7 @@ def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
         break_even_usd_per_hour=change.break_even_usd_per_hour,
         rows=rows,
         not_priced=told.not_priced(found),
-        suggested_agents=history.peaks,
+        suggested_agents={queue: history.peaks[queue] for queue in sorted(history.today.queues)},
         forecast=found,
     )
 
@@ -97,7 +97,7 @@ def answer(found: Forecast, next_command: str = "") -> Result[WhatIf]:
         subject=f"Pipeline {history.pipeline} · {found.scenario.title or 'what if'}",
         figures=told.figures(found),
         tables=[_by_trigger(found)],
-        warnings=[*forecast_notes.overruns(found), *forecast_notes.warnings(found)],
+        warnings=forecast_notes.warnings(found),
         notes=forecast_notes.notes(found),
         changes=effects.change_lines(found, rows),
         track_record=_track_record(found),
@@ -116,10 +116,8 @@ def _headline(found: Forecast) -> str:
     is_said = len(found.months) == 1 and hasattr(found.months[0][0], "step")
     if found.lost_steps and not is_said:
         headline += f", but no longer runs {plural(len(found.lost_steps), 'step')}"
-    elif late := sum(each.jobs for each in found.overruns):
-        headline += f", but {plural(late, 'job')} would time out"
-    elif killed := sum(each.cases for each in found.remarks if each.kind == "killed_passes"):
-        headline += f", but stops {plural(killed, 'job')} that passed"
+    elif late := forecast_notes.but_late(found):
+        headline += late
     elif all(effect.is_so_already for effect in found.effects):
         headline += ": that is how it runs today"
     return f"{headline}."

@@ -49,6 +49,7 @@ def warnings(found: Forecast) -> list[str]:
     today = found.history.today
     has_requests = "pull_request" in today.builds.trigger[today.started]
     return [
+        *overruns(found),
         *_not_priced(found),
         *_lost(found),
         *_remarks(filter(_is_alarming, found.remarks)),
@@ -62,15 +63,34 @@ def warnings(found: Forecast) -> list[str]:
     ]
 
 
+def but_late(*every: Forecast) -> str:
+    """To end a headline: the jobs that would time out because of the change, if any."""
+    late = [each for found in every for each in found.overruns]
+    if jobs := sum(each.jobs for each in late if each.cause == "longer"):
+        return f", but {plural(jobs, 'job')} would time out"
+    jobs = sum(each.jobs for each in late if each.cause == "timeout")
+    return f", but stops {plural(jobs, 'job')} that passed" if jobs else ""
+
+
 def overruns(found: Forecast) -> Iterator[str]:
-    """For a scenario. An edited definition says what its timeouts will be."""
-    for seconds, alike in grouped((each.timeout_seconds, each) for each in found.overruns).items():
-        late = plural(sum(each.jobs for each in alike), "job")
+    """Those that the change causes, and then those that it only adds to."""
+    by_cause = grouped((each.cause, each) for each in found.overruns)
+    if cut := by_cause.get("timeout"):
+        jobs, passes = sum(each.jobs for each in cut), sum(each.passes for each in cut)
+        steps = _names(each.step for each in cut)
+        yield f"{steps}: the timeout would have stopped {jobs:,} of {passes:,} jobs that passed."
+    for seconds, alike in grouped(
+        (e.timeout_seconds, e) for e in by_cause.get("longer", ())
+    ).items():
+        jobs = sum(each.jobs for each in alike)
+        late = f"{plural(jobs, 'job')} that passed would" if jobs else "jobs may"
         yield (
-            f"{_names(each.step for each in alike)}: {late} that passed would run "
-            f"into the timeout of {format_duration(seconds)}. The figures take them to finish, so "
-            "give a longer `timeout` in the scenario."
+            f"{_names(each.step for each in alike)}: {late} run into the timeout of "
+            f"{format_duration(seconds)}. The figures take them to finish, so give a longer "
+            "`timeout`."
         )
+    if steps := _names(each.step for each in by_cause.get("today", ())):
+        yield f"Jobs of {steps} already pass after their timeout today, so it may not be enforced."
 
 
 def notes(found: Forecast) -> list[str]:
@@ -193,8 +213,7 @@ def _lost(found: Forecast) -> Iterator[str]:
 
 
 def _is_alarming(remark: Remark) -> bool:
-    is_loss = remark.kind in ("killed_passes", "missed_failures") and remark.cases > 0
-    return is_loss or remark.kind == "no_match"
+    return (remark.kind == "missed_failures" and remark.cases > 0) or remark.kind == "no_match"
 
 
 def _remarks(remarks: Iterable[Remark]) -> Iterator[str]:
@@ -208,8 +227,6 @@ def _remark(alike: list[Remark]) -> str:
     total, among = sum(each.cases for each in alike), sum(each.of for each in alike)
     if kind == "no_match":
         return f'"{detail}" matches none of the {plural(of, "changed file")}. Is it a typo?'
-    if kind == "killed_passes":
-        return f"{steps}: the timeout would have stopped {total:,} of {among:,} jobs that passed."
     if kind == "missed_failures":
         skipped = f"{plural(among, 'run')} of {steps}" if steps else plural(among, "build")
         rule = "Skipping drafts" if detail == "skip_drafts" else "The path filter"
@@ -259,7 +276,8 @@ def _crowded(found: Forecast) -> Iterator[str]:
     crowded = [
         f"{peak} at once on {queue} (seen: {seen.get(queue, 0)})"
         for queue, peak in found.after.peaks.items()
-        if peak > _SHIFT * seen.get(queue, 1)
+        if peak > _SHIFT * max(seen.get(queue, 0), 1)
+        and peak > found.before.peaks.get(queue, 0)
         and not (month.fleet.agents_of(queue) or month.book.of(queue).service)
     ]
     if crowded:

@@ -435,3 +435,25 @@ def test_out_writes_one_scenario_and_says_which_rows_it_has(cli, demo, tmp_path)
 def test_a_mistake_is_refused(demo, options):
     with pytest.raises(ExplorerError, match=str(*options.values())):
         demo.advise(**options)
+
+
+@given(daily("Unit", 0, queue="ubuntu-latest", wait_seconds=5))
+def test_a_change_that_gains_nothing_is_no_advice(pipeline):
+    assert rows(pipeline) == []
+    moved = pipeline.whatif(Scenario().move("Unit", "ubuntu-latest-4-cores")).forecast
+    assert "assumed" in moved.effects[0].prediction.assumptions.speed.source
+
+
+@given(daily("Unit", 600, created_at=""))
+def test_builds_without_dates_are_not_said_to_span_a_day(pipeline):
+    assert "have no dates" in pipeline.advise().warnings[0]
+
+
+@given(
+    but(daily("Unit", 600, timeout_seconds=1200), 7, duration_seconds=1150)
+    + [job(day, "Unit", 660, queue="cheap", build=day) for day in range(-5, -1)]
+)
+def test_advice_that_would_stop_a_slow_job_says_so(pipeline):
+    found = pipeline.advise()
+    [late] = (words for words in pipeline.whatif(found.scenario).warnings if "timeout" in words)
+    assert "1 job that passed" in late and f"Row 1: {late}" in found.warnings

@@ -6,6 +6,7 @@ run lint ($0.012), test ($0.12) and mac ($0.31).
 
 import csv
 from datetime import datetime, timedelta
+from itertools import product
 
 import pytest
 from pytest import approx
@@ -276,3 +277,36 @@ def test_jobs_that_outgrow_their_timeout_are_named(ci, write):
         assert ("time out" in ci.whatif(one, definition=path).headline) == is_late
     for other in (one.timeout("test", "40m"), Scenario().change(step="test", shards=3)):
         assert "time out" not in ci.whatif(other).headline
+
+
+def test_every_question_tells_the_overruns_that_a_change_causes_from_todays(ci, write):
+    # Both take 10 min in two shards, and 19 min in one. Only "late" is past its timeout today.
+    times = {"duration_seconds": 600, "setup_seconds": 60, "queue": "q", "shards": 2}
+    cells = product(range(5), ("late", "tight"), (1, 2))
+    ci.add(write("j.csv", [{"build": b, "step": s, "shard": n, **times} for b, s, n in cells]))
+    step = "  - label: {}\n    command: pytest --shard-id=$$BUILDKITE_PARALLEL_JOB --num-shards="
+    step += "$$BUILDKITE_PARALLEL_JOB_COUNT\n    parallelism: 2\n    timeout_in_minutes: {}\n"
+    text = "steps:\n" + step.format("late", 8) + step.format("tight", 15)
+    old, new = write("old.yml", text), write("new.yml", text)
+    scenario = Scenario().shard("late", 1).shard("tight", 1)
+    asked, applied = ci.whatif(scenario, definition=old), ci.apply(scenario, new, write=True)
+    compared = ci.diff(old, new)
+    for found in (asked, applied, compared):
+        caused, todays = (words for words in found.warnings if "timeout" in words)
+        assert caused.startswith('"tight": 5 jobs that passed would run into the timeout of 15 min')
+        assert todays.startswith('Jobs of "late" already pass after their timeout today')
+    assert all(each.headline.endswith("but 5 jobs would time out.") for each in (asked, applied))
+    assert '"tight" would pass its timeout of 15 min: a job takes 19 min' in compared.headline
+    assert {t.key: t.is_so_today for t in compared.timeouts} == {"late": True, "tight": False}
+
+
+def test_the_most_jobs_seen_at_once_are_those_that_really_ran(ci, write):
+    times = {"duration_seconds": 600, "setup_seconds": 60, "queue": "q"}
+    ci.add(write("j.csv", [{"build": b, "step": s, **times} for b in range(5) for s in "ab"]))
+    step = "  - {{label: {}, command: pytest, agents: {{queue: q}}, parallelism: {}}}\n"
+    path = write("pipeline.yml", "steps:\n" + step.format("a", 4) + step.format("b", 1))
+    found = ci.whatif(Scenario().shard("b", 3), definition=path)
+    assert found.suggested_agents == {"q": 2}
+    assert any("7 at once on q (seen: 2)" in words for words in found.warnings)
+    unrelated = ci.whatif(Scenario().timeout("b", "1h"), definition=path)
+    assert not any("at once" in words for words in unrelated.warnings)

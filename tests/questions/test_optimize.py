@@ -133,6 +133,14 @@ def test_out_of_reach_it_gives_the_knee_and_not_the_last_minute(pipeline):
     assert "too little for their cost" in found["blockers"][0]["reason"]
 
 
+def test_shards_that_cost_nothing_must_be_worth_their_machine_time(ci, write):
+    # As above: the eighth shard is the last to pay for its 100 s.
+    ci.add(write("j.csv", [job("long", 3100, "free")]))
+    ci = explorer.open(prices=write("prices.toml", "[queues.free]\nusd_per_hour = 0\n"))
+    assert changes(ci.optimize("1m", splitter="even")) == {"long": (8, "free")}
+    assert changes(ci.optimize(351, splitter="even")) == {"long": (12, "free")}
+
+
 def history(seed):
     """Three noisy builds of nine steps, with dependencies and a retry now and then."""
     rng, rows = random.Random(seed), []

@@ -1,10 +1,10 @@
 """The one owner of a build's and a month's before and after."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, reduce
 from threading import Lock
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -32,7 +32,8 @@ _KEPT_TRIALS = 32
 class Difference(NamedTuple):
     """After less before, for the typical build and the month. Dollars are those of priced queues.
 
-    A range covers how wrong the steps' predictions may be, and which builds happened to come.
+    A range covers how wrong the steps' predictions may be. That of a mean also covers which builds
+    happened to come. A median of other builds is another figure, so the wall time's does not.
     """
 
     wall: Estimate
@@ -42,9 +43,15 @@ class Difference(NamedTuple):
 
 
 class Overrun(NamedTuple):
+    """A changed step that would or may pass its timeout."""
+
     step: str
+    # The change makes it longer, or gives it the timeout; or else it runs past that today too.
+    cause: Literal["longer", "timeout", "today"]
     timeout_seconds: float
-    jobs: int  # that passed, and would now take longer
+    wall_seconds: float
+    jobs: int  # of the `passes`, those that would take longer. If none, the top of its range does
+    passes: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +146,8 @@ class Forecast:
     months: Sequence[tuple[Entry, Month]]  # each entry, and the month with it and those before it
     not_priced: Sequence[NotPriced]
     queueing: bool = True  # without it, jobs wait for today's pools as long as they do today
+    # By step, those that an edited definition has and the scenario does not. Infinite for none.
+    timeouts: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def changed(self) -> Month:
@@ -146,19 +155,35 @@ class Forecast:
 
     @property
     def remarks(self) -> Sequence[Remark]:
-        return [*dict.fromkeys(self.changed.remarks), *_killed_passes(self.changed)]
+        return list(dict.fromkeys(self.changed.remarks))
 
     @cached_property
     def overruns(self) -> list[Overrun]:
-        """The runs whose passes grow beyond a timeout that the scenario leaves as it is."""
-        history, found = self.history, []
-        for runs in self.changed.every():
-            is_retimed = runs.prediction and runs not in history.today.runs.get(runs.step, ())
-            if is_retimed and not runs.timeout and (limit := history.timeout_seconds(runs)):
-                most = max(limit, history.longest_pass_seconds(runs.origin.step))
-                if late := int((runs.last["seconds"][runs.passed] > most).sum()):
-                    found.append(Overrun(runs.step, limit, late))
-        return found
+        """The longest first."""
+        today = set(self.history.today.every())
+        found = (self._overrun(runs) for runs in self.changed.every() if runs not in today)
+        return sorted(filter(None, found), key=lambda each: -each.wall_seconds)
+
+    def _overrun(self, runs: Runs) -> Overrun | None:
+        history, limit = self.history, runs.timeout or self.timeouts.get(runs.step)
+        if runs.prediction and not limit:
+            limit = history.timeout_seconds(runs) or history.written_timeout(runs)
+        if not limit:
+            return None
+        passes = runs.jobs["seconds"][runs.jobs["state"] == PASSED]
+        late, after = int((passes > limit).sum()), history.reshaper.as_made(runs)
+        own = (r for r in history.today.every([runs.step]) if r.is_from(runs.origin.from_queue))
+        was = max((history.reshaper.as_made(r).wall.expected for r in own), default=0.0)
+        now, figures = after.wall.expected, (limit, after.wall.expected, late, len(passes))
+        if runs.timeout and late:
+            return Overrun(runs.step, "timeout", *figures)
+        if history.longest_pass_seconds(runs.step) > limit and not was <= limit < now:
+            return Overrun(runs.step, "today", *figures) if now > was else None
+        # The range of a step that is a mere guess would pass most timeouts.
+        top = now if after.basis == "assumed" else after.wall.high
+        return (
+            Overrun(runs.step, "longer", *figures) if late or (now > was and top > limit) else None
+        )
 
     @property
     def builds(self) -> list[str]:
@@ -221,7 +246,6 @@ class Forecast:
             was, now = drawn(was[:, old.rows]), drawn(now[:, new.rows])
             return np.asarray(now.mean(axis=2) - was.mean(axis=2))
 
-        walls = np.median(drawn(new.walls), axis=2) - np.median(drawn(old.walls), axis=2)
         machine = mean_change(old.spend.machine_seconds, new.spend.machine_seconds)
         bill, cost, monthly = new.bill - old.bill, None, None
         if old.cost or new.cost:
@@ -233,7 +257,7 @@ class Forecast:
             # The share of that which a plan's included minutes do not make up for.
             paid = 1 - (new.included_usd - old.included_usd) / usage if usage else 1.0
             monthly = _change(usage * paid + fixed, drawn(added).sum(axis=2) * paid + fixed)
-        wall = _change(new.wall_seconds - old.wall_seconds, walls)
+        wall = _change(new.wall_seconds - old.wall_seconds, new.median_walls - old.median_walls)
         return Difference(wall, _change(bill.machine_seconds, machine), cost, monthly)
 
     @cached_property
@@ -320,14 +344,6 @@ def _commonest(history: History, month: Month) -> str | None:
     if not counts and month is not history.today:
         return _commonest(history, history.today)
     return max(counts, key=counts.__getitem__, default=None)
-
-
-def _killed_passes(month: Month) -> Iterator[Remark]:
-    for step, blocks in month.runs.items():
-        timed = (runs for runs in blocks if runs.timeout)
-        over = [r.jobs["seconds"][r.jobs["state"] == PASSED] > r.timeout for r in timed]
-        if killed := sum(int(each.sum()) for each in over):
-            yield Remark("killed_passes", step, killed, sum(map(len, over)))
 
 
 def _change(expected: float, drawn: Floats) -> Estimate:

@@ -28,6 +28,7 @@ Files = tuple[str, ...]
 class History:
     pipeline: str
     today: Month
+    observed: Month  # the same builds, before they became today's
     predictor: Predictor
     links: Links  # where the dependencies come from
     builds_per_day: float | None
@@ -56,9 +57,10 @@ class History:
 
     @cached_property
     def peaks(self) -> dict[str, int]:
-        """The most jobs seen at once on each of today's queues, with those of other builds."""
-        today, queues = self.today, self.today.queues
-        return queueing.demand_of(today, queues).followed_by(today.others.on(queues)).peaks()
+        """The most jobs seen at once on each queue, with those of other builds."""
+        ran = _as_it_ran(self.observed)
+        seen = queueing.demand_of(ran, ran.queues).followed_by(self.today.others).peaks()
+        return dict.fromkeys(sorted(self.today.queues), 0) | seen
 
     def scale(self, builds_per_day: float | None = None) -> float | None:
         """What makes a month of the builds; None if nothing tells how often they come."""
@@ -96,9 +98,12 @@ class History:
         Some generators do not enforce a definition's, as jobs that pass after it show.
         """
         step, profile = runs.origin.step, self.reshaper.profile(runs)
-        defined = dict(self.defined.timeouts).get(step)
+        defined = self.written_timeout(runs)
         enforced = defined if defined and defined >= self.longest_pass_seconds(step) else None
         return runs.timeout or enforced or (profile.runs[-1].timeout_seconds if profile else None)
+
+    def written_timeout(self, runs: Runs) -> float | None:
+        return dict(self.defined.timeouts).get(runs.origin.step)
 
     def longest_pass_seconds(self, step: str) -> float:
         passes = (runs.last["seconds"][runs.passed] for runs in self.today.every([step]))
@@ -143,9 +148,9 @@ def learn(
     stored_share: float = 1.0,
 ) -> History:
     """Builds that are `chosen` stay as they ran. Otherwise they become today's."""
-    month, links = observe(recorded, defined, fleet)
-    skips, timeouts = Skips(month), recorded.jobs.changed_timeouts()
-    month = _as_it_ran(month) if is_chosen else as_today(month, timeouts, skips)
+    observed, links = observe(recorded, defined, fleet)
+    skips, timeouts = Skips(observed), recorded.jobs.changed_timeouts()
+    month = _as_it_ran(observed) if is_chosen else as_today(observed, timeouts, skips)
     # The history's waits came from the pools that it shows, as their agents came and went.
     then = [pool for pool in fleet.pools if pool.is_learned]
     if not is_chosen:
@@ -154,6 +159,7 @@ def learn(
     return History(
         recorded.pipeline,
         replace(queueing.anchored(month), fleet=fleet, book=predictor.book),
+        observed,
         predictor,
         links,
         None if builds_per_day is None else builds_per_day / stored_share,

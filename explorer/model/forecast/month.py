@@ -128,9 +128,7 @@ class NotPriced(NamedTuple):
 class Remark(NamedTuple):
     """Something that a change came across: `cases` of `of` builds or jobs."""
 
-    kind: Literal[
-        "missed_failures", "killed_passes", "no_match", "guessed", "already_so", "new_builds"
-    ]
+    kind: Literal["missed_failures", "no_match", "guessed", "already_so", "new_builds"]
     step: str | None
     cases: int = 0
     of: int = 0

@@ -74,8 +74,16 @@ class Outcome:
         return np.where(self.month.started[self.rows], walls, self.paired.walls)
 
     @cached_property
+    def median_walls(self) -> Floats:
+        """By round."""
+        return np.asarray(np.median(self.walls, axis=1).round(6))
+
+    @cached_property
     def wall_seconds(self) -> float:
-        return round(float(np.median(np.median(self.walls, axis=1))), 6)
+        """Today's and the median change: where today is predicted too, both sides err together."""
+        if not (old := self.paired):
+            return float(np.median(self.median_walls))
+        return round(old.wall_seconds + float(np.median(self.median_walls - old.median_walls)), 6)
 
     @cached_property
     def wall(self) -> Estimate:

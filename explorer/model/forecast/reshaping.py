@@ -57,6 +57,13 @@ class Reshaper:
         curve = self.curve(runs, whole)
         return curve.at(whole.shards or curve.today.shards)
 
+    def as_made(self, runs: Runs) -> Prediction:
+        """Also of runs that a forecast made up, as by a merge, of which no step's past tells."""
+        if runs.change or runs.basis == "measured":
+            return self.prediction(runs)
+        jobs = self._predictor.baseline_of_jobs(runs.step, runs.queue, runs.usual.tolist())
+        return self._predictor.curve(StepChange(runs.step), jobs).at(runs.shards)
+
     def curve(self, runs: Runs, change: StepChange) -> ShardCurve:
         """With one more change, at any count. Without sound runs, these themselves must do."""
         whole, baseline = runs.origin.then(change), None

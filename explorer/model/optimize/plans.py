@@ -31,6 +31,7 @@ class Choice(NamedTuple):
     seconds: float  # from the end of what it needs to its own end, with today's waits
     cost: float  # dollars a build, with unpriced queues at the assumed price; or machine hours
     jobs: int
+    free_share: float = 0.0  # of a build's machine time: what further shards add at no cost
 
     @property
     def tie_break(self) -> float:
@@ -79,7 +80,11 @@ class Plans:
         scale = float(option.placed.runs.usual[0]) / (today.wall_seconds or 1)
         seconds = span + scale * (option.wall_seconds - today.wall_seconds)
         cost = option.ranking_usd if self.rules.objective == "cost" else new.machine.expected / 3600
-        return Choice(option.change, max(seconds, 0.0), share * cost, new.shards)
+        added = 0.0
+        if not cost and new.shards > option.placed.shards:
+            added = max(0.0, new.machine.expected - today.prediction.machine.expected)
+        free_share = share * added / (self._base.after.bill.machine_seconds or 1)
+        return Choice(option.change, max(seconds, 0.0), share * cost, new.shards, free_share)
 
     def _options(self, placed: Placed, may_hurry: bool) -> list[Option]:
         options = [placed.today, *placed.moves]

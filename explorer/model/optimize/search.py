@@ -195,6 +195,8 @@ class _Search:
             return 0, cost
         today_wall, today_cost = self.today
         worth = WALL_WORTH * wall / (today_wall or 1) + CHANGE_WORTH * change_count(picks)
+        # Where shards cost nothing, their machine time stands in, or any gain would be worth them.
+        worth += sum(self._choices[row][pick].free_share for row, pick in enumerate(picks))
         return 1 if wall <= today_wall + SLACK_SECONDS else 2, worth + cost / (today_cost or 1)
 
     def _try(self, picks: Picks) -> bool:

@@ -154,7 +154,7 @@ def _resized(baseline: Baseline, queue: str, book: PriceBook) -> Speed | None:
         _measured_shares(queues, book, new) for queues in model.on_several_queues if queues != tried
     ]
     has_phases = any(phase.is_recorded for phase in phases)
-    shares, by_source = [], dict.fromkeys((_OWN, _PIPELINE, _PRIOR), 0.0)
+    shares, by_source = [], dict.fromkeys((_PRIOR, _PIPELINE, _OWN), 0.0)
     for phase in phases:
         name = phase.name if has_phases else _WHOLE
         share, source = _prior_share(phase, model.priors), _PRIOR
@@ -177,7 +177,7 @@ def _resized(baseline: Baseline, queue: str, book: PriceBook) -> Speed | None:
 
     expected = [share.expected for share in shares]
     ends = overall([share.low for share in shares]), overall([share.high for share in shares])
-    source = max(by_source, key=by_source.__getitem__)
+    source = max(by_source, key=by_source.__getitem__)  # of equals, the weakest
     basis: Basis = "assumed" if source == _PRIOR else "estimated"
     words, factor = f"{old} to {new} cores, {source}", overall(expected)
     return Speed(factor, basis, words, Spread.between(factor, *ends), by_phase=factors(expected))

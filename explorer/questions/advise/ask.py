@@ -1,5 +1,6 @@
 """The question `advise`, and its words."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -275,12 +276,16 @@ def _tables(data: Advised) -> list[Table]:
 
 
 def _warnings(studies: Sequence[Study], ranked: Sequence[Priced]) -> Iterator[str]:
+    for number, row in enumerate(ranked, 1):
+        yield from (f"Row {number}: {words}" for words in row.overruns)
     if studies[0].goal == "cost" and any(row.cost.unpriced for row in ranked):
         price = money(studies[0].book.assumed_usd_per_hour or 0)
         yield f"Unpriced time is ranked at an assumed {price} an hour a device. Give it a price."
     for study in studies:
         if study.today.monthly is None:
-            yield f"The builds of {study.pipeline} span under a day, so its savings are a build's."
+            is_undated = all(map(math.isnan, study.month.builds.created))
+            why = "have no dates" if is_undated else "span under a day"
+            yield f"The builds of {study.pipeline} {why}, so its savings are a build's."
 
 
 def _notes(studies: Sequence[Study], ranked: Sequence[Priced], asked: str) -> Iterator[str]:

@@ -14,6 +14,7 @@ from explorer.questions.advise import how, when, where
 from explorer.questions.advise.study import WAIT_WORTH, Proposal, Study
 from explorer.questions.findings import Finding
 from explorer.questions.forecasts import forecast_of
+from explorer.render import forecast_notes
 from explorer.render.forecasts import build_change, month_change
 from explorer.render.rows import About, Internal, Seconds, Usd
 from explorer.render.words import plural
@@ -43,11 +44,13 @@ class Priced:
         self.study, self.proposal = study, proposal
         self.scenario = proposal.scenario(study.pipeline)
         self.is_rough = may_be_rough and not any(isinstance(c, Gate) for c in proposal.changes)
+        self.overruns: list[str] = []
         if self.is_rough:
             old, new, self._is_whole = study.today, study.quick.trial(proposal.changes), True
         else:
             found = forecast_of(study.space, self.scenario, study.defined)
             old, new, self._is_whole = found.before, found.after, not found.not_priced
+            self.overruns += forecast_notes.overruns(found)
         self.before, self.after = old, new
         self.period = "build" if old.monthly is None else "month"
         self.saved = (old.monthly or old.bill) - (new.monthly or new.bill)
@@ -77,9 +80,11 @@ class Priced:
             share = self.size / (study.ranking_usd or math.inf)
             longest = WAIT_WORTH * share * today.wall_seconds
             return share >= LEAST_COST_SHARE and self.wall_change_seconds <= longest
-        least = LEAST_TIME_SHARE * (today.monthly or today.bill).machine_seconds
+        least = max(LEAST_SECONDS, LEAST_TIME_SHARE * (today.monthly or today.bill).machine_seconds)
         is_free_gain = self.saved.machine_seconds >= least and not self.proposal.loses_coverage
-        return self.saves_time or (is_free_gain and not study.ranking_usd)
+        return self.saves_time or (
+            is_free_gain and not study.ranking_usd + self.after.ranking_usd()
+        )
 
     def order(self) -> tuple[bool, bool, bool, float, float]:
         """Last comes what loses coverage; before it, what misses the goal, and then a guess."""

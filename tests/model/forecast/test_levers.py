@@ -382,7 +382,8 @@ def test_a_timeout_ends_hangs_and_counts_the_passes_that_it_would_kill():
     times = {0: Job("test", 3600, state="timed_out"), 10: Job("test", 1200)}
     builds = [build(day, [times.get(day % 15, JOBS[1])]) for day in range(30)]
     found = tried(history(builds), {"step": "test", "timeout": "15m"})
-    assert (saving(found), remarks(found, "killed_passes")) == (2 * 45 + 2 * 5, [(2, 28)])
+    assert saving(found) == 2 * 45 + 2 * 5
+    assert [(each.cause, each.jobs, each.passes) for each in found.overruns] == [("timeout", 2, 28)]
 
 
 def test_todays_timeout_changes_nothing():
@@ -396,7 +397,7 @@ def test_todays_timeout_changes_nothing():
 def test_a_timeout_holds_for_the_shards_of_a_later_entry():
     levers = {"step": "test", "timeout": "6m"}, {"step": "test", "shards": 2, "splitter": "even"}
     found = tried(history(daily(JOBS)), *levers)
-    assert (saving(found), walls(found), remarks(found, "killed_passes")) == (0, (600, 300), [])
+    assert (saving(found), walls(found), found.overruns) == (0, (600, 300), [])
 
 
 def test_a_new_step_runs_in_the_real_builds_of_its_trigger():

@@ -2,7 +2,8 @@
 
 import math
 import random
-from dataclasses import replace
+from dataclasses import astuple, replace
+from statistics import mean, median
 
 import pytest
 import simpy
@@ -129,9 +130,36 @@ def test_a_difference_is_surer_than_either_side():
         for n in range(30)
     ]
     found = tried(history(builds, {"b": ["a"]}), {"step": "b", "remove": True})
-    change, side = found.difference.wall, found.after.wall
-    assert change.low < -300 < change.high
+    change, side = found.difference.machine, found.after.machine
+    assert change.low < -mean(each.jobs[1].seconds for each in builds) < change.high
     assert change.high - change.low < (side.high - side.low) / 10
+    # Nothing is predicted, so the change in these builds' median is known exactly.
+    was, now = (median(sum(job.seconds for job in b.jobs[:n]) for b in builds) for n in (2, 1))
+    assert astuple(found.difference.wall) == pytest.approx([now - was] * 3)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_change_lies_within_its_own_range(seed):
+    rng = random.Random(seed)
+    builds, needs = pipeline(rng, rng.choice((5, 12, 39)))
+    for each in rng.sample(builds, len(builds) // 2):  # so that the median lies at a gap
+        each.jobs = [job._replace(wait=job.wait + rng.choice((0, 0, 3000))) for job in each.jobs]
+    known = history(builds, needs)
+    if seed % 2:  # today is a prediction too, as under an edited definition
+        edits = ({"step": step, "shards": 5} for step in rng.sample(STEPS, 3))
+        known = replace(known, today=tried(known, *edits).changed)
+    for change in forecast(known, scenario(rng)).difference:
+        assert change.low <= change.expected <= change.high
+
+
+def test_a_median_that_one_build_carries_over_a_gap_lies_within_its_range():
+    # Of 29 builds, 14 are long. Only the first gets much longer, and is then the middle one.
+    def jobs(day):
+        image = Job("image", 2000 if day % 2 else 20)
+        return [image, Job("test", 600), Job("lint", 1 if day else 550)]
+
+    known = history([build(day, jobs(day)) for day in range(29)])
+    assert astuple(tried(known, {"step": "test", "needs": ["lint"]}).difference.wall) == (550,) * 3
 
 
 def test_priority_decides_between_jobs_that_arrive_together():

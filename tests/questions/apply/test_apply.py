@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import explorer
 from explorer import ExplorerError, Scenario
 
 MOVE = Scenario().move("a", "h200_18gb").move("b", "h200_18gb")
@@ -274,3 +276,22 @@ def test_any_edit_of_a_damaged_file_is_made_or_left_or_refused_cleanly(ci, write
             ci.steps(path)
             patches += 1
     assert patches > 10
+
+
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [(".", "repo"), (".", "repo/ci/other.yml"), ("repo", "."), ("repo/ci", "other.yml")],
+)
+def test_the_next_command_compares_the_edit_from_anywhere(cli, tmp_path, monkeypatch, start, name):
+    for path in (tmp_path / "repo/.buildkite/pipeline.yml", tmp_path / "repo/ci/other.yml"):
+        path.parent.mkdir(parents=True)
+        path.write_text(f"steps:\n  - label: a\n    command: make {path.stem}\n")
+    monkeypatch.chdir(tmp_path / start)
+    ci = explorer.open()
+    assert not ci.apply(Scenario().timeout("a", "9m"), name, write=True).next_command
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run([*git, *words], cwd=tmp_path / "repo", check=True)
+    said = ci.apply(Scenario().timeout("a", "5m"), name, write=True).next_command
+    [row] = cli(*shlex.split(said)[1:], "--json").json["rows"]
+    assert row["fields"] == {"timeout_seconds": {"before": 540, "after": 300}}
