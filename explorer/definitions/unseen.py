@@ -3,7 +3,8 @@
 In any doubt, a step stays as it runs.
 """
 
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -22,21 +23,16 @@ Names = Mapping[DefinedStep, str]
 
 @dataclass(frozen=True)
 class Unseen:
+    definition: Definition
     today: Month
-    names: Names  # of all the definitions' steps that are the pipeline's, or new cells of those
+    names: Names  # of its steps that are the pipeline's, or new cells of those
     unnamed: Collection[str]  # today's steps that may stand for any of the definition's
     queues: Collection[str]  # that the store has
     default_branch: str | None
 
-    def changes(self, first: Definition, *later: Definition) -> list[StepChange | Gate]:
-        """Where a `later` definition is as the history, that edit has been merged, and stands."""
-        found = list(self._of(first))
-        for definition in later if found else ():
-            shared = set(map(_topic, self._of(definition)))
-            removed = self.today.runs.keys() - self._own(definition).values()
-            found = [each for each in found if _topic(each) in shared or each.step in removed]
-        labels = {queue for step in first.jobs.values() for queue in step.queues}
-        return [c for c in found if isinstance(c, Gate) or not self._may_be_alias(c, labels)]
+    def changes(self) -> list[StepChange | Gate]:
+        labels = {queue for step in self.definition.jobs.values() for queue in step.queues}
+        return [c for c in self._all() if isinstance(c, Gate) or not self._may_be_alias(c, labels)]
 
     def _may_be_alias(self, change: StepChange, labels: Collection[str]) -> bool:
         """Whether its queue may be the step's own under another name, as a table may give it.
@@ -51,20 +47,17 @@ class Unseen:
         is_known = new in self.queues or book.is_priced(new)
         return not (is_label and is_known) or UNKNOWN_QUEUE in (old, new)
 
-    def _own(self, definition: Definition) -> Names:
-        """Without those that share a name in some builds, whose runs cannot be told apart."""
-        steps = grouped((self.names[s], s) for s in definition.jobs.values() if s in self.names)
-        unsure = set(chain(*definition.namesakes))
-        return {s: name for name, (s, *others) in steps.items() if not others and s not in unsure}
-
-    def _of(self, definition: Definition) -> Iterator[StepChange | Gate]:
-        names = self._own(definition)
+    def _all(self) -> Iterator[StepChange | Gate]:
+        definition = self.definition
+        # The runs of steps that share a name, if only in some builds, cannot be told apart.
+        counts, unsure = Counter(self.names.values()), set(chain(*definition.namesakes))
+        names = {s: name for s, name in self.names.items() if counts[name] == 1 and s not in unsure}
         named = (trigger for each in definition.pipelines.values() for trigger in each.triggers)
         for on, (example, *_) in grouped((t.occasion, t) for t in (*USUAL, *named)).items():
             if self.today.builds.on(on).any():
                 trigger = replace(example, default_branch=self.default_branch)
-                yield from self._started(definition, names, trigger)
-                yield from self._cancelled(definition, replace(trigger, run_all=True))
+                yield from self._started(names, trigger)
+                yield from self._cancelled(replace(trigger, run_all=True))
         for step, name in (each for each in names.items() if not each[0].is_guessed):
             yield from self._moved(step, name)
             if (change := self._resharded(StepChange(name), step)).settings():
@@ -88,14 +81,12 @@ class Unseen:
             is_other = counts == {1} and bool(step.automatic_splitter)
         return with_split(change, step, None) if is_other else change
 
-    def _started(
-        self, definition: Definition, names: Names, trigger: Trigger
-    ) -> Iterator[StepChange]:
+    def _started(self, names: Names, trigger: Trigger) -> Iterator[StepChange]:
         """The steps that surely run in the trigger's builds, of which none has had them.
 
         One that has never run at all may be dead, unless it is a cell of a matrix that runs.
         """
-        today, on = self.today, trigger.occasion
+        definition, today, on = self.definition, self.today, trigger.occasion
         scope = today.builds.on(on) & today.builds.complete
         lacking = {step: name for step, name in names.items() if not today.has(name)[scope].any()}
         workflows = {step.workflow for step in names if step not in lacking}
@@ -115,8 +106,9 @@ class Unseen:
                     new = StepChange(name, on=on, add=True, like=cells[-1], queue=queue)
                     yield self._resharded(new, step)
 
-    def _cancelled(self, definition: Definition, trigger: Trigger) -> list[Gate]:
+    def _cancelled(self, trigger: Trigger) -> list[Gate]:
         """Never the other way: a service's own settings, or a bot, may cancel builds too."""
+        definition = self.definition
         if not definition.pipelines or trigger.occasion not in OF_A_CHANGE:
             return []
         cancels = {
@@ -128,7 +120,3 @@ class Unseen:
         gate = Gate(cancel_superseded=True, on=trigger.occasion)
         is_whole = len(steps) == len(cancels) > 0
         return [gate] if is_whole else [replace(gate, step=name) for name in steps]
-
-
-def _topic(change: StepChange | Gate) -> Hashable:
-    return change.step, change.on, "queue" in change.settings(), isinstance(change, Gate)

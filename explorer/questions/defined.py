@@ -100,13 +100,14 @@ def defined_by(
     links = _links(definition, linked)
     today = history_for(space, scenario, links).today
     unseen = Unseen(
+        definition,
         today,
-        names=names | {step: name or step.name for step, name in later.items()},
+        names,
         unnamed={runs.step for runs in today.every()} - {*names.values(), *gone},
         queues=space.all_queues(),
         default_branch=space.ask(catalog.default_branch, (pipeline,)),
     )
-    changes = tuple(unseen.changes(definition, *edited))
+    changes = tuple(unseen.changes())
     # In order, so that the longest holds where several steps have one name.
     timeouts = tuple(sorted((n, s.timeout_seconds) for s, n in linked.items() if s.timeout_seconds))
     return links._replace(

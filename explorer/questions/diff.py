@@ -195,6 +195,8 @@ def _notes(comparison: DefinitionDiff, priced: Priced, data: Diff) -> Iterator[s
     if len(priced.forecasts) > 1:
         for name, found in priced.forecasts.items():
             yield f'In "{name}", {forecasts.subject(found)} {forecasts.effect(found)}.'
+            if name != priced.pipeline:
+                yield from forecast_notes.left_out(found.history)
     guessed = [row.key for row in data.rows if row.after and row.after.basis == "assumed"]
     yield from about("No run shows what these will take, so it is assumed", new, guessed)
     split_anew = (new.jobs[row.key].sharding for row in data.rows if row.split_by and row.after)

@@ -14,7 +14,7 @@ from explorer.core.moments import from_epoch
 from explorer.core.scenario import Scenario, with_settings
 from explorer.model.arrays import Mask
 from explorer.model.fleet.demand import NO_DEMAND, Demand, builds_per_day
-from explorer.model.forecast.edits import as_defined
+from explorer.model.forecast.as_defined import as_defined
 from explorer.model.forecast.forecast import Forecast, forecast
 from explorer.model.forecast.history import History, learn
 from explorer.model.forecast.month import Builds

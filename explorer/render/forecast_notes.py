@@ -125,8 +125,17 @@ def left_out(history: History) -> Iterator[str]:
         yield f"Left out, since the definition no longer runs them: {_names(gone)}."
     if fewer := [step for step in history.left_out if history.today.runs[step]]:
         yield f"Left out of the builds that the definition now skips: {_names(fewer)}."
-    if steps := _names(history.predicted):
-        yield f"Predicted for today, since recent builds have not run them as defined: {steps}."
+    if taken := listed(list(dict.fromkeys(map(_taken, history.predicted))), 3):
+        yield f"Taken from the definition, since recent builds do not show it: {taken}."
+
+
+def _taken(change: StepChange | Gate) -> str:
+    if isinstance(change, Gate):
+        return _for_steps("cancel_superseded", [change.step])
+    how = f"on {change.queue}" if change.queue else f"as {plural(change.shards or 1, 'shard')}"
+    if change.add:
+        how = "in more builds" if change.like == change.step else "as a new cell"
+    return f'"{display(change.step)}" {how}'
 
 
 def builds_note(found: Forecast) -> str:

@@ -113,11 +113,41 @@ def test_an_edit_that_the_builds_show_already_saves_nothing(month, write, edit):
     assert found.after.cost_per_month_usd == approx(MONTH_USD)
 
 
+# By edit: the change that takes it back, and how a note names it.
+BACK = {
+    "queue": ('step = "e2e"\nqueue = "ubuntu-latest"', '"e2e" on ubuntu-24.04-arm'),
+    "shards": ('step = "e2e"\nshards = 1', '"e2e" as 2 shards'),
+    "cancelling": ("cancel_superseded = false", "cancel_superseded"),
+    "one job's cancelling": (
+        'step = "e2e"\ncancel_superseded = false',
+        'cancel_superseded for "e2e"',
+    ),
+    "new cell": ('step = "test (ubuntu-latest, c)"\nremove = true', 'c)" as a new cell'),
+    "lifted condition": ('step = "slow"\nonly_on = ["default_branch"]', '"slow" in more builds'),
+}
+
+
+@pytest.mark.parametrize("edit", BACK)
+def test_a_scenario_back_to_what_the_builds_show_saves_nothing_either(month, write, edit):
+    path = write("ci.yml", WORKFLOW.replace(*EDITS[edit][:2]))
+    found = month.whatif(Scenario.from_toml(f"[[change]]\n{BACK[edit][0]}"), definition=path)
+    assert found.before.cost_per_month_usd == approx(MONTH_USD)
+    assert found.after.cost_per_month_usd == approx(MONTH_USD)
+
+
+@pytest.mark.parametrize("edit", BACK)
+def test_a_note_names_what_diff_takes_from_the_definition(month, write, edit):
+    text = WORKFLOW.replace(*EDITS[edit][:2])
+    found = month.diff(write("a/ci.yml", text), write("b/ci.yml", text.replace("unit.sh", "u")))
+    [note] = (each for each in found.notes if each.startswith("Taken from the definition"))
+    assert note.endswith(f"{BACK[edit][1]}.")
+
+
 def test_a_scenario_reaches_a_cell_that_has_yet_to_run(month, write):
     path = write("ci.yml", WORKFLOW.replace("[a, b]", "[a, b, c]"))
     found = month.whatif(Scenario().remove("test"), definition=path)
     assert found.difference.cost_per_month_usd == approx(-90 * 3 * 0.06)
-    assert any(note.endswith('as defined: "test (ubuntu-latest, c)".') for note in found.notes)
+    assert any(note.endswith(': "test (ubuntu-latest, c)" as a new cell.') for note in found.notes)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from explorer.model.arrays import Floats, Mask
 from explorer.model.forecast import dependencies, failures, former, gates
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import EVENT_OF, Cap, Month
-from explorer.model.forecast.observed import Defined
 from explorer.model.forecast.reshaping import joined, planned_runs, taking_after
 from explorer.model.forecast.runs import PASSED, Runs, are_side_by_side, copy_of, within
 from explorer.model.prices.prices import Price, PriceBook
@@ -71,16 +69,6 @@ def applied(
         except ExplorerError as error:
             raise ExplorerError(f"{scenario.location(index)}: {error}") from None
         yield change, month
-
-
-def as_defined(history: History, defined: Defined) -> History:
-    """With today as the definition has it. Builds that are chosen stay as they ran."""
-    if history.is_chosen:
-        return history
-    month = reduce(Editor(history).apply, defined.changes, history.today)
-    today = replace(history.today, runs=month.runs, cancels=month.cancels)
-    steps = dict.fromkeys(each.step for each in defined.changes if isinstance(each, StepChange))
-    return replace(history, today=today, predicted=tuple(steps)).under(defined)
 
 
 def _in_order(changes: Sequence[Change]) -> list[tuple[int, Change]]:

@@ -17,6 +17,7 @@ from explorer.core.estimate import Basis, Estimate, weakest
 from explorer.core.scenario import Scenario
 from explorer.model.arrays import Floats, Indexes
 from explorer.model.forecast import ranges
+from explorer.model.forecast.as_defined import less_undone
 from explorer.model.forecast.edits import Editor, Entry, Limit, Repricing, Traffic, applied
 from explorer.model.forecast.history import History
 from explorer.model.forecast.month import Month, NotPriced, Remark
@@ -292,6 +293,8 @@ def forecast(
     Steps and queues are named as the history has them. The `Editor` takes `nights` and `tolerant`.
     """
     months = list(applied(history, scenario, nights, tolerant))
+    if months and (shown := less_undone(history, scenario, months[-1][1])) is not history:
+        history, months = shown, list(applied(shown, scenario, nights, tolerant))
     changed = months[-1][1] if months else history.today
     _refuse_changes_to_what_goes(scenario, history.today, changed)
     if trigger is None:

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from explorer.core.changes import Gate, StepChange
 from explorer.core.durations import DAYS_A_MONTH
 from explorer.model.fleet.demand import NO_DEMAND, Demand
 from explorer.model.fleet.pools import Fleet
@@ -40,7 +41,8 @@ class History:
     recent_changes: Sequence[Files] = ()  # of the default branch, for builds that tell none
     left_out: tuple[str, ...] = ()  # the steps that ran where the definition does not run them
     unnamed: tuple[str, ...] = ()  # those that it does not name, but may yet run
-    predicted: tuple[str, ...] = ()  # those that it runs in a way that the builds do not show
+    predicted: tuple[StepChange | Gate, ...] = ()  # what it has that the builds do not show
+    as_seen: Month | None = None  # today, but for the definition
     defined: Defined = Defined()  # noqa: RUF009 (frozen)
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from explorer.core.changes import Change
+from explorer.core.changes import Gate, StepChange
 from explorer.core.groups import grouped
 from explorer.model.arrays import Floats, Indexes, Mask, Names
 from explorer.model.fleet.pools import Fleet
@@ -68,7 +68,7 @@ class Defined(NamedTuple):
     filtered: tuple[tuple[str, frozenset[str]], ...] = ()  # those that would for their files alone
     timeouts: tuple[tuple[str, float], ...] = ()  # by step
     gone: tuple[str, ...] = ()  # the steps that it would have, if they were still its own
-    changes: tuple[Change, ...] = ()  # that it has, and the builds do not show yet
+    changes: tuple[StepChange | Gate, ...] = ()  # that it has, and the builds do not show yet
 
 
 class _Block(NamedTuple):
