@@ -15,6 +15,7 @@ from explorer.definitions.changes import ANY_OTHER_FILE
 from explorer.definitions.definition import DefinedStep, Definition
 from explorer.definitions.trigger import OF_A_CHANGE, PULL_REQUEST, USUAL, Trigger
 from explorer.definitions.work import with_split
+from explorer.model.forecast.dependencies import matrix_of
 from explorer.model.forecast.month import Month
 from explorer.model.step.naming import nearest_cells
 
@@ -102,7 +103,7 @@ class Unseen:
             # It goes into just the builds that have its like, whatever decides on those.
             elif at_most[step.key].surely_runs and name not in today.runs and not step.is_guessed:
                 queue, cells = step.queue_on(trigger), nearest_cells(name, running)
-                if cells and not nearest_cells(name, self.unnamed):
+                if cells and matrix_of(name) not in map(matrix_of, self.unnamed):
                     new = StepChange(name, on=on, add=True, like=cells[-1], queue=queue)
                     yield self._resharded(new, step)
 

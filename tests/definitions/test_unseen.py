@@ -166,6 +166,14 @@ def test_nothing_is_added_in_doubt(month, write, old, new):
     assert month.steps(path).cost_per_month_usd == approx(MONTH_USD)
 
 
+def test_a_cell_that_the_history_names_with_more_values_is_billed_once(ci, write, record):
+    record(queue="ubuntu-latest", **{"e2e (a)": 600, "e2e (b, true)": 600})
+    path = write(
+        "ci.yml", f"on: [push, pull_request]\njobs:\n{E2E}    strategy: {{matrix: {{v: [a, b]}}}}"
+    )
+    assert ci.whatif(Scenario(), definition=path).before.machine_seconds == approx(1200)
+
+
 def test_a_queue_that_nothing_is_known_of_may_be_another_name(month, write):
     found = month.steps(write("ci.yml", WORKFLOW.replace(E2E, E2E.replace("ubuntu-latest", "own"))))
     assert found.cost_per_month_usd == approx(MONTH_USD)
