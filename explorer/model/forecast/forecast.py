@@ -33,8 +33,8 @@ _KEPT_TRIALS = 32
 class Difference(NamedTuple):
     """After less before, for the typical build and the month. Dollars are those of priced queues.
 
-    A range covers how wrong the steps' predictions may be. That of a mean also covers which builds
-    happened to come. A median of other builds is another figure, so the wall time's does not.
+    A range covers how wrong the steps' predictions may be, and which builds happened to come. A
+    median can jump a gap between builds, so the wall time's spans both these builds' and others'.
     """
 
     wall: Estimate
@@ -258,7 +258,10 @@ class Forecast:
             # The share of that which a plan's included minutes do not make up for.
             paid = 1 - (new.included_usd - old.included_usd) / usage if usage else 1.0
             monthly = _change(usage * paid + fixed, drawn(added).sum(axis=2) * paid + fixed)
-        wall = _change(new.wall_seconds - old.wall_seconds, new.median_walls - old.median_walls)
+        seconds = new.wall_seconds - old.wall_seconds
+        others = np.median(drawn(new.walls), axis=2) - np.median(drawn(old.walls), axis=2)
+        own, again = _change(seconds, new.median_walls - old.median_walls), _change(seconds, others)
+        wall = Estimate(own.expected, min(own.low, again.low), max(own.high, again.high))
         return Difference(wall, _change(bill.machine_seconds, machine), cost, monthly)
 
     @cached_property

@@ -3,7 +3,7 @@
 import math
 import random
 from dataclasses import astuple, replace
-from statistics import mean, median
+from statistics import mean
 
 import pytest
 import simpy
@@ -130,12 +130,12 @@ def test_a_difference_is_surer_than_either_side():
         for n in range(30)
     ]
     found = tried(history(builds, {"b": ["a"]}), {"step": "b", "remove": True})
+    change, side = found.difference.wall, found.after.wall
+    assert change.low < -300 < change.high
+    assert change.high - change.low < (side.high - side.low) / 10
     change, side = found.difference.machine, found.after.machine
     assert change.low < -mean(each.jobs[1].seconds for each in builds) < change.high
     assert change.high - change.low < (side.high - side.low) / 10
-    # Nothing is predicted, so the change in these builds' median is known exactly.
-    was, now = (median(sum(job.seconds for job in b.jobs[:n]) for b in builds) for n in (2, 1))
-    assert astuple(found.difference.wall) == pytest.approx([now - was] * 3)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -159,7 +159,8 @@ def test_a_median_that_one_build_carries_over_a_gap_lies_within_its_range():
         return [image, Job("test", 600), Job("lint", 1 if day else 550)]
 
     known = history([build(day, jobs(day)) for day in range(29)])
-    assert astuple(tried(known, {"step": "test", "needs": ["lint"]}).difference.wall) == (550,) * 3
+    change = tried(known, {"step": "test", "needs": ["lint"]}).difference.wall
+    assert astuple(change) == (550, 0, 550)
 
 
 def test_priority_decides_between_jobs_that_arrive_together():
