@@ -37,7 +37,7 @@ class PipelineNames:
     def _assign(self, runs: list[Row], origin: str | None) -> None:
         with self._store.read() as con:
             known = synced.definition_pipelines(con) | self._chosen
-            pipelines = catalog.pipeline_names(con)
+            pipelines, owners = catalog.pipeline_names(con), synced.owners(con)
             stored = synced.github_runs(con, [run["build"] for run in runs])
         kept = {run["build"]: _kept(run, stored.get(run["build"], [])) for run in runs}
         for file, of_file in _by_file(runs):
@@ -45,7 +45,9 @@ class PipelineNames:
                 name = _first_name(file[1], of_file, kept, pipelines)
                 repository, path = file
                 taken = {(other, its) for (other, _), its in known.items()}
-                if repository and name in {its for o, its in taken if o not in (repository, "")}:
+                of_others = {its for other, its in taken if other not in (repository, "")}
+                is_renamed = origin is not None and owners.get(name) == origin
+                if repository and name in of_others and not is_renamed:
                     name = f"{origin or repository}: {name}"
                 if (repository, name) in taken:  # two of its files have the same `name:`
                     name = f"{name} ({PurePosixPath(path).name})"

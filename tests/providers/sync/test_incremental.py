@@ -246,6 +246,14 @@ def test_two_repositories_keep_their_workflows_of_one_name_apart(github, sync, c
     assert rows["pipeline"].to_list() == ["CI", "127.0.0.1/acme/lib: CI"]
 
 
+def test_a_repository_that_was_renamed_keeps_its_pipeline(github, sync, ci):
+    for number, name in ((1, "acme/app"), (2, "acme/renamed")):
+        github.put(number, number * HOUR)
+        github.builds[number] |= {"path": "ci.yml", "repository": {"id": 1, "full_name": name}}
+        sync(github)
+    assert select(ci, "SELECT pipeline FROM builds").rows() == [("CI",), ("CI",)]
+
+
 def test_the_default_branch_and_a_titled_runs_workflow_are_asked_for(github, sync, ci):
     github.put(1, 0)
     github.builds[1] |= {"name": "Deploy 1", "display_title": "Deploy 1", "head_branch": "dev"}
