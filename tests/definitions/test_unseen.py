@@ -4,7 +4,6 @@ Each day has two pushes to a pull request, 5 minutes apart, and a push to main. 
 minutes, for $0.06, and only main runs `slow`. The two shards of `unit` are stored as two steps.
 """
 
-import csv
 from datetime import datetime, timedelta
 
 import pytest
@@ -12,6 +11,7 @@ from pytest import approx
 
 import explorer
 from explorer import Scenario
+from tests.stores import holding
 
 WORKFLOW = """\
 name: CI
@@ -63,6 +63,7 @@ def jobs():
         cells = (f"test (ubuntu-latest, {python})" for python in "ab")
         for step in ("e2e", *cells, "Part 0 of 2", "Part 1 of 2", *["slow"] * (turn == 2)):
             yield {
+                "pipeline": "CI",
                 "build": number,
                 "event": event,
                 "branch": branch,
@@ -77,14 +78,7 @@ def jobs():
 
 @pytest.fixture(scope="module")
 def month(tmp_path_factory):
-    folder, rows = tmp_path_factory.mktemp("unseen"), list(jobs())
-    with (folder / "jobs.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
-    ci = explorer.open(folder / "store.duckdb")
-    ci.add(folder / "jobs.csv", pipeline="CI")
-    return ci
+    return holding(tmp_path_factory, list(jobs()))
 
 
 def figures(side):

@@ -4,7 +4,6 @@ Each day has four pull requests, a push of each one's commit, and a push to main
 run lint ($0.012), test ($0.12) and mac ($0.31).
 """
 
-import csv
 from datetime import datetime, timedelta
 from itertools import product
 
@@ -13,6 +12,7 @@ from pytest import approx
 
 import explorer
 from explorer import Scenario
+from tests.stores import holding
 
 ALWAYS = "name: CI\non: [pull_request, push]\njobs:\n"
 ON = "name: CI\non: {}\njobs:\n"
@@ -60,14 +60,7 @@ def jobs():
 
 @pytest.fixture(scope="module")
 def month(tmp_path_factory):
-    folder, rows = tmp_path_factory.mktemp("defined"), list(jobs())
-    with (folder / "jobs.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
-    ci = explorer.open(folder / "store.duckdb")
-    ci.add(folder / "jobs.csv")
-    return ci
+    return holding(tmp_path_factory, list(jobs()))
 
 
 def today(ci, definition):
