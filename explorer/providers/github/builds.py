@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from itertools import groupby
 
+from explorer.core import names
 from explorer.core.groups import grouped
 from explorer.core.moments import seconds_between
 from explorer.core.shapes import Defaults
@@ -30,7 +31,7 @@ def build_of(run: Row, jobs: list[Row], defaults: Defaults) -> BuildRows:
     for same_name in _by_name(jobs):
         for twin, job in _attempts(same_name):
             job |= by_name[job["job"]]._asdict()
-            job["step"] += f" #{twin + 1}" if twin else ""
+            job["step"] = names.numbered(job["step"], twin + 1)
             job["manual"] = job["attempt"] > 1 and not job["is_copy"]
             numbered.append(job)
     for cells in _hosted_matrices(numbered):
