@@ -84,7 +84,7 @@ class Sizing:
     def cancelled_waiting(self) -> int:
         return int((np.isnan(self.history.start) & np.isfinite(self.history.cancelled)).sum())
 
-    @property
+    @cached_property
     def load(self) -> float:
         """The work asked for, as a share of what today's agents could do around the clock."""
         work = self._jobs.seconds[~np.isnan(self._jobs.start)].sum()
