@@ -49,14 +49,14 @@ def label(name: str, most: int = 44) -> str:
 
 def labels(names: Sequence[str], most: int = 44) -> list[str]:
     """As `label`. Those that would look the same keep the part in which they differ."""
-    alike, shown = grouped((label(name, most), name) for name in dict.fromkeys(names)), {}
-    for short, own in alike.items():
-        same = next((at for at, each in enumerate(zip(*own, strict=False)) if len({*each}) > 1), 0)
-        start = own[0].rfind(" ", 0, same) + 1 or same
-        for name in own:
-            is_told = start < most // 3
-            differing = f"{name[: most // 3]}…{name[start:]}"
-            shown[name] = short if is_told else shortened(one_line(differing), most)
+    shown = {name: label(name, most) for name in names}
+    for alike in grouped((short, name) for name, short in shown.items()).values():
+        columns = enumerate(zip(*alike, strict=False))
+        differs_at = next((at for at, letters in columns if len(set(letters)) > 1), 0)
+        start = alike[0].rfind(" ", 0, differs_at) + 1 or differs_at
+        if start >= most // 3:
+            for name in alike:
+                shown[name] = shortened(one_line(f"{name[: most // 3]}…{name[start:]}"), most)
     return [shown[name] for name in names]
 
 
